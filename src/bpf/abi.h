@@ -1,0 +1,170 @@
+/* abi.h - what BPF C, generated code and user space agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+#define DW_STR_CHARS 4095 /* the longest string; a longer one is cut there and gains "..." */
+#define DW_STR_MAX 4104	  /* room for that, its mark and its NUL */
+#define DW_NAME_MAX 16
+#define DW_FIRE_ARGS 10
+#define DW_MAX_PROBES 2048 /* enabled per provider */
+
+/* How a routine sees a string in the frame. It is larger than any string so that the verifier can
+ * bound an offset plus a length. A routine may use all of its result's window as work space, and
+ * must only read the windows of its arguments. */
+struct dw_str {
+	char b[2 * DW_STR_MAX];
+	__u64 work[32];
+};
+
+/* A party to an event is one of: 0, the kernel itself; the address of a task that is alive now; or
+ * the address of a struct dw_who, with DW_PARTY_SAVED set. */
+#define DW_PARTY_SAVED 1ULL
+
+#define DW_PID_OUTSIDE (-1) /* not in dwatch's pid namespace, so it has no pid to show */
+
+enum dw_mark {
+	DW_MARK_RUN = 1,  /* the --run command, or one of its descendants */
+	DW_MARK_OURS = 2, /* dwatch, or something that it started for itself */
+};
+
+/* Names one program image in one process, and so one command line. */
+struct dw_image {
+	__u64 start; /* of the process, in nanoseconds since boot */
+	__u32 tgid;  /* in the initial pid namespace */
+	__u32 execs;
+};
+
+/* A task's identity, in a form that outlives the task. All zero but `name` is the kernel. */
+struct dw_who {
+	struct dw_image image;
+	__u64 cgroup; /* its id in the unified hierarchy */
+	__s32 pid, tid;
+	__u32 uid, gid; /* effective and real, as on FreeBSD */
+	__u32 pidns;	/* inode number */
+	__u32 marks;
+	char name[DW_NAME_MAX]; /* of the process, not of the thread */
+};
+
+/* One firing of one probe, as a hook hands it to the compiled clauses. */
+struct dw_fire {
+	__u32 probe;
+	__s32 error; /* D's errno */
+	__u64 time;  /* 0 until someone needs the clock */
+	__u64 actor, subject;
+	__u64 arg[DW_FIRE_ARGS];
+};
+
+/* A firing that user space makes up. */
+struct dw_user_fire {
+	struct dw_fire fire; /* a party is 0, DW_USER_SELF, or DW_USER_GIVEN for the one below */
+	struct dw_who actor, subject;
+	__u64 data_args; /* bit N: arg[N] is an offset into `data`, to be made an address */
+	char data[2 * DW_STR_MAX];
+};
+
+#define DW_USER_GIVEN 1
+#define DW_USER_SELF 2
+
+/* Everything in a ring starts with this. */
+struct dw_header {
+	__u64 time;
+	__u32 length; /* of the whole record */
+	__u16 clause; /* or DW_MESSAGE: from a provider's BPF half to its C half */
+	__u16 probe;  /* in a message, the provider's number */
+};
+
+#define DW_MESSAGE 0xffff
+
+/* What one clause sent. Actions follow, each a __u16 number and then its items, unaligned. */
+struct dw_record {
+	struct dw_header header;
+	struct dw_who actor;
+	__s32 subject_pid; /* 0 without a subject */
+	__u32 subject_uid, subject_gid;
+	__u32 cpu;
+};
+
+/* A command line as the kernel holds it, with a NUL after each argument. */
+#define DW_ARGS_MAX 2040
+struct dw_args {
+	__u32 length, cut;
+	char bytes[DW_ARGS_MAX];
+};
+
+/* As a D string it is followed by a struct dw_who, whose pid is 0 unless the text is only a name. */
+#define DW_ARGS_WHO 2064
+#define DW_ARGS_STR_MAX (DW_ARGS_WHO + sizeof(struct dw_who))
+
+#define DW_MAX_ANCESTORS 63
+
+enum dw_fault {
+	DW_FAULT_ADDRESS = 1,
+	DW_FAULT_DIVIDE,
+	DW_FAULT_RANGE,
+};
+
+/* The members of a party that are numbers. */
+enum dw_member {
+	DW_MEMBER_PID,
+	DW_MEMBER_TID,
+	DW_MEMBER_UID,
+	DW_MEMBER_GID,
+	DW_MEMBER_JID,
+	DW_MEMBER_PARENT,
+	DW_MEMBER_TASK,
+	DW_MEMBER_KEY, /* the same for every firing by one thread, and for no other thread */
+};
+
+/* Shared by every program and mapped into user space. */
+struct dw_state {
+	__u32 live;	     /* hooks fire only while this is set */
+	__u32 reader_asleep; /* the next record must wake the reader */
+	__u32 child_started; /* the command that dwatch runs has passed its exec */
+	__u32 exited;	     /* D's exit() was called, with this status: */
+	__s64 exit_status;
+	__u64 pad[5]; /* keeps the counters off the line that every hook reads */
+	__u64 lost;    /* events that passed their test and found the ring full */
+	__u64 skipped; /* firings that never reached their test */
+	__u64 faults;  /* clauses abandoned; the latest is described below */
+	__u64 fault_address;
+	__u32 fault_kind, fault_site;
+};
+
+enum dw_filter {
+	DW_FILTER_PID = 1,
+	DW_FILTER_UID = 2,
+	DW_FILTER_GID = 4,
+	DW_FILTER_NAME = 8,
+	DW_FILTER_RUN = 16,
+};
+
+#define DW_MAX_FILTER_PIDS 32
+#define DW_MAX_FILTER_NAMES 16
+
+struct dw_name_filter {
+	__u64 text[2], mask[2]; /* the bytes to find, with the NUL unless a star ends the pattern */
+	__u64 any_before; /* a star starts it */
+};
+
+/* Fixed before loading, so the verifier drops the code that a run does not need. */
+struct dw_config {
+	__u64 wall_offset; /* CLOCK_REALTIME less CLOCK_MONOTONIC */
+	__u32 pidns;	   /* dwatch's pid namespace; 0 for the initial one */
+	__s32 self, child;
+	__u32 child_mark; /* what the child becomes at its exec */
+	__u32 marking;	  /* descendants are being marked */
+	__u32 caching;	  /* command lines are being kept */
+	__u32 max_args, max_depth;
+	__u32 frames, wake_level;
+	__u32 provider;
+	__u32 filters, ancestry;
+	__u32 uid, gid;
+	__u32 pid_count, name_count;
+	__s32 pids[DW_MAX_FILTER_PIDS];
+	struct dw_name_filter names[DW_MAX_FILTER_NAMES];
+	__u16 class_of[DW_MAX_PROBES]; /* 0 where the probe is not enabled */
+};
+
+#define DW_PID_LIMIT (1U << 22)
+#define DW_MARK_WORDS (DW_PID_LIMIT / 32) /* two bits for each pid */

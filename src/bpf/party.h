@@ -1,0 +1,304 @@
+/* party.h - who an event is about: identities, pids and the filters on them. */
+#pragma once
+
+#include "bpf/shared.h"
+
+#define DW_MAX_PID_LEVELS 33
+
+DW_INLINE __u64 dw_current(void)
+{
+	return bpf_get_current_task();
+}
+
+/* A party for an identity that was saved earlier. It must stay in place during the firing. */
+DW_INLINE __u64 dw_saved(const struct dw_who *who)
+{
+	return dw_address(who) | DW_PARTY_SAVED;
+}
+
+DW_INLINE struct task_struct *dw_task_of(__u64 party)
+{
+	return party & DW_PARTY_SAVED ? NULL : (struct task_struct *)party;
+}
+
+DW_INLINE struct upid *dw_upid(struct pid *pid, __u64 level)
+{
+	return (struct upid *)((__u64)pid + bpf_core_field_offset(struct pid, numbers) +
+			       level * bpf_core_type_size(struct upid));
+}
+
+struct dw_pid_search {
+	struct pid *pid;
+	long number;
+};
+
+DW_CALLBACK long dw_pid_step(__u32 level, struct dw_pid_search *s)
+{
+	struct upid *upid = dw_upid(s->pid, level);
+
+	if (BPF_CORE_READ(upid, ns, ns.inum) != dw_config.pidns)
+		return 0;
+	s->number = BPF_CORE_READ(upid, nr);
+	return 1;
+}
+
+/* The number that the struct pid at `address` has for dwatch, or DW_PID_OUTSIDE. */
+DW_ROUTINE long dw_pid_number(__u64 address)
+{
+	struct dw_pid_search s = { (struct pid *)address, DW_PID_OUTSIDE };
+	struct pid *pid = s.pid;
+
+	if (!dw_config.pidns)
+		return BPF_CORE_READ(dw_upid(pid, 0), nr);
+	if (pid)
+		bpf_loop(BPF_CORE_READ(pid, level) + 1, dw_pid_step, &s, 0);
+	return s.number;
+}
+
+DW_INLINE __u64 *dw_mark_word(__u32 tgid)
+{
+	__u32 zero = 0;
+	__u64 *words = bpf_map_lookup_elem(&dw_marks, &zero);
+
+	return words ? words + tgid / 32 % DW_MARK_WORDS : NULL;
+}
+
+DW_INLINE __u32 dw_marks_of(__u32 tgid, long pid)
+{
+	if (pid == dw_config.self || (pid == dw_config.child && pid && !dw_state.child_started))
+		return DW_MARK_OURS;
+
+	__u64 *word = dw_config.marking ? dw_mark_word(tgid) : NULL;
+
+	return word ? *word >> (tgid % 32 * 2) & 3 : 0;
+}
+
+DW_INLINE void dw_set_marks(__u32 tgid, __u64 marks)
+{
+	__u64 *word = dw_mark_word(tgid);
+
+	if (!word)
+		return;
+	__sync_fetch_and_and(word, ~(3ULL << (tgid % 32 * 2)));
+	__sync_fetch_and_or(word, marks << (tgid % 32 * 2));
+}
+
+/* The running task can be read directly, which is several times faster than by helper. */
+#define DW_READ(direct, from, member) ((direct) ? (from)->member : BPF_CORE_READ(from, member))
+
+DW_INLINE void dw_identify(struct dw_who *who, struct task_struct *task, const bool direct)
+{
+	struct task_struct *leader = DW_READ(direct, task, group_leader);
+	const struct cred *cred = DW_READ(direct, task, real_cred);
+	struct pid *pid = DW_READ(direct, leader, thread_pid);
+
+	who->image.start = DW_READ(direct, leader, start_boottime);
+	who->image.tgid = DW_READ(direct, task, tgid);
+	who->image.execs = DW_READ(direct, leader, self_exec_id);
+	who->cgroup = direct ? bpf_get_current_cgroup_id()
+			     : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	who->uid = DW_READ(direct, cred, euid.val);
+	who->gid = DW_READ(direct, cred, gid.val);
+	who->pid = (__s32)who->image.tgid;
+	who->tid = DW_READ(direct, task, pid);
+	if (dw_config.pidns) {
+		who->pid = (__s32)dw_pid_number(dw_address(pid));
+		who->tid = (__s32)dw_pid_number(dw_address(DW_READ(direct, task, thread_pid)));
+	}
+
+	__u32 level = DW_READ(direct, pid, level);
+	struct upid *innermost = dw_upid((struct pid *)dw_address(pid), level);
+
+	who->pidns = level ? BPF_CORE_READ(innermost, ns, ns.inum) : 0;
+	who->marks = dw_marks_of(who->image.tgid, who->pid);
+	if (direct)
+		__builtin_memcpy(who->name, leader->comm, DW_NAME_MAX);
+	else
+		bpf_core_read(who->name, DW_NAME_MAX, &leader->comm);
+}
+
+/* Fills in who a party is. A provider keeps the result to name the party after it has moved on. */
+DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
+{
+	if (!who)
+		return 0;
+	if (party & DW_PARTY_SAVED)
+		bpf_probe_read_kernel(who, sizeof(*who), (void *)(party - DW_PARTY_SAVED));
+	else if (party == dw_current())
+		dw_identify(who, bpf_get_current_task_btf(), true);
+	else if (party)
+		dw_identify(who, (struct task_struct *)party, false);
+	if (!party || (!who->image.tgid && !who->pid)) { /* the idle task is nobody, too */
+		__builtin_memset(who, 0, sizeof(*who));
+		__builtin_memcpy(who->name, "kernel", 7);
+	}
+	return 0;
+}
+
+/* The parent process, or 0 for init, for the kernel and for a party that has been saved. */
+DW_INLINE __u64 dw_parent(__u64 party)
+{
+	struct task_struct *task = dw_task_of(party);
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
+
+	return BPF_CORE_READ(parent, tgid) ? (__u64)parent : 0;
+}
+
+DW_ROUTINE long dw_member(__u64 party, __u64 member)
+{
+	struct task_struct *task = dw_task_of(party);
+	struct dw_who who = {};
+
+	if (member == DW_MEMBER_PARENT)
+		return (long)dw_parent(party);
+	if (member == DW_MEMBER_TASK)
+		return (long)task;
+	if (member <= DW_MEMBER_TID && !dw_config.pidns && party == dw_current())
+		return (__s32)(bpf_get_current_pid_tgid() >> (member == DW_MEMBER_PID ? 32 : 0));
+	dw_who(&who, party);
+	switch (member) {
+	case DW_MEMBER_PID:
+		return who.pid;
+	case DW_MEMBER_TID:
+		return who.tid;
+	case DW_MEMBER_UID:
+		return who.uid;
+	case DW_MEMBER_GID:
+		return who.gid;
+	case DW_MEMBER_JID:
+		return who.pidns;
+	default:
+		return (long)(who.image.start * DW_PID_LIMIT + (__u32)who.tid);
+	}
+}
+
+DW_ROUTINE long dw_execname(struct dw_str *out, __u64 party)
+{
+	if (!out)
+		return -1;
+
+	struct dw_who *who = (struct dw_who *)out->work;
+
+	dw_who(who, party);
+	__builtin_memcpy(out->b, who->name, DW_NAME_MAX);
+	out->b[DW_NAME_MAX - 1] = '\0';
+	return 0;
+}
+
+DW_ROUTINE long dw_threadname(struct dw_str *out, __u64 party)
+{
+	struct task_struct *task = dw_task_of(party);
+
+	if (!out || !task)
+		return dw_execname(out, party);
+	return bpf_core_read_str(out->b, DW_NAME_MAX, &task->comm);
+}
+
+/* The name is held in two words and shifted through them, a byte at a time. */
+DW_ROUTINE long dw_name_matches(__u64 low, __u64 high, __u64 which)
+{
+	const volatile struct dw_name_filter *f = &dw_config.names[which % DW_MAX_FILTER_NAMES];
+	__u64 text[2] = { f->text[0], f->text[1] }, mask[2] = { f->mask[0], f->mask[1] };
+
+	for (int shift = 0; shift < DW_NAME_MAX; shift++) {
+		if (!((low & mask[0]) ^ text[0]) && !((high & mask[1]) ^ text[1]))
+			return 1;
+		if (!f->any_before || !(low & 0xff))
+			break;
+		low = low >> 8 | high << 56;
+		high >>= 8;
+	}
+	return 0;
+}
+
+/* The filters that this party meets, as enum dw_filter bits, or -1 for one of dwatch's own. */
+#define DW_VISIBLE 0x8000
+DW_ROUTINE long dw_meets(__u64 party)
+{
+	struct dw_who who = {};
+	long met = 0;
+
+	dw_who(&who, party);
+	if (who.marks & DW_MARK_OURS)
+		return -1;
+	if (who.pid != DW_PID_OUTSIDE)
+		met |= DW_VISIBLE;
+	if (who.marks & DW_MARK_RUN)
+		met |= DW_FILTER_RUN;
+	if (!party || !(dw_config.filters & ~DW_FILTER_RUN))
+		return met;
+	if (who.uid == dw_config.uid)
+		met |= DW_FILTER_UID;
+	if (who.gid == dw_config.gid)
+		met |= DW_FILTER_GID;
+	for (__u32 i = 0; i < DW_MAX_FILTER_PIDS && i < dw_config.pid_count; i++) {
+		if (who.pid == dw_config.pids[i]) {
+			met |= DW_FILTER_PID;
+			break;
+		}
+	}
+	for (__u32 i = 0; i < DW_MAX_FILTER_NAMES && i < dw_config.name_count; i++)
+		if (dw_name_matches(((__u64 *)who.name)[0], ((__u64 *)who.name)[1], i))
+			return met | DW_FILTER_NAME;
+	return met;
+}
+
+struct dw_lineage {
+	__u64 party;
+	long met;
+};
+
+DW_CALLBACK long dw_lineage_step(__u32 i, struct dw_lineage *l)
+{
+	l->party = dw_parent(l->party);
+	if (!l->party)
+		return 1;
+
+	long met = dw_meets(l->party);
+
+	if (met > 0)
+		l->met |= met & ~DW_VISIBLE;
+	return 0;
+}
+
+/* Whether an event between these two passes every filter. Each filter may be met by either. */
+DW_ROUTINE long dw_wanted(__u64 actor, __u64 subject)
+{
+	long by_actor = dw_meets(actor), by_subject = subject ? dw_meets(subject) : 0;
+	long needed = dw_config.filters | DW_VISIBLE;
+
+	if (by_actor < 0 || by_subject < 0)
+		return 0;
+
+	struct dw_lineage l = { actor, by_actor | by_subject };
+
+	if (dw_config.ancestry && (l.met & needed) != needed)
+		bpf_loop(DW_MAX_ANCESTORS, dw_lineage_step, &l, 0);
+	return (l.met & needed) == needed;
+}
+
+DW_CALLBACK long dw_ancestry_step(__u32 i, struct dw_str **where)
+{
+	struct dw_str *out = *where;
+
+	out->work[0] = dw_parent(out->work[0]);
+	if (!out->work[0] || i >= DW_MAX_ANCESTORS)
+		return 1;
+	dw_who((struct dw_who *)out->b + i, out->work[0]);
+	out->work[1]++;
+	return 0;
+}
+
+/* An array of struct dw_who, from the parent up. Returns its size. */
+DW_ROUTINE long dw_ancestry(struct dw_str *out, __u64 party)
+{
+	if (!out)
+		return -1;
+
+	struct dw_str *where = out;
+
+	out->work[0] = party;
+	out->work[1] = 0;
+	bpf_loop(DW_MAX_ANCESTORS, dw_ancestry_step, &where, 0);
+	return (long)(out->work[1] * sizeof(struct dw_who));
+}

@@ -1,0 +1,136 @@
+/* provider.h - all that a provider's BPF half includes.
+ *
+ * A hook checks dw_enabled(), fills a struct dw_fire and calls dw_fire(). The file ends with
+ * DW_PROVIDER(), which lists the routines that its probes' values name. */
+#pragma once
+
+#include "bpf/cmdline.h"
+#include "bpf/party.h"
+#include "bpf/path.h"
+#include "bpf/record.h"
+#include "bpf/string.h"
+
+/* A program that the loader knows: DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx).
+ * The kinds are listed in load/hooks.c. */
+#define DW_HOOK(where) SEC("dw/" where)
+
+static long dw_clauses(void *ctx, struct dw_fire *fire, struct task_struct *task, __u64 class);
+
+/* Whether the script has clauses for a probe. For a constant, the verifier decides this. */
+DW_INLINE __u64 dw_enabled(__u32 probe)
+{
+	return dw_config.class_of[probe % DW_MAX_PROBES];
+}
+
+/* Runs the clauses. `task` is the actor as the kernel gave it, for a probe with
+ * PROBE_TASK_STORAGE, and otherwise NULL. Each call is verified on its own, so make few. */
+DW_INLINE void dw_fire(void *ctx, struct dw_fire *fire, struct task_struct *task)
+{
+	__u64 class = dw_enabled(fire->probe);
+
+	if (class && dw_state.live)
+		dw_clauses(ctx, fire, task, class);
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct dw_user_fire));
+} dw_mailbox SEC(".maps");
+
+DW_INLINE __u64 dw_user_party(__u64 which, const struct dw_who *given)
+{
+	__u64 saved = dw_saved(given), self = dw_current();
+
+	return saved * (which & DW_USER_GIVEN) + self * (which / DW_USER_SELF & 1);
+}
+
+/* Run by hooks_fire(), not by the kernel. */
+DW_HOOK("user") int dw_on_user(void *ctx)
+{
+	__u32 zero = 0;
+	struct dw_user_fire *u = bpf_map_lookup_elem(&dw_mailbox, &zero);
+
+	if (!u)
+		return 0;
+
+	struct dw_fire fire = u->fire;
+
+	fire.actor = dw_user_party(fire.actor, &u->actor);
+	fire.subject = dw_user_party(fire.subject, &u->subject);
+#pragma unroll
+	for (int i = 0; i < DW_FIRE_ARGS; i++)
+		fire.arg[i] += dw_address(u->data) * (u->data_args >> i & 1);
+	dw_clauses(ctx, &fire, NULL, dw_enabled(fire.probe));
+	return 0;
+}
+
+/* Every object has the next two, and one object of the run loads them: that saves loading an
+ * object of their own. Each new process has its marks written, so a reused pid inherits none. */
+DW_HOOK("tp_btf/sched_process_fork") int dw_on_fork(__u64 *ctx)
+{
+	struct task_struct *child = (struct task_struct *)ctx[1];
+	struct dw_who parent = {};
+
+	if (child->pid == child->tgid) {
+		dw_who(&parent, dw_current());
+		dw_set_marks(child->tgid, parent.marks);
+	}
+	return 0;
+}
+
+DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
+{
+	if (dw_config.child && !dw_state.child_started &&
+	    dw_member(dw_current(), DW_MEMBER_PID) == dw_config.child) {
+		if (dw_config.marking)
+			dw_set_marks(bpf_get_current_pid_tgid() >> 32, dw_config.child_mark);
+		dw_state.child_started = 1;
+	}
+	dw_remember_args();
+	return 0;
+}
+
+#define DW_KEEP(routine) asm volatile("call " #routine ::: "memory");
+
+/* The loader puts the compiled clauses in place of this function, and drops what they do not call.
+ * It never runs: its calls only make libbpf link the routines. */
+#define DW_PROVIDER(own_routines)                                                                  \
+	static __attribute__((noinline, optnone)) long dw_clauses(                                 \
+		void *ctx, struct dw_fire *fire, struct task_struct *task, __u64 class)            \
+	{                                                                                          \
+		DW_ROUTINES(DW_KEEP)                                                               \
+		own_routines return 0;                                                             \
+	}                                                                                          \
+	char dw_license[] SEC("license") = "Dual BSD/GPL"
+
+/* What generated code may call in any provider. */
+/* clang-format off */
+#define DW_ROUTINES(each) \
+	each(dw_ancestry) \
+	each(dw_argv) \
+	each(dw_basename) \
+	each(dw_claim) \
+	each(dw_cmdline) \
+	each(dw_copyinstr) \
+	each(dw_dirname) \
+	each(dw_execname) \
+	each(dw_exit) \
+	each(dw_fault) \
+	each(dw_fdname) \
+	each(dw_lltostr) \
+	each(dw_member) \
+	each(dw_open_record) \
+	each(dw_send) \
+	each(dw_strcmp) \
+	each(dw_strfit) \
+	each(dw_stringof) \
+	each(dw_strjoin) \
+	each(dw_strlen) \
+	each(dw_strstr) \
+	each(dw_substr) \
+	each(dw_threadname) \
+	each(dw_walltime) \
+	each(dw_wanted)
+/* clang-format on */

@@ -1,0 +1,107 @@
+/* record.h - frames, and the way out to user space. */
+#pragma once
+
+#include "bpf/party.h"
+#include "bpf/string.h"
+
+#define DW_FRAME_TRIES 16
+
+/* Probes nest and can be preempted, so a CPU's frame is not its own: it has to be claimed. The
+ * search starts at a place that differs for each CPU. Returns an index, or -1. */
+DW_ROUTINE long dw_claim_index(void)
+{
+	__u32 first = bpf_get_smp_processor_id() * 2;
+
+	for (__u32 i = 0; i < DW_FRAME_TRIES; i++) {
+		__u32 index = (first + i) % dw_config.frames;
+		__u64 *taken = bpf_map_lookup_elem(&dw_frames, &index);
+
+		if (taken && !__sync_val_compare_and_swap(taken, 0, 1))
+			return index;
+	}
+	dw_skipped();
+	return -1;
+}
+
+/* The caller gives the frame back by clearing its first word. */
+DW_STATIC_ROUTINE void *dw_claim(void)
+{
+	__u32 index = dw_claim_index();
+
+	return bpf_map_lookup_elem(&dw_frames, &index);
+}
+
+DW_ROUTINE long dw_open_record(struct dw_record *r, struct dw_fire *fire, __u64 clause)
+{
+	if (!r || !fire)
+		return 0;
+	if (!fire->time)
+		fire->time = bpf_ktime_get_ns();
+	r->header = (struct dw_header){ fire->time, sizeof(*r), clause, fire->probe };
+	r->cpu = bpf_get_smp_processor_id();
+	r->subject_pid = 0;
+	if (fire->subject) {
+		dw_who(&r->actor, fire->subject);
+		r->subject_pid = r->actor.pid;
+		r->subject_uid = r->actor.uid;
+		r->subject_gid = r->actor.gid;
+	}
+	return dw_who(&r->actor, fire->actor);
+}
+
+/* The reader polls while events come, so it is woken only from its idle sleep or by the level. */
+DW_INLINE long dw_output(void *ring, void *data, __u64 size)
+{
+	__u64 flags = BPF_RB_NO_WAKEUP, level = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+
+	if (dw_state.reader_asleep) {
+		dw_state.reader_asleep = 0;
+		flags = BPF_RB_FORCE_WAKEUP;
+	} else if (level / dw_config.wake_level != (level + size + 16) / dw_config.wake_level) {
+		flags = BPF_RB_FORCE_WAKEUP;
+	}
+	return bpf_ringbuf_output(ring, data, size, flags);
+}
+
+DW_STATIC_ROUTINE long dw_send(void *ring, struct dw_record *r, __u64 most)
+{
+	if (dw_output(ring, r, dw_at_most(r->header.length, most)))
+		__sync_fetch_and_add(&dw_state.lost, 1);
+	return 0;
+}
+
+/* Sends a struct that starts with a struct dw_header to the provider's message() function. */
+DW_INLINE void dw_post(void *message, __u32 size)
+{
+	*(struct dw_header *)message =
+		(struct dw_header){ bpf_ktime_get_ns(), size, DW_MESSAGE, dw_config.provider };
+	dw_state.reader_asleep = 1; /* what user space must look at may not last */
+	if (dw_output(&dw_ring, message, size))
+		dw_skipped();
+}
+
+DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address)
+{
+	dw_state.fault_kind = kind;
+	dw_state.fault_site = site;
+	dw_state.fault_address = address;
+	__sync_fetch_and_add(&dw_state.faults, 1);
+	return 0;
+}
+
+/* The status is not sent through the ring, where it could be lost. The first call wins. */
+DW_ROUTINE long dw_exit(long status)
+{
+	if (!dw_state.exited) {
+		dw_state.exit_status = status;
+		dw_state.exited = 1;
+	}
+	dw_state.live = 0;
+	dw_state.reader_asleep = 1;
+	return 0;
+}
+
+DW_ROUTINE long dw_walltime(__u64 time)
+{
+	return (long)(time + dw_config.wall_offset);
+}

@@ -1,0 +1,75 @@
+/* shared.h - the maps and settings that all of a run's BPF objects have in common.
+ *
+ * The loader replaces each map here with the run's one copy, so the sizes are placeholders. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/abi.h"
+
+/* A function that generated code may call. It is verified once, alone, so it must check its
+ * pointers for NULL and can take no context. Name it in DW_KEEP(). */
+#define DW_ROUTINE __attribute__((noinline, used))
+
+/* One that is verified at each call, and so may take and return any kind of pointer. */
+#define DW_STATIC_ROUTINE static __attribute__((noinline, used))
+
+#define DW_INLINE static __always_inline __attribute__((unused))
+#define DW_CALLBACK static __attribute__((unused))
+
+/* A provider's own settings: see hooks_configure(). */
+#define DW_SETTINGS(type, name) const volatile type name SEC(".rodata.own")
+
+/* Keeps clang from reasoning away a bound that the verifier needs to see. */
+#define dw_opaque(variable) asm volatile("" : "+r"(variable))
+
+const volatile struct dw_config dw_config SEC(".rodata.config");
+volatile struct dw_state dw_state SEC(".data.state");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} dw_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, 8);
+} dw_frames SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, 8);
+} dw_marks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct dw_image));
+	__uint(value_size, sizeof(struct dw_args));
+} dw_cmdlines SEC(".maps");
+
+/* Says that a firing was dropped before its test: a table was full, or memory short. */
+DW_INLINE void dw_skipped(void)
+{
+	__sync_fetch_and_add(&dw_state.skipped, 1);
+}
+
+/* A pointer as a plain number, which the verifier lets one compute with. */
+DW_INLINE __u64 dw_address(const volatile void *pointer)
+{
+	__u64 address = (__u64)pointer;
+
+	asm volatile("%0 = le64 %0" : "+r"(address));
+	return address;
+}
+
+DW_INLINE __u64 dw_read64(__u64 address)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (void *)address);
+	return value;
+}
