@@ -33,6 +33,6 @@ void *vec_grow(struct arena *a, void *elements, size_t count, size_t *room, size
 
 /* `item` points at each element in turn. */
 #define vec_each(item, v)                                                                          \
-	for (__typeof__((v)->at) item = (v)->at; item && item < (v)->at + (v)->count; item++)
+	for (__auto_type item = (v)->at; item && item < (v)->at + (v)->count; item++)
 
 typedef VEC(const char *) strings;

@@ -8,6 +8,7 @@
 
 struct diag {
 	char text[4096];
+	const char *at;	  /* the text that the message is about, if it is about one */
 	bool unsupported; /* nothing is broken: this kernel cannot do what was asked */
 };
 
@@ -30,5 +31,6 @@ static inline bool diag_failed(const struct diag *d)
 static inline void diag_clear(struct diag *d)
 {
 	d->text[0] = '\0';
+	d->at = NULL;
 	d->unsupported = false;
 }

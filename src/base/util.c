@@ -54,6 +54,14 @@ bool parse_digits(const char *text, uint64_t *value)
 	return true;
 }
 
+uint64_t wall_offset_ns(void)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+	return (uint64_t)wall.tv_sec * NS_PER_SEC + (uint64_t)wall.tv_nsec - now_ns();
+}
+
 uint64_t now_ns(void)
 {
 	struct timespec now;

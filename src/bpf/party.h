@@ -27,32 +27,23 @@ DW_INLINE struct upid *dw_upid(struct pid *pid, __u64 level)
 			       level * bpf_core_type_size(struct upid));
 }
 
-struct dw_pid_search {
-	struct pid *pid;
-	long number;
-};
-
-DW_CALLBACK long dw_pid_step(__u32 level, struct dw_pid_search *s)
-{
-	struct upid *upid = dw_upid(s->pid, level);
-
-	if (BPF_CORE_READ(upid, ns, ns.inum) != dw_config.pidns)
-		return 0;
-	s->number = BPF_CORE_READ(upid, nr);
-	return 1;
-}
-
 /* The number that the struct pid at `address` has for dwatch, or DW_PID_OUTSIDE. */
 DW_ROUTINE long dw_pid_number(__u64 address)
 {
-	struct dw_pid_search s = { (struct pid *)address, DW_PID_OUTSIDE };
-	struct pid *pid = s.pid;
+	struct pid *pid = (struct pid *)address;
+	struct upid *upid = dw_upid(pid, 0);
 
 	if (!dw_config.pidns)
-		return BPF_CORE_READ(dw_upid(pid, 0), nr);
-	if (pid)
-		bpf_loop(BPF_CORE_READ(pid, level) + 1, dw_pid_step, &s, 0);
-	return s.number;
+		return BPF_CORE_READ(upid, nr);
+
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u32 level = 0; level < DW_MAX_PID_LEVELS && level <= deepest; level++) {
+		upid = dw_upid(pid, level);
+		if (BPF_CORE_READ(upid, ns, ns.inum) == dw_config.pidns)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return DW_PID_OUTSIDE;
 }
 
 DW_INLINE __u64 *dw_mark_word(__u32 tgid)
@@ -243,38 +234,29 @@ DW_ROUTINE long dw_meets(__u64 party)
 	return met;
 }
 
-struct dw_lineage {
-	__u64 party;
-	long met;
-};
-
-DW_CALLBACK long dw_lineage_step(__u32 i, struct dw_lineage *l)
+/* Whether a firing passes every filter. Each may be met by the actor or by the subject. */
+DW_ROUTINE long dw_wanted(struct dw_fire *fire)
 {
-	l->party = dw_parent(l->party);
-	if (!l->party)
-		return 1;
-
-	long met = dw_meets(l->party);
-
-	if (met > 0)
-		l->met |= met & ~DW_VISIBLE;
-	return 0;
-}
-
-/* Whether an event between these two passes every filter. Each filter may be met by either. */
-DW_ROUTINE long dw_wanted(__u64 actor, __u64 subject)
-{
-	long by_actor = dw_meets(actor), by_subject = subject ? dw_meets(subject) : 0;
-	long needed = dw_config.filters | DW_VISIBLE;
-
-	if (by_actor < 0 || by_subject < 0)
+	if (!fire)
 		return 0;
 
-	struct dw_lineage l = { actor, by_actor | by_subject };
+	__u64 party = fire->actor;
+	long met = dw_meets(party), needed = dw_config.filters | DW_VISIBLE;
 
-	if (dw_config.ancestry && (l.met & needed) != needed)
-		bpf_loop(DW_MAX_ANCESTORS, dw_lineage_step, &l, 0);
-	return (l.met & needed) == needed;
+	if (fire->subject)
+		met |= dw_meets(fire->subject);
+	if (met < 0)
+		return 0;
+	for (int i = 0; dw_config.ancestry && i < DW_MAX_ANCESTORS && needed & ~met; i++) {
+		party = dw_member(party, DW_MEMBER_PARENT);
+		if (!party)
+			break;
+
+		long by_ancestor = dw_meets(party);
+
+		met |= by_ancestor & ~(by_ancestor >> 63) & ~DW_VISIBLE;
+	}
+	return !(needed & ~met);
 }
 
 DW_CALLBACK long dw_ancestry_step(__u32 i, struct dw_str **where)

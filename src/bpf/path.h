@@ -1,6 +1,7 @@
 /* path.h - names for files: paths across mounts, and what is behind a descriptor. */
 #pragma once
 
+#include "bpf/party.h"
 #include "bpf/string.h"
 
 #include <bpf/bpf_endian.h>
@@ -145,10 +146,11 @@ DW_ROUTINE long dw_add_endpoint(struct dw_str *out, __u64 at, __u64 address, __u
 DW_INLINE long dw_add_unix_name(struct dw_str *out, long at, struct unix_sock *sock)
 {
 	struct unix_address *address = BPF_CORE_READ(sock, addr);
+	struct unix_sock *peer = (struct unix_sock *)BPF_CORE_READ(sock, peer);
 	char *name = out->b + DW_STR_MAX;
 
 	if (!address)
-		address = BPF_CORE_READ((struct unix_sock *)BPF_CORE_READ(sock, peer), addr);
+		address = BPF_CORE_READ(peer, addr);
 	if (!address)
 		return at;
 
@@ -252,7 +254,7 @@ DW_ROUTINE long dw_directory_name(struct dw_str *out, __u64 address, long fd)
 /* D's fdname(): what the party's descriptor is, or the empty string. */
 DW_ROUTINE long dw_fdname(struct dw_str *out, __u64 party, long fd)
 {
-	struct task_struct *task = party & DW_PARTY_SAVED ? NULL : (struct task_struct *)party;
+	struct task_struct *task = dw_task_of(party);
 
 	return dw_file_name(out, (__u64)dw_file_of(task, (int)fd), (__u64)task);
 }

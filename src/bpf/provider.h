@@ -111,6 +111,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_ancestry) \
 	each(dw_argv) \
 	each(dw_basename) \
+	each(dw_char_at) \
 	each(dw_claim) \
 	each(dw_cmdline) \
 	each(dw_copyinstr) \
@@ -123,6 +124,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_member) \
 	each(dw_open_record) \
 	each(dw_send) \
+	each(dw_skip) \
 	each(dw_strcmp) \
 	each(dw_strfit) \
 	each(dw_stringof) \

@@ -31,6 +31,25 @@ DW_STATIC_ROUTINE void *dw_claim(void)
 	return bpf_map_lookup_elem(&dw_frames, &index);
 }
 
+/* A frame as work space for a hook, or NULL. Give it back with dw_release(). */
+DW_INLINE struct dw_str *dw_scratch(void)
+{
+	__u64 *frame = dw_claim();
+
+	return frame ? (struct dw_str *)(frame + 1) : NULL;
+}
+
+DW_INLINE void dw_release(struct dw_str *scratch)
+{
+	__sync_lock_test_and_set((__u64 *)scratch - 1, 0);
+}
+
+DW_ROUTINE long dw_skip(void)
+{
+	dw_skipped();
+	return 0;
+}
+
 DW_ROUTINE long dw_open_record(struct dw_record *r, struct dw_fire *fire, __u64 clause)
 {
 	if (!r || !fire)

@@ -16,13 +16,13 @@
 #define DW_INLINE static __always_inline __attribute__((unused))
 #define DW_CALLBACK static __attribute__((unused))
 
-/* A provider's own settings: see hooks_configure(). */
-#define DW_SETTINGS(type, name) const volatile type name SEC(".rodata.own")
+/* Constants that the provider's C half fills in by name: see hooks_configure(). */
+#define DW_SETTINGS(type, name) const volatile type name SEC(".rodata." #name)
 
 /* Keeps clang from reasoning away a bound that the verifier needs to see. */
 #define dw_opaque(variable) asm volatile("" : "+r"(variable))
 
-const volatile struct dw_config dw_config SEC(".rodata.config");
+DW_SETTINGS(struct dw_config, dw_config);
 volatile struct dw_state dw_state SEC(".data.state");
 
 struct {

@@ -46,6 +46,11 @@ DW_ROUTINE long dw_strlen(struct dw_str *s)
 	return s ? bpf_probe_read_kernel_str(s->b, DW_STR_MAX, s->b) - 1 : 0;
 }
 
+DW_ROUTINE long dw_char_at(struct dw_str *s, __u64 index)
+{
+	return s && index < (__u64)dw_strlen(s) ? s->b[dw_at_most(index, DW_STR_MAX)] : 0;
+}
+
 /* Copies into `room` bytes, with a mark where it has to cut. */
 DW_ROUTINE long dw_strfit(struct dw_str *out, struct dw_str *s, __u64 room)
 {
@@ -254,11 +259,11 @@ DW_CALLBACK long dw_digit_step(__u32 i, struct dw_str **where)
 /* Adds an unsigned number at offset `at`, and returns the new length. */
 DW_ROUTINE long dw_add_number(struct dw_str *out, __u64 at, __u64 value, __u64 base)
 {
-	struct dw_str *where = out;
-
 	if (!out)
 		return -1;
-	where = out;
+
+	struct dw_str *where = out;
+
 	out->work[0] = value;
 	out->work[1] = base;
 	out->b[DW_STR_MAX + DW_DIGITS_END] = '\0';

@@ -1,0 +1,12 @@
+library_files = files(
+  'base.d',
+  'call.d',
+)
+
+foreach table : ['errno', 'signal']
+  library_files += custom_target(
+    output: table + '.d',
+    command: [files('../tools/tables'), table, cc.cmd_array()],
+    capture: true,
+  )
+endforeach

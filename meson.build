@@ -1,0 +1,34 @@
+project(
+  'dwatch', 'c',
+  version: '1.0.0',
+  license: 'BSD-2-Clause',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+datadir = get_option('prefix') / get_option('datadir') / 'dwatch'
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DVERSION="@0@"'.format(meson.project_version()),
+  '-DDATADIR="@0@"'.format(datadir),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2',
+  '-Wno-format-nonliteral', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+dependencies = [dependency('libbpf', version: '>= 1.1'), dependency('threads')]
+
+subdir('lib')
+subdir('profiles')
+subdir('src')
+
+dwatch = executable(
+  'dwatch', 'src/cli/main.c',
+  link_with: engine,
+  include_directories: includes,
+  dependencies: dependencies,
+  install: true,
+)
+
+subdir('tests')

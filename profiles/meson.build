@@ -1,0 +1,5 @@
+profile_files = files(
+  'errno',
+  'namei',
+  'slow',
+)

@@ -1,0 +1,49 @@
+/* registers.h - how this architecture passes a system call. */
+#pragma once
+
+#include "bpf/shared.h"
+
+struct pt_regs {
+	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax;
+} CORE;
+
+#define DW_TS_COMPAT 0x2 /* set for each call from 32-bit code, also for int 0x80 */
+
+DW_INLINE bool dw_is_compat(struct task_struct *task)
+{
+	return task->thread_info.status & DW_TS_COMPAT;
+}
+
+/* These two take registers as a tracepoint gives them. The number is -1 outside a call. */
+DW_INLINE int dw_call_number(struct pt_regs *regs)
+{
+	return (int)regs->orig_ax;
+}
+
+DW_INLINE long dw_call_result(struct pt_regs *regs)
+{
+	return (long)regs->ax;
+}
+
+/* Argument `n`, from 0, of the call whose registers are at `address`. */
+DW_ROUTINE long dw_register_arg(__u64 address, __u64 n, __u64 compat)
+{
+	struct pt_regs *r = (struct pt_regs *)address;
+
+	switch (n) {
+	case 0:
+		return compat ? (__u32)BPF_CORE_READ(r, bx) : BPF_CORE_READ(r, di);
+	case 1:
+		return compat ? (__u32)BPF_CORE_READ(r, cx) : BPF_CORE_READ(r, si);
+	case 2:
+		return compat ? (__u32)BPF_CORE_READ(r, dx) : BPF_CORE_READ(r, dx);
+	case 3:
+		return compat ? (__u32)BPF_CORE_READ(r, si) : BPF_CORE_READ(r, r10);
+	case 4:
+		return compat ? (__u32)BPF_CORE_READ(r, di) : BPF_CORE_READ(r, r8);
+	case 5:
+		return compat ? (__u32)BPF_CORE_READ(r, bp) : BPF_CORE_READ(r, r9);
+	default:
+		return 0;
+	}
+}

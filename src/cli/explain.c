@@ -1,0 +1,169 @@
+/* -Q and --explain: what the profiles say of themselves. */
+#include "cli/job.h"
+
+#include "output/json.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define GAP 3
+#define TAB 8
+
+static size_t terminal_width(void)
+{
+	struct winsize size;
+
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+static const char *words_of(const struct profile *p, enum decl_kind kind)
+{
+	const struct decl *d = profile_decl(p, kind);
+
+	return d ? d->words : NULL;
+}
+
+static void add_name(struct job *j, struct buf *out, const char *name, size_t width)
+{
+	if (!job_colour(j, STDOUT_FILENO) || !filters_pass_line(&j->filters, name, out))
+		buf_add_text(out, name);
+	buf_fill(out, ' ', width > strlen(name) ? width - strlen(name) : 0);
+}
+
+static void add_described(struct job *j, struct buf *out, const char *name, size_t width)
+{
+	struct diag why = { 0 };
+	struct profile p;
+	bool found = store_find(&j->store, name, &p, &why) == 0;
+	const char *question = found ? words_of(&p, DECL_QUESTION) : NULL;
+	const char *shows = found ? p.invocation->words : "cannot be read; try --explain";
+
+	if (j->options.json) {
+		json_begin(out, "row", now_ns() + wall_offset_ns());
+		json_text(out, "profile", name);
+		json_text(out, "question", question);
+		json_text(out, "shows", shows);
+		json_end(out);
+		return;
+	}
+	add_name(j, out, name, width);
+	buf_printf(out, "%s%s(%s)\n", question ? question : "", question ? " " : "", shows);
+}
+
+int command_list_profiles(struct job *j, struct diag *d)
+{
+	CLEANUP(buf_free) struct buf out = { 0 };
+	const struct options *o = &j->options;
+	strings all = store_names(&j->store), names = { 0 };
+	bool framed = !o->quiet && !o->one_per_line;
+	size_t width = 0;
+
+	if (o->regex && filters_set(&j->filters, FILTER_LINE, o->regex, false, d) < 0)
+		return -1;
+	vec_each(name, &all) {
+		if (filters_pass_line(&j->filters, *name, NULL)) {
+			vec_push(&j->arena, &names, *name);
+			width = MAX(width, strlen(*name) + GAP);
+		}
+	}
+
+	size_t room = terminal_width() + GAP - (framed ? MIN(TAB, terminal_width()) : 0);
+	size_t columns = o->one_per_line ? 1 : MAX(room / MAX(width, 1), 1);
+
+	if (framed && !o->verbose && !o->json)
+		buf_add_text(&out, "PROFILES:\n");
+	for (size_t i = 0; i < names.count; i++) {
+		bool ends_row = (i + 1) % columns == 0 || i + 1 == names.count;
+
+		if (o->verbose || o->json) {
+			add_described(j, &out, names.at[i], width);
+			continue;
+		}
+		buf_add_text(&out, framed && i % columns == 0 ? "\t" : "");
+		add_name(j, &out, names.at[i], ends_row ? 0 : width);
+		buf_add_text(&out, ends_row ? "\n" : "");
+	}
+	fputs(buf_text(&out), stdout);
+	return 0;
+}
+
+static const char *span_text(struct arena *a, struct span s)
+{
+	char *text = arena_strndup(a, s.start, (size_t)(s.end - s.start)), *to = text;
+
+	for (const char *from = text; *from; from++)
+		if (!strchr(" \t\n", *from) || (to > text && to[-1] != ' '))
+			*to++ = strchr("\t\n", *from) ? ' ' : *from;
+	*to = '\0';
+	return text;
+}
+
+static const char *label_of(struct arena *a, const struct decl *d)
+{
+	size_t prefix = strcspn(d->name, "*");
+
+	if (d->kind == DECL_FIELD)
+		return arena_printf(a, "this->%s", d->name);
+	if (d->kind == DECL_PROCESS)
+		return arena_printf(a, "this->pid%s", d->name);
+	return d->name[prefix] ? arena_printf(a, "%.*sNAME", (int)prefix, d->name) : d->name;
+}
+
+/* A field may be declared once for each of several probes. */
+static bool is_repeat(const decls *all, struct decl *const *d)
+{
+	for (struct decl *const *earlier = all->at; earlier < d; earlier++)
+		if ((*earlier)->kind == (*d)->kind && streq((*earlier)->name, (*d)->name))
+			return true;
+	return false;
+}
+
+static void print_list(struct arena *a, const decls *all, enum decl_kind kind, const char *heading)
+{
+	int width = 0;
+
+	vec_each(d, all)
+		if ((*d)->kind == kind)
+			width = MAX(width, (int)strlen(label_of(a, *d)));
+	if (width)
+		printf("\n%s\n", heading);
+	vec_each(d, all)
+		if ((*d)->kind == kind && !is_repeat(all, d))
+			printf("  %-*s  %s\n", width, label_of(a, *d), (*d)->words);
+}
+
+static void print_test(struct arena *a, const struct profile *p)
+{
+	const struct decl *knob = profile_decl(p, DECL_KNOB);
+	const struct decl *test = p->invocation->test ? p->invocation : profile_decl(p, DECL_TEST);
+
+	if (knob)
+		printf("\nKnob, which --min overrides:\n  %s  the least %s to show; %s by default\n",
+		       knob->name, span_text(a, knob->value_text), knob->words);
+	if (test)
+		printf("\nDefault test, which -t replaces:\n  %s\n", span_text(a, test->test_text));
+}
+
+int command_explain(struct job *j, struct diag *d)
+{
+	struct arena *a = &j->arena;
+	struct profile p;
+
+	if (store_find(&j->store, j->options.explain, &p, d) < 0)
+		return -1;
+	if (words_of(&p, DECL_QUESTION))
+		printf("%s\n", words_of(&p, DECL_QUESTION));
+	printf("%s shows %s.\n", p.name, p.invocation->words);
+	print_list(a, &p.file->decls, DECL_NAME, "Names:");
+	print_test(a, &p);
+	print_list(a, &p.decls, DECL_FIELD, "Fields, for -t, -E, -O and --json:");
+	print_list(a, &p.decls, DECL_PROCESS, "Processes, each also with uid, gid and args for pid:");
+	printf("\nExample:\n");
+	vec_each(example, &p.decls)
+		if ((*example)->kind == DECL_EXAMPLE)
+			printf("  %s\n", (*example)->words);
+	if (!words_of(&p, DECL_EXAMPLE))
+		printf("  dwatch -X %s\n", p.name);
+	return 0;
+}

@@ -1,0 +1,98 @@
+#include "cli/job.h"
+
+#include "cli/privileges.h"
+#include "load/tracer.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static int match(void *job, const char *description, probes *out, struct diag *d)
+{
+	return catalog_match(&((struct job *)job)->catalog, description, out, d);
+}
+
+static const struct btf *types(void *job, struct diag *d)
+{
+	return kernel_btf(&((struct job *)job)->kernel, d);
+}
+
+void job_init(struct job *j)
+{
+	j->catalog = (struct catalog){ &j->arena, &j->kernel };
+	j->store = (struct store){ &j->arena };
+	j->world = (struct world){ .late_functions = late_functions,
+				   .match = match,
+				   .kernel_types = types,
+				   .context = j };
+}
+
+void job_free(struct job *j)
+{
+	program_free(&j->program);
+	filters_free(&j->filters);
+	kernel_free(&j->kernel);
+	arena_release(&j->arena);
+}
+
+bool job_colour(const struct job *j, int fd)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	if (j->options.json && fd != STDERR_FILENO)
+		return false;
+	return j->options.colour ||
+	       (isatty(fd) && !(no_colour && *no_colour) && !(terminal && streq(terminal, "dumb")));
+}
+
+static void define(struct job *j, const char *name, const char *text)
+{
+	vec_push(&j->arena, &j->world.macros, ((struct macro){ name, text }));
+}
+
+static void define_macros(struct job *j, int target)
+{
+	const struct options *o = &j->options;
+	bool to_file = o->output && !streq(o->output, "-");
+
+	j->world.macros.count = 0;
+	define(j, "console", job_colour(j, to_file ? -1 : STDOUT_FILENO) ? "1" : "0");
+	define(j, "pid", arena_printf(&j->arena, "%d", getpid()));
+	if (target)
+		define(j, "target", arena_printf(&j->arena, "%d", target));
+	for (size_t i = 0; i < o->script_args.count; i++)
+		define(j, arena_printf(&j->arena, "%zu", i + 1), o->script_args.at[i]);
+}
+
+int job_compile(struct job *j, int target, struct diag *d)
+{
+	define_macros(j, target);
+	j->world.wants_fields = j->options.json || j->options.command;
+	if (!j->world.library.count && store_library(&j->store, &j->world.library, d) < 0)
+		return -1;
+	program_free(&j->program);
+	j->source = compose(&j->arena, &j->request, d);
+	if (!j->source || compile(&j->arena, j->source, &j->world, &j->program, d) < 0)
+		return -1;
+	return settings_read(&j->program, &j->settings, d);
+}
+
+/* -d and -e. With the privileges for it, -e also asks the kernel's verifier. */
+int command_compile(struct job *j, struct diag *d)
+{
+	const struct options *o = &j->options;
+	bool has_target = o->run || o->bound_command || o->bound_pid;
+
+	if (job_request(j, d) < 0 || job_compile(j, has_target ? getpid() : 0, d) < 0)
+		return -1;
+	if (!o->compile_only) {
+		fputs(j->source->text, stdout);
+		return 0;
+	}
+	if (privileges_missing(tracer_needs(&j->program)))
+		return 0;
+
+	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, d);
+
+	tracer_free(t);
+	return t ? 0 : -1;
+}

@@ -1,0 +1,50 @@
+/* job.h - from the options to a compiled program, and the things that the commands do with it. */
+#pragma once
+
+#include "cli/options.h"
+#include "output/filter.h"
+#include "profile/compose.h"
+#include "profile/store.h"
+#include "provider/catalog.h"
+#include "run/settings.h"
+
+struct job {
+	struct arena arena;
+	struct options options;
+	char **argv; /* as they came, to pass to sudo */
+	struct kernel kernel;
+	struct catalog catalog;
+	struct store store;
+	struct world world;
+
+	/* From job_request(). */
+	struct request request;
+	struct filters filters;
+	uint64_t count_limit, time_limit;
+
+	/* From job_compile(). */
+	const struct source *source;
+	struct program program;
+	struct settings settings;
+};
+
+void job_init(struct job *j);
+void job_free(struct job *j);
+
+/* Checks the options' values, and finds the profiles and probes that they name. */
+int job_request(struct job *j, struct diag *d);
+
+/* Compiles the request. `target` is the value of $target, or 0. */
+int job_compile(struct job *j, int target, struct diag *d);
+
+/* Whether to use colour on this descriptor; -1 for a file. */
+bool job_colour(const struct job *j, int fd);
+
+/* Each of these returns the exit status, or -1 with a message. */
+int command_watch(struct job *j, struct diag *d);
+int command_compile(struct job *j, struct diag *d);
+int command_check(struct job *j, struct diag *d);
+int command_explain(struct job *j, struct diag *d);
+int command_list_profiles(struct job *j, struct diag *d);
+int command_help(struct job *j, struct diag *d);
+int command_overview(struct job *j, struct diag *d);

@@ -1,0 +1,65 @@
+#include "cli/job.h"
+
+#include "load/tracer.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static int dispatch(struct job *j, int argc, struct diag *d)
+{
+	const struct options *o = &j->options;
+
+	vec_each(setting, &o->environment)
+		putenv((char *)*setting);
+	if (o->version)
+		return puts("dwatch: " VERSION) < 0;
+	if (o->help)
+		return command_help(j, d);
+	if (o->list_profiles)
+		return command_list_profiles(j, d);
+	if (o->explain)
+		return command_explain(j, d);
+	if (o->check)
+		return command_check(j, d);
+	if (o->dump || o->compile_only)
+		return command_compile(j, d);
+	return argc > 1 ? command_watch(j, d) : command_overview(j, d);
+}
+
+/* A message may quote what the user typed, which must not drive the terminal. */
+static void print_error(const char *text)
+{
+	CLEANUP(buf_free) struct buf line = { 0 };
+
+	while (*text) {
+		size_t length = strcspn(text, "\n\\");
+
+		buf_add_escaped(&line, text, length);
+		text += length;
+		if (*text)
+			buf_add_char(&line, *text++);
+	}
+	fprintf(stderr, "dwatch: %s\n", buf_text(&line));
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(job_free) struct job job = { .argv = argv };
+	char **words = arena_alloc(&job.arena, ((size_t)argc + 1) * sizeof(*words));
+	struct diag d = { 0 };
+
+	hooks_silence_libbpf();
+	job_init(&job);
+	memcpy(words, argv, (size_t)argc * sizeof(*words));
+
+	int status = options_parse(&job.arena, argc, words, &job.options, &d);
+
+	if (status == 0)
+		status = dispatch(&job, argc, &d);
+	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+		status = diag_fail(&d, "cannot write to standard output: %s", strerror(errno));
+	if (status >= 0)
+		return status;
+	print_error(d.text);
+	return 1;
+}

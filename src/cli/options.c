@@ -1,0 +1,159 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+
+#define AT(member) offsetof(struct options, member)
+#define FIRST_LONG 256
+
+/* clang-format off */
+const struct option_row option_rows[] = {
+	{ 'X', "profile", "NAME[,...]", OPTION_LIST, AT(profiles), "ask these questions; -Q lists them" },
+	{ 0, "run", "CMD ARG...", OPTION_REST, AT(run), "run CMD, and show only it and its descendants" },
+	{ 0, "min", "VALUE", OPTION_VALUE, AT(minimum), "the profile's threshold: 250us, 5ms, 2s, 1M" },
+	{ 'p', "pid", "PID", OPTION_VALUE, AT(pid), "only this process; or a regex" },
+	{ 'k', "name", "NAME", OPTION_LIST, AT(names), "only processes of this name; * may start or end it" },
+	{ 'u', "user", "USER", OPTION_VALUE, AT(user), "only this user: a name, a number or a regex" },
+	{ 'g', "group", "GROUP", OPTION_VALUE, AT(group), "only this group: a name, a number or a regex" },
+	{ 'r', "regex", "REGEX", OPTION_VALUE, AT(regex), "only lines that match" },
+	{ 'z', "details-regex", "REGEX", OPTION_VALUE, AT(details_regex), "only events whose details match" },
+	{ 't', "test", "D", OPTION_LIST, AT(tests), "only events for which D holds, in place of the profile's test" },
+	{ 'N', "count", "N", OPTION_VALUE, AT(count), "stop after N events" },
+	{ 'T', "timeout", "TIME", OPTION_VALUE, AT(time), "stop after TIME: 30, 5m, 2h" },
+	{ 'R', "ancestry", NULL, OPTION_FLAG, AT(ancestry), "show each process's ancestors, and let filters match them" },
+	{ '1', "one-line", NULL, OPTION_FLAG, AT(one_per_line), "one line per event, or per name with -Q" },
+	{ 'F', "flow", NULL, OPTION_FLAG, AT(flow), "show the probe of each event" },
+	{ 'E', "details", "D", OPTION_LIST, AT(details), "print the details with these statements; - reads stdin" },
+	{ 'B', "max-args", "N", OPTION_VALUE, AT(max_args), "show at most N arguments of a command (64)" },
+	{ 'K', "max-depth", "N", OPTION_VALUE, AT(max_depth), "show at most N directories in a vop_ profile (64)" },
+	{ 0, "json", NULL, OPTION_FLAG, AT(json), "one JSON object per line" },
+	{ 'o', "output", "FILE", OPTION_VALUE, AT(output), "append the events to FILE" },
+	{ 'O', "command", "CMD", OPTION_VALUE, AT(command), "run CMD for each event, with $TAG and $DETAILS" },
+	{ 'q', "quiet", NULL, OPTION_FLAG, AT(quiet), "no INFO lines or headings; with -O, no events" },
+	{ 'v', "verbose", NULL, OPTION_FLAG, AT(verbose), "say more" },
+	{ 'y', "color", NULL, OPTION_FLAG, AT(colour), "use colour even if the output is no terminal" },
+	{ 'f', "by-function", NULL, OPTION_LETTER, AT(probe_part), "take a bare probe as a function" },
+	{ 'm', "by-module", NULL, OPTION_LETTER, AT(probe_part), "take it as a module" },
+	{ 'n', "by-name", NULL, OPTION_LETTER, AT(probe_part), "take it as a probe's name" },
+	{ 'P', "by-provider", NULL, OPTION_LETTER, AT(probe_part), "take it as a provider" },
+	{ 's', "script", "FILE", OPTION_VALUE, AT(script), "run a D script" },
+	{ 'd', "debug", NULL, OPTION_FLAG, AT(dump), "print the D program and stop" },
+	{ 'e', "compile", NULL, OPTION_FLAG, AT(compile_only), "compile the D program and stop" },
+	{ 'Q', "query", NULL, OPTION_FLAG, AT(list_profiles), "list the profiles; with -v, what each shows" },
+	{ 0, "explain", "NAME", OPTION_VALUE, AT(explain), "describe a profile, its knob and its fields" },
+	{ 0, "check", NULL, OPTION_FLAG, AT(check), "say which profiles this kernel can run" },
+	{ 'V', "version", NULL, OPTION_FLAG, AT(version), "print the version" },
+	{ 'h', "help", NULL, OPTION_FLAG, AT(help), "print this help" },
+	{ 0, "setenv", "NAME=VALUE", OPTION_LIST, AT(environment), NULL },
+	{ 0 },
+};
+/* clang-format on */
+
+#define ROWS (ARRAY_SIZE(option_rows) - 1)
+
+static void prepare(char *letters, struct option *longs)
+{
+	letters = stpcpy(letters, "+:");
+	for (size_t i = 0; i < ROWS; i++) {
+		const struct option_row *row = &option_rows[i];
+
+		longs[i] = (struct option){ row->name, row->value_name != NULL, NULL, FIRST_LONG + (int)i };
+		if (row->letter)
+			*letters++ = row->letter;
+		if (row->letter && row->value_name)
+			*letters++ = ':';
+	}
+}
+
+static const struct option_row *row_for(int code)
+{
+	for (size_t i = 0; i < ROWS; i++)
+		if (code && (code == option_rows[i].letter || code == FIRST_LONG + (int)i))
+			return &option_rows[i];
+	return NULL;
+}
+
+static int bad_option(struct arena *a, const char *word, struct diag *d)
+{
+	const struct option_row *row = row_for(optopt);
+	struct nearest near = { .typed = arena_strndup(a, word, strcspn(word, "=")) };
+
+	if (row && row->value_name)
+		return diag_fail(d, "%s needs a value; write %s %s", word, word, row->value_name);
+	if (row)
+		return diag_fail(d, "--%s takes no value; remove the '=' and what follows", row->name);
+	if (optopt)
+		return diag_fail(d, "unknown option '-%c'; 'dwatch --help' lists the options", optopt);
+	for (size_t i = 0; i < ROWS; i++)
+		nearest_offer(&near, arena_printf(a, "--%s", option_rows[i].name));
+	return diag_fail(d, "unknown option '%s'%s", near.typed,
+			 nearest_hint(&near, "; 'dwatch --help' lists the options"));
+}
+
+static int take_run(char **words, struct options *o, struct diag *d)
+{
+	o->run = words + (*words && streq(*words, "--"));
+	return *o->run ? 0 : diag_fail(d, "--run needs a command; write --run CMD ARG...");
+}
+
+/* As on FreeBSD, -c and -p after the probe or after "--" are DTrace's: they bound the time. */
+static int take_operands(struct arena *a, char **words, struct options *o, struct diag *d)
+{
+	if (*words && **words != '-' && !o->script)
+		o->probes = *words++;
+	for (; *words; words++) {
+		const char *word = *words;
+
+		if (streq(word, "--run"))
+			return take_run(words + 1, o, d);
+		if (starts_with(word, "-c") || starts_with(word, "-p")) {
+			const char *value = word[2] ? word + 2 : *++words;
+
+			if (!value)
+				return diag_fail(d, "%s needs a value; write -c 'CMD' or -p PID", word);
+			*(word[1] == 'c' ? &o->bound_command : &o->bound_pid) = value;
+		} else if (o->script) {
+			vec_push(a, &o->script_args, word);
+		} else if (*word != '-') {
+			return diag_fail(d, "unexpected '%s'; join several probes with commas, and put "
+					    "--run before a command", word);
+		} else if (!streq(word, "--")) {
+			return diag_fail(d, "'%s' comes too late; put options before the probe, since "
+					    "only -c, -p and --run may follow it", word);
+		}
+	}
+	return 0;
+}
+
+int options_parse(struct arena *a, int argc, char **argv, struct options *o, struct diag *d)
+{
+	struct option longs[ROWS + 1] = { 0 };
+	char letters[2 * ROWS + 3] = "";
+
+	*o = (struct options){ 0 };
+	prepare(letters, longs);
+	optind = opterr = 0;
+	for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+		const struct option_row *row = row_for(code);
+
+		if (!row)
+			return bad_option(a, argv[optind - 1], d);
+
+		void *member = (char *)o + row->offset;
+
+		if (row->kind == OPTION_REST) {
+			argv[optind - 1] = optarg;
+			return take_run(argv + optind - 1, o, d);
+		}
+		if (row->kind == OPTION_FLAG)
+			*(bool *)member = true;
+		else if (row->kind == OPTION_LETTER)
+			*(int *)member = (unsigned char)row->letter;
+		else if (row->kind == OPTION_VALUE)
+			*(const char **)member = optarg;
+		else
+			vec_push(a, (strings *)member, optarg);
+		if (row->letter == '1')
+			o->ancestry = false;
+	}
+	return take_operands(a, argv + optind, o, d);
+}

@@ -1,0 +1,41 @@
+/* options.h - the command line, as it was typed. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/diag.h"
+
+struct options {
+	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
+	bool quiet, verbose, version, colour;
+	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
+	const char *minimum, *output, *pid, *regex, *script, *time, *user;
+	strings details, names, profiles, tests, environment;
+	int probe_part; /* the letter of the last of -f, -m, -n and -P, or 0 */
+
+	/* What follows the options. */
+	const char *probes;
+	strings script_args;
+	char **run;			     /* --run, ending with NULL */
+	const char *bound_command, *bound_pid; /* -c and -p */
+};
+
+enum option_kind {
+	OPTION_FLAG,   /* sets a bool */
+	OPTION_LETTER, /* sets an int to its letter */
+	OPTION_VALUE,  /* sets a string; the last one wins */
+	OPTION_LIST,   /* adds to strings */
+	OPTION_REST,   /* takes all that follows */
+};
+
+/* The parser, --help and the completions all read this table, which ends with a zeroed row. */
+struct option_row {
+	char letter; /* or 0 */
+	const char *name, *value_name;
+	enum option_kind kind;
+	size_t offset;
+	const char *help; /* NULL for one that is only for dwatch's own use */
+};
+
+extern const struct option_row option_rows[];
+
+int options_parse(struct arena *a, int argc, char **argv, struct options *o, struct diag *d);

@@ -1,0 +1,207 @@
+/* The options' values: checked, and turned into a request and into filters. */
+#include "cli/job.h"
+
+#include "base/units.h"
+#include "provider/operand.h"
+#include "system/users.h"
+
+#include <inttypes.h>
+
+static void set(struct job *j, const char *name, const char *value)
+{
+	vec_push(&j->arena, &j->request.settings, ((struct setting){ name, value }));
+}
+
+static int number(char letter, const char *text, uint64_t most, uint64_t *value, struct diag *d)
+{
+	if (text && (!parse_digits(text, value) || *value > most))
+		return diag_fail(d, "-%c '%s' is not a number that fits; use digits only, as in -%c 10",
+				 letter, text, letter);
+	return 0;
+}
+
+static strings split(struct arena *a, const char *text, const char *separators)
+{
+	char *rest = arena_printf(a, "%s", text);
+	strings words = { 0 };
+
+	for (char *word; (word = strsep(&rest, separators));)
+		if (*word)
+			vec_push(a, &words, word);
+	return words;
+}
+
+/* A number, or a few joined by bars, is for the kernel to test. */
+static int filter_pid(struct job *j, const char *text, struct diag *d)
+{
+	strings pids = split(&j->arena, text, "|");
+	bool plain = pids.count && pids.count <= DW_MAX_FILTER_PIDS;
+	uint64_t pid;
+
+	if (!strpbrk(text, "0123456789.[\\"))
+		return diag_fail(d, "-p '%s' can match no pid; give a number, or use -k for a name", text);
+	vec_each(one, &pids)
+		plain &= parse_digits(*one, &pid) && pid <= INT32_MAX;
+	vec_each(one, &pids)
+		if (plain)
+			set(j, "pid", *one);
+	return filters_set(&j->filters, FILTER_PID, text, plain, d);
+}
+
+static int filter_owner(struct job *j, enum filter_kind kind, const char *text, struct diag *d)
+{
+	bool is_user = kind == FILTER_UID;
+	uint64_t digits;
+	uint32_t id;
+
+	if (parse_digits(text, &digits) && digits <= UINT32_MAX)
+		id = (uint32_t)digits;
+	else if (!(is_user ? user_by_name : group_by_name)(text, &id))
+		return !*text || profile_name_is_plain(text)
+			       ? diag_fail(d, "unknown %s '%s'; 'getent %s' lists them, or give the number",
+					   is_user ? "user" : "group", text, is_user ? "passwd" : "group")
+			       : filters_set(&j->filters, kind, text, false, d);
+	text = arena_printf(&j->arena, "%" PRIu32, id);
+	set(j, is_user ? "uid" : "gid", text);
+	return filters_set(&j->filters, kind, text, true, d);
+}
+
+static int read_filters(struct job *j, struct diag *d)
+{
+	const struct options *o = &j->options;
+
+	vec_each(name, &o->names) {
+		if (!**name)
+			return diag_fail(d, "-k needs a process name, as in -k nginx or -k 'php*'");
+		set(j, "execname", *name);
+	}
+	if (o->pid)
+		filter_pid(j, o->pid, d);
+	if (o->user)
+		filter_owner(j, FILTER_UID, o->user, d);
+	if (o->group)
+		filter_owner(j, FILTER_GID, o->group, d);
+	if (o->details_regex)
+		filters_set(&j->filters, FILTER_DETAILS, o->details_regex, false, d);
+	if (o->regex)
+		filters_set(&j->filters, FILTER_LINE, o->regex, false, d);
+	return diag_failed(d) ? -1 : 0;
+}
+
+static int read_limits(struct job *j, struct diag *d)
+{
+	const struct options *o = &j->options;
+	uint64_t ignored;
+
+	if (number('N', o->count, UINT64_MAX, &j->count_limit, d) < 0 ||
+	    number('B', o->max_args, UINT32_MAX, &ignored, d) < 0 ||
+	    number('K', o->max_depth, UINT32_MAX, &ignored, d) < 0)
+		return -1;
+	if (o->time && !parse_quantity(o->time, MEASURE_TIME, NS_PER_SEC, &j->time_limit))
+		return diag_fail(d, "-T '%s' is not a time; write it as in 30, 30s, 5m, 2h or 1d", o->time);
+	if (!!o->run + !!o->bound_command + !!o->bound_pid > 1)
+		return diag_fail(d, "only one process can end the watch; keep one of --run, -c and -p");
+	if (o->max_args)
+		set(j, "maxargs", o->max_args);
+	if (o->max_depth)
+		set(j, "maxdepth", o->max_depth);
+	if (o->ancestry)
+		set(j, "ancestry", NULL);
+	if (o->flow)
+		set(j, "flow", NULL);
+	return 0;
+}
+
+static int read_code(struct job *j, const char *option, const strings *texts, sources *out,
+		     struct diag *d)
+{
+	vec_each(text, texts) {
+		const struct source *s = streq(*text, "-")
+						 ? store_read_script(&j->arena, "-", d)
+						 : source_new(&j->arena, option, *text, strlen(*text), d);
+
+		if (!s)
+			return -1;
+		vec_push(&j->arena, out, s);
+	}
+	return 0;
+}
+
+/* A profile that watches returns takes a bare call to mean its return. */
+static const char *edge_of(const struct profile *p)
+{
+	if (!p)
+		return "entry";
+	vec_each(probe, &p->invocation->probes) {
+		const char *colon = strrchr(probe->text, ':');
+
+		if (!colon || !streq(colon, ":return"))
+			return "entry";
+	}
+	return "return";
+}
+
+static int ask(struct job *j, const struct profile *p, struct diag *d)
+{
+	static const char letters[] = "Pmfn";
+	const struct options *o = &j->options;
+	enum probe_part part = o->probe_part ? strchr(letters, o->probe_part) - letters : PART_ANY;
+	strings words = split(&j->arena, o->probes ? o->probes : "", ", \t\n");
+	struct question q = { p };
+
+	vec_each(word, &words) {
+		const char *probe = operand_resolve(&j->catalog, *word, part, edge_of(p), d);
+
+		if (!probe)
+			return -1;
+		vec_push(&j->arena, &q.probes, probe);
+	}
+	if (!p && !q.probes.count)
+		return diag_fail(d, "nothing to watch; name a profile with -X, or a probe such as openat");
+	vec_push(&j->arena, &j->request.questions, q);
+	return 0;
+}
+
+static bool is_asked(const struct job *j, const char *name)
+{
+	vec_each(q, &j->request.questions)
+		if (streq(q->profile->name, name))
+			return true;
+	return false;
+}
+
+static int ask_profiles(struct job *j, const char *list, struct diag *d)
+{
+	strings names = split(&j->arena, list, ",");
+
+	if (!names.count)
+		return diag_fail(d, "-X needs the name of a profile; 'dwatch -Q' lists them");
+	vec_each(name, &names) {
+		struct profile *p = arena_new(&j->arena, struct profile);
+
+		if (store_find(&j->store, *name, p, d) < 0 || (!is_asked(j, p->name) && ask(j, p, d) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+int job_request(struct job *j, struct diag *d)
+{
+	const struct options *o = &j->options;
+	struct request *r = &j->request;
+
+	r->minimum = o->minimum;
+	if (read_filters(j, d) < 0 || read_limits(j, d) < 0 ||
+	    read_code(j, "-t", &o->tests, &r->tests, d) < 0 ||
+	    read_code(j, "-E", &o->details, &r->details, d) < 0)
+		return -1;
+	vec_each(list, &o->profiles)
+		if (ask_profiles(j, *list, d) < 0)
+			return -1;
+	if (!o->script)
+		return r->questions.count ? 0 : ask(j, NULL, d);
+	if (!r->questions.count && (r->tests.count || r->details.count || r->minimum))
+		return diag_fail(d, "-t, -E and --min change a profile, not a script; edit the script");
+	r->script = store_read_script(&j->arena, o->script, d);
+	return r->script ? 0 : -1;
+}

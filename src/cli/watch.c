@@ -1,0 +1,180 @@
+/* The main job: compile, load, watch, and work out the exit status. */
+#include "cli/job.h"
+
+#include "cli/privileges.h"
+#include "output/notice.h"
+#include "run/session.h"
+#include "run/signals.h"
+
+#include <unistd.h>
+#include <wordexp.h>
+
+static void say(const char *verb, const char *label, const char *value)
+{
+	if (value)
+		notice_info("%s %s: %s ...", verb, label, value);
+}
+
+static void add_probe(struct buf *list, const char *probe)
+{
+	buf_printf(list, "%s%s", list->length ? ", " : "", probe);
+}
+
+static void announce(void *job)
+{
+	CLEANUP(buf_free) struct buf watched = { 0 };
+	struct job *j = job;
+	const struct options *o = &j->options;
+
+	if (o->script)
+		add_probe(&watched, o->script);
+	vec_each(q, &j->request.questions) {
+		strings list = question_probes(&j->arena, q);
+		const char *directory = q->profile ? q->profile->file->directory : NULL;
+
+		vec_each(probe, &list)
+			add_probe(&watched, *probe);
+		if (q->profile)
+			notice_info("Sourcing %s profile [%s%s]", q->profile->name,
+				    directory ? "found in " : "built in", directory ? directory : "");
+	}
+	notice_info("Watching '%s' ...", buf_text(&watched));
+	vec_each(test, &o->tests)
+		say("Setting", "test", *test);
+	vec_each(name, &o->names)
+		say("Setting", "execname", *name);
+	say("Setting", "output", o->output);
+	say("Setting", "timeout", o->time);
+	say("Setting", "verbose", o->verbose ? "on" : NULL);
+	say("Filtering", "execregex", o->details_regex);
+	say("Filtering", "filter", o->regex);
+	say("Filtering", "group", o->group);
+	say("Filtering", "cmd", o->command);
+	say("Filtering", "pid", o->pid);
+	say("Filtering", "user", o->user);
+	say("Filtering", "count", o->count);
+}
+
+static int prepare_command(struct job *j, struct child *c, struct diag *d)
+{
+	wordexp_t words;
+
+	if (wordexp(j->options.bound_command, &words, WRDE_NOCMD) != 0)
+		return diag_fail(d, "-c takes a program and its arguments, not shell syntax; write "
+				    "-c \"sh -c '...'\"");
+
+	int result = words.we_wordc ? child_prepare(c, words.we_wordv, d)
+				    : diag_fail(d, "-c needs a command; write -c 'CMD ARG...'");
+
+	c->name = j->options.bound_command;
+	wordfree(&words);
+	return result;
+}
+
+static int prepare_child(struct job *j, struct child *c, struct diag *d)
+{
+	const struct options *o = &j->options;
+	uint64_t pid;
+
+	if (o->run)
+		return child_prepare(c, o->run, d);
+	if (o->bound_command)
+		return prepare_command(j, c, d);
+	if (!o->bound_pid)
+		return 0;
+	if (!parse_digits(o->bound_pid, &pid) || pid > INT32_MAX)
+		return diag_fail(d, "-p '%s' after the probe is not a pid; use digits only", o->bound_pid);
+	return child_adopt(c, (pid_t)pid, d);
+}
+
+static bool reads_stdin(const struct options *o)
+{
+	const strings *lists[] = { &o->details, &o->tests };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		vec_each(text, lists[i])
+			if (streq(*text, "-"))
+				return true;
+	return o->script && streq(o->script, "-");
+}
+
+static bool kept_args(void *tracer, const struct dw_image *image, struct dw_args *out)
+{
+	return tracer_kept_args(tracer, image, out);
+}
+
+/* After -N or -T the command runs on. One that only bounds the time ends with the watch. */
+static int finish(const struct job *j, const struct session *s, struct diag *d)
+{
+	struct child *c = s->child;
+	int status = 0;
+
+	if (c->is_released && s->ending != ENDED_BY_CHILD && !j->options.run)
+		kill(c->pid, SIGTERM);
+	while (c->is_released && (s->ending == ENDED_BY_CHILD || (j->options.run && !stop_signal)))
+		if ((status = child_wait(c)) >= 0 || stop_signal)
+			break;
+	if (c->is_released && stop_was_sent && (status < 0 || s->ending == ENDED_BY_SIGNAL))
+		kill(c->pid, stop_signal);
+	if (child_has_failed(c, d))
+		return -1;
+	if (s->ending == ENDED_BY_CHILD && j->options.run)
+		return MAX(status, 0);
+	return s->exit_status;
+}
+
+static int trace(struct job *j, struct child *child, struct diag *d)
+{
+	const struct options *o = &j->options;
+	struct dw_config *config = &j->settings.config;
+
+	config->child = child->is_ours ? child->pid : 0;
+	config->child_mark = o->run ? DW_MARK_RUN : 0;
+	config->marking = o->run || o->command;
+	config->filters |= o->run ? DW_FILTER_RUN : 0;
+
+	struct tracer *t = tracer_load(&j->program, config, &j->kernel, d);
+
+	if (!t)
+		return -1;
+
+	struct output out = { &j->program,
+			      &j->filters,
+			      { kept_args, t, config->max_args },
+			      { j->settings.flow },
+			      { .give_up = &stop_is_late },
+			      .json = o->json,
+			      .hides_events = o->quiet && o->command,
+			      .limit = j->count_limit };
+	struct session s = { t, &out, child, j->time_limit, announce, j };
+
+	if (output_open(&out, o->output, o->command, d) == 0) {
+		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
+		session_run(&s, d);
+	}
+	output_close(&out, d);
+	tracer_free(t);
+	return diag_failed(d) ? -1 : finish(j, &s, d);
+}
+
+/* Bad input is reported before sudo asks for a password, unless it has to be read from stdin. */
+int command_watch(struct job *j, struct diag *d)
+{
+	CLEANUP(child_free) struct child child = NO_CHILD;
+	uint64_t missing = privileges_missing(TRACING);
+
+	if (missing && reads_stdin(&j->options))
+		return privileges_gain(missing, j->argv, d);
+	if (job_request(j, d) < 0 || prepare_child(j, &child, d) < 0)
+		return -1;
+	signals_catch();
+	if (job_compile(j, child.pid, d) < 0)
+		return -1;
+	missing = privileges_missing(tracer_needs(&j->program));
+	if (missing) {
+		child_free(&child);
+		return privileges_gain(missing, j->argv, d);
+	}
+	notice_configure(j->options.quiet, job_colour(j, STDERR_FILENO));
+	return trace(j, &child, d);
+}

@@ -1,0 +1,308 @@
+/* Calls of functions and actions. */
+#include "d/checker.h"
+
+#include "bpf/abi.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define MAX_ACTIONS 0xffff
+
+struct node *make_routine(struct checker *c, const struct node *at, const char *routine,
+			  const struct type *result, const char *operands, struct node **args)
+{
+	struct node call = { N_ROUTINE, .type = result, .text = routine };
+
+	for (; *operands; operands++) {
+		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };
+		struct node *operand = isdigit((unsigned char)*operands) ? args[*operands - '0']
+									 : make_node(c, at, given);
+
+		vec_push(c->arena, &call.list, operand);
+	}
+	return make_node(c, at, call);
+}
+
+/* Whether a string can only be text that the script itself holds. */
+static bool is_literal(const struct node *n)
+{
+	switch (n->kind) {
+	case N_STRING:
+		return true;
+	case N_FIELD:
+		return is_literal(n->a);
+	case N_TABLE:
+		return is_literal(n->b);
+	case N_CHOICE:
+		return is_literal(n->b) && is_literal(n->c);
+	case N_ROUTINE:
+		return streq(n->text, "dw_strjoin") && is_literal(n->list.at[1]) &&
+		       is_literal(n->list.at[2]);
+	default:
+		return false;
+	}
+}
+
+struct node *make_action(struct checker *c, const struct node *at, struct action action,
+			 nodes values)
+{
+	struct node send = { N_ACTION, .type = &type_void, .number = c->program->actions.count };
+
+	vec_each(value, &values) {
+		struct node *n = *value;
+		bool constant = n->kind == N_NUMBER || n->kind == N_STRING;
+
+		vec_push(c->arena, &action.items,
+			 ((struct item){ n->type, constant ? n : NULL, is_literal(n) }));
+		if (!constant)
+			vec_push(c->arena, &send.list, n);
+	}
+	if (send.number == MAX_ACTIONS)
+		check_fail(c, at, "the script has too many actions by here; shorten it");
+	if (!c->inferring)
+		vec_push(c->arena, &c->program->actions, action);
+	c->clause->is_filtered = true;
+	return make_node(c, at, send);
+}
+
+static void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most)
+{
+	size_t count = call->list.count;
+
+	if (least == most && count != least)
+		check_fail(c, call, "%s() takes %zu argument%s, not %zu", call->text, least,
+			   least == 1 ? "" : "s", count);
+	if (count < least || count > most)
+		check_fail(c, call, "%s() takes %zu to %zu arguments, not %zu", call->text, least,
+			   most, count);
+}
+
+static const char *constant_text(struct checker *c, const struct node *n)
+{
+	struct node *value = check(c, n);
+
+	if (value->kind != N_STRING)
+		check_fail(c, n, "this must be a string in double quotes");
+	return value->text;
+}
+
+static struct node *printed(struct checker *c, const struct node *call, size_t index, char how)
+{
+	if (index >= call->list.count)
+		check_fail(c, call, "the format needs more than the %zu value%s given", index - 1,
+			   index == 2 ? "" : "s");
+
+	struct node *value = check(c, call->list.at[index]);
+
+	if (how == 's')
+		return value->type->kind == TY_LATE ? value : to_string(c, value);
+	if (value->type->kind == TY_STRING || value->type->kind == TY_LATE)
+		check_fail(c, value, "%%%c prints a number, but this is text; use %%s", how);
+	return to_scalar(c, value);
+}
+
+static struct node *check_printf(struct checker *c, const struct node *call)
+{
+	struct action action = { ACTION_PRINTF };
+	nodes values = { 0 };
+
+	if (!call->list.count)
+		check_fail(c, call, "printf() needs a format");
+
+	const char *wrong = format_parse(c->arena, constant_text(c, call->list.at[0]), &action.format);
+
+	if (wrong)
+		check_fail(c, call->list.at[0], "%s", wrong);
+	vec_each(p, &action.format) {
+		const char needs[] = { p->width == FORMAT_STAR ? '*' : 0,
+				       p->precision == FORMAT_STAR ? '*' : 0, p->conversion };
+
+		for (size_t i = 0; i < sizeof(needs); i++) {
+			if (!needs[i])
+				continue;
+
+			struct node *value = printed(c, call, values.count + 1, needs[i]);
+
+			vec_push(c->arena, &values, value);
+		}
+	}
+	if (values.count + 1 < call->list.count)
+		check_fail(c, call->list.at[values.count + 1],
+			   "the format has no conversion for this value; add one, such as %%d");
+	return make_action(c, call, action, values);
+}
+
+static struct node *check_exit(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 1);
+
+	struct node *status = convert(c, check(c, call->list.at[0]), &type_int);
+
+	c->clause->is_filtered = true;
+	return make_routine(c, call, "dw_exit", &type_void, "0", &status);
+}
+
+static struct node *check_copyin(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 2, 2);
+
+	struct node *from = to_scalar(c, check(c, call->list.at[0]));
+	struct node *size = convert(c, check(c, call->list.at[1]), &type_ulong);
+	uint64_t most = size->kind == N_NUMBER ? size->number : DW_STR_CHARS + 1;
+
+	if (most > DW_STR_CHARS + 1)
+		check_fail(c, size, "copyin() reads at most %d bytes", DW_STR_CHARS + 1);
+
+	struct variable *room = make_scratch(c, NULL, type_string_of(c->arena, most + 1));
+
+	return make_node(c, call,
+			 (struct node){ N_COPYIN, .type = type_pointer(c->arena, &type_void),
+					.number = most, .a = from, .b = size, .variable = room });
+}
+
+static struct node *check_stringof(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 1);
+
+	struct node *value = check(c, call->list.at[0]);
+
+	if (!reads_as_string(value))
+		value = make_node(c, call,
+				  (struct node){ N_CAST, .type = type_builtin("caddr_t"),
+						 .a = to_scalar(c, value) });
+	return to_string(c, value);
+}
+
+/* constant("eperm", "E", "errno"): digits, or the library's inline of that name in either case,
+ * among those with the prefix. The last argument says what is meant, for the message. */
+static struct node *check_constant(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 3, 3);
+
+	const char *prefix = constant_text(c, call->list.at[1]);
+	char *name = arena_printf(c->arena, "%s", constant_text(c, call->list.at[0]));
+	struct nearest near = { .typed = name };
+	uint64_t number;
+
+	if (parse_digits(name, &number) && number && number < 4096)
+		return make_number(c, call, &type_int, number);
+	for (char *at = name; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+	vec_each(b, &c->library.bound) {
+		const struct decl *d = (*b)->decl;
+
+		if (d->kind != DECL_INLINE || !starts_with(d->name, prefix))
+			continue;
+		if (streq(d->name, name))
+			return check_inline(c, call, *b, NULL);
+		nearest_offer(&near, d->name);
+	}
+	trap_fail(c->trap, (struct place){ 0 }, "unknown %s '%s'%s",
+		  constant_text(c, call->list.at[2]), constant_text(c, call->list.at[0]),
+		  nearest_hint(&near, "; give its symbol, or a number from 1 to 4095"));
+}
+
+const struct function builtin_functions[] = {
+	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
+	{ "basename", "s", "string", "dw_basename", "o0" },
+	{ "constant", .check = check_constant },
+	{ "copyin", .check = check_copyin },
+	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, .faults = true },
+	{ "dirname", "s", "string", "dw_dirname", "o0" },
+	{ "exit", .check = check_exit },
+	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
+	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, .size = 72, .faults = true },
+	{ "printf", .check = check_printf },
+	{ "stringof", .check = check_stringof },
+	{ "strjoin", "ss", "string", "dw_strjoin", "o01" },
+	{ "strlen", "s", "size_t", "dw_strlen", "0" },
+	{ "strstr", "ss", "string", "dw_strstr", "o01" },
+	{ "substr", "si|i", "string", "dw_substr", "o012", { 0, 0, DW_STR_MAX } },
+	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
+	{ 0 },
+};
+
+static const struct function *find_function(struct checker *c, const struct node *call)
+{
+	const struct function *tables[] = { builtin_functions, c->world->late_functions };
+	struct nearest near = { .typed = call->text };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct function *f = tables[i]; f && f->name; f++)
+			if (streq(f->name, call->text))
+				return f;
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct function *f = tables[i]; f && f->name; f++)
+			nearest_offer(&near, f->name);
+	check_fail(c, call, "unknown function '%s'%s", call->text,
+		   nearest_hint(&near, "; docs/language.md lists those that exist"));
+}
+
+static struct node *argument(struct checker *c, const struct node *call, const struct function *f,
+			     size_t index, char kind)
+{
+	if (index >= call->list.count)
+		return kind == 'p' ? make_actor(c, call)
+				   : make_number(c, call, &type_long, (uint64_t)f->defaults[index]);
+
+	struct node *value = check(c, call->list.at[index]);
+
+	if (kind == 'p' && value->type->kind != TY_PARTY)
+		wrong_type(c, value, "a party, such as curproc");
+	return kind == 's' ? to_string(c, value) : to_scalar(c, value);
+}
+
+/* A string made of other strings, by a function with no size of its own, is no longer than they. */
+static const struct type *result_type(struct checker *c, const struct node *call,
+				      const struct function *f, struct node **args, size_t count)
+{
+	const struct type *t = resolve_type(c, call, parse_type_text(c->arena, f->result));
+	size_t size = 0;
+
+	if (t->kind != TY_STRING)
+		return t;
+	for (size_t i = 0; i < count; i++)
+		size += args[i]->type->kind == TY_STRING ? args[i]->type->size : 0;
+	if (f->size)
+		size = f->size;
+	return size ? type_string_of(c->arena, size) : t;
+}
+
+static struct node *late_call(struct checker *c, const struct node *call, const struct function *f,
+			      struct node **args)
+{
+	struct type *t = arena_new(c->arena, struct type);
+
+	*t = (struct type){ TY_LATE, f->size ? f->size : DW_STR_MAX, .name = f->name, .late = f };
+	if (f->routine)
+		return make_routine(c, call, f->routine, t, f->operands, args);
+	t->to = args[0]->type->kind == TY_STRING ? &type_string : &type_long;
+	t->size = t->to->size;
+	return make_node(c, call, (struct node){ N_CAST, .type = t, .a = args[0] });
+}
+
+struct node *check_call(struct checker *c, const struct node *call)
+{
+	const struct function *f = find_function(c, call);
+	struct node *args[MAX_PARAMETERS] = { 0 };
+	size_t count = 0;
+
+	if (f->check)
+		return f->check(c, call);
+	count_arguments(c, call, strcspn(f->parameters, "|"),
+			strlen(f->parameters) - (strchr(f->parameters, '|') != NULL));
+	for (const char *kind = f->parameters; *kind; kind++) {
+		if (*kind == '|')
+			continue;
+		args[count] = argument(c, call, f, count, *kind);
+		count++;
+	}
+	if (f->render)
+		return late_call(c, call, f, args);
+
+	struct node *n = make_routine(c, call, f->routine, result_type(c, call, f, args, count),
+				      f->operands, args);
+
+	n->faults = f->faults;
+	return n;
+}

@@ -1,0 +1,349 @@
+/* Operators: C's rules for types, and folding of what is constant. */
+#include "d/checker.h"
+
+#define MAX_CHECK_DEPTH 1500
+
+static struct node *truth(struct checker *c, struct node *n)
+{
+	n = decay(c, n);
+	return check_binary(c, n, T_UNEQUAL, n, make_number(c, n, &type_int, 0));
+}
+
+struct node *check_condition(struct checker *c, const struct node *n)
+{
+	struct node *value = check(c, n);
+
+	if (value->type->kind == TY_STRING)
+		return truth(c, value);
+	return to_scalar(c, value);
+}
+
+static struct node *arithmetic(struct checker *c, const struct node *at, int op, struct node *a,
+			       struct node *b)
+{
+	bool shifts = op == T_SHIFT_LEFT || op == T_SHIFT_RIGHT;
+	const struct type *t = shifts ? type_promote(a->type) : type_common(a->type, b->type);
+	const struct type *result = is_comparison(op) ? &type_int : t;
+	uint64_t value;
+
+	a = convert(c, a, t);
+	b = convert(c, b, t);
+	if (a->kind == N_NUMBER && b->kind == N_NUMBER && fold(op, t, a->number, b->number, &value))
+		return make_number(c, at, result, value);
+	return make_node(c, at, (struct node){ N_BINARY, .op = op, .type = result, .a = a, .b = b });
+}
+
+static struct node *compare_strings(struct checker *c, const struct node *at, int op,
+				    struct node *a, struct node *b)
+{
+	struct node *args[] = { to_string(c, a), to_string(c, b) }, *order;
+
+	if (args[0]->kind == N_STRING && args[1]->kind == N_STRING)
+		order = make_number(c, at, &type_long, (uint64_t)strcmp(args[0]->text, args[1]->text));
+	else
+		order = make_routine(c, at, "dw_strcmp", &type_long, "01", args);
+	return arithmetic(c, at, op, order, make_number(c, at, &type_long, 0));
+}
+
+static struct node *move_pointer(struct checker *c, const struct node *at, int op, struct node *a,
+				 struct node *b)
+{
+	struct node *step = make_number(c, at, &type_long, MAX(a->type->to->size, 1));
+
+	if (op == '-' && b->type->kind == TY_POINTER)
+		return arithmetic(c, at, '/', convert(c, arithmetic(c, at, '-', a, b), &type_long),
+				  step);
+	if (b->type->kind != TY_INT)
+		wrong_type(c, b, "an integer");
+	return convert(c, arithmetic(c, at, op, a, arithmetic(c, at, '*', b, step)), a->type);
+}
+
+struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
+			  struct node *b)
+{
+	if (is_comparison(op) && (a->type->kind == TY_STRING || b->type->kind == TY_STRING))
+		return compare_strings(c, at, op, a, b);
+	a = to_scalar(c, a);
+	b = to_scalar(c, b);
+	if (op == '+' && b->type->kind == TY_POINTER && a->type->kind == TY_INT)
+		return move_pointer(c, at, op, b, a);
+	if ((op == '+' || op == '-') && a->type->kind == TY_POINTER)
+		return move_pointer(c, at, op, a, b);
+	return arithmetic(c, at, op, a, b);
+}
+
+struct arm {
+	const struct node *syntax;
+	struct node *typed;
+};
+
+static void check_arm(struct checker *c, void *arm)
+{
+	((struct arm *)arm)->typed = check(c, ((struct arm *)arm)->syntax);
+}
+
+/* An arm that a test such as probename == "entry" rules out may use what this probe lacks. It is
+ * then NULL. */
+static struct node *dead_arm(struct checker *c, const struct node *test, const struct node *n)
+{
+	struct arm arm = { n, NULL };
+	struct trap *failure = arena_new(c->arena, struct trap);
+
+	c->unresolved = false;
+	if (!check_attempt(c, check_arm, &arm, failure) &&
+	    (!c->unresolved || test->kind == N_NUMBER))
+		trap_fail(c->trap, failure->place, "%s", failure->message);
+	return arm.typed;
+}
+
+static struct node *logical(struct checker *c, const struct node *n)
+{
+	struct node *a = check_condition(c, n->a);
+
+	if (a->kind == N_NUMBER && n->op != T_XOR) {
+		if ((a->number != 0) != (n->op == T_OR))
+			return truth(c, check_condition(c, n->b));
+		dead_arm(c, n->a, n->b);
+		return make_number(c, n, &type_int, n->op == T_OR);
+	}
+
+	struct node *b = check_condition(c, n->b);
+
+	if (n->op == T_XOR)
+		return arithmetic(c, n, T_UNEQUAL, truth(c, a), truth(c, b));
+	return make_node(c, n,
+			 (struct node){ N_BINARY, .op = n->op, .type = &type_int, .a = a, .b = b });
+}
+
+static const struct type *choice_type(struct checker *c, const struct node *yes,
+				      const struct node *no)
+{
+	const struct type *a = yes->type, *b = no->type;
+
+	if (a == b)
+		return a;
+	if (a->kind == TY_STRING && b->kind == TY_STRING)
+		return type_string_of(c->arena, MAX(a->size, b->size));
+	if (a->kind == TY_INT && b->kind == TY_INT)
+		return type_common(a, b);
+	return a->kind == TY_INT ? b : a;
+}
+
+struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
+			  struct node *yes, struct node *no)
+{
+	if (yes->type->kind == TY_STRING || no->type->kind == TY_STRING) {
+		yes = to_string(c, yes);
+		no = to_string(c, no);
+	}
+	yes = decay(c, yes);
+	no = decay(c, no);
+
+	const struct type *t = choice_type(c, yes, no);
+
+	if (t->kind == TY_INT)
+		t = type_promote(t);
+	if (t->kind == TY_VOID || (t->kind == TY_LATE && !t->to))
+		check_fail(c, at, "?: cannot choose between these; use a clause for each");
+	yes = convert(c, yes, t);
+	no = convert(c, no, t);
+	if (test->kind == N_NUMBER)
+		return test->number ? yes : no;
+	return make_node(c, at, (struct node){ N_CHOICE, .type = t, .a = test, .b = yes, .c = no });
+}
+
+static struct node *choice(struct checker *c, const struct node *n)
+{
+	struct node *test = check_condition(c, n->a);
+	bool known = test->kind == N_NUMBER;
+	struct node *yes = known && !test->number ? dead_arm(c, n->a, n->b) : check(c, n->b);
+	struct node *no = known && test->number ? dead_arm(c, n->a, n->c) : check(c, n->c);
+
+	if (!yes || !no)
+		return yes ? yes : no;
+	return check_choice(c, n, test, yes, no);
+}
+
+static struct node *load(struct checker *c, const struct node *at, struct node *address,
+			 const struct type *t)
+{
+	if (t->kind == TY_VOID)
+		check_fail(c, at, "the type of what this points at is unknown; cast the pointer");
+	return make_node(c, at, (struct node){ N_LOAD, .type = t, .a = address });
+}
+
+static struct node *dereference(struct checker *c, const struct node *at, struct node *pointer)
+{
+	pointer = decay(c, pointer);
+	if (pointer->type->kind != TY_POINTER)
+		wrong_type(c, pointer, "a pointer");
+	return load(c, at, pointer, pointer->type->to);
+}
+
+static struct node *unary(struct checker *c, const struct node *n)
+{
+	if (n->op == '!') {
+		struct node *test = check_condition(c, n->a);
+
+		return arithmetic(c, n, T_EQUAL, test, make_number(c, n, &type_int, 0));
+	}
+
+	struct node *a = check(c, n->a);
+
+	if (n->op == '*')
+		return dereference(c, n, a);
+	if (n->op == '&') {
+		if (a->kind != N_LOAD)
+			check_fail(c, n, "only what lies in the kernel's memory has an address");
+		return convert(c, a->a, type_pointer(c->arena, a->type));
+	}
+	a = to_scalar(c, a);
+	if (n->op == '~')
+		return arithmetic(c, n, '^', a, make_number(c, n, type_promote(a->type), ~0ULL));
+	return arithmetic(c, n, n->op, make_number(c, n, &type_int, 0), a);
+}
+
+static struct node *bit_field(struct checker *c, const struct node *at, struct node *address,
+			      const struct member *m, uint32_t first_bit)
+{
+	const struct type *unit = type_integer(m->type->size, false);
+	const struct type *wide = type_integer(8, m->type->is_signed);
+	struct node *value = convert(c, load(c, at, address, unit), wide);
+
+	value = arithmetic(c, at, T_SHIFT_LEFT, value,
+			   make_number(c, at, wide, 64 - first_bit - m->bits));
+	value = arithmetic(c, at, T_SHIFT_RIGHT, value, make_number(c, at, wide, 64 - m->bits));
+	return convert(c, value, m->bits < 32 ? &type_int : m->type);
+}
+
+static struct node *member(struct checker *c, const struct node *n)
+{
+	struct node *of = decay(c, check(c, n->a));
+	struct nearest near = { .typed = n->text };
+	struct member m;
+
+	if (of->type->kind == TY_PARTY)
+		return check_party_member(c, n, of, n->text);
+	if (of->type->kind == TY_POINTER)
+		of = dereference(c, n, of);
+	if (of->type->kind != TY_STRUCT)
+		wrong_type(c, of, "a structure or a pointer to one");
+	if (!type_member(c->arena, kernel_types(c, n), of->type, &near, &m))
+		check_fail(c, n, "%s has no member '%s' in this kernel%s", of->type->name, n->text,
+			   nearest_hint(&near, ""));
+
+	uint32_t unit = m.bits ? m.type->size * 8 : 8, first_bit = m.bit_offset % unit;
+	struct node *address = arithmetic(
+		c, n, '+', of->a, make_number(c, n, &type_ulong, (m.bit_offset - first_bit) / 8));
+
+	return m.bits ? bit_field(c, n, address, &m, first_bit) : load(c, n, address, m.type);
+}
+
+/* One byte of a string, or 0 beyond its end. */
+static struct node *character(struct checker *c, const struct node *at, struct node *text,
+			      struct node *index)
+{
+	struct node *args[] = { text, convert(c, index, &type_long) };
+
+	return make_routine(c, at, "dw_char_at", type_integer(1, true), "01", args);
+}
+
+static struct node *subscript(struct checker *c, const struct node *n)
+{
+	struct node *of = n->a->kind == N_NAME ? check_name(c, n->a, &n->list) : NULL;
+
+	if (of)
+		return of;
+	of = decay(c, check(c, n->a));
+	if (n->list.count != 1)
+		check_fail(c, n, "this takes one index, not %zu", n->list.count);
+
+	struct node *index = check(c, n->list.at[0]);
+
+	if (of->type->kind == TY_STRING)
+		return character(c, n, of, index);
+	if (of->type->kind != TY_POINTER)
+		wrong_type(c, of, "an array or a pointer");
+	return dereference(c, n, check_binary(c, n, '+', of, index));
+}
+
+static struct node *cast(struct checker *c, const struct node *n)
+{
+	const struct type *to = resolve_type(c, n, n->type_name);
+	struct node *value = check(c, n->a);
+
+	if (to->kind == TY_STRING && !reads_as_string(value) && !is_zero(value))
+		value = convert(c, value, type_builtin("caddr_t"));
+	return convert(c, value, to);
+}
+
+/* A macro is a number if it reads as one, unless it is written with two dollars. */
+static struct node *macro(struct checker *c, const struct node *n)
+{
+	bool as_text = n->text[0] == '$';
+
+	vec_each(m, &c->world->macros) {
+		if (!streq(m->name, n->text + as_text))
+			continue;
+
+		bool negative = m->text[0] == '-';
+		struct token t = lex(c->arena, m->text + negative);
+
+		if (as_text || t.kind != T_NUMBER || *t.end)
+			return make_string(c, n, m->text);
+		return make_number(c, n, type_integer(t.is_long ? 8 : 4, !t.is_unsigned),
+				   negative ? -t.number : t.number);
+	}
+	if (streq(n->text, "target"))
+		check_fail(c, n, "$target has no value; name a process with --run, -- -c or -- -p");
+	check_fail(c, n, "$%s has no value; give the script its arguments after the options",
+		   n->text);
+}
+
+static struct node *dispatch(struct checker *c, const struct node *n)
+{
+	struct node *value = check_probe_value(c, n);
+
+	if (value)
+		return value;
+	switch (n->kind) {
+	case N_NUMBER:
+		return make_number(c, n, type_builtin(n->type_name.base), n->number);
+	case N_STRING:
+		return make_string(c, n, n->text);
+	case N_MACRO:
+		return macro(c, n);
+	case N_NAME:
+		return check_name(c, n, NULL);
+	case N_INDEX:
+		return subscript(c, n);
+	case N_MEMBER:
+		return member(c, n);
+	case N_CALL:
+		return check_call(c, n);
+	case N_UNARY:
+		return unary(c, n);
+	case N_CHOICE:
+		return choice(c, n);
+	case N_ASSIGN:
+		return check_assignment(c, n);
+	case N_CAST:
+		return cast(c, n);
+	default:
+		if (n->op == T_AND || n->op == T_OR || n->op == T_XOR)
+			return logical(c, n);
+		value = check(c, n->a);
+		return check_binary(c, n, n->op, value, check(c, n->b));
+	}
+}
+
+struct node *check(struct checker *c, const struct node *n)
+{
+	if (++c->depth > MAX_CHECK_DEPTH)
+		check_fail(c, n, "this is defined in terms of itself, or through too many others");
+
+	struct node *typed = dispatch(c, n);
+
+	c->depth--;
+	return typed;
+}

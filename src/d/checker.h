@@ -1,0 +1,122 @@
+/* checker.h - what the parts of the checker share. */
+#pragma once
+
+#include "d/parse.h"
+#include "d/program.h"
+#include "d/variable.h"
+
+/* A declaration with its probes looked up. */
+struct bound {
+	const struct decl *decl;
+	struct space *space;
+	probes probes; /* sorted by address */
+	struct table *table;
+};
+
+/* A profile's own names. The library has a space too, which all the others see. */
+struct space {
+	const char *profile;
+	VEC(struct bound *) bound;
+	VEC(struct variable *) variables;
+};
+
+/* An inline's parameter, while its value is being checked. */
+struct binding {
+	const char *name;
+	struct node *value;
+};
+
+struct checker {
+	struct arena *arena;
+	struct trap *trap;
+	const struct world *world;
+	struct program *program;
+	decls library_decls;
+	struct space library;
+	VEC(struct space *) spaces;
+
+	/* Where it is. */
+	struct class *class;
+	struct clause *clause;
+	struct space *space;
+	struct binding *bindings;
+	size_t binding_count;
+	unsigned depth;
+
+	size_t budget;	 /* nodes that may still be made */
+	bool inferring;	 /* only finding the variables' types; errors are put off */
+	bool learned;	 /* a type has changed in this round */
+	bool unresolved; /* the last error was a name that this probe lacks */
+	bool unsupported; /* it was a probe that this kernel cannot have */
+};
+
+#define check_fail(c, n, ...) trap_fail((c)->trap, (n)->place, __VA_ARGS__)
+
+/* check.c */
+void check_program(struct checker *c, const decls *script);
+bool bound_covers(const struct bound *b, const struct class *class);
+
+/* Runs `step`. Returns false if it fails, with the message in `failure`. */
+bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), void *data,
+		   struct trap *failure);
+
+/* check_expression.c */
+struct node *check(struct checker *c, const struct node *n);
+struct node *check_condition(struct checker *c, const struct node *n);
+struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
+			  struct node *b);
+struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
+			  struct node *yes, struct node *no);
+
+/* check_type.c */
+struct node *make_node(struct checker *c, const struct node *at, struct node with);
+struct node *make_number(struct checker *c, const struct node *at, const struct type *t, uint64_t n);
+struct node *make_string(struct checker *c, const struct node *at, const char *text);
+const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
+const struct btf *kernel_types(struct checker *c, const struct node *at);
+bool is_zero(const struct node *n);
+bool reads_as_string(const struct node *n);
+struct node *decay(struct checker *c, struct node *n);
+struct node *to_scalar(struct checker *c, struct node *n);
+struct node *to_string(struct checker *c, struct node *n);
+struct node *convert(struct checker *c, struct node *n, const struct type *to);
+_Noreturn void wrong_type(struct checker *c, const struct node *n, const char *wanted);
+
+/* check_name.c */
+struct node *check_name(struct checker *c, const struct node *name, const nodes *keys);
+struct node *check_probe_value(struct checker *c, const struct node *n);
+struct node *check_party_member(struct checker *c, const struct node *at, struct node *party,
+				const char *member);
+struct node *check_field(struct checker *c, const struct node *name);
+struct node *make_actor(struct checker *c, const struct node *at);
+bool name_is_taken(struct checker *c, const struct node *name);
+struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name);
+
+/* check_inline.c */
+struct node *check_inline(struct checker *c, const struct node *name, struct bound *b,
+			  const nodes *keys);
+struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset);
+
+/* check_variable.c */
+void declare_variable(struct checker *c, const struct decl *d);
+struct variable *find_variable(const struct checker *c, const struct node *name);
+struct variable *make_scratch(struct checker *c, const char *name, const struct type *t);
+struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
+			    const nodes *keys);
+struct node *check_assignment(struct checker *c, const struct node *n);
+
+/* check_call.c */
+struct node *check_call(struct checker *c, const struct node *call);
+
+/* `operands` is as in struct function. */
+struct node *make_routine(struct checker *c, const struct node *at, const char *routine,
+			  const struct type *result, const char *operands, struct node **args);
+struct node *make_action(struct checker *c, const struct node *at, struct action action,
+			 nodes values);
+
+/* fold.c: an operator's value for constants of type `t`. False for a division by zero. */
+bool fold(int op, const struct type *t, uint64_t a, uint64_t b, uint64_t *result);
+bool is_comparison(int op);
+
+/* Whether any node of a typed tree satisfies `test`. */
+bool tree_has(const struct node *n, bool (*test)(const struct node *));

@@ -1,0 +1,67 @@
+#include "d/format.h"
+
+#include <ctype.h>
+
+static int number(const char **at)
+{
+	int value = 0;
+
+	if (**at == '*') {
+		++*at;
+		return FORMAT_STAR;
+	}
+	if (!isdigit((unsigned char)**at))
+		return FORMAT_NONE;
+	for (; isdigit((unsigned char)**at); ++*at)
+		value = MIN(value * 10 + **at - '0', FORMAT_MAX_WIDTH);
+	return value;
+}
+
+static const char *conversion(struct arena *a, const char **text, struct piece *p)
+{
+	const char *at = *text;
+
+	for (size_t count = 0; *at && strchr("-+ #0", *at); at++)
+		if (!strchr(p->flags, *at))
+			p->flags[count++] = *at;
+	p->width = number(&at);
+	if (*at == '.') {
+		at++;
+		p->precision = number(&at);
+		if (p->precision == FORMAT_NONE)
+			p->precision = 0;
+	}
+	for (; *at && strchr("hljzt", *at); at++)
+		p->size = *at != 'h' ? 8 : p->size == 2 ? 1 : 2;
+	if (!*at)
+		return "the format ends inside a conversion; write %% for a percent sign";
+	if (!strchr("diuoxXcspY", *at))
+		return arena_printf(a, "unknown conversion %%%c; use one of d i u o x X c s p Y",
+				    isprint((unsigned char)*at) ? *at : '?');
+	p->conversion = *at;
+	*text = at + 1;
+	return NULL;
+}
+
+const char *format_parse(struct arena *a, const char *text, pieces *out)
+{
+	while (*text) {
+		struct piece p = { text, strcspn(text, "%"), .width = FORMAT_NONE,
+				   .precision = FORMAT_NONE };
+
+		text += p.length;
+		if (starts_with(text, "%%")) {
+			p.length++;
+			text += 2;
+		} else if (*text) {
+			text++;
+
+			const char *wrong = conversion(a, &text, &p);
+
+			if (wrong)
+				return wrong;
+		}
+		vec_push(a, out, p);
+	}
+	return NULL;
+}

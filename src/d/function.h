@@ -1,0 +1,38 @@
+/* function.h - D's functions. A new one is a row in a table, and mostly a routine in BPF C. */
+#pragma once
+
+#include "d/type.h"
+
+struct checker;
+struct late_value;
+
+#define MAX_PARAMETERS 4
+
+/* A table of them ends with a zeroed row. */
+struct function {
+	const char *name;
+
+	/* A letter for each parameter: s string, i integer or address, p party. Those after a bar
+	 * may be left out; they then get their default, and a party is the actor. */
+	const char *parameters;
+
+	/* A type as D spells it, or NULL for a late function. */
+	const char *result;
+
+	/* The routine, and a letter for each of its arguments: a digit for that parameter, o for
+	 * where a string or bytes go, f for the struct dw_fire, c for the hook's context. */
+	const char *routine, *operands;
+
+	int64_t defaults[MAX_PARAMETERS];
+	uint32_t size; /* the most that the routine puts at o; 0 for the longest string */
+	bool faults;   /* a result below 0 is a bad address, that of the first parameter */
+
+	/* Checks a call in place of the above. */
+	struct node *(*check)(struct checker *c, const struct node *call);
+
+	/* Makes a late function's text, from its one argument or, if it has a routine, from the bytes
+	 * that the routine wrote and counted. */
+	void (*render)(struct buf *out, const struct late_value *value);
+};
+
+extern const struct function builtin_functions[];

@@ -1,0 +1,311 @@
+/* Where variables live.
+ *
+ *   this->      the stack, or else the frame
+ *   global      the data
+ *   self->      task storage: one value for all scalars, and a map for each string
+ *   an array    a hash; so is a self-> variable that some probe has no task for
+ *
+ * What is absent reads as 0 or "", and assigning that frees the entry. */
+#include "d/generator.h"
+
+#define MAX_STACK_LOCALS 4
+#define MAX_MAPS 40 /* a BPF program may use 64, its provider's included */
+
+static bool is_hashed(const struct variable *v)
+{
+	return v->has_keys || v->lacks_the_task;
+}
+
+static uint32_t room_for(const struct type *t)
+{
+	return type_is_scalar(t) ? 8 : t->size;
+}
+
+static size_t add_map(struct generator *g, struct map m)
+{
+	if (g->program->maps.count == MAX_MAPS)
+		trap_fail(g->trap, (struct place){ 0 },
+			  "the script has over %d arrays and self-> strings; use fewer", MAX_MAPS - 2);
+	vec_push(g->arena, &g->program->maps, m);
+	return g->program->maps.count - 1;
+}
+
+static void place_variable(struct generator *g, struct variable *v)
+{
+	struct map m = { MAP_TASK, v->name, sizeof(int), room_for(v->type) };
+
+	if (is_hashed(v)) {
+		m.kind = MAP_HASH;
+		m.key_size = v->scope == SCOPE_SELF ? 8 : 0;
+		vec_each(key, &v->keys)
+			m.key_size += *key ? room_for(*key) : 8;
+		v->map = add_map(g, m);
+	} else if (v->scope == SCOPE_GLOBAL) {
+		v->offset = add_data(g, NULL, m.value_size).offset;
+	} else if (!type_is_scalar(v->type)) {
+		v->map = add_map(g, m);
+	} else {
+		if (!g->self_map)
+			g->self_map = add_map(g, (struct map){ MAP_TASK, "self", sizeof(int) });
+		v->map = g->self_map;
+		v->offset = g->program->maps.at[v->map].value_size;
+		g->program->maps.at[v->map].value_size += 8;
+		if (v->offset >= DW_STR_MAX)
+			trap_fail(g->trap, (struct place){ 0 },
+				  "the script has too many self-> variables; use fewer");
+	}
+}
+
+void place_variables(struct generator *g)
+{
+	add_map(g, (struct map){ MAP_DATA, "data", sizeof(int) });
+	vec_each(v, &g->program->variables)
+		if ((*v)->scope != SCOPE_THIS)
+			place_variable(g, *v);
+}
+
+struct spot local_spot(const struct variable *v)
+{
+	return (struct spot){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
+}
+
+void place_locals(struct generator *g)
+{
+	g->stack_locals = 0;
+	vec_each(each, &g->class->locals) {
+		struct variable *v = *each;
+
+		if (type_is_scalar(v->type) && g->stack_locals < MAX_STACK_LOCALS) {
+			v->offset = stack_slot(g->stack_locals++).offset;
+			spot_clear(g, local_spot(v), 8);
+		} else {
+			v->offset = take_frame(g, room_for(v->type)).offset;
+		}
+	}
+}
+
+static void thread_key(struct generator *g)
+{
+	asm_load(&g->as, 8, R1, REG_FIRE, offsetof(struct dw_fire, actor));
+	asm_insn(&g->as, BPF_ALU | BPF_END, R1, 0, 0, 64);
+	asm_number(&g->as, R2, DW_MEMBER_KEY);
+	asm_call(&g->as, "dw_member");
+}
+
+/* Short keys need no frame. Their parts wait in slots, as computing one may need the same room. */
+static struct spot stack_key(struct generator *g, const nodes *keys, bool by_thread)
+{
+	struct spot parts[STACK_KEY_SIZE / 8];
+
+	for (size_t i = 0; i < keys->count; i++)
+		parts[i] = gen_into_slot(g, keys->at[i]);
+	if (by_thread) {
+		thread_key(g);
+		asm_store(&g->as, 8, R10, STACK_KEY, R0);
+	}
+	for (size_t i = 0; i < keys->count; i++) {
+		spot_load(g, 8, R0, parts[i]);
+		asm_store(&g->as, 8, R10, STACK_KEY + 8 * (int)(i + by_thread), R0);
+	}
+	return (struct spot){ AREA_STACK, STACK_KEY };
+}
+
+struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
+		    bool by_thread)
+{
+	size_t size = by_thread ? 8 : 0;
+	bool all_scalar = true;
+
+	for (size_t i = 0; i < keys->count; i++) {
+		size += room_for(types[i]);
+		all_scalar &= type_is_scalar(types[i]);
+	}
+	if (all_scalar && size <= STACK_KEY_SIZE)
+		return stack_key(g, keys, by_thread);
+
+	struct spot key = take_frame(g, size), part = key;
+	struct level level = g->level;
+
+	if (by_thread) {
+		thread_key(g);
+		spot_store(g, part, R0);
+		part.offset += 8;
+	}
+	for (size_t i = 0; i < keys->count; part.offset += room_for(types[i++])) {
+		if (type_is_scalar(types[i])) {
+			gen_scalar(g, keys->at[i]);
+			spot_store(g, part, R0);
+			continue;
+		}
+
+		struct spot text = gen_text(g, keys->at[i]);
+
+		spot_clear(g, part, types[i]->size);
+		spot_address(g, R1, part);
+		spot_address(g, R2, text);
+		asm_number(&g->as, R3, types[i]->size);
+		asm_call(&g->as, "dw_strfit");
+		g->level = level;
+	}
+	return key;
+}
+
+static struct spot key_of(struct generator *g, const struct node *n)
+{
+	return gen_key(g, &n->list, n->variable->keys.at, n->variable->scope == SCOPE_SELF);
+}
+
+static void call_on_key(struct generator *g, const struct variable *v, struct spot key, int helper)
+{
+	spot_address(g, R2, key);
+	asm_map(&g->as, R1, v->map);
+	asm_helper(&g->as, helper);
+}
+
+static void call_on_task(struct generator *g, const struct variable *v, int helper, bool create)
+{
+	asm_map(&g->as, R1, v->map);
+	asm_load(&g->as, 8, R2, R10, STACK_TASK);
+	asm_number(&g->as, R3, 0);
+	asm_number(&g->as, R4, create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	asm_helper(&g->as, helper);
+}
+
+/* Leaves the address of the value in R0, or 0. */
+static void find_in_task(struct generator *g, const struct variable *v, bool create)
+{
+	label known = asm_label(&g->as);
+
+	if (v->map != g->self_map) {
+		call_on_task(g, v, BPF_FUNC_task_storage_get, create);
+		return;
+	}
+	asm_jump_if_number(&g->as, BPF_JNE, REG_SELF, 0, known);
+	call_on_task(g, v, BPF_FUNC_task_storage_get, create);
+	asm_alu(&g->as, BPF_MOV, REG_SELF, R0);
+	asm_mark(&g->as, known);
+	asm_alu(&g->as, BPF_MOV, R0, REG_SELF);
+}
+
+static bool has_fixed_spot(const struct variable *v)
+{
+	return !is_hashed(v) && v->scope != SCOPE_SELF;
+}
+
+static struct spot fixed_spot(const struct variable *v)
+{
+	return v->scope == SCOPE_THIS ? local_spot(v) : (struct spot){ AREA_DATA, v->offset };
+}
+
+/* A scalar is left in R0. */
+struct spot gen_variable(struct generator *g, const struct node *n)
+{
+	const struct variable *v = n->variable;
+	bool scalar = type_is_scalar(v->type);
+	label absent = asm_label(&g->as);
+
+	if (has_fixed_spot(v)) {
+		if (scalar)
+			spot_load(g, 8, R0, fixed_spot(v));
+		return fixed_spot(v);
+	}
+
+	struct spot copy = scalar ? (struct spot){ 0 } : take_frame(g, v->type->size);
+	struct level level = g->level;
+
+	if (!scalar)
+		spot_clear(g, copy, 8);
+	if (is_hashed(v))
+		call_on_key(g, v, key_of(g, n), BPF_FUNC_map_lookup_elem);
+	else
+		find_in_task(g, v, false);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, absent);
+	if (scalar) {
+		asm_load(&g->as, 8, R0, R0, (int)v->offset);
+	} else {
+		asm_alu(&g->as, BPF_MOV, R3, R0);
+		spot_address(g, R1, copy);
+		asm_number(&g->as, R2, v->type->size);
+		asm_helper(&g->as, BPF_FUNC_probe_read_kernel_str);
+	}
+	asm_mark(&g->as, absent);
+	g->level = level;
+	return copy;
+}
+
+static void jump_if_empty(struct generator *g, const struct variable *v, struct spot value, label to)
+{
+	spot_load(g, type_is_scalar(v->type) ? 8 : 1, R0, value);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, to);
+}
+
+static void store_in_hash(struct generator *g, const struct node *target, struct spot value)
+{
+	const struct variable *v = target->variable;
+	struct spot key = key_of(g, target);
+	label clear = asm_label(&g->as), done = asm_label(&g->as);
+
+	jump_if_empty(g, v, value, clear);
+	if (type_is_scalar(v->type)) {
+		value = (struct spot){ AREA_STACK, STACK_VALUE };
+		spot_store(g, value, R0);
+	}
+	spot_address(g, R3, value);
+	asm_number(&g->as, R4, BPF_ANY);
+	call_on_key(g, v, key, BPF_FUNC_map_update_elem);
+	asm_insn(&g->as, BPF_ALU | BPF_X | BPF_MOV, R0, R0, 0, 0);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
+	asm_call(&g->as, "dw_skip");
+	asm_jump(&g->as, done);
+	asm_mark(&g->as, clear);
+	call_on_key(g, v, key, BPF_FUNC_map_delete_elem);
+	asm_mark(&g->as, done);
+}
+
+static void store_in_task(struct generator *g, const struct variable *v, struct spot value)
+{
+	label clear = asm_label(&g->as), found = asm_label(&g->as), done = asm_label(&g->as);
+
+	jump_if_empty(g, v, value, clear);
+	find_in_task(g, v, true);
+	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, found);
+	asm_call(&g->as, "dw_skip");
+	asm_jump(&g->as, done);
+	asm_mark(&g->as, clear);
+	find_in_task(g, v, false);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
+	asm_mark(&g->as, found);
+	if (type_is_scalar(v->type)) {
+		spot_load(g, 8, R1, value);
+		asm_store(&g->as, 8, R0, (int)v->offset, R1);
+	} else {
+		asm_alu(&g->as, BPF_MOV, R1, R0);
+		asm_number(&g->as, R2, v->type->size);
+		spot_address(g, R3, value);
+		asm_helper(&g->as, BPF_FUNC_probe_read_kernel_str);
+	}
+	asm_mark(&g->as, done);
+}
+
+struct spot gen_assignment(struct generator *g, const struct node *n)
+{
+	const struct variable *v = n->a->variable;
+	bool scalar = type_is_scalar(v->type);
+	struct spot old = n->postfix ? gen_into_slot(g, n->c) : (struct spot){ 0 };
+	struct spot value = scalar ? gen_into_slot(g, n->b) : gen_text(g, n->b);
+	struct level level = g->level;
+
+	if (is_hashed(v))
+		store_in_hash(g, n->a, value);
+	else if (v->scope == SCOPE_SELF)
+		store_in_task(g, v, value);
+	else if (scalar)
+		spot_store(g, fixed_spot(v), R0);
+	else
+		gen_copy_text(g, fixed_spot(v), v->type, value);
+	if (scalar)
+		spot_load(g, 8, R0, n->postfix ? old : value);
+	g->level = level;
+	g->kept.count = 0; /* a field may depend on what has changed */
+	return value;
+}

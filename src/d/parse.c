@@ -1,0 +1,403 @@
+/* Declarations and clauses. */
+#include "d/parser.h"
+
+#include <ctype.h>
+
+static bool is_description_char(const char *at)
+{
+	return isalnum((unsigned char)*at) || (*at && strchr("_-.:*?[]!$+@`", *at));
+}
+
+static bool at_description(const struct parser *p)
+{
+	return is_description_char(p->token.start);
+}
+
+/* A probe description or an invocation name, which are not made of tokens. */
+static const char *raw_word(struct parser *p, const char *what)
+{
+	const char *start = p->token.start, *end = start;
+
+	if (!at_description(p))
+		parser_unexpected(p, what);
+	while (is_description_char(end))
+		end++;
+	parser_seek(p, end);
+	return arena_strndup(p->arena, start, (size_t)(end - start));
+}
+
+/* probes: description (',' description)... */
+static void probes(struct parser *p, struct decl *d)
+{
+	do {
+		struct description one = { .place = parser_here(p) };
+
+		one.text = raw_word(p, "a probe, such as syscall::read:entry");
+		vec_push(p->arena, &d->probes, one);
+	} while (parser_accept(p, ','));
+}
+
+static struct node *spanned_expression(struct parser *p, struct span *text)
+{
+	text->start = p->token.start;
+
+	struct node *n = parse_expression(p);
+
+	text->end = p->taken;
+	return n;
+}
+
+/* predicate: ('/' expression '/')? */
+static void predicate(struct parser *p, struct decl *d)
+{
+	if (!parser_accept(p, '/'))
+		return;
+	d->test = spanned_expression(p, &d->test_text);
+	parser_expect(p, '/', "'/' to end the predicate");
+}
+
+/* statements: (expression? ';')... expression?. Returns whether the last one lacks its ';'. */
+static bool statements(struct parser *p, nodes *out, int end)
+{
+	while (p->token.kind != end) {
+		if (parser_accept(p, ';'))
+			continue;
+		if (p->token.kind == T_END)
+			parser_unexpected(p, "'}'");
+
+		struct node *statement = parse_expression(p);
+
+		vec_push(p->arena, out, statement);
+		if (p->token.kind == end)
+			return true;
+		parser_expect(p, ';', end ? "';' or '}'" : "';'");
+	}
+	return false;
+}
+
+static void body(struct parser *p, struct decl *d)
+{
+	parser_expect(p, '{', "'{' and the actions");
+	statements(p, &d->body, '}');
+	parser_next(p);
+	d->has_body = true;
+}
+
+static void semicolon(struct parser *p)
+{
+	parser_expect(p, ';', "';'");
+}
+
+/* clause: probes predicate body, where the last clause may lack a body */
+static void clause(struct parser *p, struct decl *d)
+{
+	probes(p, d);
+	predicate(p, d);
+	if (p->token.kind != T_END)
+		body(p, d);
+}
+
+/* parameters: ('[' type name? (',' type name?)... ']')? */
+static void parameters(struct parser *p, struct decl *d)
+{
+	if (!parser_accept(p, '['))
+		return;
+	do {
+		struct parameter one = { .type = parse_type(p) };
+
+		if (d->kind == DECL_INLINE || p->token.kind == T_NAME)
+			one.name = parser_expect(p, T_NAME, "the name of the parameter").text;
+		vec_push(p->arena, &d->parameters, one);
+	} while (parser_accept(p, ','));
+	parser_expect(p, ']', "',' or ']'");
+}
+
+/* variable: ('self' | 'this')? type name parameters ';' */
+static void variable(struct parser *p, struct decl *d)
+{
+	if (parser_accept_word(p, "self"))
+		d->scope = SCOPE_SELF;
+	else if (parser_accept_word(p, "this"))
+		d->scope = SCOPE_THIS;
+	d->type = parse_type(p);
+	d->name = parser_expect(p, T_NAME, "the name of the variable").text;
+	parameters(p, d);
+	semicolon(p);
+}
+
+/* entries: (conditional ':' expression ',')... 'default' ':' expression ','? '}' */
+static void entries(struct parser *p, struct decl *d)
+{
+	d->is_table = true;
+	while (!parser_accept_word(p, "default")) {
+		if (p->token.kind == '}')
+			parser_unexpected(p, "'default:' and a value, to end the table");
+
+		struct entry e = { .key = parse_conditional(p) };
+
+		parser_expect(p, ':', "':' and the value");
+		e.value = parse_expression(p);
+		parser_expect(p, ',', "','");
+		vec_push(p->arena, &d->entries, e);
+	}
+	parser_expect(p, ':', "':' and the value");
+	d->value = parse_expression(p);
+	parser_accept(p, ',');
+	parser_expect(p, '}', "'}', since the default comes last");
+}
+
+/* inline: type name parameters '=' ('{' entries | expression) ';' */
+static void inline_value(struct parser *p, struct decl *d)
+{
+	d->type = parse_type(p);
+	d->name = parser_expect(p, T_NAME, "the name of the inline").text;
+	parameters(p, d);
+	parser_expect(p, '=', "'=' and a value");
+	if (d->parameters.count == 1 && parser_accept(p, '{'))
+		entries(p, d);
+	else
+		d->value = parse_expression(p);
+	semicolon(p);
+}
+
+static void words(struct parser *p, struct decl *d)
+{
+	d->words = parser_expect(p, T_STRING, "a description in double quotes").text;
+	while (p->token.kind == T_STRING && strlen(d->words) < SOURCE_MAX / 256)
+		d->words = arena_printf(p->arena, "%s%s", d->words, parser_next(p).text);
+}
+
+static void only_words(struct parser *p, struct decl *d)
+{
+	words(p, d);
+	semicolon(p);
+}
+
+static void profile(struct parser *p, struct decl *d)
+{
+	d->name = raw_word(p, "the name of the profile");
+	semicolon(p);
+}
+
+/* field, process: name ('on' probes)? words '=' expression ';' */
+static void field(struct parser *p, struct decl *d)
+{
+	if (d->kind == DECL_FIELD)
+		d->name = parser_expect(p, T_NAME, "the name of the field").text;
+	else
+		d->name = raw_word(p, "a suffix, such as _child");
+	if (parser_accept_word(p, "on"))
+		probes(p, d);
+	words(p, d);
+	parser_expect(p, '=', "'=' and a value");
+	d->value = spanned_expression(p, &d->value_text);
+	semicolon(p);
+}
+
+/* event: probes predicate ';' */
+static void event(struct parser *p, struct decl *d)
+{
+	probes(p, d);
+	predicate(p, d);
+	semicolon(p);
+}
+
+/* details: probes? predicate body */
+static void details(struct parser *p, struct decl *d)
+{
+	if (at_description(p))
+		probes(p, d);
+	predicate(p, d);
+	body(p, d);
+}
+
+/* name: word words '=' event */
+static void invocation(struct parser *p, struct decl *d)
+{
+	d->name = raw_word(p, "a name to call the profile by");
+	words(p, d);
+	parser_expect(p, '=', "'=' and the probes");
+	event(p, d);
+}
+
+/* knob: name '=' number unit 'bounds' expression ';' */
+static void knob(struct parser *p, struct decl *d)
+{
+	d->name = parser_expect(p, T_NAME, "the name of an environment variable").text;
+	parser_expect(p, '=', "'=' and the default");
+
+	uint64_t number = parser_expect(p, T_NUMBER, "a number, a space and a unit").number;
+
+	d->words = arena_printf(p->arena, "%llu %s", (unsigned long long)number,
+				parser_expect(p, T_NAME, "a unit, such as ms or bytes").text);
+	if (!parser_accept_word(p, "bounds"))
+		parser_unexpected(p, "'bounds' and what the knob applies to");
+	d->value = spanned_expression(p, &d->value_text);
+	semicolon(p);
+}
+
+static void test(struct parser *p, struct decl *d)
+{
+	if (p->token.kind != '/')
+		parser_unexpected(p, "a predicate between slashes");
+	predicate(p, d);
+	semicolon(p);
+}
+
+static void declarations(struct parser *p, decls *out, int end);
+
+/* when: names '{' declarations '}' */
+static void when(struct parser *p, struct decl *d)
+{
+	if (p->nesting++)
+		trap_fail(&p->trap, d->place, "one 'when' cannot hold another; put them in a row");
+	probes(p, d);
+	parser_expect(p, '{', "'{'");
+	declarations(p, &d->children, '}');
+	parser_next(p);
+	p->nesting--;
+}
+
+/* option: '#' 'pragma' 'D' 'option' name ('=' (string | the rest of the line))? */
+static void option(struct parser *p, struct decl *d)
+{
+	parser_next(p);
+	if (!parser_accept_word(p, "pragma") || !parser_accept_word(p, "D") ||
+	    !parser_accept_word(p, "option"))
+		trap_fail(&p->trap, d->place,
+			  "dwatch runs no C preprocessor; only '#pragma D option' may start with #");
+	d->name = parser_expect(p, T_NAME, "the name of an option").text;
+	if (*p->taken != '=')
+		return;
+
+	const char *value = p->taken + 1;
+	size_t length = strcspn(value, " \t\n");
+
+	parser_seek(p, *value == '"' ? value : value + length);
+	d->words = *value == '"' ? parser_expect(p, T_STRING, "a string").text
+				 : arena_strndup(p->arena, value, length);
+}
+
+static const struct keyword {
+	const char *word;
+	enum decl_kind kind;
+	void (*rule)(struct parser *p, struct decl *d);
+} keywords[] = {
+	{ "details", DECL_DETAILS, details },
+	{ "event", DECL_EVENT, event },
+	{ "example", DECL_EXAMPLE, only_words },
+	{ "field", DECL_FIELD, field },
+	{ "inline", DECL_INLINE, inline_value },
+	{ "knob", DECL_KNOB, knob },
+	{ "name", DECL_NAME, invocation },
+	{ "process", DECL_PROCESS, field },
+	{ "profile", DECL_PROFILE, profile },
+	{ "question", DECL_QUESTION, only_words },
+	{ "test", DECL_TEST, test },
+	{ "when", DECL_WHEN, when },
+};
+
+static void declaration(struct parser *p, struct decl *d)
+{
+	/* A word that runs on into a colon, a dash or a star starts a probe description. */
+	bool whole_word = p->token.kind == T_NAME && !is_description_char(p->token.end);
+
+	if (p->token.kind == '#') {
+		d->kind = DECL_OPTION;
+		option(p, d);
+		return;
+	}
+	for (size_t i = 0; whole_word && i < ARRAY_SIZE(keywords); i++) {
+		if (parser_accept_word(p, keywords[i].word)) {
+			d->kind = keywords[i].kind;
+			keywords[i].rule(p, d);
+			return;
+		}
+	}
+	if (whole_word && (parser_at_type(p) || has_word("self this", p->token.text))) {
+		d->kind = DECL_VARIABLE;
+		variable(p, d);
+		return;
+	}
+	clause(p, d);
+}
+
+static void declarations(struct parser *p, decls *out, int end)
+{
+	while (p->token.kind != end) {
+		if (parser_accept(p, ';'))
+			continue;
+
+		struct decl *d = arena_new(p->arena, struct decl);
+
+		d->place = parser_here(p);
+		d->text.start = p->token.start;
+		declaration(p, d);
+		d->text.end = p->taken;
+		vec_push(p->arena, out, d);
+	}
+}
+
+static int run(struct arena *a, const struct source *s, void (*rule)(struct parser *, void *),
+	       void *result, struct diag *d)
+{
+	struct parser *p = arena_new(a, struct parser);
+
+	p->arena = a;
+	p->source = s;
+	if (setjmp(p->trap.jump))
+		return place_fail(d, p->trap.place, "%s", p->trap.message);
+	parser_seek(p, s->text);
+	rule(p, result);
+	parser_expect(p, T_END, "an operator or the end");
+	return 0;
+}
+
+static void whole_source(struct parser *p, void *out)
+{
+	declarations(p, out, T_END);
+}
+
+static void whole_expression(struct parser *p, void *unused)
+{
+	parse_expression(p);
+}
+
+static void whole_statements(struct parser *p, void *needs_semicolon)
+{
+	nodes ignored = { 0 };
+
+	*(bool *)needs_semicolon = statements(p, &ignored, T_END);
+}
+
+static void whole_type(struct parser *p, void *out)
+{
+	*(struct type_name *)out = parse_type(p);
+}
+
+int parse_source(struct arena *a, const struct source *s, decls *out, struct diag *d)
+{
+	return run(a, s, whole_source, out, d);
+}
+
+int parse_check_expression(struct arena *a, const struct source *s, struct diag *d)
+{
+	return run(a, s, whole_expression, NULL, d);
+}
+
+int parse_check_statements(struct arena *a, const struct source *s, bool *needs_semicolon,
+			   struct diag *d)
+{
+	return run(a, s, whole_statements, needs_semicolon, d);
+}
+
+struct type_name parse_type_text(struct arena *a, const char *text)
+{
+	struct source s = { "a built-in type", text, strlen(text), { 0 } };
+	struct type_name t = { .base = text };
+	struct diag ignored = { 0 };
+
+	run(a, &s, whole_type, &t, &ignored);
+	t.place = (struct place){ 0 };
+	return t;
+}

@@ -1,0 +1,346 @@
+/* Tokens, types and expressions, by recursive descent. */
+#include "d/parser.h"
+
+/* A chain such as a + b + c is as deep as it is long, and the later stages recurse along it. */
+#define MAX_DEPTH 1000
+
+static const char integer_words[] = "char short int long signed unsigned const volatile";
+static const char tag_words[] = "struct union enum";
+static const char type_words[] = "void string party bool float double u8 u16 u32 u64 s8 s16 s32 s64 "
+				 "__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
+
+void parser_seek(struct parser *p, const char *at)
+{
+	p->taken = at;
+	p->token = lex(p->arena, at);
+}
+
+struct token parser_next(struct parser *p)
+{
+	struct token t = p->token;
+
+	parser_seek(p, t.end);
+	return t;
+}
+
+bool parser_accept(struct parser *p, int kind)
+{
+	if (p->token.kind != kind)
+		return false;
+	parser_next(p);
+	return true;
+}
+
+bool parser_accept_word(struct parser *p, const char *word)
+{
+	return p->token.kind == T_NAME && streq(p->token.text, word) && parser_accept(p, T_NAME);
+}
+
+void parser_unexpected(struct parser *p, const char *what)
+{
+	const struct token *t = &p->token;
+
+	if (t->kind == T_BAD)
+		trap_fail(&p->trap, parser_here(p), "%s", t->text);
+	if (t->kind == T_END)
+		trap_fail(&p->trap, (struct place){ p->source, p->taken },
+			  "expected %s, but the text ends here", what);
+	if (t->kind == T_STRING)
+		trap_fail(&p->trap, parser_here(p), "expected %s, not a string", what);
+	trap_fail(&p->trap, parser_here(p), "expected %s, not '%.*s'", what,
+		  (int)MIN(t->end - t->start, 40), t->start);
+}
+
+struct token parser_expect(struct parser *p, int kind, const char *what)
+{
+	if (p->token.kind != kind)
+		parser_unexpected(p, what);
+	return parser_next(p);
+}
+
+/* The kernel's typedefs are not known here. One is told by its ending, or by "*)" after it. */
+bool parser_at_type(const struct parser *p)
+{
+	if (p->token.kind != T_NAME)
+		return false;
+
+	const char *name = p->token.text, *after = lex_skip(p->token.end);
+	size_t length = strlen(name);
+
+	if (has_word(integer_words, name) || has_word(tag_words, name) ||
+	    has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t")))
+		return true;
+	return *after == '*' && after[strspn(after, "* \t")] == ')';
+}
+
+static void skip_qualifiers(struct parser *p)
+{
+	while (parser_accept_word(p, "const") || parser_accept_word(p, "volatile"))
+		continue;
+}
+
+/* type: (integer-word... | tag name | name) '*'... */
+struct type_name parse_type(struct parser *p)
+{
+	struct type_name t = { .place = parser_here(p) };
+
+	skip_qualifiers(p);
+	t.base = parser_expect(p, T_NAME, "a type").text;
+	if (has_word(tag_words, t.base)) {
+		t.base = arena_printf(p->arena, "%s %s", t.base,
+				      parser_expect(p, T_NAME, "the name of a kernel type").text);
+	} else if (has_word(integer_words, t.base)) {
+		skip_qualifiers(p);
+		for (int i = 0; i < 4 && p->token.kind == T_NAME &&
+				has_word(integer_words, p->token.text);
+		     i++) {
+			t.base = arena_printf(p->arena, "%s %s", t.base, parser_next(p).text);
+			skip_qualifiers(p);
+		}
+	}
+	for (skip_qualifiers(p); parser_accept(p, '*'); skip_qualifiers(p))
+		if (++t.stars > MAX_NESTING)
+			trap_fail(&p->trap, t.place, "this type has too many stars");
+	return t;
+}
+
+static unsigned depth_of(const struct node *n)
+{
+	return n ? n->depth : 0;
+}
+
+static struct node *make(struct parser *p, struct node with)
+{
+	struct node *n = arena_new(p->arena, struct node);
+
+	*n = with;
+	n->depth = MAX(depth_of(n->a), MAX(depth_of(n->b), depth_of(n->c)));
+	vec_each(item, &n->list)
+		n->depth = MAX(n->depth, depth_of(*item));
+	if (++n->depth > MAX_DEPTH)
+		trap_fail(&p->trap, n->place,
+			  "this expression chains over %d operators; split it with this-> variables",
+			  MAX_DEPTH);
+	return n;
+}
+
+static struct node *nested(struct parser *p, struct node *(*rule)(struct parser *))
+{
+	if (++p->nesting > MAX_NESTING)
+		trap_fail(&p->trap, parser_here(p),
+			  "this is nested deeper than %d; split it with this-> variables",
+			  MAX_NESTING);
+
+	struct node *n = rule(p);
+
+	p->nesting--;
+	return n;
+}
+
+/* list: (expression (',' expression)...)? close */
+static nodes list(struct parser *p, int close, const char *what)
+{
+	nodes items = { 0 };
+
+	if (parser_accept(p, close))
+		return items;
+	do {
+		struct node *item = nested(p, parse_expression);
+
+		vec_push(p->arena, &items, item);
+	} while (parser_accept(p, ','));
+	parser_expect(p, close, what);
+	return items;
+}
+
+static struct node *name(struct parser *p, struct node n)
+{
+	n.kind = N_NAME;
+	if (streq(n.text, "self") || streq(n.text, "this")) {
+		n.scope = streq(n.text, "self") ? SCOPE_SELF : SCOPE_THIS;
+		parser_expect(p, T_ARROW, "'->' and the name of a variable");
+		n.text = parser_expect(p, T_NAME, "the name of a variable").text;
+	} else if (has_word("if else for while do switch goto return", n.text)) {
+		trap_fail(&p->trap, n.place,
+			  "D has no '%s'; use a predicate or ?: to choose, and it has no loops",
+			  n.text);
+	} else if (parser_accept(p, '(')) {
+		n.kind = N_CALL;
+		n.list = list(p, ')', "',' or ')'");
+	}
+	return make(p, n);
+}
+
+/* primary: number | string... | macro | name | name '(' list | '(' expression ')' */
+static struct node *primary(struct parser *p)
+{
+	struct token t = p->token;
+	struct node n = { .place = parser_here(p), .text = t.text, .number = t.number };
+
+	if (parser_accept(p, '(')) {
+		struct node *inner = nested(p, parse_expression);
+
+		parser_expect(p, ')', "')'");
+		return inner;
+	}
+	if (parser_accept(p, T_NAME))
+		return name(p, n);
+	if (parser_accept(p, T_NUMBER)) {
+		static const char *const types[] = { "int", "unsigned", "long", "unsigned long" };
+
+		n.kind = N_NUMBER;
+		n.type_name.base = types[t.is_long * 2 + t.is_unsigned];
+	} else if (parser_accept(p, T_MACRO)) {
+		n.kind = N_MACRO;
+	} else if (parser_accept(p, T_STRING)) {
+		n.kind = N_STRING;
+		while (p->token.kind == T_STRING && strlen(n.text) < SOURCE_MAX / 256)
+			n.text = arena_printf(p->arena, "%s%s", n.text, parser_next(p).text);
+	} else {
+		parser_unexpected(p, "a value");
+	}
+	return make(p, n);
+}
+
+static struct node *step(struct parser *p, struct node *target, struct token sign, bool postfix)
+{
+	struct place at = { p->source, sign.start };
+	struct node *one = make(
+		p, (struct node){ N_NUMBER, at, .number = 1, .type_name = { .base = "int" } });
+
+	return make(p, (struct node){ N_ASSIGN, at, .op = sign.kind == T_INCREMENT ? '+' : '-',
+				      .postfix = postfix, .a = target, .b = one });
+}
+
+/* postfix: primary ('[' list | ('->' | '.') name | '++' | '--')... */
+static struct node *postfix(struct parser *p)
+{
+	for (struct node *n = primary(p);;) {
+		int kind = p->token.kind;
+
+		if (parser_accept(p, '[')) {
+			nodes keys = list(p, ']', "',' or ']'");
+
+			if (!keys.count)
+				trap_fail(&p->trap, n->place, "the brackets need an index");
+			n = make(p, (struct node){ N_INDEX, n->place, .a = n, .list = keys });
+		} else if (parser_accept(p, T_ARROW) || parser_accept(p, '.')) {
+			struct place at = parser_here(p);
+			const char *member = parser_expect(p, T_NAME, "the name of a member").text;
+
+			n = make(p, (struct node){ N_MEMBER, at, .op = kind, .text = member, .a = n });
+		} else if (kind == T_INCREMENT || kind == T_DECREMENT) {
+			n = step(p, n, parser_next(p), true);
+		} else {
+			return n;
+		}
+	}
+}
+
+/* Takes the parenthesis, if a type follows it. */
+static bool accept_cast(struct parser *p)
+{
+	const char *taken = p->taken;
+
+	if (!parser_accept(p, '('))
+		return false;
+	if (parser_at_type(p))
+		return true;
+	parser_seek(p, taken);
+	return false;
+}
+
+/* unary: ('+' | '-' | '!' | '~' | '*' | '&' | '++' | '--' | '(' type ')') unary | postfix */
+static struct node *unary(struct parser *p)
+{
+	struct token t = p->token;
+	struct node n = { N_UNARY, parser_here(p), .op = t.kind };
+
+	if (parser_accept(p, T_INCREMENT) || parser_accept(p, T_DECREMENT))
+		return step(p, nested(p, unary), t, false);
+	if (accept_cast(p)) {
+		n.kind = N_CAST;
+		n.type_name = parse_type(p);
+		parser_expect(p, ')', "')' after the type");
+	} else if (t.kind > 0 && t.kind < T_NAME && strchr("+-!~*&", t.kind)) {
+		parser_next(p);
+	} else {
+		return postfix(p);
+	}
+	n.a = nested(p, unary);
+	return make(p, n);
+}
+
+static int precedence(const struct parser *p)
+{
+	static const int levels[][5] = {
+		{ T_OR },
+		{ T_XOR },
+		{ T_AND },
+		{ '|' },
+		{ '^' },
+		{ '&' },
+		{ T_EQUAL, T_UNEQUAL },
+		{ '<', '>', T_AT_MOST, T_AT_LEAST },
+		{ T_SHIFT_LEFT, T_SHIFT_RIGHT },
+		{ '+', '-' },
+		{ '*', '/', '%' },
+	};
+
+	/* A slash that no value can follow ends a predicate. */
+	if (p->token.kind == '/' && strchr("{;", *lex_skip(p->token.end)))
+		return 0;
+	for (size_t level = 0; level < ARRAY_SIZE(levels); level++)
+		for (const int *kind = levels[level]; *kind; kind++)
+			if (*kind == p->token.kind)
+				return (int)level + 1;
+	return 0;
+}
+
+static struct node *binary(struct parser *p, int above)
+{
+	struct node *left = unary(p);
+
+	for (int level = precedence(p); level > above; level = precedence(p)) {
+		struct place at = parser_here(p);
+		int op = parser_next(p).kind;
+		struct node *right = binary(p, level);
+
+		left = make(p, (struct node){ N_BINARY, at, .op = op, .a = left, .b = right });
+	}
+	return left;
+}
+
+/* conditional: (binary '?' expression ':')... binary. A chain of them is a table, not nesting. */
+struct node *parse_conditional(struct parser *p)
+{
+	VEC(struct node) chain = { 0 };
+	struct node *last = binary(p, 0);
+
+	while (p->token.kind == '?') {
+		struct node n = { N_CHOICE, parser_here(p), .a = last };
+
+		parser_next(p);
+		n.b = nested(p, parse_expression);
+		parser_expect(p, ':', "':'");
+		vec_push(p->arena, &chain, n);
+		last = binary(p, 0);
+	}
+	while (chain.count--) {
+		chain.at[chain.count].c = last;
+		last = make(p, chain.at[chain.count]);
+	}
+	return last;
+}
+
+/* expression: conditional (('=' | update) expression)? */
+struct node *parse_expression(struct parser *p)
+{
+	struct node *left = parse_conditional(p);
+	struct node n = { N_ASSIGN, parser_here(p), .op = (int)p->token.number, .a = left };
+
+	if (!parser_accept(p, '=') && !parser_accept(p, T_UPDATE))
+		return left;
+	n.b = nested(p, parse_expression);
+	return make(p, n);
+}

@@ -1,0 +1,32 @@
+/* parser.h - what the two halves of the parser share. */
+#pragma once
+
+#include "d/parse.h"
+
+struct parser {
+	struct arena *arena;
+	struct trap trap;
+	const struct source *source;
+	struct token token;
+	const char *taken; /* the end of the last token that was accepted */
+	unsigned nesting;
+};
+
+static inline struct place parser_here(const struct parser *p)
+{
+	return (struct place){ p->source, p->token.start };
+}
+
+void parser_seek(struct parser *p, const char *at);
+struct token parser_next(struct parser *p);
+bool parser_accept(struct parser *p, int kind);
+bool parser_accept_word(struct parser *p, const char *word);
+
+/* `what` completes "expected ...". */
+struct token parser_expect(struct parser *p, int kind, const char *what);
+_Noreturn void parser_unexpected(struct parser *p, const char *what);
+
+bool parser_at_type(const struct parser *p);
+struct type_name parse_type(struct parser *p);
+struct node *parse_expression(struct parser *p);
+struct node *parse_conditional(struct parser *p);

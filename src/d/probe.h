@@ -1,0 +1,42 @@
+/* probe.h - what the compiler needs to know of a probe. Providers fill these in. */
+#pragma once
+
+#include "base/arena.h"
+
+enum value_source {
+	FROM_ARG,     /* fire->arg[number] */
+	FROM_STRING,  /* the string at the kernel address in fire->arg[number]; "" if that is 0 */
+	FROM_ROUTINE, /* routine(fire, number), or routine(fire, out, number) for a string */
+};
+
+/* Something that a clause can read at a probe. A list of them ends with a zeroed row. */
+struct probe_value {
+	const char *name; /* as D spells it: "callpath", "arg0", "args[1]->pr_pid" */
+	const char *type; /* as D spells it: "int", "string", "party", "struct file *" */
+	enum value_source source;
+	unsigned number;
+	const char *routine;
+	const struct probe_value *more; /* in the last row: a list that continues this one */
+};
+
+enum probe_flag {
+	PROBE_UNFILTERED = 1,	/* no filter applies: BEGIN, END and ticks */
+	PROBE_TASK_STORAGE = 2, /* its hooks give dw_fire() the actor's task, so self-> is cheap */
+	PROBE_UNLISTED = 4,	/* left out of listings and suggestions */
+	PROBE_OWN_RING = 8,	/* records go to the provider's ring named dw_own_ring */
+	PROBE_ACTOR_RUNS = 16,	/* the actor is the running task, whose memory can be read */
+	PROBE_ONE_OF_MANY = 32, /* shares its code with probes of other names */
+};
+
+struct probe {
+	const char *provider, *module, *function, *name;
+	unsigned id; /* fire->probe: below DW_MAX_PROBES, and unique within its owner */
+	const struct probe_value *values;
+	unsigned sites; /* a bit for each hook that can fire it: see hooks_use() */
+	unsigned flags;
+	const char *aliases; /* other names of the function, separated by spaces */
+	const struct provider *owner;
+	const void *detail; /* for the owner's own use */
+};
+
+typedef VEC(const struct probe *) probes;

@@ -1,0 +1,124 @@
+/* program.h - the compiler's interface: D in, BPF and a description of its records out.
+ *
+ * It does no I/O and knows no particular probe. What it needs from outside is in struct world. */
+#pragma once
+
+#include "d/format.h"
+#include "d/function.h"
+#include "d/probe.h"
+
+#include <linux/bpf.h>
+
+struct macro {
+	const char *name, *text; /* "target" for $target */
+};
+
+struct world {
+	sources library; /* declarations that every profile sees */
+	VEC(struct macro) macros;
+	const struct function *late_functions;
+	bool wants_fields; /* events carry their profile's fields */
+
+	/* Adds the probes that match a description. The same probe is always the same pointer. */
+	int (*match)(void *context, const char *description, probes *out, struct diag *d);
+	const struct btf *(*kernel_types)(void *context, struct diag *d);
+	void *context;
+};
+
+/* One value in a record. A scalar is 8 bytes; text ends with a NUL, which type_args follows with a
+ * struct dw_who; other bytes come after their count, a __u32. */
+struct item {
+	const struct type *type;
+	const struct node *constant; /* if so, it takes no room in the record */
+	bool is_literal;	     /* the script's own text, which needs no escaping */
+};
+
+enum action_kind {
+	ACTION_PRINTF,
+	ACTION_FIELD,	 /* one item */
+	ACTION_ANCESTRY, /* the actor's command line, and its ancestors as struct dw_who */
+};
+
+struct action {
+	enum action_kind kind;
+	const char *name; /* of a field */
+	pieces format;
+	VEC(struct item) items;
+};
+
+/* A clause as it is at one class of probes. */
+struct clause {
+	struct place place;
+	const struct class *class;
+	const char *profile; /* or NULL */
+	unsigned number;     /* in program.clauses, and in its records */
+	bool is_event;	     /* its text gets a date, a tag and a newline */
+	bool is_filtered;
+	struct node *test;
+	nodes body;
+};
+
+enum fixup_kind {
+	FIXUP_CALL,	 /* of routine `name` */
+	FIXUP_MAP,	 /* program.maps[map] */
+	FIXUP_NAMED_MAP, /* the provider's map `name` */
+};
+
+struct fixup {
+	enum fixup_kind kind;
+	size_t at, map;
+	const char *name;
+};
+
+/* Runs with the arguments of dw_clauses() in place, and ends in an exit. */
+struct code {
+	VEC(struct bpf_insn) insns;
+	VEC(struct fixup) fixups;
+};
+
+/* Probes of one provider that run the same code. */
+struct class {
+	probes probes; /* in order of id */
+	VEC(struct clause *) clauses;
+	VEC(struct variable *) locals;
+	strings values_read;
+	struct code code;
+};
+
+enum map_kind {
+	MAP_DATA, /* one value, which starts as program.data */
+	MAP_HASH,
+	MAP_TASK,
+};
+
+struct map {
+	enum map_kind kind;
+	const char *name;
+	uint32_t key_size, value_size;
+};
+
+#define DATA_MAP 0
+
+struct program {
+	decls options;
+	strings profiles;
+	VEC(struct class *) classes;
+	VEC(struct clause *) clauses;
+	VEC(struct action) actions;
+	VEC(struct variable *) variables;
+	VEC(struct map) maps;
+	VEC(struct place) fault_sites;
+	struct buf data; /* constants and global variables */
+	size_t frame_size;
+	bool reads_other_args; /* it may want the command line of a task that is not running */
+};
+
+/* The program lives in `a`. Call program_free() whether or not this fails. */
+int compile(struct arena *a, const struct source *s, const struct world *w, struct program *out,
+	    struct diag *d);
+void program_free(struct program *p);
+
+/* The last setting of "#pragma D option NAME", or NULL. */
+const struct decl *program_option(const struct program *p, const char *name);
+
+const struct probe *class_probe(const struct class *c, unsigned id);

@@ -1,0 +1,228 @@
+#include "d/type.h"
+
+#include "bpf/abi.h"
+
+#include <bpf/btf.h>
+
+const struct type type_void = { TY_VOID, 1, .name = "void" };
+const struct type type_int = { TY_INT, 4, true, .name = "int" };
+const struct type type_uint = { TY_INT, 4, false, .name = "unsigned int" };
+const struct type type_long = { TY_INT, 8, true, .name = "long" };
+const struct type type_ulong = { TY_INT, 8, false, .name = "unsigned long" };
+const struct type type_party = { TY_PARTY, 8, .name = "party" };
+const struct type type_string = { TY_STRING, DW_STR_MAX, .name = "string" };
+const struct type type_args = { TY_STRING, DW_ARGS_STR_MAX, .name = "string" };
+
+static const struct type type_char = { TY_INT, 1, true, .name = "char" };
+static const struct type type_uchar = { TY_INT, 1, false, .name = "unsigned char" };
+static const struct type type_short = { TY_INT, 2, true, .name = "short" };
+static const struct type type_ushort = { TY_INT, 2, false, .name = "unsigned short" };
+static const struct type type_address = { TY_POINTER, 8, .to = &type_char };
+
+static const struct {
+	const struct type *type;
+	const char *names;
+} aliases[] = {
+	{ &type_void, "void" },
+	{ &type_string, "string" },
+	{ &type_party, "party" },
+	{ &type_address, "caddr_t" },
+	{ &type_char, "int8_t s8 __s8" },
+	{ &type_uchar, "uint8_t u8 __u8 uchar_t bool" },
+	{ &type_short, "int16_t s16 __s16" },
+	{ &type_ushort, "uint16_t u16 __u16 ushort_t" },
+	{ &type_int, "int32_t s32 __s32 pid_t id_t processorid_t" },
+	{ &type_uint, "uint32_t u32 __u32 uint_t uid_t gid_t mode_t" },
+	{ &type_long, "int64_t s64 __s64 intptr_t ssize_t off_t time_t ptrdiff_t hrtime_t" },
+	{ &type_ulong, "uint64_t u64 __u64 ulong_t uintptr_t size_t" },
+};
+
+const struct type *type_integer(uint32_t size, bool is_signed)
+{
+	switch (size) {
+	case 1:
+		return is_signed ? &type_char : &type_uchar;
+	case 2:
+		return is_signed ? &type_short : &type_ushort;
+	case 4:
+		return is_signed ? &type_int : &type_uint;
+	default:
+		return is_signed ? &type_long : &type_ulong;
+	}
+}
+
+static const struct type *keep(struct arena *a, struct type t)
+{
+	struct type *kept = arena_new(a, struct type);
+
+	*kept = t;
+	return kept;
+}
+
+const struct type *type_pointer(struct arena *a, const struct type *to)
+{
+	return keep(a, (struct type){ TY_POINTER, 8, .to = to });
+}
+
+const struct type *type_string_of(struct arena *a, size_t size)
+{
+	if (size >= DW_STR_CHARS)
+		return &type_string;
+	return keep(a, (struct type){ TY_STRING, (uint32_t)ROUND_UP(size, 8), .name = "string" });
+}
+
+const struct type *type_promote(const struct type *t)
+{
+	if (t->kind != TY_INT)
+		return &type_ulong;
+	return t->size < 4 ? &type_int : type_integer(t->size, t->is_signed);
+}
+
+const struct type *type_common(const struct type *a, const struct type *b)
+{
+	a = type_promote(a);
+	b = type_promote(b);
+	if (a->size != b->size)
+		return a->size > b->size ? a : b;
+	return a->is_signed ? b : a;
+}
+
+uint64_t type_wrap(const struct type *t, uint64_t value)
+{
+	if (t->kind != TY_INT || t->size == 8)
+		return value;
+
+	uint64_t sign = 1ULL << (t->size * 8 - 1);
+
+	value &= 2 * sign - 1;
+	return t->is_signed ? (value ^ sign) - sign : value;
+}
+
+bool type_is_scalar(const struct type *t)
+{
+	if (t->kind == TY_LATE)
+		return t->to && type_is_scalar(t->to);
+	return t->kind == TY_INT || t->kind == TY_POINTER || t->kind == TY_PARTY;
+}
+
+bool type_is_text(const struct type *t)
+{
+	return t->kind == TY_STRING || (t->kind == TY_LATE && t->to && type_is_text(t->to));
+}
+
+const char *type_spelling(struct arena *a, const struct type *t)
+{
+	if (t->kind == TY_POINTER)
+		return arena_printf(a, "%s *", type_spelling(a, t->to));
+	if (t->kind == TY_ARRAY)
+		return arena_printf(a, "%s[]", type_spelling(a, t->to));
+	return t->kind == TY_LATE ? arena_printf(a, "%s()", t->name) : t->name;
+}
+
+const struct type *type_builtin(const char *name)
+{
+	static const char *const sized[] = { "char", "short", "long", "int", "signed", "unsigned" };
+	static const uint32_t sizes[] = { 1, 2, 8, 4, 4, 4 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sized); i++)
+		if (has_word(name, sized[i]))
+			return type_integer(sizes[i], !has_word(name, "unsigned"));
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
+		if (has_word(aliases[i].names, name))
+			return aliases[i].type;
+	return NULL;
+}
+
+static const struct btf_type *underlying(const struct btf *btf, uint32_t *id)
+{
+	const struct btf_type *t = btf__type_by_id(btf, *id);
+
+	while (btf_is_mod(t) || btf_is_typedef(t)) {
+		*id = t->type;
+		t = btf__type_by_id(btf, *id);
+	}
+	return t;
+}
+
+static const struct type *from_btf(struct arena *a, const struct btf *btf, uint32_t id)
+{
+	const struct btf_type *t = underlying(btf, &id);
+	const char *name = btf__name_by_offset(btf, t->name_off);
+
+	switch (btf_kind(t)) {
+	case BTF_KIND_INT:
+		return type_integer(t->size, btf_int_encoding(t) & BTF_INT_SIGNED);
+	case BTF_KIND_ENUM:
+	case BTF_KIND_ENUM64:
+		return type_integer(t->size, t->size == 4 || btf_kflag(t));
+	case BTF_KIND_PTR:
+		return type_pointer(a, from_btf(a, btf, t->type));
+	case BTF_KIND_ARRAY: {
+		const struct type *element = from_btf(a, btf, btf_array(t)->type);
+
+		return keep(a, (struct type){ TY_ARRAY, element->size * btf_array(t)->nelems,
+					      .to = element });
+	}
+	case BTF_KIND_STRUCT:
+	case BTF_KIND_UNION:
+		name = arena_printf(a, "%s %s", btf_is_union(t) ? "union" : "struct",
+				    *name ? name : "{...}");
+		return keep(a, (struct type){ TY_STRUCT, t->size, .btf_id = id, .name = name });
+	default:
+		return &type_void;
+	}
+}
+
+const struct type *type_from_kernel(struct arena *a, const struct btf *btf, const char *name,
+				    struct nearest *near)
+{
+	const char *space = strchr(name, ' ');
+	unsigned kind = starts_with(name, "struct ")  ? BTF_KIND_STRUCT
+			: starts_with(name, "union ") ? BTF_KIND_UNION
+			: starts_with(name, "enum ")  ? BTF_KIND_ENUM
+						      : BTF_KIND_TYPEDEF;
+
+	near->typed = space ? space + 1 : name;
+
+	int found = btf__find_by_name_kind(btf, near->typed, kind);
+
+	if (found > 0)
+		return from_btf(a, btf, (uint32_t)found);
+	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *t = btf__type_by_id(btf, id);
+
+		if (btf_kind(t) == kind && t->name_off)
+			nearest_offer(near, btf__name_by_offset(btf, t->name_off));
+	}
+	return NULL;
+}
+
+static bool find_member(struct arena *a, const struct btf *btf, uint32_t id, struct nearest *near,
+			struct member *found)
+{
+	const struct btf_type *t = underlying(btf, &id);
+
+	for (uint32_t i = 0; btf_is_composite(t) && i < btf_vlen(t); i++) {
+		const struct btf_member *m = btf_members(t) + i;
+		const char *name = btf__name_by_offset(btf, m->name_off);
+
+		if (streq(name, near->typed)) {
+			*found = (struct member){ from_btf(a, btf, m->type), 0,
+						  btf_member_bitfield_size(t, i) };
+		} else if (*name) {
+			nearest_offer(near, name);
+			continue;
+		} else if (!find_member(a, btf, m->type, near, found)) {
+			continue;
+		}
+		found->bit_offset += btf_member_bit_offset(t, i);
+		return true;
+	}
+	return false;
+}
+
+bool type_member(struct arena *a, const struct btf *btf, const struct type *of,
+		 struct nearest *near, struct member *found)
+{
+	return find_member(a, btf, of->btf_id, near, found);
+}

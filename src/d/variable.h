@@ -1,0 +1,26 @@
+/* variable.h - what the checker learns of variables and tables, for the generator. */
+#pragma once
+
+#include "d/type.h"
+
+struct variable {
+	const char *name;
+	enum scope scope;
+	const struct type *type; /* NULL until an assignment has shown it */
+	VEC(const struct type *) keys;
+	bool is_declared, has_keys;
+	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
+	bool lacks_the_task; /* a self-> variable that some probe cannot reach by task storage */
+
+	/* Set by the generator. */
+	size_t map;
+	int64_t offset;
+};
+
+/* Strings for a run of numbers. */
+struct table {
+	int64_t first;
+	size_t count;
+	const char **texts; /* NULL or empty where there is none */
+	size_t offset;
+};

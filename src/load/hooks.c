@@ -1,0 +1,300 @@
+/* One provider's BPF object: choosing its programs, loading and attaching them. */
+#include "load/loader.h"
+
+#include "base/buf.h"
+#include "base/embedded.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define LOG_LINES 12
+
+/* What can follow "dw/" in a section's name. */
+static const struct hook_kind {
+	const char *section;
+	enum bpf_prog_type type;
+	enum bpf_attach_type attach_type;
+	const char *noun; /* NULL for a kind that its provider attaches or runs by itself */
+	const char *function_prefix;
+} kinds[] = {
+	{ "dw/tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, "tracepoint", NULL },
+	{ "dw/fentry/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, "function", "" },
+	{ "dw/fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, "function", "" },
+	{ "dw/iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, NULL, "bpf_iter_" },
+	{ "dw/perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, NULL, NULL },
+	{ "dw/user", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
+};
+
+const probes *hooks_probes(const struct hooks *h)
+{
+	return &h->probes;
+}
+
+bool hooks_enabled(const struct hooks *h, unsigned id)
+{
+	return h->config.class_of[id];
+}
+
+bool hooks_wants_site(const struct hooks *h, unsigned sites)
+{
+	vec_each(p, &h->probes)
+		if ((*p)->sites & sites)
+			return true;
+	return false;
+}
+
+bool hooks_reads(const struct hooks *h, const char *value)
+{
+	vec_each(c, &h->tracer->program->classes)
+		vec_each(name, &(*c)->values_read)
+			if ((*c)->probes.at[0]->owner == h->provider && streq(*name, value))
+				return true;
+	return false;
+}
+
+struct kernel *hooks_kernel(struct hooks *h)
+{
+	return h->tracer->kernel;
+}
+
+const struct dw_config *hooks_config(const struct hooks *h)
+{
+	return &h->config;
+}
+
+void *hooks_state(struct hooks *h)
+{
+	return h->state;
+}
+
+static void missing_part(struct hooks *h, const char *name)
+{
+	diag_set(h->diag, false, "provider %s has no fitting '%s'; this is a bug in dwatch",
+		 h->provider->name, name);
+}
+
+static int find_target(struct hooks *h, const struct use *u)
+{
+	const char *prefix = u->kind->function_prefix;
+
+	if (!prefix)
+		return kernel_tracepoint(hooks_kernel(h), u->target);
+	return kernel_function(hooks_kernel(h),
+			       arena_printf(&h->tracer->arena, "%s%s", prefix, u->target));
+}
+
+void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const char *target)
+{
+	struct use u = { bpf_object__find_program_by_name(h->object, program), .sites = sites };
+
+	for (size_t i = 0; u.program && i < ARRAY_SIZE(kinds); i++)
+		if (starts_with(bpf_program__section_name(u.program), kinds[i].section))
+			u.kind = &kinds[i];
+	if (!u.kind) {
+		missing_part(h, program);
+		return;
+	}
+	vec_each(known, &h->uses) {
+		if (known->program == u.program) {
+			known->sites |= sites;
+			return;
+		}
+	}
+	u.target = target ? target : bpf_program__section_name(u.program) + strlen(u.kind->section);
+	if (u.kind->type == BPF_PROG_TYPE_TRACING)
+		u.btf_id = find_target(h, &u);
+	if (u.kind->type == BPF_PROG_TYPE_TRACING && !u.btf_id)
+		diag_set(h->diag, true,
+			 "this kernel has no %s '%s', which the %s probes need; boot one that has it, "
+			 "such as your distribution's own",
+			 u.kind->noun ? u.kind->noun : "iterator", u.target, h->provider->name);
+	bpf_program__set_autoload(u.program, true);
+	vec_push(&h->tracer->arena, &h->uses, u);
+}
+
+void hooks_use(struct hooks *h, const char *program, unsigned sites)
+{
+	hooks_use_at(h, program, sites, NULL);
+}
+
+void hooks_configure(struct hooks *h, const char *name, const void *value, size_t size)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(
+		h->object, arena_printf(&h->tracer->arena, ".rodata.%s", name));
+
+	if (!map || bpf_map__set_initial_value(map, value, size) < 0)
+		missing_part(h, name);
+}
+
+void hooks_size_map(struct hooks *h, const char *name, uint32_t entries)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(h->object, name);
+
+	if (!map || bpf_map__set_max_entries(map, entries) < 0)
+		missing_part(h, name);
+}
+
+int hooks_map_fd(const struct hooks *h, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(h->object, name);
+}
+
+int hooks_program_fd(const struct hooks *h, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(h->object, name));
+}
+
+void hooks_keep(struct hooks *h, int fd)
+{
+	vec_push(&h->tracer->arena, &h->tracer->links, fd);
+}
+
+void hooks_skipped(struct hooks *h, uint64_t count)
+{
+	h->tracer->skipped += count;
+}
+
+void hooks_fire(struct hooks *h, const struct dw_user_fire *fire)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, opts);
+	uint32_t zero = 0;
+
+	if (hooks_enabled(h, fire->fire.probe) &&
+	    (bpf_map_update_elem(hooks_map_fd(h, "dw_mailbox"), &zero, fire, BPF_ANY) < 0 ||
+	     bpf_prog_test_run_opts(hooks_program_fd(h, "dw_on_user"), &opts) < 0))
+		hooks_skipped(h, 1);
+}
+
+/* libbpf's callbacks carry no pointer of ours. One object is loaded at a time. */
+static struct hooks *loading;
+static struct buf complaints;
+
+static int collect(enum libbpf_print_level level, const char *format, va_list args)
+{
+	char *text;
+
+	if (level == LIBBPF_WARN && loading && vasprintf(&text, format, args) >= 0) {
+		buf_add_text(&complaints, text);
+		free(text);
+	}
+	return 0;
+}
+
+void hooks_silence_libbpf(void)
+{
+	libbpf_set_print(collect);
+}
+
+static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *opts, long cookie)
+{
+	vec_each(u, &loading->uses) {
+		if (u->program == program) {
+			opts->attach_btf_id = (uint32_t)u->btf_id;
+			return link_clauses(loading, u, opts);
+		}
+	}
+	return -ENOENT;
+}
+
+static void register_kinds(void)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, opts, .prog_prepare_load_fn = prepare_load);
+	static bool done;
+
+	for (size_t i = 0; !done && i < ARRAY_SIZE(kinds); i++)
+		libbpf_register_prog_handler(kinds[i].section, kinds[i].type, kinds[i].attach_type,
+					     &opts);
+	done = true;
+}
+
+/* The verifier gives its reason last. DWATCH_DEBUG keeps the whole of what was said. */
+static int explain_refusal(struct hooks *h, int error)
+{
+	const char *text = buf_text(&complaints), *end = strstr(text, "-- END PROG LOAD LOG");
+	const char *start = end = end ? end : text + complaints.length;
+
+	if (getenv("DWATCH_DEBUG"))
+		fputs(text, stderr);
+	if (strstr(text, "program is too large") || strstr(text, "jumps is too complex"))
+		return diag_fail(h->diag, "the script has too many branches for the kernel to verify; "
+					  "shorten the clauses of the %s probes",
+				 h->provider->name);
+	if (error == EPERM && !strstr(text, "PROG LOAD LOG"))
+		return diag_unsupported(h->diag, "the kernel's policy refuses the hooks of the %s "
+						 "probes (%s); see whether it is locked down",
+					h->provider->name, strerror(error));
+	for (int lines = 0; start > text && lines <= LOG_LINES && end - start < 3000;)
+		lines += *--start == '\n';
+	return diag_fail(h->diag,
+			 "the kernel refused the code for the %s probes (%s). This is a bug in "
+			 "dwatch; please report it with the output of -d and the following.\n%.*s",
+			 h->provider->name, strerror(error), (int)(end - start), start);
+}
+
+static int open_object(struct hooks *h)
+{
+	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o", h->provider->name);
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = h->provider->name);
+	struct bpf_program *program;
+
+	register_kinds();
+	for (const struct embedded *e = embedded_objects; e->name; e++)
+		if (streq(e->name, file))
+			h->object = bpf_object__open_mem(e->start, (size_t)(e->end - e->start), &opts);
+	if (!h->object)
+		return explain_refusal(h, errno);
+	bpf_object__for_each_program(program, h->object)
+		bpf_program__set_autoload(program, false);
+	maps_share(h);
+	return 0;
+}
+
+static int load(struct hooks *h, bool tracks_processes)
+{
+	const struct dw_config *c = &h->config;
+
+	if (open_object(h) < 0)
+		return -1;
+	if (tracks_processes && c->marking)
+		hooks_use(h, "dw_on_fork", 0);
+	if (tracks_processes && (c->child || c->caching))
+		hooks_use(h, "dw_on_exec", 0);
+	if (hooks_wants_site(h, SITE_USER))
+		hooks_use(h, "dw_on_user", SITE_USER);
+	hooks_configure(h, "dw_config", c, sizeof(*c));
+	if ((h->provider->choose && h->provider->choose(h, h->diag) < 0) || diag_failed(h->diag))
+		return -1;
+
+	int error = -bpf_object__load(h->object);
+
+	return error ? explain_refusal(h, error) : 0;
+}
+
+int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
+{
+	loading = h;
+	h->diag = d;
+
+	int result = load(h, tracks_processes);
+
+	loading = NULL;
+	buf_free(&complaints);
+	return result;
+}
+
+int hooks_attach(struct hooks *h, struct diag *d)
+{
+	vec_each(u, &h->uses) {
+		if (!u->kind->noun)
+			continue;
+
+		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(u->program));
+
+		if (fd < 0)
+			return diag_unsupported(d, "the kernel will not attach to %s '%s': %s; see "
+						   "whether it is locked down or lacks tracing",
+						u->kind->noun, u->target, strerror(errno));
+		hooks_keep(h, fd);
+	}
+	return 0;
+}

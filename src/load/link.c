@@ -1,0 +1,186 @@
+/* Joins generated code to a provider's program.
+ *
+ * libbpf has by now applied CO-RE and appended every routine. This cuts the program into its
+ * functions, swaps the body of dw_clauses(), and lays out again those that are still called. The
+ * verifier's time goes by the functions that it is given, so dropping the rest matters. */
+#include "load/loader.h"
+
+#include <errno.h>
+
+struct call {
+	size_t at, callee;
+};
+
+struct part {
+	const char *name;
+	struct bpf_func_info info;
+	VEC(struct bpf_insn) insns;
+	VEC(struct call) calls;
+	bool is_generated, is_kept;
+	size_t start;
+};
+
+struct linker {
+	struct hooks *hooks;
+	struct arena *arena;
+	struct part *parts;
+	size_t count;
+};
+
+static bool refers_to_function(const struct bpf_insn *i)
+{
+	return (i->code == (BPF_JMP | BPF_CALL) && i->src_reg == BPF_PSEUDO_CALL) ||
+	       (i->code == (BPF_LD | BPF_DW) && i->src_reg == BPF_PSEUDO_FUNC);
+}
+
+static size_t part_at(const struct linker *l, size_t offset)
+{
+	size_t i = l->count - 1;
+
+	while (l->parts[i].info.insn_off > offset)
+		i--;
+	return i;
+}
+
+static void split(struct linker *l, struct bpf_program *program,
+		  const struct bpf_prog_load_opts *opts)
+{
+	const struct btf *btf = bpf_object__btf(l->hooks->object);
+	const struct bpf_insn *insns = bpf_program__insns(program);
+
+	l->count = opts->func_info_cnt;
+	l->parts = arena_alloc(l->arena, l->count * sizeof(*l->parts));
+	for (size_t i = 0; i < l->count; i++) {
+		struct part *p = &l->parts[i];
+
+		p->info = ((const struct bpf_func_info *)opts->func_info)[i];
+		p->name = btf__name_by_offset(btf, btf__type_by_id(btf, p->info.type_id)->name_off);
+		p->is_generated = streq(p->name, "dw_clauses");
+	}
+	for (size_t at = 0; at < bpf_program__insn_cnt(program); at++) {
+		struct part *p = &l->parts[part_at(l, at)];
+
+		if (p->is_generated)
+			continue;
+		if (refers_to_function(&insns[at]))
+			vec_push(l->arena, &p->calls,
+				 ((struct call){ p->insns.count,
+						 part_at(l, at + 1 + (size_t)insns[at].imm) }));
+		vec_push(l->arena, &p->insns, insns[at]);
+	}
+}
+
+static int fix_up(struct linker *l, struct part *p, size_t at, const struct fixup *f)
+{
+	if (f->kind != FIXUP_CALL) {
+		p->insns.at[at].imm = f->kind == FIXUP_MAP ? tracer_map(l->hooks->tracer, f->map)
+							   : hooks_map_fd(l->hooks, f->name);
+		return 0;
+	}
+	for (size_t i = 0; i < l->count; i++) {
+		if (streq(l->parts[i].name, f->name)) {
+			vec_push(l->arena, &p->calls, ((struct call){ at, i }));
+			return 0;
+		}
+	}
+	return diag_fail(l->hooks->diag, "provider %s does not keep %s(); this is a bug in dwatch",
+			 l->hooks->provider->name, f->name);
+}
+
+/* The code of each class that can fire here, behind a test of the fourth argument. */
+static int fill(struct linker *l, struct part *p, unsigned sites)
+{
+	const struct program *program = l->hooks->tracer->program;
+
+	for (size_t i = 0; i < program->classes.count; i++) {
+		const struct class *c = program->classes.at[i];
+		struct bpf_insn unless = { BPF_JMP | BPF_JNE, 4, 0, (int16_t)c->code.insns.count,
+					   (int32_t)i + 1 };
+
+		if (c->probes.at[0]->owner != l->hooks->provider || !(c->probes.at[0]->sites & sites))
+			continue;
+		vec_push(l->arena, &p->insns, unless);
+
+		size_t start = p->insns.count;
+
+		vec_each(insn, &c->code.insns)
+			vec_push(l->arena, &p->insns, *insn);
+		vec_each(f, &c->code.fixups)
+			if (fix_up(l, p, start + f->at, f) < 0)
+				return -1;
+	}
+	vec_push(l->arena, &p->insns, ((struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV }));
+	vec_push(l->arena, &p->insns, ((struct bpf_insn){ .code = BPF_JMP | BPF_EXIT }));
+	return 0;
+}
+
+static void keep(struct linker *l, struct part *p)
+{
+	if (p->is_kept)
+		return;
+	p->is_kept = true;
+	vec_each(c, &p->calls)
+		keep(l, &l->parts[c->callee]);
+}
+
+/* Source lines make the verifier's complaints readable. */
+static void move_lines(struct linker *l, struct bpf_prog_load_opts *opts)
+{
+	VEC(struct bpf_line_info) lines = { 0 };
+
+	for (size_t i = 0; i < opts->line_info_cnt; i++) {
+		struct bpf_line_info line = ((const struct bpf_line_info *)opts->line_info)[i];
+		const struct part *p = &l->parts[part_at(l, line.insn_off)];
+
+		if (!p->is_kept || (p->is_generated && line.insn_off != p->info.insn_off))
+			continue;
+		line.insn_off += (uint32_t)p->start - p->info.insn_off;
+		vec_push(l->arena, &lines, line);
+	}
+	opts->line_info = lines.at;
+	opts->line_info_cnt = (uint32_t)lines.count;
+}
+
+static int join(struct linker *l, struct bpf_program *program, struct bpf_prog_load_opts *opts)
+{
+	VEC(struct bpf_func_info) functions = { 0 };
+	size_t length = 0;
+
+	for (struct part *p = l->parts; p < l->parts + l->count; p++) {
+		p->start = length;
+		length += p->is_kept ? p->insns.count : 0;
+	}
+
+	struct bpf_insn *insns = arena_alloc(l->arena, length * sizeof(*insns));
+
+	for (struct part *p = l->parts; p < l->parts + l->count; p++) {
+		if (!p->is_kept)
+			continue;
+		vec_each(c, &p->calls)
+			p->insns.at[c->at].imm =
+				(int32_t)(l->parts[c->callee].start - (p->start + c->at + 1));
+		for (size_t i = 0; i < p->insns.count; i++)
+			insns[p->start + i] = p->insns.at[i];
+		vec_push(l->arena, &functions,
+			 ((struct bpf_func_info){ (uint32_t)p->start, p->info.type_id }));
+	}
+	move_lines(l, opts);
+	opts->func_info = functions.at;
+	opts->func_info_cnt = (uint32_t)functions.count;
+	return bpf_program__set_insns(program, insns, length);
+}
+
+int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_opts *opts)
+{
+	struct linker l = { h, &h->tracer->arena };
+
+	if (!opts->func_info_cnt)
+		return diag_fail(h->diag, "the kernel did not take dwatch's type information; it "
+					  "needs Linux 6.1 or later with CONFIG_DEBUG_INFO_BTF=y");
+	split(&l, use->program, opts);
+	for (size_t i = 0; i < l.count; i++)
+		if (l.parts[i].is_generated && fill(&l, &l.parts[i], use->sites) < 0)
+			return -EINVAL;
+	keep(&l, &l.parts[0]);
+	return join(&l, use->program, opts);
+}

@@ -1,0 +1,134 @@
+/* The maps that all providers share, and those of the script. */
+#include "load/loader.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define RING_SIZE (4U << 20)
+#define SPARE_FRAMES 8
+#define KEPT_ARGS 1024
+#define ARRAY_ENTRIES 16384
+#define SMALL_ENTRY 64 /* larger ones are allocated as they are needed */
+
+static const char *const shared_names[SHARED_MAPS] = { ".data.state", "dw_ring", "dw_frames",
+						       "dw_marks", "dw_cmdlines" };
+
+struct shape {
+	enum bpf_map_type type;
+	uint32_t key_size, value_size, entries, flags;
+};
+
+/* Task storage must have its key and value described. */
+static int describe(struct tracer *t, const struct shape *s, struct bpf_map_create_opts *opts)
+{
+	btf__free(t->map_types);
+	t->map_types = btf__new_empty();
+	if (!t->map_types)
+		return -1;
+
+	int key = btf__add_int(t->map_types, "int", sizeof(int), BTF_INT_SIGNED);
+
+	opts->btf_key_type_id = (uint32_t)key;
+	opts->btf_value_type_id =
+		(uint32_t)btf__add_array(t->map_types, key, key, s->value_size / sizeof(int));
+	if (btf__load_into_kernel(t->map_types) < 0)
+		return -1;
+	opts->btf_fd = (uint32_t)btf__fd(t->map_types);
+	return 0;
+}
+
+static int create(struct tracer *t, const char *name, struct shape s, struct diag *d)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, opts, .map_flags = s.flags);
+	int fd = s.type == BPF_MAP_TYPE_TASK_STORAGE ? describe(t, &s, &opts) : 0;
+
+	if (fd == 0)
+		fd = bpf_map_create(s.type, name, s.key_size, s.value_size, s.entries, &opts);
+	if (fd < 0 && errno == EPERM)
+		return diag_fail(d, "the kernel does not let dwatch use BPF (%s); in a container, "
+				    "run it privileged and in the host's user namespace",
+				 strerror(errno));
+	if (fd < 0)
+		return diag_fail(d, "cannot create the kernel table '%s': %s; dwatch needs Linux 6.1 "
+				    "or later with BPF, and a few MB of free memory",
+				 name, strerror(errno));
+	vec_push(&t->arena, &t->maps, fd);
+	return 0;
+}
+
+static int create_shared(struct tracer *t, struct diag *d)
+{
+	struct dw_config *c = &t->config;
+
+	c->frames = 2 * (uint32_t)libbpf_num_possible_cpus() + SPARE_FRAMES;
+	c->wake_level = RING_SIZE / 8;
+
+	const struct shape shapes[SHARED_MAPS] = {
+		{ BPF_MAP_TYPE_ARRAY, 4, sizeof(struct dw_state), 1, BPF_F_MMAPABLE },
+		{ BPF_MAP_TYPE_RINGBUF, 0, 0, RING_SIZE, 0 },
+		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames, 0 },
+		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? DW_MARK_WORDS * 8 : 8, 1, 0 },
+		{ BPF_MAP_TYPE_LRU_HASH, sizeof(struct dw_image), sizeof(struct dw_args),
+		  c->caching ? KEPT_ARGS : 1, 0 },
+	};
+
+	for (size_t i = 0; i < SHARED_MAPS; i++)
+		if (create(t, shared_names[i], shapes[i], d) < 0)
+			return -1;
+
+	void *state = mmap(NULL, sizeof(*t->state), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   t->maps.at[SHARED_STATE], 0);
+
+	if (state == MAP_FAILED)
+		return diag_fail(d, "cannot map the tracer's state: %s", strerror(errno));
+	t->state = state;
+	return 0;
+}
+
+static struct shape shape_of(const struct map *m)
+{
+	struct shape s = { BPF_MAP_TYPE_ARRAY, m->key_size, m->value_size, 1, 0 };
+
+	if (m->kind == MAP_HASH) {
+		s.type = BPF_MAP_TYPE_HASH;
+		s.entries = ARRAY_ENTRIES;
+		s.flags = m->key_size + m->value_size > SMALL_ENTRY ? BPF_F_NO_PREALLOC : 0;
+	} else if (m->kind == MAP_TASK) {
+		s.type = BPF_MAP_TYPE_TASK_STORAGE;
+		s.entries = 0;
+		s.flags = BPF_F_NO_PREALLOC;
+	}
+	return s;
+}
+
+int maps_create(struct tracer *t, struct diag *d)
+{
+	uint32_t zero = 0;
+
+	if (create_shared(t, d) < 0)
+		return -1;
+	vec_each(m, &t->program->maps)
+		if (create(t, m->name, shape_of(m), d) < 0)
+			return -1;
+	if (bpf_map_update_elem(tracer_map(t, DATA_MAP), &zero, t->program->data.data, BPF_ANY) < 0)
+		return diag_fail(d, "cannot store the script's constants: %s", strerror(errno));
+	return 0;
+}
+
+void maps_share(struct hooks *h)
+{
+	for (size_t i = 0; i < SHARED_MAPS; i++)
+		bpf_map__reuse_fd(bpf_object__find_map_by_name(h->object, shared_names[i]),
+				  h->tracer->maps.at[i]);
+}
+
+void maps_free(struct tracer *t)
+{
+	if (t->state)
+		munmap(t->state, sizeof(*t->state));
+	vec_each(fd, &t->maps)
+		close(*fd);
+	btf__free(t->map_types);
+}

@@ -1,0 +1,79 @@
+/* provider.h - what a provider's C half is, and what it may ask of the loader. */
+#pragma once
+
+#include "base/diag.h"
+#include "bpf/abi.h"
+#include "d/probe.h"
+#include "system/kernel.h"
+
+#include <linux/capability.h>
+
+struct hooks;	/* one provider's part in one run */
+struct listing; /* a search for probes: see provider/catalog.h */
+
+#define CAPABILITY(name) (1ULL << (name))
+#define TRACING (CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON))
+
+/* The site of the probes that hooks_fire() fires. A provider numbers its own from SITE(0). */
+#define SITE_USER 1U
+#define SITE(n) (2U << (n))
+
+/* Only `name`, and `probes` or `list`, are required. The functions return -1 with a message. */
+struct provider {
+	const char *name; /* of NAME.bpf.c */
+	const struct probe *probes;
+	size_t probe_count;
+	int (*list)(struct listing *l, struct diag *d); /* for probes that are no fixed table */
+	bool unstable;	       /* its probes are the kernel's internals, and change with it */
+	bool finishes_last;
+	uint64_t capabilities; /* that it needs besides TRACING */
+	size_t state_size;     /* of what hooks_state() returns */
+
+	/* Picks programs with hooks_use(), and fills in their settings. Nothing is loaded yet. */
+	int (*choose)(struct hooks *h, struct diag *d);
+
+	/* After attaching: `prepare` before any probe can fire, and `start` once all can. */
+	int (*prepare)(struct hooks *h, struct diag *d);
+	void (*start)(struct hooks *h);
+
+	/* Called after `start`, and then whenever the time that it returned has come. */
+	uint64_t (*tick)(struct hooks *h, uint64_t now);
+
+	/* What the BPF half sent with dw_post(), in time order with the events. */
+	void (*message)(struct hooks *h, const void *data, size_t size);
+
+	/* At the end, when no hook fires any more: `finish` may still call hooks_fire(). `release`
+	 * frees what the state holds, and is called even if nothing else was. */
+	void (*finish)(struct hooks *h);
+	void (*release)(struct hooks *h);
+};
+
+/* What the script wants. */
+const probes *hooks_probes(const struct hooks *h);
+bool hooks_enabled(const struct hooks *h, unsigned id);
+bool hooks_wants_site(const struct hooks *h, unsigned sites);
+bool hooks_reads(const struct hooks *h, const char *value);
+
+/* Loads and attaches this program, with the clauses of the probes at these sites: none if 0. It
+ * goes where its DW_HOOK() says, or to the tracepoint or function `target`. */
+void hooks_use(struct hooks *h, const char *program, unsigned sites);
+void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const char *target);
+
+/* Sets the constants that DW_SETTINGS() declares as `name`. */
+void hooks_configure(struct hooks *h, const char *name, const void *value, size_t size);
+void hooks_size_map(struct hooks *h, const char *name, uint32_t entries);
+
+struct kernel *hooks_kernel(struct hooks *h);
+const struct dw_config *hooks_config(const struct hooks *h);
+void *hooks_state(struct hooks *h); /* zeroed at first */
+
+/* After loading. A descriptor given to hooks_keep() is closed when the hooks are detached. */
+int hooks_map_fd(const struct hooks *h, const char *name);
+int hooks_program_fd(const struct hooks *h, const char *name);
+void hooks_keep(struct hooks *h, int fd);
+
+/* Runs the clauses of a probe at SITE_USER, now. */
+void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
+
+/* Counts firings that the C half had to drop. */
+void hooks_skipped(struct hooks *h, uint64_t count);

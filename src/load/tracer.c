@@ -1,0 +1,195 @@
+#include "load/loader.h"
+
+#include <unistd.h>
+
+static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
+{
+	vec_each(h, &t->hooks)
+		if ((*h)->provider == provider)
+			return *h;
+
+	struct hooks *h = arena_new(&t->arena, struct hooks);
+
+	h->tracer = t;
+	h->provider = provider;
+	h->state = arena_alloc(&t->arena, provider->state_size + 1);
+	h->config = t->config;
+	h->config.provider = (uint32_t)t->hooks.count;
+	vec_push(&t->arena, &t->hooks, h);
+	return h;
+}
+
+static void group_probes(struct tracer *t)
+{
+	for (size_t i = 0; i < t->program->classes.count; i++) {
+		vec_each(p, &t->program->classes.at[i]->probes) {
+			struct hooks *h = hooks_of(t, (*p)->owner);
+
+			h->config.class_of[(*p)->id] = (uint16_t)(i + 1);
+			vec_push(&t->arena, &h->probes, *p);
+		}
+	}
+}
+
+static int load_all(struct tracer *t, struct diag *d)
+{
+	t->config.wall_offset = wall_offset_ns();
+	t->config.pidns = kernel_pid_namespace();
+	t->config.self = getpid();
+	t->config.caching = t->program->reads_other_args;
+	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
+		return -1;
+	group_probes(t);
+	vec_each(h, &t->hooks)
+		if (hooks_load(*h, h == t->hooks.at, d) < 0)
+			return -1;
+	return 0;
+}
+
+struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
+			   struct kernel *k, struct diag *d)
+{
+	struct tracer *t = xcalloc(1, sizeof(*t));
+
+	t->program = p;
+	t->kernel = k;
+	t->config = *config;
+	if (load_all(t, d) == 0)
+		return t;
+	tracer_free(t);
+	return NULL;
+}
+
+int tracer_attach(struct tracer *t, struct diag *d)
+{
+	vec_each(h, &t->hooks)
+		if (hooks_attach(*h, d) < 0)
+			return -1;
+	vec_each(h, &t->hooks)
+		if ((*h)->provider->prepare && (*h)->provider->prepare(*h, d) < 0)
+			return -1;
+	return 0;
+}
+
+/* BEGIN fires in its provider's `prepare`, and may have called exit(). */
+void tracer_start(struct tracer *t)
+{
+	t->state->live = !t->state->exited;
+	vec_each(h, &t->hooks)
+		if (t->state->live && (*h)->provider->start)
+			(*h)->provider->start(*h);
+}
+
+uint64_t tracer_tick(struct tracer *t, uint64_t now)
+{
+	uint64_t next = UINT64_MAX;
+
+	vec_each(each, &t->hooks) {
+		struct hooks *h = *each;
+
+		if (!h->provider->tick || !t->state->live)
+			continue;
+		if (h->next_tick <= now)
+			h->next_tick = h->provider->tick(h, now);
+		next = MIN(next, h->next_tick);
+	}
+	return next;
+}
+
+void tracer_deliver(struct tracer *t, const struct dw_header *message)
+{
+	struct hooks *h = t->hooks.at[message->probe];
+
+	h->provider->message(h, message, message->length);
+}
+
+void tracer_stop(struct tracer *t)
+{
+	if (t->state)
+		t->state->live = 0;
+	vec_each(fd, &t->links)
+		close(*fd);
+	t->links.count = 0;
+}
+
+/* END comes last, so that it sees what the other providers had left to tell. */
+void tracer_finish(struct tracer *t)
+{
+	for (int last = 0; last <= 1; last++)
+		vec_each(h, &t->hooks)
+			if ((*h)->provider->finish && (*h)->provider->finishes_last == last)
+				(*h)->provider->finish(*h);
+}
+
+void tracer_free(struct tracer *t)
+{
+	if (!t)
+		return;
+	tracer_stop(t);
+	vec_each(h, &t->hooks) {
+		if ((*h)->provider->release)
+			(*h)->provider->release(*h);
+		bpf_object__close((*h)->object);
+	}
+	maps_free(t);
+	arena_release(&t->arena);
+	free(t);
+}
+
+volatile struct dw_state *tracer_state(struct tracer *t)
+{
+	return t->state;
+}
+
+const struct dw_config *tracer_config(const struct tracer *t)
+{
+	return &t->config;
+}
+
+uint64_t tracer_skipped(struct tracer *t)
+{
+	uint64_t total = t->skipped + t->state->skipped;
+
+	vec_each(h, &t->hooks) {
+		vec_each(u, &(*h)->uses) {
+			struct bpf_prog_info info = { 0 };
+			uint32_t size = sizeof(info);
+
+			if (bpf_obj_get_info_by_fd(bpf_program__fd(u->program), &info, &size) == 0)
+				total += info.recursion_misses;
+		}
+	}
+	return total;
+}
+
+int tracer_ring(const struct tracer *t, size_t index)
+{
+	if (!index)
+		return t->maps.at[SHARED_RING];
+	vec_each(h, &t->hooks) {
+		int fd = hooks_map_fd(*h, "dw_own_ring");
+
+		if (fd >= 0 && !--index)
+			return fd;
+	}
+	return -1;
+}
+
+int tracer_map(const struct tracer *t, size_t index)
+{
+	return t->maps.at[SHARED_MAPS + index];
+}
+
+bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out)
+{
+	return bpf_map_lookup_elem(t->maps.at[SHARED_ARGS], image, out) == 0 && out->length;
+}
+
+uint64_t tracer_needs(const struct program *p)
+{
+	uint64_t needs = TRACING;
+
+	vec_each(c, &p->classes)
+		needs |= (*c)->probes.at[0]->owner->capabilities;
+	return needs;
+}

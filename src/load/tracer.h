@@ -1,0 +1,45 @@
+/* tracer.h - a compiled program in the kernel. All of it goes when its descriptors close. */
+#pragma once
+
+#include "d/program.h"
+#include "load/provider.h"
+
+struct tracer;
+
+/* Call this first: libbpf would otherwise write to stderr. */
+void hooks_silence_libbpf(void);
+
+/* Loads and attaches nothing. `config` holds the user's settings; the rest is filled in here. */
+struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
+			   struct kernel *k, struct diag *d);
+void tracer_free(struct tracer *t);
+
+/* In this order. Probes fire from tracer_start() to tracer_stop(); END fires in tracer_finish(). */
+int tracer_attach(struct tracer *t, struct diag *d);
+void tracer_start(struct tracer *t);
+void tracer_stop(struct tracer *t);
+void tracer_finish(struct tracer *t);
+
+/* Lets the providers do what is due, and returns when they next want to. */
+uint64_t tracer_tick(struct tracer *t, uint64_t now);
+
+/* Hands a DW_MESSAGE record to its provider. */
+void tracer_deliver(struct tracer *t, const struct dw_header *message);
+
+volatile struct dw_state *tracer_state(struct tracer *t);
+const struct dw_config *tracer_config(const struct tracer *t);
+
+/* Firings that never reached their test, the kernel's own skips included. */
+uint64_t tracer_skipped(struct tracer *t);
+
+/* The descriptor of each ring in turn, then -1. */
+int tracer_ring(const struct tracer *t, size_t index);
+
+/* The descriptor of program.maps[index]. */
+int tracer_map(const struct tracer *t, size_t index);
+
+/* A command line that the kernel has kept. */
+bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out);
+
+/* The capabilities that a program needs, as CAPABILITY() bits. */
+uint64_t tracer_needs(const struct program *p);

@@ -1,0 +1,122 @@
+# Each has provider/NAME.c, which defines provider_NAME, and provider/NAME.bpf.c.
+providers = [
+  'dtrace',
+  'namei',
+  'syscall',
+]
+
+sources = files(
+  'base/arena.c',
+  'base/buf.c',
+  'base/diag.c',
+  'base/units.c',
+  'base/util.c',
+  'cli/check.c',
+  'cli/explain.c',
+  'cli/help.c',
+  'cli/job.c',
+  'cli/options.c',
+  'cli/privileges.c',
+  'cli/request.c',
+  'cli/watch.c',
+  'd/assemble.c',
+  'd/check.c',
+  'd/check_call.c',
+  'd/check_expression.c',
+  'd/check_inline.c',
+  'd/check_name.c',
+  'd/check_type.c',
+  'd/check_variable.c',
+  'd/fold.c',
+  'd/format.c',
+  'd/generate.c',
+  'd/generate_frame.c',
+  'd/generate_scalar.c',
+  'd/generate_text.c',
+  'd/generate_variable.c',
+  'd/lex.c',
+  'd/parse.c',
+  'd/parse_expression.c',
+  'd/program.c',
+  'd/source.c',
+  'd/type.c',
+  'load/hooks.c',
+  'load/link.c',
+  'load/maps.c',
+  'load/tracer.c',
+  'output/command.c',
+  'output/event.c',
+  'output/filter.c',
+  'output/json.c',
+  'output/late.c',
+  'output/names.c',
+  'output/notice.c',
+  'output/output.c',
+  'output/printf.c',
+  'output/sink.c',
+  'output/text.c',
+  'profile/compose.c',
+  'profile/profile.c',
+  'profile/store.c',
+  'provider/calls.c',
+  'provider/catalog.c',
+  'provider/operand.c',
+  'run/child.c',
+  'run/reader.c',
+  'run/session.c',
+  'run/settings.c',
+  'run/signals.c',
+  'system/errand.c',
+  'system/file.c',
+  'system/kernel.c',
+  'system/process.c',
+  'system/users.c',
+)
+
+includes = include_directories('.')
+bpf_cc = [files('../tools/bpf-cc'), find_program('clang'), find_program('llvm-strip')]
+bpf_flags = ['-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers']
+if get_option('werror')
+  bpf_flags += '-Werror'
+endif
+
+objects = []
+foreach name : providers
+  sources += files('provider' / name + '.c')
+  objects += custom_target(
+    input: 'provider' / name + '.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: [
+      bpf_cc, '@OUTPUT@', bpf_flags, '-I' + meson.current_source_dir(),
+      '-MD', '-MF', '@DEPFILE@', '@INPUT@',
+    ],
+  )
+endforeach
+
+generated = [
+  custom_target(
+    output: 'providers.c',
+    command: [files('../tools/providers'), providers],
+    capture: true,
+  ),
+  custom_target(
+    output: 'syscall_numbers.h',
+    command: [files('../tools/syscalls'), 'asm/unistd_64.h', 'asm/unistd_32.h', cc.cmd_array()],
+    capture: true,
+  ),
+]
+foreach list, inputs : {'objects': objects, 'profiles': profile_files, 'lib': library_files}
+  generated += custom_target(
+    input: inputs,
+    output: 'embedded_@0@.c'.format(list),
+    command: [files('../tools/embed'), list, '@INPUT@'],
+    capture: true,
+  )
+endforeach
+
+engine = static_library(
+  'engine', sources, generated,
+  include_directories: includes,
+  dependencies: dependencies,
+)

@@ -1,0 +1,160 @@
+#include "output/command.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define BACKLOG 1024
+#define RECHECK_NS (20 * NS_PER_MS)
+
+struct command {
+	const char *text;
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct buf waiting[BACKLOG]; /* each holds variables, with a NUL after each */
+	size_t taken, queued, failed;
+	bool closing;
+};
+
+/* The shell takes the last of several variables with one name, which is the event's. */
+static bool run(const char *text, const struct buf *variables)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	char *argv[] = { "sh", "-c", (char *)text, NULL };
+	VEC(char *) environment = { 0 };
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	sigset_t none, pipe;
+	pid_t pid;
+
+	for (char **inherited = environ; *inherited; inherited++)
+		if (!starts_with(*inherited, "TAG=") && !starts_with(*inherited, "DETAILS="))
+			vec_push(&a, &environment, *inherited);
+	for (char *at = variables->data; at < variables->data + variables->length; at += strlen(at) + 1)
+		vec_push(&a, &environment, at);
+	vec_push(&a, &environment, NULL);
+	sigemptyset(&none);
+	sigemptyset(&pipe);
+	sigaddset(&pipe, SIGPIPE);
+	sigaddset(&pipe, SIGXFSZ);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigdefault(&attributes, &pipe);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+
+	bool started = posix_spawn(&pid, "/bin/sh", &files, &attributes, argv, environment.at) == 0;
+
+	if (started)
+		waitpid(pid, NULL, 0);
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+	return started;
+}
+
+static void *work(void *command)
+{
+	struct command *c = command;
+
+	pthread_mutex_lock(&c->lock);
+	while (c->taken < c->queued || !c->closing) {
+		if (c->taken == c->queued) {
+			pthread_cond_wait(&c->changed, &c->lock);
+			continue;
+		}
+
+		struct buf variables = c->waiting[c->taken++ % BACKLOG];
+
+		pthread_mutex_unlock(&c->lock);
+
+		bool ran = run(c->text, &variables);
+
+		buf_free(&variables);
+		pthread_mutex_lock(&c->lock);
+		c->failed += !ran;
+	}
+	pthread_mutex_unlock(&c->lock);
+	return NULL;
+}
+
+struct command *command_new(const char *shell_text)
+{
+	struct command *c = xcalloc(1, sizeof(*c));
+	sigset_t all, before;
+
+	c->text = shell_text;
+	pthread_mutex_init(&c->lock, NULL);
+	pthread_cond_init(&c->changed, NULL);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	errno = pthread_create(&c->thread, NULL, work, c);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!errno)
+		return c;
+	free(c);
+	return NULL;
+}
+
+static void add_variable(struct buf *b, const char *name, const char *value, size_t length)
+{
+	for (; *name; name++)
+		buf_add_char(b, (char)toupper((unsigned char)*name));
+	buf_add_char(b, '=');
+	buf_add(b, value, length ? strnlen(value, length) : 0);
+	buf_add_char(b, '\0');
+}
+
+bool command_queue(struct command *c, const struct event *e, const struct text *t)
+{
+	size_t details = t->rows[0].rest.start;
+	struct buf b = { 0 };
+
+	pthread_mutex_lock(&c->lock);
+
+	bool has_room = c->queued - c->taken < BACKLOG;
+
+	if (has_room) {
+		add_variable(&b, "TAG", t->plain.data, t->tag_end);
+		add_variable(&b, "DETAILS", t->plain.data + details, t->plain.length - 1 - details);
+		for (const struct field *f = e->fields; f < e->fields + e->field_count; f++) {
+			buf_add_text(&b, "DWATCH_");
+			add_variable(&b, f->name, e->values.data + f->start, f->length);
+		}
+		c->waiting[c->queued++ % BACKLOG] = b;
+		pthread_cond_signal(&c->changed);
+	}
+	pthread_mutex_unlock(&c->lock);
+	return has_room;
+}
+
+size_t command_finish(struct command *c, const volatile sig_atomic_t *give_up)
+{
+	bool joined = false;
+
+	pthread_mutex_lock(&c->lock);
+	c->closing = true;
+	pthread_cond_signal(&c->changed);
+	pthread_mutex_unlock(&c->lock);
+	while (!joined && !*give_up) {
+		uint64_t end = now_ns() + RECHECK_NS;
+		struct timespec until = { (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
+
+		joined = pthread_clockjoin_np(c->thread, NULL, CLOCK_MONOTONIC, &until) == 0;
+	}
+	pthread_mutex_lock(&c->lock);
+
+	size_t never_ran = c->failed + c->queued - c->taken;
+
+	while (c->queued > c->taken)
+		buf_free(&c->waiting[--c->queued % BACKLOG]);
+	pthread_mutex_unlock(&c->lock);
+	if (joined) /* else the thread still has it, until the process ends */
+		free(c);
+	return never_ran;
+}

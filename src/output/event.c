@@ -1,0 +1,94 @@
+#include "output/event.h"
+
+static void add_field(struct event *e, struct cursor *c, const struct action *a)
+{
+	const struct item *item = &a->items.at[0];
+	struct late_value v = read_item(c, item);
+	struct field f = { a->name, item->type->kind == TY_INT, e->values.length };
+
+	if (!f.is_number)
+		buf_add(&e->values, v.bytes, v.length);
+	else if (item->type->is_signed)
+		buf_add_signed(&e->values, (int64_t)v.number);
+	else
+		buf_add_unsigned(&e->values, v.number);
+	f.length = e->values.length - f.start;
+	if (e->field_count < MAX_FIELDS)
+		e->fields[e->field_count++] = f;
+}
+
+static void add_relative(struct event *e, const struct dw_who *who, const char *args)
+{
+	e->family[e->family_count++] = (struct relative){ *who, e->values.length, strlen(args) };
+	buf_add_text(&e->values, args);
+}
+
+/* The tree ends where dwatch's pid namespace does. */
+static void add_family(struct event *e, struct cursor *c, const struct action *a)
+{
+	add_relative(e, &e->record->actor, read_item(c, &a->items.at[0]).bytes);
+
+	struct late_value rows = read_item(c, &a->items.at[1]);
+
+	for (size_t i = 0; i < MIN(rows.length / sizeof(struct dw_who), DW_MAX_ANCESTORS); i++) {
+		struct dw_who who;
+
+		memcpy(&who, rows.bytes + i * sizeof(who), sizeof(who));
+		if (who.pid == DW_PID_OUTSIDE)
+			break;
+		add_relative(e, &who, names_args(c->names, &who));
+	}
+}
+
+void event_decode(struct event *e, const struct program *p, const struct dw_record *r,
+		  struct names *names)
+{
+	struct cursor c = { (const char *)(r + 1), (const char *)r + r->header.length, r, names,
+			    &e->scratch };
+
+	e->record = r;
+	e->clause = p->clauses.at[r->header.clause];
+	e->probe = class_probe(e->clause->class, r->header.probe);
+	e->details.length = e->values.length = e->field_count = e->family_count = 0;
+	while (c.at + sizeof(uint16_t) <= c.end) {
+		uint16_t number;
+
+		memcpy(&number, c.at, sizeof(number));
+		c.at += sizeof(number);
+		if (number >= p->actions.count)
+			break;
+
+		const struct action *a = &p->actions.at[number];
+
+		switch (a->kind) {
+		case ACTION_PRINTF:
+			print_items(&e->details, &c, a);
+			break;
+		case ACTION_FIELD:
+			add_field(e, &c, a);
+			break;
+		case ACTION_ANCESTRY:
+			add_family(e, &c, a);
+			break;
+		}
+	}
+}
+
+void event_free(struct event *e)
+{
+	buf_free(&e->details);
+	buf_free(&e->values);
+	buf_free(&e->scratch);
+}
+
+void event_add_probe(struct buf *out, const struct event *e)
+{
+	const char *parts[] = { e->probe->provider, e->probe->module, e->probe->function,
+				e->probe->name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (i)
+			buf_add_char(out, ':');
+		buf_add_text(out, parts[i]);
+	}
+}

@@ -1,0 +1,37 @@
+/* event.h - a record, decoded. One struct event is reused for every record. */
+#pragma once
+
+#include "output/printf.h"
+
+#define MAX_FIELDS 64
+
+struct field {
+	const char *name;
+	bool is_number;
+	size_t start, length; /* in the event's `values`, as text that is not escaped */
+};
+
+struct event {
+	const struct dw_record *record;
+	const struct clause *clause;
+	const struct probe *probe;
+	uint64_t wall_ns;
+	struct buf details; /* escaped */
+	struct buf values, scratch;
+	struct field fields[MAX_FIELDS];
+	size_t field_count;
+
+	/* With -R: the actor, then its ancestors. */
+	struct relative {
+		struct dw_who who;
+		size_t start, length; /* of its command line, in `values` */
+	} family[DW_MAX_ANCESTORS + 1];
+	size_t family_count;
+};
+
+void event_decode(struct event *e, const struct program *p, const struct dw_record *r,
+		  struct names *names);
+void event_free(struct event *e);
+
+/* "syscall:linux:read:entry" */
+void event_add_probe(struct buf *out, const struct event *e);

@@ -1,0 +1,121 @@
+#include "output/filter.h"
+
+#include <stdio.h>
+
+int filters_set(struct filters *f, enum filter_kind kind, const char *regex, bool in_kernel,
+		struct diag *d)
+{
+	struct filter *one = &f->each[kind];
+	int error = regcomp(&one->regex, regex, REG_EXTENDED | REG_NEWLINE);
+	char why[128];
+
+	if (error) {
+		regerror(error, &one->regex, why, sizeof(why));
+		return diag_fail(d, "-%c '%s' is not a regular expression: %s; put a backslash before "
+				    "a character that is meant as itself",
+				 "pugzr"[kind], regex, why);
+	}
+	one->is_set = true;
+	one->in_kernel = in_kernel;
+	f->can_reject |= !in_kernel;
+	return 0;
+}
+
+void filters_free(struct filters *f)
+{
+	for (size_t i = 0; i < FILTER_KINDS; i++)
+		if (f->each[i].is_set)
+			regfree(&f->each[i].regex);
+	*f = (struct filters){ 0 };
+}
+
+/* Narrows `r` to the first match in it. */
+static bool find(const regex_t *regex, const char *text, struct range *r, int flags)
+{
+	regmatch_t m = { 0, (regoff_t)(r->end - r->start) };
+
+	if (regexec(regex, text + r->start, 1, &m, REG_STARTEND | flags) != 0)
+		return false;
+	*r = (struct range){ r->start + (size_t)m.rm_so, r->start + (size_t)m.rm_eo };
+	return true;
+}
+
+static bool is_whole(const regex_t *regex, const char *text, struct range r)
+{
+	struct range found = r;
+
+	return find(regex, text, &found, 0) && found.start == r.start && found.end == r.end;
+}
+
+static bool search(const regex_t *regex, struct text *t, struct range r, enum style style)
+{
+	struct range found = r;
+
+	if (!find(regex, buf_text(&t->plain), &found, 0))
+		return false;
+	while (style != STYLE_PLAIN && found.end > found.start) {
+		text_highlight(t, found, style);
+		found = (struct range){ found.end, r.end };
+		if (!find(regex, t->plain.data, &found, REG_NOTBOL))
+			break;
+	}
+	return true;
+}
+
+static bool subject_matches(const regex_t *regex, enum filter_kind kind, const struct dw_record *r)
+{
+	const long long numbers[] = { r->subject_pid, r->subject_uid, r->subject_gid };
+	char text[24];
+	int length = snprintf(text, sizeof(text), "%lld", numbers[kind]);
+
+	return r->subject_pid && is_whole(regex, text, (struct range){ 0, (size_t)length });
+}
+
+static bool passes(const regex_t *regex, enum filter_kind kind, const struct event *e,
+		   struct text *t, bool highlight)
+{
+	if (kind == FILTER_LINE)
+		return search(regex, t, (struct range){ t->date_end + 1, t->plain.length - 1 },
+			      highlight ? STYLE_FOUND : STYLE_PLAIN);
+
+	bool passed = kind != FILTER_DETAILS && subject_matches(regex, kind, e->record);
+
+	for (const struct row *row = t->rows; row < t->rows + t->row_count; row++) {
+		const struct range numbers[] = { row->pid, row->uid, row->gid };
+
+		if (kind == FILTER_DETAILS) {
+			passed |= search(regex, t, row->rest, highlight ? STYLE_FIELD : STYLE_PLAIN);
+		} else if (is_whole(regex, buf_text(&t->plain), numbers[kind])) {
+			passed = true;
+			if (highlight)
+				text_highlight(t, numbers[kind], STYLE_FIELD);
+		}
+	}
+	return passed;
+}
+
+bool filters_pass(const struct filters *f, const struct event *e, struct text *t, bool highlight)
+{
+	for (enum filter_kind kind = 0; kind < FILTER_KINDS; kind++) {
+		const struct filter *one = &f->each[kind];
+		bool exempt = one->in_kernel || (kind < FILTER_DETAILS && !e->clause->is_filtered);
+
+		if (one->is_set && (highlight || !exempt) && !passes(&one->regex, kind, e, t, highlight) &&
+		    !exempt)
+			return false;
+	}
+	return true;
+}
+
+bool filters_pass_line(const struct filters *f, const char *line, struct buf *coloured)
+{
+	CLEANUP(text_free) struct text t = { 0 };
+	const struct filter *one = &f->each[FILTER_LINE];
+
+	buf_add_text(&t.plain, line);
+	if (one->is_set && !search(&one->regex, &t, (struct range){ 0, t.plain.length }, STYLE_FOUND))
+		return false;
+	if (coloured)
+		text_add_coloured(coloured, &t);
+	return true;
+}

@@ -1,0 +1,35 @@
+/* filter.h - the filters that are regular expressions, and so run on the text. */
+#pragma once
+
+#include "output/text.h"
+
+#include <regex.h>
+
+enum filter_kind {
+	FILTER_PID, /* these three must match the whole number */
+	FILTER_UID,
+	FILTER_GID,
+	FILTER_DETAILS,
+	FILTER_LINE,
+	FILTER_KINDS,
+};
+
+/* A zeroed one passes everything. */
+struct filters {
+	struct filter {
+		bool is_set;
+		bool in_kernel; /* it has been applied, and only highlights */
+		regex_t regex;
+	} each[FILTER_KINDS];
+	bool can_reject;
+};
+
+int filters_set(struct filters *f, enum filter_kind kind, const char *regex, bool in_kernel,
+		struct diag *d);
+void filters_free(struct filters *f);
+
+/* Whether the event passes them all. With `highlight`, marks what has matched. */
+bool filters_pass(const struct filters *f, const struct event *e, struct text *t, bool highlight);
+
+/* Applies FILTER_LINE to other text. If `coloured` is given, the text is added to it. */
+bool filters_pass_line(const struct filters *f, const char *line, struct buf *coloured);

@@ -1,0 +1,13 @@
+/* json.h - objects for --json, one to a line. */
+#pragma once
+
+#include "output/event.h"
+
+/* Opens an object with its `type` and `time`. Close it with json_end(). */
+void json_begin(struct buf *out, const char *type, uint64_t wall_ns);
+void json_key(struct buf *out, const char *key);
+void json_text(struct buf *out, const char *key, const char *text);
+void json_number(struct buf *out, const char *key, int64_t number);
+void json_end(struct buf *out);
+
+void json_event(struct buf *out, struct event *e);

@@ -1,0 +1,32 @@
+#include "output/late.h"
+
+void add_duration(struct buf *out, uint64_t ns)
+{
+	uint64_t us = ns / 1000;
+	const char fraction[] = { '.', (char)('0' + us / 100 % 10), (char)('0' + us / 10 % 10),
+				  (char)('0' + us % 10), '\0' };
+
+	buf_add_unsigned(out, us / 1000);
+	buf_add_text(out, fraction);
+	buf_add_text(out, " ms");
+}
+
+static void duration(struct buf *out, const struct late_value *v)
+{
+	if ((int64_t)v->number < 0)
+		buf_add_text(out, "unknown ms");
+	else
+		add_duration(out, v->number);
+}
+
+static void bytes(struct buf *out, const struct late_value *v)
+{
+	buf_add_signed(out, (int64_t)v->number);
+	buf_add_text(out, v->number == 1 ? " byte" : " bytes");
+}
+
+const struct function late_functions[] = {
+	{ "bytes", "i", .render = bytes },
+	{ "duration", "i", .render = duration },
+	{ 0 },
+};

@@ -1,0 +1,130 @@
+#include "output/output.h"
+
+#include "output/command.h"
+#include "output/json.h"
+#include "output/notice.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define BATCH (64 << 10)
+
+int output_open(struct output *o, const char *path, const char *command, struct diag *d)
+{
+	vec_each(c, &o->program->clauses)
+		o->has_events |= (*c)->is_event;
+	o->style.name_profile = o->program->profiles.count > 1;
+	o->wall_offset = wall_offset_ns();
+	if (sink_open(&o->sink, path, d) < 0)
+		return -1;
+	o->command = command ? command_new(command) : NULL;
+	if (command && !o->command)
+		return diag_fail(d, "cannot start a thread for -O: %s; raise the limit on processes",
+				 strerror(errno));
+	return 0;
+}
+
+static bool is_at_limit(const struct output *o)
+{
+	return o->limit && o->count >= o->limit;
+}
+
+/* What an ordinary clause printed. In a script that has no events, this is what -r and -N see. */
+static void put_plain(struct output *o, struct event *e)
+{
+	if (!o->has_events && !streq(e->probe->provider, "dtrace")) {
+		if (is_at_limit(o) || (o->filters->can_reject &&
+				       !filters_pass_line(o->filters, buf_text(&e->details), NULL)))
+			return;
+		o->count++;
+	}
+	if (!o->json)
+		buf_add(&o->sink.pending, e->details.data, e->details.length);
+	else if (e->details.length)
+		json_event(&o->sink.pending, e);
+}
+
+static void print_event(struct output *o, struct event *e)
+{
+	struct buf *out = &o->sink.pending;
+
+	if (o->json)
+		json_event(out, e);
+	else if (o->colour)
+		text_add_coloured(out, &o->text);
+	else
+		buf_add(out, o->text.plain.data, o->text.plain.length);
+}
+
+static void put_event(struct output *o, struct event *e)
+{
+	if (!o->json || o->command || o->filters->can_reject) {
+		text_format(&o->text, e, &o->style);
+		if (!filters_pass(o->filters, e, &o->text, o->colour))
+			return;
+	}
+	o->count++;
+	if (!o->hides_events)
+		print_event(o, e);
+	if (o->command) {
+		sink_flush(&o->sink);
+		o->commands_skipped += !command_queue(o->command, e, &o->text);
+	}
+}
+
+void output_record(struct output *o, const struct dw_record *r)
+{
+	struct event *e = &o->event;
+	bool is_event = o->program->clauses.at[r->header.clause]->is_event;
+
+	if (o->sink.error || (is_event && is_at_limit(o)))
+		return;
+	event_decode(e, o->program, r, &o->names);
+	e->wall_ns = r->header.time + o->wall_offset;
+	if (is_event)
+		put_event(o, e);
+	else
+		put_plain(o, e);
+	if (o->sink.pending.length >= BATCH)
+		sink_flush(&o->sink);
+}
+
+void output_lost(struct output *o, uint64_t count)
+{
+	if (o->json) {
+		json_begin(&o->sink.pending, "lost", now_ns() + o->wall_offset);
+		json_number(&o->sink.pending, "count", (int64_t)count);
+		json_end(&o->sink.pending);
+	}
+	sink_flush(&o->sink);
+	notice_warn("lost %" PRIu64 " events", count);
+}
+
+void output_flush(struct output *o)
+{
+	sink_flush(&o->sink);
+	o->wall_offset = wall_offset_ns(); /* the clock may have been set */
+}
+
+bool output_is_done(const struct output *o)
+{
+	return o->sink.error || is_at_limit(o);
+}
+
+int output_close(struct output *o, struct diag *d)
+{
+	sink_flush(&o->sink);
+	if (o->command)
+		o->commands_skipped += command_finish(o->command, o->sink.give_up);
+	if (o->commands_skipped)
+		notice_warn("skipped the -O command for %" PRIu64 " events, as it could not keep up",
+			    o->commands_skipped);
+
+	int result = sink_result(&o->sink, d);
+
+	sink_close(&o->sink);
+	event_free(&o->event);
+	text_free(&o->text);
+	names_free(&o->names);
+	return result;
+}

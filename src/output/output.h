@@ -1,0 +1,35 @@
+/* output.h - records in; filtered, counted and printed events out. */
+#pragma once
+
+#include "output/filter.h"
+#include "output/sink.h"
+
+/* Fill in the first part, then call output_open(). */
+struct output {
+	const struct program *program;
+	const struct filters *filters;
+	struct names names;
+	struct text_style style;
+	struct sink sink;
+	bool json, colour;
+	bool hides_events; /* -q with -O */
+	uint64_t limit;	   /* -N, or 0 */
+
+	struct command *command;
+	struct event event;
+	struct text text;
+	bool has_events;
+	uint64_t count, wall_offset, commands_skipped;
+};
+
+/* `path` is for -o and `command` for -O; each may be NULL. */
+int output_open(struct output *o, const char *path, const char *command, struct diag *d);
+void output_record(struct output *o, const struct dw_record *r);
+void output_lost(struct output *o, uint64_t count);
+void output_flush(struct output *o);
+
+/* Whether the watch should end: -N is reached, or nothing more can be written. */
+bool output_is_done(const struct output *o);
+
+/* Waits for the -O commands, and frees everything. */
+int output_close(struct output *o, struct diag *d);

@@ -1,0 +1,178 @@
+#include "output/printf.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+static void take(struct cursor *c, void *out, size_t size)
+{
+	size_t have = MIN(size, (size_t)(c->end - c->at));
+
+	memset(out, 0, size);
+	memcpy(out, c->at, have);
+	c->at += have;
+}
+
+static void take_text(struct cursor *c, const struct type *t, struct late_value *v)
+{
+	const char *nul = memchr(c->at, '\0', (size_t)(c->end - c->at));
+	struct dw_who who;
+
+	if (!nul)
+		return;
+	v->bytes = c->at;
+	v->length = (size_t)(nul - c->at);
+	c->at = nul + 1;
+	if (t != &type_args)
+		return;
+	take(c, &who, sizeof(who));
+	if (who.pid) {
+		v->bytes = names_args(c->names, &who);
+		v->length = strlen(v->bytes);
+	}
+}
+
+static void take_counted(struct cursor *c, struct late_value *v)
+{
+	uint32_t count;
+
+	take(c, &count, sizeof(count));
+	v->bytes = c->at;
+	v->length = MIN(count, (size_t)(c->end - c->at));
+	c->at += v->length;
+}
+
+struct late_value read_item(struct cursor *c, const struct item *item)
+{
+	struct late_value v = { .bytes = "", .record = c->record, .names = c->names };
+	const struct type *t = item->type;
+
+	if (item->constant && item->constant->kind == N_STRING) {
+		v.bytes = item->constant->text;
+		v.length = strlen(v.bytes);
+	} else if (item->constant) {
+		v.number = item->constant->number;
+	} else if (type_is_scalar(t)) {
+		take(c, &v.number, sizeof(v.number));
+	} else if (type_is_text(t)) {
+		take_text(c, t, &v);
+	} else {
+		take_counted(c, &v);
+	}
+	if (t->late) {
+		c->scratch->length = 0;
+		t->late->render(c->scratch, &v);
+		v.bytes = buf_text(c->scratch);
+		v.length = c->scratch->length;
+	}
+	return v;
+}
+
+void add_date(struct buf *out, uint64_t wall_ns)
+{
+	static time_t last = -1;
+	static char text[64];
+	time_t seconds = (time_t)(wall_ns / NS_PER_SEC);
+	struct tm parts;
+
+	if (seconds != last)
+		strftime(text, sizeof(text), "%Y %b %e %H:%M:%S", localtime_r(&seconds, &parts));
+	last = seconds;
+	buf_add_text(out, text);
+}
+
+/* Pads what has been added since `start`. */
+static void pad(struct buf *out, size_t start, const struct piece *p)
+{
+	size_t length = out->length - start, width = (size_t)abs(p->width);
+
+	if (p->width == FORMAT_NONE || length >= width)
+		return;
+	buf_fill(out, ' ', width - length);
+	if (strchr(p->flags, '-'))
+		return;
+	memmove(out->data + out->length - length, out->data + start, length);
+	memset(out->data + start, ' ', width - length);
+}
+
+static void print_text(struct buf *out, const struct piece *p, const struct item *item,
+		       struct late_value v)
+{
+	size_t start = out->length;
+	char c = (char)v.number;
+
+	if (p->conversion == 'c') {
+		v.bytes = &c;
+		v.length = 1;
+	} else if (p->precision >= 0) {
+		v.length = MIN(v.length, (size_t)p->precision);
+	}
+	if (p->conversion == 'Y')
+		add_date(out, v.number);
+	else if (item->is_literal || item->constant)
+		buf_add(out, v.bytes, v.length);
+	else
+		buf_add_escaped(out, v.bytes, v.length);
+	pad(out, start, p);
+}
+
+/* As in DTrace, %d prints a value as its type is signed or not, and the size comes from the type. */
+static void print_number(struct buf *out, const struct piece *p, const struct type *t, uint64_t n)
+{
+	bool decimal = p->conversion == 'd' || p->conversion == 'i';
+	uint32_t size = p->size && p->size < 4 ? p->size : MAX(p->size, type_promote(t)->size);
+	bool is_signed = decimal && (t->is_signed || size < t->size || t->size < 4);
+	char conversion = p->conversion, text[32];
+
+	n = type_wrap(type_integer(size, is_signed), n);
+	if (decimal && !*p->flags && p->width == FORMAT_NONE && p->precision == FORMAT_NONE) {
+		if (is_signed)
+			buf_add_signed(out, (int64_t)n);
+		else
+			buf_add_unsigned(out, n);
+		return;
+	}
+	if (decimal || conversion == 'p')
+		conversion = decimal ? (is_signed ? 'd' : 'u') : 'x';
+	snprintf(text, sizeof(text), "%%%s*.*ll%c", p->flags, conversion);
+	buf_printf(out, text, MAX(p->width, 0), p->precision, (unsigned long long)n);
+}
+
+static int starred(struct cursor *c, const struct item **item)
+{
+	int64_t n = (int64_t)read_item(c, (*item)++).number;
+
+	return (int)MAX(MIN(n, FORMAT_MAX_WIDTH), -FORMAT_MAX_WIDTH);
+}
+
+void print_items(struct buf *out, struct cursor *c, const struct action *action)
+{
+	const struct item *item = action->items.at;
+
+	vec_each(piece, &action->format) {
+		buf_add(out, piece->text, piece->length);
+		if (!piece->conversion)
+			continue;
+
+		struct piece p = *piece;
+
+		if (piece->width == FORMAT_STAR) {
+			p.width = starred(c, &item);
+			if (p.width < 0)
+				p.flags[strlen(p.flags)] = '-';
+			p.width = abs(p.width);
+		}
+		if (piece->precision == FORMAT_STAR) {
+			p.precision = starred(c, &item);
+			p.precision = MAX(p.precision, FORMAT_NONE);
+		}
+
+		struct late_value v = read_item(c, item);
+
+		if (p.conversion == 's' || p.conversion == 'c' || p.conversion == 'Y')
+			print_text(out, &p, item, v);
+		else
+			print_number(out, &p, item->type, v.number);
+		item++;
+	}
+}

@@ -1,0 +1,58 @@
+#include "output/sink.h"
+
+#include "system/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+int sink_open(struct sink *s, const char *path, struct diag *d)
+{
+	s->fd = STDOUT_FILENO;
+	s->name = "standard output";
+	if (!path || streq(path, "-"))
+		return 0;
+	s->name = path;
+	s->fd = file_open_output(path, O_APPEND);
+	if (s->fd < 0 && errno == ELOOP)
+		return diag_fail(d, "%s leads through a symbolic link of another user's; name the "
+				    "file itself", path);
+	if (s->fd < 0)
+		return diag_fail(d, "cannot write to %s: %s; choose another file for -o", path,
+				 strerror(errno));
+	return 0;
+}
+
+void sink_flush(struct sink *s)
+{
+	for (size_t done = 0; done < s->pending.length && !s->error;) {
+		ssize_t count = write(s->fd, s->pending.data + done, s->pending.length - done);
+
+		if (count >= 0)
+			done += (size_t)count;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ s->fd, POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			s->error = errno;
+		if (done < s->pending.length && s->give_up && *s->give_up)
+			s->error = EINTR;
+	}
+	s->pending.length = 0;
+}
+
+void sink_close(struct sink *s)
+{
+	if (s->fd > STDERR_FILENO)
+		close(s->fd);
+	s->fd = -1;
+	buf_free(&s->pending);
+}
+
+int sink_result(const struct sink *s, struct diag *d)
+{
+	if (!s->error || s->error == EPIPE || s->error == EINTR)
+		return 0;
+	return diag_fail(d, "cannot write to %s: %s; make room there, or send the events elsewhere "
+			    "with -o", s->name, strerror(s->error));
+}

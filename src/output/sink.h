@@ -1,0 +1,23 @@
+/* sink.h - where events go: stdout or a file, in batches. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/diag.h"
+
+#include <signal.h>
+
+struct sink {
+	int fd;
+	const char *name;
+	struct buf pending;
+	int error; /* once set, nothing more is written */
+	const volatile sig_atomic_t *give_up; /* set when a blocked write must wait no longer */
+};
+
+/* `path` may be NULL or "-" for stdout. A file is appended to. */
+int sink_open(struct sink *s, const char *path, struct diag *d);
+void sink_flush(struct sink *s);
+void sink_close(struct sink *s);
+
+/* -1 if a write has failed, other than by a closed pipe or by giving up. */
+int sink_result(const struct sink *s, struct diag *d);

@@ -1,0 +1,289 @@
+#include "profile/compose.h"
+
+#include "base/units.h"
+#include "d/parse.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define WIDTH 80
+
+struct composer {
+	struct arena *arena;
+	const struct request *request;
+	struct buf text;
+	struct source result;
+
+	/* For the question at hand. */
+	const struct profile *profile;
+	strings probes;
+	const char *minimum;
+};
+
+static void note_origin(struct composer *c, const char *name, unsigned line)
+{
+	vec_push(c->arena, &c->result.origins, ((struct origin){ c->text.length, name, line }));
+}
+
+static void add_source(struct composer *c, const struct source *s)
+{
+	note_origin(c, s->name, 1);
+	buf_add(&c->text, s->text, s->length);
+	/* A comment to the end of the line must not swallow what is added next. */
+	if (strstr(s->text, "//") || strstr(s->text, "#!"))
+		buf_add_char(&c->text, '\n');
+}
+
+/* With `name`, that replaces the last part of each. */
+static void add_probes(struct composer *c, const char *name, size_t length)
+{
+	size_t column = 8;
+
+	vec_each(probe, &c->probes) {
+		const char *colon = strrchr(*probe, ':');
+		size_t kept = !name ? strlen(*probe) : colon ? (size_t)(colon + 1 - *probe) : 0;
+
+		column += kept + length + 2;
+		if (probe != c->probes.at)
+			buf_add_text(&c->text, column > WIDTH ? ",\n    " : ", ");
+		if (column > WIDTH)
+			column = kept + length + 6;
+		buf_add(&c->text, *probe, kept);
+		buf_add(&c->text, name, length);
+	}
+}
+
+static size_t word_length(const char *at, const char *more)
+{
+	size_t length = 0;
+
+	while (isalnum((unsigned char)at[length]) || (at[length] && strchr(more, at[length])))
+		length++;
+	return length;
+}
+
+/* Adds what $*, $min or $watched stands for, and returns how long it was; else 0. */
+static size_t expand(struct composer *c, const char *at)
+{
+	size_t length = 1 + word_length(at + 1, "_");
+
+	if (at[1] == '*') {
+		buf_add_text(&c->text, c->profile->suffix);
+		return 2;
+	}
+	if (c->minimum && length == strlen("$min") && starts_with(at, "$min")) {
+		buf_add_text(&c->text, c->minimum);
+		return length;
+	}
+	if (length != strlen("$watched") || !starts_with(at, "$watched"))
+		return 0;
+
+	const char *name = at[length] == ':' ? at + length + 1 : NULL;
+	size_t name_length = name ? word_length(name, "_-*") : 0;
+
+	add_probes(c, name, name_length);
+	return length + (name ? 1 + name_length : 0);
+}
+
+static void add_span(struct composer *c, struct span s)
+{
+	const struct source *from = c->profile->file->source;
+
+	note_origin(c, from->name, place_line((struct place){ from, s.start }));
+	for (const char *at = s.start; at < s.end;) {
+		size_t length = *at == '$' ? expand(c, at) : 0;
+
+		if (!length) {
+			buf_add_char(&c->text, *at++);
+			continue;
+		}
+		at += length;
+		note_origin(c, from->name, place_line((struct place){ from, at }));
+	}
+}
+
+static void add_test(struct composer *c)
+{
+	const sources *tests = &c->request->tests;
+	const struct decl *own = NULL;
+
+	if (c->profile)
+		own = c->profile->invocation->test ? c->profile->invocation
+						   : profile_decl(c->profile, DECL_TEST);
+	if (!own && !tests->count)
+		return;
+	buf_add_text(&c->text, "\n/");
+	vec_each(test, tests) {
+		buf_add_text(&c->text, test == tests->at ? "(" : " &&\n (");
+		add_source(c, *test);
+		buf_add_char(&c->text, ')');
+	}
+	if (!tests->count)
+		add_span(c, own->test_text);
+	buf_add_char(&c->text, '/');
+}
+
+static void add_own_details(struct composer *c)
+{
+	vec_each(code, &c->request->details) {
+		struct diag checked = { 0 };
+		bool needs_semicolon = false;
+
+		parse_check_statements(c->arena, *code, &needs_semicolon, &checked);
+		buf_add_text(&c->text, "details {\n\t");
+		if (code != c->request->details.at)
+			buf_add_text(&c->text, "printf(\" \");\n\t");
+		add_source(c, *code);
+		buf_add_text(&c->text, needs_semicolon ? ";\n}\n" : "\n}\n");
+	}
+}
+
+static void add_event(struct composer *c)
+{
+	buf_add_text(&c->text, "\nevent ");
+	add_probes(c, NULL, 0);
+	add_test(c);
+	buf_add_text(&c->text, ";\n");
+	add_own_details(c);
+	if (!c->request->details.count && !(c->profile && profile_decl(c->profile, DECL_DETAILS)))
+		buf_add_text(&c->text, "details { printf(\"%s\", this->args0); }\n");
+}
+
+/* A knob is declared as "100 ms": its default, and the unit that its variable counts in. */
+static int read_knob(struct composer *c, const struct decl *knob, struct diag *d)
+{
+	const char *unit = strchr(knob->words, ' ') + 1, *set = getenv(knob->name);
+	const char *given = c->request->minimum, *one = arena_printf(c->arena, "1%s", unit);
+	uint64_t scale, value = strtoull(knob->words, NULL, 10);
+	enum measure measure = parse_quantity(one, MEASURE_TIME, 0, &scale) ? MEASURE_TIME : MEASURE_SIZE;
+
+	if (!parse_quantity(one, measure, 0, &scale))
+		return place_fail(d, knob->place, "unknown unit '%s'; use us, ms, s or bytes", unit);
+	if (set && *set && !given && (!parse_digits(set, &value) || value > INT64_MAX / scale))
+		return diag_fail(d, "%s is '%s', which is not a number of %s that fits; use digits only, "
+				    "as in %s=%.*s",
+				 knob->name, set, unit, knob->name, (int)(unit - 1 - knob->words), knob->words);
+	if (!given)
+		buf_printf(&c->text, "/* %s=%" PRIu64 " */\n", knob->name, value);
+	value *= scale;
+	if (given && !parse_quantity(given, measure, scale, &value))
+		return diag_fail(d, "--min '%s' is not a %s; write it as in %s", given,
+				 measure == MEASURE_TIME ? "time" : "size",
+				 measure == MEASURE_TIME ? "250us, 5ms or 2s" : "4096, 64K or 1M");
+	c->minimum = arena_printf(c->arena, "%" PRIu64, value);
+	return 0;
+}
+
+static bool guides_the_composer(const struct decl *d)
+{
+	return d->kind == DECL_QUESTION || d->kind == DECL_EXAMPLE || d->kind == DECL_NAME ||
+	       d->kind == DECL_KNOB || d->kind == DECL_TEST;
+}
+
+/* The event goes where the first details are, so that clauses after those can clean up. */
+static int add_profile(struct composer *c, struct diag *d)
+{
+	const struct decl *knob = profile_decl(c->profile, DECL_KNOB);
+	enum decl_kind last = DECL_PROFILE;
+	bool has_event = false;
+
+	buf_printf(&c->text, "profile %s;\n", c->profile->name);
+	if (!knob && c->request->minimum)
+		return diag_fail(d, "profile %s has no threshold for --min to set; use -t to narrow it",
+				 c->profile->name);
+	if (knob && read_knob(c, knob, d) < 0)
+		return -1;
+	vec_each(each, &c->profile->decls) {
+		const struct decl *decl = *each;
+
+		if (decl->kind == DECL_DETAILS && !has_event) {
+			add_event(c);
+			has_event = true;
+			last = DECL_DETAILS;
+		}
+		if (guides_the_composer(decl) || (decl->kind == DECL_DETAILS && c->request->details.count))
+			continue;
+		if (decl->kind != last)
+			buf_add_char(&c->text, '\n');
+		add_span(c, decl->text);
+		buf_add_char(&c->text, '\n');
+		last = decl->kind;
+	}
+	if (!has_event)
+		add_event(c);
+	return 0;
+}
+
+strings question_probes(struct arena *a, const struct question *q)
+{
+	strings own = { 0 };
+
+	if (q->probes.count)
+		return q->probes;
+	vec_each(probe, &q->profile->invocation->probes) {
+		const char *star = strstr(probe->text, "$*");
+
+		vec_push(a, &own,
+			 star ? arena_printf(a, "%.*s%s%s", (int)(star - probe->text), probe->text,
+					     q->profile->suffix, star + 2)
+			      : probe->text);
+	}
+	return own;
+}
+
+static int add_question(struct composer *c, const struct question *q, struct diag *d)
+{
+	c->profile = q->profile;
+	c->probes = question_probes(c->arena, q);
+	c->minimum = NULL;
+	if (c->text.length)
+		buf_add_char(&c->text, '\n');
+	if (c->profile)
+		return add_profile(c, d);
+	if (c->request->minimum)
+		return diag_fail(d, "--min sets a profile's threshold; name one with -X");
+	add_event(c);
+	return 0;
+}
+
+static int add_all(struct composer *c, struct diag *d)
+{
+	const struct request *r = c->request;
+	bool ignored;
+
+	vec_each(test, &r->tests)
+		if (parse_check_expression(c->arena, *test, d) < 0)
+			return -1;
+	vec_each(code, &r->details)
+		if (parse_check_statements(c->arena, *code, &ignored, d) < 0)
+			return -1;
+	vec_each(s, &r->settings) {
+		buf_printf(&c->text, "#pragma D option %s%s", s->name, s->value ? "=" : "");
+		if (s->value && profile_name_is_plain(s->value))
+			buf_add_text(&c->text, s->value);
+		else if (s->value)
+			lex_quote(&c->text, s->value);
+		buf_add_char(&c->text, '\n');
+	}
+	if (r->script)
+		add_source(c, r->script);
+	vec_each(q, &r->questions)
+		if (add_question(c, q, d) < 0)
+			return -1;
+	return 0;
+}
+
+const struct source *compose(struct arena *a, const struct request *r, struct diag *d)
+{
+	struct composer c = { a, r, .result.name = "the options" };
+	struct source *s = NULL;
+
+	if (add_all(&c, d) == 0) {
+		s = arena_new(a, struct source);
+		*s = c.result;
+		s->text = arena_strndup(a, buf_text(&c.text), c.text.length);
+		s->length = c.text.length;
+	}
+	buf_free(&c.text);
+	return s;
+}

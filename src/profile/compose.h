@@ -1,0 +1,30 @@
+/* compose.h - profiles and options into one D program: the one that -d prints and -s accepts. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* A "#pragma D option". The value may be NULL. */
+struct setting {
+	const char *name, *value;
+};
+
+/* A profile, or none, and the probes that replace its own. */
+struct question {
+	const struct profile *profile;
+	strings probes;
+};
+
+struct request {
+	VEC(struct setting) settings;
+	VEC(struct question) questions;
+	const struct source *script; /* to run besides */
+	sources tests;		     /* -t: expressions */
+	sources details;	     /* -E: statements */
+	const char *minimum;	     /* --min, as it was typed */
+};
+
+/* Reads each profile's knob from the environment. */
+const struct source *compose(struct arena *a, const struct request *r, struct diag *d);
+
+/* The probes that a question watches. */
+strings question_probes(struct arena *a, const struct question *q);

@@ -1,0 +1,237 @@
+#include "profile/store.h"
+
+#include "base/embedded.h"
+#include "d/parse.h"
+#include "system/file.h"
+#include "system/users.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct source *read_source(struct arena *a, int fd, const char *path, struct diag *d)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	if (fd >= 0 && file_read_fd(fd, SOURCE_MAX, &text) == 0)
+		return source_new(a, path, text.data, text.length, d);
+	diag_set(d, false, "cannot read %s: %s; check the path and its permissions", path,
+		 strerror(errno));
+	return NULL;
+}
+
+const struct source *store_read_script(struct arena *a, const char *path, struct diag *d)
+{
+	if (streq(path, "-"))
+		return read_source(a, STDIN_FILENO, "standard input", d);
+
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return read_source(a, fd, path, d);
+}
+
+/* What is found by name runs with root's view of the machine, so no stranger may have written it. */
+static const struct source *read_trusted(struct arena *a, const char *path, struct diag *d)
+{
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return read_source(a, -1, path, d);
+
+	bool own_group = !st.st_gid || (st.st_gid == st.st_uid && st.st_uid == invoking_user());
+
+	if (!S_ISREG(st.st_mode))
+		diag_set(d, false, "%s is not a regular file; name a profile's file", path);
+	else if (st.st_uid && st.st_uid != invoking_user())
+		diag_set(d, false, "%s belongs to user %u, who could change what it traces; chown it "
+				   "to root or to yourself", path, st.st_uid);
+	else if (st.st_mode & S_IWOTH || (st.st_mode & S_IWGRP && !own_group))
+		diag_set(d, false, "%s is writable by other users, who could change what it traces; "
+				   "run chmod go-w on it", path);
+	else
+		return read_source(a, fd, path, d);
+	return NULL;
+}
+
+static struct profile_file *load(struct arena *a, const char *directory, const char *name,
+				 const struct embedded *e)
+{
+	struct profile_file *f = arena_new(a, struct profile_file);
+	struct diag d = { 0 };
+
+	*f = (struct profile_file){ name, directory };
+	f->source = e ? source_new(a, name, e->start, (size_t)(e->end - e->start), &d)
+		      : read_trusted(a, arena_printf(a, "%s/%s", directory, name), &d);
+	if (!f->source || parse_source(a, f->source, &f->decls, &d) < 0) {
+		f->error = arena_printf(a, "%s", d.text);
+		f->decls.count = 0;
+	}
+	return f;
+}
+
+static strings regular_files(struct arena *a, const char *directory)
+{
+	struct dirent **entries;
+	int count = scandir(directory, &entries, NULL, alphasort);
+	strings names = { 0 };
+
+	for (int i = 0; i < count; i++) {
+		const char *name = arena_printf(a, "%s", entries[i]->d_name);
+		struct stat st;
+
+		if (stat(arena_printf(a, "%s/%s", directory, name), &st) == 0 && S_ISREG(st.st_mode))
+			vec_push(a, &names, name);
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
+	return names;
+}
+
+static const struct embedded *find_embedded(const struct embedded *list, const char *name)
+{
+	for (; list->name; list++)
+		if (streq(list->name, name))
+			return list;
+	return NULL;
+}
+
+static void add_file(struct store *s, const char *directory, const char *name,
+		     const struct embedded *e)
+{
+	struct profile_file *f = load(s->arena, directory, name, e);
+
+	vec_push(s->arena, &s->files, f);
+}
+
+/* NULL if the user has asked for no profiles at all. */
+static char *search_path(struct arena *a)
+{
+	const char *own = getenv("DWATCH_PROFILES_PATH");
+
+	return own && !*own ? NULL : arena_printf(a, "%s:%s", own ? own : "", DATADIR "/profiles");
+}
+
+static void read_all(struct store *s)
+{
+	char *path = s->is_read ? NULL : search_path(s->arena);
+
+	s->is_read = true;
+	if (!path)
+		return;
+	for (char *directory; (directory = strsep(&path, ":"));) {
+		strings names = regular_files(s->arena, directory);
+
+		vec_each(name, &names)
+			if (profile_name_is_plain(*name))
+				add_file(s, directory, *name, NULL);
+	}
+	for (const struct embedded *e = embedded_profiles; e->name; e++)
+		add_file(s, NULL, e->name, e);
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+strings store_names(struct store *s)
+{
+	strings names = { 0 };
+	size_t kept = 0;
+
+	read_all(s);
+	vec_each(f, &s->files) {
+		vec_push(s->arena, &names, (*f)->name);
+		vec_each(d, &(*f)->decls)
+			if ((*d)->kind == DECL_NAME && profile_name_is_plain((*d)->name))
+				vec_push(s->arena, &names, (*d)->name);
+	}
+	if (names.count)
+		qsort(names.at, names.count, sizeof(*names.at), by_text);
+	for (size_t i = 0; i < names.count; i++)
+		if (!kept || !streq(names.at[kept - 1], names.at[i]))
+			names.at[kept++] = names.at[i];
+	names.count = kept;
+	return names;
+}
+
+/* A file acts on the name that it is called by. */
+static int use_file(struct arena *a, const struct profile_file *f, struct profile *out,
+		    struct diag *d)
+{
+	if (f->error)
+		return diag_fail(d, "%s", f->error);
+	if (profile_select(a, f, f->name, false, out) || profile_select(a, f, f->name, true, out) ||
+	    profile_select_first(a, f, f->name, out))
+		return 0;
+	return diag_fail(d, "%s declares no name for itself; add: name %s \"what it shows\" = PROBES;",
+			 f->source->name, f->name);
+}
+
+static int unknown(struct store *s, const char *name, struct diag *d)
+{
+	struct nearest near = { .typed = name };
+	strings names = store_names(s);
+
+	if (!names.count)
+		return diag_fail(d, "unknown profile '%s': DWATCH_PROFILES_PATH is empty, which means "
+				    "no profiles; unset it", name);
+	vec_each(known, &names)
+		nearest_offer(&near, *known);
+	return diag_fail(d, "unknown profile '%s'%s", name,
+			 nearest_hint(&near, "; 'dwatch -Q' lists them"));
+}
+
+int store_find(struct store *s, const char *name, struct profile *out, struct diag *d)
+{
+	struct arena *a = s->arena;
+	const char *slash = strrchr(name, '/');
+
+	if (slash && !profile_name_is_plain(slash + 1))
+		return diag_fail(d, "a profile's file must be named with letters, digits, '_' and '-' "
+				    "only; rename '%s'", name);
+	if (slash)
+		return use_file(a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1, NULL),
+				out, d);
+	read_all(s);
+	vec_each(f, &s->files)
+		if ((*f)->directory && streq((*f)->name, name))
+			return use_file(a, *f, out, d);
+	for (int by_pattern = 0; by_pattern <= 1; by_pattern++)
+		vec_each(f, &s->files)
+			if (profile_select(a, *f, name, by_pattern, out))
+				return 0;
+	vec_each(f, &s->files)
+		if (streq((*f)->name, name))
+			return use_file(a, *f, out, d);
+	return unknown(s, name, d);
+}
+
+/* An installed copy of a shipped file is left alone: it may belong to another version. */
+int store_library(struct store *s, sources *out, struct diag *d)
+{
+	struct arena *a = s->arena;
+	strings names = regular_files(a, DATADIR "/lib");
+
+	for (const struct embedded *e = embedded_lib; e->name; e++) {
+		const struct source *file = source_new(a, e->name, e->start, (size_t)(e->end - e->start), d);
+
+		vec_push(a, out, file);
+	}
+	vec_each(name, &names) {
+		const char *dot = strrchr(*name, '.');
+
+		if (!dot || !streq(dot, ".d") || find_embedded(embedded_lib, *name))
+			continue;
+
+		const struct source *file = read_trusted(a, arena_printf(a, DATADIR "/lib/%s", *name), d);
+
+		vec_push(a, out, file);
+	}
+	return diag_failed(d) ? -1 : 0;
+}

@@ -1,0 +1,126 @@
+/* syscall:::entry and syscall:::return. */
+#include "provider/call.bpf.h"
+#include "provider/syscall.h"
+
+DW_SETTINGS(struct syscall_settings, settings);
+
+/* By the return of close(2) the file is gone, and so is its dentry if it had been deleted. */
+struct closed {
+	__u64 mnt, directory; /* 0 for a pipe or a socket */
+	__u64 magic, inode;
+	char name[DW_NAME_CHARS + 1];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct closed);
+} closing SEC(".maps");
+
+DW_ROUTINE long remember_closed(struct dw_fire *fire)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct closed *c = bpf_task_storage_get(&closing, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct file *file = dw_file_of((void *)dw_address(task), (int)dw_call_arg(fire, 0));
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+	if (!c)
+		return 0;
+	c->mnt = (__u64)BPF_CORE_READ(file, f_path.mnt);
+	c->directory = (__u64)parent;
+	c->magic = 0;
+	c->name[0] = '\0';
+	if (parent == dentry) {
+		c->magic = BPF_CORE_READ(dentry, d_sb, s_magic);
+		c->inode = BPF_CORE_READ(file, f_inode, i_ino);
+	}
+	bpf_probe_read_kernel_str(c->name, sizeof(c->name), BPF_CORE_READ(dentry, d_name.name));
+	return 0;
+}
+
+static __always_inline long name_closed(struct dw_fire *fire, struct dw_str *out)
+{
+	struct closed *c = bpf_task_storage_get(&closing, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!c || !c->mnt || fire->error == EBADF)
+		return dw_add(out, 0, "");
+	if (c->magic == PIPEFS_MAGIC || c->magic == SOCKFS_MAGIC)
+		return dw_inode_name(out, c->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[", c->inode);
+	if (c->magic && c->name[0] != '/')
+		return dw_add(out, 0, c->name);
+
+	long length = dw_path(out, c->mnt, c->directory, fire->actor, DW_STR_MAX);
+
+	return c->magic ? length : dw_add(out, dw_add(out, length == 1 ? 0 : length, "/"), c->name);
+}
+
+/* What the call's descriptor is, or "". */
+DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!fire)
+		return -1;
+
+	__u64 call = fire->arg[DW_ARG_CALL];
+	const volatile struct dw_call *c = dw_call_of(call);
+	__u64 n = c->fd ? c->fd : c->dirfd[0];
+
+	if (call & DW_CALL_RETURNED && (call & DW_CALL_ID) == dw_calls.close)
+		return name_closed(fire, out);
+	return dw_fdname(out, fire->actor, n ? dw_call_arg(fire, n - 1) : -1);
+}
+
+DW_ROUTINE long call_restarted(struct dw_fire *fire)
+{
+	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_RESTARTED;
+}
+
+DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
+	bool closes = settings.names_closed && (call & DW_CALL_ID) == dw_calls.close;
+
+	if (!dw_enabled(SYSCALL_PROBE(call, 0)) && !closes)
+		return 0;
+
+	struct dw_fire fire = { .probe = SYSCALL_PROBE(call, 0) };
+
+	dw_call_entered(&fire, task, regs, call);
+	if (closes)
+		remember_closed(&fire);
+	dw_fire(ctx, &fire, task);
+	return 0;
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify_return(task, regs, (long)ctx[1]);
+
+	if (!dw_enabled(SYSCALL_PROBE(call, 1)))
+		return 0;
+
+	struct dw_fire fire = { .probe = SYSCALL_PROBE(call, 1) };
+
+	if (dw_call_returned(&fire, task, regs, call, (long)ctx[1]))
+		dw_fire(ctx, &fire, task);
+	return 0;
+}
+
+DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct dw_fire fire = {};
+
+	if (!dw_call_interrupted(&fire, task, ctx))
+		return 0;
+	fire.probe = SYSCALL_PROBE(fire.arg[DW_ARG_CALL], 1);
+	dw_fire(ctx, &fire, task);
+	return 0;
+}
+
+DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(call_file) DW_KEEP(call_restarted));

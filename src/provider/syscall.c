@@ -1,0 +1,81 @@
+/* syscall:linux:CALL:entry and :return, for the calls of every ABI. */
+#include "provider/syscall.h"
+
+#include "provider/calls.h"
+#include "provider/catalog.h"
+
+#define AT_ENTRY SITE(0)
+#define AT_RETURN SITE(1)
+#define FLAGS (PROBE_TASK_STORAGE | PROBE_ACTOR_RUNS)
+
+/* clang-format off */
+#define ARGUMENT(n) \
+	{ "arg" #n, "long", FROM_ROUTINE, n, "dw_call_arg" }, \
+	{ "args[" #n "]", "long", FROM_ROUTINE, n, "dw_call_arg" }
+/* clang-format on */
+
+static const struct probe_value common_values[] = {
+	{ "callfile", "string", FROM_ROUTINE, 0, "call_file" },
+	{ "arg6", "long", FROM_ARG, 0 },
+	{ "arg7", "long", FROM_ARG, 0 },
+	{ "arg8", "long", FROM_ARG, 0 },
+	{ "arg9", "long", FROM_ARG, 0 },
+	{ .more = call_values },
+};
+
+static const struct probe_value entry_values[] = {
+	ARGUMENT(0), ARGUMENT(1), ARGUMENT(2),		     ARGUMENT(3),
+	ARGUMENT(4), ARGUMENT(5), { .more = common_values },
+};
+
+static const struct probe_value return_values[] = {
+	{ "arg0", "long", FROM_ARG, DW_ARG_RESULT },
+	{ "arg1", "long", FROM_ARG, DW_ARG_RESULT },
+	{ "args[0]", "long", FROM_ARG, DW_ARG_RESULT },
+	{ "args[1]", "long", FROM_ARG, DW_ARG_RESULT },
+	{ "callrestarted", "int", FROM_ROUTINE, 0, "call_restarted" },
+	{ .more = common_values },
+};
+
+static int list(struct listing *l, struct diag *d)
+{
+	if (!l->near && !pattern_allows(l->pattern.provider, "syscall"))
+		return 0;
+
+	const struct dw_calls *calls = calls_table();
+	const char *wanted = l->pattern.function;
+
+	for (unsigned id = 0; id < calls->count; id++) {
+		const char *name = calls->call[id].name;
+		unsigned flags = FLAGS | (calls_is_unnamed(id) ? PROBE_UNLISTED : 0);
+		const char *aliases = *wanted ? calls_aliases(name) : NULL;
+
+		listing_offer(l, &(struct probe){ "syscall", "linux", name, "entry", SYSCALL_PROBE(id, 0),
+						  entry_values, AT_ENTRY, flags, aliases });
+		listing_offer(l, &(struct probe){ "syscall", "linux", name, "return", SYSCALL_PROBE(id, 1),
+						  return_values, AT_RETURN, flags, aliases });
+	}
+	return 0;
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	const struct dw_calls *calls = calls_table();
+	struct syscall_settings settings = {
+		.names_closed =
+			hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) && hooks_reads(h, "callfile"),
+	};
+
+	hooks_configure(h, "settings", &settings, sizeof(settings));
+	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
+				   hooks_enabled(h, SYSCALL_PROBE(calls->execveat, 1)));
+	if (hooks_wants_site(h, AT_RETURN)) {
+		hooks_use(h, "on_return", AT_RETURN);
+		hooks_use(h, "on_handler", AT_RETURN);
+	}
+	if (hooks_wants_site(h, AT_ENTRY) || settings.names_closed)
+		hooks_use(h, "on_entry", AT_ENTRY);
+	return 0;
+}
+
+const struct provider provider_syscall = { .name = "syscall", .list = list, .choose = choose };

@@ -1,0 +1,8 @@
+/* syscall.h - what the two halves of the syscall provider agree on. */
+#pragma once
+
+#define SYSCALL_PROBE(call, returned) (((call)&DW_CALL_ID) * 2 + (returned))
+
+struct syscall_settings {
+	unsigned names_closed; /* remember at its entry what close(2) closes */
+};

@@ -1,0 +1,176 @@
+#include "run/reader.h"
+
+#include "base/buf.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define MAX_RINGS 4
+#define BATCH (256 << 10) /* bytes from one ring at a time */
+#define HOLD_BACK (2 * NS_PER_MS)
+#define BUSY_WAIT_MS 20 /* while events come, the kernel does not wake us for each */
+#define IDLE_WAIT_MS 200
+
+struct waiting {
+	uint64_t time;
+	size_t offset;
+};
+
+struct reader {
+	struct tracer *tracer;
+	record_handler handle;
+	void *context;
+	struct ring_buffer *rings[MAX_RINGS];
+	int epoll;
+	struct buf records, spare;
+	struct buf order; /* of struct waiting */
+	size_t taken;	  /* from the ring at hand */
+	uint64_t newest;
+	bool is_sorted, is_behind, was_busy;
+};
+
+static int take(void *reader, void *data, size_t size)
+{
+	struct reader *r = reader;
+	const struct dw_header *h = data;
+	struct waiting w = { h->time, r->records.length };
+
+	r->is_sorted &= h->time >= r->newest;
+	r->newest = h->time;
+	buf_add(&r->order, &w, sizeof(w));
+	memcpy(buf_reserve(&r->records, size + 8), data, size);
+	r->records.length += ROUND_UP(size, 8);
+	r->taken += size;
+	return r->taken < BATCH ? 0 : -EAGAIN;
+}
+
+void reader_watch(struct reader *r, int fd, uint32_t events)
+{
+	epoll_ctl(r->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ events, { .fd = fd } });
+}
+
+struct reader *reader_new(struct tracer *t, record_handler handle, void *context, struct diag *d)
+{
+	struct reader *r = xcalloc(1, sizeof(*r));
+
+	*r = (struct reader){ t, handle, context, .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	for (size_t i = 0; i < MAX_RINGS && tracer_ring(t, i) >= 0; i++) {
+		r->rings[i] = ring_buffer__new(tracer_ring(t, i), take, r, NULL);
+		if (!r->rings[i] || r->epoll < 0) {
+			diag_set(d, false, "cannot map the kernel's event buffer: %s", strerror(errno));
+			reader_free(r);
+			return NULL;
+		}
+		epoll_ctl(r->epoll, EPOLL_CTL_ADD, tracer_ring(t, i),
+			  &(struct epoll_event){ EPOLLIN | EPOLLET, { .fd = -1 } });
+	}
+	return r;
+}
+
+void reader_free(struct reader *r)
+{
+	if (!r)
+		return;
+	for (size_t i = 0; i < MAX_RINGS; i++)
+		ring_buffer__free(r->rings[i]);
+	if (r->epoll >= 0)
+		close(r->epoll);
+	buf_free(&r->records);
+	buf_free(&r->spare);
+	buf_free(&r->order);
+	free(r);
+}
+
+/* Returns the time up to which every ring has been read. */
+static uint64_t fill(struct reader *r, uint64_t horizon)
+{
+	r->is_behind = false;
+	for (size_t i = 0; i < MAX_RINGS && r->rings[i]; i++) {
+		r->taken = 0;
+		if (ring_buffer__consume(r->rings[i]) < 0) {
+			r->is_behind = true;
+			horizon = MIN(horizon, r->newest - HOLD_BACK);
+		}
+		r->was_busy |= r->taken > 0;
+	}
+	return horizon;
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct waiting *x = a, *y = b;
+
+	if (x->time != y->time)
+		return x->time < y->time ? -1 : 1;
+	return x->offset < y->offset ? -1 : 1;
+}
+
+static void release(struct reader *r, uint64_t horizon)
+{
+	struct waiting *all = (struct waiting *)r->order.data;
+	size_t count = r->order.length / sizeof(*all), kept = 0;
+
+	if (!count)
+		return;
+	if (!r->is_sorted)
+		qsort(all, count, sizeof(*all), by_time);
+	r->is_sorted = true;
+	r->newest = all[count - 1].time;
+	r->spare.length = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct dw_header *h = (const void *)(r->records.data + all[i].offset);
+
+		if (all[i].time <= horizon) {
+			r->handle(r->context, h);
+			continue;
+		}
+		all[kept++] = (struct waiting){ h->time, r->spare.length };
+		buf_add(&r->spare, h, ROUND_UP(h->length, 8));
+	}
+
+	struct buf held = r->spare;
+
+	r->spare = r->records;
+	r->records = held;
+	r->order.length = kept * sizeof(*all);
+}
+
+void reader_poll(struct reader *r)
+{
+	r->was_busy = false;
+	release(r, fill(r, now_ns() - HOLD_BACK));
+}
+
+void reader_drain(struct reader *r, const volatile int *give_up)
+{
+	do {
+		r->was_busy = false;
+		release(r, fill(r, UINT64_MAX));
+	} while ((r->was_busy || r->order.length) && !*give_up);
+}
+
+int reader_wait(struct reader *r, uint64_t deadline)
+{
+	uint64_t now = now_ns();
+	uint64_t most = deadline > now ? (deadline - now - 1) / NS_PER_MS + 1 : 0;
+	struct epoll_event events[4];
+
+	if (!r->was_busy && !r->order.length) {
+		/* A record that came before this was set has woken nobody, so look once more. */
+		tracer_state(r->tracer)->reader_asleep = 1;
+		__sync_synchronize();
+		fill(r, 0);
+	}
+	if (r->is_behind)
+		most = 0;
+
+	int count = epoll_wait(r->epoll, events, ARRAY_SIZE(events),
+			       (int)MIN(most, r->was_busy || r->order.length ? BUSY_WAIT_MS : IDLE_WAIT_MS));
+
+	for (int i = 0; i < count; i++)
+		if (events[i].data.fd >= 0)
+			return events[i].data.fd;
+	return -1;
+}

@@ -1,0 +1,119 @@
+#include "run/session.h"
+
+#include "output/notice.h"
+#include "run/reader.h"
+#include "run/signals.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define WARN_EVERY NS_PER_SEC
+#define SETTLE_US 1000 /* for a hook that was under way when the probes went off */
+
+/* The counts that have been reported so far. */
+struct gaps {
+	uint64_t lost, skipped, faults;
+	uint64_t next_look;
+};
+
+static void handle(void *session, const struct dw_header *record)
+{
+	struct session *s = session;
+
+	if (record->clause == DW_MESSAGE)
+		tracer_deliver(s->tracer, record);
+	else
+		output_record(s->output, (const struct dw_record *)record);
+}
+
+static void warn_of_faults(const struct session *s, uint64_t count)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	const volatile struct dw_state *state = tracer_state(s->tracer);
+	const char *what = "division by zero";
+
+	if (state->fault_kind == DW_FAULT_ADDRESS)
+		what = arena_printf(&a, "invalid address 0x%llx", state->fault_address);
+	if (state->fault_kind == DW_FAULT_RANGE)
+		what = arena_printf(&a, "size %lld out of range", state->fault_address);
+	notice_warn("abandoned %" PRIu64 " clause%s: %s at %s", count, count == 1 ? "" : "s", what,
+		    place_name(&a, s->output->program->fault_sites.at[state->fault_site]));
+}
+
+static void report_gaps(struct session *s, struct gaps *told)
+{
+	const volatile struct dw_state *state = tracer_state(s->tracer);
+	struct gaps now = { state->lost, tracer_skipped(s->tracer), state->faults,
+			    now_ns() + WARN_EVERY };
+
+	if (now.lost > told->lost)
+		output_lost(s->output, now.lost - told->lost);
+	if (now.skipped > told->skipped)
+		notice_warn("skipped up to %" PRIu64 " firings: a probe was nested or a table full",
+			    now.skipped - told->skipped);
+	if (now.faults > told->faults)
+		warn_of_faults(s, now.faults - told->faults);
+	*told = now;
+}
+
+static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
+{
+	uint64_t end = s->time_limit ? now_ns() + s->time_limit : UINT64_MAX;
+
+	for (;;) {
+		uint64_t now = now_ns(), due = tracer_tick(s->tracer, now);
+
+		reader_poll(r);
+		output_flush(s->output);
+		if (now >= told->next_look)
+			report_gaps(s, told);
+		if (stop_signal)
+			return ENDED_BY_SIGNAL;
+		if (tracer_state(s->tracer)->exited)
+			return ENDED_BY_EXIT;
+		if (now >= end || output_is_done(s->output))
+			return ENDED_BY_LIMIT;
+
+		int ready = reader_wait(r, MIN(due, end));
+
+		if (ready >= 0 && ready == s->child->pidfd)
+			return stop_signal ? ENDED_BY_SIGNAL : ENDED_BY_CHILD;
+		if (ready >= 0)
+			s->output->sink.error = EPIPE;
+	}
+}
+
+int session_run(struct session *s, struct diag *d)
+{
+	struct reader *r = reader_new(s->tracer, handle, s, d);
+	struct gaps told = { 0 };
+
+	if (!r || tracer_attach(s->tracer, d) < 0) {
+		reader_free(r);
+		return -1;
+	}
+	reader_watch(r, s->output->sink.fd, 0);
+	reader_watch(r, s->child->pidfd, EPOLLIN);
+	tracer_start(s->tracer);
+	s->ready(s->context);
+	if (!stop_signal && !tracer_state(s->tracer)->exited)
+		child_release(s->child);
+	s->ending = watch(s, r, &told);
+	tracer_stop(s->tracer);
+	usleep(SETTLE_US);
+	reader_drain(r, &stop_is_late);
+	tracer_finish(s->tracer);
+	reader_drain(r, &stop_is_late);
+	output_flush(s->output);
+	report_gaps(s, &told);
+	reader_free(r);
+	if (s->ending == ENDED_BY_CHILD && output_is_done(s->output))
+		s->ending = ENDED_BY_LIMIT;
+	if (tracer_state(s->tracer)->exited) {
+		s->ending = s->ending == ENDED_BY_SIGNAL ? s->ending : ENDED_BY_EXIT;
+		s->exit_status = (int)(tracer_state(s->tracer)->exit_status & 0xff);
+	}
+	return 0;
+}

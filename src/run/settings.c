@@ -1,0 +1,123 @@
+#include "run/settings.h"
+
+#define DEFAULT_MAX_ARGS 64
+#define DEFAULT_MAX_DEPTH 64
+
+/* A setter returns NULL, or what is wrong. */
+static const char *number(const char *text, uint32_t *out)
+{
+	uint64_t value;
+
+	if (!parse_digits(text, &value) || value > UINT32_MAX)
+		return "takes a number, in digits only";
+	*out = (uint32_t)value;
+	return NULL;
+}
+
+static const char *set_pid(struct settings *s, const char *value)
+{
+	s->config.filters |= DW_FILTER_PID;
+	if (s->config.pid_count == DW_MAX_FILTER_PIDS)
+		return "is given too often; use a regular expression with -p";
+	return number(value, (uint32_t *)&s->config.pids[s->config.pid_count++]);
+}
+
+static const char *set_uid(struct settings *s, const char *value)
+{
+	s->config.filters |= DW_FILTER_UID;
+	return number(value, &s->config.uid);
+}
+
+static const char *set_gid(struct settings *s, const char *value)
+{
+	s->config.filters |= DW_FILTER_GID;
+	return number(value, &s->config.gid);
+}
+
+/* The kernel keeps 15 bytes of a name, so a longer one is known by those. */
+static const char *set_execname(struct settings *s, const char *value)
+{
+	if (s->config.name_count == DW_MAX_FILTER_NAMES)
+		return "is given over 16 times; use a pattern such as 'name*'";
+
+	struct dw_name_filter *f = &s->config.names[s->config.name_count++];
+
+	s->config.filters |= DW_FILTER_NAME;
+	f->any_before = *value == '*';
+	value += f->any_before;
+
+	size_t length = strlen(value);
+	bool any_after = length ? value[length - 1] == '*' : f->any_before;
+
+	length -= length && any_after;
+	if (length >= DW_NAME_MAX && f->any_before)
+		return "can never match, as the kernel keeps only 15 bytes of a name; shorten it";
+	length = MIN(length, DW_NAME_MAX - 1);
+	memcpy(f->text, value, length);
+	memset(f->mask, 0xff, length + !any_after);
+	return NULL;
+}
+
+static const char *set_max_args(struct settings *s, const char *value)
+{
+	return number(value, &s->config.max_args);
+}
+
+static const char *set_max_depth(struct settings *s, const char *value)
+{
+	return number(value, &s->config.max_depth);
+}
+
+static const char *set_ancestry(struct settings *s, const char *value)
+{
+	s->config.ancestry = true;
+	return NULL;
+}
+
+static const char *set_flow(struct settings *s, const char *value)
+{
+	s->flow = true;
+	return NULL;
+}
+
+static const struct known {
+	const char *name;
+	const char *(*set)(struct settings *s, const char *value); /* NULL: dwatch is always so */
+} known[] = {
+	{ "ancestry", set_ancestry },
+	{ "execname", set_execname },
+	{ "flow", set_flow },
+	{ "gid", set_gid },
+	{ "maxargs", set_max_args },
+	{ "maxdepth", set_max_depth },
+	{ "pid", set_pid },
+	{ "quiet", NULL },
+	{ "uid", set_uid },
+};
+
+static int apply(struct settings *s, const struct decl *option, struct diag *d)
+{
+	struct nearest near = { .typed = option->name };
+
+	for (const struct known *k = known; k < known + ARRAY_SIZE(known); k++) {
+		nearest_offer(&near, k->name);
+		if (!streq(k->name, option->name))
+			continue;
+
+		const char *wrong = k->set ? k->set(s, option->words ? option->words : "") : NULL;
+
+		return wrong ? place_fail(d, option->place, "%s %s", k->name, wrong) : 0;
+	}
+	return place_fail(d, option->place, "unknown option '%s'%s", option->name,
+			  nearest_hint(&near, "; docs/language.md lists those that exist"));
+}
+
+int settings_read(const struct program *p, struct settings *out, struct diag *d)
+{
+	*out = (struct settings){ .config = { .max_args = DEFAULT_MAX_ARGS,
+					      .max_depth = DEFAULT_MAX_DEPTH } };
+	vec_each(option, &p->options)
+		if (apply(out, *option, d) < 0)
+			return -1;
+	return 0;
+}

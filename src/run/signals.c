@@ -1,0 +1,43 @@
+#include "run/signals.h"
+
+#include "base/util.h"
+
+#include <sys/time.h>
+
+#define GRACE_US 600000
+#define NUDGE_US 50000
+
+volatile sig_atomic_t stop_signal, stop_was_sent, stop_is_late;
+
+/* The timer keeps interrupting, in case a write blocks just after the signal. */
+static void on_stop(int signal, siginfo_t *info, void *context)
+{
+	static const struct itimerval grace = { { 0, NUDGE_US }, { 0, GRACE_US } };
+
+	if (stop_signal)
+		return;
+	stop_signal = signal;
+	stop_was_sent = info->si_code <= 0;
+	setitimer(ITIMER_REAL, &grace, NULL);
+}
+
+static void on_alarm(int signal)
+{
+	stop_is_late = stop_signal != 0;
+}
+
+void signals_catch(void)
+{
+	static const int stops[] = { SIGINT, SIGTERM, SIGHUP };
+	struct sigaction stop = { .sa_sigaction = on_stop, .sa_flags = SA_SIGINFO }, before;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stops); i++) {
+		sigaction(stops[i], &stop, &before);
+		if (stops[i] == SIGHUP && before.sa_handler == SIG_IGN) /* under nohup */
+			sigaction(SIGHUP, &before, NULL);
+	}
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}

@@ -1,0 +1,11 @@
+/* signals.h - SIGINT, SIGTERM and SIGHUP end the watch within a second, whatever it is doing. */
+#pragma once
+
+#include <signal.h>
+
+extern volatile sig_atomic_t stop_signal;   /* the signal that has asked for the end, or 0 */
+extern volatile sig_atomic_t stop_was_sent; /* by a process, so not also to our child */
+extern volatile sig_atomic_t stop_is_late;  /* the time for a tidy end has run out */
+
+/* Call this after any child is forked, so that it inherits none of it. */
+void signals_catch(void);

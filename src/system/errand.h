@@ -1,0 +1,10 @@
+/* errand.h - work that may block for ever, such as reading a sick process's files in /proc.
+ *
+ * It runs in a thread of its own, which is abandoned if it takes too long. */
+#pragma once
+
+#include "base/util.h"
+
+/* Runs `work` on a copy of `data`, and copies that back. Returns false if time runs out, or if too
+ * many earlier errands are still stuck. `work` must touch nothing but its copy. */
+bool errand_run(void (*work)(void *data), void *data, size_t size, unsigned timeout_ms);

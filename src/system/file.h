@@ -1,0 +1,14 @@
+/* file.h - whole files. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Add at most `most` bytes, and one more if there are more. They return -1 with errno set. */
+int file_read_fd(int fd, size_t most, struct buf *out);
+int file_read(const char *path, size_t most, struct buf *out);
+
+void close_fd(const int *fd); /* for CLEANUP() */
+
+/* Opens or creates a file for writing, with these further flags. A new one belongs to the invoking
+ * user. Fails with ELOOP at a symbolic link that belongs to neither that user nor root. */
+int file_open_output(const char *path, int flags);

@@ -1,0 +1,25 @@
+/* kernel.h - what the running kernel has, by its type information. Needs no privileges. */
+#pragma once
+
+#include "base/diag.h"
+
+/* Start with a zeroed one. The types are read when first asked for. */
+struct kernel {
+	struct btf *btf;
+};
+
+const struct btf *kernel_btf(struct kernel *k, struct diag *d);
+void kernel_free(struct kernel *k);
+
+/* BTF ids, or 0 for what the kernel lacks. */
+int kernel_tracepoint(struct kernel *k, const char *name);
+int kernel_function(struct kernel *k, const char *name);
+
+/* How many arguments a tracepoint has, or -1 if there is none of that name. */
+int kernel_tracepoint_arity(struct kernel *k, const char *name);
+
+/* Whether fentry and fexit programs may be loaded. This needs the privileges for tracing. */
+bool kernel_allows_function_probes(struct kernel *k);
+
+/* The inode of our pid namespace, or 0 if that is the initial one. */
+uint32_t kernel_pid_namespace(void);

@@ -1,0 +1,8 @@
+/* process.h - what /proc says of other processes. It never blocks for long. */
+#pragma once
+
+#include "base/util.h"
+#include "bpf/abi.h"
+
+/* False if the process is gone, has become another program, or does not answer. */
+bool process_args(const struct dw_who *who, struct dw_args *out);
