@@ -1,0 +1,25 @@
+test_includes = [includes, include_directories('.')]
+
+runner = executable(
+  'runner', 'runner/judge.c', 'runner/main.c', 'runner/run.c',
+  link_with: engine,
+  include_directories: test_includes,
+  dependencies: dependencies,
+  build_by_default: false,
+)
+
+# Static, so that it makes no calls but its own and runs in any root.
+work = executable(
+  'work',
+  files(
+    'work/main.c',
+    'work/paths.c',
+  ),
+  include_directories: test_includes,
+  dependencies: dependency('threads'),
+  link_args: '-static',
+  override_options: ['b_sanitize=none'],
+  build_by_default: false,
+)
+
+alias_target('live', dwatch, runner, work)

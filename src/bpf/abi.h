@@ -92,7 +92,8 @@ struct dw_args {
 	char bytes[DW_ARGS_MAX];
 };
 
-/* As a D string it is followed by a struct dw_who, whose pid is 0 unless the text is only a name. */
+/* As a D string it is followed by a struct dw_who, whose pid is 0 unless the text is only a name.
+ */
 #define DW_ARGS_WHO 2064
 #define DW_ARGS_STR_MAX (DW_ARGS_WHO + sizeof(struct dw_who))
 
@@ -123,7 +124,7 @@ struct dw_state {
 	__u32 child_started; /* the command that dwatch runs has passed its exec */
 	__u32 exited;	     /* D's exit() was called, with this status: */
 	__s64 exit_status;
-	__u64 pad[5]; /* keeps the counters off the line that every hook reads */
+	__u64 pad[5];  /* keeps the counters off the line that every hook reads */
 	__u64 lost;    /* events that passed their test and found the ring full */
 	__u64 skipped; /* firings that never reached their test */
 	__u64 faults;  /* clauses abandoned; the latest is described below */
@@ -144,7 +145,7 @@ enum dw_filter {
 
 struct dw_name_filter {
 	__u64 text[2], mask[2]; /* the bytes to find, with the NUL unless a star ends the pattern */
-	__u64 any_before; /* a star starts it */
+	__u64 any_before;	/* a star starts it */
 };
 
 /* Fixed before loading, so the verifier drops the code that a run does not need. */

@@ -110,9 +110,13 @@ struct socket {
 	struct sock *sk;
 } CORE;
 
+struct sockaddr_un {
+	unsigned short sun_family;
+} CORE;
+
 struct unix_address {
 	int len;
-	char name[];
+	struct sockaddr_un name[];
 } CORE;
 
 struct unix_sock {
@@ -156,8 +160,8 @@ DW_INLINE long dw_add_unix_name(struct dw_str *out, long at, struct unix_sock *s
 
 	__u64 size = dw_at_most(BPF_CORE_READ(address, len) - 2, 108);
 
-	bpf_probe_read_kernel(name, size,
-			      (char *)address + bpf_core_field_offset(struct unix_address, name) + 2);
+	bpf_probe_read_kernel(
+		name, size, (char *)address + bpf_core_field_offset(struct unix_address, name) + 2);
 	name[size] = '\0';
 	if (!name[0])
 		name[0] = '@';
@@ -233,7 +237,8 @@ DW_ROUTINE long dw_file_name(struct dw_str *out, __u64 address, __u64 task)
 	if (magic == SOCKFS_MAGIC) {
 		struct socket *socket = BPF_CORE_READ(file, private_data);
 
-		return dw_add_socket(out, dw_inode_name(out, "socket:[", BPF_CORE_READ(inode, i_ino)),
+		return dw_add_socket(out,
+				     dw_inode_name(out, "socket:[", BPF_CORE_READ(inode, i_ino)),
 				     (__u64)BPF_CORE_READ(socket, sk));
 	}
 	return dw_dentry_name(out, (__u64)BPF_CORE_READ(file, f_path.mnt),

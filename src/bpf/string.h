@@ -280,6 +280,10 @@ DW_ROUTINE long dw_lltostr(struct dw_str *out, long value, long base)
 		return -1;
 	if (base == 10 && value < 0)
 		return dw_add_number(out, dw_add(out, 0, "-"), -(__u64)value, 10);
-	return dw_add_number(out, dw_add(out, 0, base == 16 ? "0x" : base == 8 && value ? "0" : ""),
+	return dw_add_number(out,
+			     dw_add(out, 0,
+				    base == 16		 ? "0x"
+				    : base == 8 && value ? "0"
+							 : ""),
 			     value, base);
 }

@@ -22,7 +22,9 @@ static void try_profile(struct job *j, const char *name, struct diag *d)
 static void report(const struct job *j, const char *name, struct diag *why)
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
-	const char *verdict = !diag_failed(why) ? "ok" : why->unsupported ? "unsupported" : "failed";
+	const char *verdict = !diag_failed(why)	 ? "ok"
+			      : why->unsupported ? "unsupported"
+						 : "failed";
 
 	if (!j->options.verbose)
 		why->text[strcspn(why->text, "\n")] = '\0';
@@ -33,7 +35,8 @@ static void report(const struct job *j, const char *name, struct diag *why)
 		json_text(&line, "reason", diag_failed(why) ? why->text : NULL);
 		json_end(&line);
 	} else {
-		buf_printf(&line, "%s %s%s%s\n", name, verdict, diag_failed(why) ? ": " : "", why->text);
+		buf_printf(&line, "%s %s%s%s\n", name, verdict, diag_failed(why) ? ": " : "",
+			   why->text);
 	}
 	fputs(buf_text(&line), stdout);
 	fflush(stdout);
@@ -59,7 +62,8 @@ int command_check(struct job *j, struct diag *d)
 	strings names = names_to_check(j);
 	int status = 0;
 
-	if (j->options.regex && filters_set(&j->filters, FILTER_LINE, j->options.regex, false, d) < 0)
+	if (j->options.regex &&
+	    filters_set(&j->filters, FILTER_LINE, j->options.regex, false, d) < 0)
 		return -1;
 	if (missing)
 		return privileges_gain(missing, j->argv, d);

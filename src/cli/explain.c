@@ -139,7 +139,8 @@ static void print_test(struct arena *a, const struct profile *p)
 	const struct decl *test = p->invocation->test ? p->invocation : profile_decl(p, DECL_TEST);
 
 	if (knob)
-		printf("\nKnob, which --min overrides:\n  %s  the least %s to show; %s by default\n",
+		printf("\nKnob, which --min overrides:\n  %s  the least %s to show; %s by "
+		       "default\n",
 		       knob->name, span_text(a, knob->value_text), knob->words);
 	if (test)
 		printf("\nDefault test, which -t replaces:\n  %s\n", span_text(a, test->test_text));
@@ -158,7 +159,8 @@ int command_explain(struct job *j, struct diag *d)
 	print_list(a, &p.file->decls, DECL_NAME, "Names:");
 	print_test(a, &p);
 	print_list(a, &p.decls, DECL_FIELD, "Fields, for -t, -E, -O and --json:");
-	print_list(a, &p.decls, DECL_PROCESS, "Processes, each also with uid, gid and args for pid:");
+	print_list(a, &p.decls, DECL_PROCESS,
+		   "Processes, each also with uid, gid and args for pid:");
 	printf("\nExample:\n");
 	vec_each(example, &p.decls)
 		if ((*example)->kind == DECL_EXAMPLE)

@@ -56,7 +56,8 @@ static void prepare(char *letters, struct option *longs)
 	for (size_t i = 0; i < ROWS; i++) {
 		const struct option_row *row = &option_rows[i];
 
-		longs[i] = (struct option){ row->name, row->value_name != NULL, NULL, FIRST_LONG + (int)i };
+		longs[i] = (struct option){ row->name, row->value_name != NULL, NULL,
+					    FIRST_LONG + (int)i };
 		if (row->letter)
 			*letters++ = row->letter;
 		if (row->letter && row->value_name)
@@ -80,9 +81,11 @@ static int bad_option(struct arena *a, const char *word, struct diag *d)
 	if (row && row->value_name)
 		return diag_fail(d, "%s needs a value; write %s %s", word, word, row->value_name);
 	if (row)
-		return diag_fail(d, "--%s takes no value; remove the '=' and what follows", row->name);
+		return diag_fail(d, "--%s takes no value; remove the '=' and what follows",
+				 row->name);
 	if (optopt)
-		return diag_fail(d, "unknown option '-%c'; 'dwatch --help' lists the options", optopt);
+		return diag_fail(d, "unknown option '-%c'; 'dwatch --help' lists the options",
+				 optopt);
 	for (size_t i = 0; i < ROWS; i++)
 		nearest_offer(&near, arena_printf(a, "--%s", option_rows[i].name));
 	return diag_fail(d, "unknown option '%s'%s", near.typed,
@@ -109,16 +112,22 @@ static int take_operands(struct arena *a, char **words, struct options *o, struc
 			const char *value = word[2] ? word + 2 : *++words;
 
 			if (!value)
-				return diag_fail(d, "%s needs a value; write -c 'CMD' or -p PID", word);
+				return diag_fail(d, "%s needs a value; write -c 'CMD' or -p PID",
+						 word);
 			*(word[1] == 'c' ? &o->bound_command : &o->bound_pid) = value;
 		} else if (o->script) {
 			vec_push(a, &o->script_args, word);
 		} else if (*word != '-') {
-			return diag_fail(d, "unexpected '%s'; join several probes with commas, and put "
-					    "--run before a command", word);
+			return diag_fail(
+				d,
+				"unexpected '%s'; join several probes with commas, and put "
+				"--run before a command",
+				word);
 		} else if (!streq(word, "--")) {
-			return diag_fail(d, "'%s' comes too late; put options before the probe, since "
-					    "only -c, -p and --run may follow it", word);
+			return diag_fail(d,
+					 "'%s' comes too late; put options before the probe, since "
+					 "only -c, -p and --run may follow it",
+					 word);
 		}
 	}
 	return 0;

@@ -15,7 +15,7 @@ struct options {
 	/* What follows the options. */
 	const char *probes;
 	strings script_args;
-	char **run;			     /* --run, ending with NULL */
+	char **run;			       /* --run, ending with NULL */
 	const char *bound_command, *bound_pid; /* -c and -p */
 };
 

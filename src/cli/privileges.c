@@ -65,10 +65,16 @@ int privileges_gain(uint64_t missing, char **argv, struct diag *d)
 		exec_sudo(argv);
 	for (size_t i = 0; i < ARRAY_SIZE(capability_names); i++)
 		if (missing & CAPABILITY(capability_names[i].number))
-			buf_printf(&names, "%s%s", names.length ? " and " : "", capability_names[i].name);
+			buf_printf(&names, "%s%s", names.length ? " and " : "",
+				   capability_names[i].name);
 	if (geteuid())
-		return diag_fail(d, "tracing needs %s, and there is no sudo; run dwatch as root, or give "
-				    "it those capabilities", buf_text(&names));
-	return diag_fail(d, "tracing needs %s, which root lacks here; in a container, add them or run "
-			    "it privileged", buf_text(&names));
+		return diag_fail(
+			d,
+			"tracing needs %s, and there is no sudo; run dwatch as root, or give "
+			"it those capabilities",
+			buf_text(&names));
+	return diag_fail(d,
+			 "tracing needs %s, which root lacks here; in a container, add them or run "
+			 "it privileged",
+			 buf_text(&names));
 }

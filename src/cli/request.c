@@ -15,8 +15,9 @@ static void set(struct job *j, const char *name, const char *value)
 static int number(char letter, const char *text, uint64_t most, uint64_t *value, struct diag *d)
 {
 	if (text && (!parse_digits(text, value) || *value > most))
-		return diag_fail(d, "-%c '%s' is not a number that fits; use digits only, as in -%c 10",
-				 letter, text, letter);
+		return diag_fail(
+			d, "-%c '%s' is not a number that fits; use digits only, as in -%c 10",
+			letter, text, letter);
 	return 0;
 }
 
@@ -39,7 +40,8 @@ static int filter_pid(struct job *j, const char *text, struct diag *d)
 	uint64_t pid;
 
 	if (!strpbrk(text, "0123456789.[\\"))
-		return diag_fail(d, "-p '%s' can match no pid; give a number, or use -k for a name", text);
+		return diag_fail(d, "-p '%s' can match no pid; give a number, or use -k for a name",
+				 text);
 	vec_each(one, &pids)
 		plain &= parse_digits(*one, &pid) && pid <= INT32_MAX;
 	vec_each(one, &pids)
@@ -58,8 +60,11 @@ static int filter_owner(struct job *j, enum filter_kind kind, const char *text, 
 		id = (uint32_t)digits;
 	else if (!(is_user ? user_by_name : group_by_name)(text, &id))
 		return !*text || profile_name_is_plain(text)
-			       ? diag_fail(d, "unknown %s '%s'; 'getent %s' lists them, or give the number",
-					   is_user ? "user" : "group", text, is_user ? "passwd" : "group")
+			       ? diag_fail(d,
+					   "unknown %s '%s'; 'getent %s' lists them, or give the "
+					   "number",
+					   is_user ? "user" : "group", text,
+					   is_user ? "passwd" : "group")
 			       : filters_set(&j->filters, kind, text, false, d);
 	text = arena_printf(&j->arena, "%" PRIu32, id);
 	set(j, is_user ? "uid" : "gid", text);
@@ -98,9 +103,11 @@ static int read_limits(struct job *j, struct diag *d)
 	    number('K', o->max_depth, UINT32_MAX, &ignored, d) < 0)
 		return -1;
 	if (o->time && !parse_quantity(o->time, MEASURE_TIME, NS_PER_SEC, &j->time_limit))
-		return diag_fail(d, "-T '%s' is not a time; write it as in 30, 30s, 5m, 2h or 1d", o->time);
+		return diag_fail(d, "-T '%s' is not a time; write it as in 30, 30s, 5m, 2h or 1d",
+				 o->time);
 	if (!!o->run + !!o->bound_command + !!o->bound_pid > 1)
-		return diag_fail(d, "only one process can end the watch; keep one of --run, -c and -p");
+		return diag_fail(
+			d, "only one process can end the watch; keep one of --run, -c and -p");
 	if (o->max_args)
 		set(j, "maxargs", o->max_args);
 	if (o->max_depth)
@@ -116,9 +123,9 @@ static int read_code(struct job *j, const char *option, const strings *texts, so
 		     struct diag *d)
 {
 	vec_each(text, texts) {
-		const struct source *s = streq(*text, "-")
-						 ? store_read_script(&j->arena, "-", d)
-						 : source_new(&j->arena, option, *text, strlen(*text), d);
+		const struct source *s =
+			streq(*text, "-") ? store_read_script(&j->arena, "-", d)
+					  : source_new(&j->arena, option, *text, strlen(*text), d);
 
 		if (!s)
 			return -1;
@@ -157,7 +164,8 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 		vec_push(&j->arena, &q.probes, probe);
 	}
 	if (!p && !q.probes.count)
-		return diag_fail(d, "nothing to watch; name a profile with -X, or a probe such as openat");
+		return diag_fail(
+			d, "nothing to watch; name a profile with -X, or a probe such as openat");
 	vec_push(&j->arena, &j->request.questions, q);
 	return 0;
 }
@@ -179,7 +187,8 @@ static int ask_profiles(struct job *j, const char *list, struct diag *d)
 	vec_each(name, &names) {
 		struct profile *p = arena_new(&j->arena, struct profile);
 
-		if (store_find(&j->store, *name, p, d) < 0 || (!is_asked(j, p->name) && ask(j, p, d) < 0))
+		if (store_find(&j->store, *name, p, d) < 0 ||
+		    (!is_asked(j, p->name) && ask(j, p, d) < 0))
 			return -1;
 	}
 	return 0;
@@ -201,7 +210,8 @@ int job_request(struct job *j, struct diag *d)
 	if (!o->script)
 		return r->questions.count ? 0 : ask(j, NULL, d);
 	if (!r->questions.count && (r->tests.count || r->details.count || r->minimum))
-		return diag_fail(d, "-t, -E and --min change a profile, not a script; edit the script");
+		return diag_fail(
+			d, "-t, -E and --min change a profile, not a script; edit the script");
 	r->script = store_read_script(&j->arena, o->script, d);
 	return r->script ? 0 : -1;
 }

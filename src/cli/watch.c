@@ -36,7 +36,8 @@ static void announce(void *job)
 			add_probe(&watched, *probe);
 		if (q->profile)
 			notice_info("Sourcing %s profile [%s%s]", q->profile->name,
-				    directory ? "found in " : "built in", directory ? directory : "");
+				    directory ? "found in " : "built in",
+				    directory ? directory : "");
 	}
 	notice_info("Watching '%s' ...", buf_text(&watched));
 	vec_each(test, &o->tests)
@@ -83,7 +84,8 @@ static int prepare_child(struct job *j, struct child *c, struct diag *d)
 	if (!o->bound_pid)
 		return 0;
 	if (!parse_digits(o->bound_pid, &pid) || pid > INT32_MAX)
-		return diag_fail(d, "-p '%s' after the probe is not a pid; use digits only", o->bound_pid);
+		return diag_fail(d, "-p '%s' after the probe is not a pid; use digits only",
+				 o->bound_pid);
 	return child_adopt(c, (pid_t)pid, d);
 }
 

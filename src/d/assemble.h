@@ -3,7 +3,19 @@
 
 #include "d/program.h"
 
-enum { R0, R1, R2, R3, R4, R5, R6, R7, R8, R9, R10 };
+enum {
+	R0,
+	R1,
+	R2,
+	R3,
+	R4,
+	R5,
+	R6,
+	R7,
+	R8,
+	R9,
+	R10
+};
 
 typedef unsigned label; /* 0 is none */
 

@@ -8,7 +8,8 @@
 
 static int by_address(const void *a, const void *b)
 {
-	const struct probe *x = *(const struct probe *const *)a, *y = *(const struct probe *const *)b;
+	const struct probe *x = *(const struct probe *const *)a,
+			   *y = *(const struct probe *const *)b;
 
 	return (x > y) - (x < y);
 }
@@ -22,8 +23,8 @@ static int by_id(const void *a, const void *b)
 static bool covers(const struct bound *b, const struct probe *p)
 {
 	return !b->decl->probes.count ||
-	       (b->probes.count &&
-		bsearch(&p, b->probes.at, b->probes.count, sizeof(const struct probe *), by_address));
+	       (b->probes.count && bsearch(&p, b->probes.at, b->probes.count,
+					   sizeof(const struct probe *), by_address));
 }
 
 bool bound_covers(const struct bound *b, const struct class *class)
@@ -53,7 +54,8 @@ static void match(struct checker *c, struct bound *b, struct diag *d)
 {
 	vec_each(one, &b->decl->probes) {
 		diag_clear(d);
-		if (c->world->match(c->world->context, one->text, &b->probes, d) < 0 && enables(b)) {
+		if (c->world->match(c->world->context, one->text, &b->probes, d) < 0 &&
+		    enables(b)) {
 			c->unsupported = d->unsupported;
 			trap_fail(c->trap, c->space->profile ? (struct place){ 0 } : one->place,
 				  "%.1000s", d->text);
@@ -77,12 +79,13 @@ static void bind(struct checker *c, const decls *all)
 
 	vec_each(each, all) {
 		struct decl *d = *each;
-		bool shareable = d->kind == DECL_INLINE || d->kind == DECL_FIELD ||
-				 d->kind == DECL_PROCESS;
+		bool shareable =
+			d->kind == DECL_INLINE || d->kind == DECL_FIELD || d->kind == DECL_PROCESS;
 
 		if (c->space == &c->library && !shareable)
 			trap_fail(c->trap, d->place,
-				  "a library file holds only inlines and fields; move this to a profile");
+				  "a library file holds only inlines and fields; move this to a "
+				  "profile");
 		if (d->kind == DECL_OPTION) {
 			vec_push(c->arena, &c->program->options, d);
 		} else if (d->kind == DECL_PROFILE) {

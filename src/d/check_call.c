@@ -109,7 +109,8 @@ static struct node *check_printf(struct checker *c, const struct node *call)
 	if (!call->list.count)
 		check_fail(c, call, "printf() needs a format");
 
-	const char *wrong = format_parse(c->arena, constant_text(c, call->list.at[0]), &action.format);
+	const char *wrong =
+		format_parse(c->arena, constant_text(c, call->list.at[0]), &action.format);
 
 	if (wrong)
 		check_fail(c, call->list.at[0], "%s", wrong);

@@ -30,7 +30,8 @@ static struct node *arithmetic(struct checker *c, const struct node *at, int op,
 	b = convert(c, b, t);
 	if (a->kind == N_NUMBER && b->kind == N_NUMBER && fold(op, t, a->number, b->number, &value))
 		return make_number(c, at, result, value);
-	return make_node(c, at, (struct node){ N_BINARY, .op = op, .type = result, .a = a, .b = b });
+	return make_node(c, at,
+			 (struct node){ N_BINARY, .op = op, .type = result, .a = a, .b = b });
 }
 
 static struct node *compare_strings(struct checker *c, const struct node *at, int op,
@@ -39,7 +40,8 @@ static struct node *compare_strings(struct checker *c, const struct node *at, in
 	struct node *args[] = { to_string(c, a), to_string(c, b) }, *order;
 
 	if (args[0]->kind == N_STRING && args[1]->kind == N_STRING)
-		order = make_number(c, at, &type_long, (uint64_t)strcmp(args[0]->text, args[1]->text));
+		order = make_number(c, at, &type_long,
+				    (uint64_t)strcmp(args[0]->text, args[1]->text));
 	else
 		order = make_routine(c, at, "dw_strcmp", &type_long, "01", args);
 	return arithmetic(c, at, op, order, make_number(c, at, &type_long, 0));

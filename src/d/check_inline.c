@@ -113,7 +113,8 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 			   d->parameters.count, count);
 	for (size_t i = 0; i < count; i++) {
 		const struct parameter *p = &d->parameters.at[i];
-		struct node *value = convert(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
+		struct node *value =
+			convert(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
 
 		if (tree_has(value, is_assignment))
 			check_fail(c, value, "an inline's index cannot assign; do that beforehand");

@@ -43,7 +43,8 @@ static const char *spelling(struct checker *c, const struct node *n)
 	const char *of = spelling(c, n->a);
 
 	if (of && n->kind == N_MEMBER)
-		return arena_printf(c->arena, "%s%s%s", of, token_spelling(c->arena, n->op), n->text);
+		return arena_printf(c->arena, "%s%s%s", of, token_spelling(c->arena, n->op),
+				    n->text);
 	if (of && n->list.count == 1 && n->list.at[0]->kind == N_NUMBER)
 		return arena_printf(c->arena, "%s[%u]", of, (unsigned)n->list.at[0]->number);
 	return NULL;
@@ -57,7 +58,8 @@ static struct node *bound_parameter(const struct checker *c, const char *name)
 	return NULL;
 }
 
-static struct node *read_value(struct checker *c, const struct node *at, const struct probe_value *v)
+static struct node *read_value(struct checker *c, const struct node *at,
+			       const struct probe_value *v)
 {
 	const struct type *t = resolve_type(c, at, parse_type_text(c->arena, v->type));
 	struct node *number = make_number(c, at, &type_long, v->number);
@@ -65,7 +67,8 @@ static struct node *read_value(struct checker *c, const struct node *at, const s
 	if (!c->inferring)
 		vec_push(c->arena, &c->class->values_read, v->name);
 	if (v->source == FROM_ROUTINE)
-		return make_routine(c, at, v->routine, t, type_is_scalar(t) ? "f0" : "fo0", &number);
+		return make_routine(c, at, v->routine, t, type_is_scalar(t) ? "f0" : "fo0",
+				    &number);
 
 	struct node *args[] = { fire_arg(c, at, v->number), make_number(c, at, &type_long, -1ULL) };
 
@@ -81,9 +84,7 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 
 	if (!name || (n->kind == N_NAME && (bound_parameter(c, name) || find_variable(c, n))))
 		return NULL;
-	each_value(v, c->class)
-		if (streq(v->name, name))
-			return read_value(c, n, v);
+	each_value(v, c->class) if (streq(v->name, name)) return read_value(c, n, v);
 	return NULL;
 }
 
@@ -131,7 +132,8 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 				       "args, parent, task and key"));
 }
 
-/* The last declaration for this probe wins, then the last for any other; the library's come last. */
+/* The last declaration for this probe wins, then the last for any other; the library's come last.
+ */
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name)
 {
 	struct space *spaces[] = { c->space, &c->library };
@@ -140,7 +142,8 @@ struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *nam
 	for (size_t i = 0; i < ARRAY_SIZE(spaces) && !found; i++)
 		vec_each(b, &spaces[i]->bound)
 			if ((*b)->decl->kind == kind && streq((*b)->decl->name, name) &&
-			    (!found || bound_covers(*b, c->class) || !bound_covers(found, c->class)))
+			    (!found || bound_covers(*b, c->class) ||
+			     !bound_covers(found, c->class)))
 				found = *b;
 	return found;
 }
@@ -189,7 +192,8 @@ static struct node *process_field(struct checker *c, const struct node *n)
 				make_number(c, n, &type_long, index) };
 
 	c->program->reads_other_args = true;
-	return make_routine(c, n, "dw_argv", type_string_of(c->arena, DW_ARGS_MAX + 1), "o01", args);
+	return make_routine(c, n, "dw_argv", type_string_of(c->arena, DW_ARGS_MAX + 1), "o01",
+			    args);
 }
 
 struct node *check_field(struct checker *c, const struct node *name)
@@ -236,7 +240,8 @@ static struct node *builtin(struct checker *c, const struct node *n)
 			continue;
 		if (b->kind == N_TABLE)
 			return check_probe_part(c, n, b->number);
-		return make_node(c, n, (struct node){ b->kind, .type = b->type, .number = b->number });
+		return make_node(c, n,
+				 (struct node){ b->kind, .type = b->type, .number = b->number });
 	}
 	return NULL;
 }
@@ -265,9 +270,8 @@ static _Noreturn void no_such_args(struct checker *c, const struct node *n)
 	const struct probe *p = c->class->probes.at[0];
 	const char *known = "";
 
-	each_value(v, c->class)
-		if (starts_with(v->name, "args["))
-			known = arena_printf(c->arena, "%s%s, ", known, v->name);
+	each_value(v, c->class) if (starts_with(v->name, "args[")) known =
+		arena_printf(c->arena, "%s%s, ", known, v->name);
 	check_fail(c, n, "%s:%s:%s:%s has no such argument; it has %sarg0 to arg9", p->provider,
 		   p->module, p->function, p->name, known);
 }
@@ -289,14 +293,13 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 	offer_names(c, n, &c->library, &near);
 	for (size_t i = 0; n->scope == SCOPE_GLOBAL && i < ARRAY_SIZE(builtins); i++)
 		nearest_offer(&near, builtins[i].name);
-	each_value(v, c->class)
-		if (n->scope == SCOPE_GLOBAL)
-			nearest_offer(&near, v->name);
+	each_value(v, c->class) if (n->scope == SCOPE_GLOBAL) nearest_offer(&near, v->name);
 	if (n->scope == SCOPE_THIS && profile)
-		check_fail(c, n, "profile %s has no field 'this->%s'%s", profile, n->text,
-			   nearest_hint(&near, arena_printf(c->arena,
-							    "; 'dwatch --explain %s' lists its fields",
-							    profile)));
+		check_fail(
+			c, n, "profile %s has no field 'this->%s'%s", profile, n->text,
+			nearest_hint(&near, arena_printf(c->arena,
+							 "; 'dwatch --explain %s' lists its fields",
+							 profile)));
 	check_fail(c, n, "unknown name '%s%s'%s", prefixes[n->scope], n->text,
 		   nearest_hint(&near, "; a variable must be assigned or declared somewhere"));
 }

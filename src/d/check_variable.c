@@ -58,8 +58,9 @@ static void check_storable(struct checker *c, const struct node *at, const struc
 		check_fail(c, at, "a variable cannot hold a %s; keep a member or a pointer",
 			   type_spelling(c->arena, t));
 	if (t->kind == TY_PARTY && outlives_firing)
-		check_fail(c, at, "a party is valid only while its probe fires; keep its ->pid, "
-				  "->execname or ->key instead");
+		check_fail(c, at,
+			   "a party is valid only while its probe fires; keep its ->pid, "
+			   "->execname or ->key instead");
 }
 
 static const struct type *key_type(struct checker *c, const struct node *at, const struct type *t)
@@ -147,8 +148,9 @@ struct node *check_variable(struct checker *c, const struct node *name, struct v
 		use_local(c, v);
 	if (v->scope == SCOPE_SELF && !(c->class->probes.at[0]->flags & PROBE_TASK_STORAGE))
 		v->lacks_the_task = true;
-	return make_node(c, name,
-			 (struct node){ N_VARIABLE, .type = v->type, .variable = v, .list = typed });
+	return make_node(
+		c, name,
+		(struct node){ N_VARIABLE, .type = v->type, .variable = v, .list = typed });
 }
 
 static bool is_assignment(const struct node *n)
@@ -166,7 +168,8 @@ static struct variable *target_of(struct checker *c, const struct node *name, bo
 	if (v)
 		return v;
 	if (name_is_taken(c, name))
-		check_fail(c, name, "%s is not a variable and cannot be assigned; did you mean '=='?",
+		check_fail(c, name,
+			   "%s is not a variable and cannot be assigned; did you mean '=='?",
 			   name->text);
 	v = add_variable(c, name->text, name->scope);
 	v->has_keys = has_keys;
@@ -193,7 +196,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	struct node *target = check_variable(c, name, v, keys);
 
 	return make_node(c, n,
-			 (struct node){ N_ASSIGN, .type = v->type, .postfix = n->postfix, .a = target,
-					.b = convert(c, value, v->type),
+			 (struct node){ N_ASSIGN, .type = v->type, .postfix = n->postfix,
+					.a = target, .b = convert(c, value, v->type),
 					.c = n->postfix ? old : NULL });
 }

@@ -43,10 +43,10 @@ struct checker {
 	size_t binding_count;
 	unsigned depth;
 
-	size_t budget;	 /* nodes that may still be made */
-	bool inferring;	 /* only finding the variables' types; errors are put off */
-	bool learned;	 /* a type has changed in this round */
-	bool unresolved; /* the last error was a name that this probe lacks */
+	size_t budget;	  /* nodes that may still be made */
+	bool inferring;	  /* only finding the variables' types; errors are put off */
+	bool learned;	  /* a type has changed in this round */
+	bool unresolved;  /* the last error was a name that this probe lacks */
 	bool unsupported; /* it was a probe that this kernel cannot have */
 };
 
@@ -70,7 +70,8 @@ struct node *check_choice(struct checker *c, const struct node *at, struct node 
 
 /* check_type.c */
 struct node *make_node(struct checker *c, const struct node *at, struct node with);
-struct node *make_number(struct checker *c, const struct node *at, const struct type *t, uint64_t n);
+struct node *make_number(struct checker *c, const struct node *at, const struct type *t,
+			 uint64_t n);
 struct node *make_string(struct checker *c, const struct node *at, const char *text);
 const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
 const struct btf *kernel_types(struct checker *c, const struct node *at);

@@ -30,8 +30,8 @@ struct function {
 	/* Checks a call in place of the above. */
 	struct node *(*check)(struct checker *c, const struct node *call);
 
-	/* Makes a late function's text, from its one argument or, if it has a routine, from the bytes
-	 * that the routine wrote and counted. */
+	/* Makes a late function's text, from its one argument or, if it has a routine, from the
+	 * bytes that the routine wrote and counted. */
 	void (*render)(struct buf *out, const struct late_value *value);
 };
 

@@ -244,7 +244,8 @@ static void gen_class(struct generator *g, struct class *class)
 	g->record_size = 0;
 	vec_each(c, &class->clauses) {
 		g->clause = *c;
-		g->record_size = MAX(g->record_size, sizeof(struct dw_record) + sent_size(&(*c)->body));
+		g->record_size =
+			MAX(g->record_size, sizeof(struct dw_record) + sent_size(&(*c)->body));
 		if (g->record_size > MAX_RECORD)
 			trap_fail(g->trap, (*c)->place,
 				  "this clause can print over 256 KB at once; split it");

@@ -25,7 +25,8 @@ static size_t add_map(struct generator *g, struct map m)
 {
 	if (g->program->maps.count == MAX_MAPS)
 		trap_fail(g->trap, (struct place){ 0 },
-			  "the script has over %d arrays and self-> strings; use fewer", MAX_MAPS - 2);
+			  "the script has over %d arrays and self-> strings; use fewer",
+			  MAX_MAPS - 2);
 	vec_push(g->arena, &g->program->maps, m);
 	return g->program->maps.count - 1;
 }
@@ -233,7 +234,8 @@ struct spot gen_variable(struct generator *g, const struct node *n)
 	return copy;
 }
 
-static void jump_if_empty(struct generator *g, const struct variable *v, struct spot value, label to)
+static void jump_if_empty(struct generator *g, const struct variable *v, struct spot value,
+			  label to)
 {
 	spot_load(g, type_is_scalar(v->type) ? 8 : 1, R0, value);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, to);

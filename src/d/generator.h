@@ -7,7 +7,8 @@
  *
  *     | taken | record | this-> strings, kept fields | temporaries ... | room for a dw_str |
  *
- * A routine may write all over the window of its result, so a result is always the topmost thing. */
+ * A routine may write all over the window of its result, so a result is always the topmost thing.
+ */
 #pragma once
 
 #include "bpf/abi.h"
@@ -29,7 +30,12 @@
 
 #define FRAME_RECORD 8
 
-enum area { AREA_REGISTER, AREA_STACK, AREA_FRAME, AREA_DATA };
+enum area {
+	AREA_REGISTER,
+	AREA_STACK,
+	AREA_FRAME,
+	AREA_DATA
+};
 
 struct spot {
 	enum area area;

@@ -264,8 +264,9 @@ static void option(struct parser *p, struct decl *d)
 	parser_next(p);
 	if (!parser_accept_word(p, "pragma") || !parser_accept_word(p, "D") ||
 	    !parser_accept_word(p, "option"))
-		trap_fail(&p->trap, d->place,
-			  "dwatch runs no C preprocessor; only '#pragma D option' may start with #");
+		trap_fail(
+			&p->trap, d->place,
+			"dwatch runs no C preprocessor; only '#pragma D option' may start with #");
 	d->name = parser_expect(p, T_NAME, "the name of an option").text;
 	if (*p->taken != '=')
 		return;

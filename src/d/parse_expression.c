@@ -6,8 +6,9 @@
 
 static const char integer_words[] = "char short int long signed unsigned const volatile";
 static const char tag_words[] = "struct union enum";
-static const char type_words[] = "void string party bool float double u8 u16 u32 u64 s8 s16 s32 s64 "
-				 "__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
+static const char type_words[] =
+	"void string party bool float double u8 u16 u32 u64 s8 s16 s32 s64 "
+	"__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
 
 void parser_seek(struct parser *p, const char *at)
 {
@@ -91,8 +92,8 @@ struct type_name parse_type(struct parser *p)
 				      parser_expect(p, T_NAME, "the name of a kernel type").text);
 	} else if (has_word(integer_words, t.base)) {
 		skip_qualifiers(p);
-		for (int i = 0; i < 4 && p->token.kind == T_NAME &&
-				has_word(integer_words, p->token.text);
+		for (int i = 0;
+		     i < 4 && p->token.kind == T_NAME && has_word(integer_words, p->token.text);
 		     i++) {
 			t.base = arena_printf(p->arena, "%s %s", t.base, parser_next(p).text);
 			skip_qualifiers(p);
@@ -118,9 +119,10 @@ static struct node *make(struct parser *p, struct node with)
 	vec_each(item, &n->list)
 		n->depth = MAX(n->depth, depth_of(*item));
 	if (++n->depth > MAX_DEPTH)
-		trap_fail(&p->trap, n->place,
-			  "this expression chains over %d operators; split it with this-> variables",
-			  MAX_DEPTH);
+		trap_fail(
+			&p->trap, n->place,
+			"this expression chains over %d operators; split it with this-> variables",
+			MAX_DEPTH);
 	return n;
 }
 
@@ -205,8 +207,8 @@ static struct node *primary(struct parser *p)
 static struct node *step(struct parser *p, struct node *target, struct token sign, bool postfix)
 {
 	struct place at = { p->source, sign.start };
-	struct node *one = make(
-		p, (struct node){ N_NUMBER, at, .number = 1, .type_name = { .base = "int" } });
+	struct node *one =
+		make(p, (struct node){ N_NUMBER, at, .number = 1, .type_name = { .base = "int" } });
 
 	return make(p, (struct node){ N_ASSIGN, at, .op = sign.kind == T_INCREMENT ? '+' : '-',
 				      .postfix = postfix, .a = target, .b = one });
@@ -228,7 +230,8 @@ static struct node *postfix(struct parser *p)
 			struct place at = parser_here(p);
 			const char *member = parser_expect(p, T_NAME, "the name of a member").text;
 
-			n = make(p, (struct node){ N_MEMBER, at, .op = kind, .text = member, .a = n });
+			n = make(p,
+				 (struct node){ N_MEMBER, at, .op = kind, .text = member, .a = n });
 		} else if (kind == T_INCREMENT || kind == T_DECREMENT) {
 			n = step(p, n, parser_next(p), true);
 		} else {

@@ -77,7 +77,8 @@ struct code {
 };
 
 /* Probes of one provider that run the same code. */
-struct class {
+struct class
+{
 	probes probes; /* in order of id */
 	VEC(struct clause *) clauses;
 	VEC(struct variable *) locals;

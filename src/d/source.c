@@ -14,7 +14,8 @@ struct source *source_new(struct arena *a, const char *name, const char *text, s
 		return NULL;
 	}
 	if (length && memchr(text, '\0', length)) {
-		diag_set(d, false, "%s holds a NUL byte, so it is not D; save it as UTF-8 text", name);
+		diag_set(d, false, "%s holds a NUL byte, so it is not D; save it as UTF-8 text",
+			 name);
 		return NULL;
 	}
 

@@ -6,7 +6,11 @@
 
 #include "d/lex.h"
 
-enum scope { SCOPE_GLOBAL, SCOPE_SELF, SCOPE_THIS };
+enum scope {
+	SCOPE_GLOBAL,
+	SCOPE_SELF,
+	SCOPE_THIS
+};
 
 /* A type as it was written: "unsigned long" and 0, or "struct file" and 1. */
 struct type_name {

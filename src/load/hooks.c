@@ -105,7 +105,8 @@ void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const ch
 		u.btf_id = find_target(h, &u);
 	if (u.kind->type == BPF_PROG_TYPE_TRACING && !u.btf_id)
 		diag_set(h->diag, true,
-			 "this kernel has no %s '%s', which the %s probes need; boot one that has it, "
+			 "this kernel has no %s '%s', which the %s probes need; boot one that has "
+			 "it, "
 			 "such as your distribution's own",
 			 u.kind->noun ? u.kind->noun : "iterator", u.target, h->provider->name);
 	bpf_program__set_autoload(u.program, true);
@@ -216,12 +217,14 @@ static int explain_refusal(struct hooks *h, int error)
 	if (getenv("DWATCH_DEBUG"))
 		fputs(text, stderr);
 	if (strstr(text, "program is too large") || strstr(text, "jumps is too complex"))
-		return diag_fail(h->diag, "the script has too many branches for the kernel to verify; "
-					  "shorten the clauses of the %s probes",
+		return diag_fail(h->diag,
+				 "the script has too many branches for the kernel to verify; "
+				 "shorten the clauses of the %s probes",
 				 h->provider->name);
 	if (error == EPERM && !strstr(text, "PROG LOAD LOG"))
-		return diag_unsupported(h->diag, "the kernel's policy refuses the hooks of the %s "
-						 "probes (%s); see whether it is locked down",
+		return diag_unsupported(h->diag,
+					"the kernel's policy refuses the hooks of the %s "
+					"probes (%s); see whether it is locked down",
 					h->provider->name, strerror(error));
 	for (int lines = 0; start > text && lines <= LOG_LINES && end - start < 3000;)
 		lines += *--start == '\n';
@@ -240,7 +243,8 @@ static int open_object(struct hooks *h)
 	register_kinds();
 	for (const struct embedded *e = embedded_objects; e->name; e++)
 		if (streq(e->name, file))
-			h->object = bpf_object__open_mem(e->start, (size_t)(e->end - e->start), &opts);
+			h->object =
+				bpf_object__open_mem(e->start, (size_t)(e->end - e->start), &opts);
 	if (!h->object)
 		return explain_refusal(h, errno);
 	bpf_object__for_each_program(program, h->object)
@@ -291,8 +295,9 @@ int hooks_attach(struct hooks *h, struct diag *d)
 		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(u->program));
 
 		if (fd < 0)
-			return diag_unsupported(d, "the kernel will not attach to %s '%s': %s; see "
-						   "whether it is locked down or lacks tracing",
+			return diag_unsupported(d,
+						"the kernel will not attach to %s '%s': %s; see "
+						"whether it is locked down or lacks tracing",
 						u->kind->noun, u->target, strerror(errno));
 		hooks_keep(h, fd);
 	}

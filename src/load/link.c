@@ -97,7 +97,8 @@ static int fill(struct linker *l, struct part *p, unsigned sites)
 		struct bpf_insn unless = { BPF_JMP | BPF_JNE, 4, 0, (int16_t)c->code.insns.count,
 					   (int32_t)i + 1 };
 
-		if (c->probes.at[0]->owner != l->hooks->provider || !(c->probes.at[0]->sites & sites))
+		if (c->probes.at[0]->owner != l->hooks->provider ||
+		    !(c->probes.at[0]->sites & sites))
 			continue;
 		vec_push(l->arena, &p->insns, unless);
 

@@ -28,7 +28,14 @@ struct hooks {
 	uint64_t next_tick;
 };
 
-enum shared_map { SHARED_STATE, SHARED_RING, SHARED_FRAMES, SHARED_MARKS, SHARED_ARGS, SHARED_MAPS };
+enum shared_map {
+	SHARED_STATE,
+	SHARED_RING,
+	SHARED_FRAMES,
+	SHARED_MARKS,
+	SHARED_ARGS,
+	SHARED_MAPS
+};
 
 struct tracer {
 	struct arena arena;

@@ -47,12 +47,14 @@ static int create(struct tracer *t, const char *name, struct shape s, struct dia
 	if (fd == 0)
 		fd = bpf_map_create(s.type, name, s.key_size, s.value_size, s.entries, &opts);
 	if (fd < 0 && errno == EPERM)
-		return diag_fail(d, "the kernel does not let dwatch use BPF (%s); in a container, "
-				    "run it privileged and in the host's user namespace",
+		return diag_fail(d,
+				 "the kernel does not let dwatch use BPF (%s); in a container, "
+				 "run it privileged and in the host's user namespace",
 				 strerror(errno));
 	if (fd < 0)
-		return diag_fail(d, "cannot create the kernel table '%s': %s; dwatch needs Linux 6.1 "
-				    "or later with BPF, and a few MB of free memory",
+		return diag_fail(d,
+				 "cannot create the kernel table '%s': %s; dwatch needs Linux 6.1 "
+				 "or later with BPF, and a few MB of free memory",
 				 name, strerror(errno));
 	vec_push(&t->arena, &t->maps, fd);
 	return 0;
@@ -68,7 +70,8 @@ static int create_shared(struct tracer *t, struct diag *d)
 	const struct shape shapes[SHARED_MAPS] = {
 		{ BPF_MAP_TYPE_ARRAY, 4, sizeof(struct dw_state), 1, BPF_F_MMAPABLE },
 		{ BPF_MAP_TYPE_RINGBUF, 0, 0, RING_SIZE, 0 },
-		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames, 0 },
+		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames,
+		  0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? DW_MARK_WORDS * 8 : 8, 1, 0 },
 		{ BPF_MAP_TYPE_LRU_HASH, sizeof(struct dw_image), sizeof(struct dw_args),
 		  c->caching ? KEPT_ARGS : 1, 0 },

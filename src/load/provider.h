@@ -24,7 +24,7 @@ struct provider {
 	const struct probe *probes;
 	size_t probe_count;
 	int (*list)(struct listing *l, struct diag *d); /* for probes that are no fixed table */
-	bool unstable;	       /* its probes are the kernel's internals, and change with it */
+	bool unstable; /* its probes are the kernel's internals, and change with it */
 	bool finishes_last;
 	uint64_t capabilities; /* that it needs besides TRACING */
 	size_t state_size;     /* of what hooks_state() returns */

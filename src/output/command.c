@@ -35,7 +35,8 @@ static bool run(const char *text, const struct buf *variables)
 	for (char **inherited = environ; *inherited; inherited++)
 		if (!starts_with(*inherited, "TAG=") && !starts_with(*inherited, "DETAILS="))
 			vec_push(&a, &environment, *inherited);
-	for (char *at = variables->data; at < variables->data + variables->length; at += strlen(at) + 1)
+	for (char *at = variables->data; at < variables->data + variables->length;
+	     at += strlen(at) + 1)
 		vec_push(&a, &environment, at);
 	vec_push(&a, &environment, NULL);
 	sigemptyset(&none);

@@ -11,8 +11,9 @@ int filters_set(struct filters *f, enum filter_kind kind, const char *regex, boo
 
 	if (error) {
 		regerror(error, &one->regex, why, sizeof(why));
-		return diag_fail(d, "-%c '%s' is not a regular expression: %s; put a backslash before "
-				    "a character that is meant as itself",
+		return diag_fail(d,
+				 "-%c '%s' is not a regular expression: %s; put a backslash before "
+				 "a character that is meant as itself",
 				 "pugzr"[kind], regex, why);
 	}
 	one->is_set = true;
@@ -84,7 +85,8 @@ static bool passes(const regex_t *regex, enum filter_kind kind, const struct eve
 		const struct range numbers[] = { row->pid, row->uid, row->gid };
 
 		if (kind == FILTER_DETAILS) {
-			passed |= search(regex, t, row->rest, highlight ? STYLE_FIELD : STYLE_PLAIN);
+			passed |=
+				search(regex, t, row->rest, highlight ? STYLE_FIELD : STYLE_PLAIN);
 		} else if (is_whole(regex, buf_text(&t->plain), numbers[kind])) {
 			passed = true;
 			if (highlight)
@@ -100,8 +102,8 @@ bool filters_pass(const struct filters *f, const struct event *e, struct text *t
 		const struct filter *one = &f->each[kind];
 		bool exempt = one->in_kernel || (kind < FILTER_DETAILS && !e->clause->is_filtered);
 
-		if (one->is_set && (highlight || !exempt) && !passes(&one->regex, kind, e, t, highlight) &&
-		    !exempt)
+		if (one->is_set && (highlight || !exempt) &&
+		    !passes(&one->regex, kind, e, t, highlight) && !exempt)
 			return false;
 	}
 	return true;
@@ -113,7 +115,8 @@ bool filters_pass_line(const struct filters *f, const char *line, struct buf *co
 	const struct filter *one = &f->each[FILTER_LINE];
 
 	buf_add_text(&t.plain, line);
-	if (one->is_set && !search(&one->regex, &t, (struct range){ 0, t.plain.length }, STYLE_FOUND))
+	if (one->is_set &&
+	    !search(&one->regex, &t, (struct range){ 0, t.plain.length }, STYLE_FOUND))
 		return false;
 	if (coloured)
 		text_add_coloured(coloured, &t);

@@ -18,7 +18,8 @@ static char *look_up(struct names *n, const struct dw_who *who)
 	char text[DW_ARGS_ROOM];
 	struct dw_args raw;
 
-	if (who->image.tgid && (n->kept_args(n->context, &who->image, &raw) || process_args(who, &raw)))
+	if (who->image.tgid &&
+	    (n->kept_args(n->context, &who->image, &raw) || process_args(who, &raw)))
 		while (!dw_args_step(&writer, &raw, text, n->max_args))
 			continue;
 	else

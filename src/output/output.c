@@ -19,7 +19,8 @@ int output_open(struct output *o, const char *path, const char *command, struct 
 		return -1;
 	o->command = command ? command_new(command) : NULL;
 	if (command && !o->command)
-		return diag_fail(d, "cannot start a thread for -O: %s; raise the limit on processes",
+		return diag_fail(d,
+				 "cannot start a thread for -O: %s; raise the limit on processes",
 				 strerror(errno));
 	return 0;
 }
@@ -117,7 +118,8 @@ int output_close(struct output *o, struct diag *d)
 	if (o->command)
 		o->commands_skipped += command_finish(o->command, o->sink.give_up);
 	if (o->commands_skipped)
-		notice_warn("skipped the -O command for %" PRIu64 " events, as it could not keep up",
+		notice_warn("skipped the -O command for %" PRIu64
+			    " events, as it could not keep up",
 			    o->commands_skipped);
 
 	int result = sink_result(&o->sink, d);

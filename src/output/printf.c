@@ -116,7 +116,8 @@ static void print_text(struct buf *out, const struct piece *p, const struct item
 	pad(out, start, p);
 }
 
-/* As in DTrace, %d prints a value as its type is signed or not, and the size comes from the type. */
+/* As in DTrace, %d prints a value as its type is signed or not, and the size comes from the type.
+ */
 static void print_number(struct buf *out, const struct piece *p, const struct type *t, uint64_t n)
 {
 	bool decimal = p->conversion == 'd' || p->conversion == 'i';

@@ -16,8 +16,10 @@ int sink_open(struct sink *s, const char *path, struct diag *d)
 	s->name = path;
 	s->fd = file_open_output(path, O_APPEND);
 	if (s->fd < 0 && errno == ELOOP)
-		return diag_fail(d, "%s leads through a symbolic link of another user's; name the "
-				    "file itself", path);
+		return diag_fail(d,
+				 "%s leads through a symbolic link of another user's; name the "
+				 "file itself",
+				 path);
 	if (s->fd < 0)
 		return diag_fail(d, "cannot write to %s: %s; choose another file for -o", path,
 				 strerror(errno));
@@ -53,6 +55,8 @@ int sink_result(const struct sink *s, struct diag *d)
 {
 	if (!s->error || s->error == EPIPE || s->error == EINTR)
 		return 0;
-	return diag_fail(d, "cannot write to %s: %s; make room there, or send the events elsewhere "
-			    "with -o", s->name, strerror(s->error));
+	return diag_fail(d,
+			 "cannot write to %s: %s; make room there, or send the events elsewhere "
+			 "with -o",
+			 s->name, strerror(s->error));
 }

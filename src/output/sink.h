@@ -10,7 +10,7 @@ struct sink {
 	int fd;
 	const char *name;
 	struct buf pending;
-	int error; /* once set, nothing more is written */
+	int error;			      /* once set, nothing more is written */
 	const volatile sig_atomic_t *give_up; /* set when a blocked write must wait no longer */
 };
 

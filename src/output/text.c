@@ -38,7 +38,8 @@ static void add_tree(struct text *t, const struct event *e)
 
 		buf_fill(b, ' ', depth ? 2 * depth : 1);
 		buf_add_text(b, depth ? "\\-+= " : "-+= ");
-		for (int limit = 10000; limit > 1 && r->who.pid >= 0 && r->who.pid < limit; limit /= 10)
+		for (int limit = 10000; limit > 1 && r->who.pid >= 0 && r->who.pid < limit;
+		     limit /= 10)
 			buf_add_char(b, '0');
 		row->pid = add_number(b, r->who.pid);
 		buf_add_char(b, ' ');

@@ -20,7 +20,12 @@ struct text {
 	struct buf styles; /* an enum style for each byte, if any has been set */
 };
 
-enum style { STYLE_PLAIN, STYLE_DATE, STYLE_FOUND, STYLE_FIELD };
+enum style {
+	STYLE_PLAIN,
+	STYLE_DATE,
+	STYLE_FOUND,
+	STYLE_FIELD
+};
 
 struct text_style {
 	bool flow;	   /* -F */

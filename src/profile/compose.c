@@ -155,14 +155,19 @@ static int read_knob(struct composer *c, const struct decl *knob, struct diag *d
 	const char *unit = strchr(knob->words, ' ') + 1, *set = getenv(knob->name);
 	const char *given = c->request->minimum, *one = arena_printf(c->arena, "1%s", unit);
 	uint64_t scale, value = strtoull(knob->words, NULL, 10);
-	enum measure measure = parse_quantity(one, MEASURE_TIME, 0, &scale) ? MEASURE_TIME : MEASURE_SIZE;
+	enum measure measure =
+		parse_quantity(one, MEASURE_TIME, 0, &scale) ? MEASURE_TIME : MEASURE_SIZE;
 
 	if (!parse_quantity(one, measure, 0, &scale))
-		return place_fail(d, knob->place, "unknown unit '%s'; use us, ms, s or bytes", unit);
+		return place_fail(d, knob->place, "unknown unit '%s'; use us, ms, s or bytes",
+				  unit);
 	if (set && *set && !given && (!parse_digits(set, &value) || value > INT64_MAX / scale))
-		return diag_fail(d, "%s is '%s', which is not a number of %s that fits; use digits only, "
-				    "as in %s=%.*s",
-				 knob->name, set, unit, knob->name, (int)(unit - 1 - knob->words), knob->words);
+		return diag_fail(
+			d,
+			"%s is '%s', which is not a number of %s that fits; use digits only, "
+			"as in %s=%.*s",
+			knob->name, set, unit, knob->name, (int)(unit - 1 - knob->words),
+			knob->words);
 	if (!given)
 		buf_printf(&c->text, "/* %s=%" PRIu64 " */\n", knob->name, value);
 	value *= scale;
@@ -189,8 +194,9 @@ static int add_profile(struct composer *c, struct diag *d)
 
 	buf_printf(&c->text, "profile %s;\n", c->profile->name);
 	if (!knob && c->request->minimum)
-		return diag_fail(d, "profile %s has no threshold for --min to set; use -t to narrow it",
-				 c->profile->name);
+		return diag_fail(
+			d, "profile %s has no threshold for --min to set; use -t to narrow it",
+			c->profile->name);
 	if (knob && read_knob(c, knob, d) < 0)
 		return -1;
 	vec_each(each, &c->profile->decls) {
@@ -201,7 +207,8 @@ static int add_profile(struct composer *c, struct diag *d)
 			has_event = true;
 			last = DECL_DETAILS;
 		}
-		if (guides_the_composer(decl) || (decl->kind == DECL_DETAILS && c->request->details.count))
+		if (guides_the_composer(decl) ||
+		    (decl->kind == DECL_DETAILS && c->request->details.count))
 			continue;
 		if (decl->kind != last)
 			buf_add_char(&c->text, '\n');

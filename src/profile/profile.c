@@ -49,7 +49,8 @@ bool profile_select(struct arena *a, const struct profile_file *f, const char *n
 {
 	vec_each(d, &f->decls)
 		if ((*d)->kind == DECL_NAME &&
-		    (by_pattern ? fits((*d)->name, name) : streq((*d)->name, name) && !strchr(name, '*')))
+		    (by_pattern ? fits((*d)->name, name)
+				: streq((*d)->name, name) && !strchr(name, '*')))
 			return select_by(a, f, *d, name, out);
 	return false;
 }

@@ -33,7 +33,8 @@ const struct source *store_read_script(struct arena *a, const char *path, struct
 	return read_source(a, fd, path, d);
 }
 
-/* What is found by name runs with root's view of the machine, so no stranger may have written it. */
+/* What is found by name runs with root's view of the machine, so no stranger may have written it.
+ */
 static const struct source *read_trusted(struct arena *a, const char *path, struct diag *d)
 {
 	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -47,11 +48,15 @@ static const struct source *read_trusted(struct arena *a, const char *path, stru
 	if (!S_ISREG(st.st_mode))
 		diag_set(d, false, "%s is not a regular file; name a profile's file", path);
 	else if (st.st_uid && st.st_uid != invoking_user())
-		diag_set(d, false, "%s belongs to user %u, who could change what it traces; chown it "
-				   "to root or to yourself", path, st.st_uid);
+		diag_set(d, false,
+			 "%s belongs to user %u, who could change what it traces; chown it "
+			 "to root or to yourself",
+			 path, st.st_uid);
 	else if (st.st_mode & S_IWOTH || (st.st_mode & S_IWGRP && !own_group))
-		diag_set(d, false, "%s is writable by other users, who could change what it traces; "
-				   "run chmod go-w on it", path);
+		diag_set(d, false,
+			 "%s is writable by other users, who could change what it traces; "
+			 "run chmod go-w on it",
+			 path);
 	else
 		return read_source(a, fd, path, d);
 	return NULL;
@@ -83,7 +88,8 @@ static strings regular_files(struct arena *a, const char *directory)
 		const char *name = arena_printf(a, "%s", entries[i]->d_name);
 		struct stat st;
 
-		if (stat(arena_printf(a, "%s/%s", directory, name), &st) == 0 && S_ISREG(st.st_mode))
+		if (stat(arena_printf(a, "%s/%s", directory, name), &st) == 0 &&
+		    S_ISREG(st.st_mode))
 			vec_push(a, &names, name);
 		free(entries[i]);
 	}
@@ -169,7 +175,8 @@ static int use_file(struct arena *a, const struct profile_file *f, struct profil
 	if (profile_select(a, f, f->name, false, out) || profile_select(a, f, f->name, true, out) ||
 	    profile_select_first(a, f, f->name, out))
 		return 0;
-	return diag_fail(d, "%s declares no name for itself; add: name %s \"what it shows\" = PROBES;",
+	return diag_fail(d,
+			 "%s declares no name for itself; add: name %s \"what it shows\" = PROBES;",
 			 f->source->name, f->name);
 }
 
@@ -179,8 +186,10 @@ static int unknown(struct store *s, const char *name, struct diag *d)
 	strings names = store_names(s);
 
 	if (!names.count)
-		return diag_fail(d, "unknown profile '%s': DWATCH_PROFILES_PATH is empty, which means "
-				    "no profiles; unset it", name);
+		return diag_fail(d,
+				 "unknown profile '%s': DWATCH_PROFILES_PATH is empty, which means "
+				 "no profiles; unset it",
+				 name);
 	vec_each(known, &names)
 		nearest_offer(&near, *known);
 	return diag_fail(d, "unknown profile '%s'%s", name,
@@ -193,11 +202,14 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 	const char *slash = strrchr(name, '/');
 
 	if (slash && !profile_name_is_plain(slash + 1))
-		return diag_fail(d, "a profile's file must be named with letters, digits, '_' and '-' "
-				    "only; rename '%s'", name);
+		return diag_fail(d,
+				 "a profile's file must be named with letters, digits, '_' and '-' "
+				 "only; rename '%s'",
+				 name);
 	if (slash)
-		return use_file(a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1, NULL),
-				out, d);
+		return use_file(
+			a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1, NULL),
+			out, d);
 	read_all(s);
 	vec_each(f, &s->files)
 		if ((*f)->directory && streq((*f)->name, name))
@@ -219,7 +231,8 @@ int store_library(struct store *s, sources *out, struct diag *d)
 	strings names = regular_files(a, DATADIR "/lib");
 
 	for (const struct embedded *e = embedded_lib; e->name; e++) {
-		const struct source *file = source_new(a, e->name, e->start, (size_t)(e->end - e->start), d);
+		const struct source *file =
+			source_new(a, e->name, e->start, (size_t)(e->end - e->start), d);
 
 		vec_push(a, out, file);
 	}
@@ -229,7 +242,8 @@ int store_library(struct store *s, sources *out, struct diag *d)
 		if (!dot || !streq(dot, ".d") || find_embedded(embedded_lib, *name))
 			continue;
 
-		const struct source *file = read_trusted(a, arena_printf(a, DATADIR "/lib/%s", *name), d);
+		const struct source *file =
+			read_trusted(a, arena_printf(a, DATADIR "/lib/%s", *name), d);
 
 		vec_push(a, out, file);
 	}

@@ -140,10 +140,12 @@ DW_ROUTINE long dw_handler_is_due(void)
 	struct task_struct___call *task = (void *)bpf_get_current_task_btf();
 	__u64 due = (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
 		    ~task->blocked.sig[0];
-	__u64 action = dw_address(task->sighand) + bpf_core_field_offset(struct sighand_struct, action);
+	__u64 action =
+		dw_address(task->sighand) + bpf_core_field_offset(struct sighand_struct, action);
 
 	for (int i = 0; i < 64 && due; i++, due >>= 1) {
-		struct k_sigaction *a = (void *)(action + i * bpf_core_type_size(struct k_sigaction));
+		struct k_sigaction *a =
+			(void *)(action + i * bpf_core_type_size(struct k_sigaction));
 
 		if ((due & 1) && (__u64)BPF_CORE_READ(a, sa.sa_handler) > DW_SIG_IGN)
 			return 1;
@@ -279,4 +281,7 @@ DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 whi
 	return -1;
 }
 
-#define DW_CALL_ROUTINES DW_KEEP(dw_call_arg) DW_KEEP(dw_call_name) DW_KEEP(dw_call_path)
+#define DW_CALL_ROUTINES                                                                           \
+	DW_KEEP(dw_call_arg)                                                                       \
+	DW_KEEP(dw_call_name)                                                                      \
+	DW_KEEP(dw_call_path)

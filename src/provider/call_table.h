@@ -39,7 +39,7 @@ enum {
 };
 
 #define DW_CALL_ID 0xffff
-#define DW_CALL_COMPAT 0x10000	  /* from 32-bit code */
-#define DW_CALL_INDIRECT 0x20000  /* through socketcall(2), so the arguments are in memory */
+#define DW_CALL_COMPAT 0x10000	 /* from 32-bit code */
+#define DW_CALL_INDIRECT 0x20000 /* through socketcall(2), so the arguments are in memory */
 #define DW_CALL_RETURNED 0x40000
 #define DW_CALL_RESTARTED 0x80000 /* the kernel will run it again, unseen by the program */

@@ -18,29 +18,18 @@ static const struct number from_headers[] = {
 /* Calls that those headers may be too old to have. An ABI of -1 is both. */
 static const struct number newer[] = {
 #ifdef __x86_64__
-	{ 0, 335, "uretprobe" },
-	{ 0, 336, "uprobe" },
+	{ 0, 335, "uretprobe" },	  { 0, 336, "uprobe" },
 #endif
-	{ -1, 451, "cachestat" },
-	{ -1, 452, "fchmodat2" },
-	{ -1, 453, "map_shadow_stack" },
-	{ -1, 454, "futex_wake" },
-	{ -1, 455, "futex_wait" },
-	{ -1, 456, "futex_requeue" },
-	{ -1, 457, "statmount" },
-	{ -1, 458, "listmount" },
-	{ -1, 459, "lsm_get_self_attr" },
-	{ -1, 460, "lsm_set_self_attr" },
-	{ -1, 461, "lsm_list_modules" },
-	{ -1, 462, "mseal" },
-	{ -1, 463, "setxattrat" },
-	{ -1, 464, "getxattrat" },
-	{ -1, 465, "listxattrat" },
-	{ -1, 466, "removexattrat" },
-	{ -1, 467, "open_tree_attr" },
-	{ -1, 468, "file_getattr" },
-	{ -1, 469, "file_setattr" },
-	{ -1, 470, "listns" },
+	{ -1, 451, "cachestat" },	  { -1, 452, "fchmodat2" },
+	{ -1, 453, "map_shadow_stack" },  { -1, 454, "futex_wake" },
+	{ -1, 455, "futex_wait" },	  { -1, 456, "futex_requeue" },
+	{ -1, 457, "statmount" },	  { -1, 458, "listmount" },
+	{ -1, 459, "lsm_get_self_attr" }, { -1, 460, "lsm_set_self_attr" },
+	{ -1, 461, "lsm_list_modules" },  { -1, 462, "mseal" },
+	{ -1, 463, "setxattrat" },	  { -1, 464, "getxattrat" },
+	{ -1, 465, "listxattrat" },	  { -1, 466, "removexattrat" },
+	{ -1, 467, "open_tree_attr" },	  { -1, 468, "file_getattr" },
+	{ -1, 469, "file_setattr" },	  { -1, 470, "listns" },
 	{ -1, 471, "rseq_slice_yield" },
 };
 
@@ -49,14 +38,16 @@ static const struct number newer[] = {
 static const struct {
 	const char *arguments, *calls;
 } signatures[] = {
-	{ "p", "access acct chdir chmod chown chown32 chroot creat execve getxattr lchown lchown32 "
-	       "lgetxattr listxattr llistxattr lremovexattr lsetxattr lstat lstat64 mkdir mknod "
-	       "oldlstat oldstat open readlink removexattr rmdir setxattr stat stat64 statfs statfs64 "
-	       "swapoff swapon truncate truncate64 umount umount2 unlink uselib utime utimes" },
-	{ "dp", "execveat faccessat faccessat2 fchmodat fchmodat2 fchownat file_getattr file_setattr "
-		"fspick fstatat64 futimesat getxattrat listxattrat mkdirat mknodat mount_setattr "
-		"name_to_handle_at newfstatat open_tree open_tree_attr openat openat2 readlinkat "
-		"removexattrat setxattrat statx unlinkat utimensat utimensat_time64" },
+	{ "p",
+	  "access acct chdir chmod chown chown32 chroot creat execve getxattr lchown lchown32 "
+	  "lgetxattr listxattr llistxattr lremovexattr lsetxattr lstat lstat64 mkdir mknod "
+	  "oldlstat oldstat open readlink removexattr rmdir setxattr stat stat64 statfs statfs64 "
+	  "swapoff swapon truncate truncate64 umount umount2 unlink uselib utime utimes" },
+	{ "dp",
+	  "execveat faccessat faccessat2 fchmodat fchmodat2 fchownat file_getattr file_setattr "
+	  "fspick fstatat64 futimesat getxattrat listxattrat mkdirat mknodat mount_setattr "
+	  "name_to_handle_at newfstatat open_tree open_tree_attr openat openat2 readlinkat "
+	  "removexattrat setxattrat statx unlinkat utimensat utimensat_time64" },
 	{ "pp", "link pivot_root rename" },
 	{ "dpdp", "linkat move_mount renameat renameat2" },
 	{ "tp", "mount symlink" },
@@ -67,14 +58,15 @@ static const struct {
 	{ "fa", "bind connect" },
 	{ "f---a", "sendto" },
 	{ "fm", "sendmsg sendmmsg" },
-	{ "f", "_llseek accept accept4 cachestat close copy_file_range dup dup2 dup3 epoll_ctl "
-	       "epoll_pwait epoll_pwait2 epoll_wait fadvise64 fadvise64_64 fallocate fchdir fchmod "
-	       "fchown fchown32 fcntl fcntl64 fdatasync fgetxattr finit_module flistxattr flock "
-	       "fremovexattr fsetxattr fstat fstat64 fstatfs fstatfs64 fsync ftruncate ftruncate64 "
-	       "getdents getdents64 getpeername getsockname getsockopt io_uring_enter ioctl listen "
-	       "lseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead readdir readv "
-	       "recvfrom recvmmsg recvmmsg_time64 recvmsg sendfile sendfile64 setns setsockopt "
-	       "shutdown splice sync_file_range syncfs tee vmsplice write writev" },
+	{ "f",
+	  "_llseek accept accept4 cachestat close copy_file_range dup dup2 dup3 epoll_ctl "
+	  "epoll_pwait epoll_pwait2 epoll_wait fadvise64 fadvise64_64 fallocate fchdir fchmod "
+	  "fchown fchown32 fcntl fcntl64 fdatasync fgetxattr finit_module flistxattr flock "
+	  "fremovexattr fsetxattr fstat fstat64 fstatfs fstatfs64 fsync ftruncate ftruncate64 "
+	  "getdents getdents64 getpeername getsockname getsockopt io_uring_enter ioctl listen "
+	  "lseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead readdir readv "
+	  "recvfrom recvmmsg recvmmsg_time64 recvmsg sendfile sendfile64 setns setsockopt "
+	  "shutdown splice sync_file_range syncfs tee vmsplice write writev" },
 };
 
 static const struct {
@@ -118,9 +110,9 @@ static const struct {
 
 /* By the first argument of socketcall(2). send and recv are sendto and recvfrom with zeroes. */
 static const char *const socketcalls[DW_SOCKETCALLS] = {
-	"socketcall",  "socket",      "bind",	    "connect", "listen",   "accept",  "getsockname",
-	"getpeername", "socketpair",  "socketcall", "recvfrom", "sendto",  "recvfrom", "shutdown",
-	"setsockopt",  "getsockopt",  "sendmsg",    "recvmsg", "accept4",  "recvmmsg", "sendmmsg",
+	"socketcall",  "socket",     "bind",	   "connect",  "listen",  "accept",   "getsockname",
+	"getpeername", "socketpair", "socketcall", "recvfrom", "sendto",  "recvfrom", "shutdown",
+	"setsockopt",  "getsockopt", "sendmsg",	   "recvmsg",  "accept4", "recvmmsg", "sendmmsg",
 };
 
 const struct probe_value call_values[] = {
@@ -248,7 +240,8 @@ const char *calls_aliases(const char *name)
 
 bool calls_is_unnamed(unsigned id)
 {
-	return id == calls_table()->unknown || starts_with(calls_table()->call[id].name, "syscall_");
+	return id == calls_table()->unknown ||
+	       starts_with(calls_table()->call[id].name, "syscall_");
 }
 
 void calls_configure(struct hooks *h, bool sees_exec_return)

@@ -30,9 +30,11 @@ static const struct probe *shelve(struct listing *l, const struct probe *p)
 	unsigned id = p->id;
 
 	if (!s->probes)
-		s->probes = arena_alloc(l->catalog->arena, DW_MAX_PROBES * sizeof(const struct probe *));
+		s->probes = arena_alloc(l->catalog->arena,
+					DW_MAX_PROBES * sizeof(const struct probe *));
 	if (id == PROBE_NEXT_ID) {
-		/* These count down from the top, clear of those that the provider numbers itself. */
+		/* These count down from the top, clear of those that the provider numbers itself.
+		 */
 		for (id = DW_MAX_PROBES - s->numbered; id < DW_MAX_PROBES; id++)
 			if (same_names(s->probes[id], p))
 				return s->probes[id];
@@ -128,7 +130,8 @@ static int none_found(struct listing *l, const char *description, struct diag *d
 
 	l->near = &near;
 	search(l, false, d);
-	if (streq(w->provider, "syscall") && *w->function && (!*w->name || has_word("entry return", w->name)))
+	if (streq(w->provider, "syscall") && *w->function &&
+	    (!*w->name || has_word("entry return", w->name)))
 		return diag_fail(d, "unknown system call '%s'%s", w->function,
 				 nearest_hint(&near, "; 'dwatch -l syscall' lists them"));
 	return diag_fail(d, "no probe matches '%s'%s", description,
@@ -143,9 +146,11 @@ int catalog_match(struct catalog *c, const char *description, probes *out, struc
 	for (size_t i = c->shelves.count; providers[i]; i++)
 		vec_push(c->arena, &c->shelves, ((struct shelf){ providers[i] }));
 	if (!split(c->arena, description, &l.pattern))
-		return diag_fail(d, "probe '%s' has too many parts; write provider:module:function:name",
-				 description);
-	if (search(&l, false, d) < 0 || (out->count == before && !c->stable_only && search(&l, true, d) < 0))
+		return diag_fail(
+			d, "probe '%s' has too many parts; write provider:module:function:name",
+			description);
+	if (search(&l, false, d) < 0 ||
+	    (out->count == before && !c->stable_only && search(&l, true, d) < 0))
 		return -1;
 	if (l.is_full)
 		return diag_fail(d, "'%s' matches over %d probes of one provider; narrow it",

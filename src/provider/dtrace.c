@@ -6,7 +6,10 @@
 
 #define FASTEST_TICK NS_PER_MS
 
-enum { BEGIN, END };
+enum {
+	BEGIN,
+	END
+};
 
 static const struct probe fixed[] = {
 	{ "dtrace", "", "", "BEGIN", BEGIN, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
@@ -35,11 +38,12 @@ static int list(struct listing *l, struct diag *d)
 	if (!starts_with(name, "tick-") || strpbrk(name, "*?["))
 		return 0;
 	if (period_of(name) < FASTEST_TICK)
-		return diag_fail(d, "'%s' is no usable timer; give a period of 1 ms or more, as in "
-				    "tick-500ms, tick-3s or tick-10hz",
+		return diag_fail(d,
+				 "'%s' is no usable timer; give a period of 1 ms or more, as in "
+				 "tick-500ms, tick-3s or tick-10hz",
 				 name);
-	listing_offer(l, &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID, .sites = SITE_USER,
-					  .flags = PROBE_UNFILTERED });
+	listing_offer(l, &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID,
+					  .sites = SITE_USER, .flags = PROBE_UNFILTERED });
 	return 0;
 }
 

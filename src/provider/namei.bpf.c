@@ -73,7 +73,8 @@ struct {
 
 static __always_inline struct note *note_of(struct task_struct *task, bool create)
 {
-	return bpf_task_storage_get(&notes, task, NULL, create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	return bpf_task_storage_get(&notes, task, NULL,
+				    create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 }
 
 static __always_inline __u64 request_member(struct dw_fire *fire, __u64 offset)
@@ -116,7 +117,8 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 				      request_member(fire, offsetof(struct request, base.dentry)),
 				      request_member(fire, offsetof(struct request, task)));
 	if ((call & DW_CALL_ID) != dw_calls.chdir || !(call & DW_CALL_RETURNED) || fire->error)
-		return dw_directory_name(out, fire->actor, n ? dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
+		return dw_directory_name(out, fire->actor,
+					 n ? dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
 
 	struct note *note = note_of(bpf_get_current_task_btf(), false);
 
@@ -215,9 +217,9 @@ static __always_inline void returned(void *ctx, struct dw_fire *fire, struct tas
 	bool entry_is_due = note && note->entry_is_due;
 
 	if (note) {
-		fire->arg[NAMEI_ARG_NO_INTERPRETER] =
-			error == ENOENT && dw_call_of(call)->flags & DW_CALL_EXEC && note->reads &&
-			note->reads != reads_of(task);
+		fire->arg[NAMEI_ARG_NO_INTERPRETER] = error == ENOENT &&
+						      dw_call_of(call)->flags & DW_CALL_EXEC &&
+						      note->reads && note->reads != reads_of(task);
 		note->entry_is_due = note->reads = 0;
 	}
 	if (!looks_up(fire))
@@ -282,8 +284,8 @@ DW_ROUTINE long remember_request(__u64 address)
 	struct task_struct *task = (struct task_struct *)dw_current();
 	struct io_open *open = (struct io_open *)address;
 	int fd = BPF_CORE_READ(open, dfd);
-	struct path *base = fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd
-					      : &dw_file_of(task, fd)->f_path;
+	struct path *base =
+		fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd : &dw_file_of(task, fd)->f_path;
 	struct request *r = (struct request *)dw_scratch();
 
 	if (!r)

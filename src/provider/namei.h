@@ -1,7 +1,10 @@
 /* namei.h - what the two halves of the namei provider agree on. */
 #pragma once
 
-enum namei_probe { NAMEI_ENTRY, NAMEI_RETURN };
+enum namei_probe {
+	NAMEI_ENTRY,
+	NAMEI_RETURN
+};
 
 /* The words of struct dw_fire's `arg`, besides those of a call. */
 enum {

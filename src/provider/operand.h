@@ -3,7 +3,13 @@
 
 #include "provider/catalog.h"
 
-enum probe_part { PART_PROVIDER, PART_MODULE, PART_FUNCTION, PART_NAME, PART_ANY };
+enum probe_part {
+	PART_PROVIDER,
+	PART_MODULE,
+	PART_FUNCTION,
+	PART_NAME,
+	PART_ANY
+};
 
 const char *probe_part(const struct probe *p, enum probe_part part);
 

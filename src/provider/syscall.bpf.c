@@ -21,7 +21,8 @@ struct {
 DW_ROUTINE long remember_closed(struct dw_fire *fire)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct closed *c = bpf_task_storage_get(&closing, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct closed *c =
+		bpf_task_storage_get(&closing, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	struct file *file = dw_file_of((void *)dw_address(task), (int)dw_call_arg(fire, 0));
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
@@ -47,7 +48,8 @@ static __always_inline long name_closed(struct dw_fire *fire, struct dw_str *out
 	if (!c || !c->mnt || fire->error == EBADF)
 		return dw_add(out, 0, "");
 	if (c->magic == PIPEFS_MAGIC || c->magic == SOCKFS_MAGIC)
-		return dw_inode_name(out, c->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[", c->inode);
+		return dw_inode_name(out, c->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[",
+				     c->inode);
 	if (c->magic && c->name[0] != '/')
 		return dw_add(out, 0, c->name);
 

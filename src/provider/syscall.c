@@ -24,8 +24,13 @@ static const struct probe_value common_values[] = {
 };
 
 static const struct probe_value entry_values[] = {
-	ARGUMENT(0), ARGUMENT(1), ARGUMENT(2),		     ARGUMENT(3),
-	ARGUMENT(4), ARGUMENT(5), { .more = common_values },
+	ARGUMENT(0),
+	ARGUMENT(1),
+	ARGUMENT(2),
+	ARGUMENT(3),
+	ARGUMENT(4),
+	ARGUMENT(5),
+	{ .more = common_values },
 };
 
 static const struct probe_value return_values[] = {
@@ -50,10 +55,12 @@ static int list(struct listing *l, struct diag *d)
 		unsigned flags = FLAGS | (calls_is_unnamed(id) ? PROBE_UNLISTED : 0);
 		const char *aliases = *wanted ? calls_aliases(name) : NULL;
 
-		listing_offer(l, &(struct probe){ "syscall", "linux", name, "entry", SYSCALL_PROBE(id, 0),
-						  entry_values, AT_ENTRY, flags, aliases });
-		listing_offer(l, &(struct probe){ "syscall", "linux", name, "return", SYSCALL_PROBE(id, 1),
-						  return_values, AT_RETURN, flags, aliases });
+		listing_offer(l, &(struct probe){ "syscall", "linux", name, "entry",
+						  SYSCALL_PROBE(id, 0), entry_values, AT_ENTRY,
+						  flags, aliases });
+		listing_offer(l, &(struct probe){ "syscall", "linux", name, "return",
+						  SYSCALL_PROBE(id, 1), return_values, AT_RETURN,
+						  flags, aliases });
 	}
 	return 0;
 }
@@ -62,8 +69,8 @@ static int choose(struct hooks *h, struct diag *d)
 {
 	const struct dw_calls *calls = calls_table();
 	struct syscall_settings settings = {
-		.names_closed =
-			hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) && hooks_reads(h, "callfile"),
+		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) &&
+				hooks_reads(h, "callfile"),
 	};
 
 	hooks_configure(h, "settings", &settings, sizeof(settings));

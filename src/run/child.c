@@ -65,7 +65,8 @@ int child_prepare(struct child *c, char *const *argv, struct diag *d)
 	int gate[2];
 
 	if (!find_program(argv[0], path))
-		return diag_fail(d, "cannot run '%s': no such program; check its name and PATH", argv[0]);
+		return diag_fail(d, "cannot run '%s': no such program; check its name and PATH",
+				 argv[0]);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return diag_fail(d, "cannot run '%s': %s", argv[0], strerror(errno));
 
@@ -94,8 +95,10 @@ bool child_has_failed(struct child *c, struct diag *d)
 	if (!c->is_ours || recv(c->gate, &error, sizeof(error), MSG_DONTWAIT) != sizeof(error))
 		return false;
 	if (error == ENOENT)
-		diag_set(d, false, "cannot run '%s': the file exists, but its interpreter is missing; "
-				   "see its first line, or run 'file' on it", c->name);
+		diag_set(d, false,
+			 "cannot run '%s': the file exists, but its interpreter is missing; "
+			 "see its first line, or run 'file' on it",
+			 c->name);
 	else
 		diag_set(d, false, "cannot run '%s': %s; check that it is an executable program",
 			 c->name, strerror(error));

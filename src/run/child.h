@@ -1,4 +1,5 @@
-/* child.h - the process whose end ends the watch: one that dwatch starts, or one that it is given. */
+/* child.h - the process whose end ends the watch: one that dwatch starts, or one that it is given.
+ */
 #pragma once
 
 #include "base/diag.h"

@@ -59,7 +59,8 @@ struct reader *reader_new(struct tracer *t, record_handler handle, void *context
 	for (size_t i = 0; i < MAX_RINGS && tracer_ring(t, i) >= 0; i++) {
 		r->rings[i] = ring_buffer__new(tracer_ring(t, i), take, r, NULL);
 		if (!r->rings[i] || r->epoll < 0) {
-			diag_set(d, false, "cannot map the kernel's event buffer: %s", strerror(errno));
+			diag_set(d, false, "cannot map the kernel's event buffer: %s",
+				 strerror(errno));
 			reader_free(r);
 			return NULL;
 		}
@@ -166,8 +167,9 @@ int reader_wait(struct reader *r, uint64_t deadline)
 	if (r->is_behind)
 		most = 0;
 
-	int count = epoll_wait(r->epoll, events, ARRAY_SIZE(events),
-			       (int)MIN(most, r->was_busy || r->order.length ? BUSY_WAIT_MS : IDLE_WAIT_MS));
+	int count = epoll_wait(
+		r->epoll, events, ARRAY_SIZE(events),
+		(int)MIN(most, r->was_busy || r->order.length ? BUSY_WAIT_MS : IDLE_WAIT_MS));
 
 	for (int i = 0; i < count; i++)
 		if (events[i].data.fd >= 0)

@@ -84,14 +84,10 @@ static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: dwatch is always so */
 } known[] = {
-	{ "ancestry", set_ancestry },
-	{ "execname", set_execname },
-	{ "flow", set_flow },
-	{ "gid", set_gid },
-	{ "maxargs", set_max_args },
-	{ "maxdepth", set_max_depth },
-	{ "pid", set_pid },
-	{ "quiet", NULL },
+	{ "ancestry", set_ancestry }, { "execname", set_execname },
+	{ "flow", set_flow },	      { "gid", set_gid },
+	{ "maxargs", set_max_args },  { "maxdepth", set_max_depth },
+	{ "pid", set_pid },	      { "quiet", NULL },
 	{ "uid", set_uid },
 };
 

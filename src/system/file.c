@@ -101,5 +101,6 @@ static int open_from(int start, const char *path, int flags, int links)
 int file_open_output(const char *path, int flags)
 {
 	errno = ENAMETOOLONG;
-	return strlen(path) < PATH_MAX ? open_from(AT_FDCWD, path, flags | O_WRONLY | O_CLOEXEC, 0) : -1;
+	return strlen(path) < PATH_MAX ? open_from(AT_FDCWD, path, flags | O_WRONLY | O_CLOEXEC, 0)
+				       : -1;
 }

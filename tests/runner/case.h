@@ -1,0 +1,24 @@
+/* case.h - a live test case. CONTRIBUTING.md describes the format. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+
+struct step {
+	const char *verb, *text;
+};
+
+struct test {
+	const char *file, *title;
+	unsigned line;
+	VEC(struct step) steps;
+};
+
+/* The text of the first step with this verb, or NULL. */
+const char *test_step(const struct test *t, const char *verb);
+
+/* Runs it in the current directory, which is empty. Adds to `problems` what went wrong. */
+void test_run(const struct test *t, struct buf *problems);
+
+/* Compares the files `out` and `err` with the test's expectations. */
+void test_judge(const struct test *t, struct buf *problems);
