@@ -70,6 +70,7 @@ sources = files(
   'system/file.c',
   'system/kernel.c',
   'system/process.c',
+  'system/symbols.c',
   'system/users.c',
 )
 

@@ -1,5 +1,7 @@
 #include "output/late.h"
 
+#include "system/symbols.h"
+
 void add_duration(struct buf *out, uint64_t ns)
 {
 	uint64_t us = ns / 1000;
@@ -25,8 +27,20 @@ static void bytes(struct buf *out, const struct late_value *v)
 	buf_add_text(out, v->number == 1 ? " byte" : " bytes");
 }
 
+static void func(struct buf *out, const struct late_value *v)
+{
+	symbol_add_function(out, v->number);
+}
+
+static void sym(struct buf *out, const struct late_value *v)
+{
+	symbol_add_place(out, v->number);
+}
+
 const struct function late_functions[] = {
 	{ "bytes", "i", .render = bytes },
 	{ "duration", "i", .render = duration },
+	{ "func", "i", .render = func },
+	{ "sym", "i", .render = sym },
 	{ 0 },
 };

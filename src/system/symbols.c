@@ -1,0 +1,273 @@
+#include "system/symbols.h"
+
+#include "system/file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define KALLSYMS "/proc/kallsyms"
+#define MAX_MODULES 4096
+#define PAGE 4096
+#define LONGEST_SYMBOL (1 << 20) /* outside the kernel's image, a wider gap is not one symbol */
+
+struct entry {
+	uint64_t start;
+	uint32_t name; /* an offset in `names` */
+	uint16_t module;
+	bool is_code;
+} __attribute__((packed));
+
+static struct {
+	bool is_read;
+	struct buf entries, names;
+	uint32_t modules[MAX_MODULES]; /* offsets in `names`; the first is the kernel */
+	size_t count, module_count;
+	uint64_t image_end;
+	uint64_t modules_digest, checked_ns;
+} table;
+
+static const struct entry *entry(size_t index)
+{
+	return (const struct entry *)table.entries.data + index;
+}
+
+static uint32_t keep_name(const char *name)
+{
+	size_t at = table.names.length;
+
+	buf_add(&table.names, name, strlen(name) + 1);
+	return (uint32_t)at;
+}
+
+static uint16_t module_number(const char *name)
+{
+	for (size_t i = table.module_count; i--;)
+		if (streq(table.names.data + table.modules[i], name))
+			return (uint16_t)i;
+	if (table.module_count == MAX_MODULES)
+		return 0;
+	table.modules[table.module_count] = keep_name(name);
+	return (uint16_t)table.module_count++;
+}
+
+/* Padding and bookkeeping, at which nothing ever points: about half of all lines. */
+static bool is_clutter(const char *name)
+{
+	static const char *const prefixes[] = { "__pfx_", "__cfi_",	 "__ksymtab_", "__kstrtab",
+						"__crc_", "__initcall_", "__UNIQUE_ID" };
+
+	for (size_t i = 0; name[0] == '_' && name[1] == '_' && i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* "ffffffffc0a01230 t ext4_sync_file\t[ext4]\n" */
+static void add_line(char *line)
+{
+	char *at;
+	struct entry e = { strtoull(line, &at, 16) };
+
+	if ((int64_t)e.start >= 0 || strlen(at) < 5 || is_clutter(at + 3))
+		return;
+
+	char *name = at + 3, *end = name + strcspn(name, "\t\n");
+
+	if (*end == '\t' && end[1] == '[') {
+		end[strcspn(end, "]")] = '\0';
+		e.module = module_number(end + 2);
+	} else {
+		table.image_end = MAX(table.image_end, e.start);
+	}
+	*end = '\0';
+	e.is_code = strchr("tTwW", at[1]) != NULL;
+	e.name = keep_name(name);
+	buf_add(&table.entries, &e, sizeof(e));
+	table.count++;
+}
+
+/* Names at one address stay in the kernel's order, which has the best first. */
+static int by_start(const void *a, const void *b)
+{
+	const struct entry *x = a, *y = b;
+
+	if (x->start != y->start)
+		return x->start < y->start ? -1 : 1;
+	return (x->name > y->name) - (x->name < y->name);
+}
+
+/* Of each module's name and address; the rest of its line changes with use. */
+static uint64_t digest_modules(void)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+	uint64_t digest = 0;
+
+	file_read("/proc/modules", 1 << 20, &text);
+	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
+		const char *address = strstr(line, " 0x");
+
+		for (const char *c = line; *c && *c != ' '; c++)
+			digest = digest * 31 + (unsigned char)*c;
+		digest += address ? strtoull(address, NULL, 16) : 0;
+	}
+	return digest;
+}
+
+static void read_table(void)
+{
+	FILE *file = fopen(KALLSYMS, "re");
+	char line[1024], buffer[16384];
+
+	table.is_read = true;
+	table.entries.length = table.names.length = table.count = table.module_count = 0;
+	table.image_end = 0;
+	table.modules_digest = digest_modules();
+	table.modules[table.module_count++] = keep_name("");
+	if (!file)
+		return;
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	while (fgets_unlocked(line, sizeof(line), file))
+		add_line(line);
+	fclose(file);
+
+	/* The image comes sorted, and below the modules. */
+	size_t sorted = table.count ? 1 : 0;
+
+	while (sorted < table.count && !entry(sorted)->module &&
+	       entry(sorted - 1)->start <= entry(sorted)->start)
+		sorted++;
+	for (size_t i = sorted; i < table.count; i++)
+		if (sorted && entry(i)->start < entry(sorted - 1)->start)
+			sorted = 0;
+	if (sorted < table.count)
+		qsort(table.entries.data + sorted * sizeof(struct entry), table.count - sorted,
+		      sizeof(struct entry), by_start);
+}
+
+static void need_table(void)
+{
+	if (!table.is_read)
+		read_table();
+}
+
+/* The index of the first symbol that starts above the address. */
+static size_t first_above(uint64_t address)
+{
+	size_t low = 0, high = table.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (entry(middle)->start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* kallsyms gives no sizes: a symbol ends at the next one, or with its page if that is not its
+ * module's. */
+static void describe(size_t index, struct symbol *out)
+{
+	const struct entry *e = entry(index);
+	size_t next = index + 1;
+
+	while (next < table.count && entry(next)->start == e->start)
+		next++;
+	*out = (struct symbol){ table.names.data + e->name,
+				table.names.data + table.modules[e->module], e->start,
+				(e->start | (PAGE - 1)) + 1, e->is_code };
+	if (next == table.count)
+		return;
+
+	uint64_t end = entry(next)->start;
+
+	if (end < out->end ||
+	    (entry(next)->module == e->module && (!e->module || end - e->start < LONGEST_SYMBOL)))
+		out->end = end;
+}
+
+static void notice_new_modules(void)
+{
+	uint64_t now = now_ns();
+
+	if (now - table.checked_ns < 100 * NS_PER_MS)
+		return;
+	table.checked_ns = now;
+	if (digest_modules() != table.modules_digest)
+		read_table();
+}
+
+bool symbol_at(uint64_t address, struct symbol *out)
+{
+	if ((int64_t)address >= 0)
+		return false;
+	need_table();
+	if (table.count && address > table.image_end)
+		notice_new_modules();
+
+	size_t index = first_above(address);
+
+	if (!index--)
+		return false;
+	while (index && entry(index - 1)->start == entry(index)->start)
+		index--;
+	describe(index, out);
+	return address < out->end;
+}
+
+bool symbol_named(const char *name, struct symbol *out)
+{
+	need_table();
+	for (size_t i = 0; i < table.count; i++) {
+		if (streq(table.names.data + entry(i)->name, name)) {
+			describe(i, out);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool symbol_next(size_t *cursor, struct symbol *out)
+{
+	need_table();
+	if (*cursor >= table.count)
+		return false;
+	describe((*cursor)++, out);
+	return true;
+}
+
+int symbols_require(struct diag *d)
+{
+	need_table();
+	if (table.count)
+		return 0;
+	return diag_unsupported(d, "the kernel's addresses are hidden in " KALLSYMS
+				   "; run with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+}
+
+void symbol_add_place(struct buf *out, uint64_t address)
+{
+	struct symbol s;
+
+	if (!symbol_at(address, &s)) {
+		buf_printf(out, "0x%" PRIx64, address);
+		return;
+	}
+	buf_add_text(out, s.name);
+	if (address != s.start)
+		buf_printf(out, "+0x%" PRIx64, address - s.start);
+	if (*s.module)
+		buf_printf(out, " [%s]", s.module);
+}
+
+void symbol_add_function(struct buf *out, uint64_t address)
+{
+	struct symbol s;
+
+	if (symbol_at(address, &s))
+		buf_add(out, s.name, symbol_bare_length(&s));
+	else
+		buf_printf(out, "0x%" PRIx64, address);
+}
