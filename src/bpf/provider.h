@@ -97,7 +97,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 /* The loader puts the compiled clauses in place of this function, and drops what they do not call.
  * It never runs: its calls only make libbpf link the routines. */
 #define DW_PROVIDER(own_routines)                                                                  \
-	static __attribute__((noinline, optnone)) long dw_clauses(                                 \
+	static __attribute__((noinline, optnone, used)) long dw_clauses(                           \
 		void *ctx, struct dw_fire *fire, struct task_struct *task, __u64 class)            \
 	{                                                                                          \
 		DW_ROUTINES(DW_KEEP)                                                               \
