@@ -60,6 +60,7 @@ sources = files(
   'profile/store.c',
   'provider/calls.c',
   'provider/catalog.c',
+  'provider/interrupt.c',
   'provider/operand.c',
   'run/child.c',
   'run/reader.c',
