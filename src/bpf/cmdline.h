@@ -35,12 +35,19 @@ DW_INLINE void dw_image_of(struct dw_image *image, struct task_struct *task)
 	image->execs = BPF_CORE_READ(leader, self_exec_id);
 }
 
+/* The command line of a process outside dwatch's pid namespace is neither read nor kept. */
+DW_INLINE bool dw_is_outside(struct task_struct *task)
+{
+	return dw_config.pidns &&
+	       dw_pid_number((__u64)BPF_CORE_READ(task, thread_pid)) == DW_PID_OUTSIDE;
+}
+
 /* Keeps the running task's command line, for events that will name it when it is not running. */
 DW_ROUTINE long dw_remember_args(void)
 {
 	struct dw_image image = {};
 
-	if (!dw_config.caching)
+	if (!dw_config.caching || dw_is_outside((struct task_struct *)dw_current()))
 		return 0;
 	dw_image_of(&image, (struct task_struct *)dw_current());
 
@@ -59,7 +66,7 @@ DW_ROUTINE long dw_raw_args(struct dw_args *raw, __u64 party)
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct dw_image image = {};
 
-	if (!raw || !party)
+	if (!raw || !party || (task && dw_is_outside(task)))
 		return -1;
 	if (task && dw_address(BPF_CORE_READ(task, mm)) == dw_address(current->mm) &&
 	    !(BPF_CORE_READ(task, flags) & PF_KTHREAD) && !dw_read_own_args(raw))

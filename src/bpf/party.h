@@ -241,7 +241,9 @@ DW_ROUTINE long dw_wanted(struct dw_fire *fire)
 		return 0;
 
 	__u64 party = fire->actor;
-	long met = dw_meets(party), needed = dw_config.filters | DW_VISIBLE;
+	long needed = dw_config.filters | DW_VISIBLE;
+	/* What the kernel does to a subject is only as visible as that subject. */
+	long met = party || !fire->subject ? dw_meets(party) : 0;
 
 	if (fire->subject)
 		met |= dw_meets(fire->subject);
