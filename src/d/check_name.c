@@ -69,6 +69,8 @@ static struct node *read_value(struct checker *c, const struct node *at,
 	if (v->source == FROM_ROUTINE)
 		return make_routine(c, at, v->routine, t, type_is_scalar(t) ? "f0" : "fo0",
 				    &number);
+	if (v->source == FROM_CONTEXT)
+		return make_routine(c, at, v->routine, t, "c", NULL);
 
 	struct node *args[] = { fire_arg(c, at, v->number), make_number(c, at, &type_long, -1ULL) };
 
