@@ -17,7 +17,7 @@ add_project_arguments(
   language: 'c',
 )
 
-dependencies = [dependency('libbpf', version: '>= 1.1'), dependency('threads')]
+dependencies = [dependency('libbpf', version: '>= 1.1'), dependency('libelf'), dependency('threads')]
 
 subdir('lib')
 subdir('profiles')

@@ -67,11 +67,14 @@ sources = files(
   'run/session.c',
   'run/settings.c',
   'run/signals.c',
+  'system/elf.c',
+  'system/elf_digest.c',
   'system/errand.c',
   'system/file.c',
   'system/kernel.c',
   'system/process.c',
   'system/symbols.c',
+  'system/unwind.c',
   'system/users.c',
 )
 

@@ -1,0 +1,35 @@
+/* elf.h - the functions of a program or library, by their offsets in its file.
+ *
+ * The file is opened and parsed by a child process that gives up its privileges first, and that is
+ * abandoned if the file system does not answer. Names come from the symbol tables, and from
+ * /usr/lib/debug/.build-id. */
+#pragma once
+
+#include "base/diag.h"
+#include "system/unwind.h"
+
+struct elf_function {
+	const char *name;
+	uint64_t offset, size; /* in the file, which is what a uprobe wants */
+	bool is_indirect;      /* an IFUNC: this code only chooses the function that is called */
+};
+
+struct elf;
+
+/* NULL, with the cause in `d`, if the file cannot be read or is no ELF file. */
+struct elf *elf_read(const char *path, struct diag *d);
+
+/* The same, with the rules for unwinding. `open_it` runs in the child, still with privileges, and
+ * returns a descriptor or -1 with errno set. NULL comes with errno: ETIMEDOUT if it hung. */
+struct elf *elf_read_with(int (*open_it)(const void *what), const void *what);
+
+void elf_free(struct elf *e);
+
+/* Steps through all functions by rising offset. Start with `*cursor` at 0. One offset can have
+ * several names, of which the plainest comes first. The names last as long as `e`. */
+bool elf_next(const struct elf *e, size_t *cursor, struct elf_function *out);
+
+bool elf_function_at(const struct elf *e, uint64_t offset, struct elf_function *out);
+
+/* How to find the caller of the code at this offset; NULL if the file does not say. */
+const struct unwind_rule *elf_rule_at(const struct elf *e, uint64_t offset);
