@@ -1,5 +1,13 @@
 profile_files = files(
+  'chmod',
   'errno',
+  'kill',
   'namei',
+  'nanosleep',
+  'open',
+  'rw',
   'slow',
+  'vop_create',
+  'vop_readdir',
+  'vop_rename',
 )

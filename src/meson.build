@@ -3,6 +3,7 @@ providers = [
   'dtrace',
   'namei',
   'syscall',
+  'vop',
 ]
 
 sources = files(

@@ -12,6 +12,7 @@ runner = executable(
 work = executable(
   'work',
   files(
+    'work/files.c',
     'work/main.c',
     'work/paths.c',
   ),

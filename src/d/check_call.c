@@ -288,6 +288,8 @@ struct node *check_call(struct checker *c, const struct node *call)
 	struct node *args[MAX_PARAMETERS] = { 0 };
 	size_t count = 0;
 
+	if (starts_with(f->name, "copyin") && !c->inferring)
+		vec_push(c->arena, &c->class->values_read, READS_USER_MEMORY);
 	if (f->check)
 		return f->check(c, call);
 	count_arguments(c, call, strcspn(f->parameters, "|"),

@@ -20,6 +20,9 @@ struct probe_value {
 	const struct probe_value *more; /* in the last row: a list that continues this one */
 };
 
+/* Counts as a value that is read wherever copyin() or copyinstr() is called. */
+#define READS_USER_MEMORY "copyin()"
+
 enum probe_flag {
 	PROBE_UNFILTERED = 1,	/* no filter applies: BEGIN, END and ticks */
 	PROBE_TASK_STORAGE = 2, /* its hooks give dw_fire() the actor's task, so self-> is cheap */

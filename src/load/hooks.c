@@ -45,9 +45,15 @@ bool hooks_wants_site(const struct hooks *h, unsigned sites)
 
 bool hooks_reads(const struct hooks *h, const char *value)
 {
+	return hooks_reads_at(h, value, ~0U);
+}
+
+bool hooks_reads_at(const struct hooks *h, const char *value, unsigned sites)
+{
 	vec_each(c, &h->tracer->program->classes)
 		vec_each(name, &(*c)->values_read)
-			if ((*c)->probes.at[0]->owner == h->provider && streq(*name, value))
+			if ((*c)->probes.at[0]->owner == h->provider &&
+			    (*c)->probes.at[0]->sites & sites && streq(*name, value))
 				return true;
 	return false;
 }

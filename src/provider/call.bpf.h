@@ -220,6 +220,11 @@ DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
 	return fire ? dw_add(out, 0, dw_call_of(fire->arg[DW_ARG_CALL])->name) : -1;
 }
 
+DW_ROUTINE long dw_call_is_compat(struct dw_fire *fire)
+{
+	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT;
+}
+
 struct dw_call_span {
 	__u64 address;
 	long length; /* -1 where only its NUL ends it */
@@ -281,7 +286,22 @@ DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 whi
 	return -1;
 }
 
+/* A path in a page that was never touched can be read only after the kernel has read it. */
+DW_ROUTINE long dw_call_paths_are_readable(struct dw_fire *fire)
+{
+	struct dw_str *scratch = dw_scratch();
+
+	if (!scratch)
+		return 0;
+
+	long unreadable = dw_call_path(fire, scratch, 0) | dw_call_path(fire, scratch, 1);
+
+	dw_release(scratch);
+	return unreadable >= 0;
+}
+
 #define DW_CALL_ROUTINES                                                                           \
 	DW_KEEP(dw_call_arg)                                                                       \
+	DW_KEEP(dw_call_is_compat)                                                                 \
 	DW_KEEP(dw_call_name)                                                                      \
 	DW_KEEP(dw_call_path)

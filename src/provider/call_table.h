@@ -12,12 +12,14 @@ enum dw_call_flag {
 	DW_CALL_MSGHDR = 2,   /* it is in the address of a struct msghdr */
 	DW_CALL_TEXT = 4,     /* the first of two paths is not looked up from a directory */
 	DW_CALL_EXEC = 8,
+	DW_CALL_SIZED = 16, /* the length of the input comes next */
 };
 
 /* Arguments are counted from 1; 0 is none. */
 struct dw_call {
 	char name[26];
 	__u8 path[2], dirfd[2], fd;
+	__u8 input; /* other memory that the call reads */
 	__u8 flags;
 };
 

@@ -34,7 +34,8 @@ static const struct number newer[] = {
 };
 
 /* A letter for each argument: p a path, t one that is only text, d the directory of the next path,
- * f a descriptor, a a socket address, m a struct msghdr. */
+ * f a descriptor, a a socket address, m a struct msghdr, b a buffer to be read, s a structure to
+ * be read. */
 static const struct {
 	const char *arguments, *calls;
 } signatures[] = {
@@ -58,15 +59,17 @@ static const struct {
 	{ "fa", "bind connect" },
 	{ "f---a", "sendto" },
 	{ "fm", "sendmsg sendmmsg" },
-	{ "f",
-	  "_llseek accept accept4 cachestat close copy_file_range dup dup2 dup3 epoll_ctl "
-	  "epoll_pwait epoll_pwait2 epoll_wait fadvise64 fadvise64_64 fallocate fchdir fchmod "
-	  "fchown fchown32 fcntl fcntl64 fdatasync fgetxattr finit_module flistxattr flock "
-	  "fremovexattr fsetxattr fstat fstat64 fstatfs fstatfs64 fsync ftruncate ftruncate64 "
-	  "getdents getdents64 getpeername getsockname getsockopt io_uring_enter ioctl listen "
-	  "lseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead readdir readv "
-	  "recvfrom recvmmsg recvmmsg_time64 recvmsg sendfile sendfile64 setns setsockopt "
-	  "shutdown splice sync_file_range syncfs tee vmsplice write writev" },
+	{ "fb", "pwrite64 write" },
+	{ "s", "nanosleep" },
+	{ "--s", "clock_nanosleep clock_nanosleep_time64" },
+	{ "f", "_llseek accept accept4 cachestat close copy_file_range dup dup2 dup3 epoll_ctl "
+	       "epoll_pwait epoll_pwait2 epoll_wait fadvise64 fadvise64_64 fallocate fchdir fchmod "
+	       "fchown fchown32 fcntl fcntl64 fdatasync fgetxattr finit_module flistxattr flock "
+	       "fremovexattr fsetxattr fstat fstat64 fstatfs fstatfs64 fsync ftruncate ftruncate64 "
+	       "getdents getdents64 getpeername getsockname getsockopt io_uring_enter ioctl listen "
+	       "lseek pread64 preadv preadv2 pwritev pwritev2 read readahead readdir readv "
+	       "recvfrom recvmmsg recvmmsg_time64 recvmsg sendfile sendfile64 setns setsockopt "
+	       "shutdown splice sync_file_range syncfs tee vmsplice writev" },
 };
 
 static const struct {
@@ -119,6 +122,7 @@ const struct probe_value call_values[] = {
 	{ "callname", "string", FROM_ROUTINE, 0, "dw_call_name" },
 	{ "callpath", "string", FROM_ROUTINE, 0, "dw_call_path" },
 	{ "callpath2", "string", FROM_ROUTINE, 1, "dw_call_path" },
+	{ "callcompat", "int", FROM_ROUTINE, 0, "dw_call_is_compat" },
 	{ "callarg0", "long", FROM_ROUTINE, 0, "dw_call_arg" },
 	{ "callarg1", "long", FROM_ROUTINE, 1, "dw_call_arg" },
 	{ "callarg2", "long", FROM_ROUTINE, 2, "dw_call_arg" },
@@ -171,6 +175,9 @@ static void describe(struct dw_call *c, const char *arguments)
 			c->dirfd[paths] = i;
 		} else if (*arguments == 'f') {
 			c->fd = i;
+		} else if (*arguments != '-') {
+			c->input = i;
+			c->flags |= *arguments == 'b' ? DW_CALL_SIZED : 0;
 		}
 	}
 }

@@ -147,20 +147,6 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
 	return bpf_probe_read_user(&first, 1, (void *)s.address) || first;
 }
 
-/* A path in a page that was never touched can be read only after the kernel has read it. */
-DW_ROUTINE long is_readable(struct dw_fire *fire)
-{
-	struct dw_str *scratch = dw_scratch();
-
-	if (!scratch)
-		return 0;
-
-	long unreadable = dw_call_path(fire, scratch, 0) | dw_call_path(fire, scratch, 1);
-
-	dw_release(scratch);
-	return unreadable >= 0;
-}
-
 /* Exec reads the start of a file that it has found, so this grows unless the file is missing. */
 static __always_inline __u64 reads_of(struct task_struct *task)
 {
@@ -196,7 +182,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	dw_call_entered(&fire, task, regs, call);
 	if (!looks_up(&fire))
 		return 0;
-	if (is_readable(&fire))
+	if (dw_call_paths_are_readable(&fire))
 		dw_fire(ctx, &fire, task);
 	else if ((note = note_of(task, true)))
 		note->entry_is_due = true;

@@ -18,6 +18,14 @@ struct {
 	__type(value, struct closed);
 } closing SEC(".maps");
 
+/* When a call began whose entry has yet to fire; else 0. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, __u64);
+} put_off SEC(".maps");
+
 DW_ROUTINE long remember_closed(struct dw_fire *fire)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -78,6 +86,45 @@ DW_ROUTINE long call_restarted(struct dw_fire *fire)
 	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_RESTARTED;
 }
 
+static __always_inline bool has_input(__u64 call)
+{
+	const volatile struct dw_call *c = dw_call_of(call);
+
+	return (c->path[0] || c->input) && !(c->flags & DW_CALL_EXEC);
+}
+
+/* Looks at both ends of as much as a clause is likely to copy. */
+static __always_inline bool input_is_readable(struct dw_fire *fire)
+{
+	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	__u64 n = c->input;
+	char byte;
+
+	if (!n)
+		return dw_call_paths_are_readable(fire);
+
+	char *start = (char *)dw_call_arg(fire, n - 1);
+	__u64 size = c->flags & DW_CALL_SIZED ? dw_call_arg(fire, n) : 2 * sizeof(long);
+
+	return !size ||
+	       (!bpf_probe_read_user(&byte, 1, start) &&
+		!bpf_probe_read_user(&byte, 1, start + dw_at_most(size - 1, DW_STR_CHARS)));
+}
+
+/* A hook cannot fault a page in. So the entry waits for the kernel to have done that. */
+DW_ROUTINE long is_put_off(struct dw_fire *fire)
+{
+	if (!fire || input_is_readable(fire))
+		return 0;
+
+	__u64 *began = bpf_task_storage_get(&put_off, bpf_get_current_task_btf(), NULL,
+					    BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (began)
+		*began = bpf_ktime_get_ns();
+	return began != NULL;
+}
+
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -93,6 +140,29 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	dw_call_entered(&fire, task, regs, call);
 	if (closes)
 		remember_closed(&fire);
+	if (!settings.reads_input || !has_input(call) || !is_put_off(&fire))
+		dw_fire(ctx, &fire, task);
+	return 0;
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
+
+	if (!dw_enabled(SYSCALL_PROBE(call, 0)) || !has_input(call))
+		return 0;
+
+	__u64 *began = bpf_task_storage_get(&put_off, task, NULL, 0);
+
+	if (!began || !*began)
+		return 0;
+
+	struct dw_fire fire = { .probe = SYSCALL_PROBE(call, 0), .time = *began };
+
+	*began = 0;
+	dw_call_entered(&fire, task, regs, call);
 	dw_fire(ctx, &fire, task);
 	return 0;
 }

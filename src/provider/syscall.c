@@ -71,11 +71,15 @@ static int choose(struct hooks *h, struct diag *d)
 	struct syscall_settings settings = {
 		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) &&
 				hooks_reads(h, "callfile"),
+		.reads_input = hooks_reads_at(h, "callpath", AT_ENTRY) ||
+			       hooks_reads_at(h, READS_USER_MEMORY, AT_ENTRY),
 	};
 
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
 				   hooks_enabled(h, SYSCALL_PROBE(calls->execveat, 1)));
+	if (settings.reads_input) /* first, so that an entry still comes before its return */
+		hooks_use(h, "on_late_entry", AT_ENTRY);
 	if (hooks_wants_site(h, AT_RETURN)) {
 		hooks_use(h, "on_return", AT_RETURN);
 		hooks_use(h, "on_handler", AT_RETURN);

@@ -5,4 +5,5 @@
 
 struct syscall_settings {
 	unsigned names_closed; /* remember at its entry what close(2) closes */
+	unsigned reads_input;  /* an entry clause reads the caller's memory */
 };
