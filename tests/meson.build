@@ -13,6 +13,7 @@ work = executable(
   'work',
   files(
     'work/files.c',
+    'work/calls.c',
     'work/main.c',
     'work/paths.c',
   ),
@@ -23,4 +24,15 @@ work = executable(
   build_by_default: false,
 )
 
-alias_target('live', dwatch, runner, work)
+live = [dwatch, runner, work]
+if host_machine.cpu_family() == 'x86_64'
+  live += executable(
+    'work32', 'work/i386.c',
+    c_args: ['-m32', '-ffreestanding', '-fno-pie'],
+    link_args: ['-m32', '-nostdlib', '-static', '-Wl,-e,start'],
+    override_options: ['b_sanitize=none'],
+    build_by_default: false,
+  )
+endif
+
+alias_target('live', live)

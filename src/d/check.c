@@ -318,13 +318,15 @@ static void check_round(struct checker *c)
 	}
 }
 
-/* What is only ever cleared or counted is an int. */
+/* What is only ever cleared or counted is an int. The others may yet get their types from those. */
 static void assume_types(struct checker *c)
 {
-	vec_each(v, &c->program->variables) {
-		if (!(*v)->type) {
-			(*v)->type = &type_int;
-			c->learned = true;
+	for (int any = 0; any <= 1 && !c->learned; any++) {
+		vec_each(v, &c->program->variables) {
+			if (!(*v)->type && (any || (*v)->is_counted)) {
+				(*v)->type = &type_int;
+				c->learned = true;
+			}
 		}
 	}
 }

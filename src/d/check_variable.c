@@ -183,6 +183,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	struct variable *v = target_of(c, name, keys);
 	struct node *value = storable(c, check(c, n->b)), *old = NULL;
 
+	v->is_counted |= n->op || is_zero(value);
 	if (n->op) {
 		old = check_variable(c, name, v, keys);
 		if (tree_has(old, is_assignment))

@@ -8,6 +8,7 @@ struct variable {
 	enum scope scope;
 	const struct type *type; /* NULL until an assignment has shown it */
 	VEC(const struct type *) keys;
+	bool is_counted; /* somewhere it is cleared or updated */
 	bool is_declared, has_keys;
 	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
 	bool lacks_the_task; /* a self-> variable that some probe cannot reach by task storage */

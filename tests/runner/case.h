@@ -20,5 +20,8 @@ const char *test_step(const struct test *t, const char *verb);
 /* Runs it in the current directory, which is empty. Adds to `problems` what went wrong. */
 void test_run(const struct test *t, struct buf *problems);
 
+/* How many lines of a file match; or -1 if the pattern is no good. */
+long count_matches(const char *file, const char *pattern);
+
 /* Compares the files `out` and `err` with the test's expectations. */
 void test_judge(const struct test *t, struct buf *problems);

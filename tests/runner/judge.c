@@ -42,8 +42,7 @@ static bool expand(const char *pattern, struct buf *out)
 	return true;
 }
 
-/* The lines of a file that match; or -1 if the pattern is no good. */
-static long matches(const char *file, const char *pattern)
+long count_matches(const char *file, const char *pattern)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 	CLEANUP(buf_free) struct buf expanded = { 0 };
@@ -73,8 +72,8 @@ void test_judge(const struct test *t, struct buf *problems)
 		if (streq(s->verb, "count"))
 			wanted = strtol(s->text, &pattern, 10);
 
-		long found = matches(has_word("stderr quiet", s->verb) ? "err" : "out",
-				     pattern + strspn(pattern, " "));
+		long found = count_matches(has_word("stderr quiet", s->verb) ? "err" : "out",
+					   pattern + strspn(pattern, " "));
 
 		if (found < 0)
 			buf_printf(problems, "  bad pattern or unset variable: %s\n", s->text);

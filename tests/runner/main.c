@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static const char verbs[] = "on needs program module timeout setup before run watch provoke expect "
-			    "reject count stderr quiet status check cleanup";
+			    "reject count stderr quiet status check refuse cleanup";
 
 static struct arena arena;
 static struct kernel kernel;

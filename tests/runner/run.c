@@ -161,6 +161,28 @@ static void show(const char *file, struct buf *problems)
 		buf_printf(problems, "  --- %s\n%s\n", file, buf_text(&content));
 }
 
+/* "COMMAND => PATTERN": bad input gets one message and status 1, and starts nothing. */
+static void expect_refusal(const char *text, struct buf *problems)
+{
+	const char *arrow = strstr(text, " =>");
+	char *command = strndup(text, arrow ? (size_t)(arrow - text) : 0);
+	const char *pattern = arrow ? arrow + 3 + strspn(arrow + 3, " \n") : "(";
+
+	unlink("refusal");
+	unlink("printed");
+
+	struct process p = start(command, "printed", "refusal", -1);
+
+	if (finish(&p) != 1 || count_matches("refusal", "^dwatch: ") != 1 ||
+	    count_matches("refusal", pattern) < 1 || count_matches("refusal", "^INFO Watch") ||
+	    count_matches("printed", "^")) {
+		buf_printf(problems, "  status %d from: refuse %s\n", p.status, text);
+		show("refusal", problems);
+	}
+	end_group(&p);
+	free(command);
+}
+
 static void set_up_directory(void)
 {
 	char *here = getcwd(NULL, 0), truth[64];
@@ -191,14 +213,18 @@ void test_run(const struct test *t, struct buf *problems)
 		if (!await(&before, "before", "ready"))
 			buf_printf(problems, "  'before' never said that it was ready\n");
 	}
-	if (!problems->length) {
+	if (!problems->length && (test_step(t, "watch") || test_step(t, "run"))) {
 		subject = test_step(t, "watch") ? watch(t, &workload, problems)
 						: start(test_step(t, "run"), "out", "err", -1);
 		if (finish(&subject) != (status ? strtol(status, NULL, 10) : 0))
 			buf_printf(problems, "  status %d (-1 is a timeout)\n", subject.status);
 		test_judge(t, problems);
-		run_all(t, "check", problems);
 	}
+	if (!problems->length)
+		run_all(t, "check", problems);
+	vec_each(s, &t->steps)
+		if (streq(s->verb, "refuse"))
+			expect_refusal(s->text, problems);
 	end_group(&subject);
 	end_group(&workload);
 	end_group(&before);
