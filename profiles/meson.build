@@ -7,6 +7,7 @@ profile_files = files(
   'open',
   'rw',
   'slow',
+  'systop',
   'vop_create',
   'vop_readdir',
   'vop_rename',

@@ -1,6 +1,7 @@
 #include "base/units.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 static const struct unit {
 	enum measure measure;
@@ -46,4 +47,15 @@ bool parse_quantity(const char *text, enum measure measure, uint64_t bare, uint6
 		return false;
 	*value = (uint64_t)(digits * factor / divisor);
 	return true;
+}
+
+bool parse_period(const char *text, uint64_t *ns)
+{
+	char *unit;
+	uint64_t rate = strtoull(text, &unit, 10);
+
+	if (*unit && strcasecmp(unit, "hz") != 0)
+		return parse_quantity(text, MEASURE_TIME, 0, ns);
+	*ns = rate ? NS_PER_SEC / rate : 0;
+	return *ns > 0;
 }

@@ -10,3 +10,6 @@ enum measure {
 
 /* A number without a unit counts in `bare` ones. False on bad text and on overflow. */
 bool parse_quantity(const char *text, enum measure measure, uint64_t bare, uint64_t *value);
+
+/* A time, or a rate as DTrace writes it: "10hz", or "10" alone. */
+bool parse_period(const char *text, uint64_t *ns);

@@ -118,6 +118,16 @@ enum dw_member {
 	DW_MEMBER_KEY, /* the same for every firing by one thread, and for no other thread */
 };
 
+#define DW_MAX_AGGREGATIONS 64
+#define DW_WRITER_SLOTS 64
+
+/* The first word of a row's key. Only a few CPUs share a row, so that a busy one scales. */
+#define DW_SHARD_CPUS 4
+#define DW_MAX_SHARDS 16
+#define DW_ROW_TAG(generation, shard, bucket) ((__u64)(generation) << 32 | (shard) << 16 | (bucket))
+#define DW_ROW_GENERATION(tag) ((tag) >> 32)
+#define DW_ROW_BUCKET(tag) ((tag)&0xffff)
+
 /* Shared by every program and mapped into user space. */
 struct dw_state {
 	__u32 live;	     /* hooks fire only while this is set */
@@ -125,12 +135,18 @@ struct dw_state {
 	__u32 child_started; /* the command that dwatch runs has passed its exec */
 	__u32 exited;	     /* D's exit() was called, with this status: */
 	__s64 exit_status;
-	__u64 pad[5];  /* keeps the counters off the line that every hook reads */
-	__u64 lost;    /* events that passed their test and found the ring full */
-	__u64 skipped; /* firings that never reached their test */
-	__u64 faults;  /* clauses abandoned; the latest is described below */
+	__u32 generation; /* of the aggregations' rows: see aggregate.h */
+	__u32 pad[9];	  /* keeps the counters off the line that every hook reads */
+	__u64 lost;	  /* events that passed their test and found the ring full */
+	__u64 skipped;	  /* firings that never reached their test */
+	__u64 faults;	  /* clauses abandoned; the latest is described below */
 	__u64 fault_address;
 	__u32 fault_kind, fault_site;
+	__u64 rows_made;		    /* since the last collection */
+	__u64 dropped[DW_MAX_AGGREGATIONS]; /* updates that found no room */
+	struct {
+		__u64 count; /* of those that are adding to a row */
+	} __attribute__((aligned(64))) writers[DW_WRITER_SLOTS];
 };
 
 enum dw_filter {
@@ -159,6 +175,7 @@ struct dw_config {
 	__u32 caching;	  /* command lines are being kept */
 	__u32 max_args, max_depth;
 	__u32 frames, wake_level;
+	__u32 rows_size; /* the bytes for each aggregation, in each shard */
 	__u32 provider;
 	__u32 filters, ancestry;
 	__u32 uid, gid;

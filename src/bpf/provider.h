@@ -4,6 +4,7 @@
  * DW_PROVIDER(), which lists the routines that its probes' values name. */
 #pragma once
 
+#include "bpf/aggregate.h"
 #include "bpf/cmdline.h"
 #include "bpf/party.h"
 #include "bpf/path.h"
@@ -123,6 +124,10 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_lltostr) \
 	each(dw_member) \
 	each(dw_open_record) \
+	each(dw_row_close) \
+	each(dw_row_open) \
+	each(dw_row_raise) \
+	each(dw_row_square) \
 	each(dw_send) \
 	each(dw_skip) \
 	each(dw_strcmp) \

@@ -67,6 +67,7 @@ int job_compile(struct job *j, int target, struct diag *d)
 {
 	define_macros(j, target);
 	j->world.wants_fields = j->options.json || j->options.command;
+	j->world.filters_owners = filters_need_owners(&j->filters);
 	if (!j->world.library.count && store_library(&j->store, &j->world.library, d) < 0)
 		return -1;
 	program_free(&j->program);

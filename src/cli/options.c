@@ -25,6 +25,7 @@ const struct option_row option_rows[] = {
 	{ 'E', "details", "D", OPTION_LIST, AT(details), "print the details with these statements; - reads stdin" },
 	{ 'B', "max-args", "N", OPTION_VALUE, AT(max_args), "show at most N arguments of a command (64)" },
 	{ 'K', "max-depth", "N", OPTION_VALUE, AT(max_depth), "show at most N directories in a vop_ profile (64)" },
+	{ 0, "hist", NULL, OPTION_FLAG, AT(hist), "a histogram of the durations or sizes at the end, in place of lines" },
 	{ 0, "json", NULL, OPTION_FLAG, AT(json), "one JSON object per line" },
 	{ 'o', "output", "FILE", OPTION_VALUE, AT(output), "append the events to FILE" },
 	{ 'O', "command", "CMD", OPTION_VALUE, AT(command), "run CMD for each event, with $TAG and $DETAILS" },

@@ -114,6 +114,8 @@ static int read_limits(struct job *j, struct diag *d)
 		set(j, "maxdepth", o->max_depth);
 	if (o->ancestry)
 		set(j, "ancestry", NULL);
+	if (o->hist)
+		set(j, "hist", NULL);
 	if (o->flow)
 		set(j, "flow", NULL);
 	return 0;
@@ -155,8 +157,20 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 	enum probe_part part = o->probe_part ? strchr(letters, o->probe_part) - letters : PART_ANY;
 	strings words = split(&j->arena, o->probes ? o->probes : "", ", \t\n");
 	struct question q = { p };
+	bool has_table = p && profile_decl(p, DECL_TABLE);
 
+	if ((has_table || o->hist) && (o->details.count || o->command))
+		return diag_fail(
+			d, "%s prints no events, so -E and -O have nothing to act on; drop them",
+			o->hist ? "--hist" : p->name);
 	vec_each(word, &words) {
+		const char *name = strrchr(*word, ':') ? strrchr(*word, ':') + 1 : *word;
+
+		if (has_table && starts_with(name, "tick-")) { /* as on FreeBSD */
+			set(j, "redraw", name + strlen("tick-"));
+			continue;
+		}
+
 		const char *probe = operand_resolve(&j->catalog, *word, part, edge_of(p), d);
 
 		if (!probe)
@@ -200,6 +214,7 @@ int job_request(struct job *j, struct diag *d)
 	struct request *r = &j->request;
 
 	r->minimum = o->minimum;
+	r->histogram = o->hist;
 	if (read_filters(j, d) < 0 || read_limits(j, d) < 0 ||
 	    read_code(j, "-t", &o->tests, &r->tests, d) < 0 ||
 	    read_code(j, "-E", &o->details, &r->details, d) < 0)
@@ -209,9 +224,10 @@ int job_request(struct job *j, struct diag *d)
 			return -1;
 	if (!o->script)
 		return r->questions.count ? 0 : ask(j, NULL, d);
-	if (!r->questions.count && (r->tests.count || r->details.count || r->minimum))
+	if (!r->questions.count && (r->tests.count || r->details.count || r->minimum || o->hist))
 		return diag_fail(
-			d, "-t, -E and --min change a profile, not a script; edit the script");
+			d,
+			"-t, -E, --min and --hist change a profile, not a script; edit the script");
 	r->script = store_read_script(&j->arena, o->script, d);
 	return r->script ? 0 : -1;
 }

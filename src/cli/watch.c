@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#define TALLY_SHARE 16 /* user space keeps this many times the kernel's bytes of rows */
+
 static void say(const char *verb, const char *label, const char *value)
 {
 	if (value)
@@ -105,6 +107,12 @@ static bool kept_args(void *tracer, const struct dw_image *image, struct dw_args
 	return tracer_kept_args(tracer, image, out);
 }
 
+static const volatile __u64 *collect(struct tallies *all)
+{
+	tracer_collect(all->context, tallies_add, all);
+	return tracer_state(all->context)->dropped;
+}
+
 /* After -N or -T the command runs on. One that only bounds the time ends with the watch. */
 static int finish(const struct job *j, const struct session *s, struct diag *d)
 {
@@ -147,7 +155,10 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 			      { .give_up = &stop_is_late },
 			      .json = o->json,
 			      .hides_events = o->quiet && o->command,
-			      .limit = j->count_limit };
+			      .limit = j->count_limit,
+			      .tallies = { collect, t, TALLY_SHARE * (size_t)config->rows_size },
+			      .printa = { .order = j->settings.order },
+			      .screen = { j->settings.redraw, o->quiet } };
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
 	if (output_open(&out, o->output, o->command, d) == 0) {

@@ -252,11 +252,40 @@ static void add_ancestry(struct checker *c, const struct node *at)
 	add_action(c, (struct action){ ACTION_ANCESTRY }, values, ARRAY_SIZE(values));
 }
 
+static const struct decl *last_decl(const struct checker *c, enum decl_kind kind)
+{
+	const struct decl *found = NULL;
+
+	vec_each(b, &c->space->bound)
+		if ((*b)->decl->kind == kind)
+			found = (*b)->decl;
+	return found;
+}
+
+/* What an event adds to in place of printing a line: the histogram, the table, or else NULL. */
+static struct node *check_summing(struct checker *c)
+{
+	const struct decl *knob = last_decl(c, DECL_KNOB), *table = last_decl(c, DECL_TABLE);
+
+	if (knob && program_option(c->program, "hist"))
+		return check_histogram(c, knob);
+	return table ? check_table(c, table) : NULL;
+}
+
+static void infer_summing(struct checker *c, void *unused)
+{
+	check_summing(c);
+}
+
 /* An event is a clause made of its profile's details. So is a clause without a body. */
 static void fill_event(struct checker *c, const struct decl *d)
 {
-	struct node at = { .place = d->place };
+	struct node at = { .place = d->place }, *update = check_summing(c);
 
+	if (update) {
+		vec_push(c->arena, &c->clause->body, update);
+		return;
+	}
 	c->clause->is_event = c->clause->is_filtered = true;
 	if (c->world->wants_fields)
 		add_fields(c);
@@ -290,6 +319,7 @@ static void check_clause(struct checker *c, const struct decl *d)
 static void visit(struct checker *c, const struct bound *b)
 {
 	struct clause scratch = { 0 };
+	struct trap ignored;
 
 	if (!c->inferring) {
 		if (enables(b))
@@ -300,6 +330,8 @@ static void visit(struct checker *c, const struct bound *b)
 	infer(c, b->decl->test);
 	vec_each(statement, &b->decl->body)
 		infer(c, *statement);
+	if (enables(b) && !b->decl->has_body)
+		check_attempt(c, infer_summing, NULL, &ignored);
 	c->clause = NULL;
 }
 

@@ -65,7 +65,7 @@ struct node *make_action(struct checker *c, const struct node *at, struct action
 	return make_node(c, at, send);
 }
 
-static void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most)
+void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most)
 {
 	size_t count = call->list.count;
 
@@ -84,6 +84,16 @@ static const char *constant_text(struct checker *c, const struct node *n)
 	if (value->kind != N_STRING)
 		check_fail(c, n, "this must be a string in double quotes");
 	return value->text;
+}
+
+pieces check_format(struct checker *c, const struct node *n)
+{
+	pieces format = { 0 };
+	const char *wrong = format_parse(c->arena, constant_text(c, n), &format);
+
+	if (wrong)
+		check_fail(c, n, "%s", wrong);
+	return format;
 }
 
 static struct node *printed(struct checker *c, const struct node *call, size_t index, char how)
@@ -108,16 +118,13 @@ static struct node *check_printf(struct checker *c, const struct node *call)
 
 	if (!call->list.count)
 		check_fail(c, call, "printf() needs a format");
-
-	const char *wrong =
-		format_parse(c->arena, constant_text(c, call->list.at[0]), &action.format);
-
-	if (wrong)
-		check_fail(c, call->list.at[0], "%s", wrong);
+	action.format = check_format(c, call->list.at[0]);
 	vec_each(p, &action.format) {
 		const char needs[] = { p->width == FORMAT_STAR ? '*' : 0,
 				       p->precision == FORMAT_STAR ? '*' : 0, p->conversion };
 
+		if (p->is_aggregated)
+			check_fail(c, call, "%%@ prints an aggregation; use printa()");
 		for (size_t i = 0; i < sizeof(needs); i++) {
 			if (!needs[i])
 				continue;
@@ -206,19 +213,24 @@ static struct node *check_constant(struct checker *c, const struct node *call)
 const struct function builtin_functions[] = {
 	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
 	{ "basename", "s", "string", "dw_basename", "o0" },
+	{ "clear", .check = check_upkeep },
 	{ "constant", .check = check_constant },
 	{ "copyin", .check = check_copyin },
 	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, .faults = true },
+	{ "denormalize", .check = check_upkeep },
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
 	{ "exit", .check = check_exit },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
 	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, .size = 72, .faults = true },
+	{ "normalize", .check = check_upkeep },
+	{ "printa", .check = check_printa },
 	{ "printf", .check = check_printf },
 	{ "stringof", .check = check_stringof },
 	{ "strjoin", "ss", "string", "dw_strjoin", "o01" },
 	{ "strlen", "s", "size_t", "dw_strlen", "0" },
 	{ "strstr", "ss", "string", "dw_strstr", "o01" },
 	{ "substr", "si|i", "string", "dw_substr", "o012", { 0, 0, DW_STR_MAX } },
+	{ "trunc", .check = check_upkeep },
 	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
 	{ 0 },
 };
@@ -232,6 +244,9 @@ static const struct function *find_function(struct checker *c, const struct node
 		for (const struct function *f = tables[i]; f && f->name; f++)
 			if (streq(f->name, call->text))
 				return f;
+	if (is_summary(call))
+		check_fail(c, call, "%s() adds to an aggregation; write @name[keys] = %s(...)",
+			   call->text, call->text);
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct function *f = tables[i]; f && f->name; f++)
 			nearest_offer(&near, f->name);

@@ -315,6 +315,8 @@ static struct node *dispatch(struct checker *c, const struct node *n)
 		return make_string(c, n, n->text);
 	case N_MACRO:
 		return macro(c, n);
+	case N_AGGREGATION:
+		check_fail(c, n, "an aggregation cannot be read; print it with printa()");
 	case N_NAME:
 		return check_name(c, n, NULL);
 	case N_INDEX:

@@ -63,7 +63,7 @@ static void check_storable(struct checker *c, const struct node *at, const struc
 			   "->execname or ->key instead");
 }
 
-static const struct type *key_type(struct checker *c, const struct node *at, const struct type *t)
+const struct type *key_type(struct checker *c, const struct node *at, const struct type *t)
 {
 	check_storable(c, at, t, true);
 	if (t->kind == TY_STRING)
@@ -91,7 +91,7 @@ void declare_variable(struct checker *c, const struct decl *d)
 	}
 }
 
-static void widen(struct checker *c, const struct type **known, const struct type *seen)
+void widen(struct checker *c, const struct type **known, const struct type *seen)
 {
 	if (seen == &type_args)
 		seen = type_string_of(c->arena, seen->size);
@@ -101,7 +101,7 @@ static void widen(struct checker *c, const struct type **known, const struct typ
 	}
 }
 
-static struct node *storable(struct checker *c, struct node *n)
+struct node *storable(struct checker *c, struct node *n)
 {
 	return n->type->kind == TY_ARRAY && reads_as_string(n) ? to_string(c, n) : decay(c, n);
 }
@@ -180,6 +180,10 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 {
 	const nodes *keys = n->a->kind == N_INDEX ? &n->a->list : NULL;
 	const struct node *name = keys ? n->a->a : n->a;
+
+	if (name->kind == N_AGGREGATION)
+		return check_update(c, n);
+
 	struct variable *v = target_of(c, name, keys);
 	struct node *value = storable(c, check(c, n->b)), *old = NULL;
 

@@ -18,6 +18,7 @@ struct space {
 	const char *profile;
 	VEC(struct bound *) bound;
 	VEC(struct variable *) variables;
+	VEC(struct aggregation *) aggregations;
 };
 
 /* An inline's parameter, while its value is being checked. */
@@ -105,8 +106,21 @@ struct variable *make_scratch(struct checker *c, const char *name, const struct 
 struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
 			    const nodes *keys);
 struct node *check_assignment(struct checker *c, const struct node *n);
+struct node *storable(struct checker *c, struct node *n);
+const struct type *key_type(struct checker *c, const struct node *at, const struct type *t);
+void widen(struct checker *c, const struct type **known, const struct type *seen);
+
+/* check_aggregate.c */
+bool is_summary(const struct node *call);
+struct node *check_update(struct checker *c, const struct node *n);
+struct node *check_table(struct checker *c, const struct decl *table);
+struct node *check_histogram(struct checker *c, const struct decl *knob);
+struct node *check_printa(struct checker *c, const struct node *call);
+struct node *check_upkeep(struct checker *c, const struct node *call);
 
 /* check_call.c */
+void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most);
+pieces check_format(struct checker *c, const struct node *n);
 struct node *check_call(struct checker *c, const struct node *call);
 
 /* `operands` is as in struct function. */

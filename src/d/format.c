@@ -17,13 +17,22 @@ static int number(const char **at)
 	return value;
 }
 
+/* DTrace takes the @ of printa() before or after a width. */
+static void aggregated(const char **at, struct piece *p)
+{
+	p->is_aggregated |= **at == '@';
+	*at += **at == '@';
+}
+
 static const char *conversion(struct arena *a, const char **text, struct piece *p)
 {
 	const char *at = *text;
 
+	aggregated(&at, p);
 	for (size_t count = 0; *at && strchr("-+ #0", *at); at++)
 		if (!strchr(p->flags, *at))
 			p->flags[count++] = *at;
+	aggregated(&at, p);
 	p->width = number(&at);
 	if (*at == '.') {
 		at++;
@@ -31,6 +40,7 @@ static const char *conversion(struct arena *a, const char **text, struct piece *
 		if (p->precision == FORMAT_NONE)
 			p->precision = 0;
 	}
+	aggregated(&at, p);
 	for (; *at && strchr("hljzt", *at); at++)
 		p->size = *at != 'h' ? 8 : p->size == 2 ? 1 : 2;
 	if (!*at)

@@ -14,10 +14,16 @@ struct piece {
 	char conversion; /* 0 for none */
 	char flags[8];
 	int width, precision;
-	unsigned size; /* in bytes, where h, hh or l was given */
+	unsigned size;	    /* in bytes, where h, hh or l was given */
+	bool is_aggregated; /* %@d */
 };
 
 typedef VEC(struct piece) pieces;
 
 /* Returns NULL, or what is wrong with the text. */
 const char *format_parse(struct arena *a, const char *text, pieces *out);
+
+static inline bool format_takes_text(char conversion)
+{
+	return conversion == 's';
+}

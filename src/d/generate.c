@@ -151,6 +151,8 @@ static void statements(struct generator *g, const nodes *list)
 			send_action(g, n);
 		else if (n->kind == N_GUARD)
 			guard(g, n);
+		else if (n->kind == N_UPDATE)
+			gen_update(g, n);
 		else if (type_is_scalar(n->type))
 			gen_scalar(g, n);
 		else if (n->kind != N_LOAD)
@@ -268,6 +270,7 @@ void generate(struct arena *a, struct trap *trap, struct program *p)
 	struct generator g = { a, trap, p };
 
 	place_variables(&g);
+	place_aggregations(&g);
 	vec_each(class, &p->classes)
 		gen_class(&g, *class);
 	add_data(&g, NULL, sizeof(struct dw_str));

@@ -9,7 +9,7 @@
 #include "d/generator.h"
 
 #define MAX_STACK_LOCALS 4
-#define MAX_MAPS 40 /* a BPF program may use 64, its provider's included */
+#define MAX_MAPS 50 /* a BPF program may use 64, its provider's included */
 
 static bool is_hashed(const struct variable *v)
 {
@@ -21,12 +21,13 @@ static uint32_t room_for(const struct type *t)
 	return type_is_scalar(t) ? 8 : t->size;
 }
 
-static size_t add_map(struct generator *g, struct map m)
+size_t add_map(struct generator *g, struct map m)
 {
 	if (g->program->maps.count == MAX_MAPS)
-		trap_fail(g->trap, (struct place){ 0 },
-			  "the script has over %d arrays and self-> strings; use fewer",
-			  MAX_MAPS - 2);
+		trap_fail(
+			g->trap, (struct place){ 0 },
+			"the script has over %d arrays, aggregations and self-> strings; use fewer",
+			MAX_MAPS - 2);
 	vec_push(g->arena, &g->program->maps, m);
 	return g->program->maps.count - 1;
 }
@@ -111,6 +112,29 @@ static struct spot stack_key(struct generator *g, const nodes *keys, bool by_thr
 	return (struct spot){ AREA_STACK, STACK_KEY };
 }
 
+static void key_text(struct generator *g, struct spot part, struct spot text, uint32_t size)
+{
+	spot_address(g, R1, part);
+	spot_address(g, R2, text);
+	asm_number(&g->as, R3, size);
+	asm_call(&g->as, "dw_strfit");
+}
+
+/* Their count is in R0. */
+static void key_bytes(struct generator *g, struct spot part, struct spot bytes, uint32_t size)
+{
+	label none = asm_label(&g->as);
+
+	asm_jump_if_number(&g->as, BPF_JGT, R0, (int32_t)size, none);
+	spot_store(g, part, R0);
+	part.offset += 8;
+	spot_address(g, R1, part);
+	asm_alu(&g->as, BPF_MOV, R2, R0);
+	spot_address(g, R3, bytes);
+	asm_helper(&g->as, BPF_FUNC_probe_read_kernel);
+	asm_mark(&g->as, none);
+}
+
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
 		    bool by_thread)
 {
@@ -118,7 +142,7 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 	bool all_scalar = true;
 
 	for (size_t i = 0; i < keys->count; i++) {
-		size += room_for(types[i]);
+		size += key_room(types[i]);
 		all_scalar &= type_is_scalar(types[i]);
 	}
 	if (all_scalar && size <= STACK_KEY_SIZE)
@@ -132,7 +156,7 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 		spot_store(g, part, R0);
 		part.offset += 8;
 	}
-	for (size_t i = 0; i < keys->count; part.offset += room_for(types[i++])) {
+	for (size_t i = 0; i < keys->count; part.offset += (int64_t)key_room(types[i++])) {
 		if (type_is_scalar(types[i])) {
 			gen_scalar(g, keys->at[i]);
 			spot_store(g, part, R0);
@@ -141,11 +165,11 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 
 		struct spot text = gen_text(g, keys->at[i]);
 
-		spot_clear(g, part, types[i]->size);
-		spot_address(g, R1, part);
-		spot_address(g, R2, text);
-		asm_number(&g->as, R3, types[i]->size);
-		asm_call(&g->as, "dw_strfit");
+		spot_clear(g, part, key_room(types[i]));
+		if (type_is_text(types[i]))
+			key_text(g, part, text, types[i]->size);
+		else
+			key_bytes(g, part, text, types[i]->size);
 		g->level = level;
 	}
 	return key;

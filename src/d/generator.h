@@ -100,13 +100,18 @@ struct spot gen_text(struct generator *g, const struct node *n);
 struct spot gen_routine(struct generator *g, const struct node *n);
 void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from);
 
+/* generate_aggregate.c */
+void place_aggregations(struct generator *g);
+void gen_update(struct generator *g, const struct node *n);
+
 /* generate_variable.c */
+size_t add_map(struct generator *g, struct map m);
 void place_variables(struct generator *g);
 void place_locals(struct generator *g);
 struct spot local_spot(const struct variable *v);
 struct spot gen_variable(struct generator *g, const struct node *n);
 struct spot gen_assignment(struct generator *g, const struct node *n);
 
-/* A map's key, of these values: the scalars take 8 bytes, and the others their type's size. */
+/* A map's key, of these values: each takes its key_room(). */
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
 		    bool by_thread);

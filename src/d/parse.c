@@ -1,7 +1,11 @@
 /* Declarations and clauses. */
 #include "d/parser.h"
 
+#include "base/units.h"
+
 #include <ctype.h>
+
+#define WIDEST_COLUMN 200
 
 static bool is_description_char(const char *at)
 {
@@ -244,6 +248,54 @@ static void test(struct parser *p, struct decl *d)
 	semicolon(p);
 }
 
+/* column: name words number? 'sorted'? 'rising'? '=' expression ';' */
+static void column(struct parser *p, struct decl *d)
+{
+	d->name = parser_expect(p, T_NAME, "the column's name for --json").text;
+	words(p, d);
+	if (p->token.kind == T_NUMBER && p->token.number <= WIDEST_COLUMN)
+		d->number = parser_next(p).number;
+	d->flags |= parser_accept_word(p, "sorted") ? COLUMN_SORTED : 0;
+	d->flags |= parser_accept_word(p, "rising") ? COLUMN_RISING : 0;
+	parser_expect(p, '=', "a width up to 200, 'sorted', 'rising' or '=' and a value");
+	d->value = parse_expression(p);
+	semicolon(p);
+}
+
+/* table: words 'every' number unit 'afresh'? '{' ('column' column | 'note' words ';')... '}' */
+static void table(struct parser *p, struct decl *d)
+{
+	words(p, d);
+	if (!parser_accept_word(p, "every"))
+		parser_unexpected(p, "'every' and the time between redraws");
+
+	struct place at = parser_here(p);
+	unsigned long long count =
+		parser_expect(p, T_NUMBER, "a number, a space and a unit").number;
+	const char *unit = parser_expect(p, T_NAME, "a unit, such as s").text;
+
+	if (!parse_quantity(arena_printf(p->arena, "%llu%s", count, unit), MEASURE_TIME, 0,
+			    &d->number) ||
+	    d->number < NS_PER_MS)
+		trap_fail(&p->trap, at, "this is no time between redraws; write it as in 3 s");
+	d->flags = parser_accept_word(p, "afresh") ? TABLE_AFRESH : 0;
+	parser_expect(p, '{', "'afresh' or '{' and the columns");
+	while (!parser_accept(p, '}')) {
+		struct decl *child = arena_new(p->arena, struct decl);
+
+		*child = (struct decl){ DECL_COLUMN, parser_here(p) };
+		if (parser_accept_word(p, "column")) {
+			column(p, child);
+		} else if (parser_accept_word(p, "note")) {
+			child->kind = DECL_NOTE;
+			only_words(p, child);
+		} else {
+			parser_unexpected(p, "'column', 'note' or '}'");
+		}
+		vec_push(p->arena, &d->children, child);
+	}
+}
+
 static void declarations(struct parser *p, decls *out, int end);
 
 /* when: names '{' declarations '}' */
@@ -294,6 +346,7 @@ static const struct keyword {
 	{ "process", DECL_PROCESS, field },
 	{ "profile", DECL_PROFILE, profile },
 	{ "question", DECL_QUESTION, only_words },
+	{ "table", DECL_TABLE, table },
 	{ "test", DECL_TEST, test },
 	{ "when", DECL_WHEN, when },
 };

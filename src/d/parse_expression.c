@@ -194,6 +194,8 @@ static struct node *primary(struct parser *p)
 		n.type_name.base = types[t.is_long * 2 + t.is_unsigned];
 	} else if (parser_accept(p, T_MACRO)) {
 		n.kind = N_MACRO;
+	} else if (parser_accept(p, T_AGGREGATION)) {
+		n.kind = N_AGGREGATION;
 	} else if (parser_accept(p, T_STRING)) {
 		n.kind = N_STRING;
 		while (p->token.kind == T_STRING && strlen(n.text) < SOURCE_MAX / 256)

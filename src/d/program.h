@@ -3,6 +3,7 @@
  * It does no I/O and knows no particular probe. What it needs from outside is in struct world. */
 #pragma once
 
+#include "d/aggregation.h"
 #include "d/format.h"
 #include "d/function.h"
 #include "d/probe.h"
@@ -17,7 +18,8 @@ struct world {
 	sources library; /* declarations that every profile sees */
 	VEC(struct macro) macros;
 	const struct function *late_functions;
-	bool wants_fields; /* events carry their profile's fields */
+	bool wants_fields;   /* events carry their profile's fields */
+	bool filters_owners; /* user space filters by pid, uid or gid, so rows must carry them */
 
 	/* Adds the probes that match a description. The same probe is always the same pointer. */
 	int (*match)(void *context, const char *description, probes *out, struct diag *d);
@@ -37,6 +39,10 @@ enum action_kind {
 	ACTION_PRINTF,
 	ACTION_FIELD,	 /* one item */
 	ACTION_ANCESTRY, /* the actor's command line, and its ancestors as struct dw_who */
+	ACTION_PRINTA,
+	ACTION_CLEAR,
+	ACTION_TRUNC,	  /* the rows to keep */
+	ACTION_NORMALIZE, /* the divisor */
 };
 
 struct action {
@@ -44,6 +50,7 @@ struct action {
 	const char *name; /* of a field */
 	pieces format;
 	VEC(struct item) items;
+	VEC(const struct aggregation *) aggregations;
 };
 
 /* A clause as it is at one class of probes. */
@@ -90,6 +97,7 @@ enum map_kind {
 	MAP_DATA, /* one value, which starts as program.data */
 	MAP_HASH,
 	MAP_TASK,
+	MAP_ROWS, /* of an aggregation */
 };
 
 struct map {
@@ -107,6 +115,7 @@ struct program {
 	VEC(struct clause *) clauses;
 	VEC(struct action) actions;
 	VEC(struct variable *) variables;
+	VEC(struct aggregation *) aggregations;
 	VEC(struct map) maps;
 	VEC(struct place) fault_sites;
 	struct buf data; /* constants and global variables */

@@ -30,11 +30,12 @@ enum node_kind {
 	N_CAST,	  /* (type_name)a */
 
 	/* From the parser only. */
-	N_NAME,	  /* text, in scope */
-	N_MACRO,  /* $text */
-	N_INDEX,  /* a[list] */
-	N_MEMBER, /* a->text or a.text */
-	N_CALL,	  /* text(list) */
+	N_NAME,	       /* text, in scope */
+	N_MACRO,       /* $text */
+	N_INDEX,       /* a[list] */
+	N_MEMBER,      /* a->text or a.text */
+	N_CALL,	       /* text(list) */
+	N_AGGREGATION, /* text, with its @ */
 
 	/* From the checker only. */
 	N_VARIABLE, /* variable[list] */
@@ -49,6 +50,7 @@ enum node_kind {
 	N_TABLE,    /* table[a], or else b */
 	N_ACTION,   /* sends `list` as action `number` */
 	N_GUARD,    /* runs `list` if a */
+	N_UPDATE,   /* adds to aggregation `number`: `list` is the keys, then the values */
 };
 
 typedef VEC(struct node *) nodes;
@@ -81,6 +83,9 @@ enum decl_kind {
 	DECL_PROCESS,  /* process name on probes "words" = value; */
 	DECL_EVENT,    /* event probes /test/; */
 	DECL_DETAILS,  /* details probes /test/ { body } */
+	DECL_TABLE,    /* table "words" every number flags { children } */
+	DECL_COLUMN,   /* column name "words" number flags = value; */
+	DECL_NOTE,     /* note "words"; */
 
 	/* These guide the composer, and mean nothing to the compiler. */
 	DECL_QUESTION, /* question "words"; */
@@ -89,6 +94,12 @@ enum decl_kind {
 	DECL_KNOB,     /* knob name = words bounds value; */
 	DECL_TEST,     /* test /test/; */
 	DECL_WHEN,     /* when probes { children }, where the probes are invocation names */
+};
+
+enum decl_flag {
+	TABLE_AFRESH = 1,
+	COLUMN_SORTED = 2,
+	COLUMN_RISING = 4,
 };
 
 struct span {
@@ -121,6 +132,8 @@ struct decl {
 	struct node *test, *value;
 	nodes body;
 	bool has_body, is_table;
+	uint64_t number; /* a table's nanoseconds between redraws; a column's least width */
+	unsigned flags;
 	enum scope scope;
 	struct type_name type;
 	VEC(struct parameter) parameters;

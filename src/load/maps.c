@@ -10,6 +10,8 @@
 #define SPARE_FRAMES 8
 #define KEPT_ARGS 1024
 #define ARRAY_ENTRIES 16384
+#define ROW_OVERHEAD 64 /* the kernel's own part of an entry */
+#define KEYLESS_ROWS 4096
 #define SMALL_ENTRY 64 /* larger ones are allocated as they are needed */
 
 static const char *const shared_names[SHARED_MAPS] = { ".data.state", "dw_ring", "dw_frames",
@@ -90,7 +92,18 @@ static int create_shared(struct tracer *t, struct diag *d)
 	return 0;
 }
 
-static struct shape shape_of(const struct map *m)
+/* Rows are made beforehand, since a probe in the allocator or under a lock cannot wait for one. */
+static uint32_t row_count(const struct tracer *t, const struct map *m)
+{
+	uint32_t shards = ((uint32_t)libbpf_num_possible_cpus() - 1) / DW_SHARD_CPUS + 1;
+	uint32_t rows = t->config.rows_size / (m->key_size + m->value_size + ROW_OVERHEAD);
+
+	if (m->key_size == sizeof(uint64_t)) /* no keys: a row for each bucket at most */
+		rows = MIN(rows, KEYLESS_ROWS);
+	return MAX(rows, 1) * MIN(shards, DW_MAX_SHARDS);
+}
+
+static struct shape shape_of(const struct tracer *t, const struct map *m)
 {
 	struct shape s = { BPF_MAP_TYPE_ARRAY, m->key_size, m->value_size, 1, 0 };
 
@@ -98,6 +111,9 @@ static struct shape shape_of(const struct map *m)
 		s.type = BPF_MAP_TYPE_HASH;
 		s.entries = ARRAY_ENTRIES;
 		s.flags = m->key_size + m->value_size > SMALL_ENTRY ? BPF_F_NO_PREALLOC : 0;
+	} else if (m->kind == MAP_ROWS) {
+		s.type = BPF_MAP_TYPE_HASH;
+		s.entries = row_count(t, m);
 	} else if (m->kind == MAP_TASK) {
 		s.type = BPF_MAP_TYPE_TASK_STORAGE;
 		s.entries = 0;
@@ -113,7 +129,7 @@ int maps_create(struct tracer *t, struct diag *d)
 	if (create_shared(t, d) < 0)
 		return -1;
 	vec_each(m, &t->program->maps)
-		if (create(t, m->name, shape_of(m), d) < 0)
+		if (create(t, m->name, shape_of(t, m), d) < 0)
 			return -1;
 	if (bpf_map_update_elem(tracer_map(t, DATA_MAP), &zero, t->program->data.data, BPF_ANY) < 0)
 		return diag_fail(d, "cannot store the script's constants: %s", strerror(errno));

@@ -38,6 +38,12 @@ int tracer_ring(const struct tracer *t, size_t index);
 /* The descriptor of program.maps[index]. */
 int tracer_map(const struct tracer *t, size_t index);
 
+/* Takes out of the kernel what has been added to the aggregations since the last call. `key` is
+ * past its tag word. */
+typedef void (*row_handler)(void *context, const struct aggregation *a, const char *key,
+			    size_t bucket, const uint64_t *words);
+void tracer_collect(struct tracer *t, row_handler take, void *context);
+
 /* A command line that the kernel has kept. */
 bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out);
 

@@ -1,5 +1,7 @@
 #include "output/event.h"
 
+#include "output/printa.h"
+
 static void add_field(struct event *e, struct cursor *c, const struct action *a)
 {
 	const struct item *item = &a->items.at[0];
@@ -70,6 +72,8 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 		case ACTION_ANCESTRY:
 			add_family(e, &c, a);
 			break;
+		default:
+			printa_act(e->printa, &e->details, &c, a);
 		}
 	}
 }

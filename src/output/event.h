@@ -12,6 +12,7 @@ struct field {
 };
 
 struct event {
+	const struct printa *printa; /* set once, for the actions on aggregations */
 	const struct dw_record *record;
 	const struct clause *clause;
 	const struct probe *probe;

@@ -63,13 +63,19 @@ static bool search(const regex_t *regex, struct text *t, struct range r, enum st
 	return true;
 }
 
+static bool number_matches(const regex_t *regex, long long number)
+{
+	char text[24];
+	int length = snprintf(text, sizeof(text), "%lld", number);
+
+	return is_whole(regex, text, (struct range){ 0, (size_t)length });
+}
+
 static bool subject_matches(const regex_t *regex, enum filter_kind kind, const struct dw_record *r)
 {
 	const long long numbers[] = { r->subject_pid, r->subject_uid, r->subject_gid };
-	char text[24];
-	int length = snprintf(text, sizeof(text), "%lld", numbers[kind]);
 
-	return r->subject_pid && is_whole(regex, text, (struct range){ 0, (size_t)length });
+	return r->subject_pid && number_matches(regex, numbers[kind]);
 }
 
 static bool passes(const regex_t *regex, enum filter_kind kind, const struct event *e,
@@ -120,5 +126,35 @@ bool filters_pass_line(const struct filters *f, const char *line, struct buf *co
 		return false;
 	if (coloured)
 		text_add_coloured(coloured, &t);
+	return true;
+}
+
+bool filters_need_owners(const struct filters *f)
+{
+	for (enum filter_kind kind = 0; kind < FILTER_DETAILS; kind++)
+		if (f->each[kind].is_set && !f->each[kind].in_kernel)
+			return true;
+	return false;
+}
+
+bool filters_pass_owners(const struct filters *f, const int64_t *owners)
+{
+	const int64_t *subject = owners + FILTER_DETAILS;
+
+	for (enum filter_kind kind = 0; kind < FILTER_DETAILS; kind++) {
+		const struct filter *one = &f->each[kind];
+
+		if (one->is_set && !one->in_kernel && !number_matches(&one->regex, owners[kind]) &&
+		    !(subject[FILTER_PID] && number_matches(&one->regex, subject[kind])))
+			return false;
+	}
+	return true;
+}
+
+bool filters_pass_row(const struct filters *f, const char *text)
+{
+	for (enum filter_kind kind = FILTER_DETAILS; kind < FILTER_KINDS; kind++)
+		if (f->each[kind].is_set && regexec(&f->each[kind].regex, text, 0, NULL, 0) != 0)
+			return false;
 	return true;
 }

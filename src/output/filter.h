@@ -33,3 +33,8 @@ bool filters_pass(const struct filters *f, const struct event *e, struct text *t
 
 /* Applies FILTER_LINE to other text. If `coloured` is given, the text is added to it. */
 bool filters_pass_line(const struct filters *f, const char *line, struct buf *coloured);
+
+/* For aggregations. `owners` is the pid, uid and gid of the actor, then of the subject. */
+bool filters_need_owners(const struct filters *f);
+bool filters_pass_owners(const struct filters *f, const int64_t *owners);
+bool filters_pass_row(const struct filters *f, const char *text);

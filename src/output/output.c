@@ -15,6 +15,10 @@ int output_open(struct output *o, const char *path, const char *command, struct 
 		o->has_events |= (*c)->is_event;
 	o->style.name_profile = o->program->profiles.count > 1;
 	o->wall_offset = wall_offset_ns();
+	tallies_open(&o->tallies, o->program, o->filters, &o->names);
+	o->printa.tallies = &o->tallies;
+	o->printa.json = o->json ? &o->sink.pending : NULL;
+	o->event.printa = &o->printa;
 	if (sink_open(&o->sink, path, d) < 0)
 		return -1;
 	o->command = command ? command_new(command) : NULL;
@@ -127,6 +131,7 @@ int output_close(struct output *o, struct diag *d)
 	sink_close(&o->sink);
 	event_free(&o->event);
 	text_free(&o->text);
+	tallies_free(&o->tallies);
 	names_free(&o->names);
 	return result;
 }

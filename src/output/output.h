@@ -2,7 +2,17 @@
 #pragma once
 
 #include "output/filter.h"
+#include "output/printa.h"
 #include "output/sink.h"
+
+/* The state of screen.c. */
+struct screen {
+	uint64_t interval; /* in place of the tables' own, or 0 */
+	bool bare;	   /* -q */
+	uint64_t gaps;	   /* warned of so far, on a screen that is then cleared */
+	uint64_t due, drawn;
+	size_t width, height;
+};
 
 /* Fill in the first part, then call output_open(). */
 struct output {
@@ -14,6 +24,9 @@ struct output {
 	bool json, colour;
 	bool hides_events; /* -q with -O */
 	uint64_t limit;	   /* -N, or 0 */
+	struct tallies tallies;
+	struct printa printa;
+	struct screen screen;
 
 	struct command *command;
 	struct event event;

@@ -139,6 +139,15 @@ static void print_number(struct buf *out, const struct piece *p, const struct ty
 	buf_printf(out, text, MAX(p->width, 0), p->precision, (unsigned long long)n);
 }
 
+void print_value(struct buf *out, const struct piece *p, const struct item *item,
+		 struct late_value v)
+{
+	if (p->conversion == 's' || p->conversion == 'c' || p->conversion == 'Y')
+		print_text(out, p, item, v);
+	else
+		print_number(out, p, item->type, v.number);
+}
+
 static int starred(struct cursor *c, const struct item **item)
 {
 	int64_t n = (int64_t)read_item(c, (*item)++).number;
@@ -167,13 +176,7 @@ void print_items(struct buf *out, struct cursor *c, const struct action *action)
 			p.precision = starred(c, &item);
 			p.precision = MAX(p.precision, FORMAT_NONE);
 		}
-
-		struct late_value v = read_item(c, item);
-
-		if (p.conversion == 's' || p.conversion == 'c' || p.conversion == 'Y')
-			print_text(out, &p, item, v);
-		else
-			print_number(out, &p, item->type, v.number);
+		print_value(out, &p, item, read_item(c, item));
 		item++;
 	}
 }

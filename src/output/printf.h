@@ -16,6 +16,8 @@ struct late_value read_item(struct cursor *c, const struct item *item);
 
 /* Text that is not the script's own is escaped. */
 void print_items(struct buf *out, struct cursor *c, const struct action *action);
+void print_value(struct buf *out, const struct piece *p, const struct item *item,
+		 struct late_value v);
 
 /* "2026 Aug  3 09:41:07", in local time. */
 void add_date(struct buf *out, uint64_t wall_ns);

@@ -145,7 +145,8 @@ static void add_event(struct composer *c)
 	add_test(c);
 	buf_add_text(&c->text, ";\n");
 	add_own_details(c);
-	if (!c->request->details.count && !(c->profile && profile_decl(c->profile, DECL_DETAILS)))
+	if (!c->request->details.count && !(c->profile && (profile_decl(c->profile, DECL_DETAILS) ||
+							   profile_decl(c->profile, DECL_TABLE))))
 		buf_add_text(&c->text, "details { printf(\"%s\", this->args0); }\n");
 }
 
@@ -161,6 +162,8 @@ static int read_knob(struct composer *c, const struct decl *knob, struct diag *d
 	if (!parse_quantity(one, measure, 0, &scale))
 		return place_fail(d, knob->place, "unknown unit '%s'; use us, ms, s or bytes",
 				  unit);
+	if (c->request->histogram) /* a median is of all events, unless the user says otherwise */
+		value = 0;
 	if (set && *set && !given && (!parse_digits(set, &value) || value > INT64_MAX / scale))
 		return diag_fail(
 			d,
@@ -179,13 +182,14 @@ static int read_knob(struct composer *c, const struct decl *knob, struct diag *d
 	return 0;
 }
 
-static bool guides_the_composer(const struct decl *d)
+static bool guides_the_composer(const struct composer *c, const struct decl *d)
 {
 	return d->kind == DECL_QUESTION || d->kind == DECL_EXAMPLE || d->kind == DECL_NAME ||
-	       d->kind == DECL_KNOB || d->kind == DECL_TEST;
+	       (d->kind == DECL_KNOB && !c->request->histogram) || d->kind == DECL_TEST;
 }
 
-/* The event goes where the first details are, so that clauses after those can clean up. */
+/* The event goes where the first details or the table are, so that clauses after those can clean
+ * up. */
 static int add_profile(struct composer *c, struct diag *d)
 {
 	const struct decl *knob = profile_decl(c->profile, DECL_KNOB);
@@ -197,17 +201,22 @@ static int add_profile(struct composer *c, struct diag *d)
 		return diag_fail(
 			d, "profile %s has no threshold for --min to set; use -t to narrow it",
 			c->profile->name);
+	if (!knob && c->request->histogram)
+		return diag_fail(d,
+				 "profile %s measures no time or size for --hist; choose one with "
+				 "a knob, such as slow",
+				 c->profile->name);
 	if (knob && read_knob(c, knob, d) < 0)
 		return -1;
 	vec_each(each, &c->profile->decls) {
 		const struct decl *decl = *each;
 
-		if (decl->kind == DECL_DETAILS && !has_event) {
+		if ((decl->kind == DECL_DETAILS || decl->kind == DECL_TABLE) && !has_event) {
 			add_event(c);
 			has_event = true;
 			last = DECL_DETAILS;
 		}
-		if (guides_the_composer(decl) ||
+		if (guides_the_composer(c, decl) ||
 		    (decl->kind == DECL_DETAILS && c->request->details.count))
 			continue;
 		if (decl->kind != last)
@@ -249,6 +258,9 @@ static int add_question(struct composer *c, const struct question *q, struct dia
 		return add_profile(c, d);
 	if (c->request->minimum)
 		return diag_fail(d, "--min sets a profile's threshold; name one with -X");
+	if (c->request->histogram)
+		return diag_fail(
+			d, "--hist draws a profile's measure; name one with -X, such as slow");
 	add_event(c);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "run/session.h"
 
 #include "output/notice.h"
+#include "output/screen.h"
 #include "run/reader.h"
 #include "run/signals.h"
 
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #define WARN_EVERY NS_PER_SEC
+#define MANY_ROWS 64   /* are collected before they are asked for, to keep room in the kernel */
 #define SETTLE_US 1000 /* for a hook that was under way when the probes went off */
 
 /* The counts that have been reported so far. */
@@ -55,6 +57,8 @@ static void report_gaps(struct session *s, struct gaps *told)
 			    now.skipped - told->skipped);
 	if (now.faults > told->faults)
 		warn_of_faults(s, now.faults - told->faults);
+	screen_report_drops(s->output);
+	s->output->screen.gaps = now.skipped + now.faults;
 	*told = now;
 }
 
@@ -66,6 +70,11 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		uint64_t now = now_ns(), due = tracer_tick(s->tracer, now);
 
 		reader_poll(r);
+		if (tracer_state(s->tracer)->rows_made >= MANY_ROWS)
+			tallies_collect(&s->output->tallies);
+
+		uint64_t redraw = screen_tick(s->output, now);
+
 		output_flush(s->output);
 		if (now >= told->next_look)
 			report_gaps(s, told);
@@ -76,7 +85,7 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		if (now >= end || output_is_done(s->output))
 			return ENDED_BY_LIMIT;
 
-		int ready = reader_wait(r, MIN(due, end));
+		int ready = reader_wait(r, MIN(MIN(due, redraw), end));
 
 		if (ready >= 0 && ready == s->child->pidfd)
 			return stop_signal ? ENDED_BY_SIGNAL : ENDED_BY_CHILD;
@@ -106,6 +115,7 @@ int session_run(struct session *s, struct diag *d)
 	reader_drain(r, &stop_is_late);
 	tracer_finish(s->tracer);
 	reader_drain(r, &stop_is_late);
+	screen_finish(s->output);
 	output_flush(s->output);
 	report_gaps(s, &told);
 	reader_free(r);

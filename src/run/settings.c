@@ -1,5 +1,8 @@
 #include "run/settings.h"
 
+#include "base/units.h"
+
+#define DEFAULT_ROWS_SIZE (1U << 20)
 #define DEFAULT_MAX_ARGS 64
 #define DEFAULT_MAX_DEPTH 64
 
@@ -80,14 +83,63 @@ static const char *set_flow(struct settings *s, const char *value)
 	return NULL;
 }
 
+static const char *set_rows_size(struct settings *s, const char *value)
+{
+	uint64_t size;
+
+	if (!parse_quantity(value, MEASURE_SIZE, 1, &size) || !size || size > 1U << 30)
+		return "takes a size up to 1G, as in 4M";
+	s->config.rows_size = (uint32_t)size;
+	return NULL;
+}
+
+static const char *set_redraw(struct settings *s, const char *value)
+{
+	return parse_period(value, &s->redraw) && s->redraw >= NS_PER_MS
+		       ? NULL
+		       : "takes a time of 1 ms or more, as in 500ms, 3s or 10hz";
+}
+
+static const char *set_sort_by_key(struct settings *s, const char *value)
+{
+	s->order.by_key = true;
+	return NULL;
+}
+
+static const char *set_sort_reversed(struct settings *s, const char *value)
+{
+	s->order.descending = true;
+	return NULL;
+}
+
+static const char *set_sort_position(struct settings *s, const char *value)
+{
+	uint32_t index = 0;
+	const char *wrong = number(value, &index);
+
+	s->order.index = index;
+	return wrong;
+}
+
 static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: dwatch is always so */
 } known[] = {
-	{ "ancestry", set_ancestry }, { "execname", set_execname },
-	{ "flow", set_flow },	      { "gid", set_gid },
-	{ "maxargs", set_max_args },  { "maxdepth", set_max_depth },
-	{ "pid", set_pid },	      { "quiet", NULL },
+	{ "aggsize", set_rows_size },
+	{ "aggsortkey", set_sort_by_key },
+	{ "aggsortkeypos", set_sort_position },
+	{ "aggsortpos", set_sort_position },
+	{ "aggsortrev", set_sort_reversed },
+	{ "hist", NULL },
+	{ "redraw", set_redraw },
+	{ "ancestry", set_ancestry },
+	{ "execname", set_execname },
+	{ "flow", set_flow },
+	{ "gid", set_gid },
+	{ "maxargs", set_max_args },
+	{ "maxdepth", set_max_depth },
+	{ "pid", set_pid },
+	{ "quiet", NULL },
 	{ "uid", set_uid },
 };
 
@@ -111,7 +163,8 @@ static int apply(struct settings *s, const struct decl *option, struct diag *d)
 int settings_read(const struct program *p, struct settings *out, struct diag *d)
 {
 	*out = (struct settings){ .config = { .max_args = DEFAULT_MAX_ARGS,
-					      .max_depth = DEFAULT_MAX_DEPTH } };
+					      .max_depth = DEFAULT_MAX_DEPTH,
+					      .rows_size = DEFAULT_ROWS_SIZE } };
 	vec_each(option, &p->options)
 		if (apply(out, *option, d) < 0)
 			return -1;

@@ -3,10 +3,13 @@
 
 #include "bpf/abi.h"
 #include "d/program.h"
+#include "output/tally.h"
 
 struct settings {
 	struct dw_config config;
 	bool flow;
+	uint64_t redraw;	  /* nanoseconds, in place of the tables' own; or 0 */
+	struct tally_order order; /* of printa() */
 };
 
 int settings_read(const struct program *p, struct settings *out, struct diag *d);

@@ -1,0 +1,407 @@
+/* Aggregations: updates, the actions on them, and the tables and histograms made of them. */
+#include "d/checker.h"
+
+#include "bpf/abi.h"
+
+#define MAX_BUCKETS 4096
+#define MAX_KEY_BYTES 8192
+#define HISTOGRAM_STEPS 32 /* to each power of two */
+
+static const struct summary_function {
+	const char *name;
+	size_t least, most; /* arguments */
+	unsigned words;
+} functions[] = {
+	[SUMMARY_COUNT] = { "count", 0, 0, 1 },
+	[SUMMARY_SUM] = { "sum", 1, 1, 1 },
+	[SUMMARY_MIN] = { "min", 1, 1, 1 },
+	[SUMMARY_MAX] = { "max", 1, 1, 1 },
+	[SUMMARY_AVG] = { "avg", 1, 1, 2 },
+	[SUMMARY_STDDEV] = { "stddev", 1, 1, 4 },
+	[SUMMARY_QUANTIZE] = { "quantize", 1, 2, 1 },
+	[SUMMARY_LQUANTIZE] = { "lquantize", 3, 5, 1 },
+	[SUMMARY_LLQUANTIZE] = { "llquantize", 5, 6, 1 },
+	[SUMMARY_HISTOGRAM] = { "histogram", 1, 1, 1 },
+};
+
+/* An enum summary_kind, or -1. */
+static int summary_of(const struct node *n)
+{
+	for (size_t i = 0; n->kind == N_CALL && i < ARRAY_SIZE(functions); i++)
+		if (streq(functions[i].name, n->text))
+			return (int)i;
+	return -1;
+}
+
+bool is_summary(const struct node *call)
+{
+	return summary_of(call) >= 0;
+}
+
+static struct aggregation *find(const struct checker *c, const char *name)
+{
+	vec_each(a, &c->space->aggregations)
+		if (streq((*a)->name, name))
+			return *a;
+	return NULL;
+}
+
+static struct aggregation *find_or_add(struct checker *c, const struct node *at, const char *name,
+				       size_t key_count)
+{
+	struct aggregation *a = find(c, name);
+
+	if (a && a->keys.count != key_count)
+		check_fail(c, at, "%s takes %zu in its brackets elsewhere, but %zu here", name,
+			   a->keys.count, key_count);
+	if (a)
+		return a;
+	if (key_count > MAX_AGGREGATION_KEYS)
+		check_fail(c, at, "an aggregation takes at most %d keys", MAX_AGGREGATION_KEYS);
+	if (c->program->aggregations.count == DW_MAX_AGGREGATIONS)
+		check_fail(c, at, "the script has over %d aggregations; use fewer",
+			   DW_MAX_AGGREGATIONS);
+	a = arena_new(c->arena, struct aggregation);
+	*a = (struct aggregation){ name, c->space->profile, c->program->aggregations.count,
+				   .has_owner_keys = c->world->filters_owners };
+	while (a->keys.count < key_count)
+		vec_push(c->arena, &a->keys, NULL);
+	vec_push(c->arena, &c->space->aggregations, a);
+	vec_push(c->arena, &c->program->aggregations, a);
+	c->learned = true;
+	return a;
+}
+
+static struct node *check_key(struct checker *c, const struct type **known, const struct node *n)
+{
+	struct node *key = storable(c, check(c, n));
+	const struct type *t = key->type;
+
+	if (t->kind != TY_LATE)
+		t = key_type(c, key, t);
+	else if (t->size > MAX_KEY_BYTES)
+		check_fail(c, n, "%s() is too large to be a key", t->name);
+	if (!is_zero(key) || !c->inferring)
+		widen(c, known, t);
+	if (*known && (*known)->kind == TY_INT && t->kind == TY_INT)
+		return key; /* it is kept in 64 bits, and so stays what it is */
+	return *known ? convert(c, key, *known) : key;
+}
+
+static void add_owner_keys(struct checker *c, const struct node *at, nodes *out)
+{
+	static const char *const members[] = { "pid", "uid", "gid" };
+	struct node subject = { N_FIRE, .type = &type_party,
+				.number = offsetof(struct dw_fire, subject) };
+	struct node *parties[] = { make_actor(c, at), make_node(c, at, subject) };
+
+	for (size_t i = 0; i < OWNER_KEYS; i++) {
+		struct node *key = check_party_member(c, at, parties[i / 3], members[i % 3]);
+
+		vec_push(c->arena, out, key);
+	}
+}
+
+static int64_t constant(struct checker *c, const struct node *call, size_t index, int64_t least,
+			int64_t most)
+{
+	struct node *n = check(c, call->list.at[index]);
+
+	if (n->kind != N_NUMBER || (int64_t)n->number < least || (int64_t)n->number > most)
+		check_fail(c, n, "this argument of %s() must be a constant from %lld to %lld",
+			   call->text, (long long)least, (long long)most);
+	return (int64_t)n->number;
+}
+
+static void add_bound(struct checker *c, const struct node *call, struct aggregation *a, int64_t n)
+{
+	if (a->bounds.count == MAX_BUCKETS)
+		check_fail(c, call, "%s() would have over %d buckets; take larger steps",
+			   call->text, MAX_BUCKETS);
+	vec_push(c->arena, &a->bounds, n);
+}
+
+static void linear_bounds(struct checker *c, const struct node *call, struct aggregation *a)
+{
+	const int64_t far = INT64_MAX / 4;
+	int64_t low = constant(c, call, 1, -far, far), high = constant(c, call, 2, low + 1, far);
+	int64_t step = call->list.count > 3 ? constant(c, call, 3, 1, high - low) : 1;
+
+	for (int64_t n = low; n <= high; n += step)
+		add_bound(c, call, a, n);
+}
+
+static void log_linear_bounds(struct checker *c, const struct node *call, struct aggregation *a)
+{
+	int64_t factor = constant(c, call, 1, 2, UINT16_MAX), low = constant(c, call, 2, 0, 62);
+	int64_t high = constant(c, call, 3, low, 62),
+		steps = constant(c, call, 4, factor, UINT16_MAX);
+	int64_t from = 1, to;
+
+	for (int64_t order = 0; order <= high; order++, from = to) {
+		if (__builtin_mul_overflow(from, factor, &to))
+			check_fail(c, call,
+				   "llquantize() would pass 64 bits; lower its magnitudes");
+		if (steps % factor || (order >= low && to > steps && to % steps))
+			check_fail(c, call->list.at[4],
+				   "the steps must be a multiple of the factor and divide its "
+				   "powers, as 20 does for 10");
+		for (int64_t n = from; order >= low && n < to; n += to / MIN(to, steps))
+			add_bound(c, call, a, n);
+	}
+	add_bound(c, call, a, from);
+}
+
+static void make_bounds(struct checker *c, const struct node *call, enum summary_kind kind,
+			struct aggregation *a)
+{
+	int64_t steps = kind == SUMMARY_HISTOGRAM ? HISTOGRAM_STEPS : 1;
+
+	add_bound(c, call, a, INT64_MIN);
+	if (kind == SUMMARY_LQUANTIZE) {
+		linear_bounds(c, call, a);
+	} else if (kind == SUMMARY_LLQUANTIZE) {
+		log_linear_bounds(c, call, a);
+	} else {
+		for (int bit = 62; kind == SUMMARY_QUANTIZE && bit > 0; bit--)
+			add_bound(c, call, a, 1 - (1LL << bit));
+		add_bound(c, call, a, 0);
+		for (int bit = 0; bit < 63; bit++) {
+			int64_t power = 1LL << bit;
+
+			for (int64_t more = 0; more < power; more += MAX(power / steps, 1))
+				add_bound(c, call, a, power + more);
+		}
+	}
+}
+
+static void agree_on_bounds(struct checker *c, const struct node *call, enum summary_kind kind,
+			    struct aggregation *a)
+{
+	struct aggregation here = { 0 };
+
+	if (a->bounds.count && kind != SUMMARY_LQUANTIZE && kind != SUMMARY_LLQUANTIZE)
+		return;
+	make_bounds(c, call, kind, &here);
+	if (!a->bounds.count)
+		a->bounds = here.bounds;
+	if (a->bounds.count != here.bounds.count ||
+	    memcmp(a->bounds.at, here.bounds.at, here.bounds.count * sizeof(int64_t)) != 0)
+		check_fail(c, call, "%s has other buckets elsewhere; make the arguments agree",
+			   a->name);
+}
+
+static void add_value(struct checker *c, const struct node *call, size_t index, nodes *out)
+{
+	struct node *value = index < call->list.count
+				     ? convert(c, check(c, call->list.at[index]), &type_long)
+				     : make_number(c, call, &type_long, 1);
+
+	vec_push(c->arena, out, value);
+}
+
+/* Adds the summary's value to `out`; a distribution's weight follows that. */
+static void check_summary(struct checker *c, struct aggregation *a, size_t index,
+			  const struct node *call, nodes *out)
+{
+	enum summary_kind kind = (enum summary_kind)summary_of(call);
+	const struct summary_function *f = &functions[kind];
+
+	count_arguments(c, call, f->least, f->most);
+	if (index == a->summaries.count) {
+		vec_push(c->arena, &a->summaries, ((struct summary){ kind, a->words }));
+		a->words += f->words;
+	}
+	if (a->summaries.at[index].kind != kind)
+		check_fail(c, call, "%s is a %s() elsewhere; give this one a name of its own",
+			   a->name, functions[a->summaries.at[index].kind].name);
+	add_value(c, call, 0, out);
+	if (kind < SUMMARY_QUANTIZE)
+		return;
+	agree_on_bounds(c, call, kind, a);
+	add_value(c, call, MAX(f->most - 1, 1), out);
+}
+
+static struct node *make_update(struct checker *c, const struct node *at, struct aggregation *a,
+				const nodes *keys, const nodes *calls)
+{
+	struct node update = { N_UPDATE, .type = &type_void, .number = a->number };
+
+	for (size_t i = 0; i < keys->count; i++) {
+		struct node *key = check_key(c, &a->keys.at[i], keys->at[i]);
+
+		vec_push(c->arena, &update.list, key);
+	}
+	if (a->has_owner_keys)
+		add_owner_keys(c, at, &update.list);
+	for (size_t i = 0; i < calls->count; i++)
+		check_summary(c, a, i, calls->at[i], &update.list);
+	c->clause->is_filtered = true;
+	return make_node(c, at, update);
+}
+
+struct node *check_update(struct checker *c, const struct node *n)
+{
+	const struct node *name = n->a->kind == N_INDEX ? n->a->a : n->a;
+	struct node *call = n->b;
+
+	if (n->op || !is_summary(call))
+		check_fail(c, n,
+			   "an aggregation is only assigned count(), sum(), min(), max(), avg(), "
+			   "stddev() or a distribution such as quantize()");
+	return make_update(c, n, find_or_add(c, name, name->text, n->a->list.count), &n->a->list,
+			   &(nodes){ &call, 1, 1 });
+}
+
+static const char *own_name(const struct checker *c)
+{
+	return c->space->profile ? c->space->profile : "table";
+}
+
+struct node *check_table(struct checker *c, const struct decl *table)
+{
+	struct node at = { .place = table->place };
+	struct aggregation layout = { 0 };
+	nodes keys = { 0 }, calls = { 0 };
+
+	vec_each(child, &table->children) {
+		const struct decl *d = *child;
+
+		if (d->kind != DECL_COLUMN)
+			continue;
+
+		nodes *list = is_summary(d->value) ? &calls : &keys;
+
+		if (summary_of(d->value) >= SUMMARY_QUANTIZE)
+			check_fail(c, d->value,
+				   "a distribution does not fit in a column; use avg()");
+		if (list == &keys && (d->flags & COLUMN_RISING))
+			check_fail(c, d->value, "a key cannot rise; mark a column such as sum()");
+		vec_push(c->arena, &layout.columns,
+			 ((struct column){ d, list == &keys, list->count }));
+		vec_push(c->arena, list, d->value);
+	}
+	if (!calls.count || calls.count > MAX_SUMMARIES)
+		check_fail(c, &at, "a table needs 1 to %d columns such as count() or sum()",
+			   MAX_SUMMARIES);
+
+	struct aggregation *a = find_or_add(c, &at, own_name(c), keys.count);
+
+	a->table = table;
+	a->columns = layout.columns;
+	return make_update(c, &at, a, &keys, &calls);
+}
+
+struct node *check_histogram(struct checker *c, const struct decl *knob)
+{
+	struct node *measure = knob->value;
+	struct node call = { N_CALL, knob->place, .text = "histogram", .list = { &measure, 1, 1 } };
+	struct node *calls[] = { &call };
+	struct aggregation *a = find_or_add(c, &call, own_name(c), 0);
+
+	a->knob = knob;
+	return make_update(c, &call, a, &(nodes){ 0 }, &(nodes){ calls, 1, 1 });
+}
+
+static const struct aggregation *named(struct checker *c, const struct node *n)
+{
+	struct nearest near = { .typed = n->text };
+
+	if (n->kind != N_AGGREGATION)
+		check_fail(c, n, "this must be an aggregation's name, such as @calls");
+	if (find(c, n->text))
+		return find(c, n->text);
+	vec_each(a, &c->space->aggregations)
+		nearest_offer(&near, (*a)->name);
+	check_fail(c, n, "nothing is ever added to %s%s", n->text,
+		   nearest_hint(&near, "; assign it count() or the like somewhere"));
+}
+
+static bool is_textual(const struct type *t)
+{
+	return t && (t->kind == TY_STRING || t->kind == TY_LATE);
+}
+
+static void check_joinable(struct checker *c, const struct node *at, const struct aggregation *a,
+			   const struct aggregation *b)
+{
+	bool same = a->keys.count == b->keys.count;
+
+	for (size_t i = 0; same && i < a->keys.count; i++)
+		same = is_textual(a->keys.at[i]) == is_textual(b->keys.at[i]);
+	if (!same)
+		check_fail(c, at, "%s and %s have different keys; print them apart", a->name,
+			   b->name);
+}
+
+static void check_row_format(struct checker *c, const struct node *at, const struct action *action)
+{
+	const struct aggregation *a = action->aggregations.at[0];
+	size_t keys = 0, values = 0, count = action->aggregations.count;
+
+	vec_each(p, &action->format) {
+		bool wants_text = format_takes_text(p->conversion);
+
+		if (p->width == FORMAT_STAR || p->precision == FORMAT_STAR)
+			check_fail(c, at, "printa() has no value for a *; write the number");
+		if (!p->conversion)
+			continue;
+		if (p->is_aggregated && wants_text)
+			check_fail(c, at, "an aggregation's value is a number; use %%@d");
+		if (p->is_aggregated && ++values > count && count > 1)
+			check_fail(c, at, "the format has more %%@ than there are aggregations");
+		if (p->is_aggregated)
+			continue;
+		if (keys == a->keys.count)
+			check_fail(c, at, "%s has only %zu key%s; its value is printed by %%@d",
+				   a->name, keys, keys == 1 ? "" : "s");
+
+		const struct type *t = a->keys.at[keys++];
+
+		if (is_textual(t) != wants_text)
+			check_fail(c, at, "key %zu of %s is %s; use %s for it", keys, a->name,
+				   is_textual(t) ? "text" : "a number",
+				   is_textual(t) ? "%s" : "%d");
+	}
+}
+
+struct node *check_printa(struct checker *c, const struct node *call)
+{
+	struct action action = { ACTION_PRINTA };
+
+	count_arguments(c, call, 1, MAX_SUMMARIES + 1);
+
+	bool has_format = call->list.count > 1 && call->list.at[0]->kind != N_AGGREGATION;
+
+	for (size_t i = has_format; i < call->list.count; i++) {
+		const struct aggregation *a = named(c, call->list.at[i]);
+
+		vec_push(c->arena, &action.aggregations, a);
+		check_joinable(c, call->list.at[i], action.aggregations.at[0], a);
+	}
+	if (has_format) {
+		action.format = check_format(c, call->list.at[0]);
+		check_row_format(c, call->list.at[0], &action);
+	}
+	return make_action(c, call, action, (nodes){ 0 });
+}
+
+/* clear(@a), trunc(@a[, n]), normalize(@a, n) and denormalize(@a). */
+struct node *check_upkeep(struct checker *c, const struct node *call)
+{
+	bool truncates = streq(call->text, "trunc"), divides = streq(call->text, "normalize");
+	struct action action = { truncates		      ? ACTION_TRUNC
+				 : streq(call->text, "clear") ? ACTION_CLEAR
+							      : ACTION_NORMALIZE };
+
+	count_arguments(c, call, 1 + divides, 1 + (truncates || divides));
+
+	const struct aggregation *a = named(c, call->list.at[0]);
+	struct node *n = call->list.count > 1 ? convert(c, check(c, call->list.at[1]), &type_long)
+					      : make_number(c, call, &type_long, !truncates);
+
+	if (divides && n->kind == N_NUMBER && (int64_t)n->number <= 0)
+		check_fail(c, n, "normalize() divides by this, so it must be above 0");
+	vec_push(c->arena, &action.aggregations, a);
+	return make_action(c, call, action, (nodes){ &n, 1, 1 });
+}

@@ -1,0 +1,197 @@
+#include "output/distribution.h"
+
+#include "base/units.h"
+#include "output/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define BAR 40
+#define LABEL 48
+
+/* A bucket as it is shown. A histogram's fine ones are joined into powers of two. */
+struct bucket {
+	int64_t low, high, weight; /* both ends are in it */
+};
+
+struct buckets {
+	struct arena arena;
+	VEC(struct bucket) list;
+	size_t first, end; /* the stretch that has weight */
+	double total, most;
+};
+
+static void buckets_free(struct buckets *b)
+{
+	arena_release(&b->arena);
+}
+
+static double size_of(int64_t weight)
+{
+	return weight < 0 ? -(double)weight : (double)weight;
+}
+
+static void gather(struct buckets *b, const struct tally *t, const struct tally_row *row)
+{
+	const struct aggregation *a = t->of;
+	bool joins = a->summaries.at[0].kind == SUMMARY_HISTOGRAM;
+
+	for (size_t i = 0; i < a->bounds.count; i++) {
+		int64_t low = a->bounds.at[i];
+
+		if (!joins || low <= 0 || !(low & (low - 1)))
+			vec_push(&b->arena, &b->list, ((struct bucket){ low }));
+
+		struct bucket *last = &b->list.at[b->list.count - 1];
+
+		last->high = i + 1 < a->bounds.count ? a->bounds.at[i + 1] - 1 : INT64_MAX;
+		last->weight += row ? (int64_t)row->words[i] : 0;
+	}
+	for (size_t i = 0; i < b->list.count; i++) {
+		double size = size_of(b->list.at[i].weight);
+
+		b->total += size;
+		b->most = MAX(b->most, size);
+		if (b->list.at[i].weight) {
+			b->first = b->end ? b->first : i;
+			b->end = i + 1;
+		}
+	}
+}
+
+static void label_of(char label[LABEL], enum summary_kind kind, const struct bucket *b)
+{
+	bool has_ends = kind == SUMMARY_LQUANTIZE || kind == SUMMARY_LLQUANTIZE;
+
+	if (b->low == INT64_MIN && kind != SUMMARY_QUANTIZE)
+		snprintf(label, LABEL, "< %" PRId64, b->high + 1);
+	else if (b->high == INT64_MAX && has_ends)
+		snprintf(label, LABEL, ">= %" PRId64, b->low);
+	else
+		snprintf(label, LABEL, "%" PRId64, b->low < 0 && !has_ends ? b->high : b->low);
+}
+
+void distribution_add_text(struct buf *out, const struct tally *t, const struct tally_row *row)
+{
+	CLEANUP(buckets_free) struct buckets b = { 0 };
+	char label[LABEL];
+
+	gather(&b, t, row);
+	buf_printf(out, "\n%16s %41s %s\n", "value", "------------- Distribution -------------",
+		   "count");
+	for (size_t i = b.first - (b.first > 0); b.end && i <= b.end && i < b.list.count; i++) {
+		size_t bar = (size_t)(size_of(b.list.at[i].weight) * BAR / b.total + 0.5);
+
+		label_of(label, t->of->summaries.at[0].kind, &b.list.at[i]);
+		buf_printf(out, "%16s |", label);
+		buf_fill(out, '@', bar);
+		buf_fill(out, ' ', BAR - bar);
+		buf_printf(out, " %" PRId64 "\n", b.list.at[i].weight / t->divisor);
+	}
+}
+
+static void add_end(struct buf *out, const char *key, int64_t value, bool is_absent)
+{
+	if (is_absent)
+		json_text(out, key, NULL);
+	else
+		json_number(out, key, value);
+}
+
+void distribution_add_json(struct buf *out, const struct tally *t, const struct tally_row *row)
+{
+	CLEANUP(buckets_free) struct buckets b = { 0 };
+	const char *before = "{";
+
+	gather(&b, t, row);
+	buf_add_char(out, '[');
+	vec_each(one, &b.list) {
+		if (!one->weight)
+			continue;
+		buf_add_text(out, before);
+		add_end(out, "min", one->low, one->low == INT64_MIN);
+		add_end(out, "max", one->high, one->high == INT64_MAX);
+		json_number(out, "count", one->weight / t->divisor);
+		buf_add_char(out, '}');
+		before = ",{";
+	}
+	buf_add_char(out, ']');
+}
+
+static bool measures_time(const struct tally *t)
+{
+	const char *unit = strchr(t->of->knob->words, ' ') + 1;
+	char one[LABEL];
+	uint64_t ignored;
+
+	snprintf(one, sizeof(one), "1%s", unit);
+	return parse_quantity(one, MEASURE_TIME, 0, &ignored);
+}
+
+/* In the largest unit that leaves a whole number, to three digits or so. */
+static const char *quantity(char text[LABEL], const struct tally *t, int64_t value)
+{
+	static const char *const units[2][4] = { { "B", "KiB", "MiB", "GiB" },
+						 { "ns", "us", "ms", "s" } };
+	bool is_time = measures_time(t);
+	double scaled = (double)value, step = is_time ? 1000 : 1024;
+	size_t unit = 0;
+
+	for (; unit < 3 && scaled >= step; unit++)
+		scaled /= step;
+	snprintf(text, LABEL, "%.*f %s",
+		 scaled >= 100 || scaled == (double)(int64_t)scaled ? 0 : 1 + (scaled < 10), scaled,
+		 units[is_time][unit]);
+	return text;
+}
+
+void histogram_add_text(struct buf *out, const struct tally *t, size_t width)
+{
+	CLEANUP(buckets_free) struct buckets b = { 0 };
+	const struct tally_row *row = t->count ? t->rows[0] : NULL;
+	const size_t labels = 34, room = MIN(MAX(width, labels + 2) - labels - 1, 60);
+	char low[LABEL], high[LABEL];
+
+	gather(&b, t, row);
+	buf_printf(out, "%s: %.0f event%s", t->of->name, b.total, b.total == 1 ? "" : "s");
+	if (row && tally_percentile(t, row, 50) >= 0)
+		buf_printf(out, ", median %s, 99th percentile %s",
+			   quantity(low, t, tally_percentile(t, row, 50)),
+			   quantity(high, t, tally_percentile(t, row, 99)));
+	buf_add_char(out, '\n');
+	for (size_t i = b.first, shown = 0; i < b.end; i++) {
+		const struct bucket *one = &b.list.at[i];
+		size_t bar = (size_t)(size_of(one->weight) * (double)room / b.most);
+
+		if (!shown && !one->weight)
+			continue;
+		shown += one->low >= 0;
+		if (one->low < 0)
+			buf_printf(out, "%21s", "unknown");
+		else
+			buf_printf(out, "%8s to %9s", quantity(low, t, one->low),
+				   quantity(high, t, one->high + (one->high < INT64_MAX)));
+		buf_printf(out, " %10" PRId64 " |", one->weight);
+		buf_fill(out, '@', MAX(bar, one->weight > 0));
+		buf_add_char(out, '\n');
+	}
+}
+
+void histogram_add_json(struct buf *out, const struct tally *t, uint64_t wall_ns)
+{
+	const struct tally_row *row = t->count ? t->rows[0] : NULL;
+	int64_t median = row ? tally_percentile(t, row, 50) : -1;
+
+	json_begin(out, "row", wall_ns);
+	json_text(out, "profile", t->of->profile);
+	json_key(out, "fields");
+	buf_add_char(out, '{');
+	json_text(out, "unit", measures_time(t) ? "ns" : "bytes");
+	json_number(out, "count", row ? tally_value(t, row, 0) : 0);
+	add_end(out, "median", median, median < 0);
+	add_end(out, "p99", row ? tally_percentile(t, row, 99) : 0, median < 0);
+	json_key(out, "buckets");
+	distribution_add_json(out, t, row);
+	buf_add_char(out, '}');
+	json_end(out);
+}

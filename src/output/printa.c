@@ -1,0 +1,209 @@
+#include "output/printa.h"
+
+#include "output/distribution.h"
+#include "output/json.h"
+
+#include <inttypes.h>
+
+#define TEXT_WIDTH 50 /* DTrace's columns */
+#define NUMBER_WIDTH 16
+
+void key_add_text(struct buf *out, const struct type *t, const struct tally_key *key)
+{
+	if (key->text)
+		buf_add_escaped(out, key->text, strlen(key->text));
+	else if (t->kind == TY_POINTER)
+		buf_printf(out, "0x%" PRIx64, key->number);
+	else if (t->is_signed)
+		buf_add_signed(out, (int64_t)key->number);
+	else
+		buf_add_unsigned(out, key->number);
+}
+
+void key_add_json(struct buf *out, const struct type *t, const struct tally_key *key)
+{
+	if (key->text)
+		buf_add_json(out, key->text, strlen(key->text));
+	else
+		key_add_text(out, t->kind == TY_POINTER ? &type_ulong : t, key);
+}
+
+/* One key of the aggregations that are printed together. A row is NULL where one lacks it. */
+struct line {
+	const struct aggregation *first;
+	const struct tally_key *keys;
+	size_t count;
+	struct tally *tallies[MAX_SUMMARIES + 1];
+	const struct tally_row *rows[MAX_SUMMARIES + 1];
+};
+
+static void add_value(struct buf *out, const struct line *l, size_t i, const struct piece *p)
+{
+	const struct tally *t = l->tallies[i];
+
+	if (t->of->bounds.count)
+		distribution_add_text(out, t, l->rows[i]);
+	else
+		print_value(out, p, &(struct item){ &type_long },
+			    (struct late_value){
+				    l->rows[i] ? (uint64_t)tally_value(t, l->rows[i], 0) : 0 });
+}
+
+static void add_key(struct buf *out, const struct line *l, size_t i, struct piece p)
+{
+	const struct tally_key *key = &l->keys[i];
+	struct late_value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
+
+	print_value(out, &p, &(struct item){ l->first->keys.at[i] }, v);
+}
+
+static void add_formatted(struct buf *out, const struct line *l, const pieces *format)
+{
+	size_t keys = 0, values = 0;
+
+	vec_each(p, format) {
+		buf_add(out, p->text, p->length);
+		if (p->is_aggregated)
+			add_value(out, l, values++ % l->count, p);
+		else if (p->conversion)
+			add_key(out, l, keys++, *p);
+	}
+}
+
+static void add_plain(struct buf *out, const struct line *l)
+{
+	const struct piece text = { .conversion = 's', "-", TEXT_WIDTH, FORMAT_NONE };
+	struct piece number = { .conversion = 'd', "", NUMBER_WIDTH, FORMAT_NONE };
+
+	for (size_t i = 0; i < l->first->keys.count; i++) {
+		struct piece p = l->keys[i].text ? text : number;
+
+		if (l->first->keys.at[i]->kind == TY_POINTER)
+			p.conversion = 'x';
+		buf_add_text(out, l->keys[i].text ? "  " : " ");
+		add_key(out, l, i, p);
+	}
+	for (size_t i = 0; i < l->count; i++) {
+		buf_add_text(out, l->tallies[i]->of->bounds.count ? "" : " ");
+		add_value(out, l, i, &number);
+	}
+	buf_add_char(out, '\n');
+}
+
+static void add_json(struct buf *out, const struct line *l, uint64_t wall_ns)
+{
+	json_begin(out, "row", wall_ns);
+	json_text(out, "profile", l->first->profile);
+	json_key(out, "keys");
+	buf_add_char(out, '[');
+	for (size_t i = 0; i < l->first->keys.count; i++) {
+		buf_add_text(out, i ? "," : "");
+		key_add_json(out, l->first->keys.at[i], &l->keys[i]);
+	}
+	buf_add_char(out, ']');
+	json_key(out, "fields");
+	buf_add_char(out, '{');
+	for (size_t i = 0; i < l->count; i++) {
+		const struct tally *t = l->tallies[i];
+
+		json_key(out, t->of->name);
+		if (t->of->bounds.count)
+			distribution_add_json(out, t, l->rows[i]);
+		else
+			buf_add_signed(out, l->rows[i] ? tally_value(t, l->rows[i], 0) : 0);
+	}
+	buf_add_char(out, '}');
+	json_end(out);
+}
+
+static void look_up(struct line *l, const struct tally_key *keys)
+{
+	l->keys = keys;
+	for (size_t i = 0; i < l->count; i++)
+		l->rows[i] = tally_row(l->tallies[i], keys);
+}
+
+/* A row for each key that any of them has, in order. */
+static size_t join(struct line *l, struct tally_order order, struct tally_row **rows)
+{
+	size_t count = 0, by = order.index < l->count ? order.index : 0;
+
+	for (size_t i = 0; i < l->count; i++) {
+		for (size_t n = 0; n < l->tallies[i]->count; n++) {
+			struct tally_row *row = l->tallies[i]->rows[n];
+			size_t holder = 0;
+
+			look_up(l, row->keys);
+			while (!l->rows[holder])
+				holder++;
+			if (holder != i)
+				continue;
+			row->rank = l->rows[by] ? tally_rank(l->tallies[by], l->rows[by], 0) : 0;
+			rows[count++] = row;
+		}
+	}
+	tally_sort_rows(l->first, rows, count, order);
+	return count;
+}
+
+static void print(const struct printa *p, struct buf *out, const struct action *a)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+	struct line l = { a->aggregations.at[0] };
+	uint64_t wall_ns = now_ns() + wall_offset_ns();
+	size_t count = 0;
+
+	vec_each(one, &a->aggregations) {
+		struct tally *t = &p->tallies->each[(*one)->number];
+
+		t->is_printed = true;
+		count += t->count;
+		l.tallies[l.count++] = t;
+	}
+
+	struct tally_row **rows = xcalloc(count + 1, sizeof(struct tally_row *));
+
+	count = join(&l, p->order, rows);
+	if (count && !a->format.count && !p->json)
+		buf_add_char(out, '\n');
+	for (size_t i = 0; i < count; i++) {
+		text.length = 0;
+		look_up(&l, rows[i]->keys);
+		if (a->format.count)
+			add_formatted(&text, &l, &a->format);
+		else
+			add_plain(&text, &l);
+		if (!filters_pass_row(p->tallies->filters, buf_text(&text)))
+			continue;
+		if (p->json)
+			add_json(p->json, &l, wall_ns);
+		else
+			buf_add(out, text.data, text.length);
+	}
+	free(rows);
+}
+
+void printa_plain(const struct printa *p, struct buf *out, const struct aggregation *a)
+{
+	print(p, out, &(struct action){ ACTION_PRINTA, .aggregations = { &a, 1, 1 } });
+}
+
+/* Collecting once for a firing means that its trunc() drops only what its printa() has shown. */
+void printa_act(const struct printa *p, struct buf *out, struct cursor *c, const struct action *a)
+{
+	struct tally *t = &p->tallies->each[a->aggregations.at[0]->number];
+	int64_t n = a->items.count ? (int64_t)read_item(c, &a->items.at[0]).number : 0;
+
+	if (c->record->header.time >= p->tallies->collected)
+		tallies_collect(p->tallies);
+	if (a->kind == ACTION_PRINTA) {
+		print(p, out, a);
+	} else if (a->kind == ACTION_CLEAR) {
+		tally_clear(t);
+	} else if (a->kind == ACTION_NORMALIZE) {
+		t->divisor = MAX(n, 1);
+	} else {
+		tally_sort(t, (struct tally_order){ .descending = n > 0 });
+		tally_keep(t, n < 0 ? -(uint64_t)n : (uint64_t)n);
+	}
+}

@@ -1,0 +1,172 @@
+#include "output/screen.h"
+
+#include "output/distribution.h"
+#include "output/json.h"
+#include "output/notice.h"
+#include "output/table.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define HOME_AND_CLEAR "\033[H\033[J"
+
+#define each_tally(t, o)                                                                           \
+	for (struct tally *t = (o)->tallies.each; t < (o)->tallies.each + (o)->tallies.count; t++)
+
+static size_t table_count(const struct output *o)
+{
+	size_t count = 0;
+
+	each_tally(t, o) count += t->of->table != NULL;
+	return count;
+}
+
+/* Several tables are redrawn together, as often as the quickest wants. */
+static uint64_t interval(const struct output *o)
+{
+	uint64_t least = UINT64_MAX;
+
+	each_tally(t, o) if (t->of->table) least = MIN(least, t->of->table->number);
+	return o->screen.interval ? o->screen.interval : least;
+}
+
+/* Clearing the screen would wipe out whatever else is printed there. */
+static bool owns_terminal(const struct output *o)
+{
+	const char *kind = getenv("TERM");
+
+	return !o->json && !o->has_events && isatty(o->sink.fd) && !(kind && streq(kind, "dumb"));
+}
+
+static struct table_view view_of(const struct output *o)
+{
+	struct table_view view = { .wall_ns = o->screen.drawn + o->wall_offset,
+				   .json = o->json,
+				   .colour = o->colour,
+				   .bare = o->screen.bare,
+				   .filters = o->filters };
+	struct winsize size;
+
+	if (ioctl(o->sink.fd, TIOCGWINSZ, &size) == 0) {
+		view.width = size.ws_col ? size.ws_col : 80;
+		view.height = size.ws_row ? size.ws_row : 24;
+	}
+	return view;
+}
+
+static void draw(struct output *o)
+{
+	struct table_view view = view_of(o);
+	struct buf *out = &o->sink.pending;
+	size_t left = table_count(o);
+	bool in_place = owns_terminal(o), has_gaps = in_place && o->screen.gaps;
+
+	o->screen.width = view.width;
+	o->screen.height = view.height;
+	/* Each table has a line after it: a blank one, or the cursor's. */
+	view.height = in_place ? MAX((view.height - has_gaps) / MAX(left, 1), 2) - 1 : 0;
+	buf_add_text(out, in_place ? HOME_AND_CLEAR : "");
+	each_tally(t, o)
+	{
+		if (!t->of->table)
+			continue;
+		table_draw(out, t, &view);
+		if (!o->json && (--left || !in_place))
+			buf_add_char(out, '\n');
+	}
+	if (has_gaps) {
+		CLEANUP(buf_free) struct buf line = { 0 };
+
+		buf_printf(&line, "WARN missed up to %" PRIu64 " firings so far", o->screen.gaps);
+		table_add_line(out, buf_text(&line), &view);
+	}
+}
+
+static void redraw(struct output *o, bool is_last)
+{
+	tallies_collect(&o->tallies);
+	o->screen.drawn = now_ns();
+	each_tally(t, o)
+	{
+		table_advance(t, !is_last);
+		t->is_spent = t->of->table && (t->of->table->flags & TABLE_AFRESH);
+	}
+	draw(o);
+}
+
+static void announce(struct output *o)
+{
+	each_tally(t, o) if (t->of->table && owns_terminal(o) && !o->screen.bare)
+		buf_printf(&o->sink.pending, "%s ...\n", t->of->table->words);
+}
+
+static bool is_resized(const struct output *o)
+{
+	struct table_view view = view_of(o);
+
+	return view.width != o->screen.width || view.height != o->screen.height;
+}
+
+uint64_t screen_tick(struct output *o, uint64_t now)
+{
+	struct screen *s = &o->screen;
+
+	if (!table_count(o) || output_is_done(o))
+		return UINT64_MAX;
+	if (!s->due) {
+		s->due = now + interval(o);
+		announce(o);
+	} else if (now >= s->due) {
+		s->due += ((now - s->due) / interval(o) + 1) * interval(o);
+		redraw(o, false);
+		o->count += !o->has_events;
+	} else if (s->drawn && owns_terminal(o) && is_resized(o)) {
+		draw(o);
+	}
+	return s->due;
+}
+
+void screen_finish(struct output *o)
+{
+	struct table_view view = view_of(o);
+	struct buf *out = &o->sink.pending;
+
+	/* -N counts the redraws, and the last of them has just been made. */
+	if (table_count(o) && (o->has_events || !output_is_done(o)))
+		redraw(o, true);
+	else
+		tallies_collect(&o->tallies);
+	each_tally(t, o)
+	{
+		if (t->of->knob && o->json)
+			histogram_add_json(out, t, now_ns() + o->wall_offset);
+		else if (t->of->knob)
+			histogram_add_text(out, t, view.width ? view.width : 80);
+		else if (!t->of->table && !t->is_printed)
+			printa_plain(&o->printa, out, t->of);
+	}
+}
+
+void screen_report_drops(struct output *o)
+{
+	each_tally(t, o)
+	{
+		uint64_t count = t->dropped - t->dropped_told;
+
+		if (!count)
+			continue;
+		t->dropped_told = t->dropped;
+		if (o->json) {
+			json_begin(&o->sink.pending, "lost", now_ns() + o->wall_offset);
+			json_number(&o->sink.pending, "count", (int64_t)count);
+			json_text(&o->sink.pending, "table", t->of->name);
+			json_end(&o->sink.pending);
+		}
+		sink_flush(&o->sink);
+		notice_warn("dropped %" PRIu64
+			    " updates of %s, which was full; narrow the watch or "
+			    "raise the option aggsize",
+			    count, t->of->name);
+	}
+}

@@ -1,0 +1,21 @@
+/* table.h - a profile's table, as a block of text or as `row` objects. */
+#pragma once
+
+#include "output/tally.h"
+
+/* Where a table is drawn. A size of 0 is no limit. */
+struct table_view {
+	size_t width, height;
+	uint64_t wall_ns;
+	bool json, colour;
+	bool bare; /* only the rows */
+	const struct filters *filters;
+};
+
+/* Notes which rows have risen. `is_redraw` is false for the short stretch before the end. */
+void table_advance(struct tally *t, bool is_redraw);
+
+void table_draw(struct buf *out, struct tally *t, const struct table_view *view);
+
+/* Adds a line of text, cut to the view's width. */
+void table_add_line(struct buf *out, const char *text, const struct table_view *view);

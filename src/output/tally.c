@@ -1,0 +1,337 @@
+#include "output/tally.h"
+
+#define FIRST_ROOM 64
+
+void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
+		  struct names *names)
+{
+	all->filters = f;
+	all->names = names;
+	all->count = p->aggregations.count;
+	all->each = xcalloc(all->count + 1, sizeof(*all->each));
+	for (size_t i = 0; i < all->count; i++)
+		all->each[i] = (struct tally){ p->aggregations.at[i], .divisor = 1 };
+}
+
+void tallies_free(struct tallies *all)
+{
+	for (struct tally *t = all->each; t && t < all->each + all->count; t++) {
+		tally_keep(t, 0);
+		free(t->rows);
+		free(t->slots);
+	}
+	free(all->each);
+	all->each = NULL;
+	all->count = 0;
+}
+
+void tallies_collect(struct tallies *all)
+{
+	if (!all->count)
+		return;
+	all->collected = now_ns();
+	for (struct tally *t = all->each; t < all->each + all->count; t++) {
+		if (t->is_spent)
+			tally_keep(t, 0);
+		t->is_spent = false;
+	}
+
+	const volatile __u64 *dropped = all->collect(all);
+
+	for (size_t i = 0; i < all->count; i++)
+		all->each[i].dropped = dropped[i] + all->each[i].refused;
+}
+
+struct tally *tallies_find(struct tallies *all, const char *profile, const char *name)
+{
+	for (struct tally *t = all->each; t < all->each + all->count; t++)
+		if (streq(t->of->name, name) &&
+		    (!profile || (t->of->profile && streq(t->of->profile, profile))))
+			return t;
+	return NULL;
+}
+
+static size_t word_count(const struct aggregation *a)
+{
+	return a->bounds.count ? a->bounds.count : a->words;
+}
+
+static uint64_t hash_of(const struct aggregation *a, const struct tally_key *keys)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	uint64_t hash = 0;
+
+	for (const struct tally_key *k = keys; k < keys + a->keys.count; k++) {
+		for (const char *at = k->text; at && *at; at++)
+			hash = (hash ^ (unsigned char)*at) * odd;
+		hash = (hash ^ k->number) * odd;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
+static int compare_key(const struct type *t, const struct tally_key *a, const struct tally_key *b)
+{
+	uint64_t sign = t->is_signed ? MAX_BITS : 0, x = a->number ^ sign, y = b->number ^ sign;
+
+	return a->text ? strcmp(a->text, b->text) : (x > y) - (x < y);
+}
+
+static int compare_keys(const struct aggregation *of, const struct tally_key *a,
+			const struct tally_key *b)
+{
+	int order = 0;
+
+	for (size_t i = 0; i < of->keys.count && !order; i++)
+		order = compare_key(of->keys.at[i], &a[i], &b[i]);
+	return order;
+}
+
+struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys)
+{
+	struct tally_row *row = t->room ? t->slots[hash_of(t->of, keys) % t->room] : NULL;
+
+	while (row && compare_keys(t->of, row->keys, keys))
+		row = row->next;
+	return row;
+}
+
+static void link_row(struct tally *t, struct tally_row *row)
+{
+	row->next = t->slots[row->hash % t->room];
+	t->slots[row->hash % t->room] = row;
+}
+
+static void relink(struct tally *t)
+{
+	free(t->slots);
+	t->slots = xcalloc(t->room + 1, sizeof(struct tally_row *));
+	for (size_t i = 0; i < t->count; i++)
+		link_row(t, t->rows[i]);
+}
+
+static size_t row_size(const struct aggregation *a, const struct tally_key *keys)
+{
+	size_t size = sizeof(struct tally_row) + word_count(a) * sizeof(uint64_t);
+
+	for (size_t i = 0; i < a->keys.count; i++)
+		size += sizeof(*keys) + (keys[i].text ? strlen(keys[i].text) + 1 : 0);
+	return size;
+}
+
+/* A row is one block: its words, its keys and their text. */
+static struct tally_row *add_row(struct tally *t, const struct tally_key *keys)
+{
+	const struct aggregation *a = t->of;
+	struct tally_row *row = xcalloc(1, row_size(a, keys));
+
+	row->hash = hash_of(a, keys);
+	row->keys = (struct tally_key *)(row->words + word_count(a));
+
+	char *text = (char *)(row->keys + a->keys.count);
+
+	for (size_t i = 0; i < a->keys.count; i++) {
+		row->keys[i] = (struct tally_key){ keys[i].text ? text : NULL, keys[i].number };
+		if (keys[i].text)
+			text = stpcpy(text, keys[i].text) + 1;
+	}
+	if (t->count == t->room) {
+		t->room = MAX(2 * t->room, FIRST_ROOM);
+		t->rows = xrealloc(t->rows, t->room * sizeof(struct tally_row *));
+		relink(t);
+	}
+	t->bytes += row_size(a, keys);
+	t->rows[t->count++] = row;
+	link_row(t, row);
+	return row;
+}
+
+static struct tally_key read_key(struct tallies *all, struct arena *arena, const struct type *t,
+				 const char *bytes)
+{
+	static const struct dw_record nobody;
+	struct late_value v = { .bytes = bytes, .record = &nobody, .names = all->names };
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	if (t->kind == TY_STRING)
+		return (struct tally_key){ bytes };
+	if (type_is_text(t))
+		v.length = strnlen(bytes, t->size);
+	else
+		memcpy(&v.number, bytes, sizeof(v.number));
+	if (!t->late)
+		return (struct tally_key){ NULL, v.number };
+	if (!t->to) {
+		v.bytes += sizeof(v.number);
+		v.length = MIN(v.number, t->size);
+	}
+	t->late->render(&text, &v);
+	return (struct tally_key){ arena_strndup(arena, buf_text(&text), text.length) };
+}
+
+static void merge(const struct aggregation *a, uint64_t *into, const uint64_t *words)
+{
+	vec_each(s, &a->summaries) {
+		uint64_t *to = into + s->word;
+		const uint64_t *from = words + s->word;
+
+		if (s->kind == SUMMARY_MIN || s->kind == SUMMARY_MAX)
+			to[0] = MAX(to[0], from[0]);
+		else
+			to[0] += from[0];
+		if (s->kind == SUMMARY_AVG || s->kind == SUMMARY_STDDEV)
+			to[1] += from[1];
+		if (s->kind == SUMMARY_STDDEV) {
+			to[2] += from[2];
+			to[3] += from[3] + (to[2] < from[2]);
+		}
+	}
+}
+
+void tallies_add(void *tallies, const struct aggregation *a, const char *key, size_t bucket,
+		 const uint64_t *words)
+{
+	CLEANUP(arena_release) struct arena arena = { 0 };
+	struct tally_key keys[MAX_AGGREGATION_KEYS] = { 0 };
+	struct tallies *all = tallies;
+	struct tally *t = &all->each[a->number];
+	int64_t owners[OWNER_KEYS];
+
+	for (size_t i = 0; i < a->keys.count; key += key_room(a->keys.at[i++]))
+		keys[i] = read_key(all, &arena, a->keys.at[i], key);
+	if (a->has_owner_keys &&
+	    !filters_pass_owners(all->filters, memcpy(owners, key, sizeof(owners))))
+		return;
+
+	struct tally_row *row = tally_row(t, keys);
+
+	if (!row && t->bytes >= all->most_bytes) {
+		t->refused += a->summaries.at[0].kind == SUMMARY_COUNT ? words[0] : 1;
+		return;
+	}
+	if (!row)
+		row = add_row(t, keys);
+	merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0), words);
+}
+
+static int64_t deviation(const uint64_t *words)
+{
+	__extension__ typedef unsigned __int128 wide;
+	uint64_t count = words[0], root = 0;
+	uint64_t sum = (int64_t)words[1] < 0 ? -words[1] : words[1];
+	wide squares = (wide)words[3] << 64 | words[2], mean_part = (wide)sum * sum / count;
+	wide variance = squares > mean_part ? (squares - mean_part) / count : 0;
+
+	for (uint64_t bit = 1ULL << 62; bit; bit >>= 1)
+		if ((wide)(root | bit) * (root | bit) <= variance)
+			root |= bit;
+	return (int64_t)root;
+}
+
+static int64_t raw_value(const struct aggregation *a, const struct tally_row *row, size_t summary)
+{
+	const uint64_t *words = row->words + a->summaries.at[summary].word;
+	uint64_t total = words[0];
+
+	switch (a->summaries.at[summary].kind) {
+	case SUMMARY_MIN:
+		return words[0] ? (int64_t)(words[0] ^ MIN_BITS) : 0;
+	case SUMMARY_MAX:
+		return words[0] ? (int64_t)(words[0] ^ MAX_BITS) : 0;
+	case SUMMARY_AVG:
+		return words[0] ? (int64_t)words[1] / (int64_t)words[0] : 0;
+	case SUMMARY_STDDEV:
+		return words[0] ? deviation(words) : 0;
+	default:
+		for (size_t i = 1; i < a->bounds.count; i++)
+			total += words[i];
+		return (int64_t)total;
+	}
+}
+
+int64_t tally_value(const struct tally *t, const struct tally_row *row, size_t summary)
+{
+	return raw_value(t->of, row, summary) / t->divisor;
+}
+
+int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent)
+{
+	const int64_t *bounds = t->of->bounds.at;
+	size_t count = t->of->bounds.count;
+	uint64_t total = 0, seen = 0;
+
+	for (size_t i = 0; i < count; i++)
+		total += bounds[i] >= 0 ? row->words[i] : 0;
+	for (size_t i = 0; i < count; i++) {
+		seen += bounds[i] >= 0 ? row->words[i] : 0;
+		if (seen && seen * 100 >= total * percent)
+			return bounds[i] + (i + 1 < count ? (bounds[i + 1] - bounds[i]) / 2 : 0);
+	}
+	return -1;
+}
+
+/* As in DTrace, distributions go by the sum of their values, as far as the buckets tell it. */
+int64_t tally_rank(const struct tally *t, const struct tally_row *row, size_t summary)
+{
+	const struct aggregation *a = t->of;
+	double sum = 0;
+
+	if (!a->bounds.count)
+		return raw_value(a, row, summary);
+	for (size_t i = 0; i < a->bounds.count; i++)
+		sum += (double)(int64_t)row->words[i] *
+		       (double)(i ? a->bounds.at[i] : a->bounds.at[1] - 1);
+	return (int64_t)MAX(MIN(sum, 9e18), -9e18);
+}
+
+struct sorting {
+	const struct aggregation *of;
+	struct tally_order order;
+};
+
+static int compare_rows(const void *x, const void *y, void *sorting)
+{
+	const struct tally_row *a = *(struct tally_row *const *)x,
+			       *b = *(struct tally_row *const *)y;
+	const struct sorting *s = sorting;
+	size_t i = s->order.index;
+	int order = (a->rank > b->rank) - (a->rank < b->rank);
+
+	if (s->order.by_key && i < s->of->keys.count)
+		order = compare_key(s->of->keys.at[i], &a->keys[i], &b->keys[i]);
+	if (!order)
+		return compare_keys(s->of, a->keys, b->keys);
+	return s->order.descending ? -order : order;
+}
+
+void tally_sort_rows(const struct aggregation *a, struct tally_row **rows, size_t count,
+		     struct tally_order order)
+{
+	if (count)
+		qsort_r(rows, count, sizeof(struct tally_row *), compare_rows,
+			&(struct sorting){ a, order });
+}
+
+void tally_sort(struct tally *t, struct tally_order order)
+{
+	for (size_t i = 0; i < t->count; i++)
+		t->rows[i]->rank = order.by_key ? 0 : tally_rank(t, t->rows[i], order.index);
+	tally_sort_rows(t->of, t->rows, t->count, order);
+}
+
+void tally_clear(struct tally *t)
+{
+	for (size_t i = 0; i < t->count; i++)
+		memset(t->rows[i]->words, 0, word_count(t->of) * sizeof(uint64_t));
+}
+
+void tally_keep(struct tally *t, size_t count)
+{
+	while (t->count > count) {
+		struct tally_row *row = t->rows[--t->count];
+
+		t->bytes -= row_size(t->of, row->keys);
+		free(row);
+	}
+	relink(t);
+}

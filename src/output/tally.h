@@ -1,0 +1,92 @@
+/* tally.h - the rows of aggregations, as they have been collected from the kernel.
+ *
+ * To read one: tallies_collect(), tallies_find(), tally_sort(), then tally_value() for each row.
+ * Late keys are text by now, and rows whose keys read the same are one row. */
+#pragma once
+
+#include "d/program.h"
+#include "output/filter.h"
+
+struct tally_key {
+	const char *text; /* not escaped; NULL for a number */
+	uint64_t number;
+};
+
+struct tally_row {
+	struct tally_row *next; /* with the same hash */
+	uint64_t hash;
+	struct tally_key *keys;
+	int64_t rank; /* what it was last sorted by */
+
+	/* For a table's `rising` column: its value at the last redraw, and how it has moved. */
+	int64_t drawn;
+	unsigned rises;
+	bool has_paused;
+
+	uint64_t words[]; /* of the summaries; or the weight in each bucket */
+};
+
+struct tally {
+	const struct aggregation *of;
+	struct tally_row **rows, **slots;
+	size_t count, room;
+	size_t bytes;
+	int64_t divisor;  /* from normalize() */
+	uint64_t refused; /* rows that found no room here */
+	uint64_t dropped; /* those, and the updates that found none in the kernel */
+	uint64_t dropped_told;
+	bool is_spent;	 /* its rows go at the next collection */
+	bool is_printed; /* so it is not printed at the end */
+};
+
+/* Fill in the first part, then call tallies_open(). */
+struct tallies {
+	/* Calls tallies_add() for each row that the kernel has, and returns its counts of drops. */
+	const volatile __u64 *(*collect)(struct tallies *all);
+	void *context;
+	size_t most_bytes; /* for each one */
+
+	const struct filters *filters;
+	struct names *names;
+	struct tally *each; /* as in program.aggregations */
+	size_t count;
+	uint64_t collected; /* when */
+};
+
+void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
+		  struct names *names);
+void tallies_free(struct tallies *all);
+void tallies_add(void *all, const struct aggregation *a, const char *key, size_t bucket,
+		 const uint64_t *words);
+
+/* Brings every tally up to date. */
+void tallies_collect(struct tallies *all);
+
+/* By "@name", or by the profile's name for its table. A NULL profile is any. NULL if none. */
+struct tally *tallies_find(struct tallies *all, const char *profile, const char *name);
+
+/* The row with these keys, or NULL. */
+struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys);
+
+/* `summary` is 0 unless it is a table. A distribution's value is the weight of all its buckets. */
+int64_t tally_value(const struct tally *t, const struct tally_row *row, size_t summary);
+
+/* The middle of the bucket that holds this percentile of a distribution's values from 0 up; -1 if
+ * there are none. */
+int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent);
+
+struct tally_order {
+	bool by_key, descending;
+	size_t index; /* of the key or of the summary */
+};
+
+/* Orders t->rows. Ties go by the keys, ascending. */
+void tally_sort(struct tally *t, struct tally_order order);
+void tally_sort_rows(const struct aggregation *a, struct tally_row **rows, size_t count,
+		     struct tally_order order); /* by their `rank` as it is */
+int64_t tally_rank(const struct tally *t, const struct tally_row *row, size_t summary);
+
+void tally_clear(struct tally *t);
+
+/* Keeps the first rows of t->rows. */
+void tally_keep(struct tally *t, size_t count);
