@@ -26,6 +26,7 @@ struct dw_str {
 enum dw_mark {
 	DW_MARK_RUN = 1,  /* the --run command, or one of its descendants */
 	DW_MARK_OURS = 2, /* dwatch, or something that it started for itself */
+	DW_MARK_JAIL = 4, /* in the container of -j; found anew each time, and not inherited */
 };
 
 /* Names one program image in one process, and so one command line. */
@@ -135,11 +136,12 @@ struct dw_state {
 	__u32 child_started; /* the command that dwatch runs has passed its exec */
 	__u32 exited;	     /* D's exit() was called, with this status: */
 	__s64 exit_status;
-	__u32 generation; /* of the aggregations' rows: see aggregate.h */
-	__u32 pad[9];	  /* keeps the counters off the line that every hook reads */
-	__u64 lost;	  /* events that passed their test and found the ring full */
-	__u64 skipped;	  /* firings that never reached their test */
-	__u64 faults;	  /* clauses abandoned; the latest is described below */
+	__u64 jail_cgroup; /* the id that the cgroup of -j has now */
+	__u32 generation;  /* of the aggregations' rows: see aggregate.h */
+	__u32 pad[7];	   /* keeps the counters off the line that every hook reads */
+	__u64 lost;	   /* events that passed their test and found the ring full */
+	__u64 skipped;	   /* firings that never reached their test */
+	__u64 faults;	   /* clauses abandoned; the latest is described below */
 	__u64 fault_address;
 	__u32 fault_kind, fault_site;
 	__u64 rows_made;		    /* since the last collection */
@@ -155,6 +157,35 @@ enum dw_filter {
 	DW_FILTER_GID = 4,
 	DW_FILTER_NAME = 8,
 	DW_FILTER_RUN = 16,
+	DW_FILTER_JAIL = 32,
+};
+
+enum dw_namespace_kind {
+	DW_NS_CGROUP,
+	DW_NS_IPC,
+	DW_NS_MNT,
+	DW_NS_NET,
+	DW_NS_PID,
+	DW_NS_TIME,
+	DW_NS_USER,
+	DW_NS_UTS,
+	DW_NS_KINDS,
+};
+
+#define DW_NS_CLONE_FLAGS                                                                          \
+	{                                                                                          \
+		CLONE_NEWCGROUP, CLONE_NEWIPC, CLONE_NEWNS, CLONE_NEWNET, CLONE_NEWPID,            \
+			CLONE_NEWTIME, CLONE_NEWUSER, CLONE_NEWUTS                                 \
+	}
+
+#define DW_CGROUP_PATH_MAX 512
+
+/* What -j names: the host, a namespace, or a cgroup. */
+struct dw_jail {
+	__u64 is_host;
+	__u32 number, kind;
+	__u64 cgroup;
+	char path[DW_CGROUP_PATH_MAX]; /* of that cgroup, or empty */
 };
 
 #define DW_MAX_FILTER_PIDS 32
@@ -182,6 +213,8 @@ struct dw_config {
 	__u32 pid_count, name_count;
 	__s32 pids[DW_MAX_FILTER_PIDS];
 	struct dw_name_filter names[DW_MAX_FILTER_NAMES];
+	struct dw_jail jail;
+	__u32 names_cgroups;	       /* their paths are being kept */
 	__u16 class_of[DW_MAX_PROBES]; /* 0 where the probe is not enabled */
 };
 

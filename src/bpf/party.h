@@ -1,9 +1,7 @@
 /* party.h - who an event is about: identities, pids and the filters on them. */
 #pragma once
 
-#include "bpf/shared.h"
-
-#define DW_MAX_PID_LEVELS 33
+#include "bpf/jail.h"
 
 DW_INLINE __u64 dw_current(void)
 {
@@ -19,12 +17,6 @@ DW_INLINE __u64 dw_saved(const struct dw_who *who)
 DW_INLINE struct task_struct *dw_task_of(__u64 party)
 {
 	return party & DW_PARTY_SAVED ? NULL : (struct task_struct *)party;
-}
-
-DW_INLINE struct upid *dw_upid(struct pid *pid, __u64 level)
-{
-	return (struct upid *)((__u64)pid + bpf_core_field_offset(struct pid, numbers) +
-			       level * bpf_core_type_size(struct upid));
 }
 
 /* The number that the struct pid at `address` has for dwatch, or DW_PID_OUTSIDE. */
@@ -71,7 +63,7 @@ DW_INLINE void dw_set_marks(__u32 tgid, __u64 marks)
 	if (!word)
 		return;
 	__sync_fetch_and_and(word, ~(3ULL << (tgid % 32 * 2)));
-	__sync_fetch_and_or(word, marks << (tgid % 32 * 2));
+	__sync_fetch_and_or(word, (marks & 3) << (tgid % 32 * 2));
 }
 
 /* The running task can be read directly, which is several times faster than by helper. */
@@ -119,6 +111,9 @@ DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
 		dw_identify(who, bpf_get_current_task_btf(), true);
 	else if (party)
 		dw_identify(who, (struct task_struct *)party, false);
+	if (dw_config.filters & DW_FILTER_JAIL && dw_task_of(party) &&
+	    dw_is_jailed(dw_task_of(party)))
+		who->marks |= DW_MARK_JAIL;
 	if (!party || (!who->image.tgid && !who->pid)) { /* the idle task is nobody, too */
 		__builtin_memset(who, 0, sizeof(*who));
 		__builtin_memcpy(who->name, "kernel", 7);
@@ -216,6 +211,9 @@ DW_ROUTINE long dw_meets(__u64 party)
 		met |= DW_VISIBLE;
 	if (who.marks & DW_MARK_RUN)
 		met |= DW_FILTER_RUN;
+	if (dw_config.filters & DW_FILTER_JAIL &&
+	    (dw_config.jail.is_host ? who.pidns == dw_config.pidns : who.marks & DW_MARK_JAIL))
+		met |= DW_FILTER_JAIL;
 	if (!party || !(dw_config.filters & ~DW_FILTER_RUN))
 		return met;
 	if (who.uid == dw_config.uid)
@@ -256,7 +254,7 @@ DW_ROUTINE long dw_wanted(struct dw_fire *fire)
 
 		long by_ancestor = dw_meets(party);
 
-		met |= by_ancestor & ~(by_ancestor >> 63) & ~DW_VISIBLE;
+		met |= by_ancestor & ~(by_ancestor >> 63) & ~(DW_VISIBLE | DW_FILTER_JAIL);
 	}
 	return !(needed & ~met);
 }

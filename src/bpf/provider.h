@@ -5,15 +5,12 @@
 #pragma once
 
 #include "bpf/aggregate.h"
+#include "bpf/cgroup.h"
 #include "bpf/cmdline.h"
 #include "bpf/party.h"
 #include "bpf/path.h"
 #include "bpf/record.h"
 #include "bpf/string.h"
-
-/* A program that the loader knows: DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx).
- * The kinds are listed in load/hooks.c. */
-#define DW_HOOK(where) SEC("dw/" where)
 
 static long dw_clauses(void *ctx, struct dw_fire *fire, struct task_struct *task, __u64 class);
 

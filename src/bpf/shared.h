@@ -16,6 +16,10 @@
 #define DW_INLINE static __always_inline __attribute__((unused))
 #define DW_CALLBACK static __attribute__((unused))
 
+/* A program that the loader knows: DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx).
+ * The kinds are listed in load/hooks.c. */
+#define DW_HOOK(where) SEC("dw/" where)
+
 /* Constants that the provider's C half fills in by name: see hooks_configure(). */
 #define DW_SETTINGS(type, name) const volatile type name SEC(".rodata." #name)
 

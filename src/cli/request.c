@@ -80,6 +80,10 @@ static int read_filters(struct job *j, struct diag *d)
 			return diag_fail(d, "-k needs a process name, as in -k nginx or -k 'php*'");
 		set(j, "execname", *name);
 	}
+	if (o->jail && !*o->jail)
+		return diag_fail(d, "-j needs a container, as in -j web or -j nginx.service");
+	if (o->jail)
+		set(j, "jail", o->jail);
 	if (o->pid)
 		filter_pid(j, o->pid, d);
 	if (o->user)

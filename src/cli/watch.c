@@ -5,6 +5,8 @@
 #include "output/notice.h"
 #include "run/session.h"
 #include "run/signals.h"
+#include "system/file.h"
+#include "system/jail.h"
 
 #include <unistd.h>
 #include <wordexp.h>
@@ -46,6 +48,7 @@ static void announce(void *job)
 		say("Setting", "test", *test);
 	vec_each(name, &o->names)
 		say("Setting", "execname", *name);
+	say("Setting", "jid", j->settings.jail);
 	say("Setting", "output", o->output);
 	say("Setting", "timeout", o->time);
 	say("Setting", "verbose", o->verbose ? "on" : NULL);
@@ -113,6 +116,11 @@ static const volatile __u64 *collect(struct tallies *all)
 	return tracer_state(all->context)->dropped;
 }
 
+static bool kept_cgroup(void *tracer, uint64_t id, char path[DW_CGROUP_PATH_MAX])
+{
+	return tracer_kept_cgroup(tracer, id, path);
+}
+
 /* After -N or -T the command runs on. One that only bounds the time ends with the watch. */
 static int finish(const struct job *j, const struct session *s, struct diag *d)
 {
@@ -137,7 +145,11 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 {
 	const struct options *o = &j->options;
 	struct dw_config *config = &j->settings.config;
+	CLEANUP(close_fd) int namespace = -1;
 
+	if (j->settings.jail && jail_find(j->settings.jail, &config->jail, &namespace, d) < 0)
+		return -1;
+	config->names_cgroups = o->json;
 	config->child = child->is_ours ? child->pid : 0;
 	config->child_mark = o->run ? DW_MARK_RUN : 0;
 	config->marking = o->run || o->command;
@@ -161,6 +173,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 			      .screen = { j->settings.redraw, o->quiet } };
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
+	out.names.containers = (struct containers){ kept_cgroup, t, tracer_config(t)->pidns };
 	if (output_open(&out, o->output, o->command, d) == 0) {
 		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
 		session_run(&s, d);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define LOG_LINES 12
+#define KEPT_CGROUPS 4096
 
 /* What can follow "dw/" in a section's name. */
 static const struct hook_kind {
@@ -269,6 +270,12 @@ static int load(struct hooks *h, bool tracks_processes)
 		hooks_use(h, "dw_on_fork", 0);
 	if (tracks_processes && (c->child || c->caching))
 		hooks_use(h, "dw_on_exec", 0);
+	if (tracks_processes && (c->names_cgroups || c->jail.path[0]))
+		hooks_use(h, "dw_on_cgroup_mkdir", 0);
+	if (tracks_processes && c->names_cgroups) {
+		hooks_use(h, "dw_on_cgroup_rmdir", 0);
+		hooks_size_map(h, "dw_cgroup_paths", KEPT_CGROUPS);
+	}
 	if (hooks_wants_site(h, SITE_USER))
 		hooks_use(h, "dw_on_user", SITE_USER);
 	hooks_configure(h, "dw_config", c, sizeof(*c));

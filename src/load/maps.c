@@ -89,6 +89,7 @@ static int create_shared(struct tracer *t, struct diag *d)
 	if (state == MAP_FAILED)
 		return diag_fail(d, "cannot map the tracer's state: %s", strerror(errno));
 	t->state = state;
+	t->state->jail_cgroup = c->jail.cgroup;
 	return 0;
 }
 

@@ -185,6 +185,12 @@ bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, stru
 	return bpf_map_lookup_elem(t->maps.at[SHARED_ARGS], image, out) == 0 && out->length;
 }
 
+bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX])
+{
+	return t->hooks.count &&
+	       bpf_map_lookup_elem(hooks_map_fd(t->hooks.at[0], "dw_cgroup_paths"), &id, path) == 0;
+}
+
 uint64_t tracer_needs(const struct program *p)
 {
 	uint64_t needs = TRACING;

@@ -47,5 +47,8 @@ void tracer_collect(struct tracer *t, row_handler take, void *context);
 /* A command line that the kernel has kept. */
 bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out);
 
+/* The path of a cgroup that was made or removed during the watch. */
+bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX]);
+
 /* The capabilities that a program needs, as CAPABILITY() bits. */
 uint64_t tracer_needs(const struct program *p);

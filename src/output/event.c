@@ -49,6 +49,7 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 			    &e->scratch };
 
 	e->record = r;
+	e->names = names;
 	e->clause = p->clauses.at[r->header.clause];
 	e->probe = class_probe(e->clause->class, r->header.probe);
 	e->details.length = e->values.length = e->field_count = e->family_count = 0;

@@ -16,6 +16,7 @@ struct event {
 	const struct dw_record *record;
 	const struct clause *clause;
 	const struct probe *probe;
+	struct names *names;
 	uint64_t wall_ns;
 	struct buf details; /* escaped */
 	struct buf values, scratch;

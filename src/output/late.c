@@ -27,6 +27,11 @@ static void bytes(struct buf *out, const struct late_value *v)
 	buf_add_text(out, v->number == 1 ? " byte" : " bytes");
 }
 
+static void container(struct buf *out, const struct late_value *v)
+{
+	containers_add_name(out, v->bytes);
+}
+
 static void func(struct buf *out, const struct late_value *v)
 {
 	symbol_add_function(out, v->number);
@@ -38,9 +43,7 @@ static void sym(struct buf *out, const struct late_value *v)
 }
 
 const struct function late_functions[] = {
-	{ "bytes", "i", .render = bytes },
-	{ "duration", "i", .render = duration },
-	{ "func", "i", .render = func },
-	{ "sym", "i", .render = sym },
-	{ 0 },
+	{ "bytes", "i", .render = bytes },	 { "container", "s", .render = container },
+	{ "duration", "i", .render = duration }, { "func", "i", .render = func },
+	{ "sym", "i", .render = sym },		 { 0 },
 };

@@ -47,4 +47,5 @@ void names_free(struct names *n)
 		free(n->known[i].text);
 	free(n->known);
 	n->known = NULL;
+	containers_free(&n->containers);
 }

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "bpf/abi.h"
+#include "output/containers.h"
 
 /* Start with a zeroed one, and set the first three. */
 struct names {
@@ -10,6 +11,7 @@ struct names {
 	void *context;
 	uint32_t max_args;
 	struct known_args *known;
+	struct containers containers;
 };
 
 /* The command line, not escaped; or "[name]". Valid until the next call. */

@@ -61,6 +61,13 @@ static const char *set_execname(struct settings *s, const char *value)
 	return NULL;
 }
 
+static const char *set_jail(struct settings *s, const char *value)
+{
+	s->config.filters |= DW_FILTER_JAIL;
+	s->jail = value;
+	return *value ? NULL : "takes a container, as in jail=web";
+}
+
 static const char *set_max_args(struct settings *s, const char *value)
 {
 	return number(value, &s->config.max_args);
@@ -136,6 +143,7 @@ static const struct known {
 	{ "execname", set_execname },
 	{ "flow", set_flow },
 	{ "gid", set_gid },
+	{ "jail", set_jail },
 	{ "maxargs", set_max_args },
 	{ "maxdepth", set_max_depth },
 	{ "pid", set_pid },

@@ -7,6 +7,7 @@
 
 struct settings {
 	struct dw_config config;
+	const char *jail; /* to be looked up when the watch starts */
 	bool flow;
 	uint64_t redraw;	  /* nanoseconds, in place of the tables' own; or 0 */
 	struct tally_order order; /* of printa() */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define PATIENCE_MS 50
+#define START_PATIENCE_MS 2000
 #define START_TIME_FIELD 22
 
 struct query {
@@ -22,6 +23,32 @@ static bool read_proc(int pid, const char *name, size_t most, struct buf *out)
 	return file_read(path, most, out) == 0;
 }
 
+static uint64_t start_in(const char *stat)
+{
+	const char *at = strrchr(stat, ')');
+
+	for (int field = 2; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : UINT64_MAX;
+}
+
+static void read_start(void *data)
+{
+	CLEANUP(buf_free) struct buf stat = { 0 };
+	uint64_t *value = data;
+
+	read_proc((int)*value, "stat", 1024, &stat);
+	*value = start_in(buf_text(&stat));
+}
+
+uint64_t process_start_ticks(int pid)
+{
+	uint64_t value = (uint64_t)pid;
+
+	return errand_run(read_start, &value, sizeof(value), START_PATIENCE_MS) ? value
+										: UINT64_MAX;
+}
+
 /* A pid can be reused, and a process can exec. Its start time and its name tell. */
 static bool is_still(const struct dw_who *who)
 {
@@ -30,14 +57,12 @@ static bool is_still(const struct dw_who *who)
 	if (!read_proc(who->pid, "stat", 1024, &stat))
 		return false;
 
-	const char *name = strchr(buf_text(&stat), '('), *at = strrchr(stat.data, ')');
+	const char *name = strchr(buf_text(&stat), '(');
 
-	if (!name || !at || strncmp(name + 1, who->name, strnlen(who->name, DW_NAME_MAX)) != 0)
+	if (!name || strncmp(name + 1, who->name, strnlen(who->name, DW_NAME_MAX)) != 0)
 		return false;
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	return at && strtoull(at, NULL, 10) ==
-			     who->image.start / (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+	return start_in(stat.data) ==
+	       who->image.start / (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static void read_args(void *data)

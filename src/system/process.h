@@ -6,3 +6,6 @@
 
 /* False if the process is gone, has become another program, or does not answer. */
 bool process_args(const struct dw_who *who, struct dw_args *out);
+
+/* When it started, in clock ticks since boot; or UINT64_MAX. */
+uint64_t process_start_ticks(int pid);

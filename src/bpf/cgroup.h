@@ -1,0 +1,40 @@
+/* cgroup.h - follows cgroups as they come and go. One object of the run loads these hooks. */
+#pragma once
+
+#include "bpf/record.h"
+
+/* By id. A container may be gone before user space reads its events; an id is never used again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, DW_CGROUP_PATH_MAX);
+} dw_cgroup_paths SEC(".maps");
+
+DW_INLINE int dw_note_cgroup(__u64 *ctx)
+{
+	struct cgroup *cgroup = (struct cgroup *)dw_address((void *)ctx[0]);
+	__u64 id = BPF_CORE_READ(cgroup, kn, id);
+	struct dw_str *path = dw_cgroup_hierarchy(cgroup) ? NULL : dw_scratch();
+
+	if (!path)
+		return 0;
+	if (bpf_probe_read_kernel_str(path->b, DW_STR_MAX, (void *)ctx[1]) <= DW_CGROUP_PATH_MAX)
+		bpf_map_update_elem(&dw_cgroup_paths, &id, path->b, BPF_NOEXIST);
+	/* A service or container that is restarted gets a new cgroup at its old path. */
+	if (dw_config.jail.path[0] &&
+	    !bpf_strncmp(path->b, DW_CGROUP_PATH_MAX, (const char *)dw_config.jail.path))
+		dw_state.jail_cgroup = id;
+	dw_release(path);
+	return 0;
+}
+
+DW_HOOK("tp_btf/cgroup_mkdir") int dw_on_cgroup_mkdir(__u64 *ctx)
+{
+	return dw_note_cgroup(ctx);
+}
+
+DW_HOOK("tp_btf/cgroup_rmdir") int dw_on_cgroup_rmdir(__u64 *ctx)
+{
+	return dw_note_cgroup(ctx);
+}

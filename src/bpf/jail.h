@@ -1,0 +1,135 @@
+/* jail.h - a task's namespaces, and whether it is in the container that -j names. */
+#pragma once
+
+#include "bpf/shared.h"
+
+#define DW_MAX_PID_LEVELS 33
+#define DW_MAX_CGROUP_LEVELS 48
+
+#define DW_NAMESPACE(type)                                                                         \
+	struct type##___jail {                                                                     \
+		struct ns_common ns;                                                               \
+	} CORE
+
+DW_NAMESPACE(cgroup_namespace);
+DW_NAMESPACE(ipc_namespace);
+DW_NAMESPACE(mnt_namespace);
+DW_NAMESPACE(net);
+DW_NAMESPACE(time_namespace);
+DW_NAMESPACE(uts_namespace);
+
+struct user_namespace___jail {
+	struct user_namespace___jail *parent;
+	struct ns_common ns;
+} CORE;
+
+struct nsproxy___jail {
+	struct cgroup_namespace___jail *cgroup_ns;
+	struct ipc_namespace___jail *ipc_ns;
+	struct mnt_namespace___jail *mnt_ns;
+	struct net___jail *net_ns;
+	struct pid_namespace *pid_ns_for_children;
+	struct time_namespace___jail *time_ns_for_children;
+	struct uts_namespace___jail *uts_ns;
+} CORE;
+
+struct cred___jail {
+	struct user_namespace___jail *user_ns;
+} CORE;
+
+struct task_struct___jail {
+	struct nsproxy___jail *nsproxy;
+	struct cred___jail *real_cred;
+} CORE;
+
+struct cgroup_root___jail {
+	int hierarchy_id;
+} CORE;
+
+/* A cgroup starts with its own state, so the parent of that is the parent cgroup. */
+struct cgroup_subsys_state___jail {
+	struct cgroup *parent;
+} CORE;
+
+struct cgroup___jail {
+	struct cgroup_subsys_state___jail self;
+	struct cgroup_root___jail *root;
+} CORE;
+
+DW_INLINE struct cgroup *dw_cgroup_parent(struct cgroup *cgroup)
+{
+	return BPF_CORE_READ((struct cgroup___jail *)cgroup, self.parent);
+}
+
+/* As in the first column of /proc/PID/cgroup: 0 is the unified one. */
+DW_INLINE int dw_cgroup_hierarchy(struct cgroup *cgroup)
+{
+	return BPF_CORE_READ((struct cgroup___jail *)cgroup, root, hierarchy_id);
+}
+
+DW_INLINE struct upid *dw_upid(struct pid *pid, __u64 level)
+{
+	return (struct upid *)((__u64)pid + bpf_core_field_offset(struct pid, numbers) +
+			       level * bpf_core_type_size(struct upid));
+}
+
+/* The number of a task's namespace of one kind; for pid and time, of the one that its children get.
+ * It is 0 late in exit, and where the kernel lacks that kind. */
+DW_INLINE __u32 dw_namespace(__u64 address, __u32 kind)
+{
+	struct task_struct___jail *task = (void *)address;
+	struct nsproxy___jail *proxy = BPF_CORE_READ(task, nsproxy);
+
+	switch (kind) {
+	case DW_NS_CGROUP:
+		return BPF_CORE_READ(proxy, cgroup_ns, ns.inum);
+	case DW_NS_IPC:
+		return BPF_CORE_READ(proxy, ipc_ns, ns.inum);
+	case DW_NS_MNT:
+		return BPF_CORE_READ(proxy, mnt_ns, ns.inum);
+	case DW_NS_NET:
+		return BPF_CORE_READ(proxy, net_ns, ns.inum);
+	case DW_NS_PID:
+		return BPF_CORE_READ(proxy, pid_ns_for_children, ns.inum);
+	case DW_NS_TIME:
+		if (!bpf_core_type_exists(struct time_namespace___jail))
+			return 0;
+		return BPF_CORE_READ(proxy, time_ns_for_children, ns.inum);
+	case DW_NS_USER:
+		return BPF_CORE_READ(task, real_cred, user_ns, ns.inum);
+	default:
+		return BPF_CORE_READ(proxy, uts_ns, ns.inum);
+	}
+}
+
+DW_INLINE bool dw_cgroup_is_jailed(struct cgroup *cgroup)
+{
+	for (int level = 0; cgroup && level < DW_MAX_CGROUP_LEVELS; level++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == dw_state.jail_cgroup)
+			return true;
+		cgroup = dw_cgroup_parent(cgroup);
+	}
+	return false;
+}
+
+/* Cgroups and pid namespaces nest, and a container holds all that is nested in it. */
+DW_INLINE bool dw_is_jailed(struct task_struct *task)
+{
+	if (dw_config.jail.cgroup)
+		return dw_cgroup_is_jailed(BPF_CORE_READ(task, cgroups, dfl_cgrp));
+	if (!dw_config.jail.number)
+		return false;
+	if (dw_config.jail.kind != DW_NS_PID)
+		return dw_namespace((__u64)task, dw_config.jail.kind) == dw_config.jail.number;
+
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u32 level = 0; level < DW_MAX_PID_LEVELS && level <= deepest; level++) {
+		struct upid *upid = dw_upid(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == dw_config.jail.number)
+			return true;
+	}
+	return false;
+}

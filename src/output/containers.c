@@ -1,0 +1,100 @@
+#include "output/containers.h"
+
+#include "output/json.h"
+#include "system/container.h"
+
+#define KNOWN 509
+#define SHORT_ID 12
+
+struct known_container {
+	uint64_t cgroup;
+	char *path; /* NULL if it was not found */
+	bool is_container;
+	struct container container;
+};
+
+/* The kernel has kept the paths of those that were made or removed during the watch. One of them
+ * may be removed while the rest are being listed. */
+static char *find_path(struct containers *c, uint64_t cgroup)
+{
+	char kept[DW_CGROUP_PATH_MAX];
+
+	if (cgroup == ROOT_CGROUP_ID)
+		return xstrdup("/");
+	for (int attempt = 0; attempt < 2; attempt++) {
+		if (attempt)
+			cgroups_read(&c->cgroups);
+
+		const char *path = c->kept_path(c->context, cgroup, kept)
+					   ? kept
+					   : cgroups_path(&c->cgroups, cgroup);
+
+		if (path)
+			return xstrdup(path);
+	}
+	return NULL;
+}
+
+static const struct known_container *look_up(struct containers *c, uint64_t cgroup)
+{
+	if (!c->known)
+		c->known = xcalloc(KNOWN, sizeof(*c->known));
+
+	struct known_container *k = &c->known[cgroup % KNOWN];
+
+	if (k->cgroup == cgroup)
+		return k;
+	free(k->path);
+	*k = (struct known_container){ cgroup, cgroup ? find_path(c, cgroup) : NULL };
+	k->is_container = k->path && container_of_path(k->path, &k->container);
+	if (k->is_container)
+		container_find_name(k->path, &k->container);
+	return k;
+}
+
+void containers_add_json(struct containers *c, struct buf *out, const struct dw_who *who)
+{
+	if (!who->cgroup && !who->pidns)
+		return;
+
+	const struct known_container *k = look_up(c, who->cgroup);
+
+	if (!k->is_container && (!who->pidns || who->pidns == c->own_pidns))
+		return;
+	json_key(out, "container");
+	buf_add_char(out, '{');
+	json_text(out, "runtime", k->container.runtime);
+	json_text(out, "id", *k->container.id ? k->container.id : NULL);
+	json_text(out, "name", *k->container.name ? k->container.name : NULL);
+	json_text(out, "cgroup", k->path);
+	json_number(out, "jid", who->pidns);
+	buf_add_char(out, '}');
+}
+
+void containers_free(struct containers *c)
+{
+	for (size_t i = 0; c->known && i < KNOWN; i++)
+		free(c->known[i].path);
+	free(c->known);
+	c->known = NULL;
+	cgroups_free(&c->cgroups);
+}
+
+void containers_add_name(struct buf *out, const char *cgroup_path)
+{
+	static struct container last; /* events come in runs, and a name costs a search of files */
+	struct container c;
+
+	if (!container_of_path(cgroup_path, &c))
+		return;
+	if (*c.id && *last.name && streq(c.id, last.id))
+		c = last;
+	else
+		container_find_name(cgroup_path, &c);
+	last = c;
+	buf_printf(out, "%s ", c.runtime ? c.runtime : "container");
+	if (*c.name)
+		buf_add_text(out, c.name);
+	else
+		buf_add(out, c.id, SHORT_ID);
+}
