@@ -32,3 +32,4 @@ dwatch = executable(
 )
 
 subdir('tests')
+subdir('bench')

@@ -8,6 +8,15 @@ runner = executable(
   build_by_default: false,
 )
 
+cmocka = dependency('cmocka', required: false, disabler: true)
+executable(
+  'unit-tests', 'unit/args.c', 'unit/base.c', 'unit/compile.c', 'unit/main.c',
+  link_with: engine,
+  include_directories: test_includes,
+  dependencies: [dependencies, cmocka],
+  build_by_default: false,
+)
+
 # Static, so that it makes no calls but its own and runs in any root.
 work = executable(
   'work',
@@ -16,6 +25,7 @@ work = executable(
     'work/calls.c',
     'work/main.c',
     'work/paths.c',
+    'work/random_d.c',
   ),
   include_directories: test_includes,
   dependencies: dependency('threads'),

@@ -37,9 +37,11 @@ static inline int dw_args_scan(struct dw_args_writer *w, const struct dw_args *r
 	if (w->copy >= raw->length)
 		return dw_args_end(w, text, (int)raw->cut);
 
-	char c = ((const char *)raw)[8 + (w->scan & DW_ARGS_MASK)];
+	char c = '\0';
 
-	if (c && w->scan < raw->length) {
+	if (w->scan < raw->length)
+		c = ((const char *)raw)[8 + (w->scan & DW_ARGS_MASK)];
+	if (c) {
 		if (c == '\'')
 			w->quote = '"';
 		else if ((c == ' ' || c == '"') && !w->quote)

@@ -1,0 +1,181 @@
+/* What the benchmarks trace. Each load prints its nanoseconds per operation. */
+#include "work/work.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/wait.h>
+
+#define CHUNKS 21
+#define STREAM_BYTES 65536
+
+static int there[2], back[2];
+
+static int by_size(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+/* The median of several chunks, so that a stray interruption does not count. */
+static void measure(void (*operation)(void), const char *count)
+{
+	long each = (number_arg(count) + CHUNKS - 1) / CHUNKS, left = number_arg(count);
+	double times[CHUNKS];
+
+	for (int chunk = 0; chunk < CHUNKS; chunk++, left -= each) {
+		long long start = clock_ns();
+
+		each = each < left ? each : left;
+		for (long i = 0; i < each; i++)
+			operation();
+		times[chunk] = (double)(clock_ns() - start) / (double)each;
+	}
+	qsort(times, CHUNKS, sizeof(*times), by_size);
+	printf("%.1f\n", times[CHUNKS / 2]);
+}
+
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	must(sched_setaffinity(0, sizeof(one), &one));
+}
+
+static void start_thread(void *(*function)(void *))
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 65536);
+	must(-pthread_create(&thread, &small, function, NULL));
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static void start_sleepers(const char *count)
+{
+	for (long i = number_arg(count); i > 0; i--)
+		start_thread(sleep_for_ever);
+}
+
+/* sleepers THREADS */
+WORKLOAD(sleepers)
+{
+	start_sleepers(args[0]);
+	say_ready();
+	pause();
+}
+
+static void call(void)
+{
+	getppid();
+}
+
+/* calls COUNT [SLEEPERS] */
+WORKLOAD(calls)
+{
+	start_sleepers(args[1]);
+	measure(call, args[0]);
+}
+
+static void miss(void)
+{
+	open("/no/such/file", O_RDONLY);
+}
+
+/* misses COUNT */
+WORKLOAD(misses)
+{
+	measure(miss, args[0]);
+}
+
+static void *answer(void *unused)
+{
+	char byte;
+
+	while (read(there[0], &byte, 1) == 1)
+		must(write(back[1], &byte, 1));
+	return NULL;
+}
+
+static void ask(void)
+{
+	char byte = 0;
+
+	must(write(there[1], &byte, 1));
+	must(read(back[0], &byte, 1));
+}
+
+/* ping_pong COUNT [SLEEPERS]: two context switches each. */
+WORKLOAD(ping_pong)
+{
+	start_sleepers(args[1]);
+	stay_on_this_cpu();
+	must(pipe(there));
+	must(pipe(back));
+	start_thread(answer);
+	measure(ask, args[0]);
+}
+
+static void churn(void)
+{
+	must(pipe(there));
+	close(there[0]);
+	close(there[1]);
+}
+
+/* allocations COUNT */
+WORKLOAD(allocations)
+{
+	measure(churn, args[0]);
+}
+
+static void pass_on(void)
+{
+	static char bytes[STREAM_BYTES];
+
+	must(write(there[1], bytes, sizeof(bytes)));
+	must(recv(there[0], bytes, sizeof(bytes), MSG_WAITALL));
+}
+
+/* stream COUNT: so many blocks over loopback TCP. */
+WORKLOAD(stream)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	socklen_t size = sizeof(address);
+	int listener = (int)must(socket(AF_INET, SOCK_STREAM, 0));
+
+	stay_on_this_cpu();
+	must(bind(listener, (void *)&address, size));
+	must(listen(listener, 1));
+	must(getsockname(listener, (void *)&address, &size));
+	there[1] = (int)must(socket(AF_INET, SOCK_STREAM, 0));
+	must(connect(there[1], (void *)&address, size));
+	there[0] = (int)must(accept(listener, NULL, NULL));
+	measure(pass_on, args[0]);
+}
+
+/* elapsed COMMAND...: prints its milliseconds from start to exit. */
+WORKLOAD(elapsed)
+{
+	long long start = clock_ns();
+	int status;
+
+	if (!must(fork())) {
+		must(dup2(STDERR_FILENO, STDOUT_FILENO));
+		must(execvp(args[0], args));
+	}
+	must(wait(&status));
+	must(-status);
+	printf("%.1f\n", (double)(clock_ns() - start) / 1e6);
+}

@@ -1,0 +1,117 @@
+#!/bin/bash
+# What the rows measure and report with. Samples are kept in NAME.samples, one to a line.
+
+heading() {
+	printf '\n%s\n' "$*"
+}
+
+rounds() {
+	seq "$ROUNDS"
+}
+
+# The one sign of readiness that all tracers give: their probes' descriptors have stopped growing.
+await_attached() {
+	local before=0 now
+	while sleep 0.3; do
+		kill -0 "$1" 2>/dev/null || {
+			cat tracer.err >&2
+			exit 1
+		}
+		now=$(find "/proc/$1/fd" -lname '*bpf?link*' -o -lname '*perf_event*' | wc -l)
+		if [ "$now" = "$before" ] && [ "$now" != 0 ] ||
+			grep -q 'INFO Watching\|Process .* attached' tracer.err; then
+			return
+		fi
+		before=$now
+	done
+}
+
+# start_tracer COMMAND...: sets $tracer and $tracer_ready_ns. A word PID in it stands for $subject.
+start_tracer() {
+	tracer=
+	[ $# -gt 0 ] || return 0
+	: >tracer.err
+	env --default-signal=INT "${@//PID/${subject:-}}" >tracer.out 2>tracer.err &
+	tracer=$!
+	await_attached "$tracer"
+	# shellcheck disable=SC2034 # for the rows
+	tracer_ready_ns=$(cpu_ns "$tracer")
+}
+
+stop_tracer() {
+	[ -n "$tracer" ] || return 0
+	kill -INT "$tracer" 2>/dev/null || :
+	wait "$tracer" || :
+}
+
+# run_load NAME 'LOAD ARG...' TRACER...: adds a sample of the load, and leaves the tracer running.
+run_load() {
+	local name=$1 load=$2
+	shift 2
+	[ -p gate ] || mkfifo gate
+	# shellcheck disable=SC2086 # the load is several words
+	(read -r <gate && exec load $load >>"$name.samples") &
+	subject=$!
+	start_tracer "$@"
+	echo >gate
+	wait "$subject"
+}
+
+sample() {
+	run_load "$@"
+	stop_tracer
+}
+
+cpu_ns() {
+	cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f\n", sum }'
+}
+
+# Peak resident memory plus the kernel's maps and programs, in MB. A ring is mapped twice over,
+# and so is counted up to three times.
+memory_mb() {
+	cat "/proc/$1/status" "/proc/$1"/fdinfo/* | awk '
+		$1 == "VmHWM:" { bytes += $2 * 1024 }
+		$1 == "memlock:" { size = $2 }
+		$1 == "map_id:" || $1 == "prog_id:" { if (!seen[$0]++) bytes += size; size = 0 }
+		END { printf "%.1f\n", bytes / 1048576 }'
+}
+
+calculate() {
+	awk "BEGIN { printf \"%.3f\\n\", $* }"
+}
+
+# quantile NAME FRACTION
+quantile() {
+	sort -g "$1.samples" | awk -v q="$2" '{ all[NR] = $1 } END { print all[int((NR - 1) * q + 1.5)] }'
+}
+
+median() {
+	quantile "$1" 0.5
+}
+
+# What a tracer adds to the sample named `untraced`.
+added() {
+	calculate "$(median "$1") - $(median untraced)"
+}
+
+# show UNIT NAME...
+show() {
+	local unit=$1 name
+	for name in "${@:2}"; do
+		printf '  %-28s %12.2f %s  ± %.2f\n' "$name" "$(median "$name")" "$unit" \
+			"$(calculate "($(quantile "$name" 0.75) - $(quantile "$name" 0.25)) / 2")"
+	done
+}
+
+# target WHAT EXPRESSION AT_MOST
+target() {
+	awk -v what="$1" -v value="$(calculate "$2")" -v most="$3" 'BEGIN {
+		printf "  => %-52s %8.2f  (at most %s: %s)\n", what, value, most,
+			value <= most ? "met" : "MISSED" }'
+}
+
+# The profile to run for each of the twelve questions.
+questions() {
+	echo slow lock namei-enoent priv proc-signal-fatal coredump hang dtmalloc-top jail \
+		tcp-retransmit sched-latency io-slow
+}

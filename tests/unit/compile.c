@@ -1,0 +1,137 @@
+/* From a command line to a compiled program, without the kernel. */
+#include "unit/unit.h"
+
+#include "cli/job.h"
+
+static struct diag why;
+
+/* The words end with NULL. Returns the composed D, or NULL with the message in `why`. */
+static char *compile_words(const char *const *words)
+{
+	CLEANUP(job_free) struct job j = { 0 };
+	char *argv[16] = { "dwatch" };
+	int argc = 1;
+
+	diag_clear(&why);
+	job_init(&j);
+	while (*words)
+		argv[argc++] = arena_printf(&j.arena, "%s", *words++);
+	if (options_parse(&j.arena, argc, argv, &j.options, &why) < 0 ||
+	    job_request(&j, &why) < 0 || job_compile(&j, 0, &why) < 0)
+		return NULL;
+	return xstrdup(j.source->text);
+}
+
+static bool compiles(const char *script, size_t length)
+{
+	CLEANUP(job_free) struct job j = { 0 };
+
+	diag_clear(&why);
+	job_init(&j);
+	j.request.script = source_new(&j.arena, "t.d", script, length, &why);
+	return j.request.script && job_compile(&j, 0, &why) == 0;
+}
+
+TEST(options_become_d)
+{
+	static const struct {
+		const char *words[8], *part;
+	} rows[] = {
+		{ { "-X", "slow", "--min", "250us" }, "/this->slow_ns >= 250000/" },
+		{ { "--profile=slow-pread" }, "event syscall::pread:return" },
+		{ { "-X", "slow", "fsync" }, "event syscall:linux:fsync:return" },
+		{ { "-X", "errno", "-t", "1", "-t", "2" }, "/(1) &&\n (2)/" },
+		{ { "-u", "root", "read" }, "#pragma D option uid=0\n" },
+		{ { "-p", "7|8", "read" }, "pid=7\n#pragma D option pid=8\n" },
+		{ { "-k", "a\"\nb", "read" }, "execname=\"a\\\"" },
+		{ { "-1", "-R", "read" }, "option ancestry" },
+		{ { "-E", "printf(\"x\")", "read" }, "printf(\"x\");" },
+	};
+
+	each_row(row, rows) {
+		char *text = compile_words(row->words);
+
+		assert_string_equal(why.text, "");
+		assert_contains(text, row->part);
+		free(text);
+	}
+}
+
+TEST(misplaced_words_are_explained)
+{
+	static const struct {
+		const char *words[8], *part;
+	} rows[] = {
+		{ { "read", "write" }, "join several probes with commas" },
+		{ { "read", "-q" }, "put options before the probe" },
+		{ { "-X", "slow", "--run" }, "--run needs a value" },
+		{ { "--json=1", "read" }, "--json takes no value" },
+		{ { "read", "-c", "a", "-p", "1" }, "keep one of" },
+		{ { "--min", "1", "read" }, "name one with -X" },
+		{ { "-X", "," }, "-X needs the name of a profile" },
+	};
+
+	each_row(row, rows) {
+		assert_null(compile_words(row->words));
+		assert_contains(why.text, row->part);
+	}
+}
+
+TEST(d_errors_name_their_cause)
+{
+	static const struct {
+		const char *script, *part;
+	} rows[] = {
+		{ "BEGIN { x = 1", "t.d:1:" },
+		{ "\n\nBEGIN { prinft(\"a\"); }",
+		  "t.d:3: unknown function 'prinft'; did you mean 'printf'?" },
+		{ "BEGIN { x = \"a; }", "quote is not closed" },
+		{ "/* BEGIN { }", "comment" },
+		{ "BEGIN { printf(\"%d\"); }", "format" },
+		{ "BEGIN { printf(\"%s\", 1); }", "string" },
+		{ "BEGIN { pid = 1; }", "did you mean '=='?" },
+		{ "BEGIN { a[1] = 1; a[1, 2] = 1; }", "brackets" },
+		{ "BEGIN { x = \"a\" + 1; }", "strjoin()" },
+		{ "BEGIN { x = curthread->tigd; }", "did you mean 'tgid'?" },
+		{ "BEGIN { x = curproc; }", "valid only while its probe fires" },
+		{ "syscall::raed:entry { }", "did you mean 'read'?" },
+		{ "inline int a = b; inline int b = a; BEGIN { x = a; }", "t.d:1:" },
+		{ "#pragma D option fow\nBEGIN { }", "did you mean 'flow'?" },
+		{ "BEGIN /duration(1) == \"\"/ { }", "-r" },
+	};
+
+	each_row(row, rows) {
+		if (compiles(row->script, strlen(row->script)))
+			fail_msg("accepted: %s", row->script);
+		assert_contains(why.text, row->part);
+	}
+}
+
+TEST(a_script_cut_anywhere_compiles_or_is_refused)
+{
+	static const char script[] =
+		"#pragma D option quiet\ninline string n[int i] = i == 1 ? \"a\" : \"b\";\n"
+		"self int t;\nsyscall::read:entry /* c */ /arg0 / 2 > 'a'/ { self->t += 0x1fUL; "
+		"a[execname, 1]++; printf(\"%-5s\\n\", n[(char)self->t]); }";
+
+	for (size_t length = 0; length < strlen(script); length++)
+		assert_true(compiles(script, length) != diag_failed(&why));
+	assert_true(compiles(script, strlen(script)));
+}
+
+/* Under the sanitizers, this looks at all that the shipped profiles make the compiler do. */
+TEST(every_name_compiles)
+{
+	CLEANUP(job_free) struct job j = { 0 };
+
+	job_init(&j);
+
+	strings names = store_names(&j.store);
+
+	assert_true(names.count > 0);
+	vec_each(name, &names) {
+		free(compile_words((const char *[]){ "--json", "-X", *name, NULL }));
+		if (!why.unsupported)
+			assert_string_equal(why.text, "");
+	}
+}

@@ -1,0 +1,342 @@
+/* Makes a random D script, and works out what it must print without any of dwatch's code. */
+#include "work/work.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdbool.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PICK(array) ((array)[below(COUNT(array))])
+#define KEYS 4
+#define DEPTH 4
+
+static const struct type {
+	const char *name;
+	int bits;
+	bool is_signed;
+} types[] = {
+	{ "char", 8, true },	   { "uint8_t", 8, false },   { "short", 16, true },
+	{ "uint16_t", 16, false }, { "int", 32, true },	      { "unsigned", 32, false },
+	{ "long", 64, true },	   { "uint64_t", 64, false },
+};
+static const struct type *const int_type = &types[4], *const long_type = &types[6];
+static const char *const scopes[] = { "", "self->", "this->" };
+
+/* `value` is the mathematical one, within the type's range. */
+struct number {
+	const char *text;
+	const struct type *type;
+	__int128 value;
+};
+
+struct string {
+	const char *text, *value;
+};
+
+static uint64_t state;
+static __int128 numbers[COUNT(scopes)][COUNT(types)], elements[KEYS];
+static const char *strings[COUNT(scopes)], *names[KEYS];
+
+static uint64_t next(void)
+{
+	state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return state >> 32;
+}
+
+static size_t below(size_t limit)
+{
+	return next() % limit;
+}
+
+__attribute__((format(printf, 1, 2))) static char *text(const char *format, ...)
+{
+	va_list args;
+	char *result;
+
+	va_start(args, format);
+	must(vasprintf(&result, format, args));
+	va_end(args);
+	return result;
+}
+
+static __int128 fit(__int128 value, const struct type *t)
+{
+	__int128 range = (__int128)1 << t->bits;
+
+	value &= range - 1;
+	return t->is_signed && value >= range / 2 ? value - range : value;
+}
+
+static const struct type *promoted(const struct type *t)
+{
+	return t->bits < 32 ? int_type : t;
+}
+
+static const struct type *common(const struct type *a, const struct type *b)
+{
+	return promoted(a) > promoted(b) ? promoted(a)
+					 : promoted(b); /* they are in order of rank */
+}
+
+static struct number literal(void)
+{
+	static const uint64_t edges[] = { 0,	      1,	 2,	     127,	128,
+					  255,	      32768,	 65535,	     INT32_MAX, 1ULL << 31,
+					  UINT32_MAX, INT64_MAX, 1ULL << 63, UINT64_MAX };
+	uint64_t high = next(), wide = high << 32 | next();
+	uint64_t value = below(2) ? PICK(edges) : wide >> below(64);
+	const struct type *t = int_type;
+
+	while (fit(value, t) != value) /* a hexadecimal literal has the first type that holds it */
+		t++;
+	return (struct number){ text("0x%" PRIx64, value), t, value };
+}
+
+static struct number variable(size_t scope, size_t type)
+{
+	return (struct number){ text("%sn%zu", scopes[scope], type), &types[type],
+				numbers[scope][type] };
+}
+
+static struct number binary(const char *op, struct number a, struct number b)
+{
+	bool shifts = !strcmp(op, "<<") || !strcmp(op, ">>");
+	const struct type *t = shifts ? promoted(a.type) : common(a.type, b.type);
+	__int128 x = fit(a.value, t), y = shifts ? b.value & (t->bits - 1) : fit(b.value, t);
+	__int128 product = (__int128)((unsigned __int128)x * (unsigned __int128)y);
+	const struct {
+		const char *op;
+		__int128 value;
+		bool is_truth;
+	} results[] = {
+		{ "+", x + y },
+		{ "-", x - y },
+		{ "*", product },
+		{ "/", y ? x / y : 0 },
+		{ "%", y ? x % y : 0 },
+		{ "&", x & y },
+		{ "|", x | y },
+		{ "^", x ^ y },
+		{ "<<", shifts ? (__int128)((unsigned __int128)x << y) : 0 },
+		{ ">>", shifts ? x >> y : 0 },
+		{ "<", x < y, true },
+		{ "<=", x <= y, true },
+		{ ">", x > y, true },
+		{ ">=", x >= y, true },
+		{ "==", x == y, true },
+		{ "!=", x != y, true },
+		{ "&&", x && y, true },
+		{ "||", x || y, true },
+		{ "^^", !x != !y, true },
+	};
+	size_t i = 0;
+
+	while (strcmp(results[i].op, op) != 0)
+		i++;
+	t = results[i].is_truth ? int_type : t;
+	return (struct number){ text("(%s %s %s)", a.text, op, b.text), t,
+				fit(results[i].value, t) };
+}
+
+static struct number constant(int value)
+{
+	return (struct number){ text("%d", value), int_type, value };
+}
+
+static struct number number(int depth);
+static struct string string(int depth);
+
+static struct number masked(int depth, int mask)
+{
+	return binary("&", number(depth), constant(mask));
+}
+
+static struct number operand(const char *op, int depth)
+{
+	return strchr("/%", *op) ? binary("|", number(depth), constant(1)) : number(depth);
+}
+
+static struct number from_strings(int depth)
+{
+	static const char *const ops[] = { "<", "<=", ">", ">=", "==", "!=" };
+	struct string a = string(depth), b = string(depth);
+	const char *op = PICK(ops);
+
+	if (below(2))
+		return (struct number){ text("strlen(%s)", a.text), &types[7], strlen(a.value) };
+	return (struct number){ text("(%s %s %s)", a.text, op, b.text), int_type,
+				binary(op, constant(strcmp(a.value, b.value)), constant(0)).value };
+}
+
+static struct number number(int depth)
+{
+	static const char *const ops[] = { "+", "-",  "*", "/",	 "%",  "&",  "|",  "^",	 "<<", ">>",
+					   "<", "<=", ">", ">=", "==", "!=", "&&", "||", "^^" };
+	size_t scope = below(COUNT(scopes));
+
+	if (!depth-- || !below(8))
+		return below(3) ? variable(scope, below(COUNT(types))) : literal();
+
+	struct number a = number(depth), b, c;
+	const struct type *t = promoted(a.type);
+	const char *op = PICK(ops);
+
+	switch (below(16)) {
+	case 0:
+		return (struct number){ text("(- %s)", a.text), t, fit(-a.value, t) };
+	case 1:
+		return (struct number){ text("(~%s)", a.text), t, fit(~a.value, t) };
+	case 2:
+		return (struct number){ text("(!%s)", a.text), int_type, !a.value };
+	case 3:
+	case 4:
+		t = &PICK(types);
+		return (struct number){ text("((%s)%s)", t->name, a.text), t, fit(a.value, t) };
+	case 5:
+		b = number(depth);
+		c = number(depth);
+		t = common(b.type, c.type);
+		return (struct number){ text("(%s ? %s : %s)", a.text, b.text, c.text), t,
+					fit(a.value ? b.value : c.value, t) };
+	case 6:
+		a = binary("&", a, constant(KEYS - 1));
+		return (struct number){ text("element[%s]", a.text), long_type, elements[a.value] };
+	case 7:
+		return from_strings(depth / 2);
+	default:
+		return binary(op, a, operand(op, depth));
+	}
+}
+
+static struct string string(int depth)
+{
+	static const char *const words[] = {
+		"", "/", "a", "ab", "/usr/lib/", "a//b", "lib", "b/a.c"
+	};
+	size_t scope = below(COUNT(scopes));
+	const char *word = PICK(words), *found;
+
+	if (!depth-- || !below(6))
+		return below(2) ? (struct string){ text("\"%s\"", word), word }
+				: (struct string){ text("%ss", scopes[scope]), strings[scope] };
+
+	struct string a = string(depth), b = string(depth);
+	struct number n = number(depth), start = masked(depth, 7), key = masked(depth, KEYS - 1);
+
+	switch (below(8)) {
+	case 0:
+		found = strstr(a.value, b.value);
+		return (struct string){ text("strstr(%s, %s)", a.text, b.text),
+					found ? found : "" };
+	case 1:
+		found = a.value + strnlen(a.value, (size_t)start.value);
+		return (struct string){ text("substr(%s, %s, %s)", a.text, start.text, key.text),
+					text("%.*s", (int)key.value, found) };
+	case 2:
+		return (struct string){ text("basename(%s)", a.text),
+					basename(text("%s", a.value)) };
+	case 3:
+		found = dirname(text("%s", a.value)); /* POSIX lets this keep two leading slashes */
+		return (struct string){ text("dirname(%s)", a.text),
+					strcmp(found, "//") ? found : "/" };
+	case 4:
+		return (struct string){ text("lltostr(%s)", n.text),
+					text("%" PRId64, (int64_t)n.value) };
+	case 5:
+		return (struct string){ text("(%s ? %s : %s)", n.text, a.text, b.text),
+					n.value ? a.value : b.value };
+	case 6:
+		return (struct string){ text("name[lltostr(%s), 1]", key.text), names[key.value] };
+	default:
+		return (struct string){ text("strjoin(%s, %s)", a.text, b.text),
+					text("%s%s", a.value, b.value) };
+	}
+}
+
+static void assign_number(FILE *script)
+{
+	static const char *const ops[] = { "+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>" };
+	size_t scope = below(COUNT(scopes)), type = below(COUNT(types));
+	const char *op = PICK(ops);
+	struct number target = variable(scope, type), n = operand(op, DEPTH);
+	bool updates = below(2);
+
+	fprintf(script, "\t%s %s= %s;\n", target.text, updates ? op : "", n.text);
+	numbers[scope][type] = fit(updates ? binary(op, target, n).value : n.value, target.type);
+}
+
+static void statement(FILE *script)
+{
+	struct number n = number(DEPTH), key = masked(1, KEYS - 1);
+	struct string s = string(2);
+	size_t scope = below(COUNT(scopes));
+
+	switch (below(12)) {
+	case 0:
+		fprintf(script, "\telement[%s] += %s;\n", key.text, n.text);
+		elements[key.value] = fit(elements[key.value] + n.value, long_type);
+		break;
+	case 1:
+		fprintf(script, "\t%ss = substr(%s, 0, 40);\n", scopes[scope], s.text);
+		strings[scope] = text("%.40s", s.value);
+		break;
+	case 2:
+		fprintf(script, "\tname[lltostr(%s), 1] = substr(%s, 0, 40);\n", key.text, s.text);
+		names[key.value] = text("%.40s", s.value);
+		break;
+	case 3:
+		fprintf(script, "\tprintf(\"<%%s>\\n\", %s);\n", s.text);
+		printf("<%s>\n", s.value);
+		break;
+	case 4:
+	case 5:
+	case 6:
+		assign_number(script);
+		break;
+	default:
+		fprintf(script, "\tprintf(\"%%d\\n\", (long)%s);\n", n.text);
+		printf("%" PRId64 "\n", (int64_t)n.value);
+	}
+}
+
+static void declare(FILE *script)
+{
+	static const char *const keywords[] = { "", "self ", "this " };
+
+	fputs("long element[int];\nstring name[string, int];\n", script);
+	for (size_t key = 0; key < KEYS; key++)
+		names[key] = "";
+	for (size_t scope = 0; scope < COUNT(scopes); scope++) {
+		fprintf(script, "%sstring s;\n", keywords[scope]);
+		strings[scope] = "";
+		for (size_t type = 0; type < COUNT(types); type++)
+			fprintf(script, "%s%s n%zu;\n", keywords[scope], types[type].name, type);
+	}
+}
+
+/* random_d FILE SEED PROBE CLAUSES STATEMENTS: writes the script, and prints its right output. */
+WORKLOAD(random_d)
+{
+	FILE *script = fopen(args[0], "w");
+
+	must(script ? 0 : -1);
+	state = (uint64_t)number_arg(args[1]);
+	declare(script);
+	fprintf(script, "%s {\n", args[2]);
+	for (size_t i = 0; i < COUNT(scopes) * COUNT(types); i++) {
+		struct number n = literal(), v = variable(i / COUNT(types), i % COUNT(types));
+
+		fprintf(script, "\t%s = %s;\n", v.text, n.text);
+		numbers[i / COUNT(types)][i % COUNT(types)] = fit(n.value, v.type);
+	}
+	for (long clauses = number_arg(args[3]); clauses > 0; clauses--) {
+		struct number test = number(2);
+
+		fprintf(script, "}\n%s /%s%s/ {\n", args[2], test.value ? "" : "!", test.text);
+		for (long count = number_arg(args[4]); count > 0; count--)
+			statement(script);
+	}
+	fputs("\texit(0);\n}\n", script);
+	must(fclose(script));
+}
