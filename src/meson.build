@@ -86,6 +86,7 @@ sources = files(
   'system/jail.c',
   'system/kernel.c',
   'system/process.c',
+  'system/readers.c',
   'system/symbols.c',
   'system/unwind.c',
   'system/users.c',

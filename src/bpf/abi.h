@@ -119,6 +119,7 @@ enum dw_member {
 	DW_MEMBER_KEY, /* the same for every firing by one thread, and for no other thread */
 };
 
+#define DW_MAX_READERS 8
 #define DW_MAX_AGGREGATIONS 64
 #define DW_WRITER_SLOTS 64
 
@@ -138,10 +139,12 @@ struct dw_state {
 	__s64 exit_status;
 	__u64 jail_cgroup; /* the id that the cgroup of -j has now */
 	__u32 generation;  /* of the aggregations' rows: see aggregate.h */
-	__u32 pad[7];	   /* keeps the counters off the line that every hook reads */
-	__u64 lost;	   /* events that passed their test and found the ring full */
-	__u64 skipped;	   /* firings that never reached their test */
-	__u64 faults;	   /* clauses abandoned; the latest is described below */
+	__u32 reader_count;
+	__s32 readers[DW_MAX_READERS]; /* of dwatch's output */
+	__u32 pad[14];		       /* keeps the counters off the lines that every hook reads */
+	__u64 lost;		       /* events that passed their test and found the ring full */
+	__u64 skipped;		       /* firings that never reached their test */
+	__u64 faults;		       /* clauses abandoned; the latest is described below */
 	__u64 fault_address;
 	__u32 fault_kind, fault_site;
 	__u64 rows_made;		    /* since the last collection */
@@ -208,6 +211,7 @@ struct dw_config {
 	__u32 frames, wake_level;
 	__u32 rows_size; /* the bytes for each aggregation, in each shard */
 	__u32 provider;
+	__u32 hides_readers; /* a line that this provider prints could cause the next */
 	__u32 filters, ancestry;
 	__u32 uid, gid;
 	__u32 pid_count, name_count;

@@ -207,6 +207,10 @@ DW_ROUTINE long dw_meets(__u64 party)
 	dw_who(&who, party);
 	if (who.marks & DW_MARK_OURS)
 		return -1;
+	for (__u32 i = 0;
+	     dw_config.hides_readers && i < DW_MAX_READERS && i < dw_state.reader_count; i++)
+		if (who.pid == dw_state.readers[i])
+			return -1;
 	if (who.pid != DW_PID_OUTSIDE)
 		met |= DW_VISIBLE;
 	if (who.marks & DW_MARK_RUN)

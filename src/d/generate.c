@@ -35,11 +35,6 @@ static size_t sent_size(const nodes *statements)
 	return size;
 }
 
-static bool sends(const struct clause *c)
-{
-	return c->is_event || sent_size(&c->body);
-}
-
 /* Points R1 at the end of the record. The length is read back each time, so that the verifier sees
  * the same state whichever way the code came. */
 static void record_end(struct generator *g)
@@ -190,7 +185,7 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		gen_branch(g, c->test, false, g->abandon);
 	if (c->is_filtered && !filter_first)
 		filter(g);
-	if (sends(c)) {
+	if (c->prints) {
 		g->region.start = g->as.ops.count;
 		spot_address(g, R1, record);
 		asm_alu(&g->as, BPF_MOV, R2, REG_FIRE);
@@ -198,7 +193,7 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		asm_call(&g->as, "dw_open_record");
 	}
 	statements(g, &c->body);
-	if (sends(c)) {
+	if (c->prints) {
 		bool own = g->class->probes.at[0]->flags & PROBE_OWN_RING;
 
 		asm_named_map(&g->as, R1, own ? "dw_own_ring" : "dw_ring");
@@ -246,6 +241,7 @@ static void gen_class(struct generator *g, struct class *class)
 	g->record_size = 0;
 	vec_each(c, &class->clauses) {
 		g->clause = *c;
+		(*c)->prints = (*c)->is_event || sent_size(&(*c)->body);
 		g->record_size =
 			MAX(g->record_size, sizeof(struct dw_record) + sent_size(&(*c)->body));
 		if (g->record_size > MAX_RECORD)

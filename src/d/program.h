@@ -61,6 +61,7 @@ struct clause {
 	unsigned number;     /* in program.clauses, and in its records */
 	bool is_event;	     /* its text gets a date, a tag and a newline */
 	bool is_filtered;
+	bool prints; /* set by the generator */
 	struct node *test;
 	nodes body;
 };

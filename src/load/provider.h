@@ -26,6 +26,7 @@ struct provider {
 	int (*list)(struct listing *l, struct diag *d); /* for probes that are no fixed table */
 	bool unstable; /* its probes are the kernel's internals, and change with it */
 	bool finishes_last;
+	bool never_echoes;     /* passing on a line of output fires none of its probes */
 	uint64_t capabilities; /* that it needs besides TRACING */
 	size_t state_size;     /* of what hooks_state() returns */
 

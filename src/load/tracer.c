@@ -14,9 +14,24 @@ static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
 	h->provider = provider;
 	h->state = arena_alloc(&t->arena, provider->state_size + 1);
 	h->config = t->config;
+	h->config.hides_readers = false;
 	h->config.provider = (uint32_t)t->hooks.count;
 	vec_push(&t->arena, &t->hooks, h);
 	return h;
+}
+
+static bool can_echo(const struct tracer *t, const struct class *class)
+{
+	const struct probe *first = class->probes.at[0];
+
+	/* Whoever is picked by pid is wanted, and the command of --run reads no output. */
+	if (t->config.filters & DW_FILTER_RUN ||
+	    (t->config.filters & DW_FILTER_PID && !t->config.ancestry))
+		return false;
+	vec_each(c, &class->clauses)
+		if ((*c)->prints && (*c)->is_filtered && !first->owner->never_echoes)
+			return true;
+	return false;
 }
 
 static void group_probes(struct tracer *t)
@@ -26,6 +41,8 @@ static void group_probes(struct tracer *t)
 			struct hooks *h = hooks_of(t, (*p)->owner);
 
 			h->config.class_of[(*p)->id] = (uint16_t)(i + 1);
+			h->config.hides_readers |= can_echo(t, t->program->classes.at[i]);
+			t->config.hides_readers |= h->config.hides_readers;
 			vec_push(&t->arena, &h->probes, *p);
 		}
 	}

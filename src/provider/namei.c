@@ -52,6 +52,7 @@ static int choose(struct hooks *h, struct diag *d)
 }
 
 const struct provider provider_namei = {
+	.never_echoes = true,
 	.name = "namei",
 	.probes = namei_probes,
 	.probe_count = ARRAY_SIZE(namei_probes),

@@ -4,6 +4,7 @@
 #include "output/screen.h"
 #include "run/reader.h"
 #include "run/signals.h"
+#include "system/readers.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -94,6 +95,27 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 	}
 }
 
+/* Otherwise each line would make tee or sshd write, and so cause another. */
+static void hide_readers(const struct session *s)
+{
+	if (!tracer_config(s->tracer)->hides_readers)
+		return;
+
+	CLEANUP(buf_free) struct buf names = { 0 };
+	struct readers r = readers_of(s->output->sink.fd, s->output->command ? STDOUT_FILENO : -1);
+
+	for (size_t i = 0; i < r.count; i++) {
+		tracer_state(s->tracer)->readers[i] = r.at[i].pid;
+		buf_add_text(&names, i ? ", " : "");
+		buf_add_escaped(&names, r.at[i].name, strlen(r.at[i].name));
+		buf_printf(&names, "[%d]", r.at[i].pid);
+	}
+	tracer_state(s->tracer)->reader_count = (uint32_t)r.count;
+	if (r.count)
+		notice_info("Leaving out the readers of this output (-o FILE avoids that): %s",
+			    buf_text(&names));
+}
+
 int session_run(struct session *s, struct diag *d)
 {
 	struct reader *r = reader_new(s->tracer, handle, s, d);
@@ -105,6 +127,7 @@ int session_run(struct session *s, struct diag *d)
 	}
 	reader_watch(r, s->output->sink.fd, 0);
 	reader_watch(r, s->child->pidfd, EPOLLIN);
+	hide_readers(s);
 	tracer_start(s->tracer);
 	s->ready(s->context);
 	if (!stop_signal && !tracer_state(s->tracer)->exited)

@@ -1,0 +1,153 @@
+#include "system/readers.h"
+
+#include "base/arena.h"
+#include "system/errand.h"
+#include "system/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SEARCH_MS 250
+#define MOST_FDS 256 /* of one process: a server's sockets are not worth the time */
+
+/* One end of a pipe or of a pseudo-terminal. */
+struct end {
+	int pid, fd;
+	bool is_terminal, reads;
+	uint64_t number; /* the pipe's inode, or the terminal's index */
+};
+
+struct search {
+	int fds[2];
+	struct readers found;
+};
+
+typedef VEC(struct end) ends;
+
+static bool terminal_index(int pid, const char *fd, uint64_t *index)
+{
+	CLEANUP(buf_free) struct buf info = { 0 };
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/fdinfo/%s", pid, fd);
+	file_read(path, 1024, &info);
+
+	const char *line = strstr(buf_text(&info), "tty-index:");
+
+	*index = line ? strtoull(line + strlen("tty-index:"), NULL, 10) : 0;
+	return line;
+}
+
+/* Only the link is looked at, never the file, which may be on a dead mount. */
+static bool describe(int directory, const char *fd, struct end *e)
+{
+	char target[32] = "";
+	struct stat link;
+
+	if (readlinkat(directory, fd, target, sizeof(target) - 1) < 0)
+		return false;
+	e->fd = (int)strtol(fd, NULL, 10);
+	e->is_terminal = starts_with(target, "/dev/pt");
+	e->reads = streq(target, "/dev/ptmx") || streq(target, "/dev/pts/ptmx");
+	if (e->reads)
+		return terminal_index(e->pid, fd, &e->number);
+	if (e->is_terminal)
+		return parse_digits(target + strlen("/dev/pts/"), &e->number);
+	if (!starts_with(target, "pipe:[") ||
+	    fstatat(directory, fd, &link, AT_SYMLINK_NOFOLLOW) < 0)
+		return false;
+	e->number = strtoull(target + strlen("pipe:["), NULL, 10);
+	e->reads = link.st_mode & S_IRUSR;
+	return true;
+}
+
+static void add_ends(struct arena *a, int pid, ends *all)
+{
+	DIR *fds = opendir(arena_printf(a, "/proc/%d/fd", pid));
+	struct dirent *entry;
+
+	for (int seen = 0; fds && seen < MOST_FDS && (entry = readdir(fds)); seen++) {
+		struct end e = { pid };
+
+		if (describe(dirfd(fds), entry->d_name, &e))
+			vec_push(a, all, e);
+	}
+	if (fds)
+		closedir(fds);
+}
+
+static bool is_found(const struct readers *r, int pid)
+{
+	for (size_t i = 0; i < r->count; i++)
+		if (r->at[i].pid == pid)
+			return true;
+	return false;
+}
+
+static void add_reader(struct arena *a, struct readers *r, int pid)
+{
+	CLEANUP(buf_free) struct buf name = { 0 };
+
+	if (pid == getpid() || is_found(r, pid) || r->count == DW_MAX_READERS)
+		return;
+	file_read(arena_printf(a, "/proc/%d/comm", pid), DW_NAME_MAX, &name);
+	r->at[r->count].pid = pid;
+	snprintf(r->at[r->count++].name, DW_NAME_MAX, "%.*s", (int)MAX(name.length, 1) - 1,
+		 buf_text(&name));
+}
+
+/* A reader passes text on by its standard output or, as tmux does, by a terminal that it holds. */
+static bool carries_output(const struct search *s, const struct end *e)
+{
+	if (e->reads)
+		return false;
+	if (e->pid == getpid())
+		return e->fd == s->fds[0] || e->fd == s->fds[1];
+	return is_found(&s->found, e->pid) && (e->fd == STDOUT_FILENO || e->is_terminal);
+}
+
+static void search(void *data)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	uint64_t end = now_ns() + SEARCH_MS * NS_PER_MS, pid;
+	DIR *proc = opendir("/proc");
+	struct search *s = data;
+	ends all = { 0 };
+
+	add_ends(&a, getpid(), &all);
+	for (struct dirent *e; proc && now_ns() < end && (e = readdir(proc));)
+		if (parse_digits(e->d_name, &pid))
+			add_ends(&a, (int)pid, &all);
+	if (proc)
+		closedir(proc);
+	for (size_t known = SIZE_MAX; known != s->found.count;) {
+		known = s->found.count;
+		vec_each(from, &all) {
+			if (!carries_output(s, from))
+				continue;
+			vec_each(to, &all)
+				if (to->reads && to->is_terminal == from->is_terminal &&
+				    to->number == from->number)
+					add_reader(&a, &s->found, to->pid);
+		}
+	}
+}
+
+static bool can_have_readers(int fd)
+{
+	struct stat st;
+
+	return fstat(fd, &st) == 0 && (S_ISFIFO(st.st_mode) || isatty(fd));
+}
+
+struct readers readers_of(int fd, int other_fd)
+{
+	struct search s = { { fd, other_fd } };
+
+	if (can_have_readers(fd) || can_have_readers(other_fd))
+		errand_run(search, &s, sizeof(s), 2 * SEARCH_MS);
+	return s.found;
+}
