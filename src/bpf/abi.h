@@ -27,6 +27,7 @@ enum dw_mark {
 	DW_MARK_RUN = 1,  /* the --run command, or one of its descendants */
 	DW_MARK_OURS = 2, /* dwatch, or something that it started for itself */
 	DW_MARK_JAIL = 4, /* in the container of -j; found anew each time, and not inherited */
+	DW_MARK_KIN = 8,  /* this struct dw_who starts a struct dw_kin */
 };
 
 /* Names one program image in one process, and so one command line. */
@@ -46,6 +47,14 @@ struct dw_who {
 	__u32 marks;
 	char name[DW_NAME_MAX]; /* of the process, not of the thread */
 };
+
+/* A saved identity that still has a parent, so that -R can show where it came from. */
+struct dw_kin {
+	struct dw_who who;
+	__u64 parent; /* a party, or DW_PARENT_FOLLOWS in an array of these */
+};
+
+#define DW_PARENT_FOLLOWS DW_PARTY_SAVED
 
 /* One firing of one probe, as a hook hands it to the compiled clauses. */
 struct dw_fire {
@@ -67,6 +76,7 @@ struct dw_user_fire {
 
 #define DW_USER_GIVEN 1
 #define DW_USER_SELF 2
+#define DW_USER_KIN 4 /* the array of struct dw_kin that starts `data` */
 
 /* Everything in a ring starts with this. */
 struct dw_header {

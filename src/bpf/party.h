@@ -114,6 +114,7 @@ DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
 	if (dw_config.filters & DW_FILTER_JAIL && dw_task_of(party) &&
 	    dw_is_jailed(dw_task_of(party)))
 		who->marks |= DW_MARK_JAIL;
+	who->marks &= ~DW_MARK_KIN;
 	if (!party || (!who->image.tgid && !who->pid)) { /* the idle task is nobody, too */
 		__builtin_memset(who, 0, sizeof(*who));
 		__builtin_memcpy(who->name, "kernel", 7);
@@ -121,13 +122,34 @@ DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
 	return 0;
 }
 
-/* The parent process, or 0 for init, for the kernel and for a party that has been saved. */
+DW_INLINE __u64 dw_saved_parent(__u64 party)
+{
+	__u64 kin = party - DW_PARTY_SAVED;
+	__u64 parent = dw_read64(kin + offsetof(struct dw_kin, parent));
+
+	if (!((__u32)dw_read64(kin + offsetof(struct dw_kin, who.marks)) & DW_MARK_KIN))
+		return 0;
+	return parent == DW_PARENT_FOLLOWS ? party + sizeof(struct dw_kin) : parent;
+}
+
+/* The parent process, or 0 for init, for the kernel and for a party that was saved without it. */
 DW_INLINE __u64 dw_parent(__u64 party)
 {
+	if (party & DW_PARTY_SAVED)
+		return dw_saved_parent(party);
+
 	struct task_struct *task = dw_task_of(party);
 	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
 
 	return BPF_CORE_READ(parent, tgid) ? (__u64)parent : 0;
+}
+
+/* Saves a party with a link to its parent, which must stay in place for as long as it is used. */
+DW_INLINE void dw_save_kin(struct dw_kin *kin, __u64 party, __u64 parent)
+{
+	dw_who(&kin->who, party);
+	kin->who.marks |= DW_MARK_KIN;
+	kin->parent = parent;
 }
 
 DW_ROUTINE long dw_member(__u64 party, __u64 member)

@@ -37,11 +37,12 @@ struct {
 	__uint(value_size, sizeof(struct dw_user_fire));
 } dw_mailbox SEC(".maps");
 
-DW_INLINE __u64 dw_user_party(__u64 which, const struct dw_who *given)
+DW_INLINE __u64 dw_user_party(__u64 which, const struct dw_who *given, const char *data)
 {
 	__u64 saved = dw_saved(given), self = dw_current();
 
-	return saved * (which & DW_USER_GIVEN) + self * (which / DW_USER_SELF & 1);
+	return saved * (which & DW_USER_GIVEN) + self * (which / DW_USER_SELF & 1) +
+	       dw_saved((const void *)data) * (which / DW_USER_KIN & 1);
 }
 
 /* Run by hooks_fire(), not by the kernel. */
@@ -55,8 +56,8 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 
 	struct dw_fire fire = u->fire;
 
-	fire.actor = dw_user_party(fire.actor, &u->actor);
-	fire.subject = dw_user_party(fire.subject, &u->subject);
+	fire.actor = dw_user_party(fire.actor, &u->actor, u->data);
+	fire.subject = dw_user_party(fire.subject, &u->subject, u->data);
 #pragma unroll
 	for (int i = 0; i < DW_FIRE_ARGS; i++)
 		fire.arg[i] += dw_address(u->data) * (u->data_args >> i & 1);
