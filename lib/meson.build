@@ -1,6 +1,7 @@
 library_files = files(
   'base.d',
   'call.d',
+  'proc.d',
 )
 
 foreach table : ['errno', 'signal']

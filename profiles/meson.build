@@ -1,10 +1,12 @@
 profile_files = files(
   'chmod',
+  'coredump',
   'errno',
   'kill',
   'namei',
   'nanosleep',
   'open',
+  'proc',
   'rw',
   'slow',
   'systop',

@@ -2,6 +2,7 @@
 providers = [
   'dtrace',
   'namei',
+  'proc',
   'syscall',
   'vop',
 ]
@@ -70,6 +71,9 @@ sources = files(
   'profile/store.c',
   'provider/calls.c',
   'provider/catalog.c',
+  'provider/crash.c',
+  'provider/crash_files.c',
+  'provider/crash_verdict.c',
   'provider/interrupt.c',
   'provider/operand.c',
   'run/child.c',

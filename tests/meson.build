@@ -23,9 +23,13 @@ work = executable(
   files(
     'work/files.c',
     'work/calls.c',
+    'work/crashes.c',
+    'work/killings.c',
     'work/main.c',
     'work/paths.c',
     'work/random_d.c',
+    'work/processes.c',
+    'work/victim.c',
   ),
   include_directories: test_includes,
   dependencies: dependency('threads'),

@@ -5,6 +5,7 @@
 #include "provider/operand.h"
 #include "system/users.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 static void set(struct job *j, const char *name, const char *value)
@@ -181,6 +182,9 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 			return -1;
 		vec_push(&j->arena, &q.probes, probe);
 	}
+	/* As on FreeBSD, execve alone shows each new program under the name that started it. */
+	if (!p && q.probes.count == 1 && fnmatch("*:execve:entry", q.probes.at[0], 0) == 0)
+		q.probes.at[0] = "proc:::exec-rename";
 	if (!p && !q.probes.count)
 		return diag_fail(
 			d, "nothing to watch; name a profile with -X, or a probe such as openat");

@@ -2,6 +2,7 @@
 #include "runner/case.h"
 
 #include "system/file.h"
+#include "system/file.h"
 #include "system/kernel.h"
 
 #include <stdio.h>
@@ -24,6 +25,19 @@ const char *test_step(const struct test *t, const char *verb)
 	return NULL;
 }
 
+/* "kernel/core_pattern=core" */
+static bool sysctl_is(const char *setting)
+{
+	CLEANUP(buf_free) struct buf path = { 0 }, text = { 0 };
+	size_t length = strcspn(setting, "=");
+
+	buf_printf(&path, "/proc/sys/%.*s", (int)length, setting);
+	if (!setting[length] || file_read(path.data, BUFSIZ, &text) < 0 || !text.length)
+		return false;
+	text.length--; /* the newline */
+	return streq(buf_text(&text), setting + length + 1);
+}
+
 static bool has(const char *feature)
 {
 	if (starts_with(feature, "no "))
@@ -34,6 +48,8 @@ static bool has(const char *feature)
 		return kernel_tracepoint(&kernel, feature + strlen("tracepoint "));
 	if (starts_with(feature, "function "))
 		return kernel_function(&kernel, feature + strlen("function "));
+	if (starts_with(feature, "sysctl "))
+		return sysctl_is(feature + strlen("sysctl "));
 	if (*feature == '/')
 		return access(feature, F_OK) == 0;
 	fprintf(stderr, "runner: unknown need '%s'\n", feature);
