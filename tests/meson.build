@@ -48,5 +48,13 @@ if host_machine.cpu_family() == 'x86_64'
     build_by_default: false,
   )
 endif
+live += executable(
+  'frames', 'work/frames.c',
+  c_args: ['-fomit-frame-pointer', '-fno-reorder-blocks-and-partition'],
+  dependencies: dependency('threads'),
+  pie: true,
+  override_options: ['b_sanitize=none'],
+  build_by_default: false,
+)
 
 alias_target('live', live)

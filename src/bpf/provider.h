@@ -10,6 +10,7 @@
 #include "bpf/party.h"
 #include "bpf/path.h"
 #include "bpf/record.h"
+#include "bpf/stack.h"
 #include "bpf/string.h"
 
 static long dw_clauses(void *ctx, struct dw_fire *fire, struct task_struct *task, __u64 class);
@@ -119,6 +120,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_exit) \
 	each(dw_fault) \
 	each(dw_fdname) \
+	each(dw_kernel_stack) \
 	each(dw_lltostr) \
 	each(dw_member) \
 	each(dw_open_record) \
@@ -136,6 +138,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_strstr) \
 	each(dw_substr) \
 	each(dw_threadname) \
+	each(dw_user_stack) \
 	each(dw_walltime) \
 	each(dw_wanted)
 /* clang-format on */

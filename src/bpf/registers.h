@@ -4,9 +4,10 @@
 #include "bpf/shared.h"
 
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax, ip, sp;
 } CORE;
 
+#define DW_USER32_CS 0x23
 #define DW_TS_COMPAT 0x2 /* set for each call from 32-bit code, also for int 0x80 */
 
 DW_INLINE bool dw_is_compat(struct task_struct *task)
@@ -23,6 +24,30 @@ DW_INLINE int dw_call_number(struct pt_regs *regs)
 DW_INLINE long dw_call_result(struct pt_regs *regs)
 {
 	return (long)regs->ax;
+}
+
+/* Where a task is in user space, from bpf_task_pt_regs(). */
+DW_INLINE __u64 dw_user_pc(struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
+DW_INLINE __u64 dw_user_sp(struct pt_regs *regs)
+{
+	return regs->sp;
+}
+
+DW_INLINE __u64 dw_user_fp(struct pt_regs *regs)
+{
+	return regs->bp;
+}
+
+/* The size of its pointers. The code segment follows ip, under a name that varies. */
+DW_INLINE __u64 dw_user_word(struct pt_regs *regs)
+{
+	__u64 ip = dw_address(regs) + bpf_core_field_offset(struct pt_regs, ip);
+
+	return (__u16)dw_read64(ip + sizeof(__u64)) == DW_USER32_CS ? 4 : 8;
 }
 
 /* Argument `n`, from 0, of the call whose registers are at `address`. */

@@ -21,6 +21,7 @@ const struct option_row option_rows[] = {
 	{ 'N', "count", "N", OPTION_VALUE, AT(count), "stop after N events" },
 	{ 'T', "timeout", "TIME", OPTION_VALUE, AT(time), "stop after TIME: 30, 5m, 2h" },
 	{ 'R', "ancestry", NULL, OPTION_FLAG, AT(ancestry), "show each process's ancestors, and let filters match them" },
+	{ 0, "stack", NULL, OPTION_FLAG, AT(stack), "show the kernel and user stack under each event" },
 	{ '1', "one-line", NULL, OPTION_FLAG, AT(one_per_line), "one line per event, or per name with -Q" },
 	{ 'F', "flow", NULL, OPTION_FLAG, AT(flow), "show the probe of each event" },
 	{ 'E', "details", "D", OPTION_LIST, AT(details), "print the details with these statements; - reads stdin" },

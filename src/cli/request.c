@@ -121,6 +121,8 @@ static int read_limits(struct job *j, struct diag *d)
 		set(j, "ancestry", NULL);
 	if (o->hist)
 		set(j, "hist", NULL);
+	if (o->stack)
+		set(j, "stack", NULL);
 	if (o->flow)
 		set(j, "flow", NULL);
 	return 0;

@@ -1,7 +1,7 @@
 /* The whole program: which probes run which clauses, and what an event is made of. */
 #include "d/checker.h"
 
-#include "bpf/abi.h"
+#include "bpf/stack_abi.h"
 
 #define NODE_BUDGET 400000
 #define MAX_ROUNDS 64
@@ -178,10 +178,30 @@ static void infer(struct checker *c, struct node *n)
 		check_attempt(c, check_and_drop, n, &ignored);
 }
 
+static struct node *whole_stack(struct checker *c, const struct node *at, bool of_user)
+{
+	static const struct type kernel = { TY_LATE, DW_KERNEL_STACK_SIZE, .name = "stack" },
+				 user = { TY_LATE, DW_USER_STACK_SIZE, .name = "ustack" };
+	struct node *form = make_number(c, at, &type_long, DW_STACK_WHOLE);
+	struct node *value =
+		of_user ? make_routine(c, at, "dw_user_stack", &user, "of00", &form)
+			: make_routine(c, at, "dw_kernel_stack", &kernel, "of0ct", &form);
+
+	return make_action(c, at, (struct action){ ACTION_STACK }, (nodes){ &value, 1, 1 });
+}
+
+/* Alone, stack() and ustack() print. */
+static struct node *check_statement(struct checker *c, const struct node *n)
+{
+	if (n->kind == N_CALL && !n->list.count && has_word("stack ustack", n->text))
+		return whole_stack(c, n, streq(n->text, "ustack"));
+	return check(c, n);
+}
+
 static void add_statements(struct checker *c, const nodes *body, nodes *out)
 {
 	vec_each(statement, body) {
-		struct node *typed = check(c, *statement);
+		struct node *typed = check_statement(c, *statement);
 
 		vec_push(c->arena, out, typed);
 	}
@@ -294,6 +314,11 @@ static void fill_event(struct checker *c, const struct decl *d)
 			add_details(c, (*b)->decl);
 	if (program_option(c->program, "ancestry"))
 		add_ancestry(c, &at);
+	for (int of_user = 0; of_user <= 1 && program_option(c->program, "stack"); of_user++) {
+		struct node *send = whole_stack(c, &at, of_user);
+
+		vec_push(c->arena, &c->clause->body, send);
+	}
 }
 
 static void check_clause(struct checker *c, const struct decl *d)

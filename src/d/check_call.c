@@ -13,6 +13,7 @@ struct node *make_routine(struct checker *c, const struct node *at, const char *
 {
 	struct node call = { N_ROUTINE, .type = result, .text = routine };
 
+	c->program->names_user_code |= streq(routine, "dw_user_stack");
 	for (; *operands; operands++) {
 		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };
 		struct node *operand = isdigit((unsigned char)*operands) ? args[*operands - '0']
@@ -290,10 +291,12 @@ static struct node *late_call(struct checker *c, const struct node *call, const 
 	struct type *t = arena_new(c->arena, struct type);
 
 	*t = (struct type){ TY_LATE, f->size ? f->size : DW_STR_MAX, .name = f->name, .late = f };
+	if (f->routine && !f->result)
+		return make_routine(c, call, f->routine, t, f->operands, args);
+	t->to = !f->routine && args[0]->type->kind == TY_STRING ? &type_string : &type_long;
+	t->size = t->to->size;
 	if (f->routine)
 		return make_routine(c, call, f->routine, t, f->operands, args);
-	t->to = args[0]->type->kind == TY_STRING ? &type_string : &type_long;
-	t->size = t->to->size;
 	return make_node(c, call, (struct node){ N_CAST, .type = t, .a = args[0] });
 }
 
@@ -315,6 +318,8 @@ struct node *check_call(struct checker *c, const struct node *call)
 		args[count] = argument(c, call, f, count, *kind);
 		count++;
 	}
+	for (size_t i = count; i < MAX_PARAMETERS; i++)
+		args[i] = make_number(c, call, &type_long, (uint64_t)f->defaults[i]);
 	if (f->render)
 		return late_call(c, call, f, args);
 

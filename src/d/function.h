@@ -16,11 +16,13 @@ struct function {
 	 * may be left out; they then get their default, and a party is the actor. */
 	const char *parameters;
 
-	/* A type as D spells it, or NULL for a late function. */
+	/* A type as D spells it. For a late function NULL, unless its routine returns a number that
+	 * stands for the text. */
 	const char *result;
 
 	/* The routine, and a letter for each of its arguments: a digit for that parameter, o for
-	 * where a string or bytes go, f for the struct dw_fire, c for the hook's context. */
+	 * where a string or bytes go, f for the struct dw_fire, c for the hook's context, t for
+	 * the task that it gave. A digit beyond the parameters stands for its default. */
 	const char *routine, *operands;
 
 	int64_t defaults[MAX_PARAMETERS];

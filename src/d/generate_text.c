@@ -29,7 +29,7 @@ static void load_operand(struct generator *g, int reg, const struct node *n, str
 	else if (n->op == 'f')
 		asm_alu(&g->as, BPF_MOV, reg, REG_FIRE);
 	else
-		asm_load(&g->as, 8, reg, R10, STACK_CONTEXT);
+		asm_load(&g->as, 8, reg, R10, n->op == 't' ? STACK_TASK : STACK_CONTEXT);
 }
 
 /* Leaves what the routine returned in R0. */
@@ -50,6 +50,8 @@ struct spot gen_routine(struct generator *g, const struct node *n)
 	}
 	if (!type_is_scalar(n->type) && n->type->kind != TY_VOID)
 		result = take_frame(g, n->type->size);
+	else if (n->type->late)
+		result = take_frame(g, n->type->late->size);
 	for (size_t i = 0; i < count; i++)
 		load_operand(g, R1 + (int)i, n->list.at[i], at[i], result);
 	asm_call(&g->as, n->text);

@@ -38,6 +38,7 @@ struct item {
 enum action_kind {
 	ACTION_PRINTF,
 	ACTION_FIELD,	 /* one item */
+	ACTION_STACK,	 /* a struct dw_stack_head, and what follows it */
 	ACTION_ANCESTRY, /* the actor's command line, and its ancestors as struct dw_who */
 	ACTION_PRINTA,
 	ACTION_CLEAR,
@@ -121,6 +122,7 @@ struct program {
 	VEC(struct place) fault_sites;
 	struct buf data; /* constants and global variables */
 	size_t frame_size;
+	bool names_user_code;
 	bool reads_other_args; /* it may want the command line of a task that is not running */
 };
 

@@ -53,6 +53,7 @@ static int load_all(struct tracer *t, struct diag *d)
 	t->config.wall_offset = wall_offset_ns();
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
+	t->config.marking |= t->program->names_user_code; /* our children read ELF files */
 	t->config.caching = t->program->reads_other_args;
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;

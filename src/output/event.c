@@ -42,6 +42,21 @@ static void add_family(struct event *e, struct cursor *c, const struct action *a
 	}
 }
 
+/* An event has its stack under it. A plain clause prints one where it asks for it. */
+static void add_stack(struct event *e, struct cursor *c, const struct action *a)
+{
+	struct late_value v = read_item(c, &a->items.at[0]);
+	CLEANUP(stack_free) struct stack alone = { 0 };
+
+	stack_decode(&e->stack, v.bytes, v.length);
+	if (e->clause->is_event)
+		return;
+	stack_decode(&alone, v.bytes, v.length);
+	if (e->details.length && e->details.data[e->details.length - 1] != '\n')
+		buf_add_char(&e->details, '\n');
+	stack_add_text(&e->details, &alone);
+}
+
 void event_decode(struct event *e, const struct program *p, const struct dw_record *r,
 		  struct names *names)
 {
@@ -53,6 +68,7 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 	e->clause = p->clauses.at[r->header.clause];
 	e->probe = class_probe(e->clause->class, r->header.probe);
 	e->details.length = e->values.length = e->field_count = e->family_count = 0;
+	stack_clear(&e->stack);
 	while (c.at + sizeof(uint16_t) <= c.end) {
 		uint16_t number;
 
@@ -70,6 +86,9 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 		case ACTION_FIELD:
 			add_field(e, &c, a);
 			break;
+		case ACTION_STACK:
+			add_stack(e, &c, a);
+			break;
 		case ACTION_ANCESTRY:
 			add_family(e, &c, a);
 			break;
@@ -84,6 +103,7 @@ void event_free(struct event *e)
 	buf_free(&e->details);
 	buf_free(&e->values);
 	buf_free(&e->scratch);
+	stack_free(&e->stack);
 }
 
 void event_add_probe(struct buf *out, const struct event *e)

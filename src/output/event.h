@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/printf.h"
+#include "output/stack.h"
 
 #define MAX_FIELDS 64
 
@@ -22,6 +23,7 @@ struct event {
 	struct buf values, scratch;
 	struct field fields[MAX_FIELDS];
 	size_t field_count;
+	struct stack stack;
 
 	/* With -R: the actor, then its ancestors. */
 	struct relative {

@@ -112,5 +112,7 @@ void json_event(struct buf *out, struct event *e)
 	containers_add_json(&e->names->containers, out, &e->record->actor);
 	if (e->family_count)
 		add_ancestry(out, e);
+	if (e->stack.is_asked_for)
+		stack_add_json(out, &e->stack);
 	json_end(out);
 }

@@ -1,5 +1,6 @@
 #include "output/late.h"
 
+#include "output/stack.h"
 #include "system/symbols.h"
 
 void add_duration(struct buf *out, uint64_t ns)
@@ -42,8 +43,21 @@ static void sym(struct buf *out, const struct late_value *v)
 	symbol_add_place(out, v->number);
 }
 
+/* clang-format off */
 const struct function late_functions[] = {
-	{ "bytes", "i", .render = bytes },	 { "container", "s", .render = container },
-	{ "duration", "i", .render = duration }, { "func", "i", .render = func },
-	{ "sym", "i", .render = sym },		 { 0 },
+	{ "bytes", "i", .render = bytes },
+	{ "container", "s", .render = container },
+	{ "duration", "i", .render = duration },
+	{ "func", "i", .render = func },
+	{ "stack", "", "uint64_t", "dw_kernel_stack", "of0ct", { DW_STACK_ID },
+	  DW_KERNEL_STACK_SIZE, .render = stack_render },
+	{ "sym", "i", .render = sym },
+	{ "ufunc", "i", "uint64_t", "dw_user_stack", "of10", { 0, DW_STACK_ADDRESS_ID },
+	  DW_USER_STACK_SIZE, .render = stack_render_function },
+	{ "ustack", "", "uint64_t", "dw_user_stack", "of00", { DW_STACK_ID },
+	  DW_USER_STACK_SIZE, .render = stack_render },
+	{ "usym", "i", "uint64_t", "dw_user_stack", "of10", { 0, DW_STACK_ADDRESS_ID },
+	  DW_USER_STACK_SIZE, .render = stack_render },
+	{ 0 },
 };
+/* clang-format on */

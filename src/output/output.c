@@ -3,6 +3,7 @@
 #include "output/command.h"
 #include "output/json.h"
 #include "output/notice.h"
+#include "output/stack_store.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -133,5 +134,6 @@ int output_close(struct output *o, struct diag *d)
 	text_free(&o->text);
 	tallies_free(&o->tallies);
 	names_free(&o->names);
+	stack_store_free();
 	return result;
 }

@@ -83,6 +83,7 @@ void text_format(struct text *t, const struct event *e, const struct text_style 
 	row->rest.end = b->length;
 	buf_add_char(b, '\n');
 	add_tree(t, e);
+	stack_add_text(b, &e->stack);
 }
 
 void text_highlight(struct text *t, struct range r, enum style style)

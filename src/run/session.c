@@ -2,6 +2,7 @@
 
 #include "output/notice.h"
 #include "output/screen.h"
+#include "output/stack_store.h"
 #include "run/reader.h"
 #include "run/signals.h"
 #include "system/readers.h"
@@ -25,10 +26,10 @@ static void handle(void *session, const struct dw_header *record)
 {
 	struct session *s = session;
 
-	if (record->clause == DW_MESSAGE)
-		tracer_deliver(s->tracer, record);
-	else
+	if (record->clause != DW_MESSAGE)
 		output_record(s->output, (const struct dw_record *)record);
+	else if (!stack_store_take(record))
+		tracer_deliver(s->tracer, record);
 }
 
 static void warn_of_faults(const struct session *s, uint64_t count)

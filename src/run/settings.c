@@ -130,7 +130,7 @@ static const char *set_sort_position(struct settings *s, const char *value)
 
 static const struct known {
 	const char *name;
-	const char *(*set)(struct settings *s, const char *value); /* NULL: dwatch is always so */
+	const char *(*set)(struct settings *s, const char *value); /* NULL: nothing to set here */
 } known[] = {
 	{ "aggsize", set_rows_size },
 	{ "aggsortkey", set_sort_by_key },
@@ -148,6 +148,7 @@ static const struct known {
 	{ "maxdepth", set_max_depth },
 	{ "pid", set_pid },
 	{ "quiet", NULL },
+	{ "stack", NULL },
 	{ "uid", set_uid },
 };
 

@@ -1,0 +1,211 @@
+/* stack.h - the actor's stacks. Each routine returns a size or an id: see enum dw_stack_form. */
+#pragma once
+
+#include "bpf/mapping.h"
+#include "bpf/registers.h"
+
+#define DW_PAGE (1ULL << DW_PAGE_SHIFT)
+
+struct dw_stack {
+	struct dw_stack_head head;
+	__u64 frames[DW_STACK_DEPTH];
+};
+
+/* The mappings are sent first, so their work space can be used again. */
+union dw_user_stack {
+	struct dw_code_walk walk;
+	struct dw_stack chain;
+	struct {
+		struct dw_stack_head head;
+		__u64 words[DW_STACK_COPY / sizeof(__u64)];
+	} copy;
+};
+
+_Static_assert(sizeof(union dw_user_stack) == DW_USER_STACK_SIZE, "the walk must fit");
+
+/* A saved party can be the running thread too. */
+DW_ROUTINE long dw_is_running(__u64 party)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct dw_who *who = (struct dw_who *)(party - DW_PARTY_SAVED);
+
+	if (!task->pid || !(party & DW_PARTY_SAVED))
+		return task->pid && party == dw_current();
+	return dw_read64((__u64)&who->image.start) == task->group_leader->start_boottime &&
+	       (__u32)dw_read64((__u64)&who->image.execs) == (__u32)task->self_exec_id &&
+	       (__s32)dw_read64((__u64)&who->tid) == dw_pid_number(dw_address(task->thread_pid));
+}
+
+DW_CALLBACK long dw_digest_step(__u32 i, struct dw_stack **where)
+{
+	struct dw_stack *s = *where;
+
+	s->head.id = dw_mix(s->head.id, s->frames[dw_at_most(i, DW_STACK_DEPTH - 1)]);
+	return 0;
+}
+
+DW_ROUTINE long dw_digest_frames(struct dw_stack *s)
+{
+	struct dw_stack *where = s;
+
+	if (!s)
+		return 0;
+	s->head.id = dw_mix(s->head.layout, s->head.kind + 1);
+	return bpf_loop(s->head.size / sizeof(__u64), dw_digest_step, &where, 0);
+}
+
+/* Returns the id, which stands for the stack in variables and keys. */
+DW_INLINE long dw_send_once(struct dw_stack_head *head, struct dw_fire *fire, __u64 most)
+{
+	__u64 size = dw_at_most(sizeof(*head) + head->size, most);
+	struct dw_sent *sent = dw_sent_slot(head->id);
+
+	if (sent && sent->id != head->id) {
+		head->header = dw_ahead_of(fire, size, DW_STACK_MESSAGE);
+		if (!dw_output(&dw_ring, head, size))
+			sent->id = head->id;
+	}
+	return (long)head->id;
+}
+
+/* `task` is what the hook gave dw_fire(). Of a bystander's stack, user space keeps only the frames
+ * of an interrupt. */
+DW_STATIC_ROUTINE long dw_kernel_stack(struct dw_stack *s, struct dw_fire *fire, __u64 form,
+				       void *ctx, struct task_struct *task)
+{
+	long size, is_running = dw_is_running(fire->actor);
+
+	s->head.layout = 0;
+	if (!is_running && task && dw_address(task) == fire->actor) {
+		s->head.kind = DW_STACK_ASLEEP;
+		size = bpf_get_task_stack(task, s->frames, sizeof(s->frames), 0);
+	} else {
+		s->head.kind = is_running ? DW_STACK_KERNEL : DW_STACK_BYSTANDER;
+		size = bpf_get_stack(ctx, s->frames, sizeof(s->frames), 0);
+	}
+	s->head.size = size & ~(size >> 63);
+	if (form == DW_STACK_WHOLE)
+		return (long)sizeof(s->head) + s->head.size;
+	dw_digest_frames(s);
+	return dw_send_once(&s->head, fire, sizeof(*s));
+}
+
+/* head.sp is the size of a word here. */
+DW_CALLBACK long dw_chain_step(__u32 i, struct dw_stack **where)
+{
+	struct dw_stack *s = *where;
+	__u64 word = dw_at_most(s->head.sp, sizeof(__u64)), fp = s->head.fp;
+	__u64 *pc = &s->frames[dw_at_most(i + 1, DW_STACK_DEPTH - 1)];
+
+	*pc = 0;
+	if (fp % 4 || bpf_probe_read_user(&s->head.fp, word, (void *)fp) ||
+	    bpf_probe_read_user(pc, word, (void *)(fp + word)) || !*pc)
+		return 1;
+	s->head.size += sizeof(__u64);
+	return s->head.fp <= fp;
+}
+
+/* A page at a time, since a read fails as a whole. A large buffer on the stack may have pages that
+ * were never touched, which read as zeroes. The main thread's stack has a known end. */
+DW_CALLBACK long dw_copy_step(__u32 i, union dw_user_stack **where)
+{
+	struct mm_struct___code *mm =
+		(void *)((struct task_struct *)bpf_get_current_task_btf())->mm;
+	struct dw_stack_head *head = &(*where)->copy.head;
+	__u64 at = head->size, from = head->sp + at, size = DW_PAGE - from % DW_PAGE;
+
+	size = dw_at_most(dw_at_most(size, mm->start_stack - from), DW_PAGE);
+	if (!size || at > DW_STACK_COPY - DW_PAGE)
+		return 1;
+	bpf_probe_read_user((char *)(*where)->copy.words + at, size, (void *)from);
+	head->size += size;
+	return 0;
+}
+
+struct dw_sieve {
+	union dw_user_stack *stack;
+	__u64 program, program_size, libraries, libraries_size;
+};
+
+/* Only user space can unwind a copy, but every return address is among the words that point into
+ * code. Stale ones give one stack several ids, whose rows merge again by their text. */
+DW_CALLBACK long dw_sieve_step(__u32 i, struct dw_sieve *s)
+{
+	__u64 word = s->stack->copy.words[dw_at_most(i, DW_STACK_COPY / sizeof(__u64) - 1)];
+
+	if (word - s->program <= s->program_size || word - s->libraries <= s->libraries_size)
+		s->stack->copy.head.id = dw_mix(s->stack->copy.head.id + i, word);
+	return 0;
+}
+
+DW_INLINE void dw_digest_copy(union dw_user_stack *u, struct mm_struct___code *mm)
+{
+	const struct dw_sent *sent = dw_sent_slot(u->copy.head.layout);
+	struct dw_sieve s = { u, mm->start_code, mm->end_code - mm->start_code, 0, ~0ULL };
+
+	if (sent && sent->id == u->copy.head.layout) {
+		s.libraries = sent->low;
+		s.libraries_size = sent->high - sent->low;
+	}
+	bpf_loop(u->copy.head.size / sizeof(__u64), dw_sieve_step, &s, 0);
+}
+
+/* The chain of frame pointers is all there is for 32-bit code. It also tells a JIT's stacks apart.
+ */
+DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
+{
+	if (!u)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct dw_stack_head *head = &u->chain.head;
+	void *where = u;
+
+	head->pc = u->chain.frames[0] = dw_user_pc(regs);
+	head->fp = dw_user_fp(regs);
+	head->sp = dw_user_word(regs);
+	head->size = sizeof(__u64);
+	if (wants_id || head->sp != sizeof(__u64))
+		bpf_loop(DW_STACK_DEPTH - 1, dw_chain_step, &where, 0);
+	dw_digest_frames(&u->chain);
+	if (head->sp != sizeof(__u64))
+		return 0;
+	head->kind = DW_STACK_USER_COPY;
+	head->fp = dw_user_fp(regs);
+	head->sp = dw_user_sp(regs);
+	head->size = 0;
+	bpf_loop(DW_STACK_COPY / DW_PAGE + 1, dw_copy_step, &where, 0);
+	if (wants_id)
+		dw_digest_copy(u, (void *)task->mm);
+	return 0;
+}
+
+DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u64 form,
+			      __u64 address)
+{
+	if (!u || !fire)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct dw_stack_head *head = &u->chain.head;
+	bool is_running = dw_is_running(fire->actor);
+	bool has_memory = is_running && dw_address(task->mm) && !(task->flags & PF_KTHREAD);
+
+	head->layout = has_memory ? dw_code_layout(&u->walk, fire, form == DW_STACK_WHOLE) : 0;
+	head->kind = DW_STACK_USER;
+	head->size = 0;
+	if (form == DW_STACK_ADDRESS_ID) {
+		u->chain.frames[0] = address;
+		head->size = sizeof(__u64);
+		dw_digest_frames(&u->chain);
+	} else if (has_memory && dw_user_pc((struct pt_regs *)bpf_task_pt_regs(task))) {
+		dw_read_user_stack(u, form == DW_STACK_ID);
+	} else {
+		head->kind = fire->actor && !is_running ? DW_STACK_ELSEWHERE : DW_STACK_NO_USER;
+		dw_digest_frames(&u->chain);
+	}
+	if (form == DW_STACK_WHOLE)
+		return (long)sizeof(*head) + head->size;
+	return dw_send_once(head, fire, sizeof(*u));
+}

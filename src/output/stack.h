@@ -1,0 +1,26 @@
+/* stack.h - stacks as text. */
+#pragma once
+
+#include "bpf/stack_abi.h"
+#include "output/late.h"
+
+/* Frames from the innermost out, not escaped. Each ends with a NUL. */
+struct stack {
+	struct buf kernel, user;
+	const char *note; /* why they are not simply those of the running actor; or NULL */
+	bool is_asked_for;
+};
+
+void stack_clear(struct stack *s);
+void stack_free(struct stack *s);
+
+/* Adds the frames of a struct dw_stack_head and what follows it, which need not be aligned. */
+void stack_decode(struct stack *s, const char *bytes, size_t length);
+
+/* A line for each frame, indented. */
+void stack_add_text(struct buf *out, const struct stack *s);
+void stack_add_json(struct buf *out, const struct stack *s);
+
+/* The late functions. A stack as a value is one line: "inner < outer". */
+void stack_render(struct buf *out, const struct late_value *v);
+void stack_render_function(struct buf *out, const struct late_value *v);

@@ -1,0 +1,186 @@
+#include "system/mapped.h"
+
+#include "system/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define BUCKETS 256
+#define MAX_READ 128 /* files whose symbols are held at once */
+#define MINOR_BITS 20
+#define LEAVE_ALONE (30 * NS_PER_SEC)
+
+struct mapped_file {
+	struct dw_mapping latest; /* through which the file may be reached */
+	struct elf *elf;
+	int tried_with; /* the pid at the last failure */
+	bool is_hopeless;
+	struct mapped_file *next;
+};
+
+static struct mapped_file *buckets[BUCKETS], *held[MAX_READ];
+static size_t next_held;
+
+/* The file system that last failed to answer. */
+static struct {
+	uint64_t device, until;
+} hung;
+
+struct mapped_file *mapped_file_of(const struct dw_mapping *m)
+{
+	struct mapped_file **at = &buckets[m->file.inode % BUCKETS];
+
+	while (*at && (memcmp(&(*at)->latest.file, &m->file, sizeof(m->file)) != 0 ||
+		       !streq((*at)->latest.path, m->path)))
+		at = &(*at)->next;
+	if (!*at)
+		*at = xcalloc(1, sizeof(**at));
+	(*at)->latest = *m;
+	return *at;
+}
+
+const char *mapped_path(const struct mapped_file *f)
+{
+	return f->latest.path;
+}
+
+/* Takes an O_PATH descriptor, and opens the file only if it is the very one that was mapped. The
+ * device is not compared, as btrfs and overlayfs show another than the kernel has. */
+static int open_if_same(int place, const struct dw_file_id *id)
+{
+	char path[64];
+	struct stat s;
+
+	if (fstat(place, &s) < 0 || !S_ISREG(s.st_mode) || s.st_ino != id->inode ||
+	    (uint64_t)s.st_size != id->size ||
+	    s.st_mtim.tv_sec * NS_PER_SEC + s.st_mtim.tv_nsec != id->modified)
+		return -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", place);
+	return open(path, O_RDONLY | O_NONBLOCK);
+}
+
+/* No symbolic link leads out of the root. */
+static int open_under(const char *root, const char *path, const struct dw_file_id *id)
+{
+	struct open_how how = { O_PATH, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	CLEANUP(close_fd) int top = open(root, O_PATH);
+	CLEANUP(close_fd) int place = (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
+
+	return open_if_same(*path ? place : top, id);
+}
+
+static int open_as_seen_by(int pid, const struct dw_mapping *m)
+{
+	char root[64];
+
+	snprintf(root, sizeof(root), "/proc/%d/root", pid);
+	return open_under(root, m->path, &m->file);
+}
+
+/* mountinfo writes a space as \040. */
+static char *unescape(char *text)
+{
+	for (char *at = text; (at = strchr(at, '\\')) && strlen(at) >= 4; at++) {
+		*at = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+	return text;
+}
+
+/* Through any mount of ours that shows that part of the file system. This finds the files of a
+ * container that has ended. */
+static int open_by_device(const struct dw_mapping *m)
+{
+	CLEANUP(buf_free) struct buf mounts = { 0 };
+	char device[32];
+	int fd = -1;
+
+	snprintf(device, sizeof(device), "%llu:%llu", m->file.device >> MINOR_BITS,
+		 m->file.device % (1U << MINOR_BITS));
+	file_read("/proc/self/mountinfo", 64 << 20, &mounts);
+	for (char *rest = buf_text(&mounts), *line; fd < 0 && (line = strsep(&rest, "\n"));) {
+		char *words[5]; /* id, parent, device, root, mount point */
+
+		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+			words[i] = strsep(&line, " ");
+		if (!line || !streq(words[2], device) ||
+		    !starts_with(m->inside, unescape(words[3])))
+			continue;
+		fd = open_under(unescape(words[4]), m->inside + strlen(words[3]), &m->file);
+	}
+	return fd;
+}
+
+/* This reaches a deleted file too, but waits for the process's mmap_lock, and so comes last. */
+static int open_mapping(const struct dw_mapping *m)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%llx-%llx", m->pid, m->start, m->end);
+	return open_if_same(open(path, O_PATH), &m->file);
+}
+
+static int open_anyhow(const void *mapping)
+{
+	const struct dw_mapping *m = mapping;
+	int fd = open_by_device(m);
+
+	if (fd < 0)
+		fd = open_as_seen_by(m->pid, m);
+	if (fd < 0)
+		fd = open_as_seen_by(m->parent, m);
+	if (fd < 0)
+		fd = open_under("/", m->path, &m->file);
+	if (fd < 0)
+		fd = open_mapping(m);
+	errno = ENOENT;
+	return fd;
+}
+
+static void hold(struct mapped_file *f)
+{
+	struct mapped_file **place = &held[next_held++ % MAX_READ];
+
+	if (*place) {
+		elf_free((*place)->elf);
+		(*place)->elf = NULL;
+	}
+	*place = f;
+}
+
+/* A file that was out of reach may be within it through the next process that maps it. */
+const struct elf *mapped_elf(struct mapped_file *f)
+{
+	const struct dw_mapping *m = &f->latest;
+
+	if (f->elf || f->is_hopeless || (f->tried_with && f->tried_with == m->pid) ||
+	    (m->file.device == hung.device && now_ns() < hung.until))
+		return f->elf;
+	f->elf = elf_read_with(open_anyhow, m);
+	if (f->elf) {
+		hold(f);
+	} else if (errno == ETIMEDOUT) {
+		hung.device = m->file.device;
+		hung.until = now_ns() + LEAVE_ALONE;
+	} else {
+		f->is_hopeless = errno == ENOEXEC;
+		f->tried_with = m->pid;
+	}
+	return f->elf;
+}
+
+void mapped_forget(void)
+{
+	for (size_t i = 0; i < BUCKETS; i++) {
+		for (struct mapped_file *f; (f = buckets[i]); free(f)) {
+			buckets[i] = f->next;
+			elf_free(f->elf);
+		}
+	}
+	memset(held, 0, sizeof(held));
+}

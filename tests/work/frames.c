@@ -1,0 +1,97 @@
+/* frames HOW - misses a file from inside known functions.
+ *
+ * Unlike `work` this is built as distributions build: position-independent, linked to the C
+ * library, and without frame pointers. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define FRAME static __attribute__((noipa))
+#define AREAS 2000
+
+static volatile int calls; /* counted after each call, so that none becomes a jump */
+
+FRAME void inner(void)
+{
+	open("/no/such/frame", O_RDONLY);
+	calls++;
+}
+
+FRAME void outer(void)
+{
+	inner();
+	calls++;
+}
+
+FRAME void handler(int number)
+{
+	outer();
+	_exit(0);
+}
+
+FRAME _Noreturn void give_up(void)
+{
+	abort();
+}
+
+FRAME void *in_thread(void *nothing)
+{
+	outer();
+	return nothing;
+}
+
+FRAME void descend(int levels)
+{
+	if (levels)
+		descend(levels - 1);
+	else
+		outer();
+	calls++;
+}
+
+/* Neighbours differ, so the kernel cannot merge them, and its tree grows several levels. */
+static void map_many(void)
+{
+	for (int i = 0; i < AREAS; i++)
+		if (mmap(NULL, 4096, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			 0) == MAP_FAILED)
+			exit(1);
+}
+
+int main(int argc, char **argv)
+{
+	const char *how = argv[argc - 1];
+	pthread_t thread;
+
+	if (!strcmp(how, "abort")) {
+		signal(SIGABRT, handler);
+		give_up();
+	} else if (!strcmp(how, "thread")) {
+		map_many();
+		pthread_create(&thread, NULL, in_thread, NULL);
+		pthread_join(thread, NULL);
+	} else if (!strcmp(how, "deep")) {
+		descend(200);
+	} else if (!strcmp(how, "address")) {
+		syscall(SYS_getpriority, (char *)outer + 2);
+	} else {
+		do
+			outer();
+		while (!strcmp(how, "thrice") && calls < 6);
+	}
+	if (!strcmp(how, "stay")) {
+		puts("ready");
+		fflush(stdout);
+		for (;;) {
+			usleep(100000);
+			outer();
+		}
+	}
+	return 0;
+}
