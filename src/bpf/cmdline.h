@@ -75,6 +75,7 @@ DW_ROUTINE long dw_raw_args(struct dw_args *raw, __u64 party)
 		dw_image_of(&image, task);
 	else
 		bpf_probe_read_kernel(&image, sizeof(image), (void *)(party - DW_PARTY_SAVED));
+#pragma unroll /* an older verifier loses count of an int that clang puts on the stack */
 	for (int level = 0; level < DW_FORK_LEVELS; level++) {
 		struct dw_args *kept = bpf_map_lookup_elem(&dw_cmdlines, &image);
 		__u32 execs = image.execs;
