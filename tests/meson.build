@@ -25,6 +25,7 @@ work = executable(
     'work/calls.c',
     'work/crashes.c',
     'work/killings.c',
+    'work/functions.c',
     'work/main.c',
     'work/paths.c',
     'work/random_d.c',

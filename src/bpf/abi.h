@@ -7,7 +7,9 @@
 #define DW_STR_MAX 4104	  /* room for that, its mark and its NUL */
 #define DW_NAME_MAX 16
 #define DW_FIRE_ARGS 10
-#define DW_MAX_PROBES 2048 /* enabled per provider */
+#define DW_MAX_PROBES 8192 /* enabled per provider */
+#define DW_COPY_MARK                                                                               \
+	0x64776370 /* both halves of the constant that differs in each copy of a hook */
 
 /* How a routine sees a string in the frame. It is larger than any string so that the verifier can
  * bound an offset plus a length. A routine may use all of its result's window as work space, and

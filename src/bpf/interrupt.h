@@ -51,18 +51,23 @@ DW_INLINE __u64 dw_run_queue(void)
 	return dw_address(task->se.cfs_rq->rq);
 }
 
-/* DW_IN_TASK, which is 0, or else DW_IN_SOFTIRQ or DW_IN_HARDIRQ. It costs one helper's read. */
-DW_ROUTINE long dw_interrupt(void)
+/* All ones if it cannot be read: it is better to name nobody than the wrong one. */
+DW_INLINE __u32 dw_preempt_count(void)
 {
 	__u64 address = dw_run_queue() + dw_cpu_layout.preempt_count;
 	__u32 count = 0;
 
 	if (bpf_core_field_exists(struct pcpu_hot___interrupt, preempt_count))
 		address += bpf_core_field_offset(struct pcpu_hot___interrupt, preempt_count);
-	/* Without an answer it is better to name nobody than the wrong one. */
-	if (!dw_cpu_layout.hard_mask ||
-	    bpf_probe_read_kernel(&count, sizeof(count), (void *)address) ||
-	    count & dw_cpu_layout.hard_mask)
+	return bpf_probe_read_kernel(&count, sizeof(count), (void *)address) ? ~0U : count;
+}
+
+/* DW_IN_TASK, which is 0, or else DW_IN_SOFTIRQ or DW_IN_HARDIRQ. It costs one helper's read. */
+DW_ROUTINE long dw_interrupt(void)
+{
+	__u32 count = dw_preempt_count();
+
+	if (!dw_cpu_layout.hard_mask || count & dw_cpu_layout.hard_mask)
 		return DW_IN_HARDIRQ;
 	return count & DW_SERVING_SOFTIRQ ? DW_IN_SOFTIRQ : DW_IN_TASK;
 }

@@ -1,4 +1,4 @@
-/* registers.h - how this architecture passes a system call. */
+/* registers.h - how this architecture passes arguments. */
 #pragma once
 
 #include "bpf/shared.h"
@@ -71,4 +71,34 @@ DW_ROUTINE long dw_register_arg(__u64 address, __u64 n, __u64 compat)
 	default:
 		return 0;
 	}
+}
+
+/* The next three take the registers that are the context of a sample or of a probe in a process. */
+DW_INLINE __u64 dw_program_counter(struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
+DW_INLINE bool dw_was_in_user_code(struct pt_regs *regs)
+{
+	return (long)dw_program_counter(regs) >= 0;
+}
+
+/* At a function's first instruction: its first DW_FIRE_ARGS integer arguments. */
+DW_INLINE void dw_function_args(struct pt_regs *regs, __u64 *args)
+{
+	__u64 stack = regs->sp;
+
+	if (dw_user_word(regs) == 4) {
+		for (int i = 0; i < DW_FIRE_ARGS; i++)
+			bpf_probe_read_user(&args[i], 4, (__u32 *)stack + 1 + i);
+		return;
+	}
+	args[0] = regs->di;
+	args[1] = regs->si;
+	args[2] = regs->dx;
+	args[3] = regs->cx;
+	args[4] = regs->r8;
+	args[5] = regs->r9;
+	bpf_probe_read_user(&args[6], (DW_FIRE_ARGS - 6) * sizeof(*args), (__u64 *)stack + 1);
 }

@@ -3,12 +3,44 @@
 #include "cli/privileges.h"
 #include "load/tracer.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <unistd.h>
 
+static const char *macro_text(const struct job *j, const char *name)
+{
+	vec_each(m, &j->world.macros)
+		if (streq(m->name, name))
+			return m->text;
+	return NULL;
+}
+
+/* A description may hold macros, as in pid$target:::entry and syscall::$$1:entry. */
 static int match(void *job, const char *description, probes *out, struct diag *d)
 {
-	return catalog_match(&((struct job *)job)->catalog, description, out, d);
+	struct job *j = job;
+	const char *done = "";
+
+	for (const char *at; (at = strchr(description, '$'));) {
+		const char *start = at + 1 + (at[1] == '$');
+		size_t length = strspn(start, isdigit((unsigned char)*start)
+						      ? "0123456789"
+						      : "abcdefghijklmnopqrstuvwxyz");
+		const char *name = arena_strndup(&j->arena, start, length);
+		const char *text = macro_text(j, name);
+
+		if (!text)
+			return diag_fail(
+				d, "$%s has no value; %s", name,
+				streq(name, "target")
+					? "name a process with --run, -c or -p after the probe"
+					: "give the script its arguments after the options");
+		done = arena_printf(&j->arena, "%s%.*s%s", done, (int)(at - description),
+				    description, text);
+		description = start + length;
+	}
+	return catalog_match(&j->catalog, arena_printf(&j->arena, "%s%s", done, description), out,
+			     d);
 }
 
 static const struct btf *types(void *job, struct diag *d)
@@ -49,7 +81,7 @@ static void define(struct job *j, const char *name, const char *text)
 	vec_push(&j->arena, &j->world.macros, ((struct macro){ name, text }));
 }
 
-static void define_macros(struct job *j, int target)
+void job_define_macros(struct job *j, int target)
 {
 	const struct options *o = &j->options;
 	bool to_file = o->output && !streq(o->output, "-");
@@ -65,7 +97,7 @@ static void define_macros(struct job *j, int target)
 
 int job_compile(struct job *j, int target, struct diag *d)
 {
-	define_macros(j, target);
+	job_define_macros(j, target);
 	j->world.wants_fields = j->options.json || j->options.command;
 	j->world.filters_owners = filters_need_owners(&j->filters);
 	if (!j->world.library.count && store_library(&j->store, &j->world.library, d) < 0)
@@ -80,10 +112,11 @@ int job_compile(struct job *j, int target, struct diag *d)
 /* -d and -e. With the privileges for it, -e also asks the kernel's verifier. */
 int command_compile(struct job *j, struct diag *d)
 {
+	CLEANUP(child_free) struct child child = NO_CHILD;
 	const struct options *o = &j->options;
-	bool has_target = o->run || o->bound_command || o->bound_pid;
 
-	if (job_request(j, d) < 0 || job_compile(j, has_target ? getpid() : 0, d) < 0)
+	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0 ||
+	    job_compile(j, child.pid, d) < 0)
 		return -1;
 	if (!o->compile_only) {
 		fputs(j->source->text, stdout);

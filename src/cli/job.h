@@ -5,7 +5,8 @@
 #include "output/filter.h"
 #include "profile/compose.h"
 #include "profile/store.h"
-#include "provider/catalog.h"
+#include "provider/operand.h"
+#include "run/child.h"
 #include "run/settings.h"
 
 struct job {
@@ -34,6 +35,15 @@ void job_free(struct job *j);
 /* Checks the options' values, and finds the profiles and probes that they name. */
 int job_request(struct job *j, struct diag *d);
 
+/* The part of a probe that -f, -m, -n or -P has chosen. */
+enum probe_part job_probe_part(const struct job *j);
+
+/* Forks the command of --run or -c, which then waits, or finds the process of -p. */
+int job_prepare_child(struct job *j, struct child *c, struct diag *d);
+
+/* Gives $target and the other macros their values. */
+void job_define_macros(struct job *j, int target);
+
 /* Compiles the request. `target` is the value of $target, or 0. */
 int job_compile(struct job *j, int target, struct diag *d);
 
@@ -45,6 +55,7 @@ int command_watch(struct job *j, struct diag *d);
 int command_compile(struct job *j, struct diag *d);
 int command_check(struct job *j, struct diag *d);
 int command_explain(struct job *j, struct diag *d);
+int command_list_probes(struct job *j, struct diag *d);
 int command_list_profiles(struct job *j, struct diag *d);
 int command_help(struct job *j, struct diag *d);
 int command_overview(struct job *j, struct diag *d);

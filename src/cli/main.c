@@ -15,6 +15,8 @@ static int dispatch(struct job *j, int argc, struct diag *d)
 		return puts("dwatch: " VERSION) < 0;
 	if (o->help)
 		return command_help(j, d);
+	if (o->list_probes)
+		return command_list_probes(j, d);
 	if (o->list_profiles)
 		return command_list_profiles(j, d);
 	if (o->explain)

@@ -41,6 +41,7 @@ const struct option_row option_rows[] = {
 	{ 's', "script", "FILE", OPTION_VALUE, AT(script), "run a D script" },
 	{ 'd', "debug", NULL, OPTION_FLAG, AT(dump), "print the D program and stop" },
 	{ 'e', "compile", NULL, OPTION_FLAG, AT(compile_only), "compile the D program and stop" },
+	{ 'l', "list", NULL, OPTION_FLAG, AT(list_probes), "list the probes, or those that follow; with -v, their values" },
 	{ 'Q', "query", NULL, OPTION_FLAG, AT(list_profiles), "list the profiles; with -v, what each shows" },
 	{ 0, "explain", "NAME", OPTION_VALUE, AT(explain), "describe a profile, its knob and its fields" },
 	{ 0, "check", NULL, OPTION_FLAG, AT(check), "say which profiles this kernel can run" },
@@ -104,7 +105,7 @@ static int take_run(char **words, struct options *o, struct diag *d)
 /* As on FreeBSD, -c and -p after the probe or after "--" are DTrace's: they bound the time. */
 static int take_operands(struct arena *a, char **words, struct options *o, struct diag *d)
 {
-	if (*words && **words != '-' && !o->script)
+	if (*words && **words != '-' && !o->script && !o->list_probes)
 		o->probes = *words++;
 	for (; *words; words++) {
 		const char *word = *words;
@@ -118,7 +119,7 @@ static int take_operands(struct arena *a, char **words, struct options *o, struc
 				return diag_fail(d, "%s needs a value; write -c 'CMD' or -p PID",
 						 word);
 			*(word[1] == 'c' ? &o->bound_command : &o->bound_pid) = value;
-		} else if (o->script) {
+		} else if (o->script || (o->list_probes && *word != '-')) {
 			vec_push(a, &o->script_args, word);
 		} else if (*word != '-') {
 			return diag_fail(

@@ -6,7 +6,7 @@
 
 struct options {
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
-	bool hist, stack;
+	bool hist, list_probes, stack;
 	bool quiet, verbose, version, colour;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;
@@ -16,7 +16,7 @@ struct options {
 
 	/* What follows the options. */
 	const char *probes;
-	strings script_args;
+	strings script_args;		       /* with -l, the probes */
 	char **run;			       /* --run, ending with NULL */
 	const char *bound_command, *bound_pid; /* -c and -p */
 };

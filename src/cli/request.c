@@ -157,11 +157,17 @@ static const char *edge_of(const struct profile *p)
 	return "return";
 }
 
-static int ask(struct job *j, const struct profile *p, struct diag *d)
+enum probe_part job_probe_part(const struct job *j)
 {
 	static const char letters[] = "Pmfn";
+
+	return j->options.probe_part ? strchr(letters, j->options.probe_part) - letters : PART_ANY;
+}
+
+static int ask(struct job *j, const struct profile *p, struct diag *d)
+{
 	const struct options *o = &j->options;
-	enum probe_part part = o->probe_part ? strchr(letters, o->probe_part) - letters : PART_ANY;
+	enum probe_part part = job_probe_part(j);
 	strings words = split(&j->arena, o->probes ? o->probes : "", ", \t\n");
 	struct question q = { p };
 	bool has_table = p && profile_decl(p, DECL_TABLE);

@@ -94,6 +94,15 @@ static int prepare_child(struct job *j, struct child *c, struct diag *d)
 	return child_adopt(c, (pid_t)pid, d);
 }
 
+int job_prepare_child(struct job *j, struct child *c, struct diag *d)
+{
+	if (prepare_child(j, c, d) < 0)
+		return -1;
+	j->catalog.waiting_pid = c->is_ours ? c->pid : 0;
+	j->catalog.waiting_program = c->path;
+	return 0;
+}
+
 static bool reads_stdin(const struct options *o)
 {
 	const strings *lists[] = { &o->details, &o->tests };
@@ -191,7 +200,7 @@ int command_watch(struct job *j, struct diag *d)
 
 	if (missing && reads_stdin(&j->options))
 		return privileges_gain(missing, j->argv, d);
-	if (job_request(j, d) < 0 || prepare_child(j, &child, d) < 0)
+	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0)
 		return -1;
 	signals_catch();
 	if (job_compile(j, child.pid, d) < 0)

@@ -57,7 +57,10 @@ static void match(struct checker *c, struct bound *b, struct diag *d)
 		if (c->world->match(c->world->context, one->text, &b->probes, d) < 0 &&
 		    enables(b)) {
 			c->unsupported = d->unsupported;
-			trap_fail(c->trap, c->space->profile ? (struct place){ 0 } : one->place,
+			trap_fail(c->trap,
+				  c->space->profile || b->decl->kind == DECL_EVENT
+					  ? (struct place){ 0 }
+					  : one->place,
 				  "%.1000s", d->text);
 		}
 	}

@@ -230,7 +230,7 @@ static struct node *member(struct checker *c, const struct node *n)
 		of = dereference(c, n, of);
 	if (of->type->kind != TY_STRUCT)
 		wrong_type(c, of, "a structure or a pointer to one");
-	if (!type_member(c->arena, kernel_types(c, n), of->type, &near, &m))
+	if (!type_member(c->arena, of->type, &near, &m))
 		check_fail(c, n, "%s has no member '%s' in this kernel%s", of->type->name, n->text,
 			   nearest_hint(&near, ""));
 

@@ -45,6 +45,9 @@ struct node *make_string(struct checker *c, const struct node *at, const char *t
 
 const struct btf *kernel_types(struct checker *c, const struct node *at)
 {
+	if (c->class && c->class->probes.at[0]->types)
+		return c->class->probes.at[0]->types;
+
 	struct diag *d = arena_new(c->arena, struct diag);
 	const struct btf *btf = c->world->kernel_types(c->world->context, d);
 

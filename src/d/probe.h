@@ -40,7 +40,8 @@ struct probe {
 	unsigned flags;
 	const char *aliases; /* other names of the function, separated by spaces */
 	const struct provider *owner;
-	const void *detail; /* for the owner's own use */
+	const void *detail;	 /* for the owner's own use */
+	const struct btf *types; /* if not the kernel's alone: those of the probe's module too */
 };
 
 typedef VEC(const struct probe *) probes;

@@ -167,7 +167,8 @@ static const struct type *from_btf(struct arena *a, const struct btf *btf, uint3
 	case BTF_KIND_UNION:
 		name = arena_printf(a, "%s %s", btf_is_union(t) ? "union" : "struct",
 				    *name ? name : "{...}");
-		return keep(a, (struct type){ TY_STRUCT, t->size, .btf_id = id, .name = name });
+		return keep(a, (struct type){ TY_STRUCT, t->size, .btf_id = id, .name = name,
+					      .btf = btf });
 	default:
 		return &type_void;
 	}
@@ -221,8 +222,7 @@ static bool find_member(struct arena *a, const struct btf *btf, uint32_t id, str
 	return false;
 }
 
-bool type_member(struct arena *a, const struct btf *btf, const struct type *of,
-		 struct nearest *near, struct member *found)
+bool type_member(struct arena *a, const struct type *of, struct nearest *near, struct member *found)
 {
-	return find_member(a, btf, of->btf_id, near, found);
+	return find_member(a, of->btf, of->btf_id, near, found);
 }

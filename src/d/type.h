@@ -24,6 +24,7 @@ struct type {
 	uint32_t btf_id;       /* of a structure */
 	const char *name;
 	const struct function *late;
+	const struct btf *btf; /* in which btf_id counts */
 };
 
 extern const struct type type_void, type_int, type_uint, type_long, type_ulong, type_party;
@@ -60,5 +61,5 @@ struct member {
 };
 
 /* Looks for `near->typed`, also inside anonymous members. */
-bool type_member(struct arena *a, const struct btf *btf, const struct type *of,
-		 struct nearest *near, struct member *found);
+bool type_member(struct arena *a, const struct type *of, struct nearest *near,
+		 struct member *found);

@@ -6,8 +6,11 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define LOG_LINES 12
+#define COPIED "dw/copied"
 #define KEPT_CGROUPS 4096
 
 /* What can follow "dw/" in a section's name. */
@@ -23,6 +26,9 @@ static const struct hook_kind {
 	{ "dw/fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, "function", "" },
 	{ "dw/iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, NULL, "bpf_iter_" },
 	{ "dw/perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, NULL, NULL },
+	{ "dw/uprobe", BPF_PROG_TYPE_KPROBE, 0, NULL, NULL },
+	{ "dw/bulk_uprobe", BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, NULL, NULL },
+	{ COPIED, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
 	{ "dw/user", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
 };
 
@@ -157,6 +163,29 @@ void hooks_keep(struct hooks *h, int fd)
 	vec_push(&h->tracer->arena, &h->tracer->links, fd);
 }
 
+int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_attr *event, int pid,
+		       int cpu, uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, opts, .perf_event.bpf_cookie = cookie);
+
+	event->size = sizeof(*event);
+
+	int fd = (int)syscall(SYS_perf_event_open, event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd < 0)
+		return -1;
+
+	int link = bpf_link_create(hooks_program_fd(h, program), fd, BPF_PERF_EVENT, &opts);
+
+	close(fd);
+	if (link < 0) {
+		errno = -link;
+		return -1;
+	}
+	hooks_keep(h, link);
+	return 0;
+}
+
 void hooks_skipped(struct hooks *h, uint64_t count)
 {
 	h->tracer->skipped += count;
@@ -188,6 +217,11 @@ static int collect(enum libbpf_print_level level, const char *format, va_list ar
 	return 0;
 }
 
+void hooks_complain(const char *verifier_log)
+{
+	buf_printf(&complaints, "%s-- END PROG LOAD LOG\n", verifier_log);
+}
+
 void hooks_silence_libbpf(void)
 {
 	libbpf_set_print(collect);
@@ -197,8 +231,11 @@ static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *
 {
 	vec_each(u, &loading->uses) {
 		if (u->program == program) {
+			int result =
+				streq(u->kind->section, COPIED) ? copies_load(loading, u, opts) : 0;
+
 			opts->attach_btf_id = (uint32_t)u->btf_id;
-			return link_clauses(loading, u, opts);
+			return result < 0 ? result : link_clauses(loading, u, opts);
 		}
 	}
 	return -ENOENT;
@@ -301,6 +338,7 @@ int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
 
 int hooks_attach(struct hooks *h, struct diag *d)
 {
+	copies_attach(h);
 	vec_each(u, &h->uses) {
 		if (!u->kind->noun)
 			continue;

@@ -23,6 +23,7 @@ struct part {
 struct linker {
 	struct hooks *hooks;
 	struct arena *arena;
+	const struct probe *only; /* if set, the one probe that can fire */
 	struct part *parts;
 	size_t count;
 };
@@ -98,7 +99,8 @@ static int fill(struct linker *l, struct part *p, unsigned sites)
 					   (int32_t)i + 1 };
 
 		if (c->probes.at[0]->owner != l->hooks->provider ||
-		    !(c->probes.at[0]->sites & sites))
+		    (l->only ? l->hooks->config.class_of[l->only->id] != i + 1
+			     : !(c->probes.at[0]->sites & sites)))
 			continue;
 		vec_push(l->arena, &p->insns, unless);
 
@@ -142,7 +144,7 @@ static void move_lines(struct linker *l, struct bpf_prog_load_opts *opts)
 	opts->line_info_cnt = (uint32_t)lines.count;
 }
 
-static int join(struct linker *l, struct bpf_program *program, struct bpf_prog_load_opts *opts)
+static struct linked join(struct linker *l, struct bpf_prog_load_opts *opts)
 {
 	VEC(struct bpf_func_info) functions = { 0 };
 	size_t length = 0;
@@ -168,12 +170,13 @@ static int join(struct linker *l, struct bpf_program *program, struct bpf_prog_l
 	move_lines(l, opts);
 	opts->func_info = functions.at;
 	opts->func_info_cnt = (uint32_t)functions.count;
-	return bpf_program__set_insns(program, insns, length);
+	return (struct linked){ insns, length };
 }
 
-int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_opts *opts)
+int link_for_probe(struct hooks *h, const struct use *use, const struct probe *p, struct arena *a,
+		   struct bpf_prog_load_opts *opts, struct linked *out)
 {
-	struct linker l = { h, &h->tracer->arena };
+	struct linker l = { h, a, p };
 
 	if (!opts->func_info_cnt)
 		return diag_fail(h->diag, "the kernel did not take dwatch's type information; it "
@@ -183,5 +186,14 @@ int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_op
 		if (l.parts[i].is_generated && fill(&l, &l.parts[i], use->sites) < 0)
 			return -EINVAL;
 	keep(&l, &l.parts[0]);
-	return join(&l, use->program, opts);
+	*out = join(&l, opts);
+	return 0;
+}
+
+int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_opts *opts)
+{
+	struct linked code;
+	int result = link_for_probe(h, use, NULL, &h->tracer->arena, opts, &code);
+
+	return result < 0 ? result : bpf_program__set_insns(use->program, code.insns, code.count);
 }

@@ -16,6 +16,11 @@ struct use {
 	int btf_id;
 };
 
+struct loaded_copy {
+	struct copy copy;
+	int fd;
+};
+
 struct hooks {
 	struct tracer *tracer;
 	const struct provider *provider;
@@ -23,6 +28,10 @@ struct hooks {
 	struct diag *diag; /* while loading */
 	probes probes;
 	VEC(struct use) uses;
+	VEC(struct loaded_copy) copies;
+	const struct probe *first_left_out;
+	size_t left_out;
+	int why_left_out;
 	struct dw_config config;
 	void *state;
 	uint64_t next_tick;
@@ -58,6 +67,21 @@ void maps_free(struct tracer *t);
 /* hooks.c */
 int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d);
 int hooks_attach(struct hooks *h, struct diag *d);
+void hooks_complain(const char *verifier_log);
+
+/* copies.c */
+int copies_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts);
+void copies_attach(struct hooks *h);
+void copies_free(struct hooks *h);
 
 /* link.c: puts the compiled clauses into a program that libbpf is about to load. */
 int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_opts *opts);
+
+struct linked {
+	struct bpf_insn *insns;
+	size_t count;
+};
+
+/* The same with only one probe's clauses, and as a copy in `a`. */
+int link_for_probe(struct hooks *h, const struct use *use, const struct probe *p, struct arena *a,
+		   struct bpf_prog_load_opts *opts, struct linked *out);

@@ -7,12 +7,16 @@
 #include "system/kernel.h"
 
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 
 struct hooks;	/* one provider's part in one run */
 struct listing; /* a search for probes: see provider/catalog.h */
 
 #define CAPABILITY(name) (1ULL << (name))
 #define TRACING (CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON))
+
+#define KERNEL_ENOTSUPP 524    /* an errno that the C library does not know */
+#define ATTACH_UPROBE_MULTI 48 /* newer than the headers may be */
 
 /* The site of the probes that hooks_fire() fires. A provider numbers its own from SITE(0). */
 #define SITE_USER 1U
@@ -24,7 +28,8 @@ struct provider {
 	const struct probe *probes;
 	size_t probe_count;
 	int (*list)(struct listing *l, struct diag *d); /* for probes that are no fixed table */
-	bool unstable; /* its probes are the kernel's internals, and change with it */
+	bool unstable;	      /* its probes are the kernel's internals, and change with it */
+	unsigned most_probes; /* that attach in a few seconds; 0 for as many as have ids */
 	bool finishes_last;
 	bool never_echoes;     /* passing on a line of output fires none of its probes */
 	uint64_t capabilities; /* that it needs besides TRACING */
@@ -61,6 +66,19 @@ bool hooks_reads_at(const struct hooks *h, const char *value, unsigned sites);
 void hooks_use(struct hooks *h, const char *program, unsigned sites);
 void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const char *target);
 
+/* Loads a copy of a DW_HOOK("copied") for one probe, and attaches that. */
+struct copy {
+	const struct probe *probe; /* without a function, its name is a tracepoint's */
+	uint32_t constant;	   /* what DW_COPY_MARK becomes */
+	int btf_id, btf_fd;	   /* of a function, and of its module's types or 0 */
+	bool at_return;
+};
+
+void hooks_use_copy(struct hooks *h, const char *program, const struct copy *c);
+
+/* Says that the kernel will not attach one probe. That is a warning, unless none is left. */
+void hooks_leave_out(struct hooks *h, const struct probe *p, int error);
+
 /* Sets the constants that DW_SETTINGS() declares as `name`. */
 void hooks_configure(struct hooks *h, const char *name, const void *value, size_t size);
 void hooks_size_map(struct hooks *h, const char *name, uint32_t entries);
@@ -73,6 +91,10 @@ void *hooks_state(struct hooks *h); /* zeroed at first */
 int hooks_map_fd(const struct hooks *h, const char *name);
 int hooks_program_fd(const struct hooks *h, const char *name);
 void hooks_keep(struct hooks *h, int fd);
+
+/* Opens a perf event that runs the program, with this cookie. Returns -1 with errno set. */
+int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_attr *event, int pid,
+		       int cpu, uint64_t cookie);
 
 /* Runs the clauses of a probe at SITE_USER, now. */
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);

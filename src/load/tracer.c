@@ -1,5 +1,6 @@
 #include "load/loader.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
@@ -78,6 +79,26 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 	return NULL;
 }
 
+static const char *describe_left_out(struct hooks *h)
+{
+	const struct probe *p = h->first_left_out;
+	struct arena *a = &h->tracer->arena;
+
+	return arena_printf(
+		a, "the kernel will not attach to %s:%s:%s:%s (%s)%s", p->provider, p->module,
+		p->function, p->name,
+		strerror(h->why_left_out == KERNEL_ENOTSUPP ? ENOTSUP : h->why_left_out),
+		h->left_out > 1 ? arena_printf(a, " or to %zu more", h->left_out - 1) : "");
+}
+
+const char *tracer_left_out(struct tracer *t, size_t index)
+{
+	vec_each(h, &t->hooks)
+		if ((*h)->left_out && !index--)
+			return describe_left_out(*h);
+	return NULL;
+}
+
 int tracer_attach(struct tracer *t, struct diag *d)
 {
 	vec_each(h, &t->hooks)
@@ -86,6 +107,12 @@ int tracer_attach(struct tracer *t, struct diag *d)
 	vec_each(h, &t->hooks)
 		if ((*h)->provider->prepare && (*h)->provider->prepare(*h, d) < 0)
 			return -1;
+	vec_each(h, &t->hooks)
+		if ((*h)->left_out >= (*h)->probes.count)
+			return diag_unsupported(d,
+						"%s; probe its caller, or a tracepoint ('dwatch -l "
+						"sdt' lists them)",
+						describe_left_out(*h));
 	return 0;
 }
 
@@ -147,6 +174,7 @@ void tracer_free(struct tracer *t)
 	vec_each(h, &t->hooks) {
 		if ((*h)->provider->release)
 			(*h)->provider->release(*h);
+		copies_free(*h);
 		bpf_object__close((*h)->object);
 	}
 	maps_free(t);
@@ -164,18 +192,23 @@ const struct dw_config *tracer_config(const struct tracer *t)
 	return &t->config;
 }
 
+static uint64_t misses_of(int program)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(program, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
 uint64_t tracer_skipped(struct tracer *t)
 {
 	uint64_t total = t->skipped + t->state->skipped;
 
 	vec_each(h, &t->hooks) {
-		vec_each(u, &(*h)->uses) {
-			struct bpf_prog_info info = { 0 };
-			uint32_t size = sizeof(info);
-
-			if (bpf_obj_get_info_by_fd(bpf_program__fd(u->program), &info, &size) == 0)
-				total += info.recursion_misses;
-		}
+		vec_each(u, &(*h)->uses)
+			total += misses_of(bpf_program__fd(u->program));
+		vec_each(c, &(*h)->copies)
+			total += misses_of(c->fd);
 	}
 	return total;
 }

@@ -20,6 +20,9 @@ void tracer_start(struct tracer *t);
 void tracer_stop(struct tracer *t);
 void tracer_finish(struct tracer *t);
 
+/* After attaching, for each index from 0: which probes could not be attached; then NULL. */
+const char *tracer_left_out(struct tracer *t, size_t index);
+
 /* Lets the providers do what is due, and returns when they next want to. */
 uint64_t tracer_tick(struct tracer *t, uint64_t now);
 

@@ -7,8 +7,9 @@
 /* The probes of one provider that have matched so far, by id. */
 struct shelf {
 	const struct provider *provider;
-	const struct probe **probes;
+	struct probe **probes;
 	unsigned numbered;
+	void *memory;
 };
 
 bool pattern_allows(const char *part, const char *text)
@@ -24,7 +25,22 @@ static bool same_names(const struct probe *a, const struct probe *b)
 	       streq(a->module, b->module) && streq(a->provider, b->provider);
 }
 
-static const struct probe *shelve(struct listing *l, const struct probe *p)
+static unsigned most_probes(const struct provider *p)
+{
+	return p->most_probes ? p->most_probes : DW_MAX_PROBES;
+}
+
+static struct probe *copy_of(struct listing *l, const struct probe *p, unsigned id)
+{
+	struct probe *copy = arena_new(l->catalog->arena, struct probe);
+
+	*copy = *p;
+	copy->id = id;
+	copy->owner = l->shelf->provider;
+	return copy;
+}
+
+static struct probe *shelve(struct listing *l, const struct probe *p)
 {
 	struct shelf *s = l->shelf;
 	unsigned id = p->id;
@@ -39,18 +55,12 @@ static const struct probe *shelve(struct listing *l, const struct probe *p)
 			if (same_names(s->probes[id], p))
 				return s->probes[id];
 		id = DW_MAX_PROBES - s->numbered - 1;
-		if (id >= DW_MAX_PROBES || s->probes[id])
+		if (s->numbered == most_probes(s->provider) || s->probes[id])
 			return NULL;
 		s->numbered++;
 	}
-	if (!s->probes[id]) {
-		struct probe *copy = arena_new(l->catalog->arena, struct probe);
-
-		*copy = *p;
-		copy->id = id;
-		copy->owner = s->provider;
-		s->probes[id] = copy;
-	}
+	if (!s->probes[id])
+		s->probes[id] = copy_of(l, p, id);
 	return s->probes[id];
 }
 
@@ -71,7 +81,7 @@ static void offer_near(struct listing *l, const struct probe *p, const bool allo
 	}
 }
 
-void listing_offer(struct listing *l, const struct probe *p)
+struct probe *listing_offer(struct listing *l, const struct probe *p)
 {
 	const struct pattern *w = &l->pattern;
 	const bool allowed[] = { pattern_allows(w->provider, p->provider),
@@ -80,14 +90,34 @@ void listing_offer(struct listing *l, const struct probe *p)
 					 has_word(p->aliases, w->function),
 				 pattern_allows(w->name, p->name) };
 
-	if (l->near) {
+	if (l->near)
 		offer_near(l, p, allowed);
-	} else if (allowed[0] && allowed[1] && allowed[2] && allowed[3]) {
-		p = shelve(l, p);
-		if (p)
-			vec_push(l->catalog->arena, l->found, p);
-		l->is_full |= !p;
-	}
+	if (l->near || !allowed[0] || !allowed[1] || !allowed[2] || !allowed[3])
+		return NULL;
+	l->matches++;
+	if (l->overfull)
+		return NULL;
+
+	struct probe *kept = l->catalog->purpose == TO_ENABLE ? shelve(l, p) : copy_of(l, p, 0);
+
+	if (kept)
+		vec_push(l->catalog->arena, l->found, kept);
+	else
+		l->overfull = l->shelf->provider;
+	return l->catalog->purpose == TO_NAME ? NULL : kept;
+}
+
+bool listing_wants_example(const struct listing *l, const char *prefix)
+{
+	const char *name = l->pattern.name;
+
+	return l->catalog->reach == REACH_ALL &&
+	       (!starts_with(name, prefix) || strpbrk(name, "*?["));
+}
+
+void **listing_memory(struct listing *l)
+{
+	return &l->shelf->memory;
 }
 
 static int search(struct listing *l, bool unstable, struct diag *d)
@@ -130,6 +160,8 @@ static int none_found(struct listing *l, const char *description, struct diag *d
 
 	l->near = &near;
 	search(l, false, d);
+	if (*w->provider)
+		search(l, true, d);
 	if (streq(w->provider, "syscall") && *w->function &&
 	    (!*w->name || has_word("entry return", w->name)))
 		return diag_fail(d, "unknown system call '%s'%s", w->function,
@@ -141,7 +173,6 @@ static int none_found(struct listing *l, const char *description, struct diag *d
 int catalog_match(struct catalog *c, const char *description, probes *out, struct diag *d)
 {
 	struct listing l = { c, .found = out };
-	size_t before = out->count;
 
 	for (size_t i = c->shelves.count; providers[i]; i++)
 		vec_push(c->arena, &c->shelves, ((struct shelf){ providers[i] }));
@@ -149,13 +180,17 @@ int catalog_match(struct catalog *c, const char *description, probes *out, struc
 		return diag_fail(
 			d, "probe '%s' has too many parts; write provider:module:function:name",
 			description);
-	if (search(&l, false, d) < 0 ||
-	    (out->count == before && !c->stable_only && search(&l, true, d) < 0))
+	if (search(&l, false, d) < 0)
 		return -1;
-	if (l.is_full)
-		return diag_fail(d, "'%s' matches over %d probes of one provider; narrow it",
-				 description, DW_MAX_PROBES);
-	if (out->count > before)
+	if ((c->reach == REACH_ALL || (c->reach == REACH_NEAREST && !l.matches)) &&
+	    search(&l, true, d) < 0)
+		return -1;
+	if (l.overfull)
+		return diag_fail(d,
+				 "'%s' matches %zu probes, and one run can attach at most %u of "
+				 "%s's; narrow it, with the help of 'dwatch -l'",
+				 description, l.matches, most_probes(l.overfull), l.overfull->name);
+	if (l.matches)
 		return 0;
-	return c->stable_only ? -1 : none_found(&l, description, d);
+	return c->reach == REACH_STABLE ? -1 : none_found(&l, description, d);
 }

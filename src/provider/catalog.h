@@ -3,11 +3,30 @@
 
 #include "load/provider.h"
 
+#include <sys/types.h>
+
+/* Which providers are searched. */
+enum reach {
+	REACH_NEAREST, /* the stable ones; the others only if none of those matches */
+	REACH_STABLE,
+	REACH_ALL,
+};
+
+/* What the probes are wanted for. Only those to enable are numbered, and limited in number. */
+enum purpose {
+	TO_ENABLE,
+	TO_NAME,
+	TO_DESCRIBE, /* with their values */
+};
+
 /* Start with { arena, kernel }. A probe keeps its address for as long as the arena lives. */
 struct catalog {
 	struct arena *arena;
 	struct kernel *kernel;
-	bool stable_only;
+	enum reach reach;
+	enum purpose purpose;
+	pid_t waiting_pid; /* a process that has yet to exec this program: */
+	const char *waiting_program;
 	VEC(struct shelf) shelves;
 };
 
@@ -17,8 +36,7 @@ struct pattern {
 };
 
 /* Adds the probes of a description such as "syscall::read:entry"; the parts count from the right.
- * Fails, with near names, if there are none. Unstable providers are searched if the description
- * names them, or else if no stable probe matches. */
+ * Fails, with near names, if there are none. */
 int catalog_match(struct catalog *c, const char *description, probes *out, struct diag *d);
 
 /* For a provider's `list`, which offers each probe that the pattern could match. */
@@ -28,13 +46,21 @@ struct listing {
 	struct shelf *shelf;
 	probes *found;
 	struct nearest *near; /* set when nothing was found, and names are being gathered */
-	bool is_full;
+	const struct provider *overfull;
+	size_t matches;
 };
 
 #define PROBE_NEXT_ID (~0U) /* as a probe's id: number it when it first matches */
 
-/* The probe is copied if it matches, but not what it points to. */
-void listing_offer(struct listing *l, const struct probe *p);
+/* The probe is copied if it matches, but not what it points to. Returns the copy if its values and
+ * detail are wanted, so that a provider of many probes can fill those in late. */
+struct probe *listing_offer(struct listing *l, const struct probe *p);
+
+/* Whether to offer one probe in place of all those that are made up from this prefix. */
+bool listing_wants_example(const struct listing *l, const char *prefix);
+
+/* A pointer of the provider's own, which lasts from one search to the next. */
+void **listing_memory(struct listing *l);
 
 /* Whether one part of the pattern allows this text. */
 bool pattern_allows(const char *part, const char *text);

@@ -2,8 +2,6 @@
 #include "base/units.h"
 #include "provider/catalog.h"
 
-#include <strings.h>
-
 #define FASTEST_TICK NS_PER_MS
 
 enum {
@@ -23,18 +21,17 @@ struct ticks {
 /* The period of "tick-3s", "tick-10hz" or "tick-10"; else 0. */
 static uint64_t period_of(const char *name)
 {
-	char *unit;
-	uint64_t period, count = strtoull(name + strlen("tick-"), &unit, 10);
+	uint64_t period;
 
-	if (!*unit || !strcasecmp(unit, "hz"))
-		return count ? NS_PER_SEC / count : 0;
-	return parse_quantity(name + strlen("tick-"), MEASURE_TIME, 0, &period) ? period : 0;
+	return parse_period(name + strlen("tick-"), &period) ? period : 0;
 }
 
 static int list(struct listing *l, struct diag *d)
 {
 	const char *name = l->pattern.name;
 
+	if (listing_wants_example(l, "tick-"))
+		name = "tick-1s";
 	if (!starts_with(name, "tick-") || strpbrk(name, "*?["))
 		return 0;
 	if (period_of(name) < FASTEST_TICK)

@@ -17,11 +17,15 @@ static probes matching(struct catalog *c, const char *word, enum probe_part part
 	const char *parts[] = { "", "", "", "" };
 	struct diag ignored = { 0 };
 	probes found = { 0 };
+	enum reach reach = c->reach;
+	enum purpose purpose = c->purpose;
 
 	parts[part] = word;
-	c->stable_only = stable_only;
+	c->reach = stable_only ? REACH_STABLE : REACH_ALL;
+	c->purpose = TO_NAME;
 	catalog_match(c, describe(c->arena, parts), &found, &ignored);
-	c->stable_only = false;
+	c->reach = reach;
+	c->purpose = purpose;
 	return found;
 }
 
@@ -65,7 +69,11 @@ const char *operand_resolve(struct catalog *c, const char *word, enum probe_part
 {
 	if (strchr(word, ':'))
 		return word;
-	for (int stable_only = 1; stable_only >= 0; stable_only--) {
+	if (starts_with(word, "pid") && word[3] && strchr("$0123456789", word[3]))
+		return arena_printf(c->arena, "%s:::", word);
+	/* A listing of one part is a search, and so has everything. */
+	for (int stable_only = c->reach != REACH_ALL || part == PART_ANY; stable_only >= 0;
+	     stable_only--) {
 		enum probe_part best = PART_ANY;
 		probes most = { 0 };
 
@@ -82,7 +90,7 @@ const char *operand_resolve(struct catalog *c, const char *word, enum probe_part
 		if (most.count)
 			return complete(c, word, best, edge, &most);
 	}
-	if (starts_with(word, "tick-"))
+	if (starts_with(word, "tick-") || starts_with(word, "profile-"))
 		return word; /* its provider says what is wrong with it */
 	suggest(c, word, d);
 	return NULL;

@@ -80,6 +80,7 @@ int child_prepare(struct child *c, char *const *argv, struct diag *d)
 		diag_set(d, false, "cannot run '%s': %s", argv[0], strerror(errno));
 	close(gate[1]);
 	*c = (struct child){ .pidfd = -1, .gate = gate[0], .is_ours = pid > 0, .name = argv[0] };
+	memcpy(c->path, path, sizeof(path));
 	return pid < 0 ? -1 : child_adopt(c, pid, d);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/diag.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 /* Start with NO_CHILD. */
@@ -13,6 +14,7 @@ struct child {
 	int gate;  /* a socket to one of ours, which its exec closes */
 	bool is_ours, is_released;
 	const char *name;
+	char path[PATH_MAX]; /* of the program of one of ours */
 };
 
 #define NO_CHILD ((struct child){ .pidfd = -1, .gate = -1 })

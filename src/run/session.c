@@ -126,6 +126,8 @@ int session_run(struct session *s, struct diag *d)
 		reader_free(r);
 		return -1;
 	}
+	for (size_t i = 0; tracer_left_out(s->tracer, i); i++)
+		notice_warn("%s; the other probes are watched", tracer_left_out(s->tracer, i));
 	reader_watch(r, s->output->sink.fd, 0);
 	reader_watch(r, s->child->pidfd, EPOLLIN);
 	hide_readers(s);

@@ -2,12 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define BTF_DIRECTORY "/sys/kernel/btf/"
+#define BTF_PATH BTF_DIRECTORY "vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 const struct btf *kernel_btf(struct kernel *k, struct diag *d)
@@ -24,8 +26,68 @@ const struct btf *kernel_btf(struct kernel *k, struct diag *d)
 	return k->btf;
 }
 
+struct kernel_module *kernel_modules(struct kernel *k)
+{
+	DIR *directory = k->has_listed_modules ? NULL : opendir(BTF_DIRECTORY);
+
+	k->has_listed_modules = true;
+	if (!directory)
+		return k->modules;
+	for (const struct dirent *e; (e = readdir(directory));) {
+		size_t size = strlen(e->d_name) + 1;
+
+		if (e->d_name[0] == '.' || streq(e->d_name, "vmlinux"))
+			continue;
+
+		struct kernel_module *m = xcalloc(1, sizeof(*m) + size);
+
+		memcpy(m->name, e->d_name, size);
+		m->fd = -1;
+		m->next = k->modules;
+		k->modules = m;
+	}
+	closedir(directory);
+	return k->modules;
+}
+
+const struct btf *kernel_module_btf(struct kernel *k, struct kernel_module *m)
+{
+	char path[sizeof(BTF_DIRECTORY) + NAME_MAX];
+
+	snprintf(path, sizeof(path), BTF_DIRECTORY "%s", m->name);
+	if (!m->btf && k->btf)
+		m->btf = btf__parse_raw_split(path, k->btf);
+	return m->btf;
+}
+
+int kernel_module_fd(struct kernel_module *m)
+{
+	for (uint32_t id = 0; m->fd < 0 && bpf_btf_get_next_id(id, &id) == 0;) {
+		char name[NAME_MAX + 1] = "";
+		struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
+		uint32_t size = sizeof(info);
+		int fd = bpf_btf_get_fd_by_id(id);
+
+		if (fd < 0)
+			continue;
+		if (bpf_obj_get_info_by_fd(fd, &info, &size) == 0 && info.kernel_btf &&
+		    streq(name, m->name))
+			m->fd = fd;
+		else
+			close(fd);
+	}
+	return m->fd;
+}
+
 void kernel_free(struct kernel *k)
 {
+	for (struct kernel_module *m; (m = k->modules); free(m)) {
+		k->modules = m->next;
+		btf__free(m->btf);
+		if (m->fd >= 0)
+			close(m->fd);
+	}
+	k->has_listed_modules = false;
 	btf__free(k->btf);
 	k->btf = NULL;
 }

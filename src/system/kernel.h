@@ -3,13 +3,31 @@
 
 #include "base/diag.h"
 
+struct kernel_module {
+	struct kernel_module *next;
+	struct btf *btf;
+	int fd;
+	char name[];
+};
+
 /* Start with a zeroed one. The types are read when first asked for. */
 struct kernel {
 	struct btf *btf;
+	struct kernel_module *modules;
+	bool has_listed_modules;
 };
 
 const struct btf *kernel_btf(struct kernel *k, struct diag *d);
 void kernel_free(struct kernel *k);
+
+/* The loaded modules that have type information. */
+struct kernel_module *kernel_modules(struct kernel *k);
+
+/* A module's types, which continue the kernel's; NULL if it has gone. */
+const struct btf *kernel_module_btf(struct kernel *k, struct kernel_module *m);
+
+/* The kernel's own handle on them, or -1 with errno set. It needs CAP_SYS_ADMIN. */
+int kernel_module_fd(struct kernel_module *m);
 
 /* BTF ids, or 0 for what the kernel lacks. */
 int kernel_tracepoint(struct kernel *k, const char *name);

@@ -1,0 +1,112 @@
+/* Programs that are loaded once for each probe. Nothing in the context of a tracepoint or a
+ * function says which one it is, so each copy has that written into its code. */
+#include "load/loader.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define LOG_SIZE (16 << 20)
+
+void hooks_use_copy(struct hooks *h, const char *program, const struct copy *c)
+{
+	hooks_use(h, program, 0);
+	vec_push(&h->tracer->arena, &h->copies, ((struct loaded_copy){ *c, -1 }));
+}
+
+void hooks_leave_out(struct hooks *h, const struct probe *p, int error)
+{
+	if (!h->left_out++) {
+		h->first_left_out = p;
+		h->why_left_out = error;
+	}
+}
+
+static int load(struct hooks *h, const struct copy *c, const struct linked *code,
+		struct bpf_prog_load_opts *opts)
+{
+	return bpf_prog_load(c->btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_RAW_TRACEPOINT,
+			     h->provider->name, "Dual BSD/GPL", code->insns, code->count, opts);
+}
+
+/* The verifier looks at the function first. A refusal after that is a fault of the code. */
+static int explain(struct hooks *h, const struct copy *c, const struct linked *code,
+		   struct bpf_prog_load_opts *opts)
+{
+	int error = errno;
+	char *log = xcalloc(1, LOG_SIZE);
+
+	opts->log_level = 1;
+	opts->log_size = LOG_SIZE;
+	opts->log_buf = log;
+
+	int fd = load(h, c, code, opts);
+	bool is_about_function = c->btf_id && strstr(log, "processed 0 insns");
+
+	if (fd >= 0)
+		close(fd);
+	if (is_about_function)
+		hooks_leave_out(h, c->probe, error);
+	else
+		hooks_complain(log);
+	free(log);
+	return is_about_function ? 0 : -error;
+}
+
+static void mark(struct linked *code, uint32_t constant)
+{
+	for (struct bpf_insn *i = code->insns; i < code->insns + code->count; i++)
+		if (i->code == (BPF_LD | BPF_DW) && !i->src_reg && i->imm == DW_COPY_MARK &&
+		    i[1].imm == DW_COPY_MARK)
+			i->imm = (int32_t)constant;
+}
+
+static int load_copy(struct hooks *h, const struct use *use, struct loaded_copy *loaded,
+		     struct bpf_prog_load_opts opts)
+{
+	CLEANUP(arena_release) struct arena scratch = { 0 };
+	const struct copy *c = &loaded->copy;
+	struct linked code;
+
+	if (link_for_probe(h, use, c->probe, &scratch, &opts, &code) < 0)
+		return -EINVAL;
+	mark(&code, c->constant);
+	opts.attach_btf_id = (uint32_t)c->btf_id;
+	opts.attach_btf_obj_fd = (uint32_t)c->btf_fd;
+	if (c->btf_id)
+		opts.expected_attach_type = c->at_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
+	loaded->fd = load(h, c, &code, &opts);
+	return loaded->fd < 0 ? explain(h, c, &code, &opts) : 0;
+}
+
+int copies_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < h->copies.count && !result; i++)
+		result = load_copy(h, use, &h->copies.at[i], *opts);
+	return result;
+}
+
+void copies_attach(struct hooks *h)
+{
+	vec_each(c, &h->copies) {
+		const struct probe *p = c->copy.probe;
+
+		if (c->fd < 0)
+			continue;
+
+		int fd = bpf_raw_tracepoint_open(c->copy.btf_id ? NULL : p->name, c->fd);
+
+		if (fd < 0)
+			hooks_leave_out(h, p, errno);
+		else
+			hooks_keep(h, fd);
+	}
+}
+
+void copies_free(struct hooks *h)
+{
+	vec_each(c, &h->copies)
+		if (c->fd >= 0)
+			close(c->fd);
+}
