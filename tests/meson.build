@@ -28,6 +28,7 @@ work = executable(
     'work/functions.c',
     'work/main.c',
     'work/paths.c',
+    'work/tables.c',
     'work/random_d.c',
     'work/processes.c',
     'work/victim.c',

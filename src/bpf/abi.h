@@ -117,6 +117,15 @@ enum dw_fault {
 	DW_FAULT_ADDRESS = 1,
 	DW_FAULT_DIVIDE,
 	DW_FAULT_RANGE,
+	DW_FAULT_INDEX,
+	DW_FAULT_SIGNAL,
+};
+
+/* To the provider of the ERROR probe. */
+struct dw_fault_message {
+	struct dw_header header;
+	struct dw_who actor;
+	__u64 kind, value;
 };
 
 /* The members of a party that are numbers. */
@@ -221,9 +230,11 @@ struct dw_config {
 	__u32 caching;	  /* command lines are being kept */
 	__u32 max_args, max_depth;
 	__u32 frames, wake_level;
-	__u32 rows_size; /* the bytes for each aggregation, in each shard */
+	__u32 ring_size, array_size; /* in bytes; 0 for the default */
+	__u32 rows_size;	     /* the bytes for each aggregation, in each shard */
 	__u32 provider;
 	__u32 hides_readers; /* a line that this provider prints could cause the next */
+	__u32 error_provider, error_probe; /* of ERROR, each plus 1; or 0 if it is not enabled */
 	__u32 filters, ancestry;
 	__u32 uid, gid;
 	__u32 pid_count, name_count;

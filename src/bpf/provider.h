@@ -7,6 +7,7 @@
 #include "bpf/aggregate.h"
 #include "bpf/cgroup.h"
 #include "bpf/cmdline.h"
+#include "bpf/dtrace.h"
 #include "bpf/party.h"
 #include "bpf/path.h"
 #include "bpf/record.h"
@@ -115,29 +116,39 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_claim) \
 	each(dw_cmdline) \
 	each(dw_copyinstr) \
+	each(dw_cwd) \
 	each(dw_dirname) \
 	each(dw_execname) \
 	each(dw_exit) \
 	each(dw_fault) \
 	each(dw_fdname) \
+	each(dw_index) \
 	each(dw_kernel_stack) \
 	each(dw_lltostr) \
 	each(dw_member) \
 	each(dw_open_record) \
+	each(dw_progenyof) \
+	each(dw_raise) \
+	each(dw_rand) \
+	each(dw_rindex) \
 	each(dw_row_close) \
 	each(dw_row_open) \
 	each(dw_row_raise) \
 	each(dw_row_square) \
 	each(dw_send) \
 	each(dw_skip) \
+	each(dw_strchr) \
 	each(dw_strcmp) \
 	each(dw_strfit) \
 	each(dw_stringof) \
 	each(dw_strjoin) \
 	each(dw_strlen) \
+	each(dw_strrchr) \
 	each(dw_strstr) \
 	each(dw_substr) \
 	each(dw_threadname) \
+	each(dw_tolower) \
+	each(dw_toupper) \
 	each(dw_user_stack) \
 	each(dw_walltime) \
 	each(dw_wanted)

@@ -100,8 +100,31 @@ DW_INLINE void dw_post(void *message, __u32 size)
 		dw_skipped();
 }
 
-DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address)
+/* A fault in a clause of ERROR does not fire it again. */
+DW_INLINE void dw_post_fault(__u64 kind, __u64 value, const struct dw_fire *fire)
 {
+	if (dw_config.provider + 1 == dw_config.error_provider &&
+	    fire->probe + 1 == dw_config.error_probe)
+		return;
+
+	struct dw_fault_message *m = bpf_ringbuf_reserve(&dw_ring, sizeof(*m), 0);
+
+	if (!m) {
+		dw_skipped();
+		return;
+	}
+	m->header = (struct dw_header){ bpf_ktime_get_ns(), sizeof(*m), DW_MESSAGE,
+					dw_config.error_provider - 1 };
+	m->kind = kind;
+	m->value = value;
+	dw_who(&m->actor, fire->actor);
+	bpf_ringbuf_submit(m, 0);
+}
+
+DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *fire)
+{
+	if (dw_config.error_provider && fire)
+		dw_post_fault(kind, address, fire);
 	dw_state.fault_kind = kind;
 	dw_state.fault_site = site;
 	dw_state.fault_address = address;

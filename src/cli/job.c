@@ -85,10 +85,18 @@ void job_define_macros(struct job *j, int target)
 {
 	const struct options *o = &j->options;
 	bool to_file = o->output && !streq(o->output, "-");
+	const struct {
+		const char *name;
+		long value;
+	} ids[] = { { "pid", getpid() },  { "ppid", getppid() }, { "pgid", getpgrp() },
+		    { "sid", getsid(0) }, { "uid", getuid() },	 { "euid", geteuid() },
+		    { "gid", getgid() },  { "egid", getegid() } };
 
 	j->world.macros.count = 0;
 	define(j, "console", job_colour(j, to_file ? -1 : STDOUT_FILENO) ? "1" : "0");
-	define(j, "pid", arena_printf(&j->arena, "%d", getpid()));
+	define(j, "0", o->script ? o->script : "dwatch");
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
+		define(j, ids[i].name, arena_printf(&j->arena, "%ld", ids[i].value));
 	if (target)
 		define(j, "target", arena_printf(&j->arena, "%d", target));
 	for (size_t i = 0; i < o->script_args.count; i++)
@@ -99,6 +107,8 @@ int job_compile(struct job *j, int target, struct diag *d)
 {
 	job_define_macros(j, target);
 	j->world.wants_fields = j->options.json || j->options.command;
+	j->world.destructive = j->options.destructive;
+	j->world.filters_text = j->filters.can_reject;
 	j->world.filters_owners = filters_need_owners(&j->filters);
 	if (!j->world.library.count && store_library(&j->store, &j->world.library, d) < 0)
 		return -1;

@@ -47,6 +47,9 @@ void job_define_macros(struct job *j, int target);
 /* Compiles the request. `target` is the value of $target, or 0. */
 int job_compile(struct job *j, int target, struct diag *d);
 
+/* Lists the program around the place of an error, on stderr. */
+void job_show_error(const struct job *j, const struct diag *d);
+
 /* Whether to use colour on this descriptor; -1 for a file. */
 bool job_colour(const struct job *j, int fd);
 

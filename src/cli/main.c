@@ -63,5 +63,7 @@ int main(int argc, char **argv)
 	if (status >= 0)
 		return status;
 	print_error(d.text);
+	if (job.options.dump && job.options.compile_only && job.options.verbose)
+		job_show_error(&job, &d);
 	return 1;
 }

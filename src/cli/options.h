@@ -6,7 +6,7 @@
 
 struct options {
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
-	bool hist, list_probes, stack;
+	bool hist, list_probes, stack, destructive, mark_clauses;
 	bool quiet, verbose, version, colour;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;

@@ -119,6 +119,8 @@ static int read_limits(struct job *j, struct diag *d)
 		set(j, "maxdepth", o->max_depth);
 	if (o->ancestry)
 		set(j, "ancestry", NULL);
+	if (o->mark_clauses)
+		set(j, "trace", NULL);
 	if (o->hist)
 		set(j, "hist", NULL);
 	if (o->stack)

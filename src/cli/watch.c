@@ -161,7 +161,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	config->names_cgroups = o->json;
 	config->child = child->is_ours ? child->pid : 0;
 	config->child_mark = o->run ? DW_MARK_RUN : 0;
-	config->marking = o->run || o->command;
+	config->marking = o->run || o->command || j->program.runs_commands;
 	config->filters |= o->run ? DW_FILTER_RUN : 0;
 
 	struct tracer *t = tracer_load(&j->program, config, &j->kernel, d);

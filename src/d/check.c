@@ -55,7 +55,7 @@ static void match(struct checker *c, struct bound *b, struct diag *d)
 	vec_each(one, &b->decl->probes) {
 		diag_clear(d);
 		if (c->world->match(c->world->context, one->text, &b->probes, d) < 0 &&
-		    enables(b)) {
+		    enables(b) && !program_option(c->program, "zdefs")) {
 			c->unsupported = d->unsupported;
 			trap_fail(c->trap,
 				  c->space->profile || b->decl->kind == DECL_EVENT
@@ -82,8 +82,8 @@ static void bind(struct checker *c, const decls *all)
 
 	vec_each(each, all) {
 		struct decl *d = *each;
-		bool shareable =
-			d->kind == DECL_INLINE || d->kind == DECL_FIELD || d->kind == DECL_PROCESS;
+		bool shareable = d->kind == DECL_INLINE || d->kind == DECL_FIELD ||
+				 d->kind == DECL_PROCESS || d->kind == DECL_TYPE;
 
 		if (c->space == &c->library && !shareable)
 			trap_fail(c->trap, d->place,
@@ -95,6 +95,9 @@ static void bind(struct checker *c, const decls *all)
 			enter_space(c, d->name);
 		} else if (d->kind == DECL_VARIABLE) {
 			declare_variable(c, d);
+			bind(c, &d->children);
+		} else if (d->kind == DECL_TYPE) {
+			bind(c, &d->children);
 		} else if (d->kind == DECL_NAME || d->kind == DECL_WHEN || d->kind == DECL_TEST) {
 			trap_fail(c->trap, d->place,
 				  "this is a profile, not a script; run it with -X and its path");
@@ -300,7 +303,7 @@ static void infer_summing(struct checker *c, void *unused)
 	check_summing(c);
 }
 
-/* An event is a clause made of its profile's details. So is a clause without a body. */
+/* An event is a clause made of its profile's details. So is a clause without statements. */
 static void fill_event(struct checker *c, const struct decl *d)
 {
 	struct node at = { .place = d->place }, *update = check_summing(c);
@@ -324,21 +327,39 @@ static void fill_event(struct checker *c, const struct decl *d)
 	}
 }
 
+/* For -x. FreeBSD's clause 2 runs at every firing, and the script's own count from 3. */
+static struct clause *mark_of(struct checker *c, const struct decl *d)
+{
+	size_t number = 3;
+
+	if (!program_option(c->program, "trace"))
+		return NULL;
+	if (!c->class->clauses.count) {
+		struct clause *fired = make_mark(c, d, 2);
+
+		vec_push(c->arena, &c->class->clauses, fired);
+	}
+	vec_each(s, &c->spaces)
+		vec_each(b, &(*s)->bound)
+			number += enables(*b) && (*b)->decl->place.at < d->place.at;
+	return make_mark(c, d, number);
+}
+
 static void check_clause(struct checker *c, const struct decl *d)
 {
-	struct clause *clause = arena_new(c->arena, struct clause);
+	struct clause *clause = arena_new(c->arena, struct clause), *mark = mark_of(c, d);
 
 	*clause = (struct clause){ d->place, c->class, c->space->profile,
-				   (unsigned)c->program->clauses.count };
+				   (unsigned)c->program->clauses.count, .mark = mark };
 	c->clause = clause;
 	clause->test = d->test ? check_condition(c, d->test) : NULL;
-	if (d->has_body)
+	if (d->body.count)
 		add_statements(c, &d->body, &clause->body);
 	else
 		fill_event(c, d);
 	if (c->class->probes.at[0]->flags & PROBE_UNFILTERED)
 		clause->is_filtered = false;
-	if (clause->number == DW_MESSAGE)
+	if (clause->number >= DW_MESSAGE)
 		trap_fail(c->trap, d->place, "the script has too many clauses by here; shorten it");
 	vec_push(c->arena, &c->class->clauses, clause);
 	vec_push(c->arena, &c->program->clauses, clause);
@@ -358,7 +379,7 @@ static void visit(struct checker *c, const struct bound *b)
 	infer(c, b->decl->test);
 	vec_each(statement, &b->decl->body)
 		infer(c, *statement);
-	if (enables(b) && !b->decl->has_body)
+	if (enables(b) && !b->decl->body.count)
 		check_attempt(c, infer_summing, NULL, &ignored);
 	c->clause = NULL;
 }

@@ -358,7 +358,7 @@ static void check_row_format(struct checker *c, const struct node *at, const str
 
 		const struct type *t = a->keys.at[keys++];
 
-		if (is_textual(t) != wants_text)
+		if (is_textual(t) != wants_text && p->conversion != 'a')
 			check_fail(c, at, "key %zu of %s is %s; use %s for it", keys, a->name,
 				   is_textual(t) ? "text" : "a number",
 				   is_textual(t) ? "%s" : "%d");

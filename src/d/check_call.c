@@ -2,6 +2,7 @@
 #include "d/checker.h"
 
 #include "bpf/abi.h"
+#include "d/refused.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -63,6 +64,7 @@ struct node *make_action(struct checker *c, const struct node *at, struct action
 	if (!c->inferring)
 		vec_push(c->arena, &c->program->actions, action);
 	c->clause->is_filtered = true;
+	c->clause->has_printed |= action.kind == ACTION_PRINTF;
 	return make_node(c, at, send);
 }
 
@@ -105,20 +107,22 @@ static struct node *printed(struct checker *c, const struct node *call, size_t i
 
 	struct node *value = check(c, call->list.at[index]);
 
-	if (how == 's')
+	if ((how == 'a' || how == 'A') && value->type->kind != TY_LATE)
+		return call_function(c, value, how == 'a' ? "sym" : "usym", call->list.at[index]);
+	if (format_takes_text(how))
 		return value->type->kind == TY_LATE ? value : to_string(c, value);
 	if (value->type->kind == TY_STRING || value->type->kind == TY_LATE)
 		check_fail(c, value, "%%%c prints a number, but this is text; use %%s", how);
 	return to_scalar(c, value);
 }
 
-static struct node *check_printf(struct checker *c, const struct node *call)
+struct node *check_formatted(struct checker *c, const struct node *call, enum action_kind kind)
 {
-	struct action action = { ACTION_PRINTF };
+	struct action action = { kind };
 	nodes values = { 0 };
 
 	if (!call->list.count)
-		check_fail(c, call, "printf() needs a format");
+		check_fail(c, call, "%s() needs a format", call->text);
 	action.format = check_format(c, call->list.at[0]);
 	vec_each(p, &action.format) {
 		const char needs[] = { p->width == FORMAT_STAR ? '*' : 0,
@@ -139,6 +143,11 @@ static struct node *check_printf(struct checker *c, const struct node *call)
 		check_fail(c, call->list.at[values.count + 1],
 			   "the format has no conversion for this value; add one, such as %%d");
 	return make_action(c, call, action, values);
+}
+
+static struct node *check_printf(struct checker *c, const struct node *call)
+{
+	return check_formatted(c, call, ACTION_PRINTF);
 }
 
 static struct node *check_exit(struct checker *c, const struct node *call)
@@ -222,15 +231,28 @@ const struct function builtin_functions[] = {
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
 	{ "exit", .check = check_exit },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
+	{ "getcwd", "|p", "string", "dw_cwd", "o0" },
+	{ "index", "ss|i", "int", "dw_index", "012" },
 	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, .size = 72, .faults = true },
 	{ "normalize", .check = check_upkeep },
 	{ "printa", .check = check_printa },
 	{ "printf", .check = check_printf },
+	{ "progenyof", "i|p", "int", "dw_progenyof", "10" },
+	{ "raise", .check = check_raise },
+	{ "rand", "", "int", "dw_rand", "" },
+	{ "rindex", "ss|i", "int", "dw_rindex", "012", { 0, 0, DW_STR_MAX } },
+	{ "stop", .check = check_raise },
+	{ "strchr", "si", "string", "dw_strchr", "o01" },
 	{ "stringof", .check = check_stringof },
 	{ "strjoin", "ss", "string", "dw_strjoin", "o01" },
 	{ "strlen", "s", "size_t", "dw_strlen", "0" },
+	{ "strrchr", "si", "string", "dw_strrchr", "o01" },
 	{ "strstr", "ss", "string", "dw_strstr", "o01" },
 	{ "substr", "si|i", "string", "dw_substr", "o012", { 0, 0, DW_STR_MAX } },
+	{ "system", .check = check_system },
+	{ "tolower", "s", "string", "dw_tolower", "o0" },
+	{ "toupper", "s", "string", "dw_toupper", "o0" },
+	{ "trace", .check = check_trace },
 	{ "trunc", .check = check_upkeep },
 	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
 	{ 0 },
@@ -245,6 +267,9 @@ static const struct function *find_function(struct checker *c, const struct node
 		for (const struct function *f = tables[i]; f && f->name; f++)
 			if (streq(f->name, call->text))
 				return f;
+	if (refusal_advice(REFUSED_FUNCTION, call->text))
+		check_fail(c, call, "dwatch has no %s(); %s", call->text,
+			   refusal_advice(REFUSED_FUNCTION, call->text));
 	if (is_summary(call))
 		check_fail(c, call, "%s() adds to an aggregation; write @name[keys] = %s(...)",
 			   call->text, call->text);
@@ -328,4 +353,13 @@ struct node *check_call(struct checker *c, const struct node *call)
 
 	n->faults = f->faults;
 	return n;
+}
+
+struct node *call_function(struct checker *c, const struct node *at, const char *name,
+			   const struct node *argument)
+{
+	struct node *given = (struct node *)argument;
+
+	return check_call(
+		c, &(struct node){ N_CALL, at->place, .text = name, .list = { &given, 1, 1 } });
 }

@@ -218,8 +218,33 @@ static struct node *bit_field(struct checker *c, const struct node *at, struct n
 	return convert(c, value, m->bits < 32 ? &type_int : m->type);
 }
 
+/* fds[n].fi_pathname and its kin. NULL for anything else. */
+static struct node *file_member(struct checker *c, const struct node *n)
+{
+	const struct node *array = n->a->kind == N_INDEX && n->a->list.count == 1 ? n->a->a : n;
+
+	if (array->kind != N_NAME || array->scope != SCOPE_GLOBAL || !streq(array->text, "fds") ||
+	    find_variable(c, array))
+		return NULL;
+	if (!has_word("fi_pathname fi_name fi_dirname", n->text))
+		check_fail(c, n,
+			   "dwatch's fds[] has no %s; it has fi_pathname, fi_name and fi_dirname",
+			   n->text);
+
+	struct node path = { N_CALL, n->place, .text = "fdname", .list = n->a->list };
+
+	if (streq(n->text, "fi_pathname"))
+		return check(c, &path);
+	return call_function(c, n, streq(n->text, "fi_name") ? "basename" : "dirname", &path);
+}
+
 static struct node *member(struct checker *c, const struct node *n)
 {
+	struct node *of_file = file_member(c, n);
+
+	if (of_file)
+		return of_file;
+
 	struct node *of = decay(c, check(c, n->a));
 	struct nearest near = { .typed = n->text };
 	struct member m;
@@ -279,29 +304,6 @@ static struct node *cast(struct checker *c, const struct node *n)
 	return convert(c, value, to);
 }
 
-/* A macro is a number if it reads as one, unless it is written with two dollars. */
-static struct node *macro(struct checker *c, const struct node *n)
-{
-	bool as_text = n->text[0] == '$';
-
-	vec_each(m, &c->world->macros) {
-		if (!streq(m->name, n->text + as_text))
-			continue;
-
-		bool negative = m->text[0] == '-';
-		struct token t = lex(c->arena, m->text + negative);
-
-		if (as_text || t.kind != T_NUMBER || *t.end)
-			return make_string(c, n, m->text);
-		return make_number(c, n, type_integer(t.is_long ? 8 : 4, !t.is_unsigned),
-				   negative ? -t.number : t.number);
-	}
-	if (streq(n->text, "target"))
-		check_fail(c, n, "$target has no value; name a process with --run, -- -c or -- -p");
-	check_fail(c, n, "$%s has no value; give the script its arguments after the options",
-		   n->text);
-}
-
 static struct node *dispatch(struct checker *c, const struct node *n)
 {
 	struct node *value = check_probe_value(c, n);
@@ -314,7 +316,11 @@ static struct node *dispatch(struct checker *c, const struct node *n)
 	case N_STRING:
 		return make_string(c, n, n->text);
 	case N_MACRO:
-		return macro(c, n);
+		return check_macro(c, n);
+	case N_SIZEOF:
+		return check_sizeof(c, n);
+	case N_OFFSETOF:
+		return check_offsetof(c, n);
 	case N_AGGREGATION:
 		check_fail(c, n, "an aggregation cannot be read; print it with printa()");
 	case N_NAME:

@@ -2,6 +2,7 @@
 #include "d/checker.h"
 
 #include "bpf/abi.h"
+#include "d/refused.h"
 
 #include <ctype.h>
 
@@ -90,6 +91,21 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 	return NULL;
 }
 
+/* A party stands in for DTrace's psinfo_t and lwpsinfo_t. */
+static const char *own_member(const char *member)
+{
+	static const char *const names[][2] = {
+		{ "pr_euid", "uid" },	 { "pr_fname", "execname" }, { "pr_gid", "gid" },
+		{ "pr_jailid", "jid" },	 { "pr_lwpid", "tid" },	     { "pr_pid", "pid" },
+		{ "pr_psargs", "args" }, { "pr_uid", "uid" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (streq(names[i][0], member))
+			return names[i][1];
+	return member;
+}
+
 struct node *check_party_member(struct checker *c, const struct node *at, struct node *party,
 				const char *member)
 {
@@ -110,6 +126,9 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 	};
 	struct nearest near = { .typed = member };
 
+	if (streq(member, "pr_ppid"))
+		return check_party_member(c, at, check_party_member(c, at, party, "parent"), "pid");
+	member = own_member(member);
 	if (streq(member, "args")) {
 		if (party->kind != N_FIRE || party->number != offsetof(struct dw_fire, actor) ||
 		    !(c->class->probes.at[0]->flags & PROBE_ACTOR_RUNS))
@@ -248,6 +267,20 @@ static struct node *builtin(struct checker *c, const struct node *n)
 	return NULL;
 }
 
+/* Only a name that starts with a capital is looked for, since the search is through all types. */
+static struct node *kernel_constant(struct checker *c, const struct node *n)
+{
+	if (!isupper((unsigned char)n->text[0]) || !c->world->kernel_types)
+		return NULL;
+
+	const struct btf *btf =
+		c->world->kernel_types(c->world->context, arena_new(c->arena, struct diag));
+	uint64_t value = 0;
+	const struct type *t = btf ? type_enumerator(btf, n->text, &value) : NULL;
+
+	return t ? make_number(c, n, t, value) : NULL;
+}
+
 static void offer_names(struct checker *c, const struct node *n, const struct space *s,
 			struct nearest *near)
 {
@@ -289,6 +322,9 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 		check_fail(c, n, "not known yet");
 	if (n->scope == SCOPE_GLOBAL && streq(n->text, "args"))
 		no_such_args(c, n);
+	if (n->scope == SCOPE_GLOBAL && refusal_advice(REFUSED_VARIABLE, n->text))
+		check_fail(c, n, "dwatch has no %s; %s", n->text,
+			   refusal_advice(REFUSED_VARIABLE, n->text));
 	if (n->scope == SCOPE_GLOBAL && find_bound(c, DECL_FIELD, n->text))
 		check_fail(c, n, "unknown name '%s'; did you mean 'this->%s'?", n->text, n->text);
 	offer_names(c, n, c->space, &near);
@@ -324,6 +360,8 @@ struct node *check_name(struct checker *c, const struct node *name, const nodes 
 		return NULL;
 	if (!value && name->scope != SCOPE_SELF)
 		value = global ? builtin(c, name) : check_field(c, name);
+	if (!value && global)
+		value = kernel_constant(c, name);
 	if (!value)
 		unknown(c, name);
 	return value;

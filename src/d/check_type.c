@@ -172,3 +172,34 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 			   type_spelling(c->arena, to));
 	return retype(c, to_scalar(c, n), to);
 }
+
+struct node *check_sizeof(struct checker *c, const struct node *n)
+{
+	const struct variable *v = n->a && n->a->kind == N_NAME ? find_variable(c, n->a) : NULL;
+
+	if (v && v->length)
+		return make_number(c, n, &type_ulong, (uint64_t)v->length * v->type->size);
+
+	const struct type *t = n->a ? check(c, n->a)->type : resolve_type(c, n, n->type_name);
+
+	if (t->kind == TY_VOID || t->kind == TY_LATE)
+		check_fail(c, n, "this has no size");
+	return make_number(c, n, &type_ulong, t->kind == TY_STRING ? DW_STR_CHARS + 1 : t->size);
+}
+
+struct node *check_offsetof(struct checker *c, const struct node *n)
+{
+	const struct type *t = resolve_type(c, n, n->type_name);
+	struct nearest near = { .typed = n->text };
+	struct member m;
+
+	if (t->kind != TY_STRUCT)
+		check_fail(c, n, "offsetof() takes a structure, not %s",
+			   type_spelling(c->arena, t));
+	if (!type_member(c->arena, t, &near, &m))
+		check_fail(c, n, "%s has no member '%s' in this kernel%s", t->name, n->text,
+			   nearest_hint(&near, ""));
+	if (m.bits)
+		check_fail(c, n, "%s is a bit field, which has no offset in bytes", n->text);
+	return make_number(c, n, &type_ulong, m.bit_offset / 8);
+}

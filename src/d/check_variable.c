@@ -4,6 +4,8 @@
 #include "bpf/abi.h"
 
 #define MAX_KEYS 8
+#define MAX_LENGTH 4096
+#define MAX_LOCAL_LENGTH 256
 #define KEY_STRING_MAX 264 /* a longer string is cut to serve as a key */
 
 struct variable *find_variable(const struct checker *c, const struct node *name)
@@ -71,6 +73,26 @@ const struct type *key_type(struct checker *c, const struct node *at, const stru
 	return t;
 }
 
+/* No probe is at hand yet, so the length is a number, or the name of an inline that is one. */
+static void declare_length(struct checker *c, struct variable *v, const struct node *length)
+{
+	const struct node *n = length->kind == N_MACRO ? check_macro(c, length) : length;
+	unsigned most = v->scope == SCOPE_THIS ? MAX_LOCAL_LENGTH : MAX_LENGTH;
+
+	vec_each(b, &c->space->bound)
+		if (n->kind == N_NAME && (*b)->decl->kind == DECL_INLINE &&
+		    streq((*b)->decl->name, n->text))
+			n = (*b)->decl->value;
+	if (n->kind != N_NUMBER || !n->number || n->number > most)
+		check_fail(c, length, "the length of this array must be a number from 1 to %u",
+			   most);
+	if (!type_is_scalar(v->type))
+		check_fail(c, length, "a scalar array holds numbers; for strings, write [int]");
+	v->length = (uint32_t)n->number;
+	v->has_keys = true;
+	vec_push(c->arena, &v->keys, &type_long);
+}
+
 void declare_variable(struct checker *c, const struct decl *d)
 {
 	struct node at = { N_NAME, d->place, .scope = d->scope, .text = d->name };
@@ -84,6 +106,8 @@ void declare_variable(struct checker *c, const struct decl *d)
 	v->has_keys = d->parameters.count > 0;
 	v->type = resolve_type(c, &at, d->type);
 	check_storable(c, &at, v->type, d->scope != SCOPE_THIS);
+	if (d->value)
+		declare_length(c, v, d->value);
 	vec_each(p, &d->parameters) {
 		const struct type *t = key_type(c, &at, resolve_type(c, &at, p->type));
 
@@ -112,7 +136,7 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 	size_t count = keys ? keys->count : 0;
 	nodes typed = { 0 };
 
-	if (v->has_keys && v->scope == SCOPE_THIS)
+	if (v->has_keys && !v->length && v->scope == SCOPE_THIS)
 		check_fail(c, name, "a this-> variable cannot be an array; use self-> or a global");
 	if (count > MAX_KEYS)
 		check_fail(c, name, "an array takes at most %d keys", MAX_KEYS);
@@ -132,6 +156,13 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 		if (!v->is_declared)
 			widen(c, &v->keys.at[i], key_type(c, key, key->type));
 		key = convert(c, key, v->keys.at[i]);
+		if (v->length && key->kind == N_NUMBER && key->number >= v->length)
+			check_fail(c, key, "the index of %s must be from 0 to %u", v->name,
+				   v->length - 1);
+		if (v->length)
+			key = make_node(c, key,
+					(struct node){ N_BOUNDED, .type = &type_long,
+						       .number = v->length, .a = key });
 		vec_push(c->arena, &typed, key);
 	}
 	return typed;

@@ -69,7 +69,12 @@ struct node *check_binary(struct checker *c, const struct node *at, int op, stru
 struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
 			  struct node *yes, struct node *no);
 
+/* check_macro.c */
+struct node *check_macro(struct checker *c, const struct node *n);
+
 /* check_type.c */
+struct node *check_sizeof(struct checker *c, const struct node *n);
+struct node *check_offsetof(struct checker *c, const struct node *n);
 struct node *make_node(struct checker *c, const struct node *at, struct node with);
 struct node *make_number(struct checker *c, const struct node *at, const struct type *t,
 			 uint64_t n);
@@ -110,6 +115,12 @@ struct node *storable(struct checker *c, struct node *n);
 const struct type *key_type(struct checker *c, const struct node *at, const struct type *t);
 void widen(struct checker *c, const struct type **known, const struct type *seen);
 
+/* check_action.c */
+struct node *check_trace(struct checker *c, const struct node *call);
+struct node *check_raise(struct checker *c, const struct node *call);
+struct node *check_system(struct checker *c, const struct node *call);
+struct clause *make_mark(struct checker *c, const struct decl *d, size_t number);
+
 /* check_aggregate.c */
 bool is_summary(const struct node *call);
 struct node *check_update(struct checker *c, const struct node *n);
@@ -120,6 +131,9 @@ struct node *check_upkeep(struct checker *c, const struct node *call);
 
 /* check_call.c */
 void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most);
+struct node *check_formatted(struct checker *c, const struct node *call, enum action_kind kind);
+struct node *call_function(struct checker *c, const struct node *at, const char *name,
+			   const struct node *argument);
 pieces check_format(struct checker *c, const struct node *n);
 struct node *check_call(struct checker *c, const struct node *call);
 

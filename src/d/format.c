@@ -10,6 +10,10 @@ static int number(const char **at)
 		++*at;
 		return FORMAT_STAR;
 	}
+	if (**at == '?') {
+		++*at;
+		return 2 * sizeof(uint64_t); /* an address in hexadecimal */
+	}
 	if (!isdigit((unsigned char)**at))
 		return FORMAT_NONE;
 	for (; isdigit((unsigned char)**at); ++*at)
@@ -29,7 +33,7 @@ static const char *conversion(struct arena *a, const char **text, struct piece *
 	const char *at = *text;
 
 	aggregated(&at, p);
-	for (size_t count = 0; *at && strchr("-+ #0", *at); at++)
+	for (size_t count = 0; *at && strchr("-+ #0'", *at); at++)
 		if (!strchr(p->flags, *at))
 			p->flags[count++] = *at;
 	aggregated(&at, p);
@@ -41,15 +45,21 @@ static const char *conversion(struct arena *a, const char **text, struct piece *
 			p->precision = 0;
 	}
 	aggregated(&at, p);
-	for (; *at && strchr("hljzt", *at); at++)
+	for (; *at && strchr("hlLjzt", *at); at++)
 		p->size = *at != 'h' ? 8 : p->size == 2 ? 1 : 2;
 	if (!*at)
 		return "the format ends inside a conversion; write %% for a percent sign";
-	if (!strchr("diuoxXcspY", *at))
-		return arena_printf(a, "unknown conversion %%%c; use one of d i u o x X c s p Y",
+	if (*at == '$')
+		return "dwatch has no numbered arguments in a format; put the values in its order";
+	if (starts_with(at, "ws"))
+		return "dwatch has no %ws, as its strings are UTF-8; use %s";
+	if (!strchr("aAcCdeEfgGikopsSTuxXY", *at) && !starts_with(at, "wc"))
+		return arena_printf(a,
+				    "unknown conversion %%%c; use one of a A c C d e E f g G i k o "
+				    "p s S T u wc x X Y",
 				    isprint((unsigned char)*at) ? *at : '?');
 	p->conversion = *at;
-	*text = at + 1;
+	*text = at + 1 + (*at == 'w');
 	return NULL;
 }
 

@@ -11,7 +11,7 @@
 struct piece {
 	const char *text;
 	size_t length;
-	char conversion; /* 0 for none */
+	char conversion; /* 0 for none; w for wc */
 	char flags[8];
 	int width, precision;
 	unsigned size;	    /* in bytes, where h, hh or l was given */
@@ -25,5 +25,5 @@ const char *format_parse(struct arena *a, const char *text, pieces *out);
 
 static inline bool format_takes_text(char conversion)
 {
-	return conversion == 's';
+	return conversion && strchr("sSaAk", conversion);
 }

@@ -148,7 +148,7 @@ static void statements(struct generator *g, const nodes *list)
 			guard(g, n);
 		else if (n->kind == N_UPDATE)
 			gen_update(g, n);
-		else if (type_is_scalar(n->type))
+		else if (type_is_scalar(n->type) || n->kind == N_RAISE)
 			gen_scalar(g, n);
 		else if (n->kind != N_LOAD)
 			gen_text(g, n);
@@ -171,6 +171,20 @@ static bool is_weighty(const struct node *n)
 	       (n->kind == N_BINARY && (n->op == '/' || n->op == '%') && n->b->kind != N_NUMBER);
 }
 
+static void gen_clause(struct generator *g, const struct clause *c);
+
+/* A mark has filters of its own, since the clause may have none. */
+static void gen_mark(struct generator *g, const struct clause *c)
+{
+	label abandon = g->abandon;
+	struct region outer = g->region;
+
+	gen_clause(g, c->mark);
+	g->clause = c;
+	g->abandon = abandon;
+	g->region = outer;
+}
+
 static void gen_clause(struct generator *g, const struct clause *c)
 {
 	bool filter_first = tree_has(c->test, is_weighty);
@@ -185,6 +199,8 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		gen_branch(g, c->test, false, g->abandon);
 	if (c->is_filtered && !filter_first)
 		filter(g);
+	if (c->mark)
+		gen_mark(g, c);
 	if (c->prints) {
 		g->region.start = g->as.ops.count;
 		spot_address(g, R1, record);

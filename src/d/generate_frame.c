@@ -35,7 +35,7 @@ void need_frame(struct generator *g)
 	asm_alu(&g->as, BPF_MOV, REG_FRAME, R0);
 	vec_each(v, &g->class->locals)
 		if (!(*v)->is_scratch && local_spot(*v).area == AREA_FRAME)
-			spot_clear(g, local_spot(*v), 8);
+			spot_clear(g, local_spot(*v), 8 * (size_t)MAX((*v)->length, 1));
 	asm_mark(&g->as, done);
 	asm_move_back(&g->as, start, g->region.start);
 }

@@ -60,6 +60,7 @@ void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind)
 	asm_number(&g->as, R1, kind);
 	asm_number(&g->as, R2, g->program->fault_sites.count);
 	vec_push(g->arena, &g->program->fault_sites, n->place);
+	asm_alu(&g->as, BPF_MOV, R4, REG_FIRE);
 	asm_call(&g->as, "dw_fault");
 	asm_jump(&g->as, g->abandon);
 }
@@ -258,6 +259,18 @@ static void copy_in(struct generator *g, const struct node *n)
 	forget_pointer(g);
 }
 
+/* Faults unless a, compared with `number`, passes the test. */
+static void insist(struct generator *g, const struct node *n, int test, enum dw_fault kind)
+{
+	label fine = asm_label(&g->as);
+
+	gen_scalar(g, n->a);
+	asm_jump_if_number(&g->as, test, R0, (int32_t)n->number, fine);
+	asm_alu(&g->as, BPF_MOV, R3, R0);
+	gen_fault(g, n, kind);
+	asm_mark(&g->as, fine);
+}
+
 static void read_clock(struct generator *g)
 {
 	label known = asm_label(&g->as);
@@ -317,6 +330,12 @@ void gen_scalar(struct generator *g, const struct node *n)
 		break;
 	case N_LOAD:
 		load(g, n);
+		break;
+	case N_BOUNDED:
+		insist(g, n, BPF_JLT, DW_FAULT_INDEX);
+		break;
+	case N_RAISE:
+		insist(g, n, BPF_JEQ, DW_FAULT_SIGNAL);
 		break;
 	case N_COPYIN:
 		copy_in(g, n);

@@ -3,7 +3,8 @@
  *   this->      the stack, or else the frame
  *   global      the data
  *   self->      task storage: one value for all scalars, and a map for each string
- *   an array    a hash; so is a self-> variable that some probe has no task for
+ *   an array    a hash, unless it is a scalar array and not self->; so is a self-> variable that
+ *               some probe has no task for
  *
  * What is absent reads as 0 or "", and assigning that frees the entry. */
 #include "d/generator.h"
@@ -13,7 +14,7 @@
 
 static bool is_hashed(const struct variable *v)
 {
-	return v->has_keys || v->lacks_the_task;
+	return (v->has_keys && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_the_task;
 }
 
 static uint32_t room_for(const struct type *t)
@@ -43,7 +44,7 @@ static void place_variable(struct generator *g, struct variable *v)
 			m.key_size += *key ? room_for(*key) : 8;
 		v->map = add_map(g, m);
 	} else if (v->scope == SCOPE_GLOBAL) {
-		v->offset = add_data(g, NULL, m.value_size).offset;
+		v->offset = add_data(g, NULL, (size_t)m.value_size * MAX(v->length, 1)).offset;
 	} else if (!type_is_scalar(v->type)) {
 		v->map = add_map(g, m);
 	} else {
@@ -77,11 +78,12 @@ void place_locals(struct generator *g)
 	vec_each(each, &g->class->locals) {
 		struct variable *v = *each;
 
-		if (type_is_scalar(v->type) && g->stack_locals < MAX_STACK_LOCALS) {
+		if (type_is_scalar(v->type) && !v->length && g->stack_locals < MAX_STACK_LOCALS) {
 			v->offset = stack_slot(g->stack_locals++).offset;
 			spot_clear(g, local_spot(v), 8);
 		} else {
-			v->offset = take_frame(g, room_for(v->type)).offset;
+			v->offset =
+				take_frame(g, (size_t)room_for(v->type) * MAX(v->length, 1)).offset;
 		}
 	}
 }
@@ -222,6 +224,22 @@ static struct spot fixed_spot(const struct variable *v)
 	return v->scope == SCOPE_THIS ? local_spot(v) : (struct spot){ AREA_DATA, v->offset };
 }
 
+/* Points R1 at an element of a scalar array that has a fixed spot. */
+static void find_element(struct generator *g, const struct node *n)
+{
+	gen_scalar(g, n->list.at[0]);
+	asm_alu_number(&g->as, BPF_LSH, R0, 3);
+	spot_address(g, R1, fixed_spot(n->variable));
+	asm_alu(&g->as, BPF_ADD, R1, R0);
+}
+
+static void store_in_element(struct generator *g, const struct node *target, struct spot value)
+{
+	find_element(g, target);
+	spot_load(g, 8, R0, value);
+	asm_store(&g->as, 8, R1, 0, R0);
+}
+
 /* A scalar is left in R0. */
 struct spot gen_variable(struct generator *g, const struct node *n)
 {
@@ -230,8 +248,12 @@ struct spot gen_variable(struct generator *g, const struct node *n)
 	label absent = asm_label(&g->as);
 
 	if (has_fixed_spot(v)) {
-		if (scalar)
+		if (v->length) {
+			find_element(g, n);
+			asm_load(&g->as, 8, R0, R1, 0);
+		} else if (scalar) {
 			spot_load(g, 8, R0, fixed_spot(v));
+		}
 		return fixed_spot(v);
 	}
 
@@ -325,6 +347,8 @@ struct spot gen_assignment(struct generator *g, const struct node *n)
 		store_in_hash(g, n->a, value);
 	else if (v->scope == SCOPE_SELF)
 		store_in_task(g, v, value);
+	else if (v->length)
+		store_in_element(g, n->a, value);
 	else if (scalar)
 		spot_store(g, fixed_spot(v), R0);
 	else

@@ -2,6 +2,7 @@
 #include "d/parser.h"
 
 #include "base/units.h"
+#include "d/refused.h"
 
 #include <ctype.h>
 
@@ -116,16 +117,51 @@ static void parameters(struct parser *p, struct decl *d)
 	parser_expect(p, ']', "',' or ']'");
 }
 
-/* variable: ('self' | 'this')? type name parameters ';' */
+/* declarator: name ('[' conditional ']' | parameters) */
+static void declarator(struct parser *p, struct decl *d)
+{
+	d->name = parser_expect(p, T_NAME, "the name of the variable").text;
+
+	const char *taken = p->taken;
+
+	if (parser_accept(p, '[') && !parser_at_type(p)) {
+		d->value = parse_conditional(p);
+		parser_expect(p, ']', "']' after the length");
+		return;
+	}
+	parser_seek(p, taken);
+	parameters(p, d);
+}
+
+/* variable: ('self' | 'this')? type? declarator (',' '*'... declarator)... ';'
+ * Those after the first are its children. Without a type it is an int. */
 static void variable(struct parser *p, struct decl *d)
 {
 	if (parser_accept_word(p, "self"))
 		d->scope = SCOPE_SELF;
 	else if (parser_accept_word(p, "this"))
 		d->scope = SCOPE_THIS;
-	d->type = parse_type(p);
-	d->name = parser_expect(p, T_NAME, "the name of the variable").text;
-	parameters(p, d);
+
+	bool is_bare = !parser_at_type(p) && strchr(";,", *lex_skip(p->token.end));
+
+	d->type = is_bare ? (struct type_name){ d->place, "int" } : parse_type(p);
+
+	struct type_name shared = d->type;
+
+	/* As in C, a star belongs to one name. */
+	for (const char *at = p->token.start; --at > d->place.at && strchr("* \t", *at);)
+		shared.stars -= *at == '*' && shared.stars;
+	declarator(p, d);
+	while (parser_accept(p, ',')) {
+		struct decl *next = arena_new(p->arena, struct decl);
+
+		*next = (struct decl){ DECL_VARIABLE, parser_here(p), .scope = d->scope,
+				       .type = shared };
+		while (next->type.stars < MAX_NESTING && parser_accept(p, '*'))
+			next->type.stars++;
+		declarator(p, next);
+		vec_push(p->arena, &d->children, next);
+	}
 	semicolon(p);
 }
 
@@ -351,6 +387,23 @@ static const struct keyword {
 	{ "when", DECL_WHEN, when },
 };
 
+/* DTrace's other pragmas say nothing about what a script does. */
+static bool skip_idle_pragma(struct parser *p)
+{
+	const char *start = p->token.start, *taken = p->taken;
+
+	if (!parser_accept(p, '#'))
+		return false;
+
+	bool is_idle = parser_accept_word(p, "pragma") &&
+		       (parser_accept_word(p, "ident") ||
+			(parser_accept_word(p, "D") && p->token.kind == T_NAME &&
+			 has_word("attributes binding depends_on", p->token.text)));
+
+	parser_seek(p, is_idle ? start + strcspn(start, "\n") : taken);
+	return is_idle;
+}
+
 static void declaration(struct parser *p, struct decl *d)
 {
 	/* A word that runs on into a colon, a dash or a star starts a probe description. */
@@ -368,6 +421,16 @@ static void declaration(struct parser *p, struct decl *d)
 			return;
 		}
 	}
+	if (whole_word && refusal_advice(REFUSED_DECLARATION, p->token.text))
+		trap_fail(&p->trap, d->place, "dwatch has no %s declarations; %s", p->token.text,
+			  refusal_advice(REFUSED_DECLARATION, p->token.text));
+	if (whole_word &&
+	    (streq(p->token.text, "typedef") || (has_word("enum struct union", p->token.text) &&
+						 parser_at_definition(p, p->token.text)))) {
+		d->kind = DECL_TYPE;
+		parse_definition(p, d);
+		return;
+	}
 	if (whole_word && (parser_at_type(p) || has_word("self this", p->token.text))) {
 		d->kind = DECL_VARIABLE;
 		variable(p, d);
@@ -379,7 +442,7 @@ static void declaration(struct parser *p, struct decl *d)
 static void declarations(struct parser *p, decls *out, int end)
 {
 	while (p->token.kind != end) {
-		if (parser_accept(p, ';'))
+		if (parser_accept(p, ';') || skip_idle_pragma(p))
 			continue;
 
 		struct decl *d = arena_new(p->arena, struct decl);

@@ -1,6 +1,8 @@
 /* Tokens, types and expressions, by recursive descent. */
 #include "d/parser.h"
 
+#include "d/refused.h"
+
 /* A chain such as a + b + c is as deep as it is long, and the later stages recurse along it. */
 #define MAX_DEPTH 1000
 
@@ -68,7 +70,7 @@ bool parser_at_type(const struct parser *p)
 	const char *name = p->token.text, *after = lex_skip(p->token.end);
 	size_t length = strlen(name);
 
-	if (has_word(integer_words, name) || has_word(tag_words, name) ||
+	if (has_word(integer_words, name) || has_word(tag_words, name) || parser_alias(p, name) ||
 	    has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t")))
 		return true;
 	return *after == '*' && after[strspn(after, "* \t")] == ')';
@@ -99,6 +101,11 @@ struct type_name parse_type(struct parser *p)
 			skip_qualifiers(p);
 		}
 	}
+
+	const struct type_name *alias = parser_alias(p, t.base);
+
+	if (alias)
+		t = (struct type_name){ t.place, alias->base, alias->stars };
 	for (skip_qualifiers(p); parser_accept(p, '*'); skip_qualifiers(p))
 		if (++t.stars > MAX_NESTING)
 			trap_fail(&p->trap, t.place, "this type has too many stars");
@@ -110,7 +117,7 @@ static unsigned depth_of(const struct node *n)
 	return n ? n->depth : 0;
 }
 
-static struct node *make(struct parser *p, struct node with)
+struct node *parser_node(struct parser *p, struct node with)
 {
 	struct node *n = arena_new(p->arena, struct node);
 
@@ -155,6 +162,12 @@ static nodes list(struct parser *p, int close, const char *what)
 	return items;
 }
 
+static _Noreturn void refuse_backquote(struct parser *p)
+{
+	trap_fail(&p->trap, parser_here(p), "dwatch has no `name for a kernel variable; %s",
+		  refusal_advice(REFUSED_DECLARATION, "extern"));
+}
+
 static struct node *name(struct parser *p, struct node n)
 {
 	n.kind = N_NAME;
@@ -166,11 +179,18 @@ static struct node *name(struct parser *p, struct node n)
 		trap_fail(&p->trap, n.place,
 			  "D has no '%s'; use a predicate or ?: to choose, and it has no loops",
 			  n.text);
+	} else if (streq(n.text, "offsetof")) {
+		return parse_offsetof(p);
+	} else if (streq(n.text, "xlate")) {
+		trap_fail(&p->trap, n.place, "dwatch has no xlate; %s",
+			  refusal_advice(REFUSED_DECLARATION, n.text));
+	} else if (p->token.kind == '`') {
+		refuse_backquote(p);
 	} else if (parser_accept(p, '(')) {
 		n.kind = N_CALL;
 		n.list = list(p, ')', "',' or ')'");
 	}
-	return make(p, n);
+	return parser_node(p, n);
 }
 
 /* primary: number | string... | macro | name | name '(' list | '(' expression ')' */
@@ -200,20 +220,23 @@ static struct node *primary(struct parser *p)
 		n.kind = N_STRING;
 		while (p->token.kind == T_STRING && strlen(n.text) < SOURCE_MAX / 256)
 			n.text = arena_printf(p->arena, "%s%s", n.text, parser_next(p).text);
+	} else if (t.kind == '`') {
+		refuse_backquote(p);
 	} else {
 		parser_unexpected(p, "a value");
 	}
-	return make(p, n);
+	return parser_node(p, n);
 }
 
 static struct node *step(struct parser *p, struct node *target, struct token sign, bool postfix)
 {
 	struct place at = { p->source, sign.start };
-	struct node *one =
-		make(p, (struct node){ N_NUMBER, at, .number = 1, .type_name = { .base = "int" } });
+	struct node *one = parser_node(
+		p, (struct node){ N_NUMBER, at, .number = 1, .type_name = { .base = "int" } });
 
-	return make(p, (struct node){ N_ASSIGN, at, .op = sign.kind == T_INCREMENT ? '+' : '-',
-				      .postfix = postfix, .a = target, .b = one });
+	return parser_node(p,
+			   (struct node){ N_ASSIGN, at, .op = sign.kind == T_INCREMENT ? '+' : '-',
+					  .postfix = postfix, .a = target, .b = one });
 }
 
 /* postfix: primary ('[' list | ('->' | '.') name | '++' | '--')... */
@@ -227,13 +250,14 @@ static struct node *postfix(struct parser *p)
 
 			if (!keys.count)
 				trap_fail(&p->trap, n->place, "the brackets need an index");
-			n = make(p, (struct node){ N_INDEX, n->place, .a = n, .list = keys });
+			n = parser_node(p,
+					(struct node){ N_INDEX, n->place, .a = n, .list = keys });
 		} else if (parser_accept(p, T_ARROW) || parser_accept(p, '.')) {
 			struct place at = parser_here(p);
 			const char *member = parser_expect(p, T_NAME, "the name of a member").text;
 
-			n = make(p,
-				 (struct node){ N_MEMBER, at, .op = kind, .text = member, .a = n });
+			n = parser_node(p, (struct node){ N_MEMBER, at, .op = kind, .text = member,
+							  .a = n });
 		} else if (kind == T_INCREMENT || kind == T_DECREMENT) {
 			n = step(p, n, parser_next(p), true);
 		} else {
@@ -255,7 +279,24 @@ static bool accept_cast(struct parser *p)
 	return false;
 }
 
-/* unary: ('+' | '-' | '!' | '~' | '*' | '&' | '++' | '--' | '(' type ')') unary | postfix */
+static struct node *unary(struct parser *p);
+
+/* size: '(' type ')' | unary */
+static struct node *size(struct parser *p, struct place at)
+{
+	struct node n = { N_SIZEOF, at };
+
+	if (accept_cast(p)) {
+		n.type_name = parse_type(p);
+		parser_expect(p, ')', "')' after the type");
+	} else {
+		n.a = nested(p, unary);
+	}
+	return parser_node(p, n);
+}
+
+/* unary: 'sizeof' size | 'stringof' unary |
+ *        ('+' | '-' | '!' | '~' | '*' | '&' | '++' | '--' | '(' type ')') unary | postfix */
 static struct node *unary(struct parser *p)
 {
 	struct token t = p->token;
@@ -263,7 +304,12 @@ static struct node *unary(struct parser *p)
 
 	if (parser_accept(p, T_INCREMENT) || parser_accept(p, T_DECREMENT))
 		return step(p, nested(p, unary), t, false);
-	if (accept_cast(p)) {
+	if (parser_accept_word(p, "sizeof"))
+		return size(p, n.place);
+	if (t.kind == T_NAME && streq(t.text, "stringof") && *lex_skip(t.end) != '(') {
+		parser_next(p);
+		n = (struct node){ N_CAST, n.place, .type_name = { n.place, "string" } };
+	} else if (accept_cast(p)) {
 		n.kind = N_CAST;
 		n.type_name = parse_type(p);
 		parser_expect(p, ')', "')' after the type");
@@ -273,7 +319,7 @@ static struct node *unary(struct parser *p)
 		return postfix(p);
 	}
 	n.a = nested(p, unary);
-	return make(p, n);
+	return parser_node(p, n);
 }
 
 static int precedence(const struct parser *p)
@@ -311,7 +357,8 @@ static struct node *binary(struct parser *p, int above)
 		int op = parser_next(p).kind;
 		struct node *right = binary(p, level);
 
-		left = make(p, (struct node){ N_BINARY, at, .op = op, .a = left, .b = right });
+		left = parser_node(p,
+				   (struct node){ N_BINARY, at, .op = op, .a = left, .b = right });
 	}
 	return left;
 }
@@ -333,7 +380,7 @@ struct node *parse_conditional(struct parser *p)
 	}
 	while (chain.count--) {
 		chain.at[chain.count].c = last;
-		last = make(p, chain.at[chain.count]);
+		last = parser_node(p, chain.at[chain.count]);
 	}
 	return last;
 }
@@ -347,5 +394,5 @@ struct node *parse_expression(struct parser *p)
 	if (!parser_accept(p, '=') && !parser_accept(p, T_UPDATE))
 		return left;
 	n.b = nested(p, parse_expression);
-	return make(p, n);
+	return parser_node(p, n);
 }

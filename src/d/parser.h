@@ -1,4 +1,4 @@
-/* parser.h - what the two halves of the parser share. */
+/* parser.h - what the parts of the parser share. */
 #pragma once
 
 #include "d/parse.h"
@@ -10,6 +10,7 @@ struct parser {
 	struct token token;
 	const char *taken; /* the end of the last token that was accepted */
 	unsigned nesting;
+	VEC(struct parameter) aliases; /* from typedef and enum */
 };
 
 static inline struct place parser_here(const struct parser *p)
@@ -30,3 +31,10 @@ bool parser_at_type(const struct parser *p);
 struct type_name parse_type(struct parser *p);
 struct node *parse_expression(struct parser *p);
 struct node *parse_conditional(struct parser *p);
+struct node *parser_node(struct parser *p, struct node with);
+
+/* parse_type.c */
+const struct type_name *parser_alias(const struct parser *p, const char *name);
+bool parser_at_definition(const struct parser *p, const char *word); /* word name? '{' */
+void parse_definition(struct parser *p, struct decl *d);
+struct node *parse_offsetof(struct parser *p);

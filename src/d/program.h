@@ -20,6 +20,8 @@ struct world {
 	const struct function *late_functions;
 	bool wants_fields;   /* events carry their profile's fields */
 	bool filters_owners; /* user space filters by pid, uid or gid, so rows must carry them */
+	bool filters_text;   /* it may reject an event that the kernel has passed */
+	bool destructive;    /* -w */
 
 	/* Adds the probes that match a description. The same probe is always the same pointer. */
 	int (*match)(void *context, const char *description, probes *out, struct diag *d);
@@ -40,6 +42,7 @@ enum action_kind {
 	ACTION_FIELD,	 /* one item */
 	ACTION_STACK,	 /* a struct dw_stack_head, and what follows it */
 	ACTION_ANCESTRY, /* the actor's command line, and its ancestors as struct dw_who */
+	ACTION_SYSTEM,	 /* as printf() */
 	ACTION_PRINTA,
 	ACTION_CLEAR,
 	ACTION_TRUNC,	  /* the rows to keep */
@@ -62,7 +65,10 @@ struct clause {
 	unsigned number;     /* in program.clauses, and in its records */
 	bool is_event;	     /* its text gets a date, a tag and a newline */
 	bool is_filtered;
-	bool prints; /* set by the generator */
+	bool prints;	     /* set by the generator */
+	bool has_printed;    /* so far, while it is checked */
+	bool is_mark;	     /* it prints the <N> of -x */
+	struct clause *mark; /* runs once the test has passed; or NULL */
 	struct node *test;
 	nodes body;
 };
@@ -123,6 +129,7 @@ struct program {
 	struct buf data; /* constants and global variables */
 	size_t frame_size;
 	bool names_user_code;
+	bool runs_commands;
 	bool reads_other_args; /* it may want the command line of a task that is not running */
 };
 

@@ -57,7 +57,7 @@ const char *place_name(struct arena *a, struct place p)
 }
 
 /* Tabs become single spaces, so that the caret lines up on any terminal. */
-static void add_excerpt(struct buf *b, const char *from, const char *to)
+void source_add_excerpt(struct buf *b, const char *from, const char *to)
 {
 	while (from < to) {
 		const char *tab = memchr(from, '\t', (size_t)(to - from));
@@ -90,10 +90,10 @@ static void add_caret(struct buf *b, struct place p)
 
 	size_t line = b->length;
 
-	add_excerpt(b, start, p.at);
+	source_add_excerpt(b, start, p.at);
 	for (size_t i = line; i < b->length; i++)
 		columns += (b->data[i] & 0xc0) != 0x80;
-	add_excerpt(b, p.at, end);
+	source_add_excerpt(b, p.at, end);
 	buf_add_text(b, "\n    ");
 	buf_fill(b, ' ', columns);
 	buf_add_char(b, '^');

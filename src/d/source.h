@@ -40,6 +40,9 @@ unsigned place_line(struct place p);
 /* "NAME:LINE", as the user knows them. */
 const char *place_name(struct arena *a, struct place p);
 
+/* Part of a line, made safe for a terminal. */
+void source_add_excerpt(struct buf *b, const char *from, const char *to);
+
 /* Records "NAME:LINE: MESSAGE", the line and a caret. Has the value -1. */
 int place_fail(struct diag *d, struct place p, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -36,6 +36,8 @@ enum node_kind {
 	N_MEMBER,      /* a->text or a.text */
 	N_CALL,	       /* text(list) */
 	N_AGGREGATION, /* text, with its @ */
+	N_SIZEOF,      /* of a, or else of type_name */
+	N_OFFSETOF,    /* of member text in type_name */
 
 	/* From the checker only. */
 	N_VARIABLE, /* variable[list] */
@@ -51,6 +53,8 @@ enum node_kind {
 	N_ACTION,   /* sends `list` as action `number` */
 	N_GUARD,    /* runs `list` if a */
 	N_UPDATE,   /* adds to aggregation `number`: `list` is the keys, then the values */
+	N_BOUNDED,  /* a, which faults unless it is an index below `number` */
+	N_RAISE,    /* calls a, and faults unless that gives 0 */
 };
 
 typedef VEC(struct node *) nodes;
@@ -76,7 +80,8 @@ struct node {
 enum decl_kind {
 	DECL_CLAUSE,   /* probes /test/ { body } */
 	DECL_OPTION,   /* #pragma D option name=words */
-	DECL_VARIABLE, /* scope type name[parameters]; */
+	DECL_VARIABLE, /* scope type name[parameters or value], children; */
+	DECL_TYPE,     /* typedef or enum, whose constants are its children */
 	DECL_INLINE,   /* inline type name[parameters] = value; or = { entries, default: value }; */
 	DECL_PROFILE,  /* profile name; */
 	DECL_FIELD,    /* field name on probes "words" = value; */

@@ -198,6 +198,26 @@ const struct type *type_from_kernel(struct arena *a, const struct btf *btf, cons
 	return NULL;
 }
 
+const struct type *type_enumerator(const struct btf *btf, const char *name, uint64_t *value)
+{
+	for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
+		const struct btf_type *t = btf__type_by_id(btf, id);
+
+		for (uint32_t i = 0; btf_is_any_enum(t) && i < btf_vlen(t); i++) {
+			bool wide = btf_is_enum64(t);
+			uint32_t offset =
+				wide ? btf_enum64(t)[i].name_off : btf_enum(t)[i].name_off;
+
+			if (!streq(btf__name_by_offset(btf, offset), name))
+				continue;
+			*value = wide ? btf_enum64_value(btf_enum64(t) + i)
+				      : (uint64_t)btf_enum(t)[i].val;
+			return wide ? type_integer(8, btf_kflag(t)) : &type_int;
+		}
+	}
+	return NULL;
+}
+
 static bool find_member(struct arena *a, const struct btf *btf, uint32_t id, struct nearest *near,
 			struct member *found)
 {

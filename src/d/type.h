@@ -55,6 +55,9 @@ const struct type *type_builtin(const char *name);
 const struct type *type_from_kernel(struct arena *a, const struct btf *btf, const char *name,
 				    struct nearest *near);
 
+/* Finds a constant of any of the kernel's enums. Returns its type, or NULL. */
+const struct type *type_enumerator(const struct btf *btf, const char *name, uint64_t *value);
+
 struct member {
 	const struct type *type;
 	uint32_t bit_offset, bits; /* `bits` is 0 unless it is a bit field */

@@ -9,6 +9,7 @@ struct variable {
 	const struct type *type; /* NULL until an assignment has shown it */
 	VEC(const struct type *) keys;
 	bool is_counted; /* somewhere it is cleared or updated */
+	uint32_t length; /* of a scalar array, whose one key is its index; else 0 */
 	bool is_declared, has_keys;
 	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
 	bool lacks_the_task; /* a self-> variable that some probe cannot reach by task storage */

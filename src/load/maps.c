@@ -67,11 +67,12 @@ static int create_shared(struct tracer *t, struct diag *d)
 	struct dw_config *c = &t->config;
 
 	c->frames = 2 * (uint32_t)libbpf_num_possible_cpus() + SPARE_FRAMES;
-	c->wake_level = RING_SIZE / 8;
+	c->ring_size = c->ring_size ? c->ring_size : RING_SIZE;
+	c->wake_level = c->ring_size / 8;
 
 	const struct shape shapes[SHARED_MAPS] = {
 		{ BPF_MAP_TYPE_ARRAY, 4, sizeof(struct dw_state), 1, BPF_F_MMAPABLE },
-		{ BPF_MAP_TYPE_RINGBUF, 0, 0, RING_SIZE, 0 },
+		{ BPF_MAP_TYPE_RINGBUF, 0, 0, c->ring_size, 0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames,
 		  0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? DW_MARK_WORDS * 8 : 8, 1, 0 },
@@ -110,7 +111,8 @@ static struct shape shape_of(const struct tracer *t, const struct map *m)
 
 	if (m->kind == MAP_HASH) {
 		s.type = BPF_MAP_TYPE_HASH;
-		s.entries = ARRAY_ENTRIES;
+		s.entries = MAX(ARRAY_ENTRIES, t->config.array_size / (m->key_size + m->value_size +
+								       ROW_OVERHEAD));
 		s.flags = m->key_size + m->value_size > SMALL_ENTRY ? BPF_F_NO_PREALLOC : 0;
 	} else if (m->kind == MAP_ROWS) {
 		s.type = BPF_MAP_TYPE_HASH;

@@ -49,6 +49,20 @@ static void group_probes(struct tracer *t)
 	}
 }
 
+static void route_faults(struct tracer *t)
+{
+	vec_each(owner, &t->hooks) {
+		vec_each(p, &(*owner)->probes) {
+			if (!((*p)->flags & PROBE_ON_FAULT))
+				continue;
+			vec_each(h, &t->hooks) {
+				(*h)->config.error_provider = (*owner)->config.provider + 1;
+				(*h)->config.error_probe = (*p)->id + 1;
+			}
+		}
+	}
+}
+
 static int load_all(struct tracer *t, struct diag *d)
 {
 	t->config.wall_offset = wall_offset_ns();
@@ -59,6 +73,7 @@ static int load_all(struct tracer *t, struct diag *d)
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;
 	group_probes(t);
+	route_faults(t);
 	vec_each(h, &t->hooks)
 		if (hooks_load(*h, h == t->hooks.at, d) < 0)
 			return -1;

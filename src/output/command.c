@@ -22,7 +22,7 @@ struct command {
 };
 
 /* The shell takes the last of several variables with one name, which is the event's. */
-static bool run(const char *text, const struct buf *variables)
+bool command_run(const char *text, const struct buf *variables)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 	char *argv[] = { "sh", "-c", (char *)text, NULL };
@@ -74,7 +74,7 @@ static void *work(void *command)
 
 		pthread_mutex_unlock(&c->lock);
 
-		bool ran = run(c->text, &variables);
+		bool ran = command_run(c->text, &variables);
 
 		buf_free(&variables);
 		pthread_mutex_lock(&c->lock);

@@ -7,6 +7,9 @@
 
 struct command;
 
+/* Runs one now and waits for it. `variables` has a NUL after each. False if it did not start. */
+bool command_run(const char *text, const struct buf *variables);
+
 struct command *command_new(const char *shell_text);
 
 /* The event reaches the command only through its environment. False if too many are waiting. */

@@ -1,6 +1,7 @@
 #include "output/event.h"
 
 #include "output/printa.h"
+#include "output/system.h"
 
 static void add_field(struct event *e, struct cursor *c, const struct action *a)
 {
@@ -69,6 +70,7 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 	e->probe = class_probe(e->clause->class, r->header.probe);
 	e->details.length = e->values.length = e->field_count = e->family_count = 0;
 	stack_clear(&e->stack);
+	e->commands.length = 0;
 	while (c.at + sizeof(uint16_t) <= c.end) {
 		uint16_t number;
 
@@ -82,6 +84,10 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 		switch (a->kind) {
 		case ACTION_PRINTF:
 			print_items(&e->details, &c, a);
+			break;
+		case ACTION_SYSTEM:
+			buf_add(&e->commands, &e->details.length, sizeof(size_t));
+			system_add(&e->commands, &c, a);
 			break;
 		case ACTION_FIELD:
 			add_field(e, &c, a);
@@ -102,6 +108,7 @@ void event_free(struct event *e)
 {
 	buf_free(&e->details);
 	buf_free(&e->values);
+	buf_free(&e->commands);
 	buf_free(&e->scratch);
 	stack_free(&e->stack);
 }

@@ -21,6 +21,8 @@ struct event {
 	uint64_t wall_ns;
 	struct buf details; /* escaped */
 	struct buf values, scratch;
+	struct buf commands; /* for each system(): a size_t, the length of the details by then, and
+				system_add() */
 	struct field fields[MAX_FIELDS];
 	size_t field_count;
 	struct stack stack;

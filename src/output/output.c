@@ -4,6 +4,7 @@
 #include "output/json.h"
 #include "output/notice.h"
 #include "output/stack_store.h"
+#include "output/system.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -35,19 +36,36 @@ static bool is_at_limit(const struct output *o)
 	return o->limit && o->count >= o->limit;
 }
 
+/* Runs the event's system() commands. With `interleaved`, its text goes out around them. */
+static void run_commands(struct output *o, const struct event *e, bool interleaved)
+{
+	size_t done = 0, before;
+
+	for (size_t at = 0; at < e->commands.length && !*o->sink.give_up;) {
+		memcpy(&before, e->commands.data + at, sizeof(before));
+		if (interleaved && before > done)
+			buf_add(&o->sink.pending, e->details.data + done, before - done);
+		done = before;
+		sink_flush(&o->sink);
+		at = (size_t)(system_run(e->commands.data + at + sizeof(before)) -
+			      e->commands.data);
+	}
+	if (interleaved && e->details.length > done)
+		buf_add(&o->sink.pending, e->details.data + done, e->details.length - done);
+}
+
 /* What an ordinary clause printed. In a script that has no events, this is what -r and -N see. */
 static void put_plain(struct output *o, struct event *e)
 {
-	if (!o->has_events && !streq(e->probe->provider, "dtrace")) {
+	if (!o->has_events && !e->clause->is_mark && !streq(e->probe->provider, "dtrace")) {
 		if (is_at_limit(o) || (o->filters->can_reject &&
 				       !filters_pass_line(o->filters, buf_text(&e->details), NULL)))
 			return;
 		o->count++;
 	}
-	if (!o->json)
-		buf_add(&o->sink.pending, e->details.data, e->details.length);
-	else if (e->details.length)
+	if (o->json && e->details.length)
 		json_event(&o->sink.pending, e);
+	run_commands(o, e, !o->json);
 }
 
 static void print_event(struct output *o, struct event *e)
@@ -72,6 +90,7 @@ static void put_event(struct output *o, struct event *e)
 	o->count++;
 	if (!o->hides_events)
 		print_event(o, e);
+	run_commands(o, e, false);
 	if (o->command) {
 		sink_flush(&o->sink);
 		o->commands_skipped += !command_queue(o->command, e, &o->text);

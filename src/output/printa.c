@@ -2,6 +2,7 @@
 
 #include "output/distribution.h"
 #include "output/json.h"
+#include "system/symbols.h"
 
 #include <inttypes.h>
 
@@ -53,7 +54,12 @@ static void add_key(struct buf *out, const struct line *l, size_t i, struct piec
 {
 	const struct tally_key *key = &l->keys[i];
 	struct late_value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
+	CLEANUP(buf_free) struct buf symbol = { 0 };
 
+	if (p.conversion == 'a' && !key->text) {
+		symbol_add_place(&symbol, key->number);
+		v = (struct late_value){ 0, symbol.data, symbol.length };
+	}
 	print_value(out, &p, &(struct item){ l->first->keys.at[i] }, v);
 }
 

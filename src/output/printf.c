@@ -95,25 +95,79 @@ static void pad(struct buf *out, size_t start, const struct piece *p)
 	memset(out->data + start, ' ', width - length);
 }
 
+static void add_mail_date(struct buf *out, uint64_t wall_ns)
+{
+	time_t seconds = (time_t)(wall_ns / NS_PER_SEC);
+	struct tm parts;
+	char text[64];
+
+	buf_add(out, text,
+		strftime(text, sizeof(text), "%a, %d %b %Y %T %Z", localtime_r(&seconds, &parts)));
+}
+
+/* Returns the length. What is no character becomes U+FFFD. */
+static size_t encode_utf8(char bytes[4], uint64_t code)
+{
+	code = code > 0x10ffff ? 0xfffd : code;
+
+	size_t length = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	for (size_t i = length - 1; i > 0; i--, code >>= 6)
+		bytes[i] = (char)(0x80 | (code & 0x3f));
+	bytes[0] = (char)(length > 1 ? code | 0xf00U >> length : code);
+	return length;
+}
+
 static void print_text(struct buf *out, const struct piece *p, const struct item *item,
 		       struct late_value v)
 {
 	size_t start = out->length;
-	char c = (char)v.number;
+	char character[4] = { (char)v.number };
 
-	if (p->conversion == 'c') {
-		v.bytes = &c;
-		v.length = 1;
+	if (strchr("cCw", p->conversion)) {
+		v.bytes = character;
+		v.length = p->conversion == 'w' ? encode_utf8(character, v.number) : 1;
 	} else if (p->precision >= 0) {
 		v.length = MIN(v.length, (size_t)p->precision);
 	}
 	if (p->conversion == 'Y')
 		add_date(out, v.number);
-	else if (item->is_literal || item->constant)
+	else if (p->conversion == 'T')
+		add_mail_date(out, v.number);
+	else if ((item->is_literal || item->constant) && !strchr("CS", p->conversion))
 		buf_add(out, v.bytes, v.length);
 	else
 		buf_add_escaped(out, v.bytes, v.length);
 	pad(out, start, p);
+}
+
+/* The ' flag. The separator is a comma whatever the locale, so that output can be parsed. */
+static void print_grouped(struct buf *out, const struct piece *p, bool is_signed, uint64_t n)
+{
+	bool negative = is_signed && (int64_t)n < 0;
+	size_t start = out->length;
+	char digits[24];
+	int count = snprintf(digits, sizeof(digits), "%" PRIu64, negative ? -n : n);
+
+	buf_add_text(out, negative		  ? "-"
+			  : strchr(p->flags, '+') ? "+"
+			  : strchr(p->flags, ' ') ? " "
+						  : "");
+	for (int i = 0; i < count; i++) {
+		buf_add_text(out, i && (count - i) % 3 == 0 ? "," : "");
+		buf_add_char(out, digits[i]);
+	}
+	pad(out, start, p);
+}
+
+/* D has only integers, and these print one as a real number. */
+static void print_real(struct buf *out, const struct piece *p, const struct type *t, uint64_t n)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%%%s*.*L%c", p->flags, p->conversion);
+	buf_printf(out, text, MAX(p->width, 0), p->precision,
+		   t->is_signed ? (long double)(int64_t)n : (long double)n);
 }
 
 /* As in DTrace, %d prints a value as its type is signed or not, and the size comes from the type.
@@ -133,6 +187,10 @@ static void print_number(struct buf *out, const struct piece *p, const struct ty
 			buf_add_unsigned(out, n);
 		return;
 	}
+	if ((decimal || conversion == 'u') && strchr(p->flags, '\'')) {
+		print_grouped(out, p, is_signed, n);
+		return;
+	}
 	if (decimal || conversion == 'p')
 		conversion = decimal ? (is_signed ? 'd' : 'u') : 'x';
 	snprintf(text, sizeof(text), "%%%s*.*ll%c", p->flags, conversion);
@@ -142,8 +200,10 @@ static void print_number(struct buf *out, const struct piece *p, const struct ty
 void print_value(struct buf *out, const struct piece *p, const struct item *item,
 		 struct late_value v)
 {
-	if (p->conversion == 's' || p->conversion == 'c' || p->conversion == 'Y')
+	if (strchr("sSaAkcCwTY", p->conversion))
 		print_text(out, p, item, v);
+	else if (strchr("eEfgG", p->conversion))
+		print_real(out, p, item->type, v.number);
 	else
 		print_number(out, p, item->type, v.number);
 }
@@ -155,6 +215,23 @@ static int starred(struct cursor *c, const struct item **item)
 	return (int)MAX(MIN(n, FORMAT_MAX_WIDTH), -FORMAT_MAX_WIDTH);
 }
 
+struct piece read_stars(struct cursor *c, const struct piece *piece, const struct item **item)
+{
+	struct piece p = *piece;
+
+	if (piece->width == FORMAT_STAR) {
+		p.width = starred(c, item);
+		if (p.width < 0)
+			p.flags[strlen(p.flags)] = '-';
+		p.width = abs(p.width);
+	}
+	if (piece->precision == FORMAT_STAR) {
+		p.precision = starred(c, item);
+		p.precision = MAX(p.precision, FORMAT_NONE);
+	}
+	return p;
+}
+
 void print_items(struct buf *out, struct cursor *c, const struct action *action)
 {
 	const struct item *item = action->items.at;
@@ -164,18 +241,8 @@ void print_items(struct buf *out, struct cursor *c, const struct action *action)
 		if (!piece->conversion)
 			continue;
 
-		struct piece p = *piece;
+		struct piece p = read_stars(c, piece, &item);
 
-		if (piece->width == FORMAT_STAR) {
-			p.width = starred(c, &item);
-			if (p.width < 0)
-				p.flags[strlen(p.flags)] = '-';
-			p.width = abs(p.width);
-		}
-		if (piece->precision == FORMAT_STAR) {
-			p.precision = starred(c, &item);
-			p.precision = MAX(p.precision, FORMAT_NONE);
-		}
 		print_value(out, &p, item, read_item(c, item));
 		item++;
 	}

@@ -1,4 +1,4 @@
-/* The probes that user space fires: BEGIN, END and tick-N. */
+/* The probes that user space fires: BEGIN, END, ERROR and tick-N. */
 #include "base/units.h"
 #include "provider/catalog.h"
 
@@ -6,12 +6,15 @@
 
 enum {
 	BEGIN,
-	END
+	END,
+	ERROR
 };
 
 static const struct probe fixed[] = {
 	{ "dtrace", "", "", "BEGIN", BEGIN, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
 	{ "dtrace", "", "", "END", END, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
+	{ "dtrace", "", "", "ERROR", ERROR, .sites = SITE_USER,
+	  .flags = PROBE_UNFILTERED | PROBE_ON_FAULT },
 };
 
 struct ticks {
@@ -60,6 +63,18 @@ static void end(struct hooks *h)
 	fire(h, END, DW_USER_SELF);
 }
 
+/* arg4 and arg5 are DTrace's: its number for the kind of fault, and the address. */
+static void error(struct hooks *h, const void *data, size_t size)
+{
+	const struct dw_fault_message *m = data;
+	uint64_t kind = m->kind == DW_FAULT_ADDRESS ? 1 : m->kind == DW_FAULT_DIVIDE ? 4 : 3;
+
+	hooks_fire(h, &(struct dw_user_fire){ .fire = { ERROR, .time = m->header.time,
+							.actor = DW_USER_GIVEN,
+							.arg = { [4] = kind, m->value } },
+					      .actor = m->actor });
+}
+
 /* A tick that was missed is not made up for. */
 static uint64_t tick(struct hooks *h, uint64_t now)
 {
@@ -69,7 +84,7 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	vec_each(p, hooks_probes(h)) {
 		uint64_t *due = &t->due[(*p)->id];
 
-		if ((*p)->id <= END)
+		if ((*p)->id <= ERROR)
 			continue;
 
 		uint64_t period = MAX(period_of((*p)->name), FASTEST_TICK);
@@ -94,5 +109,6 @@ const struct provider provider_dtrace = {
 	.state_size = sizeof(struct ticks),
 	.prepare = begin,
 	.tick = tick,
+	.message = error,
 	.finish = end,
 };

@@ -42,6 +42,10 @@ static void warn_of_faults(const struct session *s, uint64_t count)
 		what = arena_printf(&a, "invalid address 0x%llx", state->fault_address);
 	if (state->fault_kind == DW_FAULT_RANGE)
 		what = arena_printf(&a, "size %lld out of range", state->fault_address);
+	if (state->fault_kind == DW_FAULT_INDEX)
+		what = arena_printf(&a, "index %lld out of range", state->fault_address);
+	if (state->fault_kind == DW_FAULT_SIGNAL)
+		what = "no signal sent, as the actor was not running or cannot take it,";
 	notice_warn("abandoned %" PRIu64 " clause%s: %s at %s", count, count == 1 ? "" : "s", what,
 		    place_name(&a, s->output->program->fault_sites.at[state->fault_site]));
 }

@@ -1,8 +1,10 @@
 #include "run/settings.h"
 
 #include "base/units.h"
+#include "d/refused.h"
 
 #define DEFAULT_ROWS_SIZE (1U << 20)
+#define LEAST_RING_SIZE (512U << 10) /* the largest record must fit */
 #define DEFAULT_MAX_ARGS 64
 #define DEFAULT_MAX_DEPTH 64
 
@@ -90,14 +92,52 @@ static const char *set_flow(struct settings *s, const char *value)
 	return NULL;
 }
 
+static const char *size(const char *text, uint32_t *out)
+{
+	uint64_t value;
+
+	if (!parse_quantity(text, MEASURE_SIZE, 1, &value) || !value || value > 1U << 30)
+		return "takes a size up to 1G, as in 4M";
+	*out = (uint32_t)value;
+	return NULL;
+}
+
 static const char *set_rows_size(struct settings *s, const char *value)
 {
-	uint64_t size;
+	return size(value, &s->config.rows_size);
+}
 
-	if (!parse_quantity(value, MEASURE_SIZE, 1, &size) || !size || size > 1U << 30)
-		return "takes a size up to 1G, as in 4M";
-	s->config.rows_size = (uint32_t)size;
-	return NULL;
+static const char *set_array_size(struct settings *s, const char *value)
+{
+	return size(value, &s->config.array_size);
+}
+
+/* The kernel takes only a power of two. */
+static const char *set_ring_size(struct settings *s, const char *value)
+{
+	uint32_t wanted = 0;
+	const char *wrong = size(value, &wanted);
+
+	for (s->config.ring_size = LEAST_RING_SIZE; s->config.ring_size < wanted;)
+		s->config.ring_size *= 2;
+	return wrong;
+}
+
+static const char *check_string_size(struct settings *s, const char *value)
+{
+	uint32_t wanted;
+
+	return size(value, &wanted) || wanted > DW_STR_CHARS + 1
+		       ? "takes a size up to 4K, which is what every string can hold"
+		       : NULL;
+}
+
+/* dwatch reads the kernel's buffers as they fill, and needs no rate for that. */
+static const char *check_rate(struct settings *s, const char *value)
+{
+	uint64_t period;
+
+	return parse_period(value, &period) ? NULL : "takes a time or a rate, as in 100ms or 10hz";
 }
 
 static const char *set_redraw(struct settings *s, const char *value)
@@ -132,6 +172,7 @@ static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: nothing to set here */
 } known[] = {
+	{ "aggrate", check_rate },
 	{ "aggsize", set_rows_size },
 	{ "aggsortkey", set_sort_by_key },
 	{ "aggsortkeypos", set_sort_position },
@@ -140,8 +181,14 @@ static const struct known {
 	{ "hist", NULL },
 	{ "redraw", set_redraw },
 	{ "ancestry", set_ancestry },
+	{ "bufsize", set_ring_size },
+	{ "cleanrate", check_rate },
+	{ "defaultargs", NULL },
+	{ "destructive", NULL },
+	{ "dynvarsize", set_array_size },
 	{ "execname", set_execname },
 	{ "flow", set_flow },
+	{ "flowindent", set_flow },
 	{ "gid", set_gid },
 	{ "jail", set_jail },
 	{ "maxargs", set_max_args },
@@ -149,7 +196,12 @@ static const struct known {
 	{ "pid", set_pid },
 	{ "quiet", NULL },
 	{ "stack", NULL },
+	{ "statusrate", check_rate },
+	{ "strsize", check_string_size },
+	{ "switchrate", check_rate },
+	{ "trace", NULL },
 	{ "uid", set_uid },
+	{ "zdefs", NULL },
 };
 
 static int apply(struct settings *s, const struct decl *option, struct diag *d)
@@ -165,6 +217,9 @@ static int apply(struct settings *s, const struct decl *option, struct diag *d)
 
 		return wrong ? place_fail(d, option->place, "%s %s", k->name, wrong) : 0;
 	}
+	if (refusal_advice(REFUSED_OPTION, option->name))
+		return place_fail(d, option->place, "dwatch has no option %s; %s", option->name,
+				  refusal_advice(REFUSED_OPTION, option->name));
 	return place_fail(d, option->place, "unknown option '%s'%s", option->name,
 			  nearest_hint(&near, "; docs/language.md lists those that exist"));
 }

@@ -1,0 +1,115 @@
+/* dtrace.h - the subroutines and actions that D has for the sake of DTrace's scripts. */
+#pragma once
+
+#include "bpf/path.h"
+#include "bpf/record.h"
+
+DW_ROUTINE long dw_index(struct dw_str *text, struct dw_str *wanted, long start)
+{
+	return dw_search(text, wanted, start, 0);
+}
+
+DW_ROUTINE long dw_rindex(struct dw_str *text, struct dw_str *wanted, long start)
+{
+	return dw_search(text, wanted, start, 1);
+}
+
+/* The result's window holds the character while it is looked for. */
+DW_INLINE long dw_from_char(struct dw_str *out, struct dw_str *text, long c, long backward)
+{
+	if (!out)
+		return -1;
+	out->b[0] = (char)c;
+	out->b[1] = '\0';
+
+	long at = (char)c ? dw_search(text, out, backward ? DW_STR_MAX : 0, backward) : -1;
+
+	return dw_substr(out, text, at < 0 ? DW_STR_MAX : at, DW_STR_MAX);
+}
+
+DW_ROUTINE long dw_strchr(struct dw_str *out, struct dw_str *text, long c)
+{
+	return dw_from_char(out, text, c, 0);
+}
+
+DW_ROUTINE long dw_strrchr(struct dw_str *out, struct dw_str *text, long c)
+{
+	return dw_from_char(out, text, c, 1);
+}
+
+DW_CALLBACK long dw_case_step(__u32 i, struct dw_str **where)
+{
+	struct dw_str *out = *where;
+	char *c = out->b + dw_at_most(i, DW_STR_MAX);
+
+	if ((unsigned char)(*c - out->work[0]) < 26)
+		*c ^= 'a' ^ 'A';
+	return !*c;
+}
+
+/* Turns the case of the 26 letters from `first` on. */
+DW_INLINE long dw_turn_case(struct dw_str *out, struct dw_str *s, char first)
+{
+	if (!out || !s)
+		return -1;
+
+	struct dw_str *where = out;
+
+	bpf_probe_read_kernel_str(out->b, DW_STR_MAX, s->b);
+	out->work[0] = first;
+	return bpf_loop(DW_STR_MAX, dw_case_step, &where, 0);
+}
+
+DW_ROUTINE long dw_tolower(struct dw_str *out, struct dw_str *s)
+{
+	return dw_turn_case(out, s, 'A');
+}
+
+DW_ROUTINE long dw_toupper(struct dw_str *out, struct dw_str *s)
+{
+	return dw_turn_case(out, s, 'a');
+}
+
+struct dw_lineage {
+	__u64 task;
+	long pid, found;
+};
+
+DW_CALLBACK long dw_lineage_step(__u32 i, struct dw_lineage *l)
+{
+	struct task_struct *task = (struct task_struct *)l->task;
+
+	l->found = dw_pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) == l->pid;
+	l->task = dw_parent(l->task);
+	return l->found || !l->task;
+}
+
+/* As in DTrace, a process counts as its own progeny. Of a saved party only that much is known. */
+DW_ROUTINE long dw_progenyof(__u64 party, long pid)
+{
+	struct dw_lineage l = { party, pid, 0 };
+
+	if (pid <= 0 || !dw_task_of(party))
+		return pid > 0 && dw_member(party, DW_MEMBER_PID) == pid;
+	bpf_loop(DW_PID_LIMIT, dw_lineage_step, &l, 0);
+	return l.found;
+}
+
+DW_ROUTINE long dw_cwd(struct dw_str *out, __u64 party)
+{
+	return dw_task_of(party) ? dw_directory_name(out, party, DW_AT_FDCWD) : dw_add(out, 0, "");
+}
+
+DW_ROUTINE long dw_rand(void)
+{
+	return bpf_get_prandom_u32() >> 1;
+}
+
+/* The kernel can signal only the running task, so that has to be the actor. Returns 0 if sent. */
+DW_ROUTINE long dw_raise(struct dw_fire *fire, long number)
+{
+	if (!fire || !fire->actor ||
+	    dw_member(fire->actor, DW_MEMBER_KEY) != dw_member(dw_current(), DW_MEMBER_KEY))
+		return -1;
+	return bpf_send_signal(number);
+}

@@ -1,0 +1,49 @@
+/* -dev: the numbered program around an error. */
+#include "cli/job.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define AROUND 10
+
+static bool holds(const struct source *s, const char *at)
+{
+	return s && (uintptr_t)at - (uintptr_t)s->text <= s->length;
+}
+
+/* The code of -t and -E is parsed by itself before it becomes part of the program. */
+static const struct source *source_of(const struct job *j, const char *at)
+{
+	const sources *lists[] = { &j->request.tests, &j->request.details };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		vec_each(s, lists[i])
+			if (holds(*s, at))
+				return *s;
+	return holds(j->source, at) ? j->source : NULL;
+}
+
+void job_show_error(const struct job *j, const struct diag *d)
+{
+	CLEANUP(buf_free) struct buf out = { 0 };
+	const struct source *s = source_of(j, d->at);
+	bool colour = job_colour(j, STDERR_FILENO);
+
+	if (!s)
+		return;
+
+	unsigned faulty = place_line((struct place){ s, d->at }), line = 1;
+
+	for (const char *at = s->text; *at && line <= faulty + AROUND; line++) {
+		const char *end = at + strcspn(at, "\n");
+
+		if (line + AROUND >= faulty) {
+			buf_printf(&out, "%s%c%4u ", colour && line == faulty ? "\033[31m" : "",
+				   line == faulty ? '>' : ' ', line);
+			source_add_excerpt(&out, at, end);
+			buf_add_text(&out, colour && line == faulty ? "\033[39m\n" : "\n");
+		}
+		at = end + (*end != '\0');
+	}
+	fputs(buf_text(&out), stderr);
+}
