@@ -59,7 +59,7 @@ static void find_bucket(struct generator *g, const struct aggregation *a, struct
 		asm_alu_number(as, BPF_XOR, R3, -1);
 		asm_alu_number(as, BPF_RSH, R3, 63);
 		asm_alu_number(as, BPF_LSH, R3, (int32_t)step + 3);
-		asm_alu(as, BPF_OR, R0, R3);
+		asm_alu(as, BPF_ADD, R0, R3);
 	}
 	asm_alu_number(as, BPF_RSH, R0, 3);
 	spot_store(g, slot, R0);
