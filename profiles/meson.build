@@ -1,6 +1,8 @@
 profile_files = files(
   'chmod',
   'coredump',
+  'dtmalloc',
+  'dtmalloc-top',
   'errno',
   'kill',
   'namei',

@@ -1,5 +1,6 @@
 # Each has provider/NAME.c, which defines provider_NAME, and provider/NAME.bpf.c.
 providers = [
+  'dtmalloc',
   'dtrace',
   'fbt',
   'namei',
@@ -108,6 +109,7 @@ sources = files(
   'system/mapped.c',
   'system/process.c',
   'system/readers.c',
+  'system/slab.c',
   'system/symbols.c',
   'system/unwind.c',
   'system/users.c',

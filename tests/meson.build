@@ -27,6 +27,7 @@ work = executable(
     'work/killings.c',
     'work/functions.c',
     'work/main.c',
+    'work/memory.c',
     'work/paths.c',
     'work/tables.c',
     'work/random_d.c',

@@ -186,6 +186,18 @@ int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_a
 	return 0;
 }
 
+void hooks_warn(struct hooks *h, const char *format, ...)
+{
+	char text[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	vec_push(&h->tracer->arena, &h->tracer->warnings,
+		 arena_printf(&h->tracer->arena, "%s", text));
+}
+
 void hooks_skipped(struct hooks *h, uint64_t count)
 {
 	h->tracer->skipped += count;

@@ -54,6 +54,8 @@ struct tracer {
 	VEC(struct hooks *) hooks;
 	VEC(int) maps; /* the shared ones, then the program's */
 	VEC(int) links;
+	strings warnings;
+	size_t warned;
 	struct btf *map_types;
 	struct dw_state *state;
 	uint64_t skipped;

@@ -45,6 +45,9 @@ struct provider {
 	/* Called after `start`, and then whenever the time that it returned has come. */
 	uint64_t (*tick)(struct hooks *h, uint64_t now);
 
+	/* Called just before the tables are drawn, for what is sampled and not counted. */
+	void (*refresh)(struct hooks *h);
+
 	/* What the BPF half sent with dw_post(), in time order with the events. */
 	void (*message)(struct hooks *h, const void *data, size_t size);
 
@@ -98,6 +101,9 @@ int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_a
 
 /* Runs the clauses of a probe at SITE_USER, now. */
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
+
+/* Tells the user of something that will be missed. */
+void hooks_warn(struct hooks *h, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Counts firings that the C half had to drop. */
 void hooks_skipped(struct hooks *h, uint64_t count);

@@ -106,14 +106,6 @@ static const char *describe_left_out(struct hooks *h)
 		h->left_out > 1 ? arena_printf(a, " or to %zu more", h->left_out - 1) : "");
 }
 
-const char *tracer_left_out(struct tracer *t, size_t index)
-{
-	vec_each(h, &t->hooks)
-		if ((*h)->left_out && !index--)
-			return describe_left_out(*h);
-	return NULL;
-}
-
 int tracer_attach(struct tracer *t, struct diag *d)
 {
 	vec_each(h, &t->hooks)
@@ -128,6 +120,9 @@ int tracer_attach(struct tracer *t, struct diag *d)
 						"%s; probe its caller, or a tracepoint ('dwatch -l "
 						"sdt' lists them)",
 						describe_left_out(*h));
+	vec_each(h, &t->hooks)
+		if ((*h)->left_out)
+			hooks_warn(*h, "%s; the other probes are watched", describe_left_out(*h));
 	return 0;
 }
 
@@ -154,6 +149,18 @@ uint64_t tracer_tick(struct tracer *t, uint64_t now)
 		next = MIN(next, h->next_tick);
 	}
 	return next;
+}
+
+void tracer_refresh(struct tracer *t)
+{
+	vec_each(h, &t->hooks)
+		if ((*h)->provider->refresh)
+			(*h)->provider->refresh(*h);
+}
+
+const char *tracer_warning(struct tracer *t)
+{
+	return t->warned < t->warnings.count ? t->warnings.at[t->warned++] : NULL;
 }
 
 void tracer_deliver(struct tracer *t, const struct dw_header *message)

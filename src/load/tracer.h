@@ -20,11 +20,14 @@ void tracer_start(struct tracer *t);
 void tracer_stop(struct tracer *t);
 void tracer_finish(struct tracer *t);
 
-/* After attaching, for each index from 0: which probes could not be attached; then NULL. */
-const char *tracer_left_out(struct tracer *t, size_t index);
-
 /* Lets the providers do what is due, and returns when they next want to. */
 uint64_t tracer_tick(struct tracer *t, uint64_t now);
+
+/* Lets them bring up to date what the tables are about to show. */
+void tracer_refresh(struct tracer *t);
+
+/* The next thing that they have said with hooks_warn(), or NULL. */
+const char *tracer_warning(struct tracer *t);
 
 /* Hands a DW_MESSAGE record to its provider. */
 void tracer_deliver(struct tracer *t, const struct dw_header *message);

@@ -50,12 +50,19 @@ static void warn_of_faults(const struct session *s, uint64_t count)
 		    place_name(&a, s->output->program->fault_sites.at[state->fault_site]));
 }
 
+static void pass_on_warnings(struct session *s)
+{
+	for (const char *text; (text = tracer_warning(s->tracer));)
+		notice_warn("%s", text);
+}
+
 static void report_gaps(struct session *s, struct gaps *told)
 {
 	const volatile struct dw_state *state = tracer_state(s->tracer);
 	struct gaps now = { state->lost, tracer_skipped(s->tracer), state->faults,
 			    now_ns() + WARN_EVERY };
 
+	pass_on_warnings(s);
 	if (now.lost > told->lost)
 		output_lost(s->output, now.lost - told->lost);
 	if (now.skipped > told->skipped)
@@ -78,6 +85,8 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		reader_poll(r);
 		if (tracer_state(s->tracer)->rows_made >= MANY_ROWS)
 			tallies_collect(&s->output->tallies);
+		if (s->output->screen.due && now >= s->output->screen.due)
+			tracer_refresh(s->tracer);
 
 		uint64_t redraw = screen_tick(s->output, now);
 
@@ -130,11 +139,10 @@ int session_run(struct session *s, struct diag *d)
 		reader_free(r);
 		return -1;
 	}
-	for (size_t i = 0; tracer_left_out(s->tracer, i); i++)
-		notice_warn("%s; the other probes are watched", tracer_left_out(s->tracer, i));
 	reader_watch(r, s->output->sink.fd, 0);
 	reader_watch(r, s->child->pidfd, EPOLLIN);
 	hide_readers(s);
+	pass_on_warnings(s);
 	tracer_start(s->tracer);
 	s->ready(s->context);
 	if (!stop_signal && !tracer_state(s->tracer)->exited)

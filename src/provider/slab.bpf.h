@@ -1,0 +1,195 @@
+/* slab.bpf.h - what the allocator knows of an address: its cache, its size, and whether it is free.
+ */
+#pragma once
+
+#include "bpf/provider.h"
+
+#define PAGE_BYTES (1ULL << DW_PAGE_SHIFT)
+#define GIGABYTE_PAGES (1ULL << (30 - DW_PAGE_SHIFT))
+#define MAX_GIGABYTES 32768
+#define MAX_SLAB_OBJECTS 1024
+#define PAGE_TYPE_SHIFT 24
+
+struct kmem_cache {
+	unsigned int size, offset;
+	int refcount;
+	const char *name;
+	unsigned long random;
+} CORE;
+
+struct slab {
+	struct kmem_cache *slab_cache;
+	void *freelist;
+} CORE;
+
+struct page {
+	unsigned int page_type;
+	struct {
+		int counter;
+	} _refcount;
+	struct mm_struct *pt_mm;
+} CORE;
+
+struct ptdesc {
+	struct mm_struct *pt_mm;
+} CORE;
+
+struct folio {
+	unsigned char _folio_order;
+	unsigned long _flags_1;
+} CORE;
+
+struct vm_struct {
+	struct page **pages;
+} CORE;
+
+struct mm_struct___slab {
+	void *pgd;
+} CORE;
+
+struct task_struct___slab {
+	struct vm_struct *stack_vm_area;
+	struct mm_struct___slab *mm;
+} CORE;
+
+enum pageflags {
+	PG_head,
+	PG_slab
+};
+
+enum pagetype {
+	PGTY_slab
+};
+
+/* Where the struct page of address 0 would be; 0 until find_pages has run. */
+__u64 page_origin;
+
+DW_INLINE __u64 page_number_offset(__u64 address)
+{
+	return (address >> DW_PAGE_SHIFT) * bpf_core_type_size(struct page);
+}
+
+DW_INLINE __u64 page_table_owner(__u64 page)
+{
+	if (bpf_core_type_exists(struct ptdesc))
+		return (__u64)BPF_CORE_READ((struct ptdesc *)page, pt_mm);
+	return (__u64)BPF_CORE_READ((struct page *)page, pt_mm);
+}
+
+DW_CALLBACK long try_gigabyte(__u32 i, void *nothing)
+{
+	struct task_struct___slab *task = (void *)dw_current();
+	__u64 known = dw_read64((__u64)BPF_CORE_READ(task, stack_vm_area, pages));
+	__u64 table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	__u64 stride = GIGABYTE_PAGES * bpf_core_type_size(struct page);
+	__u64 page = known / stride * stride + page_number_offset(table) % stride;
+
+	page += (i % 2 ? ~(__u64)(i / 2) : i / 2) * stride;
+	if (page_table_owner(page) != (__u64)BPF_CORE_READ(task, mm))
+		return 0;
+	page_origin = page - page_number_offset(table);
+	return 1;
+}
+
+/* Not every kernel has symbols for where memory and its array of struct page start. But both start
+ * on a whole gigabyte, and the struct page of our own page table points back to us: so this tries
+ * its place in each gigabyte, outwards from a page that we know. Returns whether it was found. */
+DW_HOOK("user") int find_pages(void *ctx)
+{
+	if (bpf_core_field_exists(struct task_struct___slab, stack_vm_area) &&
+	    bpf_core_field_exists(struct kmem_cache, offset) &&
+	    (bpf_core_enum_value_exists(enum pagetype, PGTY_slab) ||
+	     bpf_core_enum_value_exists(enum pageflags, PG_slab)))
+		bpf_loop(2 * MAX_GIGABYTES, try_gigabyte, NULL, 0);
+	return page_origin != 0;
+}
+
+/* The second word of a tail page is odd: its head's address, or a mask that leads there. */
+DW_INLINE struct page *head_page(__u64 address)
+{
+	__u64 page = page_origin + page_number_offset(address), link = dw_read64(page + 8);
+
+	if (!(link & 1))
+		return (struct page *)page;
+	return (struct page *)((__s32)(link >> 32) == -1 ? page & link : link - 1);
+}
+
+DW_INLINE bool has_flag(struct page *page, __u64 bit)
+{
+	return dw_read64((__u64)page) >> bit & 1;
+}
+
+DW_INLINE bool is_slab(struct page *page)
+{
+	if (bpf_core_enum_value_exists(enum pagetype, PGTY_slab))
+		return BPF_CORE_READ(page, page_type) >> PAGE_TYPE_SHIFT ==
+		       bpf_core_enum_value(enum pagetype, PGTY_slab);
+	return has_flag(page, bpf_core_enum_value(enum pageflags, PG_slab));
+}
+
+/* The address of the struct kmem_cache, or 0. */
+DW_ROUTINE long cache_of(__u64 address)
+{
+	struct page *page = page_origin ? head_page(address) : NULL;
+
+	return page && is_slab(page) ? (long)BPF_CORE_READ((struct slab *)page, slab_cache) : 0;
+}
+
+/* A merged cache goes by the name of whichever of its users came first. */
+DW_INLINE bool is_merged(struct kmem_cache *cache)
+{
+	return BPF_CORE_READ(cache, refcount) > 1;
+}
+
+/* Of what kmalloc took whole pages for; 0 if they are free. */
+DW_ROUTINE long large_size(__u64 address)
+{
+	struct page *page = page_origin ? head_page(address) : NULL;
+	struct folio *folio = (struct folio *)page;
+	__u64 order;
+
+	if (!page || address % PAGE_BYTES ||
+	    !has_flag(page, bpf_core_enum_value(enum pageflags, PG_head)))
+		return 0;
+	if (bpf_core_field_exists(folio->_folio_order))
+		order = BPF_CORE_READ(folio, _folio_order);
+	else
+		order = BPF_CORE_READ(folio, _flags_1);
+	return (long)(PAGE_BYTES << (order & 31));
+}
+
+struct free_search {
+	__u64 wanted, at, offset, key;
+};
+
+DW_CALLBACK long next_free_object(__u32 i, struct free_search *s)
+{
+	__u64 link = s->at + s->offset;
+
+	if (!s->at || s->at == s->wanted)
+		return 1;
+
+	__u64 next = dw_read64(link);
+
+	if (bpf_core_field_exists(struct kmem_cache, random) && next)
+		next ^= s->key ^ __builtin_bswap64(link);
+	s->at = next;
+	return 0;
+}
+
+/* Whether an object is on its slab's list of free ones. The few that a CPU keeps at hand are not.
+ */
+DW_ROUTINE long is_free_object(__u64 address, __u64 cache_address)
+{
+	struct kmem_cache *cache = (struct kmem_cache *)cache_address;
+	struct slab *slab = (struct slab *)head_page(address);
+	struct free_search s = { address, (__u64)BPF_CORE_READ(slab, freelist) };
+
+	if (!s.at)
+		return false;
+	s.offset = BPF_CORE_READ(cache, offset);
+	if (bpf_core_field_exists(cache->random))
+		s.key = BPF_CORE_READ(cache, random);
+	bpf_loop(MAX_SLAB_OBJECTS, next_free_object, &s, 0);
+	return s.at == s.wanted;
+}
