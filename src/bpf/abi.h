@@ -65,7 +65,7 @@ struct dw_fire {
 	__u64 time;  /* 0 until someone needs the clock */
 	__u64 actor, subject;
 	__u64 arg[DW_FIRE_ARGS];
-	__u64 printed; /* set once a clause has passed its test and the filters, and prints */
+	__u64 reported; /* set once a clause that prints or aggregates has passed its test */
 };
 
 /* A firing that user space makes up. */

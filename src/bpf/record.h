@@ -57,7 +57,6 @@ DW_ROUTINE long dw_open_record(struct dw_record *r, struct dw_fire *fire, __u64 
 	if (!fire->time)
 		fire->time = bpf_ktime_get_ns();
 	r->header = (struct dw_header){ fire->time, sizeof(*r), clause, fire->probe };
-	fire->printed = true;
 	r->cpu = bpf_get_smp_processor_id();
 	r->subject_pid = 0;
 	if (fire->subject) {

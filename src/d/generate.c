@@ -201,6 +201,8 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		filter(g);
 	if (c->mark)
 		gen_mark(g, c);
+	if (c->is_filtered)
+		asm_store_number(&g->as, 8, REG_FIRE, offsetof(struct dw_fire, reported), true);
 	if (c->prints) {
 		g->region.start = g->as.ops.count;
 		spot_address(g, R1, record);
