@@ -2,6 +2,7 @@ library_files = files(
   'base.d',
   'call.d',
   'proc.d',
+  'sched.d',
 )
 
 foreach table : ['errno', 'signal']

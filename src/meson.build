@@ -8,6 +8,8 @@ providers = [
   'pid',
   'sample',
   'sdt',
+  'sched',
+  'sleep',
   'syscall',
   'vop',
 ]
@@ -92,6 +94,7 @@ sources = files(
   'provider/interrupt.c',
   'provider/operand.c',
   'provider/signature.c',
+  'provider/threads.c',
   'run/child.c',
   'run/reader.c',
   'run/session.c',

@@ -33,6 +33,7 @@ work = executable(
     'work/random_d.c',
     'work/processes.c',
     'work/victim.c',
+    'work/sched.c',
   ),
   include_directories: test_includes,
   dependencies: dependency('threads'),

@@ -102,3 +102,17 @@ DW_INLINE void dw_function_args(struct pt_regs *regs, __u64 *args)
 	args[5] = regs->r9;
 	bpf_probe_read_user(&args[6], (DW_FIRE_ARGS - 6) * sizeof(*args), (__u64 *)stack + 1);
 }
+
+struct thread_struct {
+	unsigned long sp;
+} CORE;
+
+struct task_struct___registers {
+	struct thread_struct thread;
+} CORE;
+
+/* Where the kernel stack of a thread that is off its CPU ends. */
+DW_INLINE __u64 dw_stack_pointer(__u64 task)
+{
+	return BPF_CORE_READ((struct task_struct___registers *)task, thread.sp);
+}

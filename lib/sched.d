@@ -1,0 +1,21 @@
+/* wake_cause, at sched:::wakeup. */
+inline int WAKE_BY_TASK = 0;
+inline int WAKE_BY_SOFTIRQ = 1;
+inline int WAKE_BY_IRQ = 2;
+inline int WAKE_BY_TIMER = 3;
+
+/* sleep_hold, at scan:::asleep. */
+inline int HOLD_NONE = 0;
+inline int HOLD_FILE_LOCK = 1;
+inline int HOLD_MUTEX = 2;
+inline int HOLD_RWSEM = 3;
+inline int HOLD_RWSEM_READERS = 4;
+inline int HOLD_PI_LOCK = 5;
+inline int HOLD_CHILD = 6;
+
+inline string hold_name[int hold] =
+	hold == HOLD_FILE_LOCK ? "file lock" :
+	hold == HOLD_MUTEX ? "kernel mutex" :
+	hold == HOLD_RWSEM || hold == HOLD_RWSEM_READERS ? "kernel rwsem" :
+	hold == HOLD_PI_LOCK ? "PI lock" :
+	hold == HOLD_CHILD ? "child" : "";

@@ -1,0 +1,418 @@
+/* Threads that sleep, wait for one another, and compete for a CPU. */
+#include "work/work.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#define NS_PER_MS 1000000
+
+/* Forks a child of this name, which dies with its parent, and tells its pid under that name. */
+static pid_t spawn(const char *name)
+{
+	pid_t pid = (pid_t)must(fork());
+
+	if (pid) {
+		tell(name, "%d", pid);
+	} else {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		prctl(PR_SET_NAME, name);
+	}
+	return pid;
+}
+
+static void end(pid_t pid)
+{
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+}
+
+static _Noreturn void rest(void)
+{
+	for (;;)
+		pause();
+}
+
+/* Until the thread is inside this system call, and asleep there. */
+static void await_call(pid_t tid, long number)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
+	for (;; sleep_ms(2)) {
+		char text[32] = "";
+		int fd = (int)must(open(path, O_RDONLY));
+
+		must(read(fd, text, sizeof(text) - 1));
+		close(fd);
+		if (text[0] != 'r' && strtol(text, NULL, 10) == number)
+			return;
+	}
+}
+
+static void tell_inode(const char *name, int fd)
+{
+	struct stat s;
+
+	must(fstat(fd, &s));
+	tell(name, "%lu", s.st_ino);
+}
+
+static void pin(void)
+{
+	cpu_set_t one;
+	int cpu = sched_getcpu();
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	must(sched_setaffinity(0, sizeof(one), &one));
+	tell("CPU", "%d", cpu);
+}
+
+static void spin(long ms)
+{
+	struct timespec used;
+
+	do
+		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	while (used.tv_sec * 1000 + used.tv_nsec / NS_PER_MS < ms);
+}
+
+/* A child reads a pipe, to which its parent writes after a sleep of MS. */
+WORKLOAD(late_write)
+{
+	int ends[2];
+	char byte = 0;
+
+	must(pipe(ends));
+	tell_inode("PIPE", ends[0]);
+
+	long long start = clock_ns();
+	pid_t reader = spawn("READER");
+
+	if (!reader) {
+		must(read(ends[0], &byte, 1));
+		tell("MOST_MS", "%lld", (clock_ns() - start) / NS_PER_MS + 1);
+		_exit(0);
+	}
+	await_call(reader, SYS_read);
+	sleep_ms(number_arg(args[0]));
+	must(write(ends[1], &byte, 1));
+	waitpid(reader, NULL, 0);
+}
+
+/* Has been reading the FIFO for MS when it says that it is ready. */
+WORKLOAD(old_sleeper)
+{
+	pid_t self = getpid();
+	char byte;
+
+	must(mkfifo(args[0], 0600));
+
+	int fd = (int)must(open(args[0], O_RDWR));
+
+	if (!spawn("HERALD")) {
+		await_call(self, SYS_read);
+		sleep_ms(number_arg(args[1]));
+		say_ready();
+		_exit(0);
+	}
+	must(read(fd, &byte, 1));
+	rest();
+}
+
+static void lock_whole(const char *path)
+{
+	must(flock((int)must(open(path, O_RDWR | O_CREAT, 0600)), LOCK_EX));
+}
+
+static void lock_range(const char *path)
+{
+	must(fcntl((int)must(open(path, O_RDWR | O_CREAT, 0600)), F_SETLKW,
+		   &(struct flock){ .l_type = F_WRLCK }));
+}
+
+static void lock_pi(int *word)
+{
+	must(syscall(SYS_futex, word, FUTEX_LOCK_PI, 0, NULL, NULL, 0));
+}
+
+static int *held_futex(void)
+{
+	int *word = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	*word = gettid();
+	tell("FUTEX", "%p", (void *)word);
+	return word;
+}
+
+static void stick_on_file_locks(void)
+{
+	pid_t pid;
+
+	lock_whole("whole");
+	lock_range("range");
+	/* The second request queues behind the first, not behind the lock. */
+	for (int i = 0; i < 2; i++) {
+		if (!(pid = spawn(i ? "QUEUED" : "FLOCKER"))) {
+			closefrom(3);
+			lock_whole("whole");
+		}
+		await_call(pid, SYS_flock);
+	}
+	if (!(pid = spawn("RANGER")))
+		lock_range("range");
+	await_call(pid, SYS_fcntl);
+}
+
+/* The process that took the lock is gone, as flock(1) is in a script. */
+static void stick_on_inherited_lock(void)
+{
+	int fd = (int)must(open("inherited", O_RDWR | O_CREAT, 0600));
+	pid_t pid = spawn("TAKER");
+
+	if (!pid)
+		_exit(flock(fd, LOCK_EX));
+	waitpid(pid, NULL, 0);
+	if (!spawn("HEIR"))
+		rest();
+	close(fd);
+	if (!(pid = spawn("LATECOMER")))
+		lock_whole("inherited");
+	await_call(pid, SYS_flock);
+}
+
+/* A parent waits for its child, which waits for the parent's lock. */
+static void stick_in_cycle(void)
+{
+	pid_t parent = spawn("PARENT");
+
+	if (!parent) {
+		lock_range("cycle");
+		if (!spawn("CHILD"))
+			lock_range("cycle");
+		wait(NULL);
+	}
+	await_call(parent, SYS_wait4);
+}
+
+static void stick_on_files(void)
+{
+	int ends[2];
+
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	tell_inode("SOCKET", ends[0]);
+	must(mkfifo("fifo", 0600));
+
+	pid_t pid = spawn("POLLER");
+
+	if (!pid)
+		syscall(SYS_ppoll, &(struct pollfd){ ends[0], POLLIN }, 1, NULL, NULL, 0);
+	await_call(pid, SYS_ppoll);
+	if (!(pid = spawn("OPENER")))
+		open("fifo", O_RDONLY);
+	await_call(pid, SYS_openat);
+	if (!(pid = spawn("STOPPED")))
+		rest();
+	await_call(pid, SYS_pause);
+	kill(pid, SIGSTOP);
+	await_state(pid, 'T');
+}
+
+/* Leaves children stuck in many ways, each with a name of its own. */
+WORKLOAD(stuck)
+{
+	int *word = held_futex();
+	pid_t pid = spawn("INHERITOR");
+
+	if (!pid)
+		lock_pi(word);
+	await_call(pid, SYS_futex);
+	stick_on_inherited_lock();
+	stick_on_file_locks();
+	stick_in_cycle();
+	stick_on_files();
+	say_ready();
+	rest();
+}
+
+/* Starts a splice from a socket that never sends. It sleeps with the pipe's mutex. */
+static void hold_mutex(int pipe_end)
+{
+	int ends[2];
+
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+
+	pid_t pid = spawn("MUTEX_HOLDER");
+
+	if (!pid)
+		splice(ends[0], NULL, pipe_end, NULL, 1, 0);
+	await_call(pid, SYS_splice);
+}
+
+/* A write to a file holds its inode's rwsem, and here waits for a page that never comes. */
+static void hold_rwsem(void)
+{
+	pid_t pid = spawn("RWSEM_HOLDER");
+
+	if (!pid) {
+		char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		int faults = (int)must(syscall(SYS_userfaultfd, 0));
+		struct uffdio_register range = { { (unsigned long)page, 4096 },
+						 UFFDIO_REGISTER_MODE_MISSING };
+
+		must(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }));
+		must(ioctl(faults, UFFDIO_REGISTER, &range));
+		must(pwrite((int)must(open("file", O_WRONLY | O_CREAT, 0600)), page, 1, 0));
+	}
+	await_call(pid, SYS_pwrite64);
+}
+
+/* Two children wait for a kernel mutex and one for a rwsem, all of this workload's own files. */
+WORKLOAD(kernel_locked)
+{
+	int ends[2];
+	char byte;
+	pid_t pid;
+
+	must(pipe(ends));
+	hold_mutex(ends[1]);
+	for (int i = 0; i < 2; i++) {
+		if (!(pid = spawn(i ? "SECOND" : "FIRST")))
+			must(read(ends[0], &byte, 1));
+		await_call(pid, SYS_read);
+	}
+	hold_rwsem();
+	if (!(pid = spawn("TRUNCATER")))
+		must(truncate("file", 1));
+	await_call(pid, SYS_truncate);
+	say_ready();
+	rest();
+}
+
+static void *rest_thread(void *unused)
+{
+	rest();
+}
+
+WORKLOAD(sleeping_threads)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 64 << 10);
+	for (long i = number_arg(args[0]); i > 1; i--)
+		must(-pthread_create(&thread, &small, rest_thread, NULL));
+	say_ready();
+	rest();
+}
+
+/* The second number is the time that the thread has spent on run queues. */
+static void tell_queued(const char *name, pid_t tid)
+{
+	char path[64], text[128] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/schedstat", tid);
+	must(read((int)must(open(path, O_RDONLY)), text, sizeof(text) - 1));
+	tell(name, "%lld", strtoll(strchr(text, ' '), NULL, 10));
+}
+
+/* VICTIM needs MS of a CPU that it shares with HOG. */
+WORKLOAD(compete)
+{
+	siginfo_t info;
+
+	pin();
+
+	pid_t hog = spawn("HOG");
+
+	if (!hog) {
+		spin(10 * number_arg(args[0]));
+		_exit(0);
+	}
+
+	pid_t victim = spawn("VICTIM");
+
+	if (!victim) {
+		spin(number_arg(args[0]) / 2);
+		sleep_ms(1);
+		spin(number_arg(args[0]));
+		_exit(0);
+	}
+	must(waitid(P_PID, (id_t)victim, &info, WEXITED | WNOWAIT));
+	tell_queued("QUEUED_NS", victim);
+	end(hog);
+}
+
+static void put(const char *directory, const char *file, const char *text)
+{
+	char path[256];
+
+	snprintf(path, sizeof(path), "%s/%s", directory, file);
+
+	int fd = (int)must(open(path, O_WRONLY));
+
+	must(write(fd, text, strlen(text)));
+	close(fd);
+}
+
+/* Spins in the cgroup DIRECTORY, with a quota of 5 ms in every 100. */
+WORKLOAD(throttled)
+{
+	if (access("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", F_OK) == 0)
+		put(args[0], "cpu.cfs_quota_us", "5000");
+	else
+		put(args[0], "cpu.max", "5000 100000");
+
+	pid_t pid = spawn("LIMITED");
+
+	if (!pid) {
+		put(args[0], "cgroup.procs", "0");
+		spin(50);
+		_exit(0);
+	}
+	waitpid(pid, NULL, 0);
+}
+
+/* Changes a child's priority, borrows one for itself, and offers its CPU. */
+WORKLOAD(priorities)
+{
+	int *word = held_futex();
+
+	must(setpriority(PRIO_PROCESS, 0, 0));
+
+	pid_t pid = spawn("LENDER");
+
+	if (!pid) {
+		must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 10 }));
+		lock_pi(word);
+		_exit(0);
+	}
+	await_call(pid, SYS_futex);
+	must(syscall(SYS_futex, word, FUTEX_UNLOCK_PI, 0, NULL, NULL, 0));
+	waitpid(pid, NULL, 0);
+	if (!(pid = spawn("RENICED")))
+		rest();
+	must(setpriority(PRIO_PROCESS, (id_t)pid, 7));
+	must(setpriority(PRIO_PROCESS, (id_t)pid, 7));
+	end(pid);
+
+	/* Nobody else may have the CPU now, so the offer is declined. */
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	for (int i = 0; i < 5; i++)
+		sched_yield();
+}
