@@ -350,7 +350,6 @@ int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
 
 int hooks_attach(struct hooks *h, struct diag *d)
 {
-	copies_attach(h);
 	vec_each(u, &h->uses) {
 		if (!u->kind->noun)
 			continue;
@@ -364,5 +363,6 @@ int hooks_attach(struct hooks *h, struct diag *d)
 						u->kind->noun, u->target, strerror(errno));
 		hooks_keep(h, fd);
 	}
+	copies_attach(h); /* after dw_on_exec, so that they see the command start */
 	return 0;
 }

@@ -8,6 +8,7 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -68,7 +69,7 @@ static int read_module(struct arena *a, struct module *m, struct diag *d)
 	for (size_t cursor = 0; e && elf_next(e, &cursor, &f);) {
 		f.name = arena_printf(a, "%s", f.name);
 		m->is_go |= streq(f.name, "runtime.goexit") || streq(f.name, "runtime.main");
-		if (!f.is_indirect && !strstr(f.name, ".cold"))
+		if (!strstr(f.name, ".cold"))
 			vec_push(a, &m->functions, f);
 	}
 	elf_free(e);
@@ -115,18 +116,26 @@ static bool offer(struct listing *l, const struct process *process, const struct
 }
 
 /* Of the names of one function, a pattern gets only the first that it matches. */
-static void offer_module(struct listing *l, const struct process *p, const struct module *m)
+static int offer_module(struct listing *l, const struct process *p, const struct module *m,
+			struct diag *d)
 {
 	uint64_t taken = UINT64_MAX;
 
 	vec_each(f, &m->functions) {
-		if (f->offset == taken)
+		if (f->is_indirect && streq(f->name, l->pattern.function))
+			return diag_fail(
+				d,
+				"%s in %s only picks a version of itself for this CPU; probe "
+				"those, as '__%s_*', which needs the file's debug symbols",
+				f->name, m->file.name, f->name);
+		if (f->is_indirect || f->offset == taken)
 			continue;
 		if (offer(l, p, m, f, "entry"))
 			taken = f->offset;
 		if (can_catch_return(m, f->name) && offer(l, p, m, f, "return"))
 			taken = f->offset;
 	}
+	return 0;
 }
 
 /* As in DTrace, "a.out" is the program, and "libc" will do for "libc.so.6". */
@@ -161,7 +170,8 @@ static int list(struct listing *l, struct diag *d)
 		if (read_module(l->catalog->arena, m, d) < 0)
 			return -1;
 		l->pattern.module = by_nickname ? "" : wanted.module;
-		offer_module(l, p, m);
+		if (offer_module(l, p, m, d) < 0)
+			return -1;
 		l->pattern.module = wanted.module;
 	}
 	return 0;
@@ -210,6 +220,7 @@ static int choose(struct hooks *h, struct diag *d)
 struct batch {
 	const struct module *module;
 	uint32_t flags;
+	int fd;
 	VEC(uint64_t) offsets, cookies;
 	probes probes;
 };
@@ -271,6 +282,21 @@ static int attach(struct hooks *h, const struct batch *b, size_t first, size_t c
 	return attach(h, b, first + count / 2, count - count / 2, d);
 }
 
+/* The kernel refuses an instruction that locks or halts, and it is slow to find out which one that
+ * was. It takes some vector instructions for jumps, which would corrupt the process. */
+static bool starts_badly(int fd, uint64_t offset)
+{
+#ifdef __x86_64__
+	static const unsigned char first_bytes[] = { 0xf0, 0xf4, 0xcc, 0x62, 0xc4, 0xc5 };
+	unsigned char byte;
+
+	return pread(fd, &byte, 1, (off_t)offset) == 1 &&
+	       memchr(first_bytes, byte, sizeof(first_bytes));
+#else
+	return false;
+#endif
+}
+
 static int prepare(struct hooks *h, struct diag *d)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
@@ -285,17 +311,24 @@ static int prepare(struct hooks *h, struct diag *d)
 			if (known->module == key.module && known->flags == key.flags)
 				b = known;
 		if (!b) {
+			key.fd = open(key.module->file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 			vec_push(&a, &batches, key);
 			b = &batches.at[batches.count - 1];
 		}
 		vec_each(offset, &places->offsets) {
+			if (starts_badly(b->fd, *offset)) {
+				hooks_leave_out(h, *p, ENOTSUP);
+				continue;
+			}
 			vec_push(&a, &b->offsets, *offset);
 			vec_push(&a, &b->cookies, PID_COOKIE(key.module->pid, (*p)->id, key.flags));
 			vec_push(&a, &b->probes, *p);
 		}
 	}
 	vec_each(b, &batches)
-		if (attach(h, b, 0, b->probes.count, d) < 0)
+		close_fd(&b->fd);
+	vec_each(b, &batches)
+		if (b->probes.count && attach(h, b, 0, b->probes.count, d) < 0)
 			return -1;
 	return 0;
 }

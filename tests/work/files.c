@@ -24,6 +24,21 @@ static void *untouched(const void *bytes, size_t size)
 	return mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 }
 
+/* nanosleep(2) for 2 ms, as 32-bit code calls it. */
+static void sleep_narrow(void)
+{
+#ifdef __x86_64__
+	int *request = mmap(NULL, 2 * sizeof(int), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+	long number = 162;
+
+	request[1] = 2000000;
+	asm volatile("int $0x80" : "+a"(number) : "b"(request), "c"(0) : "memory");
+#else
+	usleep(2000);
+#endif
+}
+
 WORKLOAD(plain_calls)
 {
 	struct open_how how = { .flags = O_RDONLY };
@@ -42,6 +57,7 @@ WORKLOAD(plain_calls)
 	must(kill(getpid(), SIGCONT));
 	must(syscall(SYS_nanosleep, untouched(&slept, sizeof(slept)), NULL));
 	must(usleep(50));
+	sleep_narrow();
 	clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &until, NULL);
 
 	must(pipe2(ends, O_NONBLOCK));
