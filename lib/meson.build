@@ -5,7 +5,7 @@ library_files = files(
   'sched.d',
 )
 
-foreach table : ['errno', 'signal']
+foreach table : ['errno', 'priv', 'signal']
   library_files += custom_target(
     output: table + '.d',
     command: [files('../tools/tables'), table, cc.cmd_array()],

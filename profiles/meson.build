@@ -14,6 +14,7 @@ profile_files = files(
   'rw',
   'sched',
   'sched-latency',
+  'priv',
   'slow',
   'systop',
   'vop_create',

@@ -10,6 +10,7 @@ providers = [
   'sdt',
   'sched',
   'sleep',
+  'priv',
   'syscall',
   'vop',
 ]

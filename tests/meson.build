@@ -34,6 +34,7 @@ work = executable(
     'work/processes.c',
     'work/victim.c',
     'work/sched.c',
+    'work/refusals.c',
   ),
   include_directories: test_includes,
   dependencies: dependency('threads'),

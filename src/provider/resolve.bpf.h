@@ -285,6 +285,25 @@ DW_CALLBACK long resolve_step(__u32 i, struct dw_str **where)
 	return 0;
 }
 
+/* Starts where the running task would, given a directory's descriptor or AT_FDCWD. */
+DW_INLINE void resolver_start(struct dw_str *s, int fd)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct resolver *r = resolver_of(s);
+
+	r->root_mount = dw_real_mount((void *)dw_address(task->fs->root.mnt));
+	r->root = (void *)dw_address(task->fs->root.dentry);
+	if (fd == DW_AT_FDCWD) {
+		r->mount = dw_real_mount((void *)dw_address(task->fs->pwd.mnt));
+		r->dentry = (void *)dw_address(task->fs->pwd.dentry);
+	} else {
+		struct file *file = dw_file_of((void *)dw_address(task), fd);
+
+		r->mount = dw_real_mount(BPF_CORE_READ(file, f_path.mnt));
+		r->dentry = BPF_CORE_READ(file, f_path.dentry);
+	}
+}
+
 /* The window holds the path, and its resolver says where to start and what the root is. */
 DW_ROUTINE long resolve(struct dw_str *s)
 {

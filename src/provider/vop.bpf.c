@@ -42,22 +42,10 @@ DW_ROUTINE long start_at_path(struct dw_fire *fire, struct dw_str *s, __u64 whic
 	if (!fire || !s || dw_call_path(fire, s, which) < 0)
 		return -1;
 
-	struct task_struct *task = bpf_get_current_task_btf();
 	struct resolver *r = resolver_of(s);
 	__u64 n = dw_call_of(fire->arg[DW_ARG_CALL])->dirfd[which & 1];
-	int fd = n ? (int)dw_call_arg(fire, n - 1) : DW_AT_FDCWD;
 
-	r->root_mount = dw_real_mount((void *)dw_address(task->fs->root.mnt));
-	r->root = (void *)dw_address(task->fs->root.dentry);
-	if (fd == DW_AT_FDCWD) {
-		r->mount = dw_real_mount((void *)dw_address(task->fs->pwd.mnt));
-		r->dentry = (void *)dw_address(task->fs->pwd.dentry);
-	} else {
-		struct file *file = dw_file_of((void *)dw_address(task), fd);
-
-		r->mount = dw_real_mount(BPF_CORE_READ(file, f_path.mnt));
-		r->dentry = BPF_CORE_READ(file, f_path.dentry);
-	}
+	resolver_start(s, n ? (int)dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
 	if (open_how(fire, offsetof(struct open_how, resolve)) & RESOLVE_IN_ROOT) {
 		r->root_mount = r->mount;
 		r->root = r->dentry;
