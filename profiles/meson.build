@@ -7,6 +7,7 @@ profile_files = files(
   'hang',
   'hang-top',
   'kill',
+  'jail',
   'namei',
   'nanosleep',
   'open',

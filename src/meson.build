@@ -3,6 +3,7 @@ providers = [
   'dtmalloc',
   'dtrace',
   'fbt',
+  'jail',
   'namei',
   'proc',
   'pid',

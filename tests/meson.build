@@ -26,6 +26,7 @@ work = executable(
     'work/crashes.c',
     'work/killings.c',
     'work/functions.c',
+    'work/jails.c',
     'work/main.c',
     'work/memory.c',
     'work/paths.c',

@@ -14,6 +14,7 @@
 
 #define CORE __attribute__((preserve_access_index))
 
+#define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 

@@ -85,8 +85,10 @@ void containers_add_name(struct buf *out, const char *cgroup_path)
 	static struct container last; /* events come in runs, and a name costs a search of files */
 	struct container c;
 
-	if (!container_of_path(cgroup_path, &c))
+	if (!container_of_path(cgroup_path, &c)) {
+		buf_printf(out, "%s%s", *cgroup_path ? "cgroup " : "", cgroup_path);
 		return;
+	}
 	if (*c.id && *last.name && streq(c.id, last.id))
 		c = last;
 	else
@@ -97,4 +99,6 @@ void containers_add_name(struct buf *out, const char *cgroup_path)
 		buf_add_text(out, c.name);
 	else
 		buf_add(out, c.id, SHORT_ID);
+	if (cgroup_path[c.path_length])
+		buf_printf(out, " (%s)", cgroup_path + c.path_length + 1);
 }

@@ -19,5 +19,5 @@ void containers_add_json(struct containers *c, struct buf *out, const struct dw_
 
 void containers_free(struct containers *c);
 
-/* "docker web", "podman 3f4e1a2b5c6d", or nothing for a cgroup that is no container's. */
+/* "docker web", "podman 3f4e1a2b5c6d", "lxc db (init.scope)", or else "cgroup /PATH". */
 void containers_add_name(struct buf *out, const char *cgroup_path);

@@ -129,6 +129,19 @@ DW_INLINE void dw_call_entered(struct dw_fire *fire, struct task_struct *task, s
 	fire->arg[DW_ARG_REGS] = dw_address(regs);
 }
 
+/* Describes the running task's call. Returns 0 if it is in none. */
+DW_ROUTINE long dw_call_in_progress(struct dw_fire *fire)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	int number = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? -1 : dw_call_number(regs);
+
+	if (!fire)
+		return 0;
+	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number));
+	return number >= 0;
+}
+
 DW_INLINE bool dw_is_restart(long result)
 {
 	return result <= -DW_ERESTARTSYS && result >= -DW_ERESTART_RESTARTBLOCK && result != -515;

@@ -7,7 +7,6 @@
 
 #include <linux/capability.h>
 
-#define PF_IO_WORKER 0x10
 #define SECCOMP_IS_DEAD 3
 #define SIGSYS_BIT (1UL << 30)
 #define AF_NETLINK 16
@@ -57,6 +56,7 @@ struct check {
 };
 
 struct note {
+	struct inodes inodes[2]; /* of the call's two paths, if it was refused */
 	struct check last;
 	__u8 phase, module;
 };
@@ -113,19 +113,6 @@ DW_INLINE int seccomp_mode(struct task_struct *task)
 
 	return dw_enabled(PRIV_SECCOMP) && bpf_core_field_exists(t->seccomp.mode) ? t->seccomp.mode
 										  : 0;
-}
-
-/* Describes the running task's call. Returns 0 if it is in none. */
-DW_ROUTINE long enter_call(struct dw_fire *fire)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	int number = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? -1 : dw_call_number(regs);
-
-	if (!fire)
-		return 0;
-	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number));
-	return number >= 0;
 }
 
 DW_ROUTINE long leave_call(struct dw_fire *fire, long result)
@@ -236,7 +223,7 @@ DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credenti
 	if (!fire || !c)
 		return 0;
 
-	bool in_call = enter_call(fire);
+	bool in_call = dw_call_in_progress(fire);
 	bool in_ring =
 		bpf_get_current_task_btf()->flags & PF_IO_WORKER || roles_of(fire) & PRIV_SUBMITS;
 
@@ -404,7 +391,7 @@ DW_ROUTINE long judge_check(struct dw_fire *fire, struct note *note)
 	c->is_held = false;
 	if (c->is_granted) {
 		if (!is_refusal(fire->error) || note->module ||
-		    !blame_owner(fire, roles_of(fire) & PRIV_REMOVES))
+		    !(blame_owner(&note->inodes[0]) || blame_owner(&note->inodes[1])))
 			return 0;
 		c->how = HOW_UNMAPPED;
 	}
@@ -454,21 +441,27 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 }
 
 /* Returns the probe of whatever else refused the call, or 0. */
-DW_ROUTINE long judge_refusal(struct dw_fire *fire, __u64 module)
+DW_ROUTINE long judge_refusal(struct dw_fire *fire, struct note *note)
 {
-	if (!fire)
+	if (!fire || !note)
 		return 0;
-
-	__u32 roles = roles_of(fire), removes = roles & PRIV_REMOVES;
-
-	describe_refusal(fire, module, NO_WORD);
-	if (module && (is_refusal(fire->error) || fire->error == EXDEV))
+	describe_refusal(fire, note->module, NO_WORD);
+	if (note->module && (is_refusal(fire->error) || fire->error == EXDEV))
 		return PRIV_MODULE;
 	if (dw_enabled(PRIV_ATTRIBUTE) && fire->error == EPERM &&
-	    roles & (PRIV_CHANGES | PRIV_REMOVES) &&
-	    (blame_attribute(fire, 0, removes) || blame_attribute(fire, 1, removes)))
+	    roles_of(fire) & (PRIV_CHANGES | PRIV_REMOVES) &&
+	    (blame_attribute(fire, &note->inodes[0]) || blame_attribute(fire, &note->inodes[1])))
 		return PRIV_ATTRIBUTE;
 	return 0;
+}
+
+/* The hook itself looks for them, since that takes all the depth of calls that BPF allows. */
+DW_INLINE bool needs_inodes(const struct dw_fire *fire, const struct note *note)
+{
+	if (!dw_enabled(PRIV_ERR) && !dw_enabled(PRIV_ATTRIBUTE))
+		return false;
+	return fire->error == EPERM ||
+	       (fire->error == EACCES && note->last.is_held && note->last.is_granted);
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
@@ -489,13 +482,17 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 
 	leave_call(&fire, (long)ctx[1]);
 	if (!judge_seccomp(&fire, note)) {
+		if (needs_inodes(&fire, note)) {
+			find_inodes(&fire, &note->inodes[0], 0, roles_of(&fire) & PRIV_REMOVES);
+			find_inodes(&fire, &note->inodes[1], 1, roles_of(&fire) & PRIV_REMOVES);
+		}
 		if (judge_check(&fire, note)) {
 			fire.probe = PRIV_ERR;
 			dw_fire(ctx, &fire, task);
 			if (!fire.arg[PRIV_ARG_HARMLESS])
 				return 0;
 		}
-		probe = judge_refusal(&fire, note->module);
+		probe = judge_refusal(&fire, note);
 	}
 	note->module = NO_WORD;
 	fire.probe = probe;
@@ -517,7 +514,7 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 
 	if (note && note->phase == PHASE_KILLED)
 		return 0;
-	enter_call(&fire);
+	dw_call_in_progress(&fire);
 	describe_refusal(&fire, BY_SECCOMP, HOW_KILL);
 	fire.probe = PRIV_SECCOMP;
 	dw_fire(ctx, &fire, task);

@@ -132,16 +132,14 @@ DW_INLINE bool blame(struct dw_fire *fire, __u64 inode, __u32 flags, enum priv_w
 
 /* Whether an attribute explains EPERM; it then says which. A directory that is append-only takes
  * new names. */
-DW_ROUTINE long blame_attribute(struct dw_fire *fire, __u64 which, __u64 removes)
+DW_ROUTINE long blame_attribute(struct dw_fire *fire, struct inodes *found)
 {
 	const __u32 both = INODE_IMMUTABLE | INODE_APPEND_ONLY;
-	struct inodes found = {};
 
-	if (!fire)
-		return 0;
-	find_inodes(fire, &found, which, removes);
-	return blame(fire, found.directory, found.file ? both : INODE_IMMUTABLE, HOW_DIRECTORY) ||
-	       blame(fire, found.file, both, HOW_FILE);
+	return fire && found &&
+	       (blame(fire, found->directory, found->file ? both : INODE_IMMUTABLE,
+		      HOW_DIRECTORY) ||
+		blame(fire, found->file, both, HOW_FILE));
 }
 
 struct id_search {
@@ -181,13 +179,7 @@ DW_ROUTINE long has_unmapped_owner(__u64 address)
 }
 
 /* A capability in a user namespace counts only for the files whose owners that namespace maps. */
-DW_ROUTINE long blame_owner(struct dw_fire *fire, __u64 removes)
+DW_INLINE bool blame_owner(const struct inodes *found)
 {
-	struct inodes found = {};
-
-	if (!fire)
-		return 0;
-	find_inodes(fire, &found, dw_call_of(fire->arg[DW_ARG_CALL])->flags & DW_CALL_TEXT ? 1 : 0,
-		    removes);
-	return has_unmapped_owner(found.directory) || has_unmapped_owner(found.file);
+	return has_unmapped_owner(found->directory) || has_unmapped_owner(found->file);
 }

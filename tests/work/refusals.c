@@ -109,34 +109,18 @@ WORKLOAD(lack_capabilities)
 	exceed_limits();
 }
 
-static void write_file(const char *path, const char *text)
-{
-	int fd = (int)must(open(path, O_WRONLY));
-
-	must(write(fd, text, strlen(text)));
-	close(fd);
-}
-
-static void tell_userns(const char *name)
-{
-	struct stat st;
-
-	must(stat("/proc/self/ns/user", &st));
-	tell(name, "%lu", st.st_ino);
-}
-
 WORKLOAD(be_root_inside)
 {
 	make_file("foreign", 0600);
 	must(chown("foreign", NOBODY, NOBODY));
 	make_file("own", 0);
 	must(unshare(CLONE_NEWUTS));
-	tell_userns("OUTER");
+	tell_namespace("OUTER", "user");
 	must(unshare(CLONE_NEWUSER));
-	tell_userns("INNER");
-	write_file("/proc/self/setgroups", "deny");
-	write_file("/proc/self/uid_map", "0 0 1");
-	write_file("/proc/self/gid_map", "0 0 1");
+	tell_namespace("INNER", "user");
+	write_text("/proc/self/setgroups", "deny");
+	write_text("/proc/self/uid_map", "0 0 1");
+	write_text("/proc/self/gid_map", "0 0 1");
 	fails(sethostname("x", 1), EPERM);
 	must(open("own", O_WRONLY));
 	fails(open("foreign", O_WRONLY), EACCES);

@@ -28,6 +28,12 @@ void add_workload(struct workload *w);
 /* Sets ${NAME} for the case's patterns and checks. ${WORK} is the workload's pid already. */
 void tell(const char *name, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Tells the number of the caller's namespace of a kind, as /proc/self/ns names it. */
+void tell_namespace(const char *name, const char *kind);
+
+/* Writes to a file that exists, such as one in /proc. */
+void write_text(const char *path, const char *text);
+
 /* For a `before` step: the watch may start now. */
 void say_ready(void);
 
