@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #define OPTION_COLUMN 28
+#define QUESTION_COLUMN 44
 
 int command_help(struct job *j, struct diag *d)
 {
@@ -26,17 +27,29 @@ int command_help(struct job *j, struct diag *d)
 	return 0;
 }
 
-/* What dwatch alone prints: each question, with the first name of its profile. */
+static int by_place(const void *a, const void *b)
+{
+	const struct decl *x = *(const struct decl *const *)a, *y = *(const struct decl *const *)b;
+
+	return x->number != y->number ? (x->number > y->number ? 1 : -1) : strcmp(x->name, y->name);
+}
+
+/* What dwatch alone prints. A profile may be there under several links. */
 int command_overview(struct job *j, struct diag *d)
 {
-	store_names(&j->store);
-	vec_each(f, &j->store.files) {
-		struct profile p;
+	decls headlines = { 0 };
 
-		if (!(*f)->directory && profile_select_first(&j->arena, *f, (*f)->name, &p) &&
-		    profile_decl(&p, DECL_QUESTION))
-			fprintf(stderr, "  %-44s dwatch -X %s\n",
-				profile_decl(&p, DECL_QUESTION)->words, p.invocation->name);
-	}
+	store_names(&j->store);
+	vec_each(f, &j->store.files)
+		vec_each(decl, &(*f)->decls)
+			if ((*decl)->kind == DECL_HEADLINE)
+				vec_push(&j->arena, &headlines, *decl);
+	if (headlines.count)
+		qsort(headlines.at, headlines.count, sizeof(struct decl *), by_place);
+	vec_each(h, &headlines)
+		if (h == headlines.at || by_place(h - 1, h))
+			printf("  %-*s dwatch -X %s\n", QUESTION_COLUMN, (*h)->words, (*h)->name);
+	puts("\nNarrow with -p PID, -k NAME, -j CONTAINER or --run CMD. dwatch -Qv lists more.");
+	fflush(stdout);
 	return diag_fail(d, "nothing to watch; ask a question with -X, or see 'dwatch --help'");
 }

@@ -213,6 +213,14 @@ static void only_words(struct parser *p, struct decl *d)
 	semicolon(p);
 }
 
+/* headline: number word words ';' */
+static void headline(struct parser *p, struct decl *d)
+{
+	d->number = parser_expect(p, T_NUMBER, "its place in the list").number;
+	d->name = raw_word(p, "the name that answers the question");
+	only_words(p, d);
+}
+
 static void profile(struct parser *p, struct decl *d)
 {
 	d->name = raw_word(p, "the name of the profile");
@@ -376,6 +384,7 @@ static const struct keyword {
 	{ "event", DECL_EVENT, event },
 	{ "example", DECL_EXAMPLE, only_words },
 	{ "field", DECL_FIELD, field },
+	{ "headline", DECL_HEADLINE, headline },
 	{ "inline", DECL_INLINE, inline_value },
 	{ "knob", DECL_KNOB, knob },
 	{ "name", DECL_NAME, invocation },

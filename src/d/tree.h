@@ -94,6 +94,7 @@ enum decl_kind {
 
 	/* These guide the composer, and mean nothing to the compiler. */
 	DECL_QUESTION, /* question "words"; */
+	DECL_HEADLINE, /* headline number name "words"; */
 	DECL_EXAMPLE,  /* example "words"; */
 	DECL_NAME,     /* name name "words" = probes /test/; */
 	DECL_KNOB,     /* knob name = words bounds value; */

@@ -100,9 +100,17 @@ static void put_event(struct output *o, struct event *e)
 void output_record(struct output *o, const struct dw_record *r)
 {
 	struct event *e = &o->event;
-	bool is_event = o->program->clauses.at[r->header.clause]->is_event;
+	const struct clause *clause = o->program->clauses.at[r->header.clause];
+	bool is_event = clause->is_event;
 
-	if (o->sink.error || (is_event && is_at_limit(o)))
+	if (is_event && is_at_limit(o))
+		return;
+	/* Once a signal has asked for the end, a backlog is only counted. END still prints. */
+	if (*o->sink.give_up && clause->is_filtered) {
+		o->sink.unwritten++;
+		return;
+	}
+	if (o->sink.error)
 		return;
 	event_decode(e, o->program, r, &o->names);
 	e->wall_ns = r->header.time + o->wall_offset;

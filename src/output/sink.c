@@ -26,9 +26,21 @@ int sink_open(struct sink *s, const char *path, struct diag *d)
 	return 0;
 }
 
+/* An indented line belongs to the event above it. */
+static uint64_t count_events(const char *text)
+{
+	uint64_t count = 0;
+
+	while ((text = strchr(text, '\n')))
+		count += *++text != ' ' && *text != '\t';
+	return count;
+}
+
 void sink_flush(struct sink *s)
 {
-	for (size_t done = 0; done < s->pending.length && !s->error;) {
+	size_t done = 0;
+
+	while (done < s->pending.length && !s->error) {
 		ssize_t count = write(s->fd, s->pending.data + done, s->pending.length - done);
 
 		if (count >= 0)
@@ -40,6 +52,8 @@ void sink_flush(struct sink *s)
 		if (done < s->pending.length && s->give_up && *s->give_up)
 			s->error = EINTR;
 	}
+	if (s->error == EINTR)
+		s->unwritten += count_events(buf_text(&s->pending) + done);
 	s->pending.length = 0;
 }
 

@@ -10,6 +10,7 @@ struct sink {
 	int fd;
 	const char *name;
 	struct buf pending;
+	uint64_t unwritten;		      /* events that were left out by giving up */
 	int error;			      /* once set, nothing more is written */
 	const volatile sig_atomic_t *give_up; /* set when a blocked write must wait no longer */
 };

@@ -184,8 +184,9 @@ static int read_knob(struct composer *c, const struct decl *knob, struct diag *d
 
 static bool guides_the_composer(const struct composer *c, const struct decl *d)
 {
-	return d->kind == DECL_QUESTION || d->kind == DECL_EXAMPLE || d->kind == DECL_NAME ||
-	       (d->kind == DECL_KNOB && !c->request->histogram) || d->kind == DECL_TEST;
+	return d->kind == DECL_QUESTION || d->kind == DECL_HEADLINE || d->kind == DECL_EXAMPLE ||
+	       d->kind == DECL_NAME || (d->kind == DECL_KNOB && !c->request->histogram) ||
+	       d->kind == DECL_TEST;
 }
 
 /* The event goes where the first details or the table are, so that clauses after those can clean

@@ -144,12 +144,12 @@ void reader_poll(struct reader *r)
 	release(r, fill(r, now_ns() - HOLD_BACK));
 }
 
-void reader_drain(struct reader *r, const volatile int *give_up)
+void reader_drain(struct reader *r)
 {
 	do {
 		r->was_busy = false;
 		release(r, fill(r, UINT64_MAX));
-	} while ((r->was_busy || r->order.length) && !*give_up);
+	} while (r->was_busy || r->order.length);
 }
 
 int reader_wait(struct reader *r, uint64_t deadline)

@@ -14,8 +14,8 @@ void reader_free(struct reader *r);
  * still on its way from another CPU. */
 void reader_poll(struct reader *r);
 
-/* Hands on everything, for when no more is coming. Stops early if `give_up` becomes set. */
-void reader_drain(struct reader *r, const volatile int *give_up);
+/* Hands on everything, for when no more is coming. */
+void reader_drain(struct reader *r);
 
 /* Makes reader_wait() return when this descriptor has these epoll events, or an error. */
 void reader_watch(struct reader *r, int fd, uint32_t events);

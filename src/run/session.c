@@ -28,6 +28,8 @@ static void handle(void *session, const struct dw_header *record)
 
 	if (record->clause != DW_MESSAGE)
 		output_record(s->output, (const struct dw_record *)record);
+	else if (stop_is_late)
+		s->undelivered++;
 	else if (!stack_store_take(record))
 		tracer_deliver(s->tracer, record);
 }
@@ -59,7 +61,8 @@ static void pass_on_warnings(struct session *s)
 static void report_gaps(struct session *s, struct gaps *told)
 {
 	const volatile struct dw_state *state = tracer_state(s->tracer);
-	struct gaps now = { state->lost, tracer_skipped(s->tracer), state->faults,
+	struct gaps now = { state->lost + s->output->sink.unwritten,
+			    tracer_skipped(s->tracer) + s->undelivered, state->faults,
 			    now_ns() + WARN_EVERY };
 
 	pass_on_warnings(s);
@@ -150,9 +153,9 @@ int session_run(struct session *s, struct diag *d)
 	s->ending = watch(s, r, &told);
 	tracer_stop(s->tracer);
 	usleep(SETTLE_US);
-	reader_drain(r, &stop_is_late);
+	reader_drain(r);
 	tracer_finish(s->tracer);
-	reader_drain(r, &stop_is_late);
+	reader_drain(r);
 	screen_finish(s->output);
 	output_flush(s->output);
 	report_gaps(s, &told);

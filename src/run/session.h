@@ -22,6 +22,7 @@ struct session {
 	void (*ready)(void *context);
 	void *context;
 
+	uint64_t undelivered; /* messages that there was no more time for */
 	enum ending ending;
 	int exit_status; /* that exit() gave */
 };
