@@ -308,10 +308,10 @@ static void fill_event(struct checker *c, const struct decl *d)
 {
 	struct node at = { .place = d->place }, *update = check_summing(c);
 
-	if (update) {
+	if (update)
 		vec_push(c->arena, &c->clause->body, update);
+	if (update && update->kind == N_UPDATE)
 		return;
-	}
 	c->clause->is_event = c->clause->is_filtered = true;
 	if (c->world->wants_fields)
 		add_fields(c);

@@ -292,6 +292,7 @@ struct node *check_table(struct checker *c, const struct decl *table)
 	return make_update(c, &at, a, &keys, &calls);
 }
 
+/* Where -N or a filter of text decides which events count, they have to come to user space. */
 struct node *check_histogram(struct checker *c, const struct decl *knob)
 {
 	struct node *measure = knob->value;
@@ -300,7 +301,15 @@ struct node *check_histogram(struct checker *c, const struct decl *knob)
 	struct aggregation *a = find_or_add(c, &call, own_name(c), 0);
 
 	a->knob = knob;
-	return make_update(c, &call, a, &(nodes){ 0 }, &(nodes){ calls, 1, 1 });
+	a->has_owner_keys = false;
+
+	struct node *update = make_update(c, &call, a, &(nodes){ 0 }, &(nodes){ calls, 1, 1 });
+	struct action action = { ACTION_MEASURE };
+
+	if (!c->world->filters_text && !c->world->counts_events)
+		return update;
+	vec_push(c->arena, &action.aggregations, a);
+	return make_action(c, &call, action, (nodes){ update->list.at, 1, 1 });
 }
 
 static const struct aggregation *named(struct checker *c, const struct node *n)

@@ -168,7 +168,9 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 		struct spot text = gen_text(g, keys->at[i]);
 
 		spot_clear(g, part, key_room(types[i]));
-		if (type_is_text(types[i]))
+		if (type_is_text(types[i]) && keys->at[i]->type->size <= types[i]->size)
+			gen_copy_text(g, part, types[i], text);
+		else if (type_is_text(types[i]))
 			key_text(g, part, text, types[i]->size);
 		else
 			key_bytes(g, part, text, types[i]->size);

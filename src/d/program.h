@@ -21,6 +21,7 @@ struct world {
 	bool wants_fields;   /* events carry their profile's fields */
 	bool filters_owners; /* user space filters by pid, uid or gid, so rows must carry them */
 	bool filters_text;   /* it may reject an event that the kernel has passed */
+	bool counts_events;  /* -N */
 	bool destructive;    /* -w */
 
 	/* Adds the probes that match a description. The same probe is always the same pointer. */
@@ -43,6 +44,7 @@ enum action_kind {
 	ACTION_STACK,	 /* a struct dw_stack_head, and what follows it */
 	ACTION_ANCESTRY, /* the actor's command line, and its ancestors as struct dw_who */
 	ACTION_SYSTEM,	 /* as printf() */
+	ACTION_MEASURE,	 /* the event is not printed, but adds its one item to a histogram */
 	ACTION_PRINTA,
 	ACTION_CLEAR,
 	ACTION_TRUNC,	  /* the rows to keep */

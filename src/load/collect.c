@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define BATCH 256
+#define MOST_WAITS 16
 #define NAP_US 50
 #define PATIENCE (200 * NS_PER_MS)
 
@@ -22,6 +23,13 @@ static bool await_writers(const volatile struct dw_state *state)
 	}
 	__sync_synchronize();
 	return true;
+}
+
+/* A probe may hold the bucket for a moment, and a row that stayed would be counted twice. */
+static void remove_row(int fd, const char *key)
+{
+	while (bpf_map_delete_elem(fd, key) == -EBUSY)
+		usleep(NAP_US);
 }
 
 static void take_rows(struct tracer *t, const struct aggregation *a, row_handler take,
@@ -42,10 +50,12 @@ static void take_rows(struct tracer *t, const struct aggregation *a, row_handler
 			uint64_t tag;
 
 			memcpy(&tag, key, sizeof(tag));
-			if (DW_ROW_GENERATION(tag) != t->state->generation &&
-			    bpf_map_delete_elem(fd, key) == 0)
-				take(context, a, key + sizeof(tag), DW_ROW_BUCKET(tag),
-				     values + i * a->words);
+
+			uint32_t age = t->state->generation - (uint32_t)DW_ROW_GENERATION(tag);
+
+			if (age && take(context, a, key + sizeof(tag), DW_ROW_BUCKET(tag),
+					values + i * a->words, t->state->live && age <= MOST_WAITS))
+				remove_row(fd, key);
 		}
 	}
 	free(keys);

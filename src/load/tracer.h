@@ -45,9 +45,10 @@ int tracer_ring(const struct tracer *t, size_t index);
 int tracer_map(const struct tracer *t, size_t index);
 
 /* Takes out of the kernel what has been added to the aggregations since the last call. `key` is
- * past its tag word. */
-typedef void (*row_handler)(void *context, const struct aggregation *a, const char *key,
-			    size_t bucket, const uint64_t *words);
+ * past its tag word. A handler that returns false is given the row again next time; it can do so
+ * only while the row `may_wait`. */
+typedef bool (*row_handler)(void *context, const struct aggregation *a, const char *key,
+			    size_t bucket, const uint64_t *words, bool may_wait);
 void tracer_collect(struct tracer *t, row_handler take, void *context);
 
 /* A command line that the kernel has kept. */

@@ -71,6 +71,7 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 	e->details.length = e->values.length = e->field_count = e->family_count = 0;
 	stack_clear(&e->stack);
 	e->commands.length = 0;
+	e->histogram = NULL;
 	while (c.at + sizeof(uint16_t) <= c.end) {
 		uint16_t number;
 
@@ -84,6 +85,10 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 		switch (a->kind) {
 		case ACTION_PRINTF:
 			print_items(&e->details, &c, a);
+			break;
+		case ACTION_MEASURE:
+			e->histogram = a->aggregations.at[0];
+			e->measure = (int64_t)read_item(&c, &a->items.at[0]).number;
 			break;
 		case ACTION_SYSTEM:
 			buf_add(&e->commands, &e->details.length, sizeof(size_t));

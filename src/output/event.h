@@ -19,6 +19,8 @@ struct event {
 	const struct probe *probe;
 	struct names *names;
 	uint64_t wall_ns;
+	const struct aggregation *histogram; /* that takes `measure` in place of a line; or NULL */
+	int64_t measure;
 	struct buf details; /* escaped */
 	struct buf values, scratch;
 	struct buf commands; /* for each system(): a size_t, the length of the details by then, and

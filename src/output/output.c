@@ -88,7 +88,9 @@ static void put_event(struct output *o, struct event *e)
 			return;
 	}
 	o->count++;
-	if (!o->hides_events)
+	if (e->histogram)
+		tallies_measure(&o->tallies, e->histogram, e->measure);
+	else if (!o->hides_events)
 		print_event(o, e);
 	run_commands(o, e, false);
 	if (o->command) {

@@ -8,6 +8,7 @@
 
 #define TEXT_WIDTH 50 /* DTrace's columns */
 #define NUMBER_WIDTH 16
+#define FRAME_INDENT 14
 
 void key_add_text(struct buf *out, const struct type *t, const struct tally_key *key)
 {
@@ -50,12 +51,37 @@ static void add_value(struct buf *out, const struct line *l, size_t i, const str
 				    l->rows[i] ? (uint64_t)tally_value(t, l->rows[i], 0) : 0 });
 }
 
+static bool is_stack(const struct type *t)
+{
+	return t->late && has_word("stack ustack", t->name);
+}
+
+/* As in DTrace, each frame has a line. */
+static void add_frames(struct buf *out, const char *text)
+{
+	static const char between[] = " < ";
+
+	for (const char *end;; text = end + strlen(between)) {
+		end = strstr(text, between);
+		buf_add_char(out, '\n');
+		buf_fill(out, ' ', FRAME_INDENT);
+		buf_add_escaped(out, text, end ? (size_t)(end - text) : strlen(text));
+		if (!end)
+			break;
+	}
+	buf_add_char(out, '\n');
+}
+
 static void add_key(struct buf *out, const struct line *l, size_t i, struct piece p)
 {
 	const struct tally_key *key = &l->keys[i];
 	struct late_value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
 	CLEANUP(buf_free) struct buf symbol = { 0 };
 
+	if (p.conversion == 'k') {
+		add_frames(out, key->text);
+		return;
+	}
 	if (p.conversion == 'a' && !key->text) {
 		symbol_add_place(&symbol, key->number);
 		v = (struct late_value){ 0, symbol.data, symbol.length };
@@ -86,7 +112,10 @@ static void add_plain(struct buf *out, const struct line *l)
 
 		if (l->first->keys.at[i]->kind == TY_POINTER)
 			p.conversion = 'x';
-		buf_add_text(out, l->keys[i].text ? "  " : " ");
+		if (is_stack(l->first->keys.at[i]))
+			p.conversion = 'k';
+		else
+			buf_add_text(out, l->keys[i].text ? "  " : " ");
 		add_key(out, l, i, p);
 	}
 	for (size_t i = 0; i < l->count; i++) {

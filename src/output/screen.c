@@ -55,7 +55,7 @@ static struct table_view view_of(const struct output *o)
 	return view;
 }
 
-static void draw(struct output *o)
+static void draw(struct output *o, bool clears)
 {
 	struct table_view view = view_of(o);
 	struct buf *out = &o->sink.pending;
@@ -66,7 +66,7 @@ static void draw(struct output *o)
 	o->screen.height = view.height;
 	/* Each table has a line after it: a blank one, or the cursor's. */
 	view.height = in_place ? MAX((view.height - has_gaps) / MAX(left, 1), 2) - 1 : 0;
-	buf_add_text(out, in_place ? HOME_AND_CLEAR : "");
+	buf_add_text(out, in_place && clears ? HOME_AND_CLEAR : "");
 	each_tally(t, o)
 	{
 		if (!t->of->table)
@@ -85,6 +85,9 @@ static void draw(struct output *o)
 
 static void redraw(struct output *o, bool is_last)
 {
+	/* A watch that ends before its first redraw leaves what its command has printed. */
+	bool clears = !is_last || o->screen.drawn;
+
 	tallies_collect(&o->tallies);
 	o->screen.drawn = now_ns();
 	each_tally(t, o)
@@ -92,7 +95,7 @@ static void redraw(struct output *o, bool is_last)
 		table_advance(t, !is_last);
 		t->is_spent = t->of->table && (t->of->table->flags & TABLE_AFRESH);
 	}
-	draw(o);
+	draw(o, clears);
 }
 
 static void announce(struct output *o)
@@ -122,7 +125,7 @@ uint64_t screen_tick(struct output *o, uint64_t now)
 		redraw(o, false);
 		o->count += !o->has_events;
 	} else if (s->drawn && owns_terminal(o) && is_resized(o)) {
-		draw(o);
+		draw(o, true);
 	}
 	return s->due;
 }

@@ -1,5 +1,7 @@
 #include "output/tally.h"
 
+#include "output/stack_store.h"
+
 #define FIRST_ROOM 64
 
 void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
@@ -188,8 +190,17 @@ static void merge(const struct aggregation *a, uint64_t *into, const uint64_t *w
 	}
 }
 
-void tallies_add(void *tallies, const struct aggregation *a, const char *key, size_t bucket,
-		 const uint64_t *words)
+/* A late routine's number names a stack, which comes through the ring and may be behind its row. */
+static bool awaits_stack(const struct type *t, const char *key)
+{
+	uint64_t id;
+
+	memcpy(&id, key, sizeof(id));
+	return t->late && t->late->routine && t->to && id && !stack_store_stack(id);
+}
+
+bool tallies_add(void *tallies, const struct aggregation *a, const char *key, size_t bucket,
+		 const uint64_t *words, bool may_wait)
 {
 	CLEANUP(arena_release) struct arena arena = { 0 };
 	struct tally_key keys[MAX_AGGREGATION_KEYS] = { 0 };
@@ -197,21 +208,39 @@ void tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	struct tally *t = &all->each[a->number];
 	int64_t owners[OWNER_KEYS];
 
-	for (size_t i = 0; i < a->keys.count; key += key_room(a->keys.at[i++]))
+	for (size_t i = 0; i < a->keys.count; key += key_room(a->keys.at[i++])) {
+		if (may_wait && awaits_stack(a->keys.at[i], key))
+			return false;
 		keys[i] = read_key(all, &arena, a->keys.at[i], key);
+	}
 	if (a->has_owner_keys &&
 	    !filters_pass_owners(all->filters, memcpy(owners, key, sizeof(owners))))
-		return;
+		return true;
 
 	struct tally_row *row = tally_row(t, keys);
 
 	if (!row && t->bytes >= all->most_bytes) {
 		t->refused += a->summaries.at[0].kind == SUMMARY_COUNT ? words[0] : 1;
-		return;
+		return true;
 	}
 	if (!row)
 		row = add_row(t, keys);
 	merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0), words);
+	return true;
+}
+
+void tallies_measure(struct tallies *all, const struct aggregation *a, int64_t value)
+{
+	struct tally *t = &all->each[a->number];
+	struct tally_row *row = t->count ? t->rows[0] : add_row(t, &(struct tally_key){ 0 });
+	size_t low = 0;
+
+	for (size_t high = a->bounds.count; high - low > 1;) {
+		size_t middle = (low + high) / 2;
+
+		*(a->bounds.at[middle] <= value ? &low : &high) = middle;
+	}
+	row->words[low]++;
 }
 
 static int64_t deviation(const uint64_t *words)

@@ -56,8 +56,11 @@ struct tallies {
 void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
 		  struct names *names);
 void tallies_free(struct tallies *all);
-void tallies_add(void *all, const struct aggregation *a, const char *key, size_t bucket,
-		 const uint64_t *words);
+bool tallies_add(void *all, const struct aggregation *a, const char *key, size_t bucket,
+		 const uint64_t *words, bool may_wait);
+
+/* Adds one value to a distribution that has no keys. */
+void tallies_measure(struct tallies *all, const struct aggregation *a, int64_t value);
 
 /* Brings every tally up to date. */
 void tallies_collect(struct tallies *all);
