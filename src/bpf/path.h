@@ -1,6 +1,7 @@
 /* path.h - names for files: paths across mounts, and what is behind a descriptor. */
 #pragma once
 
+#include "bpf/inet.h"
 #include "bpf/party.h"
 #include "bpf/string.h"
 
@@ -124,26 +125,11 @@ struct unix_sock {
 	struct sock *peer;
 } CORE;
 
-#define DW_AF_UNIX 1
-#define DW_AF_INET 2
-#define DW_AF_INET6 10
-
 /* Adds "ADDRESS:PORT" at offset `at`. `address` is where its 4 or 16 bytes are. */
 DW_ROUTINE long dw_add_endpoint(struct dw_str *out, __u64 at, __u64 address, __u64 port, __u64 six)
 {
-	if (!out)
-		return -1;
-
-	__u64 *args = out->work + 4;
-	char *text = out->b + DW_STR_MAX;
-
-	args[0] = address;
-	args[1] = port;
-	if (six)
-		bpf_snprintf(text, 64, "[%pI6c]:%u", args, 16);
-	else
-		bpf_snprintf(text, 64, "%pI4:%u", args, 16);
-	return dw_add(out, at, text);
+	at = dw_add_inet(out, dw_add(out, at, six ? "[" : ""), address, six);
+	return dw_add_number(out, dw_add(out, at, six ? "]:" : ":"), port, 10);
 }
 
 /* Adds the name of a Unix socket, with "@" before an abstract one. */

@@ -8,6 +8,7 @@
 #include "bpf/cgroup.h"
 #include "bpf/cmdline.h"
 #include "bpf/dtrace.h"
+#include "bpf/inet.h"
 #include "bpf/party.h"
 #include "bpf/path.h"
 #include "bpf/record.h"
@@ -123,6 +124,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_fault) \
 	each(dw_fdname) \
 	each(dw_index) \
+	each(dw_inet_ntop) \
 	each(dw_kernel_stack) \
 	each(dw_lltostr) \
 	each(dw_member) \
@@ -146,6 +148,9 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_strrchr) \
 	each(dw_strstr) \
 	each(dw_substr) \
+	each(dw_swap16) \
+	each(dw_swap32) \
+	each(dw_swap64) \
 	each(dw_threadname) \
 	each(dw_tolower) \
 	each(dw_toupper) \
