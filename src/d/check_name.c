@@ -80,11 +80,23 @@ static struct node *read_value(struct checker *c, const struct node *at,
 	return convert(c, args[0], t);
 }
 
+/* this->sainfo.port, where a field is declared with that whole name; else NULL. */
+static struct node *dotted_field(struct checker *c, const struct node *n)
+{
+	struct node whole = *n->a;
+
+	whole.text = arena_printf(c->arena, "%s.%s", n->a->text, n->text);
+	return find_bound(c, DECL_FIELD, whole.text) ? check_field(c, &whole) : NULL;
+}
+
 /* A script's own names come first, so that a provider can gain a value without breaking it. */
 struct node *check_probe_value(struct checker *c, const struct node *n)
 {
 	const char *name = spelling(c, n);
 
+	if (n->kind == N_MEMBER && n->op == '.' && n->a->kind == N_NAME &&
+	    n->a->scope == SCOPE_THIS)
+		return dotted_field(c, n);
 	if (!name || (n->kind == N_NAME && (bound_parameter(c, name) || find_variable(c, n))))
 		return NULL;
 	each_value(v, c->class) if (streq(v->name, name)) return read_value(c, n, v);

@@ -234,6 +234,9 @@ static void field(struct parser *p, struct decl *d)
 		d->name = parser_expect(p, T_NAME, "the name of the field").text;
 	else
 		d->name = raw_word(p, "a suffix, such as _child");
+	if (d->kind == DECL_FIELD && parser_accept(p, '.'))
+		d->name = arena_printf(p->arena, "%s.%s", d->name,
+				       parser_expect(p, T_NAME, "the name of a member").text);
 	if (parser_accept_word(p, "on"))
 		probes(p, d);
 	words(p, d);
