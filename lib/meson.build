@@ -3,6 +3,7 @@ library_files = files(
   'call.d',
   'proc.d',
   'sched.d',
+  'net.d',
 )
 
 foreach table : ['errno', 'priv', 'signal']

@@ -1,5 +1,6 @@
 /* syscall:::entry and syscall:::return. */
 #include "provider/call.bpf.h"
+#include "provider/message.bpf.h"
 #include "provider/syscall.h"
 
 DW_SETTINGS(struct syscall_settings, settings);
@@ -195,4 +196,4 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(call_file) DW_KEEP(call_restarted));
+DW_PROVIDER(DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(call_file) DW_KEEP(call_restarted));

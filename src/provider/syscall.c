@@ -16,6 +16,10 @@
 
 static const struct probe_value common_values[] = {
 	{ "callfile", "string", FROM_ROUTINE, 0, "call_file" },
+	{ "msgbytes", "long", FROM_ROUTINE, 0, "message_bytes" },
+	{ "msgfamily", "int", FROM_ROUTINE, 0, "message_family" },
+	{ "msgaddr", "string", FROM_ROUTINE, 0, "message_address" },
+	{ "msgport", "int", FROM_ROUTINE, 0, "message_port" },
 	{ "arg6", "long", FROM_ARG, 0 },
 	{ "arg7", "long", FROM_ARG, 0 },
 	{ "arg8", "long", FROM_ARG, 0 },
@@ -74,7 +78,10 @@ static int choose(struct hooks *h, struct diag *d)
 		.reads_input = hooks_reads_at(h, "callpath", AT_ENTRY) ||
 			       hooks_reads_at(h, READS_USER_MEMORY, AT_ENTRY),
 	};
+	struct message_calls messages = { calls_find("sendto"), calls_find("sendmsg"),
+					  calls_find("recvfrom"), calls_find("recvmsg") };
 
+	hooks_configure(h, "message_calls", &messages, sizeof(messages));
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
 				   hooks_enabled(h, SYSCALL_PROBE(calls->execveat, 1)));

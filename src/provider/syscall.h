@@ -7,3 +7,8 @@ struct syscall_settings {
 	unsigned names_closed; /* remember at its entry what close(2) closes */
 	unsigned reads_input;  /* an entry clause reads the caller's memory */
 };
+
+/* The ids of the calls that message.bpf.h knows. */
+struct message_calls {
+	unsigned sendto, sendmsg, recvfrom, recvmsg;
+};

@@ -1,0 +1,57 @@
+/* Address families, protocols and TCP's states: FreeBSD's names, Linux's numbers. */
+
+inline int AF_UNSPEC = 0;
+inline int AF_UNIX = 1;
+inline int AF_INET = 2;
+inline int AF_INET6 = 10;
+inline int AF_NETLINK = 16;
+inline int AF_PACKET = 17;
+inline string address_family_string[int family] = {
+	0: "AF_UNSPEC", 1: "AF_UNIX", 2: "AF_INET", 10: "AF_INET6",
+	16: "AF_NETLINK", 17: "AF_PACKET",
+	default: strjoin("AF_", lltostr(family)),
+};
+
+inline int IPPROTO_ICMP = 1;
+inline int IPPROTO_TCP = 6;
+inline int IPPROTO_UDP = 17;
+inline int IPPROTO_ICMPV6 = 58;
+inline int IPPROTO_UDPLITE = 136;
+
+inline int TH_FIN = 0x01;
+inline int TH_SYN = 0x02;
+inline int TH_RST = 0x04;
+inline int TH_PUSH = 0x08;
+inline int TH_ACK = 0x10;
+inline int TH_URG = 0x20;
+
+inline int TCPS_ESTABLISHED = 1;
+inline int TCPS_SYN_SENT = 2;
+inline int TCPS_SYN_RECEIVED = 3;
+inline int TCPS_FIN_WAIT_1 = 4;
+inline int TCPS_FIN_WAIT_2 = 5;
+inline int TCPS_TIME_WAIT = 6;
+inline int TCPS_CLOSED = 7;
+inline int TCPS_CLOSE_WAIT = 8;
+inline int TCPS_LAST_ACK = 9;
+inline int TCPS_LISTEN = 10;
+inline int TCPS_CLOSING = 11;
+inline string tcp_state_string[int state] = {
+	1: "ESTABLISHED", 2: "SYN_SENT", 3: "SYN_RCVD", 4: "FIN_WAIT_1",
+	5: "FIN_WAIT_2", 6: "TIME_WAIT", 7: "CLOSED", 8: "CLOSE_WAIT",
+	9: "LAST_ACK", 10: "LISTEN", 11: "CLOSING",
+	default: strjoin("UNKNOWN(", strjoin(lltostr(state), ")")),
+};
+
+/* The values of `resend` at the mib probes. */
+inline string resend_string[int resend] = {
+	1: "SYN", 2: "SYN-ACK", 3: "fast", 4: "loss probe", 5: "timeout",
+	6: "path MTU", 7: "not sent", 8: "keepalive", 9: "zero window",
+	default: "",
+};
+
+/* At a network probe: the addresses as they are written before a port. */
+inline string bracketed_laddr =
+	ipversion == 6 ? strjoin("[", strjoin(laddr, "]")) : laddr;
+inline string bracketed_raddr =
+	ipversion == 6 ? strjoin("[", strjoin(raddr, "]")) : raddr;

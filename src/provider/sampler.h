@@ -1,0 +1,18 @@
+/* sampler.h - fires the mib probes that have no hook, from each network namespace's counters.
+ *
+ * A filter on processes selects the namespaces in which a matching process lives. */
+#pragma once
+
+#include "load/provider.h"
+
+/* Start with a zeroed one. */
+struct sampler {
+	struct sampled *namespaces;
+	unsigned files; /* a bit for each of counter_files that has an enabled probe */
+	uint64_t next_search;
+};
+
+/* Takes the first sample, against which the next is compared. */
+void sampler_start(struct sampler *s, struct hooks *h);
+void sampler_sample(struct sampler *s, struct hooks *h);
+void sampler_free(struct sampler *s);

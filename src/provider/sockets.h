@@ -1,0 +1,18 @@
+/* sockets.h - the C half of flow.bpf.h and owner.bpf.h. */
+#pragma once
+
+#include "base/buf.h"
+#include "load/provider.h"
+#include "provider/flow.h"
+
+/* laddr, lport, raddr, rport and the like: for `more` in a list of values. */
+extern const struct probe_value flow_values[];
+
+/* For `choose`: the hooks that learn who owns a socket. `sites` are those of "on_state". */
+int sockets_choose(struct hooks *h, unsigned sites, struct diag *d);
+
+/* Looks through every process's descriptors for sockets whose owner is not known. */
+int sockets_find_owners(struct hooks *h, struct diag *d);
+
+/* Runs an iterator program to its end, and adds what it wrote. Returns -1 with errno set. */
+int sockets_iterate(struct hooks *h, const char *program, struct buf *out);
