@@ -63,7 +63,7 @@ inline string signal_reason[string cause] = {
 	"namespace-end": "its pid namespace ended with its init",
 	"parent-exit": "its parent ended, and it had set PR_SET_PDEATHSIG",
 	"tracer-exit": "its tracer ended",
-	"session-end": "its session's leader or its job's last parent ended",
+	"session-end": "the owner of its terminal, session or job ended",
 	"hangup": "its terminal hung up",
 	"terminal": "from its terminal",
 	"timer": "its timer expired",

@@ -9,11 +9,17 @@ static struct range add_number(struct buf *b, int64_t n)
 	return r;
 }
 
+/* No user or group has the highest id, which stands for one that is not known. */
+static struct range add_id(struct buf *b, uint32_t id)
+{
+	return add_number(b, id == UINT32_MAX ? -1 : (int64_t)id);
+}
+
 static void add_owner(struct buf *b, struct row *row, const struct dw_who *who)
 {
-	row->uid = add_number(b, who->uid);
+	row->uid = add_id(b, who->uid);
 	buf_add_char(b, '.');
-	row->gid = add_number(b, who->gid);
+	row->gid = add_id(b, who->gid);
 	buf_add_char(b, ' ');
 }
 

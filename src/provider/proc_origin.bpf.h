@@ -18,6 +18,7 @@
 struct signal_info {
 	int number, error, code;
 	__u64 address;
+	int call; /* for SIGSYS */
 };
 
 struct kernfs_node___named {
@@ -261,6 +262,11 @@ DW_ROUTINE long current_call(void)
 	return (long)dw_call_identify(task, regs, number) + 1;
 }
 
+DW_INLINE int current_number(void)
+{
+	return dw_call_number((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+}
+
 DW_INLINE bool is_sending(__u64 call)
 {
 	for (int i = 0; i < PROC_SENDING_CALLS; i++)
@@ -293,12 +299,12 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 		return 0;
 	}
 	o->call = current_call();
-	if (is_sending(o->call) && given.code != SI_KERNEL) {
+	if (signal == SIGSYS && given.code == SYS_SECCOMP && given.call == current_number()) {
+		SET_WORD(o->cause, "seccomp");
+	} else if (is_sending(o->call) && given.code != SI_KERNEL) {
 		SET_WORD(o->cause, "call");
 	} else if (info == SEND_SIG_NOINFO) {
 		find_call_cause(o, signal, o->call ? o->call - 1 : dw_calls.unknown);
-	} else if (signal == SIGSYS && given.code == SYS_SECCOMP) {
-		SET_WORD(o->cause, "seccomp");
 	} else if (BIT_OF(signal) & FAULT_SIGNALS && given.code > 0 && target == sender) {
 		SET_WORD(o->cause, "fault");
 		o->amount = given.code == SI_KERNEL ? 0 : given.address;

@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <time.h>
@@ -178,13 +179,13 @@ static void break_filter(void)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_kill, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
 	must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }));
-	getppid();
+	kill(getpid(), 0);
 }
 
 static void break_strict_mode(void)
@@ -226,6 +227,19 @@ static void leave_orphan(void)
 	_exit(0);
 }
 
+static void trace_and_leave(void)
+{
+	must(ptrace(PTRACE_SEIZE, victim("TRACEE", NULL), 0, PTRACE_O_EXITKILL));
+	_exit(0);
+}
+
+static void lead_and_leave(void)
+{
+	take_terminal();
+	victim("FOLLOWER", NULL);
+	_exit(0);
+}
+
 static void end_namespace(void)
 {
 	must(unshare(CLONE_NEWPID));
@@ -263,6 +277,31 @@ WORKLOAD(die_every_way)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	must_die(victim("PARENT", leave_orphan), 0);
 	must_die(-1, SIGUSR2);
+	must_die(victim("TRACER", trace_and_leave), 0);
+	must_die(-1, SIGKILL);
+	must_die(victim("LEADER", lead_and_leave), 0);
+	must_die(-1, SIGHUP);
+}
+
+static void spin_in_real_time(void)
+{
+	set_limit(RLIMIT_RTTIME, 20000, 20000);
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	spin();
+}
+
+WORKLOAD(die_in_real_time)
+{
+	must_die(victim("REAL_TIME", spin_in_real_time), SIGKILL);
+}
+
+/* SIGUSR1 makes it take a SIGTERM that was sent before it was ready. */
+WORKLOAD(doomed)
+{
+	block_until_told();
+	raise(SIGTERM);
+	say_ready();
+	pause();
 }
 
 static const char *cgroup;
