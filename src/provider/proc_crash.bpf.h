@@ -120,7 +120,7 @@ DW_ROUTINE long id_in_namespace(__u64 address, __u64 id)
 	__u64 first =
 		count > INLINE_EXTENTS ? (__u64)BPF_CORE_READ(map, forward) : (__u64)&map->extent;
 
-	for (__u32 i = 0; i < 4 * INLINE_EXTENTS && i < count; i++) {
+	for (__u64 i = 0; i < 4 * INLINE_EXTENTS && i < count; i++) {
 		struct uid_gid_extent___proc *e =
 			(void *)(first + i * bpf_core_type_size(struct uid_gid_extent___proc));
 		__u32 offset = id - BPF_CORE_READ(e, lower_first);

@@ -178,7 +178,7 @@ DW_ROUTINE long save_sender(struct proc_traced_signal *t, __u64 party)
 
 	struct dw_kin *kin = &t->signal.sender;
 
-	for (int i = 1; i <= PROC_GENERATIONS; i++, kin++) {
+	for (__u64 i = 1; i <= PROC_GENERATIONS; i++, kin++) {
 		__u64 parent = dw_config.ancestry && i < PROC_GENERATIONS
 				       ? dw_member(party, DW_MEMBER_PARENT)
 				       : 0;
