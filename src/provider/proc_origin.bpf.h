@@ -47,8 +47,17 @@ struct mem_cgroup___proc {
 	struct cgroup_subsys_state___proc css;
 } CORE;
 
+struct zone___proc {
+	atomic64_t managed_pages;
+	const char *name;
+} CORE;
+
+struct zoneref___proc {
+	struct zone___proc *zone;
+} CORE;
+
 struct oom_control {
-	void *zonelist;
+	void *zonelist; /* starts with a struct zoneref */
 	struct mem_cgroup___proc *memcg;
 	unsigned long totalpages;
 	struct task_struct___proc *chosen;
@@ -83,6 +92,17 @@ DW_INLINE bool is_being_killed(struct task_struct___proc *task, __u64 target)
 	       BPF_CORE_READ(task, signal, oom_mm);
 }
 
+/* Whether this could be the list of zones in a machine, or a set of nodes, with so many pages. */
+DW_INLINE bool is_zone_list(struct zoneref___proc *first, __u64 pages)
+{
+	struct zone___proc *zone = BPF_CORE_READ(first, zone);
+	const char *name = BPF_CORE_READ(zone, name);
+
+	return (IS_TEXT(name, "Normal") || IS_TEXT(name, "DMA32") || IS_TEXT(name, "DMA") ||
+		IS_TEXT(name, "Movable")) &&
+	       pages >= (__u64)BPF_CORE_READ(zone, managed_pages.counter);
+}
+
 /* Takes the cause from what is at `address`, if that is an OOM killer's state. */
 DW_ROUTINE long read_oom_control(struct proc_origin *o, __u64 address, __u64 target)
 {
@@ -97,7 +117,7 @@ DW_ROUTINE long read_oom_control(struct proc_origin *o, __u64 address, __u64 tar
 	struct mem_cgroup___proc *memcg = BPF_CORE_READ(oc, memcg);
 
 	if (constraint != CONSTRAINT_MEMCG) {
-		if (memcg || (long)BPF_CORE_READ(oc, zonelist) >= 0)
+		if (memcg || !is_zone_list(BPF_CORE_READ(oc, zonelist), pages))
 			return 0;
 		if (constraint)
 			SET_WORD(o->cause, "oom-node");

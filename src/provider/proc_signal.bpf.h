@@ -69,19 +69,24 @@ DW_INLINE __u64 followed_signals(void)
 	return dw_enabled(PROC_COREDUMP) || dw_enabled(PROC_COREDUMP_DIFFERS) ? CORE_SIGNALS : 0;
 }
 
+DW_INLINE struct proc_signal *new_signal(struct proc_key *key)
+{
+	bpf_map_update_elem(signal_table(), key, &unknown_signal, BPF_ANY);
+
+	struct proc_signal *s = bpf_map_lookup_elem(signal_table(), key);
+
+	if (!s)
+		dw_skipped();
+	return s;
+}
+
 /* The record of a signal that the running task is taking now. */
 DW_INLINE struct proc_signal *take_signal(__u32 signal)
 {
 	struct proc_key key = key_of(dw_current(), signal);
 	struct proc_signal *s = bpf_map_lookup_elem(signal_table(), &key);
 
-	if (s && s->state != SURVIVED)
-		return s;
-	bpf_map_update_elem(signal_table(), &key, &unknown_signal, BPF_ANY);
-	s = bpf_map_lookup_elem(signal_table(), &key);
-	if (!s)
-		dw_skipped();
-	return s;
+	return s && s->state != SURVIVED ? s : new_signal(&key);
 }
 
 DW_INLINE __u64 sender_of(struct proc_signal *s)
@@ -221,8 +226,11 @@ DW_ROUTINE long remember_signal(struct dw_fire *fire, struct dw_str *scratch, __
 		note_earlier_sender(&t->signal, old, key.tgid);
 	if (fire->actor)
 		dw_remember_args();
-	if (bpf_map_update_elem(signal_table(), &key, t, BPF_ANY))
-		dw_skipped();
+	/* Linux 6.1 lets no routine give its argument to a map as a value. */
+	if (!old)
+		old = new_signal(&key);
+	if (old)
+		bpf_probe_read_kernel(old, dw_config.ancestry ? sizeof(*t) : sizeof(*old), t);
 	return 0;
 }
 
@@ -371,9 +379,9 @@ DW_HOOK("tp_btf/signal_deliver") int on_delivery(__u64 *ctx)
 DW_INLINE void amend_origin(struct proc_signal *s, __u32 signal)
 {
 	struct task_struct___proc *task = task_at(dw_current());
+	bool is_marked = signal == SIGKILL && BPF_CORE_READ(task, signal, oom_mm);
 
-	if (signal == SIGKILL && IS_TEXT(s->origin.cause, "kernel") &&
-	    BPF_CORE_READ(task, signal, oom_mm))
+	if (is_marked && IS_TEXT(s->origin.cause, "kernel"))
 		SET_WORD(s->origin.cause, "oom");
 	if (bpf_core_field_exists(task->seccomp.mode) && IS_TEXT(s->origin.cause, "unknown") &&
 	    BPF_CORE_READ(task, seccomp.mode) == SECCOMP_MODE_DEAD) {
