@@ -1,15 +1,22 @@
 #include "system/errand.h"
 
+#include "system/file.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
 #include <time.h>
 
+#define GRACE_MS 2000
+#define GRACE_STEP_MS 20
 #define MAX_STUCK 16
 #define STACK_SIZE (256 << 10)
 
 struct errand {
 	void (*work)(void *data);
+	atomic_int tid;	    /* 0 until the thread has run */
 	atomic_bool let_go; /* by one side; the other frees it */
 	max_align_t data[];
 };
@@ -20,6 +27,7 @@ static void *run(void *argument)
 {
 	struct errand *e = argument;
 
+	e->tid = gettid();
 	e->work(e->data);
 	if (atomic_exchange(&e->let_go, true)) {
 		free(e);
@@ -46,10 +54,44 @@ static bool start(pthread_t *thread, struct errand *e)
 	return started;
 }
 
+static bool is_runnable(const struct errand *e)
+{
+	CLEANUP(buf_free) struct buf stat = { 0 };
+	char path[64];
+	int tid = e->tid;
+
+	if (!tid)
+		return true;
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
+
+	const char *end = file_read(path, 256, &stat) == 0 ? strrchr(buf_text(&stat), ')') : NULL;
+
+	return end && starts_with(end, ") R");
+}
+
+static bool join_within(pthread_t thread, unsigned ms)
+{
+	uint64_t end = now_ns() + ms * NS_PER_MS;
+	struct timespec deadline = { (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
+
+	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+/* On a busy machine the thread may only be waiting for a CPU, and then it is not stuck. */
+static bool join(pthread_t thread, const struct errand *e, unsigned timeout_ms)
+{
+	bool joined = join_within(thread, timeout_ms);
+
+	for (unsigned ms = 0; !joined && ms < GRACE_MS; ms += GRACE_STEP_MS) {
+		if (!is_runnable(e))
+			return join_within(thread, 0);
+		joined = join_within(thread, GRACE_STEP_MS);
+	}
+	return joined;
+}
+
 bool errand_run(void (*work)(void *data), void *data, size_t size, unsigned timeout_ms)
 {
-	uint64_t end = now_ns() + timeout_ms * NS_PER_MS;
-	struct timespec deadline = { (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
 	struct errand *e = xcalloc(1, sizeof(*e) + size);
 	pthread_t thread;
 
@@ -59,7 +101,7 @@ bool errand_run(void (*work)(void *data), void *data, size_t size, unsigned time
 		free(e);
 		return false;
 	}
-	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
+	if (!join(thread, e, timeout_ms)) {
 		pthread_detach(thread);
 		if (!atomic_exchange(&e->let_go, true)) {
 			stuck++;
