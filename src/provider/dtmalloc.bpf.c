@@ -359,9 +359,10 @@ DW_INLINE int freed(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 cac
 	return 0;
 }
 
-DW_INLINE __u64 plain(__u64 *ctx, int index)
+/* Some verifiers refuse to load an argument whose type is `const void *`. */
+DW_INLINE __u64 pointer_arg(__u64 *ctx, int index)
 {
-	return dw_address((void *)ctx[index]);
+	return dw_read64(dw_address(ctx) + index * sizeof(*ctx));
 }
 
 /* Newer kernels report a large allocation twice: first from inside the allocator, then for its
@@ -384,30 +385,31 @@ DW_ROUTINE long is_echo(__u64 address, __u64 reported_site, __u64 site)
 
 DW_HOOK("tp_btf/kmalloc") int on_kmalloc(__u64 *ctx)
 {
-	__u64 site = ctx[0];
+	__u64 site = ctx[0], address = pointer_arg(ctx, 1);
 
 	if (is_among(site, settings.cores, settings.wrappers))
 		site = caller_of_allocator(ctx) ?: site;
-	if (ctx[3] > LARGEST_IN_SLAB && is_echo(plain(ctx, 1), ctx[0], site))
+	if (ctx[3] > LARGEST_IN_SLAB && is_echo(address, ctx[0], site))
 		return 0;
-	return allocated(ctx, DTMALLOC_KMALLOC, plain(ctx, 1), ctx[3], site, 0);
+	return allocated(ctx, DTMALLOC_KMALLOC, address, ctx[3], site, 0);
 }
 
 DW_HOOK("tp_btf/kmem_cache_alloc") int on_cache_alloc(__u64 *ctx)
 {
 	struct kmem_cache *cache = (struct kmem_cache *)ctx[2];
 
-	return allocated(ctx, DTMALLOC_CACHE, plain(ctx, 1), cache->size, ctx[0], plain(ctx, 2));
+	return allocated(ctx, DTMALLOC_CACHE, pointer_arg(ctx, 1), cache->size, ctx[0],
+			 dw_address(cache));
 }
 
 DW_HOOK("tp_btf/kfree") int on_kfree(__u64 *ctx)
 {
-	return freed(ctx, DTMALLOC_KMALLOC, plain(ctx, 1), 0);
+	return freed(ctx, DTMALLOC_KMALLOC, pointer_arg(ctx, 1), 0);
 }
 
 DW_HOOK("tp_btf/kmem_cache_free") int on_cache_free(__u64 *ctx)
 {
-	return freed(ctx, DTMALLOC_CACHE, plain(ctx, 1), plain(ctx, 2));
+	return freed(ctx, DTMALLOC_CACHE, pointer_arg(ctx, 1), dw_address((void *)ctx[2]));
 }
 
 /* (address, size, align, start, end, failed). This also fires for vmap and ioremap, which take no
@@ -427,7 +429,8 @@ DW_HOOK("tp_btf/free_vmap_area_noflush") int on_area_free(__u64 *ctx)
 /* (size, align, start, end, gfp, prot, flags, node, caller) */
 DW_HOOK("fexit/__vmalloc_node_range") int on_vmalloc(__u64 *ctx)
 {
-	__u64 address = 0, site = plain(ctx, 8), size = (ctx[0] + PAGE_BYTES - 1) & -PAGE_BYTES;
+	__u64 address = 0, site = pointer_arg(ctx, 8),
+	      size = (ctx[0] + PAGE_BYTES - 1) & -PAGE_BYTES;
 
 	bpf_get_func_ret(ctx, &address);
 	if (is_wrapper(site))
@@ -437,7 +440,7 @@ DW_HOOK("fexit/__vmalloc_node_range") int on_vmalloc(__u64 *ctx)
 
 DW_HOOK("fentry/remove_vm_area") int on_vfree(__u64 *ctx)
 {
-	return freed(ctx, DTMALLOC_VMALLOC, plain(ctx, 0), 0);
+	return freed(ctx, DTMALLOC_VMALLOC, pointer_arg(ctx, 0), 0);
 }
 
 DW_ROUTINE long add_to_total(__u64 origin, __u64 cache, __u64 size)
