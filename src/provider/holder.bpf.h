@@ -16,6 +16,7 @@
 #define MAX_DESCRIPTORS 1024
 #define MAX_CYCLE 16
 
+#define TASK_FREEZABLE 0x2000
 #define OWNER_FLAGS 7ULL
 #define RWSEM_READER_OWNED 1
 #define PIDTYPE_PID 0
@@ -323,13 +324,16 @@ DW_INLINE __u64 kernel_lock_of(struct hold *h, __u64 task)
 /* A rwsem keeps only the reader that came last, who may have left; so no reader is named. */
 DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
 {
-	if (!h)
-		return 0;
+	/* A futex's waiter looks like a lock's, but only it sleeps in this way. */
+	if (!h || BPF_CORE_READ((THREAD *)task, __state) & TASK_FREEZABLE)
+		return false;
 
 	__u64 lock = kernel_lock_of(h, task);
 
-	if (!lock)
-		return (long)h->kind;
+	if (!lock) {
+		h->kind = HOLD_NONE;
+		return false;
+	}
 
 	__u64 owner = dw_read64(lock + (h->kind == HOLD_MUTEX
 						? OFFSET(struct mutex___owner, owner)
@@ -339,7 +343,9 @@ DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
 		h->kind = HOLD_RWSEM_READERS;
 	else
 		h->holder = live_thread(owner & ~OWNER_FLAGS);
-	return true;
+	if (h->kind != HOLD_RWSEM_READERS && !h->holder)
+		h->kind = HOLD_NONE;
+	return h->kind != HOLD_NONE;
 }
 
 /* A POSIX lock belongs to a table of descriptors, and any other to an open file. */
