@@ -1,4 +1,4 @@
-/* What `dwatch execve` watches. The tag is the parent's, the rest the child's. */
+/* For `dwatch execve`. The tag is the parent's, and the rest the child's. */
 field caller_execname on proc:::exec-rename "the name before the exec" =
 	curproc->execname;
 process 0 on proc:::exec-rename "the new program" = subject;
@@ -17,7 +17,7 @@ inline int signal_dumps[int signal] =
 /* What the processor refused, by 16 times the signal plus its si_code. */
 inline string fault_string[int fault] = {
 	16 * SIGBUS + 1: "misaligned access",
-	16 * SIGBUS + 2: "access beyond the end of a mapped file, or an I/O error",
+	16 * SIGBUS + 2: "access beyond the end of a mapped file, or bad I/O",
 	16 * SIGBUS + 4: "hardware memory error",
 	16 * SIGFPE + 1: "integer division by zero or overflow",
 	16 * SIGFPE + 2: "integer overflow",
@@ -50,13 +50,14 @@ inline string signal_reason[string cause] = {
 	"seccomp": strjoin("seccomp forbids ", strjoin(signal_call, "(2)")),
 	"cpu-limit": strjoin("over its CPU limit, RLIMIT_CPU, of ",
 	    strjoin(lltostr(signal_amount), " s")),
-	"rttime-limit": strjoin("over its real-time CPU limit, RLIMIT_RTTIME, of ",
+	"rttime-limit": strjoin(
+	    "over its real-time CPU limit, RLIMIT_RTTIME, of ",
 	    strjoin(lltostr(signal_amount), " us")),
 	"file-limit": strjoin("over its file size limit, RLIMIT_FSIZE, of ",
 	    strjoin(lltostr(signal_amount), " bytes")),
 	"cgroup-kill": strjoin("by cgroup.kill of ", signal_cgroup),
-	"oom-cgroup": strjoin("by the OOM killer, at the memory limit of cgroup ",
-	    signal_cgroup),
+	"oom-cgroup": strjoin(
+	    "by the OOM killer, at the memory limit of cgroup ", signal_cgroup),
 	"oom-machine": "by the OOM killer, as the machine is out of memory",
 	"oom-node": "by the OOM killer, as its NUMA nodes are out of memory",
 	"oom": "by the OOM killer",

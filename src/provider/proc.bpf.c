@@ -155,6 +155,13 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	return 0;
 }
 
+/* Padded with zeroes, so that names compare as words. Not every kernel's own helper does that. */
+DW_INLINE void read_name(void *name)
+{
+	__builtin_memset(name, 0, DW_NAME_MAX);
+	bpf_core_read_str(name, DW_NAME_MAX, &((struct task_struct *)dw_current())->comm);
+}
+
 /* Exec always renames the task, and this comes just before. */
 DW_HOOK("tp_btf/task_rename") int on_rename(__u64 *ctx)
 {
@@ -162,7 +169,7 @@ DW_HOOK("tp_btf/task_rename") int on_rename(__u64 *ctx)
 		dw_address((void *)ctx[0]) == dw_current() ? exec_note(true) : NULL;
 
 	if (note)
-		bpf_get_current_comm(note->old_name, sizeof(note->old_name));
+		read_name(note->old_name);
 	return 0;
 }
 
@@ -172,7 +179,7 @@ DW_ROUTINE long renaming_caller(void)
 	struct exec_note *note = exec_note(false);
 	__u64 parent = dw_member(dw_current(), DW_MEMBER_PARENT), name[2];
 
-	bpf_get_current_comm(name, sizeof(name));
+	read_name(name);
 	if (!note ||
 	    (name[0] == ((__u64 *)note->old_name)[0] && name[1] == ((__u64 *)note->old_name)[1]))
 		return 0;

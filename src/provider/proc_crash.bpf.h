@@ -170,7 +170,8 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	c->exe_mode = BPF_CORE_READ(inode, i_mode);
 	c->exe_uid = BPF_CORE_READ((struct inode___crash *)inode, i_uid.val);
 	c->exe_gid = BPF_CORE_READ((struct inode___crash *)inode, i_gid.val);
-	dw_file_name(text, (__u64)exe, (__u64)task);
+	dw_dentry_name(text, (__u64)BPF_CORE_READ(exe, f_path.mnt),
+		       (__u64)BPF_CORE_READ(exe, f_path.dentry), (__u64)task);
 	bpf_probe_read_kernel_str(c->exe, sizeof(c->exe), text->b);
 
 	struct vfsmount *mnt = BPF_CORE_READ(fs, root.mnt);
@@ -216,13 +217,14 @@ DW_ROUTINE long gather_process(struct proc_crash *c)
 	return bpf_probe_read_kernel(c->auxv, sizeof(c->auxv), &mm->saved_auxv);
 }
 
-/* For the running task. If several threads crash at once, only the first is told of. */
-DW_ROUTINE long post_crash(struct proc_signal *s, __u64 signal)
+/* For the running task. If several threads crash at once, only the first is told of. This is
+ * inline because calls may nest only 8 deep. */
+DW_INLINE long post_crash(struct proc_signal *s, __u64 signal)
 {
 	struct proc_key key = key_of(dw_current(), 0);
 	char nothing = 0;
 
-	if (!s || bpf_map_update_elem(&crashes, &key, &nothing, BPF_NOEXIST))
+	if (bpf_map_update_elem(&crashes, &key, &nothing, BPF_NOEXIST))
 		return 0;
 
 	struct proc_crash *c = (struct proc_crash *)dw_scratch();

@@ -188,16 +188,15 @@ DW_INLINE bool find_exit_cause(struct proc_origin *o, __u64 signal, __u64 info, 
 {
 	struct task_struct *self = (struct task_struct *)dw_current();
 	struct task_struct___proc *task = task_at(target);
+	bool is_forced = signal == SIGKILL && info == SEND_SIG_PRIV;
 
 	if (info == SEND_SIG_NOINFO && (__u64)BPF_CORE_READ(task, pdeath_signal) == signal)
 		SET_WORD(o->cause, "parent-exit");
 	else if (signal == SIGHUP)
 		SET_WORD(o->cause, "session-end");
-	else if (signal != SIGKILL || info != SEND_SIG_PRIV)
-		return false;
-	else if (BPF_CORE_READ(task, ptrace) && BPF_CORE_READ(task, parent) == self)
+	else if (is_forced && BPF_CORE_READ(task, ptrace) && BPF_CORE_READ(task, parent) == self)
 		SET_WORD(o->cause, "tracer-exit");
-	else if (innermost_number(BPF_CORE_READ(self, group_leader, thread_pid)) == 1)
+	else if (is_forced && innermost_number(BPF_CORE_READ(self, group_leader, thread_pid)) == 1)
 		SET_WORD(o->cause, "namespace-end");
 	else
 		return false;

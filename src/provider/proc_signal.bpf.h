@@ -245,12 +245,9 @@ DW_INLINE __u64 handler_of(__u64 target, __u64 signal)
 }
 
 /* Returns the address of a word if the sending already shows that the target lives on; else 0. */
-DW_ROUTINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, __u64 result,
-				   __u64 to_group)
+DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, __u64 result,
+				  __u64 to_group)
 {
-	if (!fire)
-		return 0;
-
 	__u64 target = fire->subject, signal = fire->arg[PROC_ARG_SIGNAL];
 	__u32 flags = BPF_CORE_READ(task_at(target), signal, flags);
 
@@ -326,11 +323,8 @@ DW_HOOK("tp_btf/signal_generate") int on_send(__u64 *ctx)
 }
 
 /* The same as the running task takes the signal. */
-DW_ROUTINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
+DW_INLINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
 {
-	if (!fire || !s)
-		return 0;
-
 	__u64 signal = fire->arg[PROC_ARG_SIGNAL], handler = handler_of(dw_current(), signal);
 	__u32 flags = BPF_CORE_READ(task_at(dw_current()), signal, flags);
 	bool is_told = s->state == BLOCKED;

@@ -51,7 +51,7 @@ static void ignoring(void)
 
 static void catching(void)
 {
-	signal(SIGSEGV, exit_quietly);
+	set_handler(SIGSEGV, exit_quietly);
 	touch_nothing();
 }
 

@@ -43,7 +43,7 @@ static void block_until_told(void)
 {
 	set_blocked(SIG_BLOCK, SIGTERM);
 	set_blocked(SIG_BLOCK, SIGRTMIN);
-	signal(SIGUSR1, unblock);
+	set_handler(SIGUSR1, unblock);
 }
 
 static void raise_again(int number)
@@ -54,12 +54,12 @@ static void raise_again(int number)
 
 static void catch_and_raise(void)
 {
-	signal(SIGINT, raise_again);
+	set_handler(SIGINT, raise_again);
 }
 
 static void catch_term(void)
 {
-	signal(SIGTERM, exit_quietly);
+	set_handler(SIGTERM, exit_quietly);
 	signal(SIGHUP, SIG_IGN);
 }
 

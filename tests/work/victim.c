@@ -50,6 +50,11 @@ void set_limit(int resource, unsigned long soft, unsigned long hard)
 	must(setrlimit(resource, &(struct rlimit){ soft, hard }));
 }
 
+void set_handler(int signal, void (*handler)(int))
+{
+	must(sigaction(signal, &(struct sigaction){ .sa_handler = handler }, NULL));
+}
+
 void set_blocked(int how, int signal)
 {
 	sigset_t set;

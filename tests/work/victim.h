@@ -15,6 +15,7 @@ pid_t victim(const char *name, void (*prepare)(void));
 int must_die(pid_t pid, int signal);
 
 void set_limit(int resource, unsigned long soft, unsigned long hard);
+void set_handler(int signal, void (*handler)(int));
 void set_blocked(int how, int signal);
 void put_text(const char *path, const char *text);
 void exit_quietly(int signal);
