@@ -370,7 +370,24 @@ static void put(const char *directory, const char *file, const char *text)
 	close(fd);
 }
 
-/* Spins in the cgroup DIRECTORY, with a quota of 5 ms in every 100. */
+static long times_throttled(const char *directory)
+{
+	char path[256], text[1024] = "";
+
+	snprintf(path, sizeof(path), "%s/cpu.stat", directory);
+
+	int fd = (int)must(open(path, O_RDONLY));
+
+	must(read(fd, text, sizeof(text) - 1));
+	close(fd);
+
+	const char *line = strstr(text, "nr_throttled ");
+
+	return must(line ? number_arg(strchr(line, ' ')) : -1);
+}
+
+/* Spins in the cgroup DIRECTORY, with a quota of 5 ms in every 100, until that has run out often.
+ */
 WORKLOAD(throttled)
 {
 	if (access("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", F_OK) == 0)
@@ -382,7 +399,8 @@ WORKLOAD(throttled)
 
 	if (!pid) {
 		put(args[0], "cgroup.procs", "0");
-		spin(50);
+		for (long ms = 1; times_throttled(args[0]) < 5; ms++)
+			spin(ms);
 		_exit(0);
 	}
 	waitpid(pid, NULL, 0);
