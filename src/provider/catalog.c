@@ -153,15 +153,15 @@ static bool split(struct arena *a, const char *description, struct pattern *out)
 	return !text;
 }
 
-static int none_found(struct listing *l, const char *description, struct diag *d)
+static int none_found(struct listing l, const char *description, struct diag *d)
 {
 	struct nearest near = { .typed = "" };
-	const struct pattern *w = &l->pattern;
+	const struct pattern *w = &l.pattern;
 
-	l->near = &near;
-	search(l, false, d);
+	l.near = &near;
+	search(&l, false, d);
 	if (*w->provider)
-		search(l, true, d);
+		search(&l, true, d);
 	if (streq(w->provider, "syscall") && *w->function &&
 	    (!*w->name || has_word("entry return", w->name)))
 		return diag_fail(d, "unknown system call '%s'%s", w->function,
@@ -192,5 +192,5 @@ int catalog_match(struct catalog *c, const char *description, probes *out, struc
 				 description, l.matches, most_probes(l.overfull), l.overfull->name);
 	if (l.matches)
 		return 0;
-	return c->reach == REACH_STABLE ? -1 : none_found(&l, description, d);
+	return c->reach == REACH_STABLE ? -1 : none_found(l, description, d);
 }
