@@ -63,6 +63,7 @@ sources = files(
   'd/type.c',
   'load/collect.c',
   'load/copies.c',
+  'load/excerpt.c',
   'load/hooks.c',
   'load/link.c',
   'load/maps.c',

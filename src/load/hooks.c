@@ -3,9 +3,14 @@
 
 #include "base/buf.h"
 #include "base/embedded.h"
+#include "load/excerpt.h"
+#include "system/file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -122,6 +127,9 @@ void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const ch
 			 "it, "
 			 "such as your distribution's own",
 			 u.kind->noun ? u.kind->noun : "iterator", u.target, h->provider->name);
+	/* With a target of its own, libbpf need not read the kernel's BTF. prepare_load() undoes
+	 * it. */
+	bpf_program__set_attach_target(u.program, INT_MAX, NULL);
 	bpf_program__set_autoload(u.program, true);
 	vec_push(&h->tracer->arena, &h->uses, u);
 }
@@ -243,6 +251,8 @@ static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *
 {
 	vec_each(u, &loading->uses) {
 		if (u->program == program) {
+			opts->attach_prog_fd = 0;
+
 			int result =
 				streq(u->kind->section, COPIED) ? copies_load(loading, u, opts) : 0;
 
@@ -290,10 +300,12 @@ static int explain_refusal(struct hooks *h, int error)
 			 h->provider->name, strerror(error), (int)(end - start), start);
 }
 
-static int open_object(struct hooks *h)
+static int open_object(struct hooks *h, int types)
 {
+	const char *path = arena_printf(&h->tracer->arena, "/proc/self/fd/%d", types);
 	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o", h->provider->name);
-	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = h->provider->name);
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = h->provider->name,
+		    .btf_custom_path = access(path, R_OK) == 0 ? path : NULL);
 	struct bpf_program *program;
 
 	register_kinds();
@@ -301,7 +313,8 @@ static int open_object(struct hooks *h)
 		if (streq(e->name, file))
 			h->object =
 				bpf_object__open_mem(e->start, (size_t)(e->end - e->start), &opts);
-	if (!h->object)
+	if (!h->object || (opts.btf_custom_path && excerpt_write(types, hooks_kernel(h)->btf,
+								 bpf_object__btf(h->object)) < 0))
 		return explain_refusal(h, errno);
 	bpf_object__for_each_program(program, h->object)
 		bpf_program__set_autoload(program, false);
@@ -311,9 +324,10 @@ static int open_object(struct hooks *h)
 
 static int load(struct hooks *h, bool tracks_processes)
 {
+	CLEANUP(close_fd) int types = memfd_create("types", MFD_CLOEXEC);
 	const struct dw_config *c = &h->config;
 
-	if (open_object(h) < 0)
+	if (open_object(h, types) < 0)
 		return -1;
 	if (tracks_processes && c->marking)
 		hooks_use(h, "dw_on_fork", 0);

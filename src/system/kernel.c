@@ -1,10 +1,14 @@
 #include "system/kernel.h"
 
+#include "system/file.h"
+
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,12 +16,30 @@
 #define BTF_PATH BTF_DIRECTORY "vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
+/* Where the kernel lets the file be mapped, that saves one of two copies. */
+static struct btf *read_btf(void)
+{
+	CLEANUP(close_fd) int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return NULL;
+
+	void *bytes = mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return btf__parse_raw(BTF_PATH);
+
+	struct btf *btf = btf__new(bytes, (uint32_t)st.st_size);
+
+	munmap(bytes, (size_t)st.st_size);
+	return btf;
+}
+
 const struct btf *kernel_btf(struct kernel *k, struct diag *d)
 {
-	if (k->btf)
-		return k->btf;
-	if (access(BTF_PATH, R_OK) == 0)
-		k->btf = btf__parse_raw(BTF_PATH);
+	if (!k->btf)
+		k->btf = read_btf();
 	if (!k->btf)
 		diag_set(d, false,
 			 "cannot read the kernel's type information (BTF) from " BTF_PATH

@@ -1,0 +1,98 @@
+#include "load/excerpt.h"
+
+#include "base/arena.h"
+
+#include <search.h>
+#include <unistd.h>
+
+struct excerpt {
+	struct arena arena;
+	const struct btf *kernel;
+	uint32_t *new_ids;     /* by the kernel's id; 0 for a type that is not taken */
+	VEC(uint32_t) old_ids; /* in the order of the new ones */
+};
+
+static bool can_be_named(const struct btf_type *t)
+{
+	return t->name_off && (btf_is_composite(t) || btf_is_any_enum(t) || btf_is_typedef(t));
+}
+
+static uint32_t take(struct excerpt *e, uint32_t id)
+{
+	if (id && !e->new_ids[id]) {
+		vec_push(&e->arena, &e->old_ids, id);
+		e->new_ids[id] = (uint32_t)e->old_ids.count;
+	}
+	return e->new_ids[id];
+}
+
+/* struct task_struct___sched stands for struct task_struct. */
+static void take_named(struct excerpt *e, const struct btf *own)
+{
+	struct hsearch_data names = { 0 };
+	ENTRY *found;
+
+	if (!hcreate_r(2 * (size_t)btf__type_cnt(own), &names))
+		return;
+	for (uint32_t id = 1; id < btf__type_cnt(own); id++) {
+		const struct btf_type *t = btf__type_by_id(own, id);
+		const char *name = btf__name_by_offset(own, t->name_off),
+			   *end = strstr(name, "___");
+
+		if (can_be_named(t))
+			hsearch_r(
+				(ENTRY){ arena_strndup(&e->arena, name,
+						       end ? (size_t)(end - name) : strlen(name)) },
+				ENTER, &found, &names);
+	}
+	for (uint32_t id = 1, count = btf__type_cnt(e->kernel); id < count; id++) {
+		const struct btf_type *t = btf__type_by_id(e->kernel, id);
+
+		if (can_be_named(t) &&
+		    hsearch_r((ENTRY){ (char *)btf__name_by_offset(e->kernel, t->name_off) }, FIND,
+			      &found, &names))
+			take(e, id);
+	}
+	hdestroy_r(&names);
+}
+
+/* Takes what a copied type is made of. CO-RE never looks through a pointer. */
+static void take_parts(struct excerpt *e, struct btf_type *t)
+{
+	if (btf_is_composite(t)) {
+		for (int i = 0; i < btf_vlen(t); i++)
+			btf_members(t)[i].type = take(e, btf_members(t)[i].type);
+	} else if (btf_is_array(t)) {
+		btf_array(t)->type = take(e, btf_array(t)->type);
+		btf_array(t)->index_type = take(e, btf_array(t)->index_type);
+	} else if (btf_is_ptr(t)) {
+		t->type = 0;
+	} else if (btf_is_mod(t) || btf_is_typedef(t)) {
+		t->type = btf_is_func_proto(btf__type_by_id(e->kernel, t->type)) ? 0
+										 : take(e, t->type);
+	}
+}
+
+int excerpt_write(int fd, const struct btf *kernel, const struct btf *own)
+{
+	struct excerpt e = { .kernel = kernel,
+			     .new_ids = xcalloc(btf__type_cnt(kernel), sizeof(uint32_t)) };
+	struct btf *out = btf__new_empty();
+	int id = out ? 0 : -1;
+	uint32_t size = 0;
+
+	take_named(&e, own);
+	for (size_t i = 0; id >= 0 && i < e.old_ids.count; i++) {
+		id = btf__add_type(out, kernel, btf__type_by_id(kernel, e.old_ids.at[i]));
+		if (id > 0)
+			take_parts(&e, (struct btf_type *)btf__type_by_id(out, (uint32_t)id));
+	}
+
+	const void *bytes = id > 0 ? btf__raw_data(out, &size) : NULL;
+	int result = bytes && write(fd, bytes, size) == size ? 0 : -1;
+
+	btf__free(out);
+	free(e.new_ids);
+	arena_release(&e.arena);
+	return result;
+}
