@@ -126,7 +126,7 @@ struct unix_sock {
 } CORE;
 
 /* Adds "ADDRESS:PORT" at offset `at`. `address` is where its 4 or 16 bytes are. */
-DW_ROUTINE long dw_add_endpoint(struct dw_str *out, __u64 at, __u64 address, __u64 port, __u64 six)
+DW_INLINE long dw_add_endpoint(struct dw_str *out, __u64 at, __u64 address, __u64 port, __u64 six)
 {
 	at = dw_add_inet(out, dw_add(out, at, six ? "[" : ""), address, six);
 	return dw_add_number(out, dw_add(out, at, six ? "]:" : ":"), port, 10);
@@ -155,7 +155,7 @@ DW_INLINE long dw_add_unix_name(struct dw_str *out, long at, struct unix_sock *s
 }
 
 /* Adds what a struct sock is connected to: " tcp 127.0.0.1:5000 -> 127.0.0.1:80". */
-DW_ROUTINE long dw_add_socket(struct dw_str *out, __u64 at, __u64 address)
+DW_INLINE long dw_add_socket(struct dw_str *out, __u64 at, __u64 address)
 {
 	struct sock *sk = (struct sock *)address;
 	struct sock_common *c = (struct sock_common *)address;
