@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 #define NAMED_NAMESPACES "/run/netns"
-#define SEARCH_SHARE 50 /* looking for namespaces takes at most one part in this many of the time  \
-			 */
+#define SEARCH_SHARE 50 /* searches take at most one part in this many of the time */
 #define PATIENCE_MS 500
 
 /* The open files keep the namespace alive, so it is let go once nothing else is seen to. */

@@ -8,6 +8,7 @@
 #include <signal.h>
 
 #define MARKED 777 /* bytes of payload; only a packet that is as long is lost in the middle */
+#define STATE_CLOSED 7
 
 #define await(condition)                                                                           \
 	while (!(condition))                                                                       \
@@ -232,4 +233,49 @@ WORKLOAD(lossy_before)
 	resend_needlessly(c);
 	tell("RESENT", "%u", info(c.server).tcpi_total_retrans - before);
 	pause();
+}
+
+/* pour MEGABYTES: over loopback, in the network namespace that it is started in. */
+WORKLOAD(pour)
+{
+	static char block[1 << 16];
+
+	host = "127.0.0.1";
+
+	struct connection c = connect_on(7020);
+
+	if (!fork_as("READER")) {
+		close(c.server);
+		while (must(read(c.client, block, sizeof(block))))
+			continue;
+		exit(0);
+	}
+	close(c.client);
+	for (long i = 0; i < number_arg(args[0]) * 16; i++)
+		must(write(c.server, block, sizeof(block)));
+	must(shutdown(c.server, SHUT_WR));
+	await(info(c.server).tcpi_state == STATE_CLOSED);
+	await_children();
+}
+
+/* A connection whose keepalive probes go unanswered, and then one that is reset. */
+WORKLOAD(silence)
+{
+	host = "127.0.0.1";
+	enter_own_network();
+
+	struct connection c = connect_on(7021);
+
+	drop_all(c.client);
+	set_option(c.server, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+	set_option(c.server, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+	set_option(c.server, IPPROTO_TCP, TCP_KEEPCNT, 1);
+	set_option(c.server, SOL_SOCKET, SO_KEEPALIVE, 1);
+	must(read(c.server, bytes, 1) < 0 && errno == ETIMEDOUT ? 0 : -1);
+	drop_none(c.client);
+	c = connect_on(7022);
+	must(setsockopt(c.client, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+			sizeof(struct linger)));
+	close(c.client);
+	must(read(c.server, bytes, 1) < 0 && errno == ECONNRESET ? 0 : -1);
 }
