@@ -310,7 +310,7 @@ static void fill_event(struct checker *c, const struct decl *d)
 
 	if (update)
 		vec_push(c->arena, &c->clause->body, update);
-	if (update && update->kind == N_UPDATE)
+	if (update && (update->kind == N_GUARD ? update->list.at[0] : update)->kind == N_UPDATE)
 		return;
 	c->clause->is_event = c->clause->is_filtered = true;
 	if (c->world->wants_fields)

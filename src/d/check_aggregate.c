@@ -299,6 +299,7 @@ struct node *check_histogram(struct checker *c, const struct decl *knob)
 	struct node call = { N_CALL, knob->place, .text = "histogram", .list = { &measure, 1, 1 } };
 	struct node *calls[] = { &call };
 	struct aggregation *a = find_or_add(c, &call, own_name(c), 0);
+	struct node guard = { N_GUARD, .type = &type_void };
 
 	a->knob = knob;
 	a->has_owner_keys = false;
@@ -306,10 +307,15 @@ struct node *check_histogram(struct checker *c, const struct decl *knob)
 	struct node *update = make_update(c, &call, a, &(nodes){ 0 }, &(nodes){ calls, 1, 1 });
 	struct action action = { ACTION_MEASURE };
 
-	if (!c->world->filters_text && !c->world->counts_events)
-		return update;
-	vec_push(c->arena, &action.aggregations, a);
-	return make_action(c, &call, action, (nodes){ update->list.at, 1, 1 });
+	if (c->world->filters_text || c->world->counts_events) {
+		vec_push(c->arena, &action.aggregations, a);
+		update = make_action(c, &call, action, (nodes){ update->list.at, 1, 1 });
+	}
+	/* A measure below 0 is one that is not known. */
+	guard.a = check_binary(c, &call, T_AT_LEAST, check(c, measure),
+			       make_number(c, &call, &type_long, 0));
+	vec_push(c->arena, &guard.list, update);
+	return make_node(c, &call, guard);
 }
 
 static const struct aggregation *named(struct checker *c, const struct node *n)
