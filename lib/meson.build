@@ -4,6 +4,7 @@ library_files = files(
   'proc.d',
   'sched.d',
   'net.d',
+  'io.d',
 )
 
 foreach table : ['errno', 'priv', 'signal']

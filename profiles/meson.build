@@ -10,6 +10,8 @@ profile_files = files(
   'kill',
   'jail',
   'mib',
+  'io',
+  'lock',
   'namei',
   'nanosleep',
   'open',

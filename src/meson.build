@@ -6,6 +6,8 @@ providers = [
   'jail',
   'inet',
   'mib',
+  'io',
+  'lockstat',
   'namei',
   'proc',
   'pid',

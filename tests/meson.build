@@ -27,6 +27,8 @@ work = executable(
     'work/killings.c',
     'work/functions.c',
     'work/jails.c',
+    'work/disk.c',
+    'work/locks.c',
     'work/main.c',
     'work/memory.c',
     'work/loss.c',

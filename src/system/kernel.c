@@ -138,6 +138,23 @@ int kernel_function(struct kernel *k, const char *name)
 	return find(k, "", name, BTF_KIND_FUNC);
 }
 
+bool kernel_constant(struct kernel *k, const char *name, int64_t *value)
+{
+	struct diag ignored = { 0 };
+
+	for (uint32_t id = 1; kernel_btf(k, &ignored) && id < btf__type_cnt(k->btf); id++) {
+		const struct btf_type *t = btf__type_by_id(k->btf, id);
+
+		for (int i = 0; btf_is_enum(t) && i < btf_vlen(t); i++) {
+			if (streq(btf__name_by_offset(k->btf, btf_enum(t)[i].name_off), name)) {
+				*value = btf_enum(t)[i].val;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
 int kernel_tracepoint_arity(struct kernel *k, const char *name)
 {
 	int id = kernel_tracepoint(k, name);

@@ -33,6 +33,9 @@ int kernel_module_fd(struct kernel_module *m);
 int kernel_tracepoint(struct kernel *k, const char *name);
 int kernel_function(struct kernel *k, const char *name);
 
+/* The value of an enumerator, also of one whose enum has no name. */
+bool kernel_constant(struct kernel *k, const char *name, int64_t *value);
+
 /* How many arguments a tracepoint has, or -1 if there is none of that name. */
 int kernel_tracepoint_arity(struct kernel *k, const char *name);
 

@@ -1,0 +1,141 @@
+/* io:::start and io:::done, and io:::pending for a request that is taking its time. */
+#include "provider/io.h"
+
+#include "provider/interrupt.h"
+
+#include <bpf/bpf.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define AT_START SITE(0)
+#define AT_DONE SITE(1)
+#define AT_PENDING SITE(2)
+
+#define SCAN_PERIOD (100 * NS_PER_MS)
+#define LEAST_AGE (250 * NS_PER_MS) /* a younger one is soon done, and would be told twice */
+#define BATCH 128
+
+#define MARK(mark) FROM_ROUTINE, IO_DETAIL_MARK + (mark), "io_detail"
+
+static const struct probe_value values[] = {
+	{ "arg0", "uint64_t", FROM_ARG, IO_ARG_ID },
+	{ "args[0]->b_bcount", "long", FROM_ARG, IO_ARG_BYTES },
+	{ "args[0]->b_blkno", "long", FROM_ROUTINE, IO_DETAIL_SECTOR, "io_detail" },
+	{ "args[0]->b_cmd", "int", FROM_ARG, IO_ARG_OP },
+	{ "args[0]->b_error", "int", FROM_ARG, IO_ARG_ERROR },
+	{ "args[0]->b_flags", "unsigned", FROM_ROUTINE, IO_DETAIL_OPF, "io_detail" },
+	{ "args[1]->dev_name", "string", FROM_STRING, IO_ARG_DISK },
+	{ "args[1]->dev_major", "int", FROM_ROUTINE, IO_DETAIL_MAJOR, "io_detail" },
+	{ "args[1]->dev_minor", "int", FROM_ROUTINE, IO_DETAIL_MINOR, "io_detail" },
+	{ "io_flags", "string", FROM_ROUTINE, 0, "io_flags" },
+	{ "io_elapsed", "int64_t", FROM_ARG, IO_ARG_NS },
+	{ "io_queued", "int64_t", FROM_ARG, IO_ARG_QUEUE_NS },
+	{ "io_retries", "int", FROM_ROUTINE, IO_DETAIL_RETRIES, "io_detail" },
+	{ "io_is_layer", "int", MARK(IO_LAYER) },
+	{ "io_is_writeback", "int", MARK(IO_WRITEBACK) },
+	{ "io_is_adopted", "int", MARK(IO_ADOPTED) },
+	{ "io_is_undated", "int", MARK(IO_UNDATED) },
+	{ "io_file", "string", FROM_ROUTINE, 0, "io_file" },
+	{ 0 },
+};
+
+static const struct probe io_probes[] = {
+	{ "io", "", "", "start", IO_START, values, AT_START },
+	{ "io", "", "", "done", IO_DONE, values, AT_DONE },
+	{ "io", "", "", "pending", IO_PENDING, values, AT_PENDING },
+};
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	struct io_settings settings = { 0 };
+	int64_t bit;
+
+	if (!kernel_constant(hooks_kernel(h), "BIO_TRACE_COMPLETION", &bit))
+		return diag_unsupported(d, "this kernel does not trace its block layer; boot one "
+					   "with CONFIG_BLOCK=y, such as your distribution's own");
+	settings.traced_bit = (uint32_t)bit;
+	hooks_configure(h, "io_settings", &settings, sizeof(settings));
+	hooks_use(h, "on_complete", AT_DONE);
+	hooks_use(h, "on_bio_complete", AT_DONE);
+	hooks_use(h, "on_issue", AT_START);
+	hooks_use(h, "on_merge", 0);
+	hooks_use(h, "on_split", 0);
+	hooks_use(h, "on_submit", AT_START);
+	if (hooks_enabled(h, IO_PENDING)) {
+		hooks_use(h, "on_overdue", AT_PENDING);
+		hooks_use(h, "on_busy_disk", 0);
+	}
+	return interrupt_configure(h, d);
+}
+
+static void run(struct hooks *h, const char *program, uint64_t first, uint64_t second)
+{
+	uint64_t args[] = { first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, opts, .ctx_in = args, .ctx_size_in = sizeof(args));
+
+	if (bpf_prog_test_run_opts(hooks_program_fd(h, program), &opts) < 0)
+		hooks_skipped(h, 1);
+}
+
+/* A disk may have hung before the watch. Its directory leads to its requests without touching it.
+ */
+static void adopt_requests(struct hooks *h)
+{
+	DIR *disks = hooks_enabled(h, IO_PENDING) ? opendir("/sys/block") : NULL;
+
+	if (!disks)
+		return;
+	for (const struct dirent *disk; (disk = readdir(disks));) {
+		int fd = disk->d_name[0] == '.'
+				 ? -1
+				 : openat(dirfd(disks), disk->d_name, O_DIRECTORY | O_CLOEXEC);
+
+		if (fd < 0)
+			continue;
+		run(h, "on_busy_disk", (uint64_t)fd, 0);
+		close(fd);
+	}
+	closedir(disks);
+}
+
+/* Until a clause reports it, the probe fires again each time that the age has grown by a quarter.
+ */
+static bool is_due(const struct io_flight *f, uint64_t now)
+{
+	return now >= f->queued + MAX(LEAST_AGE, f->told_ns + f->told_ns / 4);
+}
+
+static uint64_t scan(struct hooks *h, uint64_t now)
+{
+	struct io_flight flights[BATCH];
+	uint64_t keys[BATCH];
+	uint32_t place = 0;
+
+	if (!hooks_enabled(h, IO_PENDING))
+		return UINT64_MAX;
+	for (int result = 0; !result;) {
+		uint32_t count = BATCH;
+
+		result = bpf_map_lookup_batch(hooks_map_fd(h, "flights"), &place, &place, keys,
+					      flights, &count, NULL);
+		if (result && result != -ENOENT) {
+			hooks_skipped(h, 1);
+			break;
+		}
+		for (uint32_t i = 0; i < count; i++)
+			if (is_due(&flights[i], now))
+				run(h, "on_overdue", keys[i], flights[i].queued);
+	}
+	return now + SCAN_PERIOD;
+}
+
+const struct provider provider_io = {
+	.name = "io",
+	.probes = io_probes,
+	.probe_count = ARRAY_SIZE(io_probes),
+	.choose = choose,
+	.start = adopt_requests,
+	.tick = scan,
+};

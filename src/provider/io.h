@@ -1,0 +1,65 @@
+/* io.h - what the two halves of the io provider agree on. */
+#pragma once
+
+#include "bpf/abi.h"
+
+#define IO_MAX_FLIGHTS 16384
+#define IO_DISK_NAME 32
+#define IO_TOLD (1ULL << 62) /* a clause has reported that it hangs */
+
+enum io_probe {
+	IO_START,
+	IO_DONE,
+	IO_PENDING
+};
+
+/* The words of struct dw_fire's `arg`. */
+enum {
+	IO_ARG_ID,
+	IO_ARG_FLIGHT, /* the address of a struct io_flight */
+	IO_ARG_NS,
+	IO_ARG_QUEUE_NS,
+	IO_ARG_BYTES,
+	IO_ARG_DISK, /* the address of its name */
+	IO_ARG_OP,
+	IO_ARG_ERROR,
+};
+
+enum io_mark {
+	IO_LAYER =
+		1, /* its disk takes bios as they come, with no queue of requests: dm, md, zram */
+	IO_WRITEBACK = 2,
+	IO_ADOPTED = 4,	 /* it was submitted before the watch, or not as a bio */
+	IO_STARTED = 8,	 /* io:::start has fired */
+	IO_REQUEST = 16, /* it is kept under the address of a request, not of a bio */
+	IO_ORDERED = 32, /* it may need flushes of the disk's cache around it */
+	IO_UNDATED = 64, /* it is older than its times say */
+};
+
+/* What io_detail() reads. */
+enum io_detail {
+	IO_DETAIL_SECTOR,
+	IO_DETAIL_MAJOR,
+	IO_DETAIL_MINOR,
+	IO_DETAIL_OPF,
+	IO_DETAIL_RETRIES,
+	IO_DETAIL_MARK, /* plus an enum io_mark */
+};
+
+/* A bio or a request that has not completed. */
+struct io_flight {
+	struct dw_who submitter;
+	__u64 id;	      /* the address of its oldest bio, or else of the request */
+	__u64 queued, issued; /* 0 until the driver has it */
+	__u64 told_ns;	      /* its age when io:::pending last fired, or IO_TOLD */
+	__u64 disk, sector;
+	__u64 pages;	  /* the bio's vector, which its clones share */
+	__u64 tail, born; /* tell a request from a later one at the same address */
+	__u32 bytes, opf, marks, retries;
+	__s32 error; /* of a part that has completed */
+	char name[IO_DISK_NAME];
+};
+
+struct io_settings {
+	__u32 traced_bit; /* of a bio's flags: set from its submission to its completion */
+};

@@ -1,0 +1,47 @@
+/* lockstat.h - what the two halves of the lockstat provider agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+enum lock_probe {
+	LOCK_ADAPTIVE_BLOCK,
+	LOCK_SX_BLOCK,
+	LOCK_LOCKMGR_BLOCK,
+	LOCK_ADAPTIVE_SPIN,
+	LOCK_RW_SPIN,
+	LOCK_SPIN_SPIN,
+	LOCK_THREAD_SPIN,
+};
+
+/* The words of struct dw_fire's `arg`. */
+enum {
+	LOCK_ARG_ADDRESS,
+	LOCK_ARG_NS,
+	LOCK_ARG_IS_READER,
+	LOCK_ARG_IS_WRITER,
+	LOCK_ARG_SLEPT,
+	LOCK_ARG_BY_READERS,
+	LOCK_ARG_FLAGS, /* as contention_begin gave them */
+};
+
+#define LOCK_MAX_RANGES 64
+#define LOCK_SYMBOL_NAME 52
+
+struct lock_range {
+	__u64 start, end;
+};
+
+/* Lock words in a static variable are named after it. The table is sorted. */
+struct lock_symbol {
+	__u64 start;
+	__u32 size;
+	char name[LOCK_SYMBOL_NAME];
+};
+
+/* From the kernel's symbols; 0 for what those do not show. */
+struct lock_settings {
+	struct lock_range sleeping_code; /* the scheduler's, which has that of the sleeping locks */
+	struct lock_range locking_code[LOCK_MAX_RANGES];
+	__u32 range_count, has_cache_kfunc;
+	__u64 vmemmap_base, page_offset_base, kmem_cache; /* the addresses of these variables */
+};

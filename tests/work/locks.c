@@ -1,0 +1,176 @@
+/* Contended kernel locks. All but tasklist_lock are private to the workload. */
+#include "work/work.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define PAGE 4096
+#define BURST_NS 4000000
+#define REST_MS 50
+
+static int target;
+static char *missing_page;
+
+static void *write_missing_page(void *unused)
+{
+	must(write(target, missing_page, 1));
+	return NULL;
+}
+
+/* A write takes its lock, and then waits for a page that we keep from it. Returns what lets it go.
+ */
+static int hold_lock(pthread_t *holder)
+{
+	int faults = (int)must(syscall(SYS_userfaultfd, 0));
+	struct uffd_msg fault;
+
+	missing_page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	must(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }));
+	must(ioctl(faults, UFFDIO_REGISTER,
+		   &(struct uffdio_register){ { (uintptr_t)missing_page, PAGE },
+					      UFFDIO_REGISTER_MODE_MISSING }));
+	pthread_create(holder, NULL, write_missing_page, NULL);
+	must(read(faults, &fault, sizeof(fault)));
+	return faults;
+}
+
+/* holdlock pipe|file MS: ${WAITER}, a process named "waiter", sleeps at least MS and at most
+ * ${MOST_US} on a lock that ${WORK} holds: a pipe's mutex, or the i_rwsem of "memfd:ledger". */
+WORKLOAD(holdlock)
+{
+	int ends[2], go[2];
+	pthread_t holder;
+	char byte;
+
+	must(pipe(ends));
+	must(pipe(go));
+	target = strcmp(args[0], "pipe") == 0 ? ends[1] : (int)must(memfd_create("ledger", 0));
+
+	pid_t waiter = (pid_t)must(fork());
+
+	if (!waiter) {
+		prctl(PR_SET_NAME, "waiter");
+		must(read(go[0], &byte, 1));
+		must(target == ends[1] ? write(target, "x", 1) : pwrite(target, "x", 1, 0));
+		_exit(0);
+	}
+
+	int faults = hold_lock(&holder);
+	long long start = clock_ns();
+
+	must(write(go[1], "x", 1));
+	await_state(waiter, 'D');
+	sleep_ms(number_arg(args[1]));
+	close(faults);
+	pthread_join(holder, NULL);
+	waitpid(waiter, NULL, 0);
+	tell("WAITER", "%d", waiter);
+	tell("MOST_US", "%lld", (clock_ns() - start) / 1000);
+}
+
+static void map_and_unmap(void)
+{
+	size_t size = 1 << 20;
+
+	munmap(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+		    -1, 0),
+	       size);
+}
+
+static void read_mappings(void)
+{
+	unsigned char is_resident;
+
+	mincore(NULL, PAGE, &is_resident); /* refused, but only under the lock */
+}
+
+static void take_siglock(void)
+{
+	signal(SIGUSR1, SIG_IGN);
+}
+
+static void take_pi_lock(void)
+{
+	sched_rr_get_interval(getpid(), &(struct timespec){ 0 });
+}
+
+static void take_owner_lock(void)
+{
+	fcntl(target, F_SETOWN, 0);
+}
+
+static void take_tasklist_lock(void)
+{
+	setpgid(1, 1); /* refused, but only under the lock */
+}
+
+static void take_pipe_mutex(void)
+{
+	int count;
+
+	ioctl(target, FIONREAD, &count);
+}
+
+static const struct race {
+	const char *name;
+	void (*take)(void);
+} races[] = {
+	{ "mmap", map_and_unmap },	    { "mincore", read_mappings },
+	{ "siglock", take_siglock },	    { "pi_lock", take_pi_lock },
+	{ "rwlock", take_owner_lock },	    { "mutex", take_pipe_mutex },
+	{ "tasklist", take_tasklist_lock },
+};
+
+/* Threads spin against each other only from different CPUs. */
+static void take_next_cpu(pthread_t thread)
+{
+	static int started;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(started++ % sysconf(_SC_NPROCESSORS_ONLN), &one);
+	pthread_setaffinity_np(thread, sizeof(one), &one);
+}
+
+static void *run_race(void *race)
+{
+	for (;;) {
+		for (long long end = clock_ns() + BURST_NS; clock_ns() < end;)
+			((const struct race *)race)->take();
+		sleep_ms(REST_MS - clock_ns() / 1000000 % REST_MS);
+	}
+	return NULL;
+}
+
+/* racelocks THREADS NAME...: for a `before` step. On SIGUSR2, that many threads start to fight over
+ * each lock in the table above, in bursts that start together, until the workload is killed. */
+WORKLOAD(racelocks)
+{
+	int ends[2];
+	pthread_t thread;
+	sigset_t go;
+
+	sigemptyset(&go);
+	sigaddset(&go, SIGUSR2);
+	sigprocmask(SIG_BLOCK, &go, NULL);
+	say_ready();
+	sigwaitinfo(&go, NULL);
+	must(pipe(ends));
+	target = ends[0];
+	for (char **name = args + 1; *name; name++)
+		for (size_t i = 0; i < sizeof(races) / sizeof(*races); i++)
+			for (long n = number_arg(args[0]); n && !strcmp(*name, races[i].name);
+			     n--) {
+				pthread_create(&thread, NULL, run_race, (void *)&races[i]);
+				take_next_cpu(thread);
+			}
+	pause();
+}
