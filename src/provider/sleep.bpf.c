@@ -245,8 +245,13 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 		return dw_add(out, 0, "");
 	if (looked_up)
 		return dw_append(out, 0, dw_read64((__u64)looked_up), 0);
-	if (dw_call_of(call)->fd)
-		return dw_fdname(out, task, dw_call_arg(fire, dw_call_of(call)->fd - 1));
+	/* Not by dw_fdname(): naming a socket takes most of the eight frames that Linux 6 allows.
+	 */
+	if (dw_call_of(call)->fd) {
+		int fd = (int)dw_call_arg(fire, dw_call_of(call)->fd - 1);
+
+		return dw_file_name(out, (__u64)dw_file_of((struct task_struct *)task, fd), task);
+	}
 	if (id == settings.futex[0] || id == settings.futex[1] || id == settings.futex[2])
 		return dw_add_number(out, dw_add(out, 0, "futex 0x"), dw_call_arg(fire, 0), 16);
 	child->holder = 0;
