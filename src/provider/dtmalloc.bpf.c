@@ -426,16 +426,17 @@ DW_HOOK("tp_btf/free_vmap_area_noflush") int on_area_free(__u64 *ctx)
 	return freed(ctx, DTMALLOC_VMALLOC, ctx[0], 0);
 }
 
-/* (size, align, start, end, gfp, prot, flags, node, caller) */
-DW_HOOK("fexit/__vmalloc_node_range") int on_vmalloc(__u64 *ctx)
+/* The same without the tracepoint. vmalloc's own functions have too many arguments to be probed. */
+DW_HOOK("fexit/alloc_vmap_area") int on_vmalloc(__u64 *ctx)
 {
-	__u64 address = 0, site = pointer_arg(ctx, 8),
-	      size = (ctx[0] + PAGE_BYTES - 1) & -PAGE_BYTES;
+	__u64 area = 0;
 
-	bpf_get_func_ret(ctx, &address);
-	if (is_wrapper(site))
-		site = caller_of_allocator(ctx) ?: site;
-	return allocated(ctx, DTMALLOC_VMALLOC, address, size, site, 0);
+	bpf_get_func_ret(ctx, &area);
+
+	__u64 address = BPF_CORE_READ((struct vmap_area *)area, va_start);
+	__u64 site = address ? caller_of_allocator(ctx) : 0;
+
+	return site ? allocated(ctx, DTMALLOC_VMALLOC, address, ctx[0] - PAGE_BYTES, site, 0) : 0;
 }
 
 DW_HOOK("fentry/remove_vm_area") int on_vfree(__u64 *ctx)

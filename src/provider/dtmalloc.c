@@ -196,7 +196,8 @@ static void use_hooks(struct hooks *h, bool with_frees)
 		hooks_use(h, "on_kfree", AT_FREE);
 		hooks_use(h, "on_cache_free", AT_FREE);
 	}
-	if (!by_tracepoint && !kernel_allows_function_probes(k)) {
+	if (!by_tracepoint &&
+	    !(kernel_function(k, "alloc_vmap_area") && kernel_allows_function_probes(k))) {
 		hooks_warn(h,
 			   "vmalloc is left out: this kernel has no tracepoint for it, and refuses "
 			   "function probes");

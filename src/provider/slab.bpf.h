@@ -43,6 +43,10 @@ struct vm_struct {
 	struct page **pages;
 } CORE;
 
+struct vmap_area {
+	unsigned long va_start;
+} CORE;
+
 struct mm_struct___slab {
 	void *pgd;
 } CORE;
