@@ -1,6 +1,6 @@
 /* aggregation.h - an @name, a profile's table or a --hist histogram: rows that the kernel sums up.
  *
- * A key in the kernel is a tag word (see bpf/aggregate.h) and then each key in key_room() bytes.
+ * A key in the kernel is a tag word (see bpf/aggregate.h) and then each key in type_room() bytes.
  * A value is the words of each summary in turn. All zero means that nothing has been added. */
 #pragma once
 
@@ -57,9 +57,3 @@ struct aggregation {
 	/* Set by the generator. */
 	size_t map, bounds_offset;
 };
-
-/* Bytes that are not text come after a word that counts them. */
-static inline size_t key_room(const struct type *t)
-{
-	return type_is_scalar(t) ? 8 : ROUND_UP(t->size, 8) + (type_is_text(t) ? 0 : 8);
-}

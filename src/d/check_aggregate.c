@@ -4,7 +4,6 @@
 #include "bpf/abi.h"
 
 #define MAX_BUCKETS 4096
-#define MAX_KEY_BYTES 8192
 #define HISTOGRAM_STEPS 32 /* to each power of two */
 
 static const struct summary_function {
@@ -72,15 +71,24 @@ static struct aggregation *find_or_add(struct checker *c, const struct node *at,
 	return a;
 }
 
+/* The text that a late value carries is cut like any other key. */
+static const struct type *late_key_type(struct checker *c, const struct node *key)
+{
+	struct type *t = arena_new(c->arena, struct type);
+
+	*t = *key->type;
+	if (!t->to)
+		check_fail(c, key, "%s() cannot be a key; use what it is made from", t->name);
+	t->size = key_type(c, key, t->to)->size;
+	return t;
+}
+
 static struct node *check_key(struct checker *c, const struct type **known, const struct node *n)
 {
 	struct node *key = storable(c, check(c, n));
-	const struct type *t = key->type;
+	const struct type *t =
+		key->type->kind == TY_LATE ? late_key_type(c, key) : key_type(c, key, key->type);
 
-	if (t->kind != TY_LATE)
-		t = key_type(c, key, t);
-	else if (t->size > MAX_KEY_BYTES)
-		check_fail(c, n, "%s() is too large to be a key", t->name);
 	if (!is_zero(key) || !c->inferring)
 		widen(c, known, t);
 	if (*known && (*known)->kind == TY_INT && t->kind == TY_INT)

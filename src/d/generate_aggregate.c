@@ -29,7 +29,7 @@ void place_aggregations(struct generator *g)
 		size_t size = 8 + (a->has_owner_keys ? 8 * OWNER_KEYS : 0);
 
 		vec_each(key, &a->keys)
-			size += key_room(*key);
+			size += type_room(*key);
 		a->map = add_map(g, (struct map){ MAP_ROWS, "rows", (uint32_t)size, 8 * a->words });
 		if (a->bounds.count)
 			place_bounds(g, a);

@@ -2,7 +2,7 @@
 #include "d/generator.h"
 
 #define MAX_FRAME (1 << 20)
-#define NEAR (INT16_MAX - 512) /* what an instruction's offset reaches, with a margin */
+#define NEAR (INT16_MAX - 2048) /* what an offset reaches, less the most that is cleared */
 
 struct region region_enter(struct generator *g)
 {

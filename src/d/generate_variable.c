@@ -17,11 +17,6 @@ static bool is_hashed(const struct variable *v)
 	return (v->has_keys && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_the_task;
 }
 
-static uint32_t room_for(const struct type *t)
-{
-	return type_is_scalar(t) ? 8 : t->size;
-}
-
 size_t add_map(struct generator *g, struct map m)
 {
 	if (g->program->maps.count == MAX_MAPS)
@@ -35,13 +30,13 @@ size_t add_map(struct generator *g, struct map m)
 
 static void place_variable(struct generator *g, struct variable *v)
 {
-	struct map m = { MAP_TASK, v->name, sizeof(int), room_for(v->type) };
+	struct map m = { MAP_TASK, v->name, sizeof(int), type_room(v->type) };
 
 	if (is_hashed(v)) {
 		m.kind = MAP_HASH;
 		m.key_size = v->scope == SCOPE_SELF ? 8 : 0;
 		vec_each(key, &v->keys)
-			m.key_size += *key ? room_for(*key) : 8;
+			m.key_size += *key ? type_room(*key) : 8;
 		v->map = add_map(g, m);
 	} else if (v->scope == SCOPE_GLOBAL) {
 		v->offset = add_data(g, NULL, (size_t)m.value_size * MAX(v->length, 1)).offset;
@@ -82,8 +77,8 @@ void place_locals(struct generator *g)
 			v->offset = stack_slot(g->stack_locals++).offset;
 			spot_clear(g, local_spot(v), 8);
 		} else {
-			v->offset =
-				take_frame(g, (size_t)room_for(v->type) * MAX(v->length, 1)).offset;
+			v->offset = take_frame(g, (size_t)type_room(v->type) * MAX(v->length, 1))
+					    .offset;
 		}
 	}
 }
@@ -122,21 +117,6 @@ static void key_text(struct generator *g, struct spot part, struct spot text, ui
 	asm_call(&g->as, "dw_strfit");
 }
 
-/* Their count is in R0. */
-static void key_bytes(struct generator *g, struct spot part, struct spot bytes, uint32_t size)
-{
-	label none = asm_label(&g->as);
-
-	asm_jump_if_number(&g->as, BPF_JGT, R0, (int32_t)size, none);
-	spot_store(g, part, R0);
-	part.offset += 8;
-	spot_address(g, R1, part);
-	asm_alu(&g->as, BPF_MOV, R2, R0);
-	spot_address(g, R3, bytes);
-	asm_helper(&g->as, BPF_FUNC_probe_read_kernel);
-	asm_mark(&g->as, none);
-}
-
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
 		    bool by_thread)
 {
@@ -144,7 +124,7 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 	bool all_scalar = true;
 
 	for (size_t i = 0; i < keys->count; i++) {
-		size += key_room(types[i]);
+		size += type_room(types[i]);
 		all_scalar &= type_is_scalar(types[i]);
 	}
 	if (all_scalar && size <= STACK_KEY_SIZE)
@@ -158,7 +138,7 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 		spot_store(g, part, R0);
 		part.offset += 8;
 	}
-	for (size_t i = 0; i < keys->count; part.offset += (int64_t)key_room(types[i++])) {
+	for (size_t i = 0; i < keys->count; part.offset += (int64_t)type_room(types[i++])) {
 		if (type_is_scalar(types[i])) {
 			gen_scalar(g, keys->at[i]);
 			spot_store(g, part, R0);
@@ -167,13 +147,11 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 
 		struct spot text = gen_text(g, keys->at[i]);
 
-		spot_clear(g, part, key_room(types[i]));
-		if (type_is_text(types[i]) && keys->at[i]->type->size <= types[i]->size)
+		spot_clear(g, part, type_room(types[i]));
+		if (keys->at[i]->type->size <= types[i]->size)
 			gen_copy_text(g, part, types[i], text);
-		else if (type_is_text(types[i]))
-			key_text(g, part, text, types[i]->size);
 		else
-			key_bytes(g, part, text, types[i]->size);
+			key_text(g, part, text, types[i]->size);
 		g->level = level;
 	}
 	return key;

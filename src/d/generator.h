@@ -112,6 +112,6 @@ struct spot local_spot(const struct variable *v);
 struct spot gen_variable(struct generator *g, const struct node *n);
 struct spot gen_assignment(struct generator *g, const struct node *n);
 
-/* A map's key, of these values: each takes its key_room(). */
+/* A map's key, of these values: each takes its type_room(). */
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
 		    bool by_thread);

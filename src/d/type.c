@@ -110,6 +110,11 @@ bool type_is_text(const struct type *t)
 	return t->kind == TY_STRING || (t->kind == TY_LATE && t->to && type_is_text(t->to));
 }
 
+uint32_t type_room(const struct type *t)
+{
+	return type_is_scalar(t) ? 8 : t->size;
+}
+
 const char *type_spelling(struct arena *a, const struct type *t)
 {
 	if (t->kind == TY_POINTER)

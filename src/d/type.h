@@ -46,6 +46,9 @@ uint64_t type_wrap(const struct type *t, uint64_t value);
 bool type_is_scalar(const struct type *t);
 bool type_is_text(const struct type *t);
 
+/* The bytes that a value takes in a variable or a key. */
+uint32_t type_room(const struct type *t);
+
 const char *type_spelling(struct arena *a, const struct type *t);
 
 /* A type that D knows without the kernel, such as "unsigned long" or "pid_t"; else NULL. */

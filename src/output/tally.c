@@ -163,10 +163,6 @@ static struct tally_key read_key(struct tallies *all, struct arena *arena, const
 		memcpy(&v.number, bytes, sizeof(v.number));
 	if (!t->late)
 		return (struct tally_key){ NULL, v.number };
-	if (!t->to) {
-		v.bytes += sizeof(v.number);
-		v.length = MIN(v.number, t->size);
-	}
 	t->late->render(&text, &v);
 	return (struct tally_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
@@ -196,7 +192,7 @@ static bool awaits_stack(const struct type *t, const char *key)
 	uint64_t id;
 
 	memcpy(&id, key, sizeof(id));
-	return t->late && t->late->routine && t->to && id && !stack_store_stack(id);
+	return t->late && t->late->routine && id && !stack_store_stack(id);
 }
 
 bool tallies_add(void *tallies, const struct aggregation *a, const char *key, size_t bucket,
@@ -208,7 +204,7 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	struct tally *t = &all->each[a->number];
 	int64_t owners[OWNER_KEYS];
 
-	for (size_t i = 0; i < a->keys.count; key += key_room(a->keys.at[i++])) {
+	for (size_t i = 0; i < a->keys.count; key += type_room(a->keys.at[i++])) {
 		if (may_wait && awaits_stack(a->keys.at[i], key))
 			return false;
 		keys[i] = read_key(all, &arena, a->keys.at[i], key);
