@@ -121,8 +121,9 @@ uint64_t screen_tick(struct output *o, uint64_t now)
 		s->due = now + interval(o);
 		announce(o);
 	} else if (now >= s->due) {
-		s->due += ((now - s->due) / interval(o) + 1) * interval(o);
 		redraw(o, false);
+		/* After a late redraw, an early one would show too short a stretch. */
+		s->due = MAX(s->due + interval(o), s->drawn + interval(o) / 2);
 		o->count += !o->has_events;
 	} else if (s->drawn && owns_terminal(o) && is_resized(o)) {
 		draw(o, true);
