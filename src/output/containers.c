@@ -45,7 +45,8 @@ static const struct known_container *look_up(struct containers *c, uint64_t cgro
 	if (k->cgroup == cgroup)
 		return k;
 	free(k->path);
-	*k = (struct known_container){ cgroup, cgroup ? find_path(c, cgroup) : NULL };
+	*k = (struct known_container){ cgroup };
+	k->path = cgroup ? find_path(c, cgroup) : NULL;
 	k->is_container = k->path && container_of_path(k->path, &k->container);
 	if (k->is_container)
 		container_find_name(k->path, &k->container);

@@ -51,7 +51,7 @@ enum phase {
 
 struct check {
 	__u8 is_held, is_granted, how;
-	__s8 capability, alternative;
+	__s16 capability, alternative;
 	__u32 own_ns, needed_ns;
 };
 

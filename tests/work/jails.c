@@ -1,6 +1,7 @@
 /* Workloads that make, enter and end containers: by hand, and with crun. */
 #include "work/work.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -131,17 +132,25 @@ WORKLOAD(build_jail)
 	end_with_threads();
 }
 
+static const char *here(void)
+{
+	const char *path = getenv("HERE");
+
+	return path ? path : "/dwatch-case";
+}
+
 /* The directory of a cgroup that is named after the case's own, and so is nobody else's. */
 static char *case_cgroup(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	const char *name = strrchr(getenv("HERE"), '/');
+	const char *name = strrchr(here(), '/');
 	const struct mntent *m;
 	char *path;
 
 	while ((m = getmntent(mounts)) && strcmp(m->mnt_type, "cgroup2") != 0)
 		continue;
-	must(m ? asprintf(&path, "%s%s", m->mnt_dir, name) : -1);
+	if (!m || asprintf(&path, "%s%s", m->mnt_dir, name) < 0)
+		errx(99, "no cgroup2 file system is mounted");
 	endmntent(mounts);
 	tell("CGROUP", "%s", name);
 	return path;
@@ -159,7 +168,7 @@ static void prepare_for_crun(void)
 	must(chdir("root"));
 	must(mount(".", "/", NULL, MS_MOVE, NULL));
 	must(chroot("."));
-	must(chdir(getenv("HERE")));
+	must(chdir(here()));
 	mkdir(cgroup, 0755);
 	must(mount(cgroup, "/sys/fs/cgroup", NULL, MS_BIND, NULL));
 	free(cgroup);
