@@ -48,7 +48,7 @@ DW_CALLBACK long dw_case_step(__u32 i, struct dw_str **where)
 }
 
 /* Turns the case of the 26 letters from `first` on. */
-DW_INLINE long dw_turn_case(struct dw_str *out, struct dw_str *s, char first)
+DW_INLINE long dw_turn_case(struct dw_str *out, struct dw_str *s, __u8 first)
 {
 	if (!out || !s)
 		return -1;
