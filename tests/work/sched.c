@@ -331,6 +331,18 @@ static void tell_queued(const char *name, pid_t tid)
 	tell(name, "%lld", strtoll(strchr(text, ' '), NULL, 10));
 }
 
+/* In a guest that stalls, a short sleep can be over before the thread has left its CPU. */
+static void sleep_once(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_THREAD, &before);
+	do {
+		sleep_ms(20);
+		getrusage(RUSAGE_THREAD, &after);
+	} while (after.ru_nvcsw == before.ru_nvcsw);
+}
+
 /* VICTIM needs MS of a CPU that it shares with HOG. */
 WORKLOAD(compete)
 {
@@ -349,7 +361,7 @@ WORKLOAD(compete)
 
 	if (!victim) {
 		spin(number_arg(args[0]) / 2);
-		sleep_ms(1);
+		sleep_once();
 		spin(number_arg(args[0]));
 		_exit(0);
 	}
