@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define FRAME static __attribute__((noipa))
+#define FRAME static __attribute__((noinline, used))
 #define AREAS 2000
 
 static volatile int calls; /* counted after each call, so that none becomes a jump */
