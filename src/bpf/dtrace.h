@@ -95,9 +95,15 @@ DW_ROUTINE long dw_progenyof(__u64 party, long pid)
 	return l.found;
 }
 
+/* By way of dw_directory_name(), the calls would nest deeper than the verifier allows. */
 DW_ROUTINE long dw_cwd(struct dw_str *out, __u64 party)
 {
-	return dw_task_of(party) ? dw_directory_name(out, party, DW_AT_FDCWD) : dw_add(out, 0, "");
+	struct task_struct *task = dw_task_of(party);
+
+	if (!task)
+		return dw_add(out, 0, "");
+	return dw_dentry_name(out, (__u64)BPF_CORE_READ(task, fs, pwd.mnt),
+			      (__u64)BPF_CORE_READ(task, fs, pwd.dentry), party);
 }
 
 DW_ROUTINE long dw_rand(void)

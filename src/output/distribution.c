@@ -39,7 +39,7 @@ static void gather(struct buckets *b, const struct tally *t, const struct tally_
 	for (size_t i = 0; i < a->bounds.count; i++) {
 		int64_t low = a->bounds.at[i];
 
-		if (!joins || low <= 0 || !(low & (low - 1)))
+		if (!i || !joins || low <= 0 || !(low & (low - 1)))
 			vec_push(&b->arena, &b->list, ((struct bucket){ low }));
 
 		struct bucket *last = &b->list.at[b->list.count - 1];

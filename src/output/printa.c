@@ -78,7 +78,7 @@ static void add_key(struct buf *out, const struct line *l, size_t i, struct piec
 	struct late_value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
 	CLEANUP(buf_free) struct buf symbol = { 0 };
 
-	if (p.conversion == 'k') {
+	if (p.conversion == 'k' && key->text) {
 		add_frames(out, key->text);
 		return;
 	}

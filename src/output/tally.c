@@ -228,7 +228,8 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 void tallies_measure(struct tallies *all, const struct aggregation *a, int64_t value)
 {
 	struct tally *t = &all->each[a->number];
-	struct tally_row *row = t->count ? t->rows[0] : add_row(t, &(struct tally_key){ 0 });
+	const struct tally_key none[MAX_AGGREGATION_KEYS] = { 0 };
+	struct tally_row *row = t->count ? t->rows[0] : add_row(t, none);
 	size_t low = 0;
 
 	for (size_t high = a->bounds.count; high - low > 1;) {
