@@ -89,6 +89,11 @@ median() {
 	quantile "$1" 0.5
 }
 
+# The highest median of these.
+highest() {
+	for name; do median "$name"; done | sort -g | tail -n 1
+}
+
 # What a tracer adds to the sample named `untraced`.
 added() {
 	calculate "$(median "$1") - $(median untraced)"
