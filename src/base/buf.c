@@ -36,13 +36,16 @@ void buf_printf(struct buf *b, const char *format, ...)
 
 void buf_add_unsigned(struct buf *b, uint64_t value)
 {
-	char digits[20], *first = digits + sizeof(digits);
+	size_t count = 1;
 
-	do {
-		*--first = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	buf_add(b, first, (size_t)(digits + sizeof(digits) - first));
+	for (uint64_t rest = value; rest >= 10; rest /= 10)
+		count++;
+
+	char *digits = buf_reserve(b, count);
+
+	b->length += count;
+	for (; count--; value /= 10)
+		digits[count] = (char)('0' + value % 10);
 }
 
 void buf_add_signed(struct buf *b, int64_t value)
@@ -96,14 +99,33 @@ static bool add_short_escape(struct buf *b, unsigned char c)
 	return found != NULL;
 }
 
-/* Copies the printable ASCII at the start, up to a backslash or `stop`, and returns its length. */
-static size_t add_plain(struct buf *b, const unsigned char *s, size_t length, unsigned char stop)
+/* Each term sets the top bit of a byte that is too low, too high or equal; a carry only adds more.
+ */
+static bool are_plain(uint64_t bytes, unsigned char stop)
 {
+	const uint64_t each = UINT64_MAX / 0xff;
+
+	return !((bytes | (bytes - each * ' ') | (bytes + each) | ((bytes ^ each * '\\') - each) |
+		  ((bytes ^ each * stop) - each)) &
+		 each * 0x80);
+}
+
+/* Copies the printable ASCII at the start, up to a backslash or `stop`, and returns its length. */
+static inline size_t add_plain(struct buf *b, const unsigned char *s, size_t length,
+			       unsigned char stop)
+{
+	char *to = buf_reserve(b, length);
 	size_t n = 0;
 
-	while (n < length && s[n] >= ' ' && s[n] < 0x7f && s[n] != '\\' && s[n] != stop)
-		n++;
-	buf_add(b, s, n);
+	for (uint64_t eight; n + sizeof(eight) <= length; n += sizeof(eight)) {
+		memcpy(&eight, s + n, sizeof(eight));
+		if (!are_plain(eight, stop))
+			break;
+		memcpy(to + n, &eight, sizeof(eight));
+	}
+	for (; n < length && s[n] >= ' ' && s[n] < 0x7f && s[n] != '\\' && s[n] != stop; n++)
+		to[n] = (char)s[n];
+	b->length += n;
 	return n;
 }
 

@@ -20,15 +20,6 @@ static void add_time(struct buf *out, uint64_t wall_ns)
 	buf_add_text(out, digits);
 }
 
-void json_key(struct buf *out, const char *key)
-{
-	if (out->data[out->length - 1] != '{')
-		buf_add_char(out, ',');
-	buf_add_char(out, '"');
-	buf_add_text(out, key);
-	buf_add(out, "\":", 2);
-}
-
 void json_text(struct buf *out, const char *key, const char *text)
 {
 	json_key(out, key);

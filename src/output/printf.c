@@ -4,13 +4,15 @@
 #include <stdio.h>
 #include <time.h>
 
-static void take(struct cursor *c, void *out, size_t size)
+static inline void take(struct cursor *c, void *out, size_t size)
 {
-	size_t have = MIN(size, (size_t)(c->end - c->at));
-
-	memset(out, 0, size);
-	memcpy(out, c->at, have);
-	c->at += have;
+	if (size <= (size_t)(c->end - c->at)) {
+		memcpy(out, c->at, size);
+		c->at += size;
+	} else {
+		memset(out, 0, size);
+		c->at = c->end;
+	}
 }
 
 static void take_text(struct cursor *c, const struct type *t, struct late_value *v)
