@@ -24,6 +24,7 @@ profile_files = files(
   'slow',
   'systop',
   'tcp',
+  'triage',
   'udp',
   'vop_create',
   'vop_readdir',

@@ -107,6 +107,7 @@ int job_compile(struct job *j, int target, struct diag *d)
 {
 	job_define_macros(j, target);
 	j->world.wants_fields = j->options.json || j->options.command;
+	j->world.wants_metrics = j->options.metrics;
 	j->world.destructive = j->options.destructive;
 	j->world.counts_events = j->count_limit;
 	j->world.filters_text = j->filters.can_reject;

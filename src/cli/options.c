@@ -30,6 +30,7 @@ const struct option_row option_rows[] = {
 	{ 0, "hist", NULL, OPTION_FLAG, AT(hist), "a histogram of the durations or sizes at the end, in place of lines" },
 	{ 0, "json", NULL, OPTION_FLAG, AT(json), "one JSON object per line" },
 	{ 'o', "output", "FILE", OPTION_VALUE, AT(output), "append the events to FILE" },
+	{ 0, "metrics", "FILE", OPTION_VALUE, AT(metrics), "keep counters and histograms in FILE, for Prometheus" },
 	{ 'O', "command", "CMD", OPTION_VALUE, AT(command), "run CMD for each event, with $TAG and $DETAILS" },
 	{ 'q', "quiet", NULL, OPTION_FLAG, AT(quiet), "no INFO lines or headings; with -O, no events" },
 	{ 'v', "verbose", NULL, OPTION_FLAG, AT(verbose), "say more" },

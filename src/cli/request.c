@@ -172,12 +172,19 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 	enum probe_part part = job_probe_part(j);
 	strings words = split(&j->arena, o->probes ? o->probes : "", ", \t\n");
 	struct question q = { p };
-	bool has_table = p && profile_decl(p, DECL_TABLE);
+	bool has_report = p && profile_decl(p, DECL_REPORT);
+	bool has_table = has_report || (p && profile_decl(p, DECL_TABLE));
 
 	if ((has_table || o->hist) && (o->details.count || o->command))
 		return diag_fail(
 			d, "%s prints no events, so -E and -O have nothing to act on; drop them",
 			o->hist ? "--hist" : p->name);
+	if (has_report && o->tests.count)
+		return diag_fail(
+			d,
+			"%s has a test for each finding, so -t has none to replace; narrow "
+			"it with -p, -k, -u or -j",
+			p->name);
 	vec_each(word, &words) {
 		const char *name = strrchr(*word, ':') ? strrchr(*word, ':') + 1 : *word;
 
@@ -185,6 +192,8 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 			set(j, "redraw", name + strlen("tick-"));
 			continue;
 		}
+		if (has_report)
+			return diag_fail(d, "%s chooses its own probes; drop '%s'", p->name, *word);
 
 		const char *probe = operand_resolve(&j->catalog, *word, part, edge_of(p), d);
 
@@ -233,6 +242,7 @@ int job_request(struct job *j, struct diag *d)
 
 	r->minimum = o->minimum;
 	r->histogram = o->hist;
+	r->metrics = o->metrics;
 	if (read_filters(j, d) < 0 || read_limits(j, d) < 0 ||
 	    read_code(j, "-t", &o->tests, &r->tests, d) < 0 ||
 	    read_code(j, "-E", &o->details, &r->details, d) < 0)

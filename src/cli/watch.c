@@ -130,6 +130,29 @@ static bool kept_cgroup(void *tracer, uint64_t id, char path[DW_CGROUP_PATH_MAX]
 	return tracer_kept_cgroup(tracer, id, path);
 }
 
+static const char *why_absent(void *tracer, const struct provider *p)
+{
+	return tracer_why_absent(tracer, p);
+}
+
+/* A report ends by itself, unless something else says when. */
+static void plan_report(const struct job *j, struct session *s)
+{
+	const struct options *o = &j->options;
+	const char *terminal = getenv("TERM");
+	bool is_once = j->program.report && !o->metrics;
+
+	if (is_once && !o->time && !o->run && !o->bound_command && !o->bound_pid)
+		s->time_limit =
+			j->settings.redraw ? j->settings.redraw : j->program.report->interval;
+	s->output->reporting =
+		(struct reporting){ why_absent, s->time_limit, o->verbose,
+				    .shows_progress = is_once && !o->quiet && !s->child->is_ours &&
+						      !s->output->has_events &&
+						      isatty(STDERR_FILENO) &&
+						      !(terminal && streq(terminal, "dumb")) };
+}
+
 /* After -N or -T the command runs on. One that only bounds the time ends with the watch. */
 static int finish(const struct job *j, const struct session *s, struct diag *d)
 {
@@ -183,7 +206,9 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
 	out.names.containers = (struct containers){ kept_cgroup, t, tracer_config(t)->pidns };
-	if (output_open(&out, o->output, o->command, d) == 0) {
+	if (output_open(&out, o->output, o->command, d) == 0 &&
+	    (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {
+		plan_report(j, &s);
 		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
 		session_run(&s, d);
 	}

@@ -30,6 +30,14 @@ enum summary_kind {
 #define MIN_BITS ((uint64_t)INT64_MAX)
 #define MAX_BITS ((uint64_t)INT64_MIN)
 
+/* What an aggregation is to --metrics. Its first key is the question. */
+enum meter {
+	METER_NONE,
+	METER_EVENTS, /* counted by execname too */
+	METER_TIME,   /* a distribution, or the sum that goes with it */
+	METER_SIZE,
+};
+
 struct summary {
 	enum summary_kind kind;
 	unsigned word; /* the first of its own */
@@ -53,6 +61,7 @@ struct aggregation {
 
 	const struct decl *table, *knob; /* what it is made for, if not for an @name */
 	VEC(struct column) columns;
+	enum meter meter;
 
 	/* Set by the generator. */
 	size_t map, bounds_offset;

@@ -34,7 +34,8 @@ bool bound_covers(const struct bound *b, const struct class *class)
 
 static bool enables(const struct bound *b)
 {
-	return b->decl->kind == DECL_CLAUSE || b->decl->kind == DECL_EVENT;
+	return b->decl->kind == DECL_CLAUSE || b->decl->kind == DECL_EVENT ||
+	       b->decl->kind == DECL_FINDING;
 }
 
 static void sort_unique(probes *list)
@@ -93,6 +94,8 @@ static void bind(struct checker *c, const decls *all)
 			vec_push(c->arena, &c->program->options, d);
 		} else if (d->kind == DECL_PROFILE) {
 			enter_space(c, d->name);
+		} else if (d->kind == DECL_REPORT) {
+			declare_report(c, d);
 		} else if (d->kind == DECL_VARIABLE) {
 			declare_variable(c, d);
 			bind(c, &d->children);
@@ -107,6 +110,8 @@ static void bind(struct checker *c, const decls *all)
 			*b = (struct bound){ d, c->space };
 			match(c, b, scratch);
 			vec_push(c->arena, &c->space->bound, b);
+			if (d->kind == DECL_FINDING)
+				declare_finding(c, b);
 		}
 	}
 }
@@ -298,8 +303,16 @@ static struct node *check_summing(struct checker *c)
 	return table ? check_table(c, table) : NULL;
 }
 
-static void infer_summing(struct checker *c, void *unused)
+static void infer_summing(struct checker *c, void *bound)
 {
+	const struct decl *d = ((const struct bound *)bound)->decl;
+
+	if (d->kind == DECL_FINDING) {
+		check_finding(c, d, &c->clause->body);
+		return;
+	}
+	if (c->world->wants_metrics)
+		check_event_meters(c, d, last_decl(c, DECL_KNOB), &c->clause->body);
 	check_summing(c);
 }
 
@@ -308,6 +321,8 @@ static void fill_event(struct checker *c, const struct decl *d)
 {
 	struct node at = { .place = d->place }, *update = check_summing(c);
 
+	if (c->world->wants_metrics)
+		check_event_meters(c, d, last_decl(c, DECL_KNOB), &c->clause->body);
 	if (update)
 		vec_push(c->arena, &c->clause->body, update);
 	if (update && (update->kind == N_GUARD ? update->list.at[0] : update)->kind == N_UPDATE)
@@ -355,6 +370,8 @@ static void check_clause(struct checker *c, const struct decl *d)
 	clause->test = d->test ? check_condition(c, d->test) : NULL;
 	if (d->body.count)
 		add_statements(c, &d->body, &clause->body);
+	else if (d->kind == DECL_FINDING)
+		check_finding(c, d, &clause->body);
 	else
 		fill_event(c, d);
 	if (c->class->probes.at[0]->flags & PROBE_UNFILTERED)
@@ -380,7 +397,7 @@ static void visit(struct checker *c, const struct bound *b)
 	vec_each(statement, &b->decl->body)
 		infer(c, *statement);
 	if (enables(b) && !b->decl->body.count)
-		check_attempt(c, infer_summing, NULL, &ignored);
+		check_attempt(c, infer_summing, (void *)b, &ignored);
 	c->clause = NULL;
 }
 
@@ -427,4 +444,6 @@ void check_program(struct checker *c, const decls *script)
 	}
 	c->inferring = false;
 	check_round(c);
+	if (c->program->report)
+		finish_report(c);
 }

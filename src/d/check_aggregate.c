@@ -1,6 +1,7 @@
 /* Aggregations: updates, the actions on them, and the tables and histograms made of them. */
 #include "d/checker.h"
 
+#include "base/units.h"
 #include "bpf/abi.h"
 
 #define MAX_BUCKETS 4096
@@ -266,7 +267,8 @@ static const char *own_name(const struct checker *c)
 	return c->space->profile ? c->space->profile : "table";
 }
 
-struct node *check_table(struct checker *c, const struct decl *table)
+struct node *check_columns(struct checker *c, const struct decl *table, const char *name,
+			   struct aggregation **rows)
 {
 	struct node at = { .place = table->place };
 	struct aggregation layout = { 0 };
@@ -293,11 +295,78 @@ struct node *check_table(struct checker *c, const struct decl *table)
 		check_fail(c, &at, "a table needs 1 to %d columns such as count() or sum()",
 			   MAX_SUMMARIES);
 
-	struct aggregation *a = find_or_add(c, &at, own_name(c), keys.count);
+	*rows = find_or_add(c, &at, name, keys.count);
+	(*rows)->columns = layout.columns;
+	return make_update(c, &at, *rows, &keys, &calls);
+}
+
+struct node *check_table(struct checker *c, const struct decl *table)
+{
+	struct aggregation *a;
+	struct node *update = check_columns(c, table, own_name(c), &a);
 
 	a->table = table;
-	a->columns = layout.columns;
-	return make_update(c, &at, a, &keys, &calls);
+	return update;
+}
+
+/* A measure below 0 is one that is not known. */
+static struct node *if_known(struct checker *c, const struct node *measure, struct node *update)
+{
+	struct node guard = { N_GUARD, .type = &type_void };
+
+	guard.a = check_binary(c, measure, T_AT_LEAST, check(c, measure),
+			       make_number(c, measure, &type_long, 0));
+	vec_push(c->arena, &guard.list, update);
+	return make_node(c, measure, guard);
+}
+
+static struct node *meter_update(struct checker *c, enum meter meter, const char *question,
+				 const char *function, struct node *value)
+{
+	bool counts = meter == METER_EVENTS;
+	struct node label = { N_STRING, value->place, .text = question,
+			      .number = strlen(question) };
+	struct node call = { N_CALL, value->place, .text = function,
+			     .list = { &value, !counts, 1 } };
+	struct node *keys[] = { &label, value }, *calls[] = { &call };
+	struct aggregation *a = find_or_add(
+		c, value, arena_printf(c->arena, "metrics_%s", function), 1 + (size_t)counts);
+
+	a->meter = meter;
+	return make_update(c, value, a, &(nodes){ keys, a->keys.count, 2 },
+			   &(nodes){ calls, 1, 1 });
+}
+
+void check_meter(struct checker *c, enum meter meter, const char *question, struct node *value,
+		 nodes *out)
+{
+	static const char *const parts[] = { "quantize", "sum" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		struct node *update =
+			if_known(c, value, meter_update(c, meter, question, parts[i], value));
+
+		vec_push(c->arena, out, update);
+	}
+}
+
+void check_event_meters(struct checker *c, const struct decl *event, const struct decl *knob,
+			nodes *out)
+{
+	const char *question = c->space->profile ? c->space->profile : "probe";
+	struct node name = { N_NAME, event->place, .text = "execname" };
+	struct node *update = meter_update(c, METER_EVENTS, question, "count", &name);
+	uint64_t unit;
+
+	vec_push(c->arena, out, update);
+	if (knob)
+		check_meter(
+			c,
+			parse_quantity(arena_printf(c->arena, "1%s", strchr(knob->words, ' ') + 1),
+				       MEASURE_TIME, 0, &unit)
+				? METER_TIME
+				: METER_SIZE,
+			question, knob->value, out);
 }
 
 /* Where -N or a filter of text decides which events count, they have to come to user space. */
@@ -307,7 +376,6 @@ struct node *check_histogram(struct checker *c, const struct decl *knob)
 	struct node call = { N_CALL, knob->place, .text = "histogram", .list = { &measure, 1, 1 } };
 	struct node *calls[] = { &call };
 	struct aggregation *a = find_or_add(c, &call, own_name(c), 0);
-	struct node guard = { N_GUARD, .type = &type_void };
 
 	a->knob = knob;
 	a->has_owner_keys = false;
@@ -319,11 +387,7 @@ struct node *check_histogram(struct checker *c, const struct decl *knob)
 		vec_push(c->arena, &action.aggregations, a);
 		update = make_action(c, &call, action, (nodes){ update->list.at, 1, 1 });
 	}
-	/* A measure below 0 is one that is not known. */
-	guard.a = check_binary(c, &call, T_AT_LEAST, check(c, measure),
-			       make_number(c, &call, &type_long, 0));
-	vec_push(c->arena, &guard.list, update);
-	return make_node(c, &call, guard);
+	return if_known(c, measure, update);
 }
 
 static const struct aggregation *named(struct checker *c, const struct node *n)

@@ -125,9 +125,21 @@ struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 bool is_summary(const struct node *call);
 struct node *check_update(struct checker *c, const struct node *n);
 struct node *check_table(struct checker *c, const struct decl *table);
+struct node *check_columns(struct checker *c, const struct decl *d, const char *name,
+			   struct aggregation **rows);
+void check_meter(struct checker *c, enum meter meter, const char *question, struct node *value,
+		 nodes *out);
+void check_event_meters(struct checker *c, const struct decl *event, const struct decl *knob,
+			nodes *out);
 struct node *check_histogram(struct checker *c, const struct decl *knob);
 struct node *check_printa(struct checker *c, const struct node *call);
 struct node *check_upkeep(struct checker *c, const struct node *call);
+
+/* check_report.c */
+void declare_report(struct checker *c, const struct decl *d);
+void declare_finding(struct checker *c, const struct bound *b);
+void check_finding(struct checker *c, const struct decl *d, nodes *out);
+void finish_report(struct checker *c);
 
 /* check_call.c */
 void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most);

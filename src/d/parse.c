@@ -19,7 +19,7 @@ static bool at_description(const struct parser *p)
 }
 
 /* A probe description or an invocation name, which are not made of tokens. */
-static const char *raw_word(struct parser *p, const char *what)
+const char *parse_raw_word(struct parser *p, const char *what)
 {
 	const char *start = p->token.start, *end = start;
 
@@ -32,12 +32,12 @@ static const char *raw_word(struct parser *p, const char *what)
 }
 
 /* probes: description (',' description)... */
-static void probes(struct parser *p, struct decl *d)
+void parse_probes(struct parser *p, struct decl *d)
 {
 	do {
 		struct description one = { .place = parser_here(p) };
 
-		one.text = raw_word(p, "a probe, such as syscall::read:entry");
+		one.text = parse_raw_word(p, "a probe, such as syscall::read:entry");
 		vec_push(p->arena, &d->probes, one);
 	} while (parser_accept(p, ','));
 }
@@ -53,7 +53,7 @@ static struct node *spanned_expression(struct parser *p, struct span *text)
 }
 
 /* predicate: ('/' expression '/')? */
-static void predicate(struct parser *p, struct decl *d)
+void parse_predicate(struct parser *p, struct decl *d)
 {
 	if (!parser_accept(p, '/'))
 		return;
@@ -96,8 +96,8 @@ static void semicolon(struct parser *p)
 /* clause: probes predicate body, where the last clause may lack a body */
 static void clause(struct parser *p, struct decl *d)
 {
-	probes(p, d);
-	predicate(p, d);
+	parse_probes(p, d);
+	parse_predicate(p, d);
 	if (p->token.kind != T_END)
 		body(p, d);
 }
@@ -200,7 +200,7 @@ static void inline_value(struct parser *p, struct decl *d)
 	semicolon(p);
 }
 
-static void words(struct parser *p, struct decl *d)
+void parse_words(struct parser *p, struct decl *d)
 {
 	d->words = parser_expect(p, T_STRING, "a description in double quotes").text;
 	while (p->token.kind == T_STRING && strlen(d->words) < SOURCE_MAX / 256)
@@ -209,7 +209,7 @@ static void words(struct parser *p, struct decl *d)
 
 static void only_words(struct parser *p, struct decl *d)
 {
-	words(p, d);
+	parse_words(p, d);
 	semicolon(p);
 }
 
@@ -217,13 +217,13 @@ static void only_words(struct parser *p, struct decl *d)
 static void headline(struct parser *p, struct decl *d)
 {
 	d->number = parser_expect(p, T_NUMBER, "its place in the list").number;
-	d->name = raw_word(p, "the name that answers the question");
+	d->name = parse_raw_word(p, "the name that answers the question");
 	only_words(p, d);
 }
 
 static void profile(struct parser *p, struct decl *d)
 {
-	d->name = raw_word(p, "the name of the profile");
+	d->name = parse_raw_word(p, "the name of the profile");
 	semicolon(p);
 }
 
@@ -233,13 +233,13 @@ static void field(struct parser *p, struct decl *d)
 	if (d->kind == DECL_FIELD)
 		d->name = parser_expect(p, T_NAME, "the name of the field").text;
 	else
-		d->name = raw_word(p, "a suffix, such as _child");
+		d->name = parse_raw_word(p, "a suffix, such as _child");
 	if (d->kind == DECL_FIELD && parser_accept(p, '.'))
 		d->name = arena_printf(p->arena, "%s.%s", d->name,
 				       parser_expect(p, T_NAME, "the name of a member").text);
 	if (parser_accept_word(p, "on"))
-		probes(p, d);
-	words(p, d);
+		parse_probes(p, d);
+	parse_words(p, d);
 	parser_expect(p, '=', "'=' and a value");
 	d->value = spanned_expression(p, &d->value_text);
 	semicolon(p);
@@ -248,8 +248,8 @@ static void field(struct parser *p, struct decl *d)
 /* event: probes predicate ';' */
 static void event(struct parser *p, struct decl *d)
 {
-	probes(p, d);
-	predicate(p, d);
+	parse_probes(p, d);
+	parse_predicate(p, d);
 	semicolon(p);
 }
 
@@ -257,16 +257,16 @@ static void event(struct parser *p, struct decl *d)
 static void details(struct parser *p, struct decl *d)
 {
 	if (at_description(p))
-		probes(p, d);
-	predicate(p, d);
+		parse_probes(p, d);
+	parse_predicate(p, d);
 	body(p, d);
 }
 
 /* name: word words '=' event */
 static void invocation(struct parser *p, struct decl *d)
 {
-	d->name = raw_word(p, "a name to call the profile by");
-	words(p, d);
+	d->name = parse_raw_word(p, "a name to call the profile by");
+	parse_words(p, d);
 	parser_expect(p, '=', "'=' and the probes");
 	event(p, d);
 }
@@ -291,7 +291,7 @@ static void test(struct parser *p, struct decl *d)
 {
 	if (p->token.kind != '/')
 		parser_unexpected(p, "a predicate between slashes");
-	predicate(p, d);
+	parse_predicate(p, d);
 	semicolon(p);
 }
 
@@ -299,7 +299,7 @@ static void test(struct parser *p, struct decl *d)
 static void column(struct parser *p, struct decl *d)
 {
 	d->name = parser_expect(p, T_NAME, "the column's name for --json").text;
-	words(p, d);
+	parse_words(p, d);
 	if (p->token.kind == T_NUMBER && p->token.number <= WIDEST_COLUMN)
 		d->number = parser_next(p).number;
 	d->flags |= parser_accept_word(p, "sorted") ? COLUMN_SORTED : 0;
@@ -309,10 +309,9 @@ static void column(struct parser *p, struct decl *d)
 	semicolon(p);
 }
 
-/* table: words 'every' number unit 'afresh'? '{' ('column' column | 'note' words ';')... '}' */
-static void table(struct parser *p, struct decl *d)
+/* interval: 'every' number unit */
+void parse_interval(struct parser *p, struct decl *d)
 {
-	words(p, d);
 	if (!parser_accept_word(p, "every"))
 		parser_unexpected(p, "'every' and the time between redraws");
 
@@ -325,6 +324,13 @@ static void table(struct parser *p, struct decl *d)
 			    &d->number) ||
 	    d->number < NS_PER_MS)
 		trap_fail(&p->trap, at, "this is no time between redraws; write it as in 3 s");
+}
+
+/* table: words interval 'afresh'? '{' ('column' column | 'note' words ';')... '}' */
+static void table(struct parser *p, struct decl *d)
+{
+	parse_words(p, d);
+	parse_interval(p, d);
 	d->flags = parser_accept_word(p, "afresh") ? TABLE_AFRESH : 0;
 	parser_expect(p, '{', "'afresh' or '{' and the columns");
 	while (!parser_accept(p, '}')) {
@@ -350,7 +356,7 @@ static void when(struct parser *p, struct decl *d)
 {
 	if (p->nesting++)
 		trap_fail(&p->trap, d->place, "one 'when' cannot hold another; put them in a row");
-	probes(p, d);
+	parse_probes(p, d);
 	parser_expect(p, '{', "'{'");
 	declarations(p, &d->children, '}');
 	parser_next(p);
@@ -387,6 +393,7 @@ static const struct keyword {
 	{ "event", DECL_EVENT, event },
 	{ "example", DECL_EXAMPLE, only_words },
 	{ "field", DECL_FIELD, field },
+	{ "finding", DECL_FINDING, parse_finding },
 	{ "headline", DECL_HEADLINE, headline },
 	{ "inline", DECL_INLINE, inline_value },
 	{ "knob", DECL_KNOB, knob },
@@ -394,6 +401,7 @@ static const struct keyword {
 	{ "process", DECL_PROCESS, field },
 	{ "profile", DECL_PROFILE, profile },
 	{ "question", DECL_QUESTION, only_words },
+	{ "report", DECL_REPORT, parse_report },
 	{ "table", DECL_TABLE, table },
 	{ "test", DECL_TEST, test },
 	{ "when", DECL_WHEN, when },

@@ -338,8 +338,8 @@ static int precedence(const struct parser *p)
 		{ '*', '/', '%' },
 	};
 
-	/* A slash that no value can follow ends a predicate. */
-	if (p->token.kind == '/' && strchr("{;", *lex_skip(p->token.end)))
+	/* A slash that no divisor follows ends a predicate. */
+	if (p->token.kind == '/' && strchr("{;\"", *lex_skip(p->token.end)))
 		return 0;
 	for (size_t level = 0; level < ARRAY_SIZE(levels); level++)
 		for (const int *kind = levels[level]; *kind; kind++)

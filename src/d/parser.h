@@ -38,3 +38,14 @@ const struct type_name *parser_alias(const struct parser *p, const char *name);
 bool parser_at_definition(const struct parser *p, const char *word); /* word name? '{' */
 void parse_definition(struct parser *p, struct decl *d);
 struct node *parse_offsetof(struct parser *p);
+
+/* parse.c */
+const char *parse_raw_word(struct parser *p, const char *what);
+void parse_probes(struct parser *p, struct decl *d);
+void parse_predicate(struct parser *p, struct decl *d);
+void parse_words(struct parser *p, struct decl *d);
+void parse_interval(struct parser *p, struct decl *d);
+
+/* parse_report.c */
+void parse_report(struct parser *p, struct decl *d);
+void parse_finding(struct parser *p, struct decl *d);

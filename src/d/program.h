@@ -7,6 +7,7 @@
 #include "d/format.h"
 #include "d/function.h"
 #include "d/probe.h"
+#include "d/report.h"
 
 #include <linux/bpf.h>
 
@@ -22,6 +23,7 @@ struct world {
 	bool filters_owners; /* user space filters by pid, uid or gid, so rows must carry them */
 	bool filters_text;   /* it may reject an event that the kernel has passed */
 	bool counts_events;  /* -N */
+	bool wants_metrics;  /* --metrics */
 	bool destructive;    /* -w */
 
 	/* Adds the probes that match a description. The same probe is always the same pointer. */
@@ -126,6 +128,7 @@ struct program {
 	VEC(struct action) actions;
 	VEC(struct variable *) variables;
 	VEC(struct aggregation *) aggregations;
+	struct report *report; /* or NULL */
 	VEC(struct map) maps;
 	VEC(struct place) fault_sites;
 	struct buf data; /* constants and global variables */

@@ -91,6 +91,10 @@ enum decl_kind {
 	DECL_TABLE,    /* table "words" every number flags { children } */
 	DECL_COLUMN,   /* column name "words" number flags = value; */
 	DECL_NOTE,     /* note "words"; */
+	DECL_REPORT,   /* report every number { children } */
+	DECL_TOPIC,    /* topic name "words"; */
+	DECL_FINDING,  /* finding name of words = probes /test/ { children } */
+	DECL_PART,     /* of a finding: name value; name /test/ "words"; name probes /test/; */
 
 	/* These guide the composer, and mean nothing to the compiler. */
 	DECL_QUESTION, /* question "words"; */
@@ -106,6 +110,7 @@ enum decl_flag {
 	TABLE_AFRESH = 1,
 	COLUMN_SORTED = 2,
 	COLUMN_RISING = 4,
+	COLUMN_EACH = 8,
 };
 
 struct span {

@@ -35,6 +35,7 @@ struct hooks {
 	struct dw_config config;
 	void *state;
 	uint64_t next_tick;
+	const char *why_absent; /* set if a report goes on without this provider */
 };
 
 enum shared_map {
@@ -52,7 +53,8 @@ struct tracer {
 	struct kernel *kernel;
 	struct dw_config config;
 	VEC(struct hooks *) hooks;
-	VEC(int) maps; /* the shared ones, then the program's */
+	struct hooks *keeper; /* whose object keeps track of processes and cgroups */
+	VEC(int) maps;	      /* the shared ones, then the program's */
 	VEC(int) links;
 	strings warnings;
 	size_t warned;

@@ -63,6 +63,35 @@ static void route_faults(struct tracer *t)
 	}
 }
 
+/* Whether the failure in `d` can be borne: only a report needs the provider, and another is left.
+ */
+static bool do_without(struct hooks *h, struct diag *d)
+{
+	struct tracer *t = h->tracer;
+	const struct report *r = t->program->report;
+	size_t left = 0;
+
+	vec_each(other, &t->hooks)
+		left += !(*other)->why_absent;
+	if (!r || !d->unsupported || left == 1)
+		return false;
+	vec_each(c, &t->program->clauses)
+		if ((*c)->class->probes.at[0]->owner == h->provider && (*c)->profile != r->profile)
+			return false;
+	h->why_absent = arena_printf(&t->arena, "%s", d->text);
+	h->uses.count = 0;
+	diag_clear(d);
+	return true;
+}
+
+const char *tracer_why_absent(const struct tracer *t, const struct provider *p)
+{
+	vec_each(h, &t->hooks)
+		if ((*h)->provider == p)
+			return (*h)->why_absent;
+	return NULL;
+}
+
 static int load_all(struct tracer *t, struct diag *d)
 {
 	t->config.wall_offset = wall_offset_ns();
@@ -74,9 +103,12 @@ static int load_all(struct tracer *t, struct diag *d)
 		return -1;
 	group_probes(t);
 	route_faults(t);
-	vec_each(h, &t->hooks)
-		if (hooks_load(*h, h == t->hooks.at, d) < 0)
+	vec_each(h, &t->hooks) {
+		if (hooks_load(*h, !t->keeper, d) < 0 && !do_without(*h, d))
 			return -1;
+		if (!t->keeper && !(*h)->why_absent)
+			t->keeper = *h;
+	}
 	return 0;
 }
 
@@ -109,10 +141,11 @@ static const char *describe_left_out(struct hooks *h)
 int tracer_attach(struct tracer *t, struct diag *d)
 {
 	vec_each(h, &t->hooks)
-		if (hooks_attach(*h, d) < 0)
+		if (hooks_attach(*h, d) < 0 && (*h == t->keeper || !do_without(*h, d)))
 			return -1;
 	vec_each(h, &t->hooks)
-		if ((*h)->provider->prepare && (*h)->provider->prepare(*h, d) < 0)
+		if (!(*h)->why_absent && (*h)->provider->prepare &&
+		    (*h)->provider->prepare(*h, d) < 0 && !do_without(*h, d))
 			return -1;
 	vec_each(h, &t->hooks)
 		if ((*h)->left_out >= (*h)->probes.count)
@@ -131,7 +164,7 @@ void tracer_start(struct tracer *t)
 {
 	t->state->live = !t->state->exited;
 	vec_each(h, &t->hooks)
-		if (t->state->live && (*h)->provider->start)
+		if (t->state->live && !(*h)->why_absent && (*h)->provider->start)
 			(*h)->provider->start(*h);
 }
 
@@ -142,7 +175,7 @@ uint64_t tracer_tick(struct tracer *t, uint64_t now)
 	vec_each(each, &t->hooks) {
 		struct hooks *h = *each;
 
-		if (!h->provider->tick || !t->state->live)
+		if (!h->provider->tick || h->why_absent || !t->state->live)
 			continue;
 		if (h->next_tick <= now)
 			h->next_tick = h->provider->tick(h, now);
@@ -154,7 +187,7 @@ uint64_t tracer_tick(struct tracer *t, uint64_t now)
 void tracer_refresh(struct tracer *t)
 {
 	vec_each(h, &t->hooks)
-		if ((*h)->provider->refresh)
+		if (!(*h)->why_absent && (*h)->provider->refresh)
 			(*h)->provider->refresh(*h);
 }
 
@@ -184,7 +217,8 @@ void tracer_finish(struct tracer *t)
 {
 	for (int last = 0; last <= 1; last++)
 		vec_each(h, &t->hooks)
-			if ((*h)->provider->finish && (*h)->provider->finishes_last == last)
+			if (!(*h)->why_absent && (*h)->provider->finish &&
+			    (*h)->provider->finishes_last == last)
 				(*h)->provider->finish(*h);
 }
 
@@ -240,7 +274,7 @@ int tracer_ring(const struct tracer *t, size_t index)
 	if (!index)
 		return t->maps.at[SHARED_RING];
 	vec_each(h, &t->hooks) {
-		int fd = hooks_map_fd(*h, "dw_own_ring");
+		int fd = (*h)->why_absent ? -1 : hooks_map_fd(*h, "dw_own_ring");
 
 		if (fd >= 0 && !--index)
 			return fd;
@@ -260,8 +294,8 @@ bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, stru
 
 bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX])
 {
-	return t->hooks.count &&
-	       bpf_map_lookup_elem(hooks_map_fd(t->hooks.at[0], "dw_cgroup_paths"), &id, path) == 0;
+	return t->keeper &&
+	       bpf_map_lookup_elem(hooks_map_fd(t->keeper, "dw_cgroup_paths"), &id, path) == 0;
 }
 
 uint64_t tracer_needs(const struct program *p)

@@ -29,6 +29,9 @@ void tracer_refresh(struct tracer *t);
 /* The next thing that they have said with hooks_warn(), or NULL. */
 const char *tracer_warning(struct tracer *t);
 
+/* A report does without a provider that this kernel cannot run. This says why; else NULL. */
+const char *tracer_why_absent(const struct tracer *t, const struct provider *p);
+
 /* Hands a DW_MESSAGE record to its provider. */
 void tracer_deliver(struct tracer *t, const struct dw_header *message);
 

@@ -159,6 +159,7 @@ int output_close(struct output *o, struct diag *d)
 	int result = sink_result(&o->sink, d);
 
 	sink_close(&o->sink);
+	metrics_close(o->metrics);
 	event_free(&o->event);
 	text_free(&o->text);
 	tallies_free(&o->tallies);

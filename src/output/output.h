@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/filter.h"
+#include "output/metrics.h"
 #include "output/printa.h"
 #include "output/sink.h"
 
@@ -12,6 +13,15 @@ struct screen {
 	uint64_t gaps;	   /* warned of so far, on a screen that is then cleared */
 	uint64_t due, drawn;
 	size_t width, height;
+};
+
+/* The state of report.c. */
+struct reporting {
+	/* Is given the tallies' context. NULL for a provider that this kernel runs. */
+	const char *(*why_absent)(void *context, const struct provider *p);
+	uint64_t planned; /* how long the watch is to last, or 0 */
+	bool lists_all, shows_progress;
+	uint64_t began, since, due;
 };
 
 /* Fill in the first part, then call output_open(). */
@@ -27,6 +37,8 @@ struct output {
 	struct tallies tallies;
 	struct printa printa;
 	struct screen screen;
+	struct reporting reporting;
+	struct metrics *metrics; /* or NULL */
 
 	struct command *command;
 	struct event event;

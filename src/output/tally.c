@@ -167,7 +167,7 @@ static struct tally_key read_key(struct tallies *all, struct arena *arena, const
 	return (struct tally_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
 
-static void merge(const struct aggregation *a, uint64_t *into, const uint64_t *words)
+void tally_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words)
 {
 	vec_each(s, &a->summaries) {
 		uint64_t *to = into + s->word;
@@ -221,7 +221,8 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	}
 	if (!row)
 		row = add_row(t, keys);
-	merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0), words);
+	tally_merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0),
+		    words);
 	return true;
 }
 

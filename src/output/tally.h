@@ -89,6 +89,9 @@ void tally_sort_rows(const struct aggregation *a, struct tally_row **rows, size_
 		     struct tally_order order); /* by their `rank` as it is */
 int64_t tally_rank(const struct tally *t, const struct tally_row *row, size_t summary);
 
+/* Adds the words of one row to those of another. */
+void tally_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words);
+
 void tally_clear(struct tally *t);
 
 /* Keeps the first rows of t->rows. */

@@ -185,7 +185,8 @@ static int read_knob(struct composer *c, const struct decl *knob, struct diag *d
 static bool guides_the_composer(const struct composer *c, const struct decl *d)
 {
 	return d->kind == DECL_QUESTION || d->kind == DECL_HEADLINE || d->kind == DECL_EXAMPLE ||
-	       d->kind == DECL_NAME || (d->kind == DECL_KNOB && !c->request->histogram) ||
+	       d->kind == DECL_NAME ||
+	       (d->kind == DECL_KNOB && !c->request->histogram && !c->request->metrics) ||
 	       d->kind == DECL_TEST;
 }
 
@@ -195,7 +196,7 @@ static int add_profile(struct composer *c, struct diag *d)
 {
 	const struct decl *knob = profile_decl(c->profile, DECL_KNOB);
 	enum decl_kind last = DECL_PROFILE;
-	bool has_event = false;
+	bool has_event = profile_decl(c->profile, DECL_REPORT); /* or needs none */
 
 	buf_printf(&c->text, "profile %s;\n", c->profile->name);
 	if (!knob && c->request->minimum)

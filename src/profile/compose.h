@@ -21,6 +21,7 @@ struct request {
 	sources tests;		     /* -t: expressions */
 	sources details;	     /* -E: statements */
 	const char *minimum;	     /* --min, as it was typed */
+	bool metrics;		     /* --metrics */
 	bool histogram;		     /* --hist */
 };
 

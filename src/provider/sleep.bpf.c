@@ -25,7 +25,12 @@ struct nameidata {
 	void *name; /* a struct filename, which starts with the address of its text */
 } CORE;
 
+struct signal_struct___sleep {
+	void *tty;
+} CORE;
+
 struct task_struct___sleep {
+	struct signal_struct___sleep *signal;
 	struct nameidata *nameidata;
 } CORE;
 
@@ -156,7 +161,12 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 
 	if (!note)
 		note = add_note(dw_address(t));
-	if (!note || (note->reported && note->absence == absence_of(t)))
+	if (!note)
+		return 0;
+
+	bool is_told = note->reported && note->absence == absence_of(t);
+
+	if (is_told && !dw_enabled(SLEEP_WAITING))
 		return 0;
 
 	struct dw_fire fire = { .probe = SLEEP_ASLEEP, .time = bpf_ktime_get_ns() };
@@ -170,9 +180,14 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 
 	__u64 absence = note->absence;
 
-	dw_fire(ctx, &fire, (struct task_struct *)t);
-	if (note->absence == absence)
-		note->reported = fire.reported;
+	if (!is_told) {
+		dw_fire(ctx, &fire, (struct task_struct *)t);
+		if (note->absence == absence)
+			note->reported = fire.reported;
+	}
+	fire.probe = SLEEP_WAITING;
+	if (dw_enabled(SLEEP_WAITING))
+		dw_fire(ctx, &fire, (struct task_struct *)t);
 	return 0;
 }
 
@@ -199,6 +214,13 @@ DW_STATIC_ROUTINE long scanned_site(struct bpf_iter__task *ctx)
 DW_ROUTINE long sleep_call(struct dw_fire *fire, struct dw_str *out)
 {
 	return fire && fire->arg[DW_ARG_REGS] ? dw_call_name(fire, out) : dw_add(out, 0, "");
+}
+
+DW_ROUTINE long sleep_has_terminal(struct dw_fire *fire)
+{
+	struct task_struct___sleep *task = fire ? (void *)thread_of(fire) : NULL;
+
+	return BPF_CORE_READ(task, signal, tty) != NULL;
 }
 
 DW_ROUTINE long sleep_finding(struct dw_fire *fire, __u64 which)
@@ -270,6 +292,7 @@ DW_PROVIDER(
 	DW_KEEP(sleep_call)
 	DW_KEEP(sleep_cycle)
 	DW_KEEP(sleep_finding)
+	DW_KEEP(sleep_has_terminal)
 	DW_KEEP(sleep_object)
 	DW_KEEP(subject_priority)
 	DW_KEEP(woken_site));

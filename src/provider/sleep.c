@@ -50,6 +50,7 @@ static const struct probe_value holder_values[] = {
 
 static const struct probe_value asleep_values[] = {
 	{ "sleep_site", "uint64_t", FROM_CONTEXT, 0, "scanned_site" },
+	{ "sleep_has_terminal", "int", FROM_ROUTINE, 0, "sleep_has_terminal" },
 	{ .more = holder_values },
 };
 
@@ -57,6 +58,7 @@ static const struct probe_value asleep_values[] = {
 static const struct probe sleep_probes[] = {
 	{ "sched", "", "", "wakeup", SLEEP_WAKEUP, wakeup_values, AT_WAKING },
 	{ "scan", "", "", "asleep", SLEEP_ASLEEP, asleep_values, AT_SCAN, PROBE_TASK_STORAGE },
+	{ "scan", "", "", "waiting", SLEEP_WAITING, asleep_values, AT_SCAN, PROBE_TASK_STORAGE },
 };
 
 static enum sleep_hold hold_of(const struct symbol *s)

@@ -6,6 +6,7 @@
 enum sleep_probe {
 	SLEEP_WAKEUP,
 	SLEEP_ASLEEP,
+	SLEEP_WAITING,
 };
 
 /* Words of struct dw_fire's `arg`, besides those of provider/call_table.h. */

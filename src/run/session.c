@@ -1,6 +1,7 @@
 #include "run/session.h"
 
 #include "output/notice.h"
+#include "output/report.h"
 #include "output/screen.h"
 #include "output/stack_store.h"
 #include "run/reader.h"
@@ -91,7 +92,7 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		if (s->output->screen.due && now >= s->output->screen.due)
 			tracer_refresh(s->tracer);
 
-		uint64_t redraw = screen_tick(s->output, now);
+		uint64_t redraw = screen_tick(s->output, now), report = report_tick(s->output, now);
 
 		output_flush(s->output);
 		if (now >= told->next_look)
@@ -103,7 +104,7 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		if (now >= end || output_is_done(s->output))
 			return ENDED_BY_LIMIT;
 
-		int ready = reader_wait(r, MIN(MIN(due, redraw), end));
+		int ready = reader_wait(r, MIN(MIN(due, redraw), MIN(report, end)));
 
 		if (ready >= 0 && ready == s->child->pidfd)
 			return stop_signal ? ENDED_BY_SIGNAL : ENDED_BY_CHILD;
@@ -157,6 +158,7 @@ int session_run(struct session *s, struct diag *d)
 	tracer_finish(s->tracer);
 	reader_drain(r);
 	screen_finish(s->output);
+	report_finish(s->output);
 	output_flush(s->output);
 	report_gaps(s, &told);
 	reader_free(r);

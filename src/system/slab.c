@@ -27,16 +27,43 @@ static void list_sysfs(struct arena *a, slab_caches *out)
 		closedir(dir);
 }
 
-static void list_slabinfo(struct arena *a, slab_caches *out)
+slab_sizes slab_measure(struct arena *a)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
+	slab_sizes all = { 0 };
 
 	file_read("/proc/slabinfo", 1 << 20, &text);
-	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));)
-		if (strstr(line, ": slabdata") && *line != '#')
-			vec_push(a, out,
-				 ((struct slab_cache){
-					 arena_strndup(a, line, strcspn(line, " ")) }));
+	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
+		if (!strstr(line, ": slabdata") || *line == '#')
+			continue;
+
+		char *at = line + strcspn(line, " ");
+		struct slab_size one = { arena_strndup(a, line, (size_t)(at - line)) };
+		int64_t in_use = strtoll(at, &at, 10), slots = strtoll(at, &at, 10);
+
+		one.bytes = MIN(in_use, slots) * strtoll(at, NULL, 10);
+		vec_push(a, &all, one);
+	}
+	return all;
+}
+
+bool slab_is_reclaimable(const char *name)
+{
+	CLEANUP(buf_free) struct buf path = { 0 }, text = { 0 };
+
+	buf_printf(&path, "/sys/kernel/slab/%s/reclaim_account", name);
+	if (file_read(buf_text(&path), 8, &text) >= 0)
+		return *buf_text(&text) == '1';
+	return streq(name, "dentry") || streq(name, "buffer_head") ||
+	       streq(name, "radix_tree_node") || strstr(name, "inode");
+}
+
+static void list_slabinfo(struct arena *a, slab_caches *out)
+{
+	slab_sizes sizes = slab_measure(a);
+
+	vec_each(size, &sizes)
+		vec_push(a, out, ((struct slab_cache){ size->name }));
 }
 
 slab_caches slab_list(struct arena *a)

@@ -1,4 +1,4 @@
-/* slab.h - the names of the kernel's slab caches. */
+/* slab.h - the names and sizes of the kernel's slab caches. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,3 +12,16 @@ typedef VEC(struct slab_cache) slab_caches;
 
 /* Empty if the kernel does not tell. */
 slab_caches slab_list(struct arena *a);
+
+struct slab_size {
+	const char *name;
+	int64_t bytes; /* in objects that are in use */
+};
+
+typedef VEC(struct slab_size) slab_sizes;
+
+/* Empty if /proc/slabinfo cannot be read. Merged caches go by the name of the first. */
+slab_sizes slab_measure(struct arena *a);
+
+/* Whether the kernel takes the cache's objects back when memory runs short. */
+bool slab_is_reclaimable(const char *name);

@@ -1,0 +1,253 @@
+#include "output/metrics.h"
+
+#include "output/notice.h"
+#include "system/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_NAMES 20 /* values of the label execname, for each question */
+#define OTHER_NAMES "(other)"
+#define BUCKETS 13 /* each four times the last */
+
+enum family {
+	CHECKED,
+	FINDINGS,
+	FINDINGS_TOTAL,
+	PROCESS_FINDINGS,
+	EVENTS,
+	DURATIONS,
+	SIZES,
+	FAMILIES,
+};
+
+static const struct {
+	const char *name, *type, *help;
+	uint64_t first_bound;
+	double unit;
+} families[FAMILIES] = {
+	{ "checked", "gauge", "1 if this kernel can answer the question." },
+	{ "findings", "gauge", "Findings in the last interval." },
+	{ "findings_total", "counter", "Findings, added up over the intervals." },
+	{ "process_findings_total", "counter", "The same by the process that suffers." },
+	{ "events_total", "counter", "Events that passed the profile's test." },
+	{ "duration_seconds", "histogram", "How long the events over the threshold took.", 1 << 12,
+	  1e-9 },
+	{ "size_bytes", "histogram", "How large the events over the threshold were.", 1 << 6, 1 },
+};
+
+struct series {
+	const char *question, *execname; /* the second may be NULL */
+	uint64_t value, sum, buckets[BUCKETS];
+};
+
+struct metrics {
+	struct arena arena;
+	const char *path, *draft;
+	VEC(struct series) each[FAMILIES];
+	uint64_t dropped;
+	bool is_failing;
+};
+
+static struct series *series_of(struct metrics *m, enum family f, const char *question,
+				const char *execname)
+{
+	size_t names = 0;
+
+	vec_each(s, &m->each[f]) {
+		if (!streq(s->question, question))
+			continue;
+		if (!execname || streq(s->execname, execname))
+			return s;
+		names++;
+	}
+	if (execname && names >= MOST_NAMES && !streq(execname, OTHER_NAMES))
+		return series_of(m, f, question, OTHER_NAMES);
+
+	struct series fresh = { arena_printf(&m->arena, "%s", question),
+				execname ? arena_printf(&m->arena, "%s", execname) : NULL };
+
+	vec_push(&m->arena, &m->each[f], fresh);
+	return &m->each[f].at[m->each[f].count - 1];
+}
+
+void metrics_note_topic(struct metrics *m, const char *question, bool is_checked)
+{
+	series_of(m, CHECKED, question, NULL)->value = is_checked;
+	if (!is_checked)
+		return;
+	series_of(m, FINDINGS, question, NULL)->value = 0;
+	series_of(m, FINDINGS_TOTAL, question, NULL);
+}
+
+void metrics_note_finding(struct metrics *m, const char *question, const char *execname)
+{
+	series_of(m, FINDINGS, question, NULL)->value++;
+	series_of(m, FINDINGS_TOTAL, question, NULL)->value++;
+	if (execname)
+		series_of(m, PROCESS_FINDINGS, question, execname)->value++;
+}
+
+static void take_row(struct metrics *m, const struct aggregation *of, const struct tally_row *row)
+{
+	const char *question = row->keys[0].text;
+	enum family f = of->meter == METER_TIME ? DURATIONS : SIZES;
+
+	if (of->meter == METER_EVENTS) {
+		series_of(m, EVENTS, question, row->keys[1].text)->value += row->words[0];
+		return;
+	}
+
+	struct series *s = series_of(m, f, question, NULL);
+
+	s->sum += of->bounds.count ? 0 : row->words[0];
+	for (size_t i = 0; i < of->bounds.count; i++) {
+		s->value += row->words[i];
+		for (size_t b = 0; b < BUCKETS; b++)
+			if (of->bounds.at[i] <= (int64_t)(families[f].first_bound << 2 * b) - 1)
+				s->buckets[b] += row->words[i];
+	}
+}
+
+/* A label must be valid UTF-8, so it is escaped as on a terminal first. */
+static void add_label(struct buf *out, const char *start, const char *value)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	buf_add_escaped(&text, value, strlen(value));
+	buf_printf(out, "%s=\"", start);
+	for (const char *at = buf_text(&text); *at; at++) {
+		buf_add_text(out, *at == '"' || *at == '\\' ? "\\" : "");
+		buf_add_char(out, *at);
+	}
+	buf_add_char(out, '"');
+}
+
+/* The labels are left open. */
+static void add_sample(struct buf *out, enum family f, const char *suffix, const struct series *s)
+{
+	buf_printf(out, "dwatch_%s%s", families[f].name, suffix);
+	add_label(out, "{question", s->question);
+	if (s->execname)
+		add_label(out, ",execname", s->execname);
+}
+
+static void add_series(struct buf *out, enum family f, const struct series *s)
+{
+	double unit = families[f].unit;
+	bool is_histogram = families[f].first_bound;
+
+	for (size_t b = 0; is_histogram && b < BUCKETS; b++) {
+		add_sample(out, f, "_bucket", s);
+		buf_printf(out, ",le=\"%.12g\"} %" PRIu64 "\n",
+			   (double)((families[f].first_bound << 2 * b) - 1) * unit, s->buckets[b]);
+	}
+	if (is_histogram) {
+		add_sample(out, f, "_bucket", s);
+		buf_printf(out, ",le=\"+Inf\"} %" PRIu64 "\n", s->value);
+		add_sample(out, f, "_sum", s);
+		buf_printf(out, "} %.15g\n", (double)s->sum * unit);
+	}
+	add_sample(out, f, is_histogram ? "_count" : "", s);
+	buf_printf(out, "} %" PRIu64 "\n", s->value);
+}
+
+static void add_heading(struct buf *out, const char *name, const char *type, const char *help)
+{
+	buf_printf(out, "# HELP dwatch_%s %s\n# TYPE dwatch_%s %s\n", name, help, name, type);
+}
+
+static void add_all(struct buf *out, const struct metrics *m)
+{
+	for (enum family f = 0; f < FAMILIES; f++) {
+		if (m->each[f].count)
+			add_heading(out, families[f].name, families[f].type, families[f].help);
+		vec_each(s, &m->each[f])
+			add_series(out, f, s);
+	}
+	add_heading(out, "dropped_total", "counter", "Updates that found a table full.");
+	buf_printf(out, "dwatch_dropped_total %" PRIu64 "\n", m->dropped);
+	add_heading(out, "updated_timestamp_seconds", "gauge", "When this file was written.");
+	buf_printf(out, "dwatch_updated_timestamp_seconds %.3f\n",
+		   (double)(now_ns() + wall_offset_ns()) / 1e9);
+}
+
+/* Returns an errno, or 0. */
+static int replace_file(const struct metrics *m)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	add_all(&text, m);
+	unlink(m->draft);
+
+	CLEANUP(close_fd) int fd = file_open_output(m->draft, O_EXCL);
+
+	if (fd < 0)
+		return errno;
+	errno = ENOSPC; /* what a short write means */
+	if (write(fd, text.data, text.length) == (ssize_t)text.length && fchmod(fd, 0644) == 0 &&
+	    rename(m->draft, m->path) == 0)
+		return 0;
+
+	int error = errno;
+
+	unlink(m->draft);
+	return error;
+}
+
+void metrics_write(struct metrics *m, struct tallies *all)
+{
+	m->dropped = 0;
+	for (struct tally *t = all->each; t < all->each + all->count; t++) {
+		m->dropped += t->dropped;
+		if (!t->of->meter)
+			continue;
+		/* The busiest names get the labels that are left. */
+		tally_sort(t, (struct tally_order){ .descending = true });
+		for (size_t i = 0; i < t->count; i++)
+			take_row(m, t->of, t->rows[i]);
+		tally_keep(t, 0);
+	}
+
+	int error = replace_file(m);
+
+	if (error && !m->is_failing)
+		notice_warn("cannot write %s: %s; trying again at each interval", m->path,
+			    strerror(error));
+	m->is_failing = error;
+}
+
+struct metrics *metrics_open(const char *path, struct diag *d)
+{
+	struct metrics *m = xcalloc(1, sizeof(*m));
+	struct stat old;
+	int error;
+
+	m->path = path;
+	m->draft = arena_printf(&m->arena, "%s.%d.new", path, getpid());
+	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
+		diag_set(d, false,
+			 "--metrics replaces its file, and %s is no regular one; name one such as "
+			 "dwatch.prom",
+			 path);
+	else if ((error = replace_file(m)))
+		diag_set(d, false,
+			 "cannot write '%s': %s; give --metrics a file in a directory that can be "
+			 "written",
+			 path, strerror(error));
+	if (!diag_failed(d))
+		return m;
+	metrics_close(m);
+	return NULL;
+}
+
+void metrics_close(struct metrics *m)
+{
+	if (m)
+		arena_release(&m->arena);
+	free(m);
+}

@@ -1,0 +1,18 @@
+/* metrics.h - --metrics: a file in Prometheus's text format, which is replaced as a whole. */
+#pragma once
+
+#include "base/diag.h"
+#include "output/tally.h"
+
+struct metrics;
+
+/* Writes the file once, to see that it can. */
+struct metrics *metrics_open(const char *path, struct diag *d);
+void metrics_close(struct metrics *m);
+
+/* For each interval: the report's topics, then its findings, then the file. */
+void metrics_note_topic(struct metrics *m, const char *question, bool is_checked);
+void metrics_note_finding(struct metrics *m, const char *question, const char *execname);
+
+/* Moves the meters' rows into the counters. A failure is a warning. */
+void metrics_write(struct metrics *m, struct tallies *all);
