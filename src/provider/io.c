@@ -27,6 +27,7 @@ static const struct probe_value values[] = {
 	{ "args[0]->b_error", "int", FROM_ARG, IO_ARG_ERROR },
 	{ "args[0]->b_flags", "unsigned", FROM_ROUTINE, IO_DETAIL_OPF, "io_detail" },
 	{ "args[1]->dev_name", "string", FROM_STRING, IO_ARG_DISK },
+	{ "args[1]->dev_statname", "string", FROM_STRING, IO_ARG_DISK },
 	{ "args[1]->dev_major", "int", FROM_ROUTINE, IO_DETAIL_MAJOR, "io_detail" },
 	{ "args[1]->dev_minor", "int", FROM_ROUTINE, IO_DETAIL_MINOR, "io_detail" },
 	{ "io_flags", "string", FROM_ROUTINE, 0, "io_flags" },
