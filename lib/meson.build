@@ -7,7 +7,7 @@ library_files = files(
   'io.d',
 )
 
-foreach table : ['errno', 'priv', 'signal']
+foreach table : ['errno', 'flags', 'priv', 'signal']
   library_files += custom_target(
     output: table + '.d',
     command: [files('../tools/tables'), table, cc.cmd_array()],

@@ -70,6 +70,8 @@ static struct node *read_value(struct checker *c, const struct node *at,
 	if (v->source == FROM_ROUTINE)
 		return make_routine(c, at, v->routine, t, type_is_scalar(t) ? "f0" : "fo0",
 				    &number);
+	if (v->source == FROM_SUBJECT)
+		return from_fire(c, at, offsetof(struct dw_fire, subject), t);
 	if (v->source == FROM_CONTEXT)
 		return make_routine(c, at, v->routine, t, "c", NULL);
 
@@ -80,7 +82,7 @@ static struct node *read_value(struct checker *c, const struct node *at,
 	return convert(c, args[0], t);
 }
 
-/* this->sainfo.port, where a field is declared with that whole name; else NULL. */
+/* this->sainfo.port or this->rqtp->tv_sec, where a field has that name with a dot; else NULL. */
 static struct node *dotted_field(struct checker *c, const struct node *n)
 {
 	struct node whole = *n->a;
@@ -94,8 +96,7 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 {
 	const char *name = spelling(c, n);
 
-	if (n->kind == N_MEMBER && n->op == '.' && n->a->kind == N_NAME &&
-	    n->a->scope == SCOPE_THIS)
+	if (n->kind == N_MEMBER && n->a->kind == N_NAME && n->a->scope == SCOPE_THIS)
 		return dotted_field(c, n);
 	if (!name || (n->kind == N_NAME && (bound_parameter(c, name) || find_variable(c, n))))
 		return NULL;
@@ -103,13 +104,14 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 	return NULL;
 }
 
-/* A party stands in for DTrace's psinfo_t and lwpsinfo_t. */
+/* A party stands in for DTrace's psinfo_t and lwpsinfo_t, and for FreeBSD's proc and thread. */
 static const char *own_member(const char *member)
 {
 	static const char *const names[][2] = {
-		{ "pr_euid", "uid" },	 { "pr_fname", "execname" }, { "pr_gid", "gid" },
-		{ "pr_jailid", "jid" },	 { "pr_lwpid", "tid" },	     { "pr_pid", "pid" },
-		{ "pr_psargs", "args" }, { "pr_uid", "uid" },
+		{ "pr_euid", "uid" },	 { "pr_fname", "execname" },  { "pr_gid", "gid" },
+		{ "pr_jailid", "jid" },	 { "pr_lwpid", "tid" },	      { "pr_pid", "pid" },
+		{ "pr_psargs", "args" }, { "pr_uid", "uid" },	      { "p_comm", "execname" },
+		{ "p_pid", "pid" },	 { "td_name", "threadname" }, { "td_tid", "tid" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)

@@ -216,6 +216,14 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 		return check_update(c, n);
 
 	struct variable *v = target_of(c, name, keys);
+
+	if (keys && !v->has_keys && v->type &&
+	    (v->type->kind == TY_POINTER || v->type->kind == TY_STRING))
+		check_fail(
+			c, name,
+			"dwatch cannot write into a string or through a pointer; a copy needs no "
+			"NUL, so use stringof(copyin(address, size)), or substr()");
+
 	struct node *value = storable(c, check(c, n->b)), *old = NULL;
 
 	v->is_counted |= n->op || is_zero(value);

@@ -8,9 +8,9 @@
 
 static const char integer_words[] = "char short int long signed unsigned const volatile";
 static const char tag_words[] = "struct union enum";
-static const char type_words[] =
-	"void string party bool float double u8 u16 u32 u64 s8 s16 s32 s64 "
-	"__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
+static const char type_words[] = "u_char u_short u_int u_long void string party bool float double "
+				 "u8 u16 u32 u64 s8 s16 s32 s64 "
+				 "__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
 
 void parser_seek(struct parser *p, const char *at)
 {

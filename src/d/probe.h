@@ -7,6 +7,7 @@ enum value_source {
 	FROM_ARG,     /* fire->arg[number] */
 	FROM_STRING,  /* the string at the kernel address in fire->arg[number]; "" if that is 0 */
 	FROM_ROUTINE, /* routine(fire, number), or routine(fire, out, number) for a string */
+	FROM_SUBJECT, /* fire->subject */
 	FROM_CONTEXT, /* a number from routine(ctx), a DW_STATIC_ROUTINE that sees typed pointers */
 };
 

@@ -28,13 +28,13 @@ static const struct {
 	{ &type_party, "party" },
 	{ &type_address, "caddr_t" },
 	{ &type_char, "int8_t s8 __s8" },
-	{ &type_uchar, "uint8_t u8 __u8 uchar_t bool" },
+	{ &type_uchar, "uint8_t u8 __u8 uchar_t u_char bool" },
 	{ &type_short, "int16_t s16 __s16" },
-	{ &type_ushort, "uint16_t u16 __u16 ushort_t" },
+	{ &type_ushort, "uint16_t u16 __u16 ushort_t u_short" },
 	{ &type_int, "int32_t s32 __s32 pid_t id_t processorid_t" },
-	{ &type_uint, "uint32_t u32 __u32 uint_t uid_t gid_t mode_t" },
+	{ &type_uint, "uint32_t u32 __u32 uint_t u_int uid_t gid_t mode_t" },
 	{ &type_long, "int64_t s64 __s64 intptr_t ssize_t off_t time_t ptrdiff_t hrtime_t" },
-	{ &type_ulong, "uint64_t u64 __u64 ulong_t uintptr_t size_t" },
+	{ &type_ulong, "uint64_t u64 __u64 ulong_t u_long uintptr_t size_t" },
 };
 
 const struct type *type_integer(uint32_t size, bool is_signed)
@@ -179,9 +179,19 @@ static const struct type *from_btf(struct arena *a, const struct btf *btf, uint3
 	}
 }
 
+/* What system calls take, under the names that programs know. */
+static const char *kernel_spelling(const char *name)
+{
+	return streq(name, "struct timespec")  ? "struct __kernel_timespec"
+	       : streq(name, "struct timeval") ? "struct __kernel_old_timeval"
+					       : name;
+}
+
 const struct type *type_from_kernel(struct arena *a, const struct btf *btf, const char *name,
 				    struct nearest *near)
 {
+	name = kernel_spelling(name);
+
 	const char *space = strchr(name, ' ');
 	unsigned kind = starts_with(name, "struct ")  ? BTF_KIND_STRUCT
 			: starts_with(name, "union ") ? BTF_KIND_UNION

@@ -162,6 +162,12 @@ static int none_found(struct listing l, const char *description, struct diag *d)
 	search(&l, false, d);
 	if (*w->provider)
 		search(&l, true, d);
+	if (streq(w->provider, "syscall") && !pattern_allows(w->module, "linux"))
+		return diag_fail(
+			d,
+			"no probe matches '%s'; system calls are in the module 'linux', so "
+			"write syscall::%s:%s",
+			description, w->function, w->name);
 	if (streq(w->provider, "syscall") && *w->function &&
 	    (!*w->name || has_word("entry return", w->name)))
 		return diag_fail(d, "unknown system call '%s'%s", w->function,

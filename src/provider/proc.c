@@ -15,8 +15,6 @@
 
 static const struct probe_value create_values[] = {
 	{ "args[0]", "party", FROM_ARG, 0 },
-	{ "args[0]->p_pid", "int", FROM_ROUTINE, DW_MEMBER_PID, "subject_number" },
-	{ "args[0]->p_comm", "string", FROM_ROUTINE, 0, "subject_name" },
 	{ "args[1]", "party", FROM_ARG, 1 },
 	{ 0 },
 };
@@ -65,8 +63,6 @@ static const struct probe_value clear_values[] = {
 static const struct probe_value send_values[] = {
 	{ "args[0]", "party", FROM_ARG, PROC_ARG_THREAD },
 	{ "args[1]", "party", FROM_ARG, PROC_ARG_TARGET },
-	{ "args[1]->p_pid", "int", FROM_ROUTINE, DW_MEMBER_PID, "subject_number" },
-	{ "args[1]->p_comm", "string", FROM_ROUTINE, 0, "subject_name" },
 	{ "args[2]", "int", FROM_ARG, PROC_ARG_SIGNAL },
 	{ .more = origin_values },
 };

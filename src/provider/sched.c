@@ -18,15 +18,22 @@
 #define AT_DECISION SITE(6)
 #define AT_TICK SITE(7)
 
+static const struct probe_value subject_values[] = {
+	{ "args[0]", "party", FROM_SUBJECT },
+	{ "args[1]", "party", FROM_SUBJECT },
+	{ 0 },
+};
+
 static const struct probe_value values[] = {
 	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" },
-	{ 0 },
+	{ .more = subject_values },
 };
 
 static const struct probe_value priority_values[] = {
 	{ "sched_priority", "int", FROM_ARG, SCHED_ARG_OLD_PRIORITY },
 	{ "sched_new_priority", "int", FROM_ARG, SCHED_ARG_NEW_PRIORITY },
-	{ 0 },
+	{ "args[2]", "int", FROM_ARG, SCHED_ARG_NEW_PRIORITY },
+	{ .more = subject_values },
 };
 
 static const struct probe_value enqueue_values[] = {
@@ -37,7 +44,10 @@ static const struct probe_value enqueue_values[] = {
 static const struct probe_value load_values[] = {
 	{ "queue_cpu", "int", FROM_ARG, SCHED_ARG_CPU },
 	{ "queue_length", "int", FROM_ARG, SCHED_ARG_LENGTH },
-	{ .more = values },
+	{ "args[0]", "int", FROM_ARG, SCHED_ARG_CPU },
+	{ "args[1]", "int", FROM_ARG, SCHED_ARG_LENGTH },
+	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" },
+	{ 0 },
 };
 
 static const struct probe_value history_values[] = {

@@ -35,6 +35,8 @@ static const struct probe_value values[] = {
 };
 
 static const struct probe_value wakeup_values[] = {
+	{ "args[0]", "party", FROM_SUBJECT },
+	{ "args[1]", "party", FROM_SUBJECT },
 	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" },
 	{ "sleep_site", "uint64_t", FROM_CONTEXT, 0, "woken_site" },
 	{ "wake_cause", "int", FROM_ROUTINE, 0, "dw_interrupt_cause" },
