@@ -211,14 +211,21 @@ void hooks_skipped(struct hooks *h, uint64_t count)
 	h->tracer->skipped += count;
 }
 
+int hooks_run(struct hooks *h, const char *program, uint64_t first, uint64_t second)
+{
+	uint64_t args[] = { first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, opts, .ctx_in = args, .ctx_size_in = sizeof(args));
+
+	return bpf_prog_test_run_opts(hooks_program_fd(h, program), &opts) ? -1 : (int)opts.retval;
+}
+
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, opts);
 	uint32_t zero = 0;
 
 	if (hooks_enabled(h, fire->fire.probe) &&
 	    (bpf_map_update_elem(hooks_map_fd(h, "dw_mailbox"), &zero, fire, BPF_ANY) < 0 ||
-	     bpf_prog_test_run_opts(hooks_program_fd(h, "dw_on_user"), &opts) < 0))
+	     hooks_run(h, "dw_on_user", 0, 0) < 0))
 		hooks_skipped(h, 1);
 }
 

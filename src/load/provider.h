@@ -99,6 +99,9 @@ void hooks_keep(struct hooks *h, int fd);
 int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_attr *event, int pid,
 		       int cpu, uint64_t cookie);
 
+/* Runs a DW_HOOK("user") now, with two words as its context. Returns its result, or else -1. */
+int hooks_run(struct hooks *h, const char *program, uint64_t first, uint64_t second);
+
 /* Runs the clauses of a probe at SITE_USER, now. */
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
 

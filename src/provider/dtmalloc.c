@@ -234,13 +234,6 @@ static int choose(struct hooks *h, struct diag *d)
 	return 0;
 }
 
-static int run(struct hooks *h, const char *program, uint64_t argument)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, opts, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
-
-	return bpf_prog_test_run_opts(hooks_program_fd(h, program), &opts) ? -1 : (int)opts.retval;
-}
-
 static uint32_t names_matching(const struct state *s, const char *cache)
 {
 	uint32_t names = 0;
@@ -284,7 +277,7 @@ static void enter_cache_names(struct hooks *h)
 static int prepare(struct hooks *h, struct diag *d)
 {
 	struct state *s = hooks_state(h);
-	bool has_pages = run(h, "find_pages", 0) > 0;
+	bool has_pages = hooks_run(h, "find_pages", 0, 0) > 0;
 
 	if (!has_pages && hooks_enabled(h, DTMALLOC_HELD))
 		return diag_unsupported(d,
@@ -348,7 +341,7 @@ static void take_census(struct hooks *h)
 	if (!s->can_count)
 		return;
 	for (uint32_t at = 0; at < 1U << s->settings.bucket_bits; at += DTMALLOC_CENSUS_STEP) {
-		untracked = run(h, "census", at);
+		untracked = hooks_run(h, "census", at, 0);
 		if (untracked < 0)
 			hooks_skipped(h, 1);
 	}

@@ -73,10 +73,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 static void run(struct hooks *h, const char *program, uint64_t first, uint64_t second)
 {
-	uint64_t args[] = { first, second };
-	LIBBPF_OPTS(bpf_test_run_opts, opts, .ctx_in = args, .ctx_size_in = sizeof(args));
-
-	if (bpf_prog_test_run_opts(hooks_program_fd(h, program), &opts) < 0)
+	if (hooks_run(h, program, first, second) < 0)
 		hooks_skipped(h, 1);
 }
 

@@ -73,10 +73,10 @@ DW_INLINE bool guards_a_ring(__u64 lock)
 {
 	struct bpf_ringbuf *ring = (void *)AROUND(lock, bpf_ringbuf, spinlock);
 
-	if ((__u64)ring % (1 << PAGE_SHIFT))
+	if ((__u64)ring % PAGE_BYTES)
 		return false;
 
-	__u64 mask = BPF_CORE_READ(ring, mask), pages = (mask + 1) >> PAGE_SHIFT;
+	__u64 mask = BPF_CORE_READ(ring, mask), pages = (mask + 1) / PAGE_BYTES;
 
 	return pages && !(mask & (mask + 1)) && BPF_CORE_READ(ring, nr_pages) - pages < 8;
 }

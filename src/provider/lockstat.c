@@ -86,16 +86,13 @@ static void find_locking_code(struct lock_settings *settings)
 }
 
 /* A kernel without CONFIG_KALLSYMS_ALL shows no variables, but only the bounds of its sections. */
-static void find_variables(struct lock_settings *settings, struct buf *variables)
+static void find_variables(struct buf *variables)
 {
 	uint64_t writable = address_of("_sdata");
 	struct symbol s;
 
 	if (!address_of("tasklist_lock"))
 		return;
-	settings->vmemmap_base = address_of("vmemmap_base");
-	settings->page_offset_base = address_of("page_offset_base");
-	settings->kmem_cache = settings->vmemmap_base ? address_of("kmem_cache") : 0;
 	for (size_t at = 0; symbol_next(&at, &s);) {
 		if (s.is_code || s.start < writable ||
 		    starts_with_any(s.name, lockless, ARRAY_SIZE(lockless)))
@@ -116,14 +113,14 @@ static uint32_t variable_count(const struct state *state)
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct state *state = hooks_state(h);
-	struct lock_settings settings = {
-		.has_cache_kfunc = kernel_function(hooks_kernel(h), "bpf_get_kmem_cache") != 0,
-	};
+	struct lock_settings settings = { 0 };
 
 	if (hooks_reads(h, "lockcaller"))
 		find_locking_code(&settings);
-	if (hooks_reads(h, "lockname"))
-		find_variables(&settings, &state->variables);
+	if (hooks_reads(h, "lockname")) {
+		find_variables(&state->variables);
+		hooks_use(h, "find_pages", 0);
+	}
 	hooks_size_map(h, "dw_own_ring", hooks_config(h)->ring_size);
 	hooks_size_map(h, "variables", MAX(variable_count(state), 1));
 	hooks_configure(h, "lock_settings", &settings, sizeof(settings));
@@ -139,7 +136,7 @@ static void release(struct hooks *h)
 	buf_free(&state->variables);
 }
 
-static int store_variables(struct hooks *h, struct diag *d)
+static int prepare_names(struct hooks *h, struct diag *d)
 {
 	struct state *state = hooks_state(h);
 	uint32_t count = variable_count(state);
@@ -152,6 +149,8 @@ static int store_variables(struct hooks *h, struct diag *d)
 		return diag_fail(d, "cannot store the names of the kernel's locks: %s",
 				 strerror(errno));
 	release(h);
+	if (hooks_reads(h, "lockname") && hooks_run(h, "find_pages", 0, 0) <= 0)
+		hooks_warn(h, "cannot find this kernel's slab pages: locks in them are not named");
 	return 0;
 }
 
@@ -161,6 +160,6 @@ const struct provider provider_lockstat = {
 	.probe_count = ARRAY_SIZE(lock_probes),
 	.state_size = sizeof(struct state),
 	.choose = choose,
-	.prepare = store_variables,
+	.prepare = prepare_names,
 	.release = release,
 };

@@ -42,6 +42,5 @@ struct lock_symbol {
 struct lock_settings {
 	struct lock_range sleeping_code; /* the scheduler's, which has that of the sleeping locks */
 	struct lock_range locking_code[LOCK_MAX_RANGES];
-	__u32 range_count, has_cache_kfunc;
-	__u64 vmemmap_base, page_offset_base, kmem_cache; /* the addresses of these variables */
+	__u32 range_count;
 };

@@ -6,8 +6,8 @@
 
 #include "bpf/inode.h"
 #include "provider/lockstat.h"
+#include "provider/slab.bpf.h"
 
-#define PAGE_SHIFT 12
 #define SYMBOL_SEARCH_STEPS 24
 
 DW_SETTINGS(struct lock_settings, lock_settings);
@@ -97,20 +97,6 @@ struct rq___lock {
 	struct spinlock __lock; /* NOLINT(bugprone-reserved-identifier) */
 	struct cfs_rq___lock cfs;
 } CORE;
-
-struct kmem_cache {
-	const char *name;
-} CORE;
-
-struct slab {
-	struct kmem_cache *slab_cache;
-} CORE;
-
-struct page {
-	unsigned long compound_head;
-} CORE;
-
-extern struct kmem_cache *bpf_get_kmem_cache(__u64 address) __ksym __weak;
 
 /* The structure that would have this member at `address`. */
 #define AROUND(address, type, member) ((address)-bpf_core_field_offset(struct type, member))
@@ -230,30 +216,12 @@ DW_ROUTINE long variable_name(__u64 lock)
 	return s && lock - s->start < s->size ? (long)dw_address(s->name) : 0;
 }
 
-/* What would be the cache of this address, if it is in a slab. */
-DW_INLINE __u64 supposed_cache(__u64 address)
-{
-	__u64 frame = (address - dw_read64(lock_settings.page_offset_base)) >> PAGE_SHIFT;
-	__u64 page =
-		dw_read64(lock_settings.vmemmap_base) + frame * bpf_core_type_size(struct page);
-	__u64 head = BPF_CORE_READ((struct page *)page, compound_head);
-	struct slab *slab = (struct slab *)(head & 1 ? head - 1 : page);
-
-	return (__u64)BPF_CORE_READ(slab, slab_cache);
-}
-
+/* A lock outside the kernel's map of all memory leads to no true page, but a cache is in a slab. */
 DW_ROUTINE long cache_name(__u64 lock)
 {
-	struct kmem_cache *cache = NULL;
+	struct kmem_cache *cache = (struct kmem_cache *)cache_of(lock);
 
-	if (lock_settings.has_cache_kfunc) {
-		cache = (void *)dw_address(bpf_get_kmem_cache(lock));
-	} else if (lock_settings.kmem_cache && bpf_core_field_exists(struct page, compound_head)) {
-		cache = (void *)supposed_cache(lock);
-		if (supposed_cache((__u64)cache) != dw_read64(lock_settings.kmem_cache))
-			return 0;
-	}
-	return (long)BPF_CORE_READ(cache, name);
+	return cache && cache_of((__u64)cache) ? (long)BPF_CORE_READ(cache, name) : 0;
 }
 
 DW_ROUTINE long lock_name(struct dw_fire *fire, struct dw_str *out)

@@ -103,9 +103,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 static void run(struct hooks *h, const char *program)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, opts);
-
-	if (bpf_prog_test_run_opts(hooks_program_fd(h, program), &opts) < 0)
+	if (hooks_run(h, program, 0, 0) < 0)
 		hooks_skipped(h, 1);
 }
 
