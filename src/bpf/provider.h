@@ -24,7 +24,8 @@ DW_INLINE __u64 dw_enabled(__u32 probe)
 }
 
 /* Runs the clauses. `task` is the actor as the kernel gave it, for a probe with
- * PROBE_TASK_STORAGE, and otherwise NULL. Each call is verified on its own, so make few. */
+ * PROBE_TASK_STORAGE; the subject, with PROBE_WAKES; and otherwise NULL. Each call is verified on
+ * its own, so make few. */
 DW_INLINE void dw_fire(void *ctx, struct dw_fire *fire, struct task_struct *task)
 {
 	__u64 class = dw_enabled(fire->probe);

@@ -76,15 +76,16 @@ DW_STATIC_ROUTINE long dw_kernel_stack(struct dw_stack *s, struct dw_fire *fire,
 	long size, is_running = dw_is_running(fire->actor);
 
 	s->head.layout = 0;
-	if (!is_running && task && dw_address(task) == fire->actor) {
-		s->head.kind = DW_STACK_ASLEEP;
+	if (task &&
+	    (form == DW_STACK_OF_SUBJECT || (!is_running && dw_address(task) == fire->actor))) {
+		s->head.kind = form == DW_STACK_OF_SUBJECT ? DW_STACK_SLEEPER : DW_STACK_ASLEEP;
 		size = bpf_get_task_stack(task, s->frames, sizeof(s->frames), 0);
 	} else {
 		s->head.kind = is_running ? DW_STACK_KERNEL : DW_STACK_BYSTANDER;
 		size = bpf_get_stack(ctx, s->frames, sizeof(s->frames), 0);
 	}
 	s->head.size = size & ~(size >> 63);
-	if (form == DW_STACK_WHOLE)
+	if (form != DW_STACK_ID)
 		return (long)sizeof(s->head) + s->head.size;
 	dw_digest_frames(s);
 	return dw_send_once(&s->head, fire, sizeof(*s));

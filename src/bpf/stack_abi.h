@@ -11,9 +11,10 @@
 #define DW_STACK_MESSAGE 0xffff
 #define DW_MAPPING_MESSAGE 0xfffe
 
-/* What a routine is asked for. All but the first give an id, and send the stack apart, once. */
+/* What a routine is asked for. The last two give an id, and send the stack apart, once. */
 enum dw_stack_form {
 	DW_STACK_WHOLE,
+	DW_STACK_OF_SUBJECT,
 	DW_STACK_ID,
 	DW_STACK_ADDRESS_ID,
 };
@@ -22,6 +23,7 @@ enum dw_stack_kind {
 	DW_STACK_KERNEL,    /* addresses, of the running actor */
 	DW_STACK_ASLEEP,    /* the same, from where the actor last left its CPU */
 	DW_STACK_BYSTANDER, /* of the running task, which is not the actor */
+	DW_STACK_SLEEPER,   /* of the subject, which the actor wakes */
 	DW_STACK_USER,	    /* addresses, found by frame pointers */
 	DW_STACK_USER_COPY, /* the bytes from the stack pointer up */
 	DW_STACK_UNWOUND,   /* addresses that user space has made of that */

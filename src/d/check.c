@@ -189,11 +189,12 @@ static void infer(struct checker *c, struct node *n)
 		check_attempt(c, check_and_drop, n, &ignored);
 }
 
-static struct node *whole_stack(struct checker *c, const struct node *at, bool of_user)
+static struct node *whole_stack(struct checker *c, const struct node *at, bool of_user,
+				enum dw_stack_form which)
 {
 	static const struct type kernel = { TY_LATE, DW_KERNEL_STACK_SIZE, .name = "stack" },
 				 user = { TY_LATE, DW_USER_STACK_SIZE, .name = "ustack" };
-	struct node *form = make_number(c, at, &type_long, DW_STACK_WHOLE);
+	struct node *form = make_number(c, at, &type_long, which);
 	struct node *value =
 		of_user ? make_routine(c, at, "dw_user_stack", &user, "of00", &form)
 			: make_routine(c, at, "dw_kernel_stack", &kernel, "of0ct", &form);
@@ -205,7 +206,7 @@ static struct node *whole_stack(struct checker *c, const struct node *at, bool o
 static struct node *check_statement(struct checker *c, const struct node *n)
 {
 	if (n->kind == N_CALL && !n->list.count && has_word("stack ustack", n->text))
-		return whole_stack(c, n, streq(n->text, "ustack"));
+		return whole_stack(c, n, streq(n->text, "ustack"), DW_STACK_WHOLE);
 	return check(c, n);
 }
 
@@ -316,6 +317,20 @@ static void infer_summing(struct checker *c, void *bound)
 	check_summing(c);
 }
 
+static void add_stacks(struct checker *c, const struct node *at)
+{
+	for (int of_user = 0; of_user <= 1; of_user++) {
+		struct node *send = whole_stack(c, at, of_user, DW_STACK_WHOLE);
+
+		vec_push(c->arena, &c->clause->body, send);
+	}
+	if (c->class->probes.at[0]->flags & PROBE_WAKES) {
+		struct node *send = whole_stack(c, at, false, DW_STACK_OF_SUBJECT);
+
+		vec_push(c->arena, &c->clause->body, send);
+	}
+}
+
 /* An event is a clause made of its profile's details. So is a clause without statements. */
 static void fill_event(struct checker *c, const struct decl *d)
 {
@@ -335,11 +350,8 @@ static void fill_event(struct checker *c, const struct decl *d)
 			add_details(c, (*b)->decl);
 	if (program_option(c->program, "ancestry"))
 		add_ancestry(c, &at);
-	for (int of_user = 0; of_user <= 1 && program_option(c->program, "stack"); of_user++) {
-		struct node *send = whole_stack(c, &at, of_user);
-
-		vec_push(c->arena, &c->clause->body, send);
-	}
+	if (program_option(c->program, "stack"))
+		add_stacks(c, &at);
 }
 
 /* For -x. FreeBSD's clause 2 runs at every firing, and the script's own count from 3. */

@@ -31,6 +31,7 @@ enum probe_flag {
 	PROBE_OWN_RING = 8,	/* records go to the provider's ring named dw_own_ring */
 	PROBE_ACTOR_RUNS = 16,	/* the actor is the running task, whose memory can be read */
 	PROBE_ONE_OF_MANY = 32, /* shares its code with probes of other names */
+	PROBE_WAKES = 64,	/* its hooks give dw_fire() the subject's task, which is asleep */
 	PROBE_ON_FAULT =
 		1 << 15, /* its provider is sent a struct dw_fault_message for each fault */
 };

@@ -54,6 +54,7 @@ static void add_kernel_frame(struct buf *out, uint64_t address, bool is_return)
 
 static void add_kernel(struct stack *s, unsigned kind, const uint64_t *frames, size_t count)
 {
+	struct buf *out = kind == DW_STACK_SLEEPER ? &s->sleeper : &s->kernel;
 	size_t first = 0, end = count;
 
 	for (size_t i = 0; i < MIN(count, MAX_PLUMBING) && !is_among(interrupt_entries, frames[i]);
@@ -70,9 +71,9 @@ static void add_kernel(struct stack *s, unsigned kind, const uint64_t *frames, s
 				: "no stack: it was running on another CPU";
 	}
 	for (size_t i = first; i < end; i++)
-		add_kernel_frame(&s->kernel, frames[i], i > first);
+		add_kernel_frame(out, frames[i], i > first);
 	if (end == DW_STACK_DEPTH)
-		add_cut(&s->kernel);
+		add_cut(out);
 }
 
 /* "main+0x1c (/bin/x)", "/bin/x+0x113c" or "0x7f3a1c00113c"; or, if `bare`, "main". */
@@ -139,7 +140,7 @@ void stack_decode(struct stack *s, const char *bytes, size_t length)
 	size_t count = MIN(h.size, sizeof(frames)) / sizeof(frames[0]);
 
 	memcpy(frames, bytes + sizeof(h), count * sizeof(frames[0]));
-	if (h.kind <= DW_STACK_BYSTANDER)
+	if (h.kind <= DW_STACK_SLEEPER)
 		add_kernel(s, h.kind, frames, count);
 	else if (h.kind == DW_STACK_USER)
 		add_chain(s, h.layout, frames, count);
@@ -153,7 +154,7 @@ void stack_decode(struct stack *s, const char *bytes, size_t length)
 
 void stack_clear(struct stack *s)
 {
-	s->kernel.length = s->user.length = 0;
+	s->kernel.length = s->user.length = s->sleeper.length = 0;
 	s->note = NULL;
 	s->is_asked_for = false;
 }
@@ -162,6 +163,7 @@ void stack_free(struct stack *s)
 {
 	buf_free(&s->kernel);
 	buf_free(&s->user);
+	buf_free(&s->sleeper);
 }
 
 static void add_lines(struct buf *out, const char *indent, const struct buf *frames)
@@ -176,7 +178,11 @@ static void add_lines(struct buf *out, const char *indent, const struct buf *fra
 
 void stack_add_text(struct buf *out, const struct stack *s)
 {
-	if (s->note)
+	add_lines(out, "    sleeper ", &s->sleeper);
+	if (s->sleeper.length)
+		buf_printf(out, "    (the waker%s%s)\n", s->note ? ", " : "",
+			   s->note ? s->note : "");
+	else if (s->note)
 		buf_printf(out, "    (%s)\n", s->note);
 	add_lines(out, "    kernel  ", &s->kernel);
 	add_lines(out, "    user    ", &s->user);
@@ -199,6 +205,8 @@ void stack_add_json(struct buf *out, const struct stack *s)
 {
 	json_key(out, "stack");
 	buf_add_char(out, '{');
+	if (s->sleeper.length)
+		add_array(out, "sleeper", &s->sleeper);
 	add_array(out, "kernel", &s->kernel);
 	add_array(out, "user", &s->user);
 	if (s->note)

@@ -7,7 +7,8 @@
 /* Frames from the innermost out, not escaped. Each ends with a NUL. */
 struct stack {
 	struct buf kernel, user;
-	const char *note; /* why they are not simply those of the running actor; or NULL */
+	struct buf sleeper; /* the kernel frames of the thread that the actor wakes */
+	const char *note;   /* why they are not simply those of the running actor; or NULL */
 	bool is_asked_for;
 };
 

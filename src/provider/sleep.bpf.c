@@ -119,7 +119,7 @@ DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 			fire.arg[SLEEP_ARG_AT_LEAST] = note->at_least;
 		}
 	}
-	dw_fire(ctx, &fire, NULL);
+	dw_fire(ctx, &fire, (struct task_struct *)t);
 	return 0;
 }
 

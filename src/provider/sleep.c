@@ -58,7 +58,7 @@ static const struct probe_value asleep_values[] = {
 
 /* The scan is no event of the scheduler's, so "sched:::" leaves it out. */
 static const struct probe sleep_probes[] = {
-	{ "sched", "", "", "wakeup", SLEEP_WAKEUP, wakeup_values, AT_WAKING },
+	{ "sched", "", "", "wakeup", SLEEP_WAKEUP, wakeup_values, AT_WAKING, PROBE_WAKES },
 	{ "scan", "", "", "asleep", SLEEP_ASLEEP, asleep_values, AT_SCAN, PROBE_TASK_STORAGE },
 	{ "scan", "", "", "waiting", SLEEP_WAITING, asleep_values, AT_SCAN, PROBE_TASK_STORAGE },
 };
