@@ -128,6 +128,11 @@ static bool measures_time(const struct tally *t)
 	return parse_quantity(one, MEASURE_TIME, 0, &ignored);
 }
 
+static int64_t percentile(const struct tally *t, const struct tally_row *row, unsigned percent)
+{
+	return row ? tally_percentile(t, row, percent, !measures_time(t)) : -1;
+}
+
 /* In the largest unit that leaves a whole number, to three digits or so. */
 static const char *quantity(char text[LABEL], const struct tally *t, int64_t value)
 {
@@ -154,23 +159,17 @@ void histogram_add_text(struct buf *out, const struct tally *t, size_t width)
 
 	gather(&b, t, row);
 	buf_printf(out, "%s: %.0f event%s", t->of->name, b.total, b.total == 1 ? "" : "s");
-	if (row && tally_percentile(t, row, 50) >= 0)
+	if (percentile(t, row, 50) >= 0)
 		buf_printf(out, ", median %s, 99th percentile %s",
-			   quantity(low, t, tally_percentile(t, row, 50)),
-			   quantity(high, t, tally_percentile(t, row, 99)));
+			   quantity(low, t, percentile(t, row, 50)),
+			   quantity(high, t, percentile(t, row, 99)));
 	buf_add_char(out, '\n');
-	for (size_t i = b.first, shown = 0; i < b.end; i++) {
+	for (size_t i = b.first; i < b.end; i++) {
 		const struct bucket *one = &b.list.at[i];
 		size_t bar = (size_t)(size_of(one->weight) * (double)room / b.most);
 
-		if (!shown && !one->weight)
-			continue;
-		shown += one->low >= 0;
-		if (one->low < 0)
-			buf_printf(out, "%21s", "unknown");
-		else
-			buf_printf(out, "%8s to %9s", quantity(low, t, one->low),
-				   quantity(high, t, one->high + (one->high < INT64_MAX)));
+		buf_printf(out, "%8s to %9s", quantity(low, t, one->low),
+			   quantity(high, t, one->high + (one->high < INT64_MAX)));
 		buf_printf(out, " %10" PRId64 " |", one->weight);
 		buf_fill(out, '@', MAX(bar, one->weight > 0));
 		buf_add_char(out, '\n');
@@ -180,7 +179,7 @@ void histogram_add_text(struct buf *out, const struct tally *t, size_t width)
 void histogram_add_json(struct buf *out, const struct tally *t, uint64_t wall_ns)
 {
 	const struct tally_row *row = t->count ? t->rows[0] : NULL;
-	int64_t median = row ? tally_percentile(t, row, 50) : -1;
+	int64_t median = percentile(t, row, 50);
 
 	json_begin(out, "row", wall_ns);
 	json_text(out, "profile", t->of->profile);
@@ -189,7 +188,7 @@ void histogram_add_json(struct buf *out, const struct tally *t, uint64_t wall_ns
 	json_text(out, "unit", measures_time(t) ? "ns" : "bytes");
 	json_number(out, "count", row ? tally_value(t, row, 0) : 0);
 	add_end(out, "median", median, median < 0);
-	add_end(out, "p99", row ? tally_percentile(t, row, 99) : 0, median < 0);
+	add_end(out, "p99", percentile(t, row, 99), median < 0);
 	json_key(out, "buckets");
 	distribution_add_json(out, t, row);
 	buf_add_char(out, '}');

@@ -2,6 +2,7 @@
 
 #include "output/stack_store.h"
 
+#define SECTOR 512
 #define FIRST_ROOM 64
 
 void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
@@ -281,7 +282,8 @@ int64_t tally_value(const struct tally *t, const struct tally_row *row, size_t s
 	return raw_value(t->of, row, summary) / t->divisor;
 }
 
-int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent)
+int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent,
+			 bool of_sizes)
 {
 	const int64_t *bounds = t->of->bounds.at;
 	size_t count = t->of->bounds.count;
@@ -291,8 +293,12 @@ int64_t tally_percentile(const struct tally *t, const struct tally_row *row, uns
 		total += bounds[i] >= 0 ? row->words[i] : 0;
 	for (size_t i = 0; i < count; i++) {
 		seen += bounds[i] >= 0 ? row->words[i] : 0;
-		if (seen && seen * 100 >= total * percent)
-			return bounds[i] + (i + 1 < count ? (bounds[i + 1] - bounds[i]) / 2 : 0);
+		if (!seen || seen * 100 < total * percent)
+			continue;
+		/* Sizes crowd at whole sectors: 4096 bytes must not come out as 4160. */
+		if (i + 1 == count || (of_sizes && bounds[i] % SECTOR == 0))
+			return bounds[i];
+		return bounds[i] + (bounds[i + 1] - bounds[i]) / 2;
 	}
 	return -1;
 }

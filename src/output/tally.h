@@ -74,9 +74,10 @@ struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys)
 /* `summary` is 0 unless it is a table. A distribution's value is the weight of all its buckets. */
 int64_t tally_value(const struct tally *t, const struct tally_row *row, size_t summary);
 
-/* The middle of the bucket that holds this percentile of a distribution's values from 0 up; -1 if
- * there are none. */
-int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent);
+/* The middle of the bucket that holds this percentile of a distribution's values from 0 up, or its
+ * start for sizes of whole sectors; -1 if there are none. */
+int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent,
+			 bool of_sizes);
 
 struct tally_order {
 	bool by_key, descending;
