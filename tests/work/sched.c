@@ -1,5 +1,5 @@
 /* Threads that sleep, wait for one another, and compete for a CPU. */
-#include "work/work.h"
+#include "work/net.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -111,6 +111,24 @@ WORKLOAD(late_write)
 	await_call(reader, SYS_read);
 	sleep_ms(number_arg(args[0]));
 	must(write(ends[1], &byte, 1));
+	waitpid(reader, NULL, 0);
+}
+
+/* The same with a datagram, which arrives in a soft interrupt of the sender's. */
+WORKLOAD(late_datagram)
+{
+	char byte = 0;
+
+	enter_own_network();
+
+	int in = bound_socket("127.0.0.1", 7000, SOCK_DGRAM, 0);
+	pid_t reader = spawn("READER");
+
+	if (!reader)
+		_exit(read(in, &byte, 1) != 1);
+	await_call(reader, SYS_read);
+	sleep_ms(number_arg(args[0]));
+	must(write(connected_socket("127.0.0.1", 7000, SOCK_DGRAM), &byte, 1));
 	waitpid(reader, NULL, 0);
 }
 
