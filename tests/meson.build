@@ -52,11 +52,22 @@ work = executable(
 live = [dwatch, runner, work]
 if host_machine.cpu_family() == 'x86_64'
   live += executable(
-    'work32', 'work/i386.c',
+    'work32', 'work/work32.c',
     c_args: ['-m32', '-ffreestanding', '-fno-pie'],
     link_args: ['-m32', '-nostdlib', '-static', '-Wl,-e,start'],
     override_options: ['b_sanitize=none'],
     build_by_default: false,
+  )
+else
+  # gcc makes no 32-bit Arm code here, but its linker takes it.
+  live += custom_target(
+    input: 'work/work32.c',
+    output: 'work32',
+    command: [
+      find_program('clang'), '--target=armv7a-linux-gnueabi', '-O2', '-ffreestanding', '-fno-pie',
+      '--ld-path=aarch64-linux-gnu-ld', '-nostdlib', '-static', '-Wl,-e,start',
+      '-o', '@OUTPUT@', '@INPUT@',
+    ],
   )
 endif
 live += executable(

@@ -3,7 +3,8 @@
  * A hook sets fire.actor = dw_actor(). The provider's `choose` calls interrupt_configure().
  *
  * The answer is in the CPU's preempt count. Not every kernel has symbols for its data, but the type
- * information says how far that count lies from the CPU's run queue, to which each task points. */
+ * information says how far that count lies from the CPU's run queue, to which each task points.
+ * arm64 keeps the count in the task itself. */
 #pragma once
 
 #include "bpf/party.h"
@@ -54,6 +55,9 @@ DW_INLINE __u64 dw_run_queue(void)
 /* All ones if it cannot be read: it is better to name nobody than the wrong one. */
 DW_INLINE __u32 dw_preempt_count(void)
 {
+	if (bpf_core_field_exists(struct thread_info, preempt_count))
+		return (__u32)bpf_get_current_task_btf()->thread_info.preempt_count;
+
 	__u64 address = dw_run_queue() + dw_cpu_layout.preempt_count;
 	__u32 count = 0;
 

@@ -130,6 +130,7 @@ struct fs_struct {
 struct thread_info {
 	unsigned long flags;
 	__u32 status;
+	__u64 preempt_count;
 } CORE;
 
 struct task_struct {

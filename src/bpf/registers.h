@@ -1,4 +1,7 @@
-/* registers.h - how this architecture passes arguments. */
+/* registers.h - how x86-64 and arm64 pass arguments.
+ *
+ * One object serves both: DW_ARM64 is settled when it is loaded, and the verifier drops the rest.
+ */
 #pragma once
 
 #include "bpf/shared.h"
@@ -7,31 +10,74 @@ struct pt_regs {
 	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax, ip, sp;
 } CORE;
 
+struct pt_regs___arm64 {
+	__u64 regs[31], pc, pstate, orig_x0;
+	__s32 syscallno;
+} CORE;
+
+#define DW_ARM64 bpf_core_field_exists(struct pt_regs___arm64, orig_x0)
+
+/* Without the barrier clang makes one load at either offset, which a context does not allow. */
+#define DW_ARM64_REGISTER(pointer, name)                                                           \
+	({                                                                                         \
+		__u64 value_ = ((struct pt_regs___arm64 *)(pointer))->name;                        \
+                                                                                                   \
+		dw_opaque(value_);                                                                 \
+		value_;                                                                            \
+	})
+
 #define DW_USER32_CS 0x23
 #define DW_TS_COMPAT 0x2 /* set for each call from 32-bit code, also for int 0x80 */
+#define DW_ARM64_TIF_32BIT (1 << 22)
+#define DW_ARM64_INSTRUCTION 4
+#define DW_ARM64_MODE32 0x10
+#define DW_ARM64_REGISTER_ARGS 8
 
 DW_INLINE bool dw_is_compat(struct task_struct *task)
 {
+	if (DW_ARM64)
+		return task->thread_info.flags & DW_ARM64_TIF_32BIT;
 	return task->thread_info.status & DW_TS_COMPAT;
 }
 
-/* These two take registers as a tracepoint gives them. The number is -1 outside a call. */
+/* These take registers as a tracepoint gives them. The number is -1 outside a call. */
 DW_INLINE int dw_call_number(struct pt_regs *regs)
 {
-	return (int)regs->orig_ax;
+	return (int)(DW_ARM64 ? DW_ARM64_REGISTER(regs, syscallno) : regs->orig_ax);
 }
 
 DW_INLINE long dw_call_result(struct pt_regs *regs)
 {
-	return (long)regs->ax;
+	return (long)(DW_ARM64 ? DW_ARM64_REGISTER(regs, regs[0]) : regs->ax);
+}
+
+/* Whether the result's register holds what it did before the call, as after a seccomp trap. */
+DW_INLINE bool dw_call_was_undone(struct pt_regs *regs)
+{
+	return dw_call_result(regs) ==
+	       (DW_ARM64 ? (long)DW_ARM64_REGISTER(regs, orig_x0) : dw_call_number(regs));
+}
+
+/* After an exec, arm64 keeps the number of the old program's ABI. But only exec clears the
+ * registers for the number and the return address of both ABIs. */
+DW_INLINE bool dw_arm64_has_execed(struct pt_regs *regs)
+{
+	return DW_ARM64 && !DW_ARM64_REGISTER(regs, regs[8]) && !DW_ARM64_REGISTER(regs, regs[7]) &&
+	       !DW_ARM64_REGISTER(regs, regs[30]) && !DW_ARM64_REGISTER(regs, regs[14]);
+}
+
+/* Takes the context of a sample or of a probe in a process, or what bpf_task_pt_regs() gives. */
+DW_INLINE __u64 dw_program_counter(struct pt_regs *regs)
+{
+	return DW_ARM64 ? DW_ARM64_REGISTER(regs, pc) : regs->ip;
+}
+
+DW_INLINE bool dw_was_in_user_code(struct pt_regs *regs)
+{
+	return (long)dw_program_counter(regs) >= 0;
 }
 
 /* Where a task is in user space, from bpf_task_pt_regs(). */
-DW_INLINE __u64 dw_user_pc(struct pt_regs *regs)
-{
-	return regs->ip;
-}
-
 DW_INLINE __u64 dw_user_sp(struct pt_regs *regs)
 {
 	return regs->sp;
@@ -39,15 +85,33 @@ DW_INLINE __u64 dw_user_sp(struct pt_regs *regs)
 
 DW_INLINE __u64 dw_user_fp(struct pt_regs *regs)
 {
-	return regs->bp;
+	return DW_ARM64 ? DW_ARM64_REGISTER(regs, regs[29]) : regs->bp;
+}
+
+/* The return address of a function that has not saved it, or 0 where calls push it. */
+DW_INLINE __u64 dw_user_link(struct pt_regs *regs)
+{
+	return DW_ARM64 ? DW_ARM64_REGISTER(regs, regs[30]) : 0;
 }
 
 /* The size of its pointers. The code segment follows ip, under a name that varies. */
 DW_INLINE __u64 dw_user_word(struct pt_regs *regs)
 {
+	if (DW_ARM64)
+		return DW_ARM64_REGISTER(regs, pstate) & DW_ARM64_MODE32 ? 4 : 8;
+
 	__u64 ip = dw_address(regs) + bpf_core_field_offset(struct pt_regs, ip);
 
 	return (__u16)dw_read64(ip + sizeof(__u64)) == DW_USER32_CS ? 4 : 8;
+}
+
+/* The result takes the place of the first argument, so the kernel keeps a copy of that. */
+DW_INLINE __u64 dw_arm64_register_arg(__u64 address, __u64 n)
+{
+	if (!n)
+		return dw_read64(address + bpf_core_field_offset(struct pt_regs___arm64, orig_x0));
+	address += bpf_core_field_offset(struct pt_regs___arm64, regs);
+	return n < 6 ? dw_read64(address + n * sizeof(__u64)) : 0;
 }
 
 /* Argument `n`, from 0, of the call whose registers are at `address`. */
@@ -55,6 +119,8 @@ DW_ROUTINE long dw_register_arg(__u64 address, __u64 n, __u64 compat)
 {
 	struct pt_regs *r = (struct pt_regs *)address;
 
+	if (DW_ARM64)
+		return (long)(dw_arm64_register_arg(address, n) & (compat ? ~0U : ~0ULL));
 	switch (n) {
 	case 0:
 		return compat ? (__u32)BPF_CORE_READ(r, bx) : BPF_CORE_READ(r, di);
@@ -73,22 +139,21 @@ DW_ROUTINE long dw_register_arg(__u64 address, __u64 n, __u64 compat)
 	}
 }
 
-/* The next three take the registers that are the context of a sample or of a probe in a process. */
-DW_INLINE __u64 dw_program_counter(struct pt_regs *regs)
-{
-	return regs->ip;
-}
-
-DW_INLINE bool dw_was_in_user_code(struct pt_regs *regs)
-{
-	return (long)dw_program_counter(regs) >= 0;
-}
-
 /* At a function's first instruction: its first DW_FIRE_ARGS integer arguments. */
 DW_INLINE void dw_function_args(struct pt_regs *regs, __u64 *args)
 {
 	__u64 stack = regs->sp;
 
+	if (DW_ARM64) {
+		bpf_probe_read_kernel(
+			args, DW_ARM64_REGISTER_ARGS * sizeof(*args),
+			(void *)(dw_address(regs) +
+				 bpf_core_field_offset(struct pt_regs___arm64, regs)));
+		bpf_probe_read_user(&args[DW_ARM64_REGISTER_ARGS],
+				    (DW_FIRE_ARGS - DW_ARM64_REGISTER_ARGS) * sizeof(*args),
+				    (void *)stack);
+		return;
+	}
 	if (dw_user_word(regs) == 4) {
 		for (int i = 0; i < DW_FIRE_ARGS; i++)
 			bpf_probe_read_user(&args[i], 4, (__u32 *)stack + 1 + i);
@@ -103,8 +168,13 @@ DW_INLINE void dw_function_args(struct pt_regs *regs, __u64 *args)
 	bpf_probe_read_user(&args[6], (DW_FIRE_ARGS - 6) * sizeof(*args), (__u64 *)stack + 1);
 }
 
+struct cpu_context {
+	unsigned long sp;
+} CORE;
+
 struct thread_struct {
 	unsigned long sp;
+	struct cpu_context cpu_context;
 } CORE;
 
 struct task_struct___registers {
@@ -114,5 +184,8 @@ struct task_struct___registers {
 /* Where the kernel stack of a thread that is off its CPU ends. */
 DW_INLINE __u64 dw_stack_pointer(__u64 task)
 {
-	return BPF_CORE_READ((struct task_struct___registers *)task, thread.sp);
+	if (DW_ARM64)
+		return dw_read64(task + bpf_core_field_offset(struct task_struct___registers,
+							      thread.cpu_context.sp));
+	return dw_read64(task + bpf_core_field_offset(struct task_struct___registers, thread.sp));
 }

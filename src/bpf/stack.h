@@ -163,7 +163,7 @@ DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 	struct dw_stack_head *head = &u->chain.head;
 	void *where = u;
 
-	head->pc = u->chain.frames[0] = dw_user_pc(regs);
+	head->pc = u->chain.frames[0] = dw_program_counter(regs);
 	head->fp = dw_user_fp(regs);
 	head->sp = dw_user_word(regs);
 	head->size = sizeof(__u64);
@@ -175,6 +175,7 @@ DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 	head->kind = DW_STACK_USER_COPY;
 	head->fp = dw_user_fp(regs);
 	head->sp = dw_user_sp(regs);
+	head->link = dw_user_link(regs);
 	head->size = 0;
 	bpf_loop(DW_STACK_COPY / DW_PAGE + 1, dw_copy_step, &where, 0);
 	if (wants_id)
@@ -200,7 +201,7 @@ DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u6
 		u->chain.frames[0] = address;
 		head->size = sizeof(__u64);
 		dw_digest_frames(&u->chain);
-	} else if (has_memory && dw_user_pc((struct pt_regs *)bpf_task_pt_regs(task))) {
+	} else if (has_memory && dw_program_counter((struct pt_regs *)bpf_task_pt_regs(task))) {
 		dw_read_user_stack(u, form == DW_STACK_ID);
 	} else {
 		head->kind = fire->actor && !is_running ? DW_STACK_ELSEWHERE : DW_STACK_NO_USER;

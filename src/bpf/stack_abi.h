@@ -35,7 +35,7 @@ struct dw_stack_head {
 	struct dw_header header; /* only of a message */
 	__u64 id;
 	__u64 layout; /* names the process's mappings as they were */
-	__u64 pc, sp, fp;
+	__u64 pc, sp, fp, link;
 	__u32 kind, size; /* of what follows */
 };
 

@@ -97,7 +97,7 @@ struct code_site stack_store_locate(uint64_t layout, uint64_t address, bool is_r
 size_t stack_store_unwind(const struct dw_stack_head *h, const char *copy,
 			  uint64_t frames[DW_STACK_DEPTH])
 {
-	struct unwind_state s = { h->pc, h->sp, h->fp, false, copy, h->sp, h->size };
+	struct unwind_state s = { h->pc, h->sp, h->fp, h->link, false, copy, h->sp, h->size };
 	enum unwind_result result = UNWIND_MOVED;
 	size_t count = 0;
 

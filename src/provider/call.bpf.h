@@ -53,13 +53,19 @@ struct task_struct___call {
 	struct sigpending pending;
 } CORE;
 
-/* Set in a thread whose exec is by execveat(2), since a successful exec rewrites the number. */
+/* What the kernel wipes from a thread's registers before the hook that needs it. */
+struct dw_call_note {
+	__u32 is_exec_at;     /* its exec is by execveat(2) */
+	__s16 number, result; /* on arm64, of the call that a handler is about to interrupt */
+	__u64 pc;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, __u32);
-} dw_exec_at SEC(".maps");
+	__type(value, struct dw_call_note);
+} dw_call_notes SEC(".maps");
 
 DW_INLINE const volatile struct dw_call *dw_call_of(__u64 call)
 {
@@ -95,12 +101,13 @@ DW_INLINE __u64 dw_call_identify_return(struct task_struct *task, struct pt_regs
 	if (number == -1 && result != -ENOSYS)
 		return dw_calls.sigreturn;
 
-	__u64 call = dw_call_identify(task, regs, number);
+	__u64 call =
+		dw_arm64_has_execed(regs) ? dw_calls.execve : dw_call_identify(task, regs, number);
 
 	if ((call & DW_CALL_ID) == dw_calls.execve && !result) {
-		__u32 *at = bpf_task_storage_get(&dw_exec_at, task, NULL, 0);
+		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
 
-		if (at && *at)
+		if (note && note->is_exec_at)
 			return dw_calls.execveat;
 	}
 	return call;
@@ -113,11 +120,11 @@ DW_HOOK("tp_btf/task_rename") int dw_on_exec_rename(__u64 *ctx)
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs)) & DW_CALL_ID;
 	__u32 is_at = call == dw_calls.execveat;
-	__u32 *at = bpf_task_storage_get(&dw_exec_at, task, NULL,
-					 is_at ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	struct dw_call_note *note = bpf_task_storage_get(
+		&dw_call_notes, task, NULL, is_at ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
-	if (at)
-		*at = is_at;
+	if (note)
+		note->is_exec_at = is_at;
 	return 0;
 }
 
@@ -166,6 +173,24 @@ DW_ROUTINE long dw_handler_is_due(void)
 	return 0;
 }
 
+/* arm64 forgets the call, and steps back to repeat it, before it delivers a signal. */
+DW_ROUTINE long dw_call_note_interruption(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct dw_call_note *note =
+		bpf_task_storage_get(&dw_call_notes, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!note) {
+		dw_skipped();
+		return 0;
+	}
+	note->number = (__s16)dw_call_number(regs);
+	note->result = (__s16)dw_call_result(regs);
+	note->pc = dw_program_counter(regs);
+	return 0;
+}
+
 /* Sets errno and the result as the program will see them. Returns false if that depends on a
  * signal's handler: dw_call_interrupted() then tells. */
 DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
@@ -186,7 +211,11 @@ DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
 		return true;
 	}
 	fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
-	return !dw_handler_is_due();
+	if (!dw_handler_is_due())
+		return true;
+	if (DW_ARM64)
+		dw_call_note_interruption();
+	return false;
 }
 
 /* For a hook on signal_deliver: the same, if a handler is about to run in the middle of a call.
@@ -198,8 +227,18 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 	int number = dw_call_number(regs);
 	long result = (int)dw_call_result(regs);
 
-	if (number < 0 || !dw_is_restart(result) ||
-	    (__u64)BPF_CORE_READ(action, sa.sa_handler) <= DW_SIG_IGN)
+	if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= DW_SIG_IGN)
+		return false;
+	if (DW_ARM64) {
+		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
+
+		if (!note || note->pc - dw_program_counter(regs) > DW_ARM64_INSTRUCTION)
+			return false;
+		number = note->number;
+		result = note->result;
+		note->result = 0;
+	}
+	if (number < 0 || !dw_is_restart(result))
 		return false;
 	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number) | DW_CALL_RETURNED);
 	fire->arg[DW_ARG_RESULT] = -1;

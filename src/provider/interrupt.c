@@ -8,6 +8,12 @@
 #define HARD_MASK 0x00ff0000U
 #define HARD_MASK_ABOVE_DISABLE_COUNT 0xff000000U
 
+#ifdef __aarch64__
+#define COUNT_IS_IN_TASK true
+#else
+#define COUNT_IS_IN_TASK false
+#endif
+
 static const struct btf_var_secinfo *variable(const struct btf *btf, int section, const char *name)
 {
 	const struct btf_type *all = btf__type_by_id(btf, (uint32_t)section);
@@ -40,7 +46,8 @@ int interrupt_configure(struct hooks *h, struct diag *d)
 
 	if (!count)
 		count = variable(btf, section, "pcpu_hot");
-	if (!queue || !count || !kernel_function(hooks_kernel(h), "alloc_fair_sched_group"))
+	if (!queue || !(count || COUNT_IS_IN_TASK) ||
+	    !kernel_function(hooks_kernel(h), "alloc_fair_sched_group"))
 		return diag_unsupported(
 			d, "this kernel does not show whether a hook runs in an interrupt; boot "
 			   "one with CONFIG_FAIR_GROUP_SCHED=y and per-CPU variables in its BTF, "

@@ -426,7 +426,7 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 		describe_refusal(fire, BY_SECCOMP, HOW_KILL);
 		return true;
 	}
-	if (t->pending.signal.sig[0] & SIGSYS_BIT && dw_call_result(regs) == dw_call_number(regs)) {
+	if (t->pending.signal.sig[0] & SIGSYS_BIT && dw_call_was_undone(regs)) {
 		describe_refusal(fire, BY_SECCOMP, HOW_TRAP);
 		return true;
 	}

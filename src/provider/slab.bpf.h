@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/provider.h"
+#include "bpf/registers.h"
 
 #define PAGE_BYTES (1ULL << DW_PAGE_SHIFT)
 #define GIGABYTE_PAGES (1ULL << (30 - DW_PAGE_SHIFT))
@@ -52,6 +53,7 @@ struct mm_struct___slab {
 } CORE;
 
 struct task_struct___slab {
+	void *stack;
 	struct vm_struct *stack_vm_area;
 	struct mm_struct___slab *mm;
 } CORE;
@@ -80,7 +82,7 @@ DW_INLINE __u64 page_table_owner(__u64 page)
 	return (__u64)BPF_CORE_READ((struct page *)page, pt_mm);
 }
 
-DW_CALLBACK long try_gigabyte(__u32 i, void *nothing)
+DW_INLINE bool try_page_table(__u64 distance)
 {
 	struct task_struct___slab *task = (void *)dw_current();
 	__u64 known = dw_read64((__u64)BPF_CORE_READ(task, stack_vm_area, pages));
@@ -88,11 +90,38 @@ DW_CALLBACK long try_gigabyte(__u32 i, void *nothing)
 	__u64 stride = GIGABYTE_PAGES * bpf_core_type_size(struct page);
 	__u64 page = known / stride * stride + page_number_offset(table) % stride;
 
-	page += (i % 2 ? ~(__u64)(i / 2) : i / 2) * stride;
+	page += distance * stride;
 	if (page_table_owner(page) != (__u64)BPF_CORE_READ(task, mm))
-		return 0;
+		return false;
 	page_origin = page - page_number_offset(table);
-	return 1;
+	return true;
+}
+
+/* On arm64 a page table does not point back. There the page is known, that of our saved registers,
+ * and its second address is sought: the one at which the same registers can be read. */
+DW_INLINE bool try_own_stack(__u64 distance)
+{
+	struct task_struct___slab *task = (void *)dw_current();
+	__u64 saved = dw_address((void *)bpf_task_pt_regs(bpf_get_current_task_btf())) +
+		      bpf_core_field_offset(struct pt_regs, sp);
+	__u64 index = (saved - (__u64)BPF_CORE_READ(task, stack)) / PAGE_BYTES;
+	__u64 page = dw_read64((__u64)(BPF_CORE_READ(task, stack_vm_area, pages) + index));
+	__u64 frame = page / bpf_core_type_size(struct page) % GIGABYTE_PAGES;
+	__u64 gigabyte = GIGABYTE_PAGES * PAGE_BYTES;
+	__u64 at = (__u64)task / gigabyte * gigabyte + frame * PAGE_BYTES + saved % PAGE_BYTES;
+
+	at += distance * gigabyte;
+	if (dw_read64(at) != dw_read64(saved) || dw_read64(at + 8) != dw_read64(saved + 8))
+		return false;
+	page_origin = page - page_number_offset(at);
+	return true;
+}
+
+DW_CALLBACK long try_gigabyte(__u32 i, void *nothing)
+{
+	__u64 distance = i % 2 ? ~(__u64)(i / 2) : i / 2;
+
+	return DW_ARM64 ? try_own_stack(distance) : try_page_table(distance);
 }
 
 /* Not every kernel has symbols for where memory and its array of struct page start. But both start

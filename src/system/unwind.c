@@ -1,12 +1,24 @@
 #include "system/unwind.h"
 
 /* DWARF's numbers for the registers, and their places in a signal's frame. */
+#ifdef __aarch64__
+#define REG_FP 29
+#define REG_SP 31
+#define REG_PC 30
+#define SIGNAL_FP 544
+#define SIGNAL_LINK 552
+#define SIGNAL_SP 560
+#define SIGNAL_PC 568
+#define ADDRESS_BITS (~0ULL >> 16) /* the others may hold a signature */
+#else
 #define REG_FP 6
 #define REG_SP 7
 #define REG_PC 16
 #define SIGNAL_FP 120
 #define SIGNAL_SP 160
 #define SIGNAL_PC 168
+#define ADDRESS_BITS (~0ULL)
+#endif
 
 #define MAX_REMEMBERED 8
 #define POINTER_RELATIVE 0x10
@@ -30,7 +42,8 @@ enum instruction {
 	DEFINE_EXPRESSION,
 	EXPRESSION,
 	OFFSET_SIGNED,
-	ARGUMENTS_SIZE = 0x2e,
+	TOGGLE_SIGNING = 0x2d,
+	ARGUMENTS_SIZE,
 	ADVANCE = 0x40, /* these three have an operand in their low six bits */
 	OFFSET = 0x80,
 	RESTORE = 0xc0,
@@ -117,10 +130,14 @@ static void advance(struct machine *m, uint64_t bytes)
 /* A register is saved at this offset, is as it was (0), or else has a verdict. */
 static void place(struct machine *m, int64_t reg, int64_t units, uint16_t verdict)
 {
+	int32_t offset = (int32_t)((uint64_t)units * (uint64_t)m->data_unit);
+
 	if (reg == REG_FP)
-		m->row.rule.saved_fp = (int16_t)((uint64_t)units * (uint64_t)m->data_unit);
-	if (reg == REG_PC)
-		m->row.verdict = verdict;
+		m->row.rule.saved_fp = offset;
+	if (reg == REG_PC) {
+		m->row.rule.saved_pc = offset;
+		m->row.verdict = m->row.rule.saved_pc == offset ? verdict : UNWIND_TOO_HARD;
+	}
 }
 
 static void define_register(struct machine *m, int64_t reg)
@@ -180,7 +197,7 @@ static bool run_one(struct machine *m, struct bytes *b)
 	else if (op >= OFFSET_EXTENDED && op <= OFFSET_SIGNED && op != REMEMBER && op != RECALL)
 		run_on_register(m, b, op, variable(b, false));
 	else
-		return op == 0;
+		return op == 0 || op == TOGGLE_SIGNING;
 	return true;
 }
 
@@ -268,13 +285,29 @@ static bool fetch(const struct unwind_state *s, uint64_t address, uint64_t *valu
 static bool leave_handler(struct unwind_state *s)
 {
 	s->is_return = false;
+#ifdef SIGNAL_LINK
+	fetch(s, s->sp + SIGNAL_LINK, &s->link);
+#endif
 	return fetch(s, s->sp + SIGNAL_PC, &s->pc) && fetch(s, s->sp + SIGNAL_FP, &s->fp) &&
 	       fetch(s, s->sp + SIGNAL_SP, &s->sp);
 }
 
+/* `sp` is the caller's. Only an innermost function can have left its return address in the link. */
+static bool find_caller(struct unwind_state *s, const struct unwind_rule *r, uint64_t sp)
+{
+	uint64_t pc = s->link;
+
+	s->link = 0;
+	if (r->saved_pc ? sp <= s->sp || !fetch(s, sp + (uint64_t)r->saved_pc, &pc)
+			: sp < s->sp || !pc)
+		return false;
+	s->pc = pc & ADDRESS_BITS;
+	return true;
+}
+
 enum unwind_result unwind_step(struct unwind_state *s, const struct unwind_rule *rule)
 {
-	static const struct unwind_rule by_frame_pointer = { 0, 16, -16, UNWIND_FP };
+	static const struct unwind_rule by_frame_pointer = { 0, 16, -16, -8, UNWIND_FP };
 	const struct unwind_rule *r = rule ? rule : &by_frame_pointer;
 	uint64_t sp = (r->base == UNWIND_SP ? s->sp : s->fp) + (uint64_t)r->distance;
 
@@ -284,7 +317,7 @@ enum unwind_result unwind_step(struct unwind_state *s, const struct unwind_rule 
 		return leave_handler(s) ? UNWIND_MOVED : UNWIND_LOST;
 	if (r->base == UNWIND_BEHIND_FP && !(fetch(s, sp, &sp) && fetch(s, s->fp, &s->fp)))
 		return UNWIND_LOST;
-	if (r->base > UNWIND_BEHIND_FP || sp <= s->sp || !fetch(s, sp - 8, &s->pc))
+	if (r->base > UNWIND_BEHIND_FP || !find_caller(s, r, sp))
 		return UNWIND_LOST;
 	/* In an epilogue the rule may name a slot that has been popped: the register is right. */
 	if (r->saved_fp)

@@ -5,7 +5,12 @@
 
 #include "base/util.h"
 
-#define UNWIND_MACHINE 62 /* x86-64, as ELF numbers it */
+/* As ELF numbers them. */
+#ifdef __aarch64__
+#define UNWIND_MACHINE 183
+#else
+#define UNWIND_MACHINE 62
+#endif
 
 /* What the caller's stack pointer is computed from. */
 enum unwind_base {
@@ -21,9 +26,10 @@ enum unwind_base {
 /* Holds from its offset in the file to that of the next rule. */
 struct unwind_rule {
 	uint32_t offset;
-	int32_t distance; /* from the base */
-	int16_t saved_fp; /* from the caller's stack pointer; 0 if the register is unchanged */
-	uint16_t base;
+	int32_t distance;      /* from the base */
+	int32_t saved_fp;      /* from the caller's stack pointer; 0 if the register is unchanged */
+	int32_t saved_pc : 24; /* the same for the return address, whose register is the link */
+	uint32_t base : 8;
 };
 
 typedef void unwind_taker(void *context, uint64_t address, struct unwind_rule rule);
@@ -34,6 +40,7 @@ void unwind_read_rules(const void *section, size_t size, uint64_t address, unwin
 
 struct unwind_state {
 	uint64_t pc, sp, fp;
+	uint64_t link;	/* the register of that name on arm64, while it is known; else 0 */
 	bool is_return; /* pc is after a call, which may be the last thing in its function */
 
 	/* A copy of the stack from the address `start`. Not aligned. */

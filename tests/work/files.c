@@ -46,11 +46,15 @@ WORKLOAD(plain_calls)
 	char data[300];
 	int ends[2];
 
-	must(syscall(SYS_creat, "made", 0600));
+	must(creat("made", 0600));
+#ifdef SYS_open
 	syscall(SYS_open, untouched("untouched", 10), O_RDONLY);
+#else
+	syscall(SYS_openat, AT_FDCWD, untouched("untouched", 10), O_RDONLY);
+#endif
 	syscall(SYS_openat, AT_FDCWD, "by-openat", O_RDONLY);
 	syscall(SYS_openat2, AT_FDCWD, "by-openat2", &how, sizeof(how));
-	must(syscall(SYS_chmod, "made", 0644));
+	must(chmod("made", 0644));
 	must(syscall(SYS_fchmodat, AT_FDCWD, "made", 04755));
 	syscall(FCHMODAT2, AT_FDCWD, "made", 0640, AT_SYMLINK_NOFOLLOW);
 	must(lchmod("made", 0604));

@@ -46,6 +46,10 @@ static _Noreturn void rest(void)
 		pause();
 }
 
+#ifndef SYS_pause
+#define SYS_pause SYS_ppoll /* which the C library then calls */
+#endif
+
 /* Until the thread is inside this system call, and asleep there. */
 static void await_call(pid_t tid, long number)
 {

@@ -1,0 +1,63 @@
+/* A 32-bit program. It needs no C library, so no 32-bit one has to be installed. */
+enum {
+	EXIT = 1,
+	OPEN = 5,
+	SOCKETCALL = 102,
+	STAT64 = 195,
+#ifdef __arm__
+	SOCKET = 281,
+	CONNECT = 283
+#else
+	SOCKET = 1,
+	CONNECT = 3
+#endif
+};
+
+_Noreturn void start(void);
+
+#ifdef __arm__
+static long call3(long number, long a, long b, long c)
+{
+	register long r7 __asm__("r7") = number, r0 __asm__("r0") = a;
+	register long r1 __asm__("r1") = b, r2 __asm__("r2") = c;
+
+	__asm__ volatile("svc 0" : "+r"(r0) : "r"(r7), "r"(r1), "r"(r2) : "memory");
+	return r0;
+}
+
+static long call(long number, long a, long b)
+{
+	return call3(number, a, b, 0);
+}
+
+static long socket_call(long number, const long *args)
+{
+	return call3(number, args[0], args[1], args[2]);
+}
+#else
+static long call(long number, long a, long b)
+{
+	__asm__ volatile("int $0x80" : "+a"(number) : "b"(a), "c"(b) : "memory");
+	return number;
+}
+
+static long socket_call(long number, const long *args)
+{
+	return call(SOCKETCALL, number, (long)args);
+}
+#endif
+
+_Noreturn void start(void)
+{
+	static const char address[] = "\1\0/no/socket32";
+	static long unix_stream[] = { 1, 1, 0 }, to[3];
+
+	call(OPEN, (long)"/no/open32", 0);
+	call(STAT64, (long)"/no/stat32", 0);
+	to[0] = socket_call(SOCKET, unix_stream);
+	to[1] = (long)address;
+	to[2] = sizeof(address);
+	socket_call(CONNECT, to);
+	for (;;)
+		call(EXIT, 0, 0);
+}
