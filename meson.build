@@ -17,7 +17,12 @@ add_project_arguments(
   language: 'c',
 )
 
-dependencies = [dependency('libbpf', version: '>= 1.1'), dependency('libelf'), dependency('threads')]
+dependencies = [
+  dependency('libbpf', version: '>= 1.1'),
+  dependency('libelf'),
+  dependency('threads'),
+  dependency('zlib'),
+]
 
 subdir('lib')
 subdir('profiles')
@@ -31,5 +36,19 @@ dwatch = executable(
   install: true,
 )
 
+# The one file to copy; see tools/dist.
+executable(
+  'dwatch-static', 'src/cli/main.c', 'src/cli/static.c',
+  objects: engine.extract_all_objects(recursive: false),
+  include_directories: includes,
+  dependencies: dependency('threads'),
+  link_args: ['-static', '-Wl,--gc-sections', '-lbpf', '-lelf', '-lz'],
+  build_by_default: false,
+)
+
+install_man('man/dwatch.1', 'man/dwatch-profile.5')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/dwatch', strip_directory: true)
+
+subdir('share')
 subdir('tests')
 subdir('bench')

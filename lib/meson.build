@@ -6,11 +6,14 @@ library_files = files(
   'net.d',
   'io.d',
 )
+install_data(library_files, install_dir: datadir / 'lib')
 
 foreach table : ['errno', 'flags', 'priv', 'signal']
   library_files += custom_target(
     output: table + '.d',
     command: [files('../tools/tables'), table, cc.cmd_array()],
     capture: true,
+    install: true,
+    install_dir: datadir / 'lib',
   )
 endforeach

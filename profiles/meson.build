@@ -30,3 +30,6 @@ profile_files = files(
   'vop_readdir',
   'vop_rename',
 )
+
+install_data(profile_files, install_dir: datadir / 'profiles')
+meson.add_install_script(files('../tools/link-profiles'), datadir / 'profiles', profile_files)

@@ -25,6 +25,7 @@ sources = files(
   'base/arena.c',
   'base/buf.c',
   'base/diag.c',
+  'base/embedded.c',
   'base/units.c',
   'base/util.c',
   'cli/check.c',
@@ -136,15 +137,29 @@ sources = files(
 
 includes = include_directories('.')
 bpf_cc = [files('../tools/bpf-cc'), find_program('clang'), find_program('llvm-strip')]
+gzip = find_program('gzip')
 bpf_flags = ['-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers']
 if get_option('werror')
   bpf_flags += '-Werror'
+endif
+# BTF quotes each source line for the verifier's log, unless clang cannot find the source. That is a
+# third of the objects' size.
+if not get_option('debug')
+  bpf_flags += [
+    '-fdebug-prefix-map=@0@=/nonexistent'.format(meson.project_source_root()),
+    '-fdebug-compilation-dir=/nonexistent',
+    '-gno-column-info',
+  ]
 endif
 
 objects = []
 foreach name : providers
   sources += files('provider' / name + '.c')
-  objects += custom_target(
+  if get_option('bpf_from') != ''
+    objects += files(get_option('bpf_from') / 'src' / name + '.bpf.o.gz')
+    continue
+  endif
+  object = custom_target(
     input: 'provider' / name + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
@@ -153,7 +168,22 @@ foreach name : providers
       '-MD', '-MF', '@DEPFILE@', '@INPUT@',
     ],
   )
+  objects += custom_target(
+    input: object,
+    output: name + '.bpf.o.gz',
+    command: [gzip, '-cn', '@INPUT@'],
+    capture: true,
+  )
 endforeach
+
+# The numbers of the native calls, and of those that 32-bit programs make.
+call_headers = {
+  'x86_64': ['asm/unistd_64.h', 'asm/unistd_32.h'],
+  'aarch64': ['asm/unistd.h', get_option('arm32_calls')],
+}
+if host_machine.cpu_family() not in call_headers
+  error('dwatch knows the registers of x86-64 and arm64 only; see src/bpf/registers.h')
+endif
 
 generated = [
   custom_target(
@@ -163,7 +193,7 @@ generated = [
   ),
   custom_target(
     output: 'syscall_numbers.h',
-    command: [files('../tools/syscalls'), 'asm/unistd_64.h', 'asm/unistd_32.h', cc.cmd_array()],
+    command: [files('../tools/syscalls'), call_headers[host_machine.cpu_family()], cc.cmd_array()],
     capture: true,
   ),
 ]

@@ -9,3 +9,9 @@ struct embedded {
 };
 
 extern const struct embedded embedded_profiles[], embedded_lib[], embedded_objects[];
+
+/* NULL if the list has no such file. */
+const struct embedded *embedded_find(const struct embedded *list, const char *name);
+
+/* The content of a file that gzip made, to be freed; NULL if it is damaged or memory is short. */
+void *embedded_inflate(const struct embedded *e, size_t *size);

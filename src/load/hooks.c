@@ -310,16 +310,16 @@ static int explain_refusal(struct hooks *h, int error)
 static int open_object(struct hooks *h, int types)
 {
 	const char *path = arena_printf(&h->tracer->arena, "/proc/self/fd/%d", types);
-	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o", h->provider->name);
+	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o.gz", h->provider->name);
 	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = h->provider->name,
 		    .btf_custom_path = access(path, R_OK) == 0 ? path : NULL);
 	struct bpf_program *program;
+	size_t size;
+	void *image = embedded_inflate(embedded_find(embedded_objects, file), &size);
 
 	register_kinds();
-	for (const struct embedded *e = embedded_objects; e->name; e++)
-		if (streq(e->name, file))
-			h->object =
-				bpf_object__open_mem(e->start, (size_t)(e->end - e->start), &opts);
+	h->object = image ? bpf_object__open_mem(image, size, &opts) : NULL;
+	free(image);
 	if (!h->object || (opts.btf_custom_path && excerpt_write(types, hooks_kernel(h)->btf,
 								 bpf_object__btf(h->object)) < 0))
 		return explain_refusal(h, errno);

@@ -78,40 +78,81 @@ static struct profile_file *load(struct arena *a, const char *directory, const c
 	return f;
 }
 
-static strings regular_files(struct arena *a, const char *directory)
+struct regular_file {
+	const char *name;
+	dev_t device;
+	ino_t inode;
+};
+
+typedef VEC(struct regular_file) regular_file_list;
+
+static bool find_regular(struct arena *a, const char *directory, const char *name,
+			 struct regular_file *out)
 {
-	struct dirent **entries;
-	int count = scandir(directory, &entries, NULL, alphasort);
-	strings names = { 0 };
+	struct stat st;
+
+	if (!*directory || stat(arena_printf(a, "%s/%s", directory, name), &st) < 0)
+		return false;
+	*out = (struct regular_file){ arena_printf(a, "%s", name), st.st_dev, st.st_ino };
+	return S_ISREG(st.st_mode);
+}
+
+static regular_file_list regular_files(struct arena *a, const char *directory)
+{
+	struct dirent **all;
+	int count = scandir(directory, &all, NULL, alphasort);
+	regular_file_list found = { 0 };
 
 	for (int i = 0; i < count; i++) {
-		const char *name = arena_printf(a, "%s", entries[i]->d_name);
-		struct stat st;
+		struct regular_file e;
 
-		if (stat(arena_printf(a, "%s/%s", directory, name), &st) == 0 &&
-		    S_ISREG(st.st_mode))
-			vec_push(a, &names, name);
-		free(entries[i]);
+		if (find_regular(a, directory, all[i]->d_name, &e))
+			vec_push(a, &found, e);
+		free(all[i]);
 	}
 	if (count >= 0)
-		free(entries);
-	return names;
+		free(all);
+	return found;
 }
 
-static const struct embedded *find_embedded(const struct embedded *list, const char *name)
+/* A file is read once, however many links it has. */
+static void add_directory(struct store *s, const char *directory)
 {
-	for (; list->name; list++)
-		if (streq(list->name, name))
-			return list;
-	return NULL;
+	struct arena *a = s->arena;
+	regular_file_list all = regular_files(a, directory), added = { 0 };
+	size_t first = s->files.count;
+
+	vec_each(e, &all) {
+		struct profile_file *f = NULL;
+
+		if (!profile_name_is_plain(e->name))
+			continue;
+		for (size_t i = 0; i < added.count && !f; i++) {
+			const struct profile_file *twin = s->files.at[first + i];
+
+			if (added.at[i].inode != e->inode || added.at[i].device != e->device ||
+			    twin->error)
+				continue;
+			f = arena_new(a, struct profile_file);
+			*f = *twin;
+			f->name = e->name;
+		}
+		if (!f)
+			f = load(a, directory, e->name, NULL);
+		vec_push(a, &s->files, f);
+		vec_push(a, &added, *e);
+	}
 }
 
-static void add_file(struct store *s, const char *directory, const char *name,
-		     const struct embedded *e)
+static bool has_copy_of(const struct store *s, const struct embedded *e)
 {
-	struct profile_file *f = load(s->arena, directory, name, e);
+	size_t length = (size_t)(e->end - e->start);
 
-	vec_push(s->arena, &s->files, f);
+	vec_each(f, &s->files)
+		if (streq((*f)->name, e->name) && !(*f)->error && (*f)->source->length == length &&
+		    memcmp((*f)->source->text, e->start, length) == 0)
+			return true;
+	return false;
 }
 
 /* NULL if the user has asked for no profiles at all. */
@@ -129,15 +170,30 @@ static void read_all(struct store *s)
 	s->is_read = true;
 	if (!path)
 		return;
-	for (char *directory; (directory = strsep(&path, ":"));) {
-		strings names = regular_files(s->arena, directory);
+	for (char *directory; (directory = strsep(&path, ":"));)
+		add_directory(s, directory);
+	for (const struct embedded *e = embedded_profiles; e->name; e++) {
+		struct profile_file *f =
+			has_copy_of(s, e) ? NULL : load(s->arena, NULL, e->name, e);
 
-		vec_each(name, &names)
-			if (profile_name_is_plain(*name))
-				add_file(s, directory, *name, NULL);
+		if (f)
+			vec_push(s->arena, &s->files, f);
 	}
-	for (const struct embedded *e = embedded_profiles; e->name; e++)
-		add_file(s, NULL, e->name, e);
+}
+
+/* The first file of this name in a directory, found without reading any other. */
+static const struct profile_file *find_file(struct store *s, const char *name)
+{
+	char *path = s->is_read || !profile_name_is_plain(name) ? NULL : search_path(s->arena);
+	struct regular_file e;
+
+	for (char *directory; (directory = strsep(&path, ":"));)
+		if (find_regular(s->arena, directory, name, &e))
+			return load(s->arena, directory, e.name, NULL);
+	vec_each(f, &s->files)
+		if ((*f)->directory && streq((*f)->name, name))
+			return *f;
+	return NULL;
 }
 
 static int by_text(const void *a, const void *b)
@@ -210,10 +266,12 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 		return use_file(
 			a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1, NULL),
 			out, d);
+
+	const struct profile_file *own = find_file(s, name);
+
+	if (own)
+		return use_file(a, own, out, d);
 	read_all(s);
-	vec_each(f, &s->files)
-		if ((*f)->directory && streq((*f)->name, name))
-			return use_file(a, *f, out, d);
 	for (int by_pattern = 0; by_pattern <= 1; by_pattern++)
 		vec_each(f, &s->files)
 			if (profile_select(a, *f, name, by_pattern, out))
@@ -228,7 +286,7 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 int store_library(struct store *s, sources *out, struct diag *d)
 {
 	struct arena *a = s->arena;
-	strings names = regular_files(a, DATADIR "/lib");
+	regular_file_list files = regular_files(a, DATADIR "/lib");
 
 	for (const struct embedded *e = embedded_lib; e->name; e++) {
 		const struct source *file =
@@ -236,14 +294,14 @@ int store_library(struct store *s, sources *out, struct diag *d)
 
 		vec_push(a, out, file);
 	}
-	vec_each(name, &names) {
-		const char *dot = strrchr(*name, '.');
+	vec_each(e, &files) {
+		const char *dot = strrchr(e->name, '.');
 
-		if (!dot || !streq(dot, ".d") || find_embedded(embedded_lib, *name))
+		if (!dot || !streq(dot, ".d") || embedded_find(embedded_lib, e->name))
 			continue;
 
 		const struct source *file =
-			read_trusted(a, arena_printf(a, DATADIR "/lib/%s", *name), d);
+			read_trusted(a, arena_printf(a, DATADIR "/lib/%s", e->name), d);
 
 		vec_push(a, out, file);
 	}
