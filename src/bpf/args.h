@@ -16,6 +16,12 @@ struct dw_args_writer {
 	__u32 copying, quote;
 };
 
+/* The mask is for the verifier. */
+static inline char dw_args_at(const struct dw_args *raw, __u32 index)
+{
+	return *(raw->bytes + (index & DW_ARGS_MASK));
+}
+
 static inline void dw_args_put(struct dw_args_writer *w, char *text, char c)
 {
 	text[w->written++ & DW_ARGS_MASK] = c;
@@ -37,10 +43,8 @@ static inline int dw_args_scan(struct dw_args_writer *w, const struct dw_args *r
 	if (w->copy >= raw->length)
 		return dw_args_end(w, text, (int)raw->cut);
 
-	char c = '\0';
+	char c = w->scan < raw->length ? dw_args_at(raw, w->scan) : '\0';
 
-	if (w->scan < raw->length)
-		c = ((const char *)raw)[8 + (w->scan & DW_ARGS_MASK)];
 	if (c) {
 		if (c == '\'')
 			w->quote = '"';
@@ -70,7 +74,7 @@ static inline int dw_args_step(struct dw_args_writer *w, const struct dw_args *r
 	if (!w->copying)
 		return dw_args_scan(w, raw, text, max_args);
 	if (w->copy < w->scan) {
-		char c = ((const char *)raw)[8 + (w->copy++ & DW_ARGS_MASK)];
+		char c = dw_args_at(raw, w->copy++);
 
 		dw_args_put(w, text, c);
 		if (c == (char)w->quote)

@@ -77,7 +77,7 @@ static int compare_key(const struct type *t, const struct tally_key *a, const st
 {
 	uint64_t sign = t->is_signed ? MAX_BITS : 0, x = a->number ^ sign, y = b->number ^ sign;
 
-	return a->text ? strcmp(a->text, b->text) : (x > y) - (x < y);
+	return a->text && b->text ? strcmp(a->text, b->text) : (x > y) - (x < y);
 }
 
 static int compare_keys(const struct aggregation *of, const struct tally_key *a,

@@ -87,8 +87,9 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 		if ((*p)->id <= ERROR)
 			continue;
 
-		uint64_t period = MAX(period_of((*p)->name), FASTEST_TICK);
+		uint64_t period = period_of((*p)->name);
 
+		period = MAX(period, FASTEST_TICK);
 		if (!*due)
 			*due = now + period;
 		if (*due <= now) {

@@ -56,11 +56,12 @@ DW_INLINE char state_of(THREAD *t)
 		return state & TASK_STOPPED ? 'T' : 't';
 	if (!(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE | TASK_FROZEN)))
 		return 0;
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): within libbpf's macro */
 	return state & TASK_FROZEN || BPF_CORE_READ_BITFIELD(t, frozen) ? 'F' : 'S';
 }
 
 /* A stopped or frozen thread has left its call, though the registers still tell of it. */
-DW_INLINE void describe(struct dw_fire *fire, THREAD *t, char state)
+DW_INLINE void describe(struct dw_fire *fire, THREAD *t, __u8 state)
 {
 	struct task_struct *task = (struct task_struct *)t;
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);

@@ -122,6 +122,7 @@ DW_INLINE __u64 absence_of(THREAD *t)
 
 DW_INLINE bool is_on_cpu(THREAD *t)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): within libbpf's macro */
 	return BPF_CORE_READ_BITFIELD(t, on_cpu); /* its width differs between kernels */
 }
 

@@ -16,7 +16,7 @@
 /* The search is made beforehand, so that its misses are not taken for the command's own. */
 static bool find_program(const char *name, char path[PATH_MAX])
 {
-	const char *list = getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
+	const char *set = getenv("PATH"), *list = set ? set : "/usr/local/bin:/usr/bin:/bin";
 	struct stat st;
 
 	snprintf(path, PATH_MAX, "%s", name);

@@ -114,7 +114,7 @@ WORKLOAD(vops)
 	unlink("top/never-there");
 	must(unlinkat(inner, "through", AT_REMOVEDIR));
 	rmdir("top/a");
-	access("top/missing/../x", F_OK);
+	(void)access("top/missing/../x", F_OK);
 	must(chdir("top/a/b"));
 	must(chroot(".."));
 	must(mkdir("../../jailed", 0755));

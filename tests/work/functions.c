@@ -7,6 +7,7 @@
 
 long probed_sum(const char *label, long b, long c, long d, long e, long f, long g, long h);
 
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): gcc builds it */
 __attribute__((noipa)) long probed_sum(const char *label, long b, long c, long d, long e, long f,
 				       long g, long h)
 {

@@ -50,7 +50,7 @@ WORKLOAD(miss_untouched)
 /* miss_under DIRECTORY NAME */
 WORKLOAD(miss_under)
 {
-	openat((int)must(open(args[0], O_PATH)), args[1], O_RDONLY);
+	(void)openat((int)must(open(args[0], O_PATH)), args[1], O_RDONLY);
 }
 
 static void miss_socket(const char *path)
