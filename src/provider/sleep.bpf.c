@@ -16,6 +16,7 @@ struct thread_note {
 #define TASK_NOLOAD 0x400
 #define TASK_FROZEN 0x8000
 #define PF_IO_WORKER 0x10
+#define FILE_FLAGS 3ULL
 
 struct bpf_iter__task {
 	struct task_struct *task;
@@ -254,6 +255,71 @@ DW_INLINE long name_polled(struct dw_str *out, struct poll_wqueues *p, __u64 tas
 	return dw_add(out, length, " and others");
 }
 
+struct file_search {
+	__u64 at, file, data;
+};
+
+/* The low bits of a held file's address are flags. */
+DW_CALLBACK long file_step(__u32 i, struct file_search *s)
+{
+	__u64 word = dw_read64(s->at + i * sizeof(word));
+
+	return word && ((word & ~FILE_FLAGS) == s->file || word == s->data);
+}
+
+/* The file behind a descriptor of the call, or 0. Another thread may have closed that since and got
+ * its number again, so the file or its socket must also be on the sleeper's stack. */
+DW_ROUTINE long file_in_use(__u64 task, long fd, __u64 stack_end)
+{
+	struct file *file = dw_file_of((struct task_struct *)task, (int)fd);
+	struct file_search s = { dw_stack_pointer(task), (__u64)file,
+				 (__u64)BPF_CORE_READ(file, private_data) };
+	long words = (long)(dw_at_most(stack_end - s.at, STACK_REACH) / sizeof(__u64));
+
+	if (!file || is_alone(task))
+		return (long)file;
+	return bpf_loop(words, file_step, &s, 0) < words ? (long)file : 0;
+}
+
+/* Inline, and not by dw_fdname(): naming a socket takes most of the eight frames of Linux 6. */
+DW_INLINE long name_descriptor(struct dw_str *out, struct dw_fire *fire, __u64 task, __u64 argument)
+{
+	int fd = (int)dw_call_arg(fire, argument);
+	__u64 file = file_in_use(task, fd, fire->arg[DW_ARG_REGS]);
+
+	if (file)
+		return dw_file_name(out, file, task);
+	return dw_add_number(out, dw_add(out, 0, "descriptor "), fd, 10);
+}
+
+DW_ROUTINE long second_descriptor(__u64 id)
+{
+	for (__u64 i = 0; i < SLEEP_TRANSFERS; i++)
+		if (settings.transfers[i].call == id)
+			return settings.transfers[i].second;
+	return 0;
+}
+
+/* A transfer may wait for either of its ends. */
+DW_INLINE long name_descriptors(struct dw_str *out, struct dw_fire *fire, __u64 task)
+{
+	__u64 call = fire->arg[DW_ARG_CALL], second = second_descriptor(call & DW_CALL_ID);
+	long length = name_descriptor(out, fire, task, dw_call_of(call)->fd - 1);
+
+	if (!second)
+		return length;
+	length = dw_add(out, length, " or ");
+
+	struct dw_str *other = dw_scratch();
+
+	if (!other)
+		return dw_add(out, length, "another");
+	name_descriptor(other, fire, task, second);
+	length = dw_add(out, length, other);
+	dw_release(other);
+	return length;
+}
+
 /* The sleeper's own memory is out of reach, so only what the kernel holds can be named. */
 DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 {
@@ -268,13 +334,8 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 		return dw_add(out, 0, "");
 	if (looked_up)
 		return dw_append(out, 0, dw_read64((__u64)looked_up), 0);
-	/* Not by dw_fdname(): naming a socket takes most of the eight frames that Linux 6 allows.
-	 */
-	if (dw_call_of(call)->fd) {
-		int fd = (int)dw_call_arg(fire, dw_call_of(call)->fd - 1);
-
-		return dw_file_name(out, (__u64)dw_file_of((struct task_struct *)task, fd), task);
-	}
+	if (dw_call_of(call)->fd)
+		return name_descriptors(out, fire, task);
 	if (id == settings.futex[0] || id == settings.futex[1] || id == settings.futex[2])
 		return dw_add_number(out, dw_add(out, 0, "futex 0x"), dw_call_arg(fire, 0), 16);
 	child->holder = 0;

@@ -101,6 +101,11 @@ static int choose(struct hooks *h, struct diag *d)
 		.times_sleeps = hooks_wants_site(h, AT_WAKING) && hooks_reads(h, "sleep_ns"),
 		.futex = { calls_find("futex"), calls_find("futex_time64"),
 			   calls_find("futex_wait") },
+		.transfers = { { calls_find("splice"), 2 },
+			       { calls_find("copy_file_range"), 2 },
+			       { calls_find("tee"), 1 },
+			       { calls_find("sendfile"), 1 },
+			       { calls_find("sendfile64"), 1 } },
 	};
 
 	if (hooks_wants_site(h, AT_WAKING))

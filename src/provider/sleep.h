@@ -31,6 +31,7 @@ enum sleep_hold {
 };
 
 #define SLEEP_LOCK_FUNCTIONS 8
+#define SLEEP_TRANSFERS 5
 
 struct sleep_settings {
 	/* Where a thread sleeps for a mutex or a rwsem. */
@@ -39,4 +40,8 @@ struct sleep_settings {
 	} lock_functions[SLEEP_LOCK_FUNCTIONS];
 	__u32 times_sleeps;
 	__u32 futex[3]; /* ids of the calls whose first argument is a futex */
+	/* Calls that move data between two descriptors, and which argument the second is. */
+	struct sleep_transfer {
+		__u32 call, second;
+	} transfers[SLEEP_TRANSFERS];
 };

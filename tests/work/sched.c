@@ -254,6 +254,42 @@ static void stick_on_files(void)
 	await_state(pid, 'T');
 }
 
+static void *replace_descriptor(void *fd)
+{
+	await_call(getpid(), SYS_read);
+	must(dup2((int)must(open("/dev/null", O_RDONLY)), *(int *)fd));
+	close((int)must(creat("replaced", 0600)));
+	rest();
+}
+
+/* In neither case is the call's first descriptor what it waits for. */
+static void stick_on_other_files(void)
+{
+	static char full[1 << 16];
+	int from[2], to[2], empty[2];
+	pthread_t thread;
+
+	must(pipe(from));
+	must(pipe(to));
+	must(pipe(empty));
+	must(write(from[1], full, 1));
+	must(write(to[1], full, must(fcntl(to[1], F_SETPIPE_SZ, sizeof(full)))));
+	tell_inode("PIPE_FROM", from[0]);
+	tell_inode("PIPE_TO", to[0]);
+
+	pid_t pid = spawn("SPLICER");
+
+	if (!pid)
+		splice(from[0], NULL, to[1], NULL, 1, 0);
+	await_call(pid, SYS_splice);
+	if (!spawn("ROBBED")) {
+		pthread_create(&thread, NULL, replace_descriptor, &empty[0]);
+		must(read(empty[0], full, 1));
+	}
+	while (access("replaced", F_OK))
+		sleep_ms(2);
+}
+
 /* Leaves children stuck in many ways, each with a name of its own. */
 WORKLOAD(stuck)
 {
@@ -267,6 +303,7 @@ WORKLOAD(stuck)
 	stick_on_file_locks();
 	stick_in_cycle();
 	stick_on_files();
+	stick_on_other_files();
 	say_ready();
 	rest();
 }
