@@ -191,6 +191,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 
 	if (!t)
 		return -1;
+	kernel_free(&j->kernel); /* 6 MB of types, which are read again if they are wanted */
 
 	struct output out = { &j->program,
 			      &j->filters,

@@ -179,8 +179,10 @@ static int list(struct listing *l, struct diag *d)
 
 static bool attaches_in_bulk(struct hooks *h)
 {
-	return btf__find_by_name_kind(hooks_kernel(h)->btf, "bpf_uprobe_multi_link",
-				      BTF_KIND_STRUCT) > 0;
+	struct diag ignored = { 0 };
+	const struct btf *btf = kernel_btf(hooks_kernel(h), &ignored);
+
+	return btf && btf__find_by_name_kind(btf, "bpf_uprobe_multi_link", BTF_KIND_STRUCT) > 0;
 }
 
 /* The type of perf event, or 0. */
