@@ -89,6 +89,7 @@ struct dw_header {
 };
 
 #define DW_MESSAGE 0xffff
+#define DW_LEAST_RING_SIZE (512U << 10) /* the largest record must fit */
 
 /* What one clause sent. Actions follow, each a __u16 number and then its items, unaligned. */
 struct dw_record {

@@ -15,6 +15,7 @@ struct node *make_routine(struct checker *c, const struct node *at, const char *
 	struct node call = { N_ROUTINE, .type = result, .text = routine };
 
 	c->program->names_user_code |= streq(routine, "dw_user_stack");
+	c->program->takes_kernel_stacks |= streq(routine, "dw_kernel_stack");
 	for (; *operands; operands++) {
 		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };
 		struct node *operand = isdigit((unsigned char)*operands) ? args[*operands - '0']

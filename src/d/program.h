@@ -133,7 +133,7 @@ struct program {
 	VEC(struct place) fault_sites;
 	struct buf data; /* constants and global variables */
 	size_t frame_size;
-	bool names_user_code;
+	bool names_user_code, takes_kernel_stacks;
 	bool runs_commands;
 	bool reads_other_args; /* it may want the command line of a task that is not running */
 };

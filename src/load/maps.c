@@ -62,12 +62,26 @@ static int create(struct tracer *t, const char *name, struct shape s, struct dia
 	return 0;
 }
 
+/* A script that only aggregates sends nothing, unless stacks are among its keys. */
+static bool uses_ring(const struct program *p)
+{
+	vec_each(class, &p->classes) {
+		if ((*class)->probes.at[0]->owner->message)
+			return true;
+		vec_each(c, &(*class)->clauses)
+			if ((*c)->prints)
+				return true;
+	}
+	return p->names_user_code || p->takes_kernel_stacks;
+}
+
 static int create_shared(struct tracer *t, struct diag *d)
 {
 	struct dw_config *c = &t->config;
 
 	c->frames = 2 * (uint32_t)libbpf_num_possible_cpus() + SPARE_FRAMES;
-	c->ring_size = c->ring_size ? c->ring_size : RING_SIZE;
+	if (!c->ring_size)
+		c->ring_size = uses_ring(t->program) ? RING_SIZE : DW_LEAST_RING_SIZE;
 	c->wake_level = c->ring_size / 8;
 
 	const struct shape shapes[SHARED_MAPS] = {

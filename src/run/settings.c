@@ -4,7 +4,6 @@
 #include "d/refused.h"
 
 #define DEFAULT_ROWS_SIZE (1U << 20)
-#define LEAST_RING_SIZE (512U << 10) /* the largest record must fit */
 #define DEFAULT_MAX_ARGS 64
 #define DEFAULT_MAX_DEPTH 64
 
@@ -118,7 +117,7 @@ static const char *set_ring_size(struct settings *s, const char *value)
 	uint32_t wanted = 0;
 	const char *wrong = size(value, &wanted);
 
-	for (s->config.ring_size = LEAST_RING_SIZE; s->config.ring_size < wanted;)
+	for (s->config.ring_size = DW_LEAST_RING_SIZE; s->config.ring_size < wanted;)
 		s->config.ring_size *= 2;
 	return wrong;
 }
