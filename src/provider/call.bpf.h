@@ -261,7 +261,10 @@ DW_ROUTINE long dw_call_arg(struct dw_fire *fire, __u64 n)
 
 	if (!(call & DW_CALL_INDIRECT))
 		return dw_register_arg(regs, n, call & DW_CALL_COMPAT);
-	if (n < 6)
+
+	__u64 which = dw_register_arg(regs, 0, true);
+
+	if (n < (which == DW_SOCKETCALL_SEND || which == DW_SOCKETCALL_RECV ? 4 : 6))
 		bpf_probe_read_user(&value, sizeof(value),
 				    (void *)(dw_register_arg(regs, 1, true) + n * sizeof(value)));
 	return value;

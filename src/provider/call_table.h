@@ -6,6 +6,8 @@
 #define DW_CALL_NUMBERS 576 /* per ABI */
 #define DW_MAX_CALLS 768
 #define DW_SOCKETCALLS 21
+#define DW_SOCKETCALL_SEND 9 /* these two have only four arguments */
+#define DW_SOCKETCALL_RECV 10
 
 enum dw_call_flag {
 	DW_CALL_SOCKADDR = 1, /* the path is in a socket address, whose length comes next */

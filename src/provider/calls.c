@@ -113,9 +113,9 @@ static const struct {
 
 /* By the first argument of socketcall(2). send and recv are sendto and recvfrom with zeroes. */
 static const char *const socketcalls[DW_SOCKETCALLS] = {
-	"socketcall",  "socket",     "bind",	   "connect",  "listen",  "accept",   "getsockname",
-	"getpeername", "socketpair", "socketcall", "recvfrom", "sendto",  "recvfrom", "shutdown",
-	"setsockopt",  "getsockopt", "sendmsg",	   "recvmsg",  "accept4", "recvmmsg", "sendmmsg",
+	"socketcall",  "socket",     "bind",	"connect",  "listen",  "accept",   "getsockname",
+	"getpeername", "socketpair", "sendto",	"recvfrom", "sendto",  "recvfrom", "shutdown",
+	"setsockopt",  "getsockopt", "sendmsg", "recvmsg",  "accept4", "recvmmsg", "sendmmsg",
 };
 
 const struct probe_value call_values[] = {

@@ -169,6 +169,22 @@ WORKLOAD(datagram)
 	send_to(fd, args[0], (int)number_arg(args[1]), (size_t)number_arg(args[2]));
 }
 
+/* 10 bytes to port 7103, behind two extension headers of 8 bytes that hold only padding. */
+WORKLOAD(extensions)
+{
+	static const char padding[] = { 0, 0, 1, 4, 0, 0, 0, 0 };
+
+	enter_own_network();
+	bound_socket("::1", 7103, SOCK_DGRAM, 0);
+
+	int fd = bound_socket("::1", 0, SOCK_DGRAM, 0);
+
+	must(setsockopt(fd, IPPROTO_IPV6, IPV6_HOPOPTS, padding, sizeof(padding)));
+	must(setsockopt(fd, IPPROTO_IPV6, IPV6_DSTOPTS, padding, sizeof(padding)));
+	tell("PORT", "%d", local_port(fd));
+	send_to(fd, "::1", 7103, 10);
+}
+
 /* Each of the four calls with a peer, for IPv4 and IPv6, then without one, then in vain. */
 WORKLOAD(messages)
 {

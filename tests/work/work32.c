@@ -9,7 +9,10 @@ enum {
 	CONNECT = 283
 #else
 	SOCKET = 1,
-	CONNECT = 3
+	CONNECT = 3,
+	SEND = 9,
+	SENDTO = 11,
+	SENDMSG = 16
 #endif
 };
 
@@ -45,6 +48,19 @@ static long socket_call(long number, const long *args)
 {
 	return call(SOCKETCALL, number, (long)args);
 }
+
+/* The socket is not connected, so nothing leaves. send(2) must not be given sendto's peer. */
+static void send_in_vain(long fd)
+{
+	static const char peer[16] = { 2, 0, 0, 9, 127, 0, 0, 1 };
+	long to[] = { fd, (long)peer, 13, 0, (long)peer, sizeof(peer) };
+	long parts[] = { (long)peer, 5, (long)peer, 7 };
+	long header[] = { (long)peer, sizeof(peer), (long)parts, 2, 0, 0, 0 };
+
+	socket_call(SEND, to);
+	socket_call(SENDTO, to);
+	socket_call(SENDMSG, (long[]){ fd, (long)header, 0 });
+}
 #endif
 
 _Noreturn void start(void)
@@ -58,6 +74,9 @@ _Noreturn void start(void)
 	to[1] = (long)address;
 	to[2] = sizeof(address);
 	socket_call(CONNECT, to);
+#ifndef __arm__
+	send_in_vain(to[0]);
+#endif
 	for (;;)
 		call(EXIT, 0, 0);
 }
