@@ -18,7 +18,7 @@
 #define HOOKED (AT_RESEND | AT_SYNACK | AT_CONGESTION | AT_STATE | AT_POLL)
 
 #define PERIOD (80 * NS_PER_MS)
-#define SEARCH_SHARE 20 /* looking for owners takes at most one part in this many of the time */
+#define SEARCH_SHARE 20 /* looking for owners takes at most one part in this many of a CPU */
 #define MAX_WAITING 65536
 
 _Static_assert(MIB_FIRST_SAMPLED + MAX_COUNTERS <= DW_MAX_PROBES, "each counter needs a probe");
@@ -143,12 +143,12 @@ static void fire(struct hooks *h, const struct mib_message *told)
 static void fire_waiting(struct hooks *h, struct mib *m)
 {
 	struct diag ignored = { 0 }; /* it worked at the start, and the last known owner remains */
-	uint64_t start = now_ns();
+	uint64_t start = now_ns(), worked = worked_ns();
 
 	if (!m->waiting.length)
 		return;
 	sockets_find_owners(h, &ignored);
-	m->next_search = start + (now_ns() - start) * SEARCH_SHARE;
+	m->next_search = start + (worked_ns() - worked) * SEARCH_SHARE;
 	for (size_t i = 0; i < m->waiting.length / sizeof(struct mib_message); i++)
 		fire(h, (struct mib_message *)m->waiting.data + i);
 	m->waiting.length = 0;

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define NAMED_NAMESPACES "/run/netns"
-#define SEARCH_SHARE 50 /* searches take at most one part in this many of the time */
+#define SEARCH_SHARE 50 /* searches take at most one part in this many of a CPU */
 #define PATIENCE_MS 500
 
 /* The open files keep the namespace alive, so it is let go once nothing else is seen to. */
@@ -153,7 +153,7 @@ static void search(struct sampler *s, struct hooks *h)
 {
 	CLEANUP(buf_free) struct buf found = { 0 };
 	const struct dw_config *config = hooks_config(h);
-	uint64_t start = now_ns();
+	uint64_t start = now_ns(), worked = worked_ns();
 
 	if (sockets_iterate(h, "on_task", &found) < 0) {
 		hooks_skipped(h, 1);
@@ -170,7 +170,7 @@ static void search(struct sampler *s, struct hooks *h)
 		add_of_process(s, h, (struct mib_resident *)found.data + i);
 	if (!config->filters)
 		add_named(s, h);
-	s->next_search = start + (now_ns() - start) * SEARCH_SHARE;
+	s->next_search = start + (worked_ns() - worked) * SEARCH_SHARE;
 }
 
 static void fire(struct hooks *h, uint32_t netns, unsigned probe, uint64_t increase)
