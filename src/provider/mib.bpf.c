@@ -235,7 +235,8 @@ DW_ROUTINE long catch_up(__u64 sock, __u64 fresh)
 		return resent;
 	e.probe = MIB_RESENT;
 	e.count = resent - fresh;
-	e.kind = RESEND_NOT_SENT;
+	/* Where failures have a tracepoint, this one was missed, and its kind is not known. */
+	e.kind = settings.resend_has_error ? 0 : RESEND_NOT_SENT;
 	post(sock, &e);
 	return (long)fresh;
 }
