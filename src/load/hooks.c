@@ -139,6 +139,12 @@ void hooks_use(struct hooks *h, const char *program, unsigned sites)
 	hooks_use_at(h, program, sites, NULL);
 }
 
+void hooks_excuse(struct hooks *h, const char *program)
+{
+	vec_each(u, &h->uses)
+		u->may_miss |= streq(bpf_program__name(u->program), program);
+}
+
 void hooks_configure(struct hooks *h, const char *name, const void *value, size_t size)
 {
 	struct bpf_map *map = bpf_object__find_map_by_name(

@@ -14,6 +14,7 @@ struct use {
 	const char *target;
 	unsigned sites;
 	int btf_id;
+	bool may_miss;
 };
 
 struct loaded_copy {

@@ -69,6 +69,9 @@ bool hooks_reads_at(const struct hooks *h, const char *value, unsigned sites);
 void hooks_use(struct hooks *h, const char *program, unsigned sites);
 void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const char *target);
 
+/* The provider makes up for the nested firings that this program misses, so they are no loss. */
+void hooks_excuse(struct hooks *h, const char *program);
+
 /* Loads a copy of a DW_HOOK("copied") for one probe, and attaches that. */
 struct copy {
 	const struct probe *probe; /* without a function, its name is a tracepoint's */

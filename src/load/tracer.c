@@ -262,7 +262,7 @@ uint64_t tracer_skipped(struct tracer *t)
 
 	vec_each(h, &t->hooks) {
 		vec_each(u, &(*h)->uses)
-			total += misses_of(bpf_program__fd(u->program));
+			total += u->may_miss ? 0 : misses_of(bpf_program__fd(u->program));
 		vec_each(c, &(*h)->copies)
 			total += misses_of(c->fd);
 	}

@@ -6,7 +6,7 @@
 #include "provider/dtmalloc.h"
 #include "provider/slab.bpf.h"
 
-#define WAYS 8
+#define WAYS DTMALLOC_WAYS
 #define OWNERS 4096
 #define MAX_TYPES 8192
 #define UNWIND_DEPTH 16
@@ -15,18 +15,27 @@
 
 DW_SETTINGS(struct dtmalloc_settings, settings);
 
-struct allocation {
-	__u32 site;  /* the low half: all code lies within 2 GB */
-	__u32 size;  /* in pages for vmalloc */
+/* What the census needs of an allocation. The size is in pages for vmalloc. */
+struct block {
+	__u32 site; /* the low half: all code lies within 2 GB */
+	__u32 size : 29, kind : 2, is_wanted : 1;
+};
+
+/* What only the probes on frees need. */
+struct asker {
 	__u32 owner; /* its stamp; 0 for an interrupt */
-	__u16 owner_slot : 13, kind : 2, is_wanted : 1;
-	__u16 names;
+	__u16 owner_slot, names;
+};
+
+struct allocation {
+	struct block block;
+	struct asker asker;
 };
 
 /* A search reads one cache line. */
 struct bucket {
 	__u64 address[WAYS];
-	struct allocation of[WAYS];
+	struct block of[WAYS];
 };
 
 struct {
@@ -36,6 +45,14 @@ struct {
 	__uint(key_size, 4);
 	__uint(value_size, sizeof(struct bucket));
 } allocations SEC(".maps");
+
+/* A place for each of those in `allocations`. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct asker));
+} askers SEC(".maps");
 
 /* Who a thread is and whether it passes the filters, for as long as its stamp stays the same. */
 struct owner {
@@ -69,11 +86,21 @@ struct {
 
 __u32 untracked; /* allocations that found no room, or lost it */
 
-DW_INLINE struct bucket *bucket_of(__u64 address)
+DW_INLINE __u32 index_of(__u64 address)
 {
-	__u32 index = (address >> 3) * 0x9e3779b97f4a7c15ULL >> (64 - settings.bucket_bits);
+	return ((address >> 3) * 0x9e3779b97f4a7c15ULL >> 32) * settings.buckets >> 32;
+}
 
+DW_INLINE struct bucket *bucket_at(__u32 index)
+{
 	return bpf_map_lookup_elem(&allocations, &index);
+}
+
+DW_INLINE struct asker *asker_at(__u64 address, __u64 way)
+{
+	__u32 place = index_of(address) * WAYS + way;
+
+	return settings.has_frees ? bpf_map_lookup_elem(&askers, &place) : NULL;
 }
 
 /* WAYS if it is not there. */
@@ -86,12 +113,12 @@ DW_INLINE __u64 way_of(const struct bucket *b, __u64 address)
 	return WAYS;
 }
 
-DW_INLINE __u64 site_of(const struct allocation *a)
+DW_INLINE __u64 site_of(const struct block *a)
 {
 	return settings.text + (__s32)(a->site - (__u32)settings.text);
 }
 
-DW_INLINE __u64 size_of(const struct allocation *a)
+DW_INLINE __u64 size_of(const struct block *a)
 {
 	return (__u64)a->size << (a->kind == DTMALLOC_VMALLOC ? DW_PAGE_SHIFT : 0);
 }
@@ -123,15 +150,15 @@ DW_INLINE void note_owner(struct allocation *a)
 			     dw_address(task->real_cred) + (dw_address(task->cgroups) << 8));
 	__u32 stamp = (__u32)dw_mix(state + name[0], name[1]) << 2 | 2, known = o->stamp;
 
-	a->owner = (known & ~1U) == stamp ? known : judge_thread(o, stamp);
-	a->owner_slot = slot;
-	a->is_wanted = a->owner & 1;
+	a->asker.owner = (known & ~1U) == stamp ? known : judge_thread(o, stamp);
+	a->asker.owner_slot = slot;
+	a->block.is_wanted = a->asker.owner & 1;
 
 	/* An interrupt is the kernel's, which only a watch without filters wants. Mostly the
 	 * answer would change nothing, and then it is not asked for. */
-	if ((settings.has_events || a->is_wanted != !dw_config.filters) && dw_interrupt()) {
-		a->owner = 0;
-		a->is_wanted = !dw_config.filters;
+	if ((settings.has_events || a->block.is_wanted != !dw_config.filters) && dw_interrupt()) {
+		a->asker.owner = 0;
+		a->block.is_wanted = !dw_config.filters;
 	}
 }
 
@@ -159,14 +186,14 @@ DW_ROUTINE long make_room(struct bucket *b, __u64 size)
 /* An address that is there already was freed unseen. */
 DW_ROUTINE long remember(__u64 address, struct allocation *a)
 {
-	struct bucket *b = bucket_of(address);
+	struct bucket *b = bucket_at(index_of(address));
 
 	if (!b || !a)
 		return 0;
 
 	__u64 way = way_of(b, address);
 
-	if (!settings.has_frees && !a->is_wanted) {
+	if (!settings.has_frees && !a->block.is_wanted) {
 		if (way < WAYS)
 			b->address[way] = 0;
 		return 0;
@@ -175,27 +202,36 @@ DW_ROUTINE long remember(__u64 address, struct allocation *a)
 		way = way_of(b, 0);
 		if (way == WAYS || __sync_val_compare_and_swap(&b->address[way], 0, address)) {
 			way = way_of(b, 0);
-			way = way < WAYS ? way : (__u64)make_room(b, size_of(a));
+			way = way < WAYS ? way : (__u64)make_room(b, size_of(&a->block));
 		}
 	}
 	dw_opaque(way);
-	if (way < WAYS) {
-		b->of[way] = *a;
-		b->address[way] = address;
-	}
+	if (way >= WAYS)
+		return 0;
+	b->of[way] = a->block;
+	b->address[way] = address;
+
+	struct asker *asker = asker_at(address, way);
+
+	if (asker)
+		*asker = a->asker;
 	return 0;
 }
 
 /* Returns whether it was known. */
 DW_ROUTINE long forget(__u64 address, struct allocation *a)
 {
-	struct bucket *b = bucket_of(address);
+	struct bucket *b = bucket_at(index_of(address));
 	__u64 way = b ? way_of(b, address) : WAYS;
 
 	dw_opaque(way);
 	if (!b || !a || way >= WAYS)
 		return false;
-	*a = b->of[way];
+
+	const struct asker *asker = asker_at(address, way);
+
+	if (asker)
+		*a = (struct allocation){ b->of[way], *asker };
 	b->address[way] = 0;
 	return true;
 }
@@ -279,20 +315,20 @@ DW_INLINE __u32 names_of(__u64 address, __u64 cache, __u64 site, __u64 kind)
 DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 size, __u64 site,
 			__u64 cache)
 {
-	struct allocation a = { site, kind == DTMALLOC_VMALLOC ? size >> DW_PAGE_SHIFT : size,
-				.kind = kind };
+	struct allocation a = { { site, kind == DTMALLOC_VMALLOC ? size >> DW_PAGE_SHIFT : size,
+				  kind } };
 
 	if (address <= ZERO_SIZE_POINTER || !dw_state.live)
 		return 0;
 	note_owner(&a);
-	a.names = names_of(address, cache, site, kind);
+	a.asker.names = names_of(address, cache, site, kind);
 	if (settings.has_frees || dw_enabled(DTMALLOC_HELD))
 		remember(address, &a);
 	if (settings.has_events) {
-		struct dw_fire fire = { .actor = a.owner ? dw_current() : 0,
+		struct dw_fire fire = { .actor = a.asker.owner ? dw_current() : 0,
 					.arg = { address, cache, site, size, kind, 1 } };
 
-		fire_all(ctx, &fire, DTMALLOC_MALLOC, a.names);
+		fire_all(ctx, &fire, DTMALLOC_MALLOC, a.asker.names);
 	}
 	return 0;
 }
@@ -321,19 +357,17 @@ DW_ROUTINE long describe_seen(struct dw_fire *fire, struct allocation *a)
 	if (!fire || !a)
 		return 0;
 
-	__u32 slot = a->owner_slot;
+	__u32 slot = a->asker.owner_slot, stamp = a->asker.owner;
 	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
 
-	fire->arg[DTMALLOC_ARG_SITE] = site_of(a);
-	fire->arg[DTMALLOC_ARG_SIZE] = size_of(a);
-	fire->arg[DTMALLOC_ARG_KIND] = a->kind;
-	if (!a->owner)
+	fire->arg[DTMALLOC_ARG_SITE] = site_of(&a->block);
+	fire->arg[DTMALLOC_ARG_SIZE] = size_of(&a->block);
+	fire->arg[DTMALLOC_ARG_KIND] = a->block.kind;
+	if (!stamp)
 		fire->actor = 0;
-	else if (o && o->stamp == a->owner && !dw_is_running(dw_saved(&o->who)))
-		fire->actor = dw_saved(&o->who);
-	else if (o && o->stamp == a->owner)
-		fire->actor = dw_current();
-	return a->names;
+	else if (o && o->stamp == stamp)
+		fire->actor = dw_is_running(dw_saved(&o->who)) ? dw_current() : dw_saved(&o->who);
+	return a->asker.names;
 }
 
 DW_INLINE int freed(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 cache)
@@ -465,7 +499,7 @@ DW_ROUTINE long add_to_total(__u64 origin, __u64 cache, __u64 size)
 }
 
 /* Returns false for an allocation that has been freed, in bulk or after a grace period. */
-DW_ROUTINE long count_one(__u64 address, struct allocation *a)
+DW_ROUTINE long count_one(__u64 address, struct block *a)
 {
 	if (!a)
 		return true;
@@ -488,8 +522,7 @@ DW_ROUTINE long count_one(__u64 address, struct allocation *a)
 
 DW_CALLBACK long count_bucket(__u32 i, const __u32 *first)
 {
-	__u32 index = *first + i;
-	struct bucket *b = bpf_map_lookup_elem(&allocations, &index);
+	struct bucket *b = bucket_at(*first + i);
 
 	for (int way = 0; b && way < WAYS; way++) {
 		__u64 address = b->address[way];

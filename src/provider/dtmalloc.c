@@ -13,8 +13,8 @@
 #define AT_MALLOC SITE(0)
 #define AT_FREE SITE(1)
 #define CENSUS_EVERY (3 * NS_PER_SEC)
-#define HELD_BUCKET_BITS 17 /* a million places, in 24 MB */
-#define EVENT_BUCKET_BITS 15
+#define HELD_BUCKETS (96 << 10) /* 12 MB */
+#define EVENT_BUCKETS (32 << 10)
 #define UNUSED_PROBE (DTMALLOC_HELD + 1)
 
 struct state {
@@ -196,6 +196,11 @@ static void use_hooks(struct hooks *h, bool with_frees)
 		hooks_use(h, "on_kfree", AT_FREE);
 		hooks_use(h, "on_cache_free", AT_FREE);
 	}
+	/* The census finds a missed free as it does an untraced one. */
+	if (!hooks_wants_site(h, AT_FREE)) {
+		hooks_excuse(h, "on_kfree");
+		hooks_excuse(h, "on_cache_free");
+	}
 	if (!by_tracepoint &&
 	    !(kernel_function(k, "alloc_vmap_area") && kernel_allows_function_probes(k))) {
 		hooks_warn(h,
@@ -224,9 +229,10 @@ static int choose(struct hooks *h, struct diag *d)
 	add_allocators(set, vmalloc_wrappers);
 	set->has_events = hooks_wants_site(h, AT_MALLOC | AT_FREE);
 	set->has_frees = hooks_wants_site(h, AT_FREE);
-	set->bucket_bits = counts ? HELD_BUCKET_BITS : set->has_frees ? EVENT_BUCKET_BITS : 1;
+	set->buckets = counts ? HELD_BUCKETS : set->has_frees ? EVENT_BUCKETS : 1;
 	hooks_configure(h, "settings", set, sizeof(*set));
-	hooks_size_map(h, "allocations", 1U << set->bucket_bits);
+	hooks_size_map(h, "allocations", set->buckets);
+	hooks_size_map(h, "askers", set->has_frees ? set->buckets * DTMALLOC_WAYS : 1);
 	hooks_use(h, "find_pages", 0);
 	if (counts || set->has_frees)
 		hooks_use(h, "census", 0);
@@ -340,7 +346,7 @@ static void take_census(struct hooks *h)
 
 	if (!s->can_count)
 		return;
-	for (uint32_t at = 0; at < 1U << s->settings.bucket_bits; at += DTMALLOC_CENSUS_STEP) {
+	for (uint32_t at = 0; at < s->settings.buckets; at += DTMALLOC_CENSUS_STEP) {
 		untracked = hooks_run(h, "census", at, 0);
 		if (untracked < 0)
 			hooks_skipped(h, 1);
@@ -348,8 +354,9 @@ static void take_census(struct hooks *h)
 	if (untracked > 2 * s->untracked) {
 		s->untracked = untracked;
 		hooks_warn(h,
-			   "stopped tracking %d allocations, the smallest first, as there is room "
-			   "for only about half a million; the figures are lower bounds",
+			   "stopped tracking %d allocations, the smallest first, as the table is "
+			   "crowded; the figures are lower bounds, and a filter such as -p leaves "
+			   "more room",
 			   untracked);
 	}
 	tell_changes(h);

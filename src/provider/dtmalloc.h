@@ -25,6 +25,7 @@ enum dtmalloc_kind {
 	DTMALLOC_VMALLOC,
 };
 
+#define DTMALLOC_WAYS 8 /* places in a bucket */
 #define DTMALLOC_MAX_NAMES 8
 #define DTMALLOC_MAX_RANGES 64
 #define DTMALLOC_NAME_MAX 64
@@ -43,7 +44,7 @@ struct dtmalloc_ranges {
 
 struct dtmalloc_settings {
 	__u64 text; /* any address in the kernel's code */
-	__u32 bucket_bits;
+	__u32 buckets;
 	__u32 has_events, has_frees;
 	__u32 name_count;
 	__u32 name_probes[DTMALLOC_MAX_NAMES][2]; /* of malloc and of free */

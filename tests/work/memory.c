@@ -151,15 +151,19 @@ WORKLOAD(hold_inodes)
 	await_redraws(3);
 }
 
-/* Leaks more pipes before each of three redraws. */
+/* Leaks more pipes before each of three redraws, and closes as many others at once. */
 WORKLOAD(leak_pipes)
 {
 	int ends[2];
 
 	allow_files(2 * PIPES * 3);
 	for (int round = 0; round < 3; round++) {
-		for (int i = 0; i < PIPES; i++)
+		for (int i = 0; i < PIPES; i++) {
 			must(pipe(ends));
+			close(ends[0]);
+			close(ends[1]);
+			must(pipe(ends));
+		}
 		await_redraws(1);
 	}
 	await_redraws(1);
