@@ -4,6 +4,8 @@
 #define CLD_EXITED 1
 #define CLD_KILLED 2
 #define CLD_DUMPED 3
+#define SIGNALFD_RECORD 128 /* starts with the signal's number */
+#define MOST_CLEARED 4	    /* by one read. The clauses are verified once for each. */
 
 struct linux_binprm___proc {
 	const char *filename;
@@ -124,10 +126,42 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	return 0;
 }
 
-DW_INLINE bool waits_for_signal(__u64 call)
+/* The `n`th signal that the running task's call has taken, from 0; or 0. */
+DW_ROUTINE long cleared_signal(__u64 call, __u64 result, __u64 n)
 {
-	return (call & DW_CALL_ID) == proc_settings.waiting_calls[0] ||
-	       (call & DW_CALL_ID) == proc_settings.waiting_calls[1];
+	__u64 id = call & DW_CALL_ID;
+	__u32 signal = 0;
+
+	if (id == proc_settings.waiting_calls[0] || id == proc_settings.waiting_calls[1])
+		return n ? 0 : (long)result;
+	if (id != proc_settings.read_call || result % SIGNALFD_RECORD ||
+	    n >= result / SIGNALFD_RECORD)
+		return 0;
+
+	struct file *file =
+		dw_file_of((struct task_struct *)dw_current(), (int)current_arg(call, 0));
+
+	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC &&
+	    IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "[signalfd]") &&
+	    bpf_probe_read_user(&signal, sizeof(signal),
+				(void *)(current_arg(call, 1) + n * SIGNALFD_RECORD)))
+		dw_skipped();
+	return signal;
+}
+
+DW_INLINE void fire_clearings(void *ctx, __u64 call, __u64 result)
+{
+#pragma nounroll
+	for (__u64 n = 0; n < MOST_CLEARED; n++) {
+		long signal = cleared_signal(call, result, n);
+		struct dw_fire fire = {};
+
+		if (!signal)
+			return;
+		if (describe_clearing(&fire, signal))
+			fire_probe(ctx, &fire, PROC_SIGNAL_CLEAR);
+	}
+	__sync_fetch_and_add(&dw_state.skipped, result / SIGNALFD_RECORD - MOST_CLEARED);
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
@@ -137,11 +171,8 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
 	int result = (int)ctx[1];
 
-	if (dw_enabled(PROC_SIGNAL_CLEAR) && result > 0 && waits_for_signal(call)) {
-		struct dw_fire fire = {};
-
-		if (describe_clearing(&fire, result))
-			fire_probe(ctx, &fire, PROC_SIGNAL_CLEAR);
+	if (dw_enabled(PROC_SIGNAL_CLEAR) && result > 0) {
+		fire_clearings(ctx, call, result);
 	} else if (result < 0 && dw_call_of(call)->flags & DW_CALL_EXEC) {
 		struct dw_fire fire = {};
 

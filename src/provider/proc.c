@@ -52,6 +52,7 @@ static const struct probe_value origin_values[] = {
 	{ "signal_cgroup", "string", FROM_ROUTINE, 0, "origin_cgroup" },
 	{ "signal_earlier_pid", "int", FROM_ROUTINE, ORIGIN(earlier), "origin_number" },
 	{ "signal_earlier_name", "string", FROM_ROUTINE, ORIGIN(earlier_name), "origin_text" },
+	{ "signal_raised_again", "int", FROM_ROUTINE, ORIGIN(is_raised_again), "origin_number" },
 	{ 0 },
 };
 
@@ -108,9 +109,11 @@ static void configure_calls(struct hooks *h)
 		"kill",	  "pidfd_send_signal", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "tkill",
 		"tgkill",
 	};
-	struct proc_settings s = { .waiting_calls = {
-					   (uint16_t)calls_find("rt_sigtimedwait"),
-					   (uint16_t)calls_find("rt_sigtimedwait_time64") } };
+	struct proc_settings s = {
+		.waiting_calls = { (uint16_t)calls_find("rt_sigtimedwait"),
+				   (uint16_t)calls_find("rt_sigtimedwait_time64") },
+		.read_call = (uint16_t)calls_find("read"),
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(sending); i++)
 		s.sending_calls[i] = (uint16_t)calls_find(sending[i]);

@@ -47,6 +47,7 @@ struct proc_origin {
 	__u64 cgroup;  /* the address of a struct kernfs_node */
 	__s64 earlier; /* the pid whose signal the target caught before it raised this one */
 	char earlier_name[DW_NAME_MAX];
+	__u64 is_raised_again; /* the target caught this one, and then sent itself the same */
 };
 
 struct proc_key {
@@ -72,6 +73,7 @@ struct proc_traced_signal {
 struct proc_settings {
 	__u16 sending_calls[PROC_SENDING_CALLS]; /* kill(2) and its kin */
 	__u16 waiting_calls[2];			 /* sigtimedwait(2) */
+	__u16 read_call;
 };
 
 #define CRASH_GROUPS 32

@@ -236,12 +236,17 @@ DW_ROUTINE long find_kernel_cause(struct proc_origin *o, __u64 signal, __u64 tar
 	return 0;
 }
 
+DW_INLINE __u64 current_arg(__u64 call, __u64 n)
+{
+	return dw_register_arg(dw_address((void *)bpf_task_pt_regs(bpf_get_current_task_btf())), n,
+			       call & DW_CALL_COMPAT);
+}
+
 /* The cgroup whose cgroup.kill the running call writes to, or 0. */
 DW_ROUTINE long find_killed_cgroup(__u64 call)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 regs = dw_address((void *)bpf_task_pt_regs(task)), n = dw_call_of(call)->fd;
-	int fd = n ? (int)dw_register_arg(regs, n - 1, call & DW_CALL_COMPAT) : -1;
+	__u64 n = dw_call_of(call)->fd;
+	int fd = n ? (int)current_arg(call, n - 1) : -1;
 	struct file *file = dw_file_of((struct task_struct *)dw_current(), fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 

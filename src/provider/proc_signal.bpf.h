@@ -196,20 +196,41 @@ DW_ROUTINE long save_sender(struct proc_traced_signal *t, __u64 party)
 	return 0;
 }
 
-/* Many programs catch a signal, tidy up, and die by sending it to themselves. */
-DW_INLINE void note_earlier_sender(struct proc_signal *s, struct proc_signal *old, __u32 target)
+/* No hook sees sigwait(3) or a signalfd take a blocked signal. It is gone if it is not in the other
+ * of the two queues, since the new one has found its own queue free. */
+DW_ROUTINE long was_taken(__u64 state, __u64 target, __u64 signal, __u64 to_group)
 {
+	struct task_struct___call *task = (void *)target;
+	__u64 other = to_group ? BPF_CORE_READ(task, pending.signal.sig[0])
+			       : BPF_CORE_READ(task, signal, shared_pending.signal.sig[0]);
+
+	return state == SURVIVED || (state == BLOCKED && !(other & BIT_OF(signal)));
+}
+
+/* Many programs catch a signal, tidy up or print a backtrace, and die by sending it to themselves.
+ * What matters then is where the first one came from. */
+DW_ROUTINE long note_earlier_signal(struct proc_signal *s, struct proc_signal *old, __u64 target)
+{
+	if (!s || !old || s->sender.who.image.tgid != target)
+		return 0;
+
 	const struct dw_who *who = &old->sender.who;
 
-	if (old->state != SURVIVED || s->sender.who.image.tgid != target || who->pid <= 0 ||
-	    who->image.tgid == target || who->marks & DW_MARK_OURS)
-		return;
-	s->origin.earlier = who->pid;
-	__builtin_memcpy(s->origin.earlier_name, who->name, DW_NAME_MAX);
+	if (who->pid < 0 || who->marks & DW_MARK_OURS)
+		return 0;
+	if (who->pid && who->image.tgid != target) {
+		s->origin.earlier = who->pid;
+		__builtin_memcpy(s->origin.earlier_name, who->name, DW_NAME_MAX);
+	} else if (IS_TEXT(s->origin.cause, "call") && !IS_TEXT(old->origin.cause, "call")) {
+		s->origin = old->origin;
+		s->origin.is_raised_again = true;
+	}
+	return 0;
 }
 
 /* `scratch` starts with the signal's record. */
-DW_ROUTINE long remember_signal(struct dw_fire *fire, struct dw_str *scratch, __u64 state)
+DW_ROUTINE long remember_signal(struct dw_fire *fire, struct dw_str *scratch, __u64 state,
+				__u64 to_group)
 {
 	if (!fire || !scratch)
 		return 0;
@@ -222,8 +243,8 @@ DW_ROUTINE long remember_signal(struct dw_fire *fire, struct dw_str *scratch, __
 		return 0;
 	t->signal.state = state;
 	save_sender(t, fire->actor);
-	if (old)
-		note_earlier_sender(&t->signal, old, key.tgid);
+	if (old && was_taken(old->state, fire->subject, key.signal, to_group))
+		note_earlier_signal(&t->signal, old, key.tgid);
 	if (fire->actor)
 		dw_remember_args();
 	/* Linux 6.1 lets no routine give its argument to a map as a value. */
@@ -267,10 +288,10 @@ DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, 
 	if (!has_killed && is_behind_another(scratch, target, signal, to_group))
 		return (long)dw_address("pending");
 	if (!has_killed && is_blocked(scratch, target, signal, to_group)) {
-		remember_signal(fire, scratch, BLOCKED);
+		remember_signal(fire, scratch, BLOCKED, to_group);
 		return (long)dw_address("blocked");
 	}
-	remember_signal(fire, scratch, PENDING);
+	remember_signal(fire, scratch, PENDING, to_group);
 	return 0;
 }
 
@@ -404,7 +425,7 @@ DW_ROUTINE long describe_death(struct dw_fire *fire, __u64 status)
 	return 1;
 }
 
-/* Describes a signal that the running task has taken with sigtimedwait(2). */
+/* Describes a signal that the running task has taken with sigtimedwait(2) or from a signalfd. */
 DW_ROUTINE long describe_clearing(struct dw_fire *fire, __u64 signal)
 {
 	struct proc_signal *s = take_signal(signal);

@@ -57,6 +57,25 @@ static void catch_and_raise(void)
 	set_handler(SIGINT, raise_again);
 }
 
+static void fault_and_raise(void)
+{
+	set_handler(SIGSEGV, raise_again);
+	touch_nothing();
+}
+
+static void wait_and_raise(void)
+{
+	sigset_t awaited;
+
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGTERM);
+	set_blocked(SIG_BLOCK, SIGTERM);
+	send_from("AWAITED", getpid(), SIGTERM);
+	must(sigwaitinfo(&awaited, NULL));
+	set_blocked(SIG_UNBLOCK, SIGTERM);
+	raise(SIGTERM);
+}
+
 static void catch_term(void)
 {
 	set_handler(SIGTERM, exit_quietly);
@@ -99,6 +118,8 @@ WORKLOAD(kill_every_way)
 	must_die(pid, SIGTERM);
 	kill(pid = victim("TIDY", catch_and_raise), SIGINT);
 	must_die(pid, SIGINT);
+	must_die(victim("BACKTRACE", fault_and_raise), SIGSEGV);
+	must_die(victim("WAITER", wait_and_raise), SIGTERM);
 
 	kill(pid = victim("SURVIVOR", catch_term), SIGHUP);
 	kill(pid, SIGTERM);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 
 #define SELF "/proc/self/exe"
 
@@ -114,6 +115,14 @@ WORKLOAD(signals)
 	sigemptyset(&awaited);
 	sigaddset(&awaited, SIGUSR1);
 	must(sigwaitinfo(&awaited, NULL));
+
+	struct signalfd_siginfo taken[2];
+
+	sigaddset(&awaited, SIGUSR2);
+	set_blocked(SIG_BLOCK, SIGUSR2);
+	must_die(victim("LATER", signal_parent), 0);
+	raise(SIGUSR2);
+	must(read((int)must(signalfd(-1, &awaited, 0)), taken, sizeof(taken)));
 }
 
 /* A daemon that was there before the watch. */
