@@ -2,6 +2,7 @@
 enum {
 	EXIT = 1,
 	OPEN = 5,
+	UMASK = 60,
 	SOCKETCALL = 102,
 	STAT64 = 195,
 #ifdef __arm__
@@ -68,6 +69,9 @@ _Noreturn void start(void)
 	static const char address[] = "\1\0/no/socket32";
 	static long unix_stream[] = { 1, 1, 0 }, to[3];
 
+	/* It cannot reach its arguments, so this umask tells it to crash. */
+	if (call(UMASK, 0, 0) == 0707)
+		*(volatile int *)0xf0000010 = 0;
 	call(OPEN, (long)"/no/open32", 0);
 	call(STAT64, (long)"/no/stat32", 0);
 	to[0] = socket_call(SOCKET, unix_stream);
