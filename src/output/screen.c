@@ -55,26 +55,64 @@ static struct table_view view_of(const struct output *o)
 	return view;
 }
 
+/* The lines that a table would fill if it had the screen to itself. */
+static size_t lines_wanted(struct tally *t, const struct table_view *view)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+	size_t lines = 0;
+
+	table_draw(&text, t, view);
+	for (size_t i = 0; i < text.length; i++)
+		lines += text.data[i] == '\n';
+	return lines;
+}
+
+/* Deals out the screen's lines in turn, so that what a short table leaves goes to the long ones.
+ * Each table has a line after it: a blank one, or the cursor's. */
+static void deal_lines(struct output *o, const struct table_view *view, size_t spare,
+		       size_t *heights)
+{
+	size_t count = o->tallies.count, *wanted = xcalloc(count, sizeof(*wanted));
+
+	for (size_t i = 0; i < count; i++) {
+		if (!o->tallies.each[i].of->table)
+			continue;
+		wanted[i] = table_count(o) > 1 ? lines_wanted(&o->tallies.each[i], view) : spare;
+		spare -= spare > 0;
+	}
+	for (size_t round = 0; round < view->height; round++) {
+		for (size_t i = 0; i < count && spare; i++) {
+			if (round < wanted[i]) {
+				heights[i]++;
+				spare--;
+			}
+		}
+	}
+	free(wanted);
+}
+
 static void draw(struct output *o, bool clears)
 {
 	struct table_view view = view_of(o);
 	struct buf *out = &o->sink.pending;
-	size_t left = table_count(o);
+	size_t left = table_count(o), *heights = xcalloc(o->tallies.count, sizeof(*heights));
 	bool in_place = owns_terminal(o), has_gaps = in_place && o->screen.gaps;
 
 	o->screen.width = view.width;
 	o->screen.height = view.height;
-	/* Each table has a line after it: a blank one, or the cursor's. */
-	view.height = in_place ? MAX((view.height - has_gaps) / MAX(left, 1), 2) - 1 : 0;
+	if (in_place)
+		deal_lines(o, &view, view.height - has_gaps, heights);
 	buf_add_text(out, in_place && clears ? HOME_AND_CLEAR : "");
 	each_tally(t, o)
 	{
 		if (!t->of->table)
 			continue;
+		view.height = in_place ? MAX(heights[t - o->tallies.each], 1) : 0;
 		table_draw(out, t, &view);
 		if (!o->json && (--left || !in_place))
 			buf_add_char(out, '\n');
 	}
+	free(heights);
 	if (has_gaps) {
 		CLEANUP(buf_free) struct buf line = { 0 };
 
