@@ -32,8 +32,11 @@ static bool hold(const char *path, uint64_t number, struct dw_jail *out, int *he
 
 	if (fd < 0)
 		return false;
+
+	int flag = ioctl(fd, NS_GET_NSTYPE);
+
 	for (uint32_t kind = 0; kind < DW_NS_KINDS; kind++) {
-		if (ioctl(fd, NS_GET_NSTYPE) == clone_flags[kind]) {
+		if (flag == clone_flags[kind]) {
 			*out = (struct dw_jail){ .number = (uint32_t)st.st_ino, .kind = kind };
 			*held = fd;
 			return true;
