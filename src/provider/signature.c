@@ -112,6 +112,10 @@ void signature_complete(struct listing *l, const struct signature *s, struct pro
 
 	*kept = *s;
 	p->detail = kept;
+	/* The names outlast the kernel's types, which are let go after loading. */
+	p->module = arena_printf(a, "%s", p->module);
+	p->function = arena_printf(a, "%s", p->function);
+	p->name = arena_printf(a, "%s", p->name);
 	p->types = s->module ? s->btf : NULL;
 	p->values = v;
 	for (unsigned i = first; i < btf_vlen(t); i++) {
