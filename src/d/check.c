@@ -198,14 +198,18 @@ static struct node *whole_stack(struct checker *c, const struct node *at, bool o
 	struct node *value =
 		of_user ? make_routine(c, at, "dw_user_stack", &user, "of00", &form)
 			: make_routine(c, at, "dw_kernel_stack", &kernel, "of0ct", &form);
+	struct type *t = arena_new(c->arena, struct type);
 
+	*t = *value->type;
+	t->depth = at->kind == N_CALL ? check(c, at)->type->depth : 0;
+	value->type = t;
 	return make_action(c, at, (struct action){ ACTION_STACK }, (nodes){ &value, 1, 1 });
 }
 
 /* Alone, stack() and ustack() print. */
 static struct node *check_statement(struct checker *c, const struct node *n)
 {
-	if (n->kind == N_CALL && !n->list.count && has_word("stack ustack", n->text))
+	if (n->kind == N_CALL && has_word("stack ustack", n->text))
 		return whole_stack(c, n, streq(n->text, "ustack"), DW_STACK_WHOLE);
 	return check(c, n);
 }

@@ -297,6 +297,9 @@ static struct node *argument(struct checker *c, const struct node *call, const s
 
 	struct node *value = check(c, call->list.at[index]);
 
+	if (kind == 'd' && (value->kind != N_NUMBER || !value->number || value->number > INT32_MAX))
+		check_fail(c, value, "the depth must be a constant from 1 up, as in %s(5)",
+			   f->name);
 	if (kind == 'p' && value->type->kind != TY_PARTY)
 		wrong_type(c, value, "a party, such as curproc");
 	return kind == 's' ? to_string(c, value) : to_scalar(c, value);
@@ -324,6 +327,8 @@ static struct node *late_call(struct checker *c, const struct node *call, const 
 	struct type *t = arena_new(c->arena, struct type);
 
 	*t = (struct type){ TY_LATE, f->size ? f->size : DW_STR_MAX, .name = f->name, .late = f };
+	if (strchr(f->parameters, 'd'))
+		t->depth = (unsigned)args[0]->number;
 	if (f->routine && !f->result)
 		return make_routine(c, call, f->routine, t, f->operands, args);
 	t->to = !f->routine && args[0]->type->kind == TY_STRING ? &type_string : &type_long;

@@ -163,6 +163,9 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 	if (to->kind == TY_LATE) {
 		if (is_zero(n) && type_is_scalar(to))
 			return retype(c, n, to);
+		if (n->type->late == to->late && n->type->depth != to->depth)
+			check_fail(c, n, "this is %s elsewhere; give both the same depth",
+				   type_spelling(c->arena, to));
 		if (n->type->late != to->late)
 			wrong_type(c, n, type_spelling(c->arena, to));
 		return n;

@@ -12,8 +12,8 @@ struct late_value;
 struct function {
 	const char *name;
 
-	/* A letter for each parameter: s string, i integer or address, p party. Those after a bar
-	 * may be left out; they then get their default, and a party is the actor. */
+	/* A letter for each parameter: s string, i integer or address, p party, d a stack's depth.
+	 * Those after a bar may be left out, and get their default; a party's is the actor. */
 	const char *parameters;
 
 	/* A type as D spells it. For a late function NULL, unless its routine returns a number that

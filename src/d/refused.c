@@ -40,7 +40,7 @@ static const struct refusal {
 	{ REFUSED_OPTION, "cpu", "test cpu in a predicate" },
 	{ REFUSED_OPTION, "grabanon", "it has no anonymous tracing" },
 	{ REFUSED_OPTION, "stackframes ustackframes stackindent jstackframes jstackstrsize",
-	  "a stack is always whole" },
+	  "give the depth in the call, as in stack(5) or ustack(5)" },
 	{ REFUSED_OPTION, "agghist aggpack aggzoom rawbytes", "use --json for another layout" },
 };
 

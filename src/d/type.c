@@ -121,6 +121,8 @@ const char *type_spelling(struct arena *a, const struct type *t)
 		return arena_printf(a, "%s *", type_spelling(a, t->to));
 	if (t->kind == TY_ARRAY)
 		return arena_printf(a, "%s[]", type_spelling(a, t->to));
+	if (t->depth)
+		return arena_printf(a, "%s(%u)", t->name, t->depth);
 	return t->kind == TY_LATE ? arena_printf(a, "%s()", t->name) : t->name;
 }
 

@@ -25,6 +25,7 @@ struct type {
 	const char *name;
 	const struct function *late;
 	const struct btf *btf; /* in which btf_id counts */
+	unsigned depth;	       /* of a stack, the most frames to print; 0 for all */
 };
 
 extern const struct type type_void, type_int, type_uint, type_long, type_ulong, type_party;

@@ -49,10 +49,10 @@ static void add_stack(struct event *e, struct cursor *c, const struct action *a)
 	struct late_value v = read_item(c, &a->items.at[0]);
 	CLEANUP(stack_free) struct stack alone = { 0 };
 
-	stack_decode(&e->stack, v.bytes, v.length);
+	stack_decode(&e->stack, v.bytes, v.length, v.depth);
 	if (e->clause->is_event)
 		return;
-	stack_decode(&alone, v.bytes, v.length);
+	stack_decode(&alone, v.bytes, v.length, v.depth);
 	if (e->details.length && e->details.data[e->details.length - 1] != '\n')
 		buf_add_char(&e->details, '\n');
 	stack_add_text(&e->details, &alone);

@@ -11,6 +11,7 @@ struct late_value {
 	size_t length;
 	const struct dw_record *record;
 	struct names *names;
+	unsigned depth; /* that of its type */
 };
 
 /* What their `render` adds is escaped afterwards. */

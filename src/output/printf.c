@@ -61,6 +61,7 @@ struct late_value read_item(struct cursor *c, const struct item *item)
 	} else {
 		take_counted(c, &v);
 	}
+	v.depth = t->depth;
 	if (t->late) {
 		c->scratch->length = 0;
 		t->late->render(c->scratch, &v);

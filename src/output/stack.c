@@ -126,8 +126,19 @@ static void add_unwound(struct stack *s, uint64_t layout, const uint64_t *frames
 	}
 }
 
-void stack_decode(struct stack *s, const char *bytes, size_t length)
+/* Cuts the frames that start at `from`. */
+static void keep_innermost(struct buf *frames, size_t from, unsigned depth)
 {
+	if (!depth)
+		return;
+	for (; depth && from < frames->length; depth--)
+		from += strlen(frames->data + from) + 1;
+	frames->length = from;
+}
+
+void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned depth)
+{
+	size_t kernel_from = s->kernel.length, user_from = s->user.length;
 	uint64_t frames[DW_STACK_DEPTH];
 	struct dw_stack_head h;
 
@@ -150,6 +161,8 @@ void stack_decode(struct stack *s, const char *bytes, size_t length)
 		add_unwound(s, h.layout, frames, count);
 	else if (h.kind == DW_STACK_ELSEWHERE && !s->note)
 		s->note = "no stack: it was not running";
+	keep_innermost(&s->kernel, kernel_from, depth);
+	keep_innermost(&s->user, user_from, depth);
 }
 
 void stack_clear(struct stack *s)
@@ -220,7 +233,7 @@ void stack_render(struct buf *out, const struct late_value *v)
 	CLEANUP(stack_free) struct stack s = { .note = h ? NULL : "unknown" };
 
 	if (h)
-		stack_decode(&s, (const char *)h, sizeof(*h) + h->size);
+		stack_decode(&s, (const char *)h, sizeof(*h) + h->size, v->depth);
 
 	const struct buf *frames = s.kernel.length ? &s.kernel : &s.user;
 

@@ -15,8 +15,9 @@ struct stack {
 void stack_clear(struct stack *s);
 void stack_free(struct stack *s);
 
-/* Adds the frames of a struct dw_stack_head and what follows it, which need not be aligned. */
-void stack_decode(struct stack *s, const char *bytes, size_t length);
+/* Adds the frames of a struct dw_stack_head and what follows it, which need not be aligned.
+ * A `depth` other than 0 keeps only so many, the innermost. */
+void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned depth);
 
 /* A line for each frame, indented. */
 void stack_add_text(struct buf *out, const struct stack *s);

@@ -164,6 +164,7 @@ static struct tally_key read_key(struct tallies *all, struct arena *arena, const
 		memcpy(&v.number, bytes, sizeof(v.number));
 	if (!t->late)
 		return (struct tally_key){ NULL, v.number };
+	v.depth = t->depth;
 	t->late->render(&text, &v);
 	return (struct tally_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
