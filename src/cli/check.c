@@ -5,7 +5,19 @@
 #include "load/tracer.h"
 #include "output/json.h"
 
+#include <errno.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_WORKERS 8
+
+/* The verifier takes most of the time, so each CPU gets a process and a share of the names. */
+struct worker {
+	pid_t pid;
+	FILE *verdicts; /* a struct diag for each of its names */
+};
 
 static void try_profile(struct job *j, const char *name, struct diag *d)
 {
@@ -42,10 +54,10 @@ static void report(const struct job *j, const char *name, struct diag *why)
 	fflush(stdout);
 }
 
-/* With -X, only those. */
+/* With -X, only those; with -r, only those that match. */
 static strings names_to_check(struct job *j)
 {
-	strings names = { 0 };
+	strings names = { 0 }, passed = { 0 };
 
 	vec_each(list, &j->options.profiles) {
 		char *rest = arena_printf(&j->arena, "%s", *list);
@@ -53,13 +65,70 @@ static strings names_to_check(struct job *j)
 		for (char *name; (name = strsep(&rest, ","));)
 			vec_push(&j->arena, &names, name);
 	}
-	return names.count ? names : store_names(&j->store);
+	if (!names.count)
+		names = store_names(&j->store);
+	vec_each(name, &names)
+		if (filters_pass_line(&j->filters, *name, NULL))
+			vec_push(&j->arena, &passed, *name);
+	return passed;
+}
+
+static size_t worker_count(size_t names)
+{
+	cpu_set_t cpus;
+	size_t count =
+		sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_WORKERS : (size_t)CPU_COUNT(&cpus);
+
+	count = MIN(count, MAX_WORKERS);
+	return MIN(count, names);
+}
+
+/* It takes every `step`th name from `first` on. */
+static int start_worker(struct job *j, struct worker *w, const strings *names, size_t first,
+			size_t step, struct diag *d)
+{
+	int ends[2];
+
+	if (pipe(ends) < 0 || !(w->verdicts = fdopen(ends[0], "r")) || (w->pid = fork()) < 0)
+		return diag_fail(d, "cannot start a process to check the profiles: %s",
+				 strerror(errno));
+	if (w->pid) {
+		close(ends[1]);
+		return 0;
+	}
+	close(ends[0]);
+	for (size_t i = first; i < names->count; i += step) {
+		struct diag why = { 0 };
+
+		try_profile(j, names->at[i], &why);
+		if (write(ends[1], &why, sizeof(why)) != sizeof(why))
+			break;
+	}
+	_exit(0);
+}
+
+static int report_all(struct job *j, const strings *names, struct worker *workers, size_t count)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < names->count; i++) {
+		struct diag why;
+
+		if (fread(&why, sizeof(why), 1, workers[i % count].verdicts) != 1) {
+			diag_clear(&why);
+			diag_set(&why, false,
+				 "the process that was to check it has died; try it alone with -X");
+		}
+		status |= diag_failed(&why) && !why.unsupported;
+		report(j, names->at[i], &why);
+	}
+	return status;
 }
 
 int command_check(struct job *j, struct diag *d)
 {
 	uint64_t missing = privileges_missing(TRACING);
-	strings names = names_to_check(j);
+	struct worker workers[MAX_WORKERS] = { 0 };
 	int status = 0;
 
 	if (j->options.regex &&
@@ -69,14 +138,19 @@ int command_check(struct job *j, struct diag *d)
 		return privileges_gain(missing, j->argv, d);
 	if (!kernel_btf(&j->kernel, d))
 		return -1;
-	vec_each(name, &names) {
-		struct diag why = { 0 };
 
-		if (!filters_pass_line(&j->filters, *name, NULL))
-			continue;
-		try_profile(j, *name, &why);
-		status |= diag_failed(&why) && !why.unsupported;
-		report(j, *name, &why);
-	}
+	strings names = names_to_check(j);
+	size_t count = worker_count(names.count);
+
+	for (size_t i = 0; i < count && !status; i++)
+		status = start_worker(j, &workers[i], &names, i, count, d);
+	if (!status && count)
+		status = report_all(j, &names, workers, count);
+	for (size_t i = 0; i < count; i++)
+		if (workers[i].verdicts)
+			fclose(workers[i].verdicts);
+	for (size_t i = 0; i < count; i++)
+		if (workers[i].pid > 0)
+			waitpid(workers[i].pid, NULL, 0);
 	return status;
 }
