@@ -23,6 +23,7 @@ work = executable(
   files(
     'work/files.c',
     'work/calls.c',
+    'work/ailments.c',
     'work/crashes.c',
     'work/killings.c',
     'work/functions.c',

@@ -455,6 +455,7 @@ void check_program(struct checker *c, const decls *script)
 	c->inferring = true;
 	for (int round = 0; round < MAX_ROUNDS && (!round || (c->learned && c->budget)); round++) {
 		check_round(c);
+		arena_release(&c->drafts);
 		if (!c->learned)
 			assume_types(c);
 	}

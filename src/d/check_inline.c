@@ -31,12 +31,12 @@ static struct node *look_up(struct checker *c, const struct node *at, struct tab
 struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset)
 {
 	const probes *all = &c->class->probes;
-	struct table *t = arena_new(c->arena, struct table);
+	struct table *t = arena_new(node_arena(c), struct table);
 	bool differs = false;
 
 	t->first = all->at[0]->id;
 	t->count = all->at[all->count - 1]->id - all->at[0]->id + 1;
-	t->texts = arena_alloc(c->arena, t->count * sizeof(*t->texts));
+	t->texts = arena_alloc(node_arena(c), t->count * sizeof(*t->texts));
 	vec_each(p, all) {
 		const char *part = *(const char *const *)((const char *)*p + offset);
 

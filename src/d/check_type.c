@@ -14,7 +14,7 @@ static unsigned size_of(const struct node *n)
 
 struct node *make_node(struct checker *c, const struct node *at, struct node with)
 {
-	struct node *n = arena_new(c->arena, struct node);
+	struct node *n = arena_new(node_arena(c), struct node);
 
 	*n = with;
 	n->place = at->place;

@@ -33,6 +33,7 @@ struct checker {
 	const struct world *world;
 	struct program *program;
 	decls library_decls;
+	struct arena drafts; /* the nodes of one round of inferring, which nothing keeps */
 	struct space library;
 	VEC(struct space *) spaces;
 
@@ -50,6 +51,11 @@ struct checker {
 	bool unresolved;  /* the last error was a name that this probe lacks */
 	bool unsupported; /* it was a probe that this kernel cannot have */
 };
+
+static inline struct arena *node_arena(struct checker *c)
+{
+	return c->inferring ? &c->drafts : c->arena;
+}
 
 #define check_fail(c, n, ...) trap_fail((c)->trap, (n)->place, __VA_ARGS__)
 

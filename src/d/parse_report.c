@@ -46,7 +46,7 @@ static void part(struct parser *p, struct decl *d)
 {
 	if (p->token.kind != T_NAME ||
 	    !has_word("needs harm measure summary evidence effect next explains", p->token.text))
-		parser_unexpected(p, "each, column, measure, needs, harm, summary, evidence, "
+		parser_unexpected(p, "each, column, example, measure, needs, harm, summary, evidence, "
 				     "effect, next, explains or '}'");
 	d->name = parser_next(p).text;
 	if (has_word("needs harm measure", d->name)) {
@@ -60,7 +60,7 @@ static void part(struct parser *p, struct decl *d)
 		parse_words(p, d);
 }
 
-/* finding: name 'of' word '=' probes predicate '{' ((('each' | 'column') columns | part) ';')...
+/* finding: name 'of' word '=' probes predicate '{' ((('each' | 'column' | 'example') columns | part) ';')...
  * '}'
  */
 void parse_finding(struct parser *p, struct decl *d)
@@ -76,6 +76,8 @@ void parse_finding(struct parser *p, struct decl *d)
 	while (!parser_accept(p, '}')) {
 		if (parser_accept_word(p, "each"))
 			columns(p, d, COLUMN_EACH);
+		else if (parser_accept_word(p, "example"))
+			columns(p, d, COLUMN_EXAMPLE);
 		else if (parser_accept_word(p, "column"))
 			columns(p, d, 0);
 		else

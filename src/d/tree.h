@@ -111,6 +111,7 @@ enum decl_flag {
 	COLUMN_SORTED = 2,
 	COLUMN_RISING = 4,
 	COLUMN_EACH = 8,
+	COLUMN_EXAMPLE = 16, /* a summary that is not added up over a finding's rows */
 };
 
 struct span {

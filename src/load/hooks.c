@@ -371,6 +371,7 @@ int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
 	int result = load(h, tracks_processes);
 
 	loading = NULL;
+	arena_release(&h->linked);
 	buf_free(&complaints);
 	return result;
 }

@@ -193,7 +193,10 @@ int link_for_probe(struct hooks *h, const struct use *use, const struct probe *p
 int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_opts *opts)
 {
 	struct linked code;
-	int result = link_for_probe(h, use, NULL, &h->tracer->arena, opts, &code);
+
+	arena_release(&h->linked); /* the program before this one is in the kernel by now */
+
+	int result = link_for_probe(h, use, NULL, &h->linked, opts, &code);
 
 	return result < 0 ? result : bpf_program__set_insns(use->program, code.insns, code.count);
 }

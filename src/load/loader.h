@@ -27,6 +27,7 @@ struct hooks {
 	const struct provider *provider;
 	struct bpf_object *object;
 	struct diag *diag; /* while loading */
+	struct arena linked; /* what the program that is being loaded refers to */
 	probes probes;
 	VEC(struct use) uses;
 	VEC(struct loaded_copy) copies;

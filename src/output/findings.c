@@ -54,10 +54,10 @@ static int by_each(const void *x, const void *y)
 	return order ? order : worst_first(a->harm, b->harm);
 }
 
-static void read_summaries(struct group *g, const struct tally *t, const struct tally_row *row)
+static void read_summaries(struct group *g, const struct tally *t, const struct tally_row *row, unsigned but_flags)
 {
 	for (size_t i = 0; i < t->of->columns.count; i++)
-		if (!t->of->columns.at[i].is_key)
+		if (!t->of->columns.at[i].is_key && !(t->of->columns.at[i].decl->flags & but_flags))
 			g->values[i].number = tally_value(t, row, t->of->columns.at[i].index);
 	g->harm = number_of(g->rule->harm, g, g);
 }
@@ -81,7 +81,7 @@ static void read_rows(struct judge *j, const struct rule *rule, uint64_t watched
 				};
 		}
 		row->alone.values[t->of->columns.count + EXTRA_WATCHED].number = (int64_t)watched;
-		read_summaries(&row->alone, t, row->tallied);
+		read_summaries(&row->alone, t, row->tallied, 0);
 		vec_push(j->arena, list, row);
 	}
 	if (list->count)
@@ -110,7 +110,7 @@ static struct group worst_group(const struct judge *j, const struct rule *rule, 
 		for (; i < list->count && !compare_each(&g, &list->at[i]->alone); i++)
 			if (list->at[i]->owner == owner)
 				tally_merge(rule->rows, sum->words, list->at[i]->tallied->words);
-		read_summaries(&g, t, sum);
+		read_summaries(&g, t, sum, COLUMN_EXAMPLE);
 		if ((owner || number_of(rule->needs, &g, &g)) &&
 		    (!worst.rule || g.harm > worst.harm))
 			worst = g;

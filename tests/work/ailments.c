@@ -1,0 +1,66 @@
+/* Faults for triage's exam that no program from Debian causes on request. */
+#include "work/work.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ipc.h>
+#include <sys/msg.h>
+#include <sys/wait.h>
+
+#define MESSAGE 2000
+
+/* break_lease MS: an open waits for a lease that its holder gives up only after MS. */
+WORKLOAD(break_lease)
+{
+	int fd = (int)must(open("leased", O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
+	sigset_t told;
+
+	sigemptyset(&told);
+	sigaddset(&told, SIGIO);
+	sigprocmask(SIG_BLOCK, &told, NULL);
+	must(fcntl(fd, F_SETLEASE, F_RDLCK));
+	if (!must(fork()))
+		must(execlp("tee", "tee", "leased", NULL));
+	must(sigwaitinfo(&told, NULL));
+	sleep_ms(number_arg(args[0]));
+	must(fcntl(fd, F_SETLEASE, F_UNLCK));
+	must(wait(NULL));
+}
+
+/* queue_messages MEGABYTES: they stay in the kernel for as long as the IPC namespace does. */
+WORKLOAD(queue_messages)
+{
+	struct {
+		long type;
+		char text[MESSAGE];
+	} message = { 1 };
+
+	for (long left = number_arg(args[0]) << 20; left > 0;) {
+		int queue = (int)must(msgget(IPC_PRIVATE, 0600));
+
+		while (msgsnd(queue, &message, MESSAGE, IPC_NOWAIT) == 0)
+			left -= MESSAGE;
+	}
+}
+
+/* hold_files COUNT: leaves children that have so many files open between them. */
+WORKLOAD(hold_files)
+{
+	const long each = 1000;
+
+	for (long left = number_arg(args[0]); left > 0; left -= each) {
+		int done[2];
+		char byte;
+
+		must(pipe(done));
+		if (!must(fork())) {
+			for (long i = 0; i < each; i++)
+				must(open("/dev/null", O_RDONLY));
+			close(done[1]);
+			pause();
+		}
+		close(done[1]);
+		must(read(done[0], &byte, 1));
+		close(done[0]);
+	}
+}
