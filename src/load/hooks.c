@@ -17,6 +17,7 @@
 #define LOG_LINES 12
 #define COPIED "dw/copied"
 #define KEPT_CGROUPS 4096
+#define LARGE_TABLE 16384
 
 /* What can follow "dw/" in a section's name. */
 static const struct hook_kind {
@@ -335,6 +336,18 @@ static int open_object(struct hooks *h, int types)
 	return 0;
 }
 
+/* A hash says when it is full, or forgets its oldest entry. An array's size is part of its code. */
+static void shrink_tables(struct hooks *h)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, h->object)
+		if ((bpf_map__type(map) == BPF_MAP_TYPE_HASH ||
+		     bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH) &&
+		    bpf_map__max_entries(map) >= LARGE_TABLE)
+			bpf_map__set_max_entries(map, bpf_map__max_entries(map) >> h->config.thrift);
+}
+
 static int load(struct hooks *h, bool tracks_processes)
 {
 	CLEANUP(close_fd) int types = memfd_create("types", MFD_CLOEXEC);
@@ -342,6 +355,7 @@ static int load(struct hooks *h, bool tracks_processes)
 
 	if (open_object(h, types) < 0)
 		return -1;
+	shrink_tables(h);
 	if (tracks_processes && c->marking)
 		hooks_use(h, "dw_on_fork", 0);
 	if (tracks_processes && (c->child || c->caching))

@@ -11,6 +11,7 @@
 #define KEPT_ARGS 1024
 #define ARRAY_ENTRIES 16384
 #define ROW_OVERHEAD 64 /* the kernel's own part of an entry */
+#define THRIFTY_SHARDS 2U
 #define KEYLESS_ROWS 4096
 #define SMALL_ENTRY 64 /* larger ones are allocated as they are needed */
 
@@ -116,7 +117,7 @@ static uint32_t row_count(const struct tracer *t, const struct map *m)
 
 	if (m->key_size == sizeof(uint64_t)) /* no keys: a row for each bucket at most */
 		rows = MIN(rows, KEYLESS_ROWS);
-	return MAX(rows, 1) * MIN(shards, DW_MAX_SHARDS);
+	return MAX(rows, 1) * MIN(shards, t->config.thrift ? THRIFTY_SHARDS : DW_MAX_SHARDS);
 }
 
 static struct shape shape_of(const struct tracer *t, const struct map *m)

@@ -106,6 +106,12 @@ static const char *set_rows_size(struct settings *s, const char *value)
 	return size(value, &s->config.rows_size);
 }
 
+static const char *set_thrifty(struct settings *s, const char *value)
+{
+	s->config.thrift = 2;
+	return NULL;
+}
+
 static const char *set_array_size(struct settings *s, const char *value)
 {
 	return size(value, &s->config.array_size);
@@ -198,6 +204,7 @@ static const struct known {
 	{ "statusrate", check_rate },
 	{ "strsize", check_string_size },
 	{ "switchrate", check_rate },
+	{ "thrifty", set_thrifty },
 	{ "trace", NULL },
 	{ "uid", set_uid },
 	{ "zdefs", NULL },

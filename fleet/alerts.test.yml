@@ -1,0 +1,63 @@
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a death fires at once, and a slow disk is no death
+    interval: 1m
+    input_series:
+      - series: dwatch_findings_total{instance="a", question="coredump"}
+        values: 0x4 1x15
+      - series: dwatch_findings_total{instance="a", question="io-slow"}
+        values: 0+1x20
+    alert_rule_test:
+      - { eval_time: 4m, alertname: DwatchProcessDied }
+      - eval_time: 6m
+        alertname: DwatchProcessDied
+        exp_alerts:
+          - exp_labels: { instance: a, question: coredump, severity: warning }
+            exp_annotations:
+              summary: A process on a was killed or crashed
+              description: "See journalctl -u dwatch-triage, then run: dwatch -X coredump"
+      - { eval_time: 15m, alertname: DwatchProcessDied }
+
+  - name: a finding that lasts fires, and a single one does not
+    interval: 1m
+    input_series:
+      - series: dwatch_findings{instance="a", question="io-slow"}
+        values: 0x5 2x20
+      - series: dwatch_findings{instance="a", question="lock"}
+        values: 0x13 5 0x11
+    alert_rule_test:
+      - { eval_time: 10m, alertname: DwatchLastingFinding }
+      - eval_time: 16m
+        alertname: DwatchLastingFinding
+        exp_alerts:
+          - exp_labels: { instance: a, question: io-slow, severity: warning }
+            exp_annotations:
+              summary: Triage on a keeps finding io-slow
+              description: "See journalctl -u dwatch-triage, then run: dwatch -X io-slow"
+
+  - name: a stale file and an unanswered question fire
+    interval: 1m
+    input_series:
+      - series: dwatch_updated_timestamp_seconds{instance="dead"}
+        values: 0x15
+      - series: dwatch_updated_timestamp_seconds{instance="alive"}
+        values: 0+60x15
+      - series: dwatch_checked{instance="alive", question="dtmalloc-top"}
+        values: 0x15
+      - series: dwatch_checked{instance="alive", question="slow"}
+        values: 1x15
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: DwatchSilent
+        exp_alerts:
+          - exp_labels: { instance: dead, severity: warning }
+            exp_annotations:
+              summary: dwatch on dead has stopped writing its metrics
+      - eval_time: 12m
+        alertname: DwatchNotChecked
+        exp_alerts:
+          - exp_labels: { instance: alive, question: dtmalloc-top, severity: info }
+            exp_annotations:
+              summary: The kernel of alive cannot answer dtmalloc-top

@@ -1,0 +1,43 @@
+# Set `image` to one that holds the static dwatch as /dwatch: see docs/fleet.md.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: dwatch-triage
+  namespace: kube-system
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: dwatch-triage
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: dwatch-triage
+    spec:
+      hostPID: true # or the node's processes have no pids, and their hangs are not seen
+      automountServiceAccountToken: false
+      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: dwatch
+          image: registry.example/dwatch:1.0.0
+          command: [/dwatch, -q, -X, triage, --json, --metrics, /textfile/dwatch.prom]
+          resources:
+            requests: { cpu: 20m, memory: 64Mi }
+            limits: { memory: 256Mi }
+          securityContext:
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              add: [BPF, PERFMON, SYSLOG]
+          volumeMounts:
+            - { name: textfile, mountPath: /textfile }
+      volumes:
+        - name: textfile
+          hostPath:
+            path: /var/lib/prometheus/node-exporter
+            type: DirectoryOrCreate
