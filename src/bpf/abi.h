@@ -233,7 +233,7 @@ struct dw_config {
 	__u32 frames, wake_level;
 	__u32 ring_size, array_size; /* in bytes; 0 for the default */
 	__u32 rows_size;	     /* the bytes for each aggregation, in each shard */
-	__u32 thrift;		     /* the providers' large tables shrink by so many powers of two */
+	__u32 thrift; /* the providers' large tables shrink by so many powers of two */
 	__u32 provider;
 	__u32 hides_readers; /* a line that this provider prints could cause the next */
 	__u32 error_provider, error_probe; /* of ERROR, each plus 1; or 0 if it is not enabled */

@@ -63,8 +63,8 @@ struct spot take_slot(struct generator *g)
 
 	if (!index)
 		return (struct spot){ AREA_REGISTER, REG_SLOT };
-	index += g->stack_locals - 1;
-	return index < STACK_SLOTS ? stack_slot(index) : take_frame(g, 8);
+	return index <= STACK_TEMPORARIES ? stack_slot(g->stack_locals + index - 1)
+					  : take_frame(g, 8);
 }
 
 /* Zeroes if `bytes` is NULL. */

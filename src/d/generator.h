@@ -26,7 +26,7 @@
 #define STACK_VALUE (-24)
 #define STACK_KEY (-40)
 #define STACK_KEY_SIZE 16
-#define STACK_SLOTS 7
+#define STACK_TEMPORARIES 3 /* after the this-> numbers. Linux 6 counts a stack in steps of 32. */
 
 #define FRAME_RECORD 8
 

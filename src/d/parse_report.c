@@ -46,8 +46,9 @@ static void part(struct parser *p, struct decl *d)
 {
 	if (p->token.kind != T_NAME ||
 	    !has_word("needs harm measure summary evidence effect next explains", p->token.text))
-		parser_unexpected(p, "each, column, example, measure, needs, harm, summary, evidence, "
-				     "effect, next, explains or '}'");
+		parser_unexpected(p,
+				  "each, column, example, measure, needs, harm, summary, evidence, "
+				  "effect, next, explains or '}'");
 	d->name = parser_next(p).text;
 	if (has_word("needs harm measure", d->name)) {
 		d->value = parse_expression(p);
@@ -60,7 +61,8 @@ static void part(struct parser *p, struct decl *d)
 		parse_words(p, d);
 }
 
-/* finding: name 'of' word '=' probes predicate '{' ((('each' | 'column' | 'example') columns | part) ';')...
+/* finding: name 'of' word '=' probes predicate '{' ((('each' | 'column' | 'example') columns |
+ * part) ';')...
  * '}'
  */
 void parse_finding(struct parser *p, struct decl *d)

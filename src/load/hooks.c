@@ -345,7 +345,8 @@ static void shrink_tables(struct hooks *h)
 		if ((bpf_map__type(map) == BPF_MAP_TYPE_HASH ||
 		     bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH) &&
 		    bpf_map__max_entries(map) >= LARGE_TABLE)
-			bpf_map__set_max_entries(map, bpf_map__max_entries(map) >> h->config.thrift);
+			bpf_map__set_max_entries(map,
+						 bpf_map__max_entries(map) >> h->config.thrift);
 }
 
 static int load(struct hooks *h, bool tracks_processes)

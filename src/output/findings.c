@@ -54,7 +54,8 @@ static int by_each(const void *x, const void *y)
 	return order ? order : worst_first(a->harm, b->harm);
 }
 
-static void read_summaries(struct group *g, const struct tally *t, const struct tally_row *row, unsigned but_flags)
+static void read_summaries(struct group *g, const struct tally *t, const struct tally_row *row,
+			   unsigned but_flags)
 {
 	for (size_t i = 0; i < t->of->columns.count; i++)
 		if (!t->of->columns.at[i].is_key && !(t->of->columns.at[i].decl->flags & but_flags))

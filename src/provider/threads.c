@@ -17,7 +17,8 @@ static uint32_t count_threads(void)
 
 void threads_keep_notes(struct hooks *h)
 {
-	hooks_size_map(h, "thread_notes", (SPARE_NOTES >> hooks_config(h)->thrift) + 2 * count_threads());
+	hooks_size_map(h, "thread_notes",
+		       (SPARE_NOTES >> hooks_config(h)->thrift) + 2 * count_threads());
 	hooks_use(h, "on_thread_free", 0);
 }
 
