@@ -124,6 +124,7 @@ sources = files(
   'system/container.c',
   'system/errand.c',
   'system/file.c',
+  'system/helper.c',
   'system/jail.c',
   'system/kernel.c',
   'system/mapped.c',

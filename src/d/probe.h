@@ -25,13 +25,14 @@ struct probe_value {
 #define READS_USER_MEMORY "copyin()"
 
 enum probe_flag {
-	PROBE_UNFILTERED = 1,	/* no filter applies: BEGIN, END and ticks */
-	PROBE_TASK_STORAGE = 2, /* its hooks give dw_fire() the actor's task, so self-> is cheap */
-	PROBE_UNLISTED = 4,	/* left out of listings and suggestions */
-	PROBE_OWN_RING = 8,	/* records go to the provider's ring named dw_own_ring */
-	PROBE_ACTOR_RUNS = 16,	/* the actor is the running task, whose memory can be read */
-	PROBE_ONE_OF_MANY = 32, /* shares its code with probes of other names */
-	PROBE_WAKES = 64,	/* its hooks give dw_fire() the subject's task, which is asleep */
+	PROBE_UNFILTERED = 1,	 /* no filter applies: BEGIN, END and ticks */
+	PROBE_TASK_STORAGE = 2,	 /* its hooks give dw_fire() the actor's task, so self-> is cheap */
+	PROBE_UNLISTED = 4,	 /* left out of listings and suggestions */
+	PROBE_OWN_RING = 8,	 /* records go to the provider's ring named dw_own_ring */
+	PROBE_ACTOR_RUNS = 16,	 /* the actor is the running task, whose memory can be read */
+	PROBE_ONE_OF_MANY = 32,	 /* shares its code with probes of other names */
+	PROBE_WAKES = 64,	 /* its hooks give dw_fire() the subject's task, which is asleep */
+	PROBE_ASKS_HELPER = 128, /* its provider forks for it: see system/helper.h */
 	PROBE_ON_FAULT =
 		1 << 15, /* its provider is sent a struct dw_fault_message for each fault */
 };

@@ -92,12 +92,21 @@ const char *tracer_why_absent(const struct tracer *t, const struct provider *p)
 	return NULL;
 }
 
+static bool has_helpers(const struct program *program)
+{
+	vec_each(c, &program->classes)
+		vec_each(p, &(*c)->probes)
+			if ((*p)->flags & PROBE_ASKS_HELPER)
+				return true;
+	return program->names_user_code;
+}
+
 static int load_all(struct tracer *t, struct diag *d)
 {
 	t->config.wall_offset = wall_offset_ns();
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
-	t->config.marking |= t->program->names_user_code; /* our children read ELF files */
+	t->config.marking |= has_helpers(t->program); /* so that they stay out of the output */
 	t->config.caching = t->program->reads_other_args;
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;

@@ -1,12 +1,12 @@
 /* Looks at the place of a core as the crashed process would: from its root, as its user.
  *
- * Each look is an errand, whose thread takes on that root and those ids and then ends. It creates
+ * Each look is a helper's, which takes on that root and those ids and then ends. It creates
  * nothing. The process is usually gone by then, so its root is reached through any that shares it.
  */
 #include "provider/crash.h"
 
-#include "system/errand.h"
 #include "system/file.h"
+#include "system/helper.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -22,7 +21,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 1000
 #define NEARLY_FULL (64 << 10)
 #define FILE_CAPABILITIES                                                                          \
 	(CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_FOWNER))
@@ -96,7 +94,7 @@ static bool enter_root(int fd)
 	CLEANUP(close_fd) int root = fd;
 	struct statx ours, its;
 
-	if (root < 0 || unshare(CLONE_FS) < 0 || fchdir(root) < 0 ||
+	if (root < 0 || fchdir(root) < 0 ||
 	    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) < 0 ||
 	    statx(AT_FDCWD, ".", 0, STATX_INO | STATX_MNT_ID, &its) < 0)
 		return false;
@@ -109,8 +107,8 @@ static uid_t writer_of(const struct proc_crash *f)
 	return f->dumpable == DUMP_AS_ROOT ? 0 : f->fsuid;
 }
 
-/* Raw calls, since the C library's would change every thread. A refusal proves something only if
- * this thread could take on all the rights that the process had. */
+/* A refusal proves something only if the helper could take on all the rights that the process had.
+ */
 static bool become(const struct proc_crash *f, bool *has_all_rights)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
@@ -188,7 +186,7 @@ static void look_at_directory(void *data)
 const char *crash_check_directory(struct crash *c)
 {
 	c->verdict = "unchecked";
-	errand_run(look_at_directory, c, sizeof(*c), PATIENCE_MS);
+	helper_run(look_at_directory, c, sizeof(*c));
 	return c->verdict;
 }
 
@@ -252,7 +250,7 @@ static void look_at_length(void *data)
 const char *crash_check_length(struct crash *c)
 {
 	c->verdict = NULL;
-	errand_run(look_at_length, c, sizeof(*c), PATIENCE_MS);
+	helper_run(look_at_length, c, sizeof(*c));
 	return c->verdict;
 }
 
@@ -281,6 +279,6 @@ bool crash_finds_helper(struct crash *c, bool is_socket)
 	struct helper h = { .is_socket = is_socket };
 
 	memcpy(h.path, c->path, sizeof(h.path));
-	errand_run(look_at_helper, &h, sizeof(h), PATIENCE_MS);
+	helper_run(look_at_helper, &h, sizeof(h));
 	return !h.is_missing;
 }

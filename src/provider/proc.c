@@ -99,8 +99,8 @@ static const struct probe proc_probes[] = {
 	PROBE("signal-discard", SIGNAL_DISCARD, send_values, 0, 0),
 	PROBE("signal-send", SIGNAL_SEND, send_values, 0, 0),
 	PROBE("signal-outcome", SIGNAL_OUTCOME, outcome_values, 0, 0),
-	PROBE("coredump", COREDUMP, core_values, SITE_USER, 0),
-	PROBE("coredump-differs", COREDUMP_DIFFERS, core_values, SITE_USER, 0),
+	PROBE("coredump", COREDUMP, core_values, SITE_USER, PROBE_ASKS_HELPER),
+	PROBE("coredump-differs", COREDUMP_DIFFERS, core_values, SITE_USER, PROBE_ASKS_HELPER),
 };
 
 static void configure_calls(struct hooks *h)
@@ -168,6 +168,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 const struct provider provider_proc = {
 	.name = "proc",
+	.never_echoes = true,
 	.probes = proc_probes,
 	.probe_count = ARRAY_SIZE(proc_probes),
 	.state_size = sizeof(struct crashes),

@@ -1,26 +1,18 @@
 #include "system/elf.h"
 
 #include "system/elf_digest.h"
-#include "system/file.h"
+#include "system/helper.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define NOBODY 65534
-#define MAX_DIGEST (512U << 20)
-#define LOOK_MS 50
-#define MAX_STALLED_MS 1000 /* without progress */
-#define MAX_BUSY (20 * NS_PER_SEC)
 
 struct elf {
 	struct buf digest;
@@ -43,60 +35,22 @@ static bool give_up_privileges(void)
 	       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-/* A child that hangs must hold neither the probes nor the user's pipe, so it closes them all. */
-static _Noreturn void be_child(int answer, int (*open_it)(const void *), const void *what,
-			       bool with_rules)
+struct question {
+	int (*open_it)(const void *what);
+	const void *what;
+	bool with_rules;
+};
+
+static void digest_file(const void *question, struct buf *out)
 {
-	struct buf out = { 0 };
+	const struct question *q = question;
 	struct digest_head failure = { 0 };
+	int fd = q->open_it(q->what);
 
-	if (dup2(answer, 0) < 0 || syscall(SYS_close_range, 1, ~0U, 0) < 0)
-		_exit(1);
-
-	int fd = open_it(what);
-
-	failure.error = fd < 0 || !give_up_privileges() ? errno : elf_digest(fd, with_rules, &out);
+	failure.error =
+		fd < 0 || !give_up_privileges() ? errno : elf_digest(fd, q->with_rules, out);
 	if (failure.error)
-		buf_add(&out, &failure, sizeof(failure));
-	for (size_t at = 0; at < out.length;) {
-		ssize_t count = write(0, out.data + at, out.length - at);
-
-		if (count < 0 && errno != EINTR)
-			_exit(1);
-		at += (size_t)MAX(count, 0);
-	}
-	_exit(0);
-}
-
-static bool is_running(pid_t pid)
-{
-	CLEANUP(buf_free) struct buf stat = { 0 };
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	file_read(path, 256, &stat);
-	return strstr(buf_text(&stat), ") R ") != NULL;
-}
-
-/* A large file takes time, and so does a busy machine. Only a child that sleeps is soon given up.
- */
-static bool collect(pid_t child, int fd, struct buf *out)
-{
-	uint64_t end = now_ns() + MAX_BUSY;
-
-	for (int stalled = 0; stalled < MAX_STALLED_MS && now_ns() < end;) {
-		if (poll(&(struct pollfd){ fd, POLLIN }, 1, LOOK_MS) <= 0) {
-			stalled = is_running(child) ? 0 : stalled + LOOK_MS;
-			continue;
-		}
-
-		ssize_t count = read(fd, buf_reserve(out, 1 << 16), 1 << 16);
-
-		if (count == 0 || out->length > MAX_DIGEST)
-			return true;
-		out->length += (size_t)MAX(count, 0);
-	}
-	return false;
+		buf_add(out, &failure, sizeof(failure));
 }
 
 /* The child has read a stranger's file, so its answer is checked too. Returns 0 or an errno. */
@@ -122,36 +76,14 @@ static int take_apart(struct elf *e)
 	return 0;
 }
 
-static int ask_child(struct elf *e, int (*open_it)(const void *), const void *what, bool with_rules)
-{
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return errno;
-
-	CLEANUP(close_fd) int answer = ends[0];
-	pid_t child = fork();
-	int error = errno;
-
-	if (child == 0)
-		be_child(ends[1], open_it, what, with_rules);
-	close(ends[1]);
-	if (child < 0)
-		return error;
-
-	bool answered = collect(child, answer, &e->digest);
-
-	kill(child, SIGKILL);
-	while (waitpid(child, NULL, answered ? 0 : WNOHANG) < 0 && errno == EINTR)
-		continue;
-	return answered ? take_apart(e) : ETIMEDOUT;
-}
-
 static struct elf *read_file(int (*open_it)(const void *), const void *what, bool with_rules)
 {
 	struct elf *e = xcalloc(1, sizeof(*e));
-	int error = ask_child(e, open_it, what, with_rules);
+	int error = helper_ask(digest_file, &(struct question){ open_it, what, with_rules },
+			       &e->digest);
 
+	if (!error)
+		error = take_apart(e);
 	if (!error)
 		return e;
 	elf_free(e);

@@ -164,14 +164,15 @@ const struct elf *mapped_elf(struct mapped_file *f)
 	f->elf = elf_read_with(open_anyhow, m);
 	if (f->elf) {
 		hold(f);
-	} else if (errno == ETIMEDOUT) {
+		return f->elf;
+	}
+	if (errno == ETIMEDOUT) {
 		hung.device = m->file.device;
 		hung.until = now_ns() + LEAVE_ALONE;
-	} else {
-		f->is_hopeless = errno == ENOEXEC;
-		f->tried_with = m->pid;
 	}
-	return f->elf;
+	f->is_hopeless = errno == ENOEXEC;
+	f->tried_with = m->pid;
+	return NULL;
 }
 
 void mapped_forget(void)

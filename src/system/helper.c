@@ -1,0 +1,135 @@
+#include "system/helper.h"
+
+#include "system/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_ANSWER (512U << 20)
+#define LOOK_MS 50
+#define MAX_STALLED_MS 1000 /* without progress */
+#define MAX_BUSY (20 * NS_PER_SEC)
+#define MAX_STUCK 32
+
+static pid_t stuck[MAX_STUCK];
+static size_t stuck_count;
+
+/* A child that hangs must hold neither the probes nor the user's pipe, so it closes them all. */
+static _Noreturn void be_child(int fd, void (*work)(const void *, struct buf *), const void *what)
+{
+	struct buf out = { 0 };
+
+	if (dup2(fd, 0) < 0 || syscall(SYS_close_range, 1, ~0U, 0) < 0)
+		_exit(1);
+	work(what, &out);
+	for (size_t at = 0; at < out.length;) {
+		ssize_t count = write(0, out.data + at, out.length - at);
+
+		if (count < 0 && errno != EINTR)
+			_exit(1);
+		at += (size_t)MAX(count, 0);
+	}
+	_exit(0);
+}
+
+static bool is_running(pid_t pid)
+{
+	CLEANUP(buf_free) struct buf stat = { 0 };
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	file_read(path, 256, &stat);
+	return strstr(buf_text(&stat), ") R ") != NULL;
+}
+
+/* A large file takes time, and so does a busy machine. Only a child that sleeps is soon given up.
+ */
+static bool collect(pid_t child, int fd, struct buf *out)
+{
+	uint64_t end = now_ns() + MAX_BUSY;
+
+	for (int stalled = 0; stalled < MAX_STALLED_MS && now_ns() < end;) {
+		if (poll(&(struct pollfd){ fd, POLLIN }, 1, LOOK_MS) <= 0) {
+			stalled = is_running(child) ? 0 : stalled + LOOK_MS;
+			continue;
+		}
+
+		ssize_t count = read(fd, buf_reserve(out, 1 << 16), 1 << 16);
+
+		if (count == 0 || out->length > MAX_ANSWER)
+			return true;
+		out->length += (size_t)MAX(count, 0);
+	}
+	return false;
+}
+
+static void reap_stuck(void)
+{
+	for (size_t i = stuck_count; i-- > 0;)
+		if (waitpid(stuck[i], NULL, WNOHANG) != 0)
+			stuck[i] = stuck[--stuck_count];
+}
+
+int helper_ask(void (*work)(const void *what, struct buf *answer), const void *what,
+	       struct buf *answer)
+{
+	int ends[2];
+
+	reap_stuck();
+	if (stuck_count == MAX_STUCK)
+		return ETIMEDOUT;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return errno;
+
+	CLEANUP(close_fd) int from_child = ends[0];
+	pid_t child = fork();
+	int error = errno;
+
+	if (child == 0)
+		be_child(ends[1], work, what);
+	close(ends[1]);
+	if (child < 0)
+		return error;
+
+	bool answered = collect(child, from_child, answer);
+
+	kill(child, SIGKILL);
+	if (!answered) {
+		stuck[stuck_count++] = child;
+		return ETIMEDOUT;
+	}
+	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	return 0;
+}
+
+struct change {
+	void (*work)(void *data);
+	void *data;
+	size_t size;
+};
+
+static void make_change(const void *change, struct buf *answer)
+{
+	const struct change *c = change;
+
+	c->work(c->data);
+	buf_add(answer, c->data, c->size);
+}
+
+bool helper_run(void (*work)(void *data), void *data, size_t size)
+{
+	CLEANUP(buf_free) struct buf answer = { 0 };
+
+	if (helper_ask(make_change, &(struct change){ work, data, size }, &answer) != 0 ||
+	    answer.length != size)
+		return false;
+	memcpy(data, answer.data, size);
+	return true;
+}

@@ -1,0 +1,15 @@
+/* helper.h - work on a stranger's files, in a child process that can be abandoned.
+ *
+ * An errand will not do there: not even SIGKILL ends the wait for a request that a FUSE server has
+ * taken, and a process cannot end before its threads have. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Runs `work` in a child that has none of our descriptors, and appends what it adds to `answer`.
+ * Returns 0 or an errno: ETIMEDOUT if the child slept for a second, or too many still do. */
+int helper_ask(void (*work)(const void *what, struct buf *answer), const void *what,
+	       struct buf *answer);
+
+/* As errand_run(): `data` is changed only if the work gets done. */
+bool helper_run(void (*work)(void *data), void *data, size_t size);
