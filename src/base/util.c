@@ -114,7 +114,9 @@ void nearest_offer(struct nearest *n, const char *candidate)
 {
 	size_t typed = strlen(n->typed), offered = strlen(candidate);
 
-	if (typed > LONGEST_NAME || offered > LONGEST_NAME || streq(n->typed, candidate))
+	/* A message keeps its newlines, and a traced program names its own functions. */
+	if (typed > LONGEST_NAME || offered > LONGEST_NAME || streq(n->typed, candidate) ||
+	    strchr(candidate, '\n'))
 		return;
 	size_t distance = edit_distance(n->typed, typed, candidate, offered);
 

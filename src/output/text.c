@@ -25,12 +25,14 @@ static void add_owner(struct buf *b, struct row *row, const struct dw_who *who)
 
 static void add_flow(struct buf *b, const struct event *e)
 {
+	CLEANUP(buf_free) struct buf probe = { 0 };
 	const char *name = e->probe->name;
 
 	buf_add_text(b, has_word("entry start", name)	? "-> "
 			: has_word("return done", name) ? "<- "
 							: " | ");
-	event_add_probe(b, e);
+	event_add_probe(&probe, e);
+	buf_add_escaped(b, probe.data, probe.length); /* a traced program names its functions */
 	buf_add_char(b, ' ');
 }
 

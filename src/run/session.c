@@ -55,8 +55,12 @@ static void warn_of_faults(const struct session *s, uint64_t count)
 
 static void pass_on_warnings(struct session *s)
 {
-	for (const char *text; (text = tracer_warning(s->tracer));)
-		notice_warn("%s", text);
+	CLEANUP(buf_free) struct buf safe = { 0 }; /* one may name a traced program's function */
+
+	for (const char *text; (text = tracer_warning(s->tracer)); safe.length = 0) {
+		buf_add_escaped(&safe, text, strlen(text));
+		notice_warn("%s", buf_text(&safe));
+	}
 }
 
 static void report_gaps(struct session *s, struct gaps *told)
