@@ -41,6 +41,8 @@ work = executable(
     'work/processes.c',
     'work/victim.c',
     'work/sched.c',
+    'work/sick.c',
+    'work/swarm.c',
     'work/refusals.c',
   ),
   include_directories: test_includes,
@@ -81,3 +83,5 @@ live += executable(
 )
 
 alias_target('live', live)
+
+subdir('fuzz')

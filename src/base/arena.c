@@ -3,7 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#define CHUNK_SIZE 1U /* so that the sanitizer sees where each allocation ends */
+#else
 #define CHUNK_SIZE 65536U
+#endif
 
 struct chunk {
 	struct chunk *next;

@@ -18,11 +18,13 @@ struct command {
 	pthread_cond_t changed;
 	struct buf waiting[BACKLOG]; /* each holds variables, with a NUL after each */
 	size_t taken, queued, failed;
+	_Atomic pid_t running; /* until it is reaped; else 0 */
 	bool closing;
 };
 
-/* The shell takes the last of several variables with one name, which is the event's. */
-bool command_run(const char *text, const struct buf *variables)
+/* The shell takes the last of several variables with one name, which is the event's. Returns 0
+ * if it did not start. */
+static pid_t start(const char *text, const struct buf *variables)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 	char *argv[] = { "sh", "-c", (char *)text, NULL };
@@ -52,11 +54,38 @@ bool command_run(const char *text, const struct buf *variables)
 
 	bool started = posix_spawn(&pid, "/bin/sh", &files, &attributes, argv, environment.at) == 0;
 
-	if (started)
-		waitpid(pid, NULL, 0);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
-	return started;
+	return started ? pid : 0;
+}
+
+bool command_run(const char *text, const struct buf *variables)
+{
+	pid_t pid = start(text, variables);
+
+	if (pid)
+		waitpid(pid, NULL, 0);
+	return pid;
+}
+
+/* Called with the lock, which it lets go of while the command runs. */
+static void run_next(struct command *c)
+{
+	CLEANUP(buf_free) struct buf variables = c->waiting[c->taken++ % BACKLOG];
+	siginfo_t ending;
+
+	pthread_mutex_unlock(&c->lock);
+
+	pid_t pid = start(c->text, &variables);
+
+	c->running = pid;
+	if (pid)
+		waitid(P_PID, (id_t)pid, &ending, WEXITED | WNOWAIT);
+	pthread_mutex_lock(&c->lock);
+	c->running = 0;
+	c->failed += !pid;
+	if (pid)
+		waitpid(pid, NULL, 0);
 }
 
 static void *work(void *command)
@@ -65,20 +94,10 @@ static void *work(void *command)
 
 	pthread_mutex_lock(&c->lock);
 	while (c->taken < c->queued || !c->closing) {
-		if (c->taken == c->queued) {
+		if (c->taken == c->queued)
 			pthread_cond_wait(&c->changed, &c->lock);
-			continue;
-		}
-
-		struct buf variables = c->waiting[c->taken++ % BACKLOG];
-
-		pthread_mutex_unlock(&c->lock);
-
-		bool ran = command_run(c->text, &variables);
-
-		buf_free(&variables);
-		pthread_mutex_lock(&c->lock);
-		c->failed += !ran;
+		else
+			run_next(c);
 	}
 	pthread_mutex_unlock(&c->lock);
 	return NULL;
@@ -152,6 +171,8 @@ size_t command_finish(struct command *c, const volatile sig_atomic_t *give_up)
 
 	size_t never_ran = c->failed + c->queued - c->taken;
 
+	if (c->running)
+		kill(c->running, SIGTERM);
 	while (c->queued > c->taken)
 		buf_free(&c->waiting[--c->queued % BACKLOG]);
 	pthread_mutex_unlock(&c->lock);

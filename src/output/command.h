@@ -15,5 +15,6 @@ struct command *command_new(const char *shell_text);
 /* The event reaches the command only through its environment. False if too many are waiting. */
 bool command_queue(struct command *c, const struct event *e, const struct text *t);
 
-/* Waits for the commands, unless `give_up` is or becomes set. Returns how many never ran. */
+/* Waits for the commands, unless `give_up` is or becomes set: the one that runs then gets SIGTERM.
+ * Returns how many never ran. */
 size_t command_finish(struct command *c, const volatile sig_atomic_t *give_up);

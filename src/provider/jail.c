@@ -74,6 +74,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 const struct provider provider_jail = {
 	.name = "jail",
+	.never_echoes = true,
 	.probes = jail_probes,
 	.probe_count = ARRAY_SIZE(jail_probes),
 	.choose = choose,

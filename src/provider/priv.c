@@ -135,6 +135,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 const struct provider provider_priv = {
 	.name = "priv",
+	.never_echoes = true,
 	.probes = priv_probes,
 	.probe_count = ARRAY_SIZE(priv_probes),
 	.choose = choose,

@@ -63,6 +63,7 @@ static int prepare(struct hooks *h, struct diag *d)
 
 const struct provider provider_sample = {
 	.name = "sample",
+	.never_echoes = true,
 	.list = list,
 	.most_probes = MOST_RATES,
 	.choose = choose,

@@ -76,6 +76,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 const struct provider provider_vop = {
 	.name = "vop",
+	.never_echoes = true,
 	.probes = vop_probes,
 	.probe_count = ARRAY_SIZE(vop_probes),
 	.choose = choose,

@@ -1,0 +1,46 @@
+# Only the layers that read D are instrumented; the rest comes from the engine as it is. Comparisons
+# and the stack's depth are not traced, since addresses would make one run differ from the next.
+fuzz_cc = [
+  find_program('clang'), '-g', '-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all',
+  '-fno-sanitize-coverage=trace-cmp,stack-depth',
+]
+instrument = [
+  fuzz_cc, '-std=gnu11', '-D_GNU_SOURCE', '-D__SANITIZE_ADDRESS__', '-DDATADIR="/nonexistent"',
+  '-I' + meson.project_source_root() / 'src', '-I' + meson.project_source_root() / 'tests',
+  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+]
+
+fs = import('fs')
+fuzz_targets = ['profile', 'script']
+instrumented = {}
+foreach source : sources + files('fuzz.c', 'profile.c', 'script.c')
+  folder = fs.name(fs.parent(source))
+  if folder in ['base', 'd', 'fuzz', 'profile']
+    name = folder + '-' + fs.stem(source)
+    instrumented += {
+      name: custom_target(
+        input: source,
+        output: name + '.o',
+        depfile: name + '.d',
+        command: instrument,
+      ),
+    }
+  endif
+endforeach
+
+fuzzers = []
+foreach target : fuzz_targets
+  parts = []
+  foreach name, object : instrumented
+    if not name.startswith('fuzz-') or name in ['fuzz-fuzz', 'fuzz-' + target]
+      parts += object
+    endif
+  endforeach
+  fuzzers += custom_target(
+    input: [parts, engine],
+    output: target,
+    command: [fuzz_cc, '@INPUT@', '-lbpf', '-lelf', '-lz', '-o', '@OUTPUT@'],
+  )
+endforeach
+
+alias_target('fuzzers', fuzzers)
