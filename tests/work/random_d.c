@@ -1,6 +1,7 @@
 /* Makes a random D script, and works out what it must print without any of dwatch's code. */
 #include "work/work.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdarg.h>
@@ -34,8 +35,15 @@ struct string {
 	const char *text, *value;
 };
 
+/* What every aggregation has been given under one key. */
+struct row {
+	int64_t count, sum, least, most;
+	int64_t small_sum; /* of the values as shorts */
+};
+
 static uint64_t state;
-static __int128 numbers[COUNT(scopes)][COUNT(types)], elements[KEYS];
+static struct row rows[KEYS][2];
+static __int128 numbers[COUNT(scopes)][COUNT(types)], elements[KEYS], cells[COUNT(scopes)][KEYS];
 static const char *strings[COUNT(scopes)], *names[KEYS];
 
 static uint64_t next(void)
@@ -152,9 +160,32 @@ static struct number masked(int depth, int mask)
 	return binary("&", number(depth), constant(mask));
 }
 
+static struct number cast(struct number n, const struct type *t)
+{
+	return (struct number){ text("((%s)%s)", t->name, n.text), t, fit(n.value, t) };
+}
+
 static struct number operand(const char *op, int depth)
 {
 	return strchr("/%", *op) ? binary("|", number(depth), constant(1)) : number(depth);
+}
+
+static struct number search(struct string a, struct string b, int depth)
+{
+	struct number from = binary("-", cast(masked(depth, 15), int_type), constant(2));
+	bool is_backward = below(2), has_start = below(2);
+	int found = -1;
+
+	for (int at = (int)strlen(a.value); at >= 0; at--) {
+		bool is_allowed = !has_start || (is_backward ? at <= from.value : at >= from.value);
+
+		if (is_allowed && !strncmp(a.value + at, b.value, strlen(b.value)) &&
+		    (!is_backward || found < 0))
+			found = at;
+	}
+	return (struct number){ text("%sindex(%s, %s%s%s)", is_backward ? "r" : "", a.text, b.text,
+				     has_start ? ", " : "", has_start ? from.text : ""),
+				int_type, found };
 }
 
 static struct number from_strings(int depth)
@@ -163,6 +194,8 @@ static struct number from_strings(int depth)
 	struct string a = string(depth), b = string(depth);
 	const char *op = PICK(ops);
 
+	if (below(2))
+		return search(a, b, depth);
 	if (below(2))
 		return (struct number){ text("strlen(%s)", a.text), &types[7], strlen(a.value) };
 	return (struct number){ text("(%s %s %s)", a.text, op, b.text), int_type,
@@ -191,8 +224,7 @@ static struct number number(int depth)
 		return (struct number){ text("(!%s)", a.text), int_type, !a.value };
 	case 3:
 	case 4:
-		t = &PICK(types);
-		return (struct number){ text("((%s)%s)", t->name, a.text), t, fit(a.value, t) };
+		return cast(a, &PICK(types));
 	case 5:
 		b = number(depth);
 		c = number(depth);
@@ -202,6 +234,10 @@ static struct number number(int depth)
 	case 6:
 		a = binary("&", a, constant(KEYS - 1));
 		return (struct number){ text("element[%s]", a.text), long_type, elements[a.value] };
+	case 8:
+		a = binary("&", a, constant(KEYS - 1));
+		return (struct number){ text("%scell[%s]", scopes[scope], a.text), int_type,
+					cells[scope][a.value] };
 	case 7:
 		return from_strings(depth / 2);
 	default:
@@ -209,11 +245,28 @@ static struct number number(int depth)
 	}
 }
 
+static struct string turn_case(struct string s, bool is_up)
+{
+	char *value = text("%s", s.value);
+
+	for (char *at = value; *at; at++)
+		*at = (char)(is_up ? toupper(*at) : tolower(*at));
+	return (struct string){ text("to%s(%s)", is_up ? "upper" : "lower", s.text), value };
+}
+
+static struct string from_character(struct string s, bool is_last)
+{
+	char c = "/ab1"[below(4)];
+	const char *found = is_last ? strrchr(s.value, c) : strchr(s.value, c);
+
+	return (struct string){ text("str%schr(%s, '%c')", is_last ? "r" : "", s.text, c),
+				found ? found : "" };
+}
+
 static struct string string(int depth)
 {
-	static const char *const words[] = {
-		"", "/", "a", "ab", "/usr/lib/", "a//b", "lib", "b/a.c"
-	};
+	static const char *const words[] = { "",     "/",   "a",     "ab",	"/usr/lib/",
+					     "a//b", "lib", "b/a.c", "@AZ[`az{" };
 	size_t scope = below(COUNT(scopes));
 	const char *word = PICK(words), *found;
 
@@ -224,7 +277,7 @@ static struct string string(int depth)
 	struct string a = string(depth), b = string(depth);
 	struct number n = number(depth), start = masked(depth, 7), key = masked(depth, KEYS - 1);
 
-	switch (below(8)) {
+	switch (below(11)) {
 	case 0:
 		found = strstr(a.value, b.value);
 		return (struct string){ text("strstr(%s, %s)", a.text, b.text),
@@ -248,6 +301,13 @@ static struct string string(int depth)
 					n.value ? a.value : b.value };
 	case 6:
 		return (struct string){ text("name[lltostr(%s), 1]", key.text), names[key.value] };
+	case 7:
+		return turn_case(a, below(2));
+	case 8:
+		return from_character(a, below(2));
+	case 9:
+		return (struct string){ text("lltostr(%s, 16)", n.text),
+					text("0x%" PRIx64, (uint64_t)n.value) };
 	default:
 		return (struct string){ text("strjoin(%s, %s)", a.text, b.text),
 					text("%s%s", a.value, b.value) };
@@ -266,13 +326,48 @@ static void assign_number(FILE *script)
 	numbers[scope][type] = fit(updates ? binary(op, target, n).value : n.value, target.type);
 }
 
+static void aggregate(FILE *script, struct number n, struct number key)
+{
+	struct number test = number(1), small = cast(n, &types[2]);
+	struct row *r = &rows[key.value][test.value != 0];
+	const char *keys = text("(int)%s, %s ? \"yes\" : \"no\"", key.text, test.text);
+	int64_t value = (int64_t)n.value;
+
+	fprintf(script, "\t@count[%s] = count();\n\tthis->given = %s;\n", keys,
+		cast(n, long_type).text);
+	fprintf(script, "\t@sum[%s] = sum(%s);\n", keys, n.text);
+	fprintf(script, "\t@min[%s] = min(this->given);\n\t@max[%s] = max(this->given);\n", keys,
+		keys);
+	fprintf(script, "\t@avg[%s] = avg((short)this->given);\n", keys);
+	r->least = r->count && r->least < value ? r->least : value;
+	r->most = r->count && r->most > value ? r->most : value;
+	r->sum = (int64_t)fit((__int128)r->sum + value, long_type);
+	r->small_sum += (int64_t)small.value;
+	r->count++;
+}
+
+static void print_rows(FILE *script)
+{
+	fputs("END { printa(\"%d %s %@d %@d %@d %@d %@d\\n\", @count, @sum, @min, @max, @avg); }\n",
+	      script);
+	for (int i = 0; i < 2 * KEYS; i++) {
+		const struct row *r = &rows[i / 2][i % 2];
+
+		if (r->count)
+			printf("%d %s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64
+			       "\n",
+			       i / 2, i % 2 ? "yes" : "no", r->count, r->sum, r->least, r->most,
+			       r->small_sum / r->count);
+	}
+}
+
 static void statement(FILE *script)
 {
 	struct number n = number(DEPTH), key = masked(1, KEYS - 1);
 	struct string s = string(2);
 	size_t scope = below(COUNT(scopes));
 
-	switch (below(12)) {
+	switch (below(14)) {
 	case 0:
 		fprintf(script, "\telement[%s] += %s;\n", key.text, n.text);
 		elements[key.value] = fit(elements[key.value] + n.value, long_type);
@@ -294,6 +389,13 @@ static void statement(FILE *script)
 	case 6:
 		assign_number(script);
 		break;
+	case 7:
+		fprintf(script, "\t%scell[%s] ^= %s;\n", scopes[scope], key.text, n.text);
+		cells[scope][key.value] = fit(cells[scope][key.value] ^ n.value, int_type);
+		break;
+	case 8:
+		aggregate(script, n, key);
+		break;
 	default:
 		fprintf(script, "\tprintf(\"%%d\\n\", (long)%s);\n", n.text);
 		printf("%" PRId64 "\n", (int64_t)n.value);
@@ -304,11 +406,13 @@ static void declare(FILE *script)
 {
 	static const char *const keywords[] = { "", "self ", "this " };
 
-	fputs("long element[int];\nstring name[string, int];\n", script);
+	fputs("#pragma D option aggsortkey\nlong element[int];\nstring name[string, int];\n",
+	      script);
 	for (size_t key = 0; key < KEYS; key++)
 		names[key] = "";
 	for (size_t scope = 0; scope < COUNT(scopes); scope++) {
-		fprintf(script, "%sstring s;\n", keywords[scope]);
+		fprintf(script, "%sstring s;\n%sint cell[%d];\n", keywords[scope], keywords[scope],
+			KEYS);
 		strings[scope] = "";
 		for (size_t type = 0; type < COUNT(types); type++)
 			fprintf(script, "%s%s n%zu;\n", keywords[scope], types[type].name, type);
@@ -337,6 +441,8 @@ WORKLOAD(random_d)
 		for (long count = number_arg(args[4]); count > 0; count--)
 			statement(script);
 	}
+	aggregate(script, number(DEPTH), masked(1, KEYS - 1));
 	fputs("\texit(0);\n}\n", script);
+	print_rows(script);
 	must(fclose(script));
 }
