@@ -1,8 +1,14 @@
-/* At a syscall probe: the call's paths, or else what its descriptor is. */
+/* At a syscall probe: the call's paths, of which an empty one reads "". */
+inline string call_first = callpath != "" ? callpath : "\"\"";
+inline string call_second = callpath2 != "" ? callpath2 : "\"\"";
+inline string call_paths =
+	!callhaspath2 ? call_first : !callhaspath ? call_second :
+	strjoin(call_first, strjoin(" -> ", call_second));
+
+/* Those, or else what its descriptor is, as an empty path may mean that. */
 inline string call_object =
-	callpath2 == "" ? (callpath != "" ? callpath : callfile) :
-	callpath == "" ? callpath2 :
-	strjoin(callpath, strjoin(" -> ", callpath2));
+	callhaspath2 || callpath != "" || (callhaspath && errno == ENOENT) ?
+	call_paths : callfile;
 
 /* callfiletype and resultfiletype. */
 inline int S_IFIFO = 0010000;

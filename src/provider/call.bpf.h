@@ -18,6 +18,7 @@
 #define DW_SA_RESTART 0x10000000
 #define DW_SIG_IGN 1
 #define DW_SUN_PATH 108
+#define DW_UNREADABLE "(unreadable path)"
 
 DW_SETTINGS(struct dw_calls, dw_calls);
 
@@ -328,6 +329,14 @@ DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, 
 	return s->address != 0;
 }
 
+/* This tells a path that is empty from one that is not there. */
+DW_ROUTINE long dw_call_has_path(struct dw_fire *fire, __u64 which)
+{
+	struct dw_call_span s = {};
+
+	return dw_call_find_path(fire, &s, which);
+}
+
 /* The path as the caller gave it, or "" if the call has none. Returns -1 if it cannot be read. */
 DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
 {
@@ -337,7 +346,7 @@ DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 whi
 		return dw_add(out, 0, "");
 	if (dw_copyinstr(out, s.address, s.length) >= 0)
 		return 0;
-	dw_add(out, 0, "(unreadable path)");
+	dw_add(out, 0, DW_UNREADABLE);
 	return -1;
 }
 
@@ -357,6 +366,7 @@ DW_ROUTINE long dw_call_paths_are_readable(struct dw_fire *fire)
 
 #define DW_CALL_ROUTINES                                                                           \
 	DW_KEEP(dw_call_arg)                                                                       \
+	DW_KEEP(dw_call_has_path)                                                                  \
 	DW_KEEP(dw_call_is_compat)                                                                 \
 	DW_KEEP(dw_call_name)                                                                      \
 	DW_KEEP(dw_call_path)

@@ -122,6 +122,8 @@ const struct probe_value call_values[] = {
 	{ "callname", "string", FROM_ROUTINE, 0, "dw_call_name" },
 	{ "callpath", "string", FROM_ROUTINE, 0, "dw_call_path" },
 	{ "callpath2", "string", FROM_ROUTINE, 1, "dw_call_path" },
+	{ "callhaspath", "int", FROM_ROUTINE, 0, "dw_call_has_path" },
+	{ "callhaspath2", "int", FROM_ROUTINE, 1, "dw_call_has_path" },
 	{ "callcompat", "int", FROM_ROUTINE, 0, "dw_call_is_compat" },
 	{ "callarg0", "long", FROM_ROUTINE, 0, "dw_call_arg" },
 	{ "callarg1", "long", FROM_ROUTINE, 1, "dw_call_arg" },

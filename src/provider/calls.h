@@ -19,5 +19,5 @@ bool calls_is_unnamed(unsigned id);
  * a successful exec, the hook that this needs. */
 void calls_configure(struct hooks *h, bool sees_exec_return);
 
-/* callname, callcompat, callarg0 to callarg5, callpath, callpath2: for `more` in a list. */
+/* callname, callpath, callarg0 and their kin: for `more` in a list. */
 extern const struct probe_value call_values[];

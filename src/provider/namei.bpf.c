@@ -24,6 +24,11 @@ struct io_kiocb {
 	struct io_cqe cqe;
 } CORE;
 
+struct io_uring_sqe {
+	__s32 fd;
+	__u64 addr;
+} CORE;
+
 struct io_open {
 	int dfd;
 	void *filename; /* from Linux 7.0 a structure that holds only this pointer */
@@ -53,7 +58,7 @@ struct request {
 	struct dw_who submitter;
 	struct place base;
 	__u64 task, opcode;
-	char path[DW_STR_CHARS + 1];
+	char path[DW_STR_CHARS + 2]; /* one more, to tell that it is cut */
 };
 
 struct {
@@ -265,11 +270,13 @@ static __always_inline const char *name_of(struct io_open *open)
 	return (const char *)dw_read64(dw_read64((__u64)open + offset));
 }
 
-DW_ROUTINE long remember_request(__u64 address)
+/* A request that failed in preparation has its path only in its entry of the queue, `refused`. */
+DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
 	struct io_open *open = (struct io_open *)address;
-	int fd = BPF_CORE_READ(open, dfd);
+	struct io_uring_sqe *sqe = (struct io_uring_sqe *)refused;
+	int fd = refused ? BPF_CORE_READ(sqe, fd) : BPF_CORE_READ(open, dfd);
 	struct path *base =
 		fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd : &dw_file_of(task, fd)->f_path;
 	struct request *r = (struct request *)dw_scratch();
@@ -281,7 +288,11 @@ DW_ROUTINE long remember_request(__u64 address)
 	r->base.dentry = (__u64)BPF_CORE_READ(base, dentry);
 	r->task = (__u64)task;
 	r->opcode = BPF_CORE_READ((struct io_kiocb *)address, opcode);
-	bpf_probe_read_kernel_str(r->path, sizeof(r->path), name_of(open));
+	if (!refused)
+		bpf_probe_read_kernel_str(r->path, sizeof(r->path), name_of(open));
+	else if (bpf_probe_read_user_str(r->path, sizeof(r->path),
+					 (void *)BPF_CORE_READ(sqe, addr)) < 0)
+		bpf_probe_read_kernel_str(r->path, sizeof(DW_UNREADABLE), DW_UNREADABLE);
 	if (bpf_map_update_elem(&requests, &address, r, BPF_ANY))
 		dw_skipped();
 	dw_release((struct dw_str *)r);
@@ -303,15 +314,23 @@ static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, 
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 }
 
-DW_HOOK("tp_btf/io_uring_submit_req") int on_submit(__u64 *ctx)
+static __always_inline int submitted(void *ctx, __u64 address, __u64 refused)
 {
-	__u64 address = dw_address((void *)ctx[0]);
-
 	if (!is_open((struct io_kiocb *)address))
 		return 0;
-	remember_request(address);
+	remember_request(address, refused);
 	fire_request(ctx, address, NAMEI_ENTRY, 0);
 	return 0;
+}
+
+DW_HOOK("tp_btf/io_uring_submit_req") int on_submit(__u64 *ctx)
+{
+	return submitted(ctx, dw_address((void *)ctx[0]), 0);
+}
+
+DW_HOOK("tp_btf/io_uring_req_failed") int on_refusal(__u64 *ctx)
+{
+	return submitted(ctx, dw_address((void *)ctx[1]), dw_address((void *)ctx[0]));
 }
 
 DW_HOOK("tp_btf/io_uring_complete") int on_complete(__u64 *ctx)

@@ -46,6 +46,7 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_use(h, "on_entry", AT_ENTRY);
 	if (kernel_tracepoint(k, submit)) {
 		hooks_use(h, "on_complete", AT_RETURN);
+		hooks_use(h, "on_refusal", AT_ENTRY);
 		hooks_use_at(h, "on_submit", AT_ENTRY, submit);
 	}
 	return 0;

@@ -86,6 +86,9 @@ WORKLOAD(miss_by_each)
 	syscall(SYS_linkat, AT_FDCWD, "/no/from", AT_FDCWD, "/no/linkat", 0);
 	syscall(SYS_renameat2, AT_FDCWD, "/no/from", AT_FDCWD, "/no/renameat2", 0);
 	syscall(SYS_mount, "/no/from", "/no/mount", NULL, MS_BIND, NULL);
+	syscall(SYS_mount, NULL, "/no/remount", NULL, MS_REMOUNT, NULL);
+	syscall(SYS_renameat2, AT_FDCWD, "", AT_FDCWD, "/no/empty", 0);
+	syscall(SYS_openat, AT_FDCWD, "", O_RDONLY);
 }
 
 /* A call that Debian 12's headers lack, and one that no kernel has. */
@@ -95,25 +98,36 @@ WORKLOAD(call_newer)
 	syscall(499);
 }
 
+/* All go through one ring, so that the kernel reuses its request. */
 static void open_by_ring(const char *path, unsigned flags)
 {
-	struct io_uring_params p = { 0 };
-	int ring = (int)must(syscall(SYS_io_uring_setup, 1, &p));
-	char *queue =
-		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
-	struct io_uring_sqe *entry = mmap(NULL, sizeof(*entry), PROT_READ | PROT_WRITE, MAP_SHARED,
-					  ring, IORING_OFF_SQES);
+	static struct io_uring_params p;
+	static struct io_uring_sqe *entry;
+	static char *queue;
+	static int ring;
 
+	if (!queue) {
+		ring = (int)must(syscall(SYS_io_uring_setup, 8, &p));
+		queue = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring,
+			     IORING_OFF_SQ_RING);
+		entry = mmap(NULL, sizeof(*entry), PROT_READ | PROT_WRITE, MAP_SHARED, ring,
+			     IORING_OFF_SQES);
+	}
 	*entry = (struct io_uring_sqe){
 		.opcode = IORING_OP_OPENAT, .flags = flags, .fd = AT_FDCWD, .addr = (long)path
 	};
-	*(unsigned *)(queue + p.sq_off.tail) = 1;
-	must(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0));
+	++*(unsigned *)(queue + p.sq_off.tail);
+	must(syscall(SYS_io_uring_enter, ring, 1, !(flags & IOSQE_CQE_SKIP_SUCCESS),
+		     IORING_ENTER_GETEVENTS, NULL, 0));
+	*(unsigned *)(queue + p.cq_off.head) = *(unsigned *)(queue + p.cq_off.tail);
 }
 
+/* An empty path is refused before it is submitted; here, after a success with no completion. */
 WORKLOAD(miss_by_ring)
 {
 	open_by_ring("/no/inline", 0);
+	open_by_ring("/dev/null", IOSQE_CQE_SKIP_SUCCESS);
+	open_by_ring("", 0);
 	open_by_ring("async", IOSQE_ASYNC);
 }
 
