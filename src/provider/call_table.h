@@ -21,6 +21,7 @@ enum dw_call_flag {
 struct dw_call {
 	char name[26];
 	__u8 path[2], dirfd[2], fd;
+	__u8 to_fd; /* where it copies to from `fd` */
 	__u8 input; /* other memory that the call reads */
 	__u8 flags;
 };

@@ -34,8 +34,8 @@ static const struct number newer[] = {
 };
 
 /* A letter for each argument: p a path, t one that is only text, d the directory of the next path,
- * f a descriptor, a a socket address, m a struct msghdr, b a buffer to be read, s a structure to
- * be read. */
+ * f a descriptor, o one that is copied to, a a socket address, m a struct msghdr, b a buffer to be
+ * read, s a structure to be read. */
 static const struct {
 	const char *arguments, *calls;
 } signatures[] = {
@@ -59,17 +59,19 @@ static const struct {
 	{ "fa", "bind connect" },
 	{ "f---a", "sendto" },
 	{ "fm", "sendmsg sendmmsg" },
+	{ "f-o", "copy_file_range splice" },
+	{ "fo", "tee" },
 	{ "fb", "pwrite64 write" },
 	{ "s", "nanosleep" },
 	{ "--s", "clock_nanosleep clock_nanosleep_time64" },
-	{ "f", "_llseek accept accept4 cachestat close copy_file_range dup dup2 dup3 epoll_ctl "
+	{ "f", "_llseek accept accept4 cachestat close dup dup2 dup3 epoll_ctl "
 	       "epoll_pwait epoll_pwait2 epoll_wait fadvise64 fadvise64_64 fallocate fchdir fchmod "
 	       "fchown fchown32 fcntl fcntl64 fdatasync fgetxattr finit_module flistxattr flock "
 	       "fremovexattr fsetxattr fstat fstat64 fstatfs fstatfs64 fsync ftruncate ftruncate64 "
 	       "getdents getdents64 getpeername getsockname getsockopt io_uring_enter ioctl listen "
 	       "lseek pread64 preadv preadv2 pwritev pwritev2 read readahead readdir readv "
 	       "recvfrom recvmmsg recvmmsg_time64 recvmsg sendfile sendfile64 setns setsockopt "
-	       "shutdown splice sync_file_range syncfs tee vmsplice writev" },
+	       "shutdown sync_file_range syncfs vmsplice writev" },
 };
 
 static const struct {
@@ -177,6 +179,8 @@ static void describe(struct dw_call *c, const char *arguments)
 			c->dirfd[paths] = i;
 		} else if (*arguments == 'f') {
 			c->fd = i;
+		} else if (*arguments == 'o') {
+			c->to_fd = i;
 		} else if (*arguments != '-') {
 			c->input = i;
 			c->flags |= *arguments == 'b' ? DW_CALL_SIZED : 0;

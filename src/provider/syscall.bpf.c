@@ -29,6 +29,26 @@ struct {
 	__type(value, struct closed);
 } closing SEC(".maps");
 
+typedef struct {
+	int counter;
+} CORE atomic_t;
+
+struct files_struct___shared {
+	atomic_t count;
+} CORE;
+
+/* While a call waits, another thread may close its descriptor and open something else there. */
+struct entered {
+	__u64 call, fd, file;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct entered);
+} entered SEC(".maps");
+
 /* When a call began whose entry has yet to fire; else 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -77,7 +97,30 @@ static __always_inline long name_closed(struct dw_fire *fire, struct dw_str *out
 	return c->magic ? length : dw_add(out, dw_add(out, length == 1 ? 0 : length, "/"), c->name);
 }
 
-/* What the call's descriptor is, or "". */
+DW_ROUTINE long remember_file(struct dw_fire *fire)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool is_shared = ((struct files_struct___shared *)task->files)->count.counter > 1;
+	struct entered *e = bpf_task_storage_get(&entered, task, NULL,
+						 is_shared ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+
+	if (!e || !fire)
+		return 0;
+	e->call = fire->arg[DW_ARG_CALL] & DW_CALL_ID;
+	e->fd = dw_call_arg(fire, dw_call_of(e->call)->fd - 1);
+	e->file = (__u64)dw_file_of((void *)dw_address(task), (int)e->fd);
+	return 0;
+}
+
+static __always_inline bool was_closed(struct dw_fire *fire, __u64 fd)
+{
+	struct entered *e = bpf_task_storage_get(&entered, bpf_get_current_task_btf(), NULL, 0);
+
+	return e && e->call == (fire->arg[DW_ARG_CALL] & DW_CALL_ID) && e->fd == fd && e->file &&
+	       e->file != (__u64)dw_file_of((void *)dw_current(), (int)fd);
+}
+
+/* What the call's descriptor is, or "". A call that copies from one to another has both. */
 DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
 {
 	if (!fire)
@@ -89,7 +132,21 @@ DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
 
 	if (call & DW_CALL_RETURNED && (call & DW_CALL_ID) == dw_calls.close)
 		return name_closed(fire, out);
-	return dw_fdname(out, fire->actor, n ? dw_call_arg(fire, n - 1) : -1);
+
+	long fd = n ? dw_call_arg(fire, n - 1) : -1;
+
+	if (call & DW_CALL_RETURNED && was_closed(fire, fd))
+		return dw_add(out, 0, "(a descriptor that was closed meanwhile)");
+
+	long length = dw_fdname(out, fire->actor, fd);
+	struct dw_str *to = c->to_fd && length > 0 ? dw_scratch() : NULL;
+
+	if (!to)
+		return length;
+	if (dw_fdname(to, fire->actor, dw_call_arg(fire, c->to_fd - 1)) > 0)
+		length = dw_append(out, dw_add(out, length, " -> "), dw_address(to->b), 0);
+	dw_release(to);
+	return length;
 }
 
 /* The S_IFMT bits of the call's descriptor, or of the one that it has returned; 0 if none. */
@@ -163,8 +220,10 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
 	bool closes = settings.names_closed && (call & DW_CALL_ID) == dw_calls.close;
+	bool has_file =
+		settings.checks_files && dw_call_of(call)->fd && dw_enabled(SYSCALL_PROBE(call, 1));
 
-	if (!dw_enabled(SYSCALL_PROBE(call, 0)) && !closes)
+	if (!dw_enabled(SYSCALL_PROBE(call, 0)) && !closes && !has_file)
 		return 0;
 
 	struct dw_fire fire = { .probe = SYSCALL_PROBE(call, 0) };
@@ -172,6 +231,8 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	dw_call_entered(&fire, task, regs, call);
 	if (closes)
 		remember_closed(&fire);
+	else if (has_file)
+		remember_file(&fire);
 	if (!settings.reads_input || !has_input(call) || !is_put_off(&fire))
 		dw_fire(ctx, &fire, task);
 	return 0;

@@ -78,6 +78,7 @@ static int choose(struct hooks *h, struct diag *d)
 	struct syscall_settings settings = {
 		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) &&
 				hooks_reads(h, "callfile"),
+		.checks_files = hooks_reads_at(h, "callfile", AT_RETURN),
 		.reads_input = hooks_reads_at(h, "callpath", AT_ENTRY) ||
 			       hooks_reads_at(h, READS_USER_MEMORY, AT_ENTRY),
 	};

@@ -5,6 +5,7 @@
 
 struct syscall_settings {
 	unsigned names_closed; /* remember at its entry what close(2) closes */
+	unsigned checks_files; /* and what any other call's descriptor is, to see if that changes */
 	unsigned reads_input;  /* an entry clause reads the caller's memory */
 };
 

@@ -116,6 +116,31 @@ WORKLOAD(block_threads)
 		pthread_join(all[i].thread, NULL);
 }
 
+/* While a thread reads the pipe, its descriptor becomes another file. */
+WORKLOAD(swap_under_read)
+{
+	pthread_t thread;
+	pid_t tid = 0;
+
+	must(pipe(ends));
+	must(-pthread_create(&thread, NULL, read_one, &tid));
+	while (!__atomic_load_n(&tid, __ATOMIC_ACQUIRE))
+		sleep_ms(1);
+	await_state(tid, 'S');
+	must(dup2((int)must(open("/dev/null", O_RDONLY)), ends[0]));
+	must(close(ends[1]));
+	pthread_join(thread, NULL);
+}
+
+/* copy FROM TO */
+WORKLOAD(copy)
+{
+	int from = (int)must(open(args[0], O_RDWR | O_CREAT, 0600));
+	int to = (int)must(open(args[1], O_RDWR | O_CREAT, 0600));
+
+	must(copy_file_range(from, NULL, to, NULL, 1, 0));
+}
+
 static void *exec_words(void *words)
 {
 	must(execvp(*(char **)words, words));
