@@ -79,6 +79,8 @@ static const struct {
 } aliases[] = {
 	{ "pread64", "pread" },
 	{ "pwrite64", "pwrite" },
+	{ "sendto", "send" },
+	{ "recvfrom", "recv" },
 	{ "getdents64", "getdirentries" },
 	{ "newfstatat", "fstatat" },
 	{ "fstatat64", "fstatat" },
@@ -111,6 +113,15 @@ static const struct {
 	{ "lchown32", "lchown" },
 	{ "clock_nanosleep_time64", "clock_nanosleep" },
 	{ "futex_time64", "futex" },
+};
+
+/* The C library makes these by another call, whose arguments differ, so that is no alias. */
+static const struct {
+	const char *name, *instead;
+} superseded[] = {
+	{ "open", "openat" },	   { "stat", "newfstatat" }, { "lstat", "newfstatat" },
+	{ "fstat", "newfstatat" }, { "fork", "clone" },	     { "nanosleep", "clock_nanosleep" },
+	{ "select", "pselect6" },  { "pipe", "pipe2" },	     { "getdents", "getdents64" },
 };
 
 /* By the first argument of socketcall(2). send and recv are sendto and recvfrom with zeroes. */
@@ -248,6 +259,14 @@ const char *calls_aliases(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
 		if (streq(aliases[i].name, name))
 			return aliases[i].aliases;
+	return NULL;
+}
+
+const char *calls_made_instead(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(superseded); i++)
+		if (streq(superseded[i].name, name))
+			return superseded[i].instead;
 	return NULL;
 }
 

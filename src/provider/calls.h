@@ -12,6 +12,9 @@ int calls_find(const char *name);
 /* The other names that people know a call by, separated by spaces; or NULL. */
 const char *calls_aliases(const char *name);
 
+/* The call that most programs make for the function of this name, if that is another; or NULL. */
+const char *calls_made_instead(const char *name);
+
 /* Whether a call's name is only its number, since it is newer than this table. */
 bool calls_is_unnamed(unsigned id);
 

@@ -72,6 +72,25 @@ static int list(struct listing *l, struct diag *d)
 	return 0;
 }
 
+static bool is_watched(const struct hooks *h, int id)
+{
+	return hooks_enabled(h, SYSCALL_PROBE(id, 0)) || hooks_enabled(h, SYSCALL_PROBE(id, 1));
+}
+
+/* Otherwise slow-stat would look like proof that no stat(3) is slow. */
+static void warn_of_superseded(struct hooks *h, const struct dw_calls *calls)
+{
+	for (int id = 0; id < calls->count; id++) {
+		const char *name = calls->call[id].name, *instead = calls_made_instead(name);
+
+		if (instead && is_watched(h, id) && !is_watched(h, calls_find(instead)))
+			hooks_warn(
+				h,
+				"most programs make %s as %s, which is not watched; name that too",
+				name, instead);
+	}
+}
+
 static int choose(struct hooks *h, struct diag *d)
 {
 	const struct dw_calls *calls = calls_table();
@@ -85,6 +104,7 @@ static int choose(struct hooks *h, struct diag *d)
 	struct message_calls messages = { calls_find("sendto"), calls_find("sendmsg"),
 					  calls_find("recvfrom"), calls_find("recvmsg") };
 
+	warn_of_superseded(h, calls);
 	hooks_configure(h, "message_calls", &messages, sizeof(messages));
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
