@@ -33,6 +33,14 @@ static strings split(struct arena *a, const char *text, const char *separators)
 	return words;
 }
 
+/* Whether text could be a regular expression for a number. A name or a list with commas is not. */
+static bool could_match_number(const char *text)
+{
+	if (strpbrk(text, "[{\\"))
+		return true;
+	return strpbrk(text, "0123456789.") && !text[strspn(text, "0123456789.*+?|()^$")];
+}
+
 /* A number, or a few joined by bars, is for the kernel to test. */
 static int filter_pid(struct job *j, const char *text, struct diag *d)
 {
@@ -40,8 +48,10 @@ static int filter_pid(struct job *j, const char *text, struct diag *d)
 	bool plain = pids.count && pids.count <= DW_MAX_FILTER_PIDS;
 	uint64_t pid;
 
-	if (!strpbrk(text, "0123456789.[\\"))
-		return diag_fail(d, "-p '%s' can match no pid; give a number, or use -k for a name",
+	if (!could_match_number(text))
+		return diag_fail(d,
+				 "-p '%s' can match no pid; give a number, join several as in "
+				 "'12|34', or use -k for a name",
 				 text);
 	vec_each(one, &pids)
 		plain &= parse_digits(*one, &pid) && pid <= INT32_MAX;
@@ -60,7 +70,7 @@ static int filter_owner(struct job *j, enum filter_kind kind, const char *text, 
 	if (parse_digits(text, &digits) && digits <= UINT32_MAX)
 		id = (uint32_t)digits;
 	else if (!(is_user ? user_by_name : group_by_name)(text, &id))
-		return !*text || profile_name_is_plain(text)
+		return profile_name_is_plain(text) || !could_match_number(text)
 			       ? diag_fail(d,
 					   "unknown %s '%s'; 'getent %s' lists them, or give the "
 					   "number",

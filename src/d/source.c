@@ -24,8 +24,10 @@ struct source *source_new(struct arena *a, const char *name, const char *text, s
 	size_t start = length >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
 
 	for (size_t i = start; i < length; i++)
-		if (text[i] != '\r' || (i + 1 < length && text[i + 1] != '\n'))
+		if (text[i] != '\r')
 			clean[s->length++] = text[i];
+		else if (i + 1 == length || text[i + 1] != '\n')
+			clean[s->length++] = '\n';
 	s->name = name;
 	s->text = clean;
 	return s;
