@@ -28,9 +28,9 @@ DW_ROUTINE long dw_append(struct dw_str *out, __u64 at, __u64 from, __u64 user)
 	long size = user ? bpf_probe_read_user_str(out->b + at, room, (void *)from)
 			 : bpf_probe_read_kernel_str(out->b + at, room, (void *)from);
 
-	if (size <= 0) {
+	if (size <= 0) { /* on older kernels an empty user string has a size of 0 */
 		out->b[at] = '\0';
-		return -1;
+		return size ? -1 : (long)at;
 	}
 	if (at + size - 1 <= DW_STR_CHARS)
 		return (long)(at + size - 1);
