@@ -3,7 +3,9 @@
 #include "load/tracer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static int dispatch(struct job *j, int argc, struct diag *d)
 {
@@ -44,12 +46,22 @@ static void print_error(const char *text)
 	fprintf(stderr, "dwatch: %s\n", buf_text(&line));
 }
 
+/* Else the next file to be opened would become a closed stream, and be sent the events. These
+ * fail when they are written to, and a command starts without them. */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
 	CLEANUP(job_free) struct job job = { .argv = argv };
 	char **words = arena_alloc(&job.arena, ((size_t)argc + 1) * sizeof(*words));
 	struct diag d = { 0 };
 
+	reserve_standard_streams();
 	hooks_silence_libbpf();
 	job_init(&job);
 	memcpy(words, argv, (size_t)argc * sizeof(*words));
