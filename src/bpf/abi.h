@@ -98,6 +98,7 @@ struct dw_record {
 	__s32 subject_pid; /* 0 without a subject */
 	__u32 subject_uid, subject_gid;
 	__u32 cpu;
+	__u64 subject_cgroup, subject_pidns;
 };
 
 /* A command line as the kernel holds it, with a NUL after each argument. */

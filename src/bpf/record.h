@@ -64,6 +64,8 @@ DW_ROUTINE long dw_open_record(struct dw_record *r, struct dw_fire *fire, __u64 
 		r->subject_pid = r->actor.pid;
 		r->subject_uid = r->actor.uid;
 		r->subject_gid = r->actor.gid;
+		r->subject_cgroup = r->actor.cgroup;
+		r->subject_pidns = r->actor.pidns;
 	}
 	return dw_who(&r->actor, fire->actor);
 }

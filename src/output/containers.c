@@ -53,23 +53,32 @@ static const struct known_container *look_up(struct containers *c, uint64_t cgro
 	return k;
 }
 
-void containers_add_json(struct containers *c, struct buf *out, const struct dw_who *who)
+static void add_json(struct containers *c, struct buf *out, const char *key, uint64_t cgroup,
+		     uint32_t pidns)
 {
-	if (!who->cgroup && !who->pidns)
+	if (!cgroup && !pidns)
 		return;
 
-	const struct known_container *k = look_up(c, who->cgroup);
+	const struct known_container *k = look_up(c, cgroup);
 
-	if (!k->is_container && (!who->pidns || who->pidns == c->own_pidns))
+	if (!k->is_container && (!pidns || pidns == c->own_pidns))
 		return;
-	json_key(out, "container");
+	json_key(out, key);
 	buf_add_char(out, '{');
 	json_text(out, "runtime", k->container.runtime);
 	json_text(out, "id", *k->container.id ? k->container.id : NULL);
 	json_text(out, "name", *k->container.name ? k->container.name : NULL);
 	json_text(out, "cgroup", k->path);
-	json_number(out, "jid", who->pidns);
+	json_number(out, "jid", pidns);
 	buf_add_char(out, '}');
+}
+
+void containers_add_json(struct containers *c, struct buf *out, const struct dw_record *r)
+{
+	add_json(c, out, "container", r->actor.cgroup, r->actor.pidns);
+	if (r->subject_pid && r->subject_pid != r->actor.pid)
+		add_json(c, out, "subject_container", r->subject_cgroup,
+			 (uint32_t)r->subject_pidns);
 }
 
 void containers_free(struct containers *c)

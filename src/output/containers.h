@@ -14,8 +14,8 @@ struct containers {
 	struct known_container *known;
 };
 
-/* Adds the key "container" and its object, unless the process is the host's. */
-void containers_add_json(struct containers *c, struct buf *out, const struct dw_who *who);
+/* Adds the keys "container" and "subject_container", each unless that process is the host's. */
+void containers_add_json(struct containers *c, struct buf *out, const struct dw_record *r);
 
 void containers_free(struct containers *c);
 

@@ -100,7 +100,7 @@ void json_event(struct buf *out, struct event *e)
 	json_key(out, "details");
 	buf_add_json(out, e->details.data, length);
 	add_fields(out, e);
-	containers_add_json(&e->names->containers, out, &e->record->actor);
+	containers_add_json(&e->names->containers, out, e->record);
 	if (e->family_count)
 		add_ancestry(out, e);
 	if (e->stack.is_asked_for)
