@@ -22,8 +22,8 @@ static const char *const plumbing[] = {
 
 /* Below these lie the frames of whoever was interrupted. */
 static const char *const interrupt_entries[] = {
-	"asm_sysvec_",	   "asm_common_interrupt", "asm_exc_nmi",
-	"handle_softirqs", "__do_softirq",	   NULL,
+	"asm_sysvec_", "asm_common_interrupt", "asm_exc_nmi",  "el1h_64_irq",
+	"el0t_64_irq", "handle_softirqs",      "__do_softirq", NULL,
 };
 
 static bool is_among(const char *const *prefixes, uint64_t address)
