@@ -48,6 +48,7 @@ executable(
 
 install_man('man/dwatch.1', 'man/dwatch-profile.5')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/dwatch', strip_directory: true)
+install_subdir('fleet', install_dir: get_option('datadir') / 'doc/dwatch')
 
 subdir('share')
 subdir('tests')
