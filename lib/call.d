@@ -9,11 +9,3 @@ inline string call_paths =
 inline string call_object =
 	callhaspath2 || callpath != "" || (callhaspath && errno == ENOENT) ?
 	call_paths : callfile;
-
-/* callfiletype and resultfiletype. */
-inline int S_IFIFO = 0010000;
-inline int S_IFCHR = 0020000;
-inline int S_IFDIR = 0040000;
-inline int S_IFBLK = 0060000;
-inline int S_IFREG = 0100000;
-inline int S_IFSOCK = 0140000;

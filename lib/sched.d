@@ -19,3 +19,11 @@ inline string hold_name[int hold] =
 	hold == HOLD_RWSEM || hold == HOLD_RWSEM_READERS ? "kernel rwsem" :
 	hold == HOLD_PI_LOCK ? "PI lock" :
 	hold == HOLD_CHILD ? "child" : "";
+
+/* sleep_file_type. */
+inline int S_IFIFO = 0010000;
+inline int S_IFCHR = 0020000;
+inline int S_IFDIR = 0040000;
+inline int S_IFBLK = 0060000;
+inline int S_IFREG = 0100000;
+inline int S_IFSOCK = 0140000;

@@ -15,6 +15,7 @@ struct thread_note {
 #define TASK_TRACED 0x8
 #define TASK_NOLOAD 0x400
 #define TASK_FROZEN 0x8000
+#define FILE_TYPE_BITS 0170000
 #define PF_IO_WORKER 0x10
 #define FILE_FLAGS 3ULL
 
@@ -218,6 +219,19 @@ DW_ROUTINE long sleep_call(struct dw_fire *fire, struct dw_str *out)
 	return fire && fire->arg[DW_ARG_REGS] ? dw_call_name(fire, out) : dw_add(out, 0, "");
 }
 
+/* The S_IFMT bits of the call's descriptor; 0 if it has none. */
+DW_ROUTINE long sleep_file_type(struct dw_fire *fire)
+{
+	__u64 n = fire && fire->arg[DW_ARG_REGS] ? dw_call_of(fire->arg[DW_ARG_CALL])->fd : 0;
+
+	if (!n)
+		return 0;
+
+	struct file *file = dw_file_of((void *)thread_of(fire), (int)dw_call_arg(fire, n - 1));
+
+	return BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_BITS;
+}
+
 DW_ROUTINE long sleep_has_terminal(struct dw_fire *fire)
 {
 	struct task_struct___sleep *task = fire ? (void *)thread_of(fire) : NULL;
@@ -353,6 +367,7 @@ DW_PROVIDER(
 	DW_KEEP(scanned_site)
 	DW_KEEP(sleep_call)
 	DW_KEEP(sleep_cycle)
+	DW_KEEP(sleep_file_type)
 	DW_KEEP(sleep_finding)
 	DW_KEEP(sleep_has_terminal)
 	DW_KEEP(sleep_object)

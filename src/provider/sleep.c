@@ -30,6 +30,7 @@ static const struct probe_value values[] = {
 	{ "sleep_at_least", "int", FROM_ARG, SLEEP_ARG_AT_LEAST },
 	{ "sleep_state", "char", FROM_ARG, SLEEP_ARG_STATE },
 	{ "sleep_call", "string", FROM_ROUTINE, 0, "sleep_call" },
+	{ "sleep_file_type", "int", FROM_ROUTINE, 0, "sleep_file_type" },
 	{ "sleep_object", "string", FROM_ROUTINE, 0, "sleep_object" },
 	{ 0 },
 };

@@ -5,16 +5,6 @@
 
 DW_SETTINGS(struct syscall_settings, settings);
 
-#define FILE_TYPE_BITS 0170000
-
-struct sched_info {
-	__u64 run_delay;
-} CORE;
-
-struct task_struct___queued {
-	struct sched_info sched_info;
-} CORE;
-
 /* By the return of close(2) the file is gone, and so is its dentry if it had been deleted. */
 struct closed {
 	__u64 mnt, directory; /* 0 for a pipe or a socket */
@@ -149,27 +139,6 @@ DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
 	return length;
 }
 
-/* The S_IFMT bits of the call's descriptor, or of the one that it has returned; 0 if none. */
-DW_ROUTINE long call_file_type(struct dw_fire *fire, __u64 of_result)
-{
-	if (!fire)
-		return 0;
-
-	__u64 n = dw_call_of(fire->arg[DW_ARG_CALL])->fd;
-	long fd = of_result ? (long)fire->arg[DW_ARG_RESULT] : n ? dw_call_arg(fire, n - 1) : -1;
-	struct file *file = dw_file_of((void *)dw_address(bpf_get_current_task_btf()), (int)fd);
-
-	return BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_BITS;
-}
-
-/* How long the thread has waited for a CPU in all its life; 0 if the kernel does not count. */
-DW_ROUTINE long queued_total(struct dw_fire *fire)
-{
-	struct task_struct___queued *task = (void *)bpf_get_current_task_btf();
-
-	return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
-}
-
 DW_ROUTINE long call_restarted(struct dw_fire *fire)
 {
 	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_RESTARTED;
@@ -288,5 +257,4 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(call_file) DW_KEEP(call_file_type)
-		    DW_KEEP(queued_total) DW_KEEP(call_restarted));
+DW_PROVIDER(DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(call_file) DW_KEEP(call_restarted));

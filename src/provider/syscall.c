@@ -16,8 +16,6 @@
 
 static const struct probe_value common_values[] = {
 	{ "callfile", "string", FROM_ROUTINE, 0, "call_file" },
-	{ "callfiletype", "int", FROM_ROUTINE, 0, "call_file_type" },
-	{ "queued_total", "int64_t", FROM_ROUTINE, 0, "queued_total" },
 	{ "msgbytes", "long", FROM_ROUTINE, 0, "message_bytes" },
 	{ "msgfamily", "int", FROM_ROUTINE, 0, "message_family" },
 	{ "msgaddr", "string", FROM_ROUTINE, 0, "message_address" },
@@ -44,7 +42,6 @@ static const struct probe_value return_values[] = {
 	{ "arg1", "long", FROM_ARG, DW_ARG_RESULT },
 	{ "args[0]", "long", FROM_ARG, DW_ARG_RESULT },
 	{ "args[1]", "long", FROM_ARG, DW_ARG_RESULT },
-	{ "resultfiletype", "int", FROM_ROUTINE, 1, "call_file_type" },
 	{ "callrestarted", "int", FROM_ROUTINE, 0, "call_restarted" },
 	{ .more = common_values },
 };
