@@ -136,7 +136,7 @@ static void print_list(struct arena *a, const decls *all, enum decl_kind kind, c
 static void print_test(struct arena *a, const struct profile *p)
 {
 	const struct decl *knob = profile_decl(p, DECL_KNOB);
-	const struct decl *test = p->invocation->test ? p->invocation : profile_decl(p, DECL_TEST);
+	const struct decl *test = profile_test(p);
 
 	if (knob)
 		printf("\nKnob, which --min overrides:\n  %s  the least %s to show; %s by "
@@ -146,6 +146,38 @@ static void print_test(struct arena *a, const struct profile *p)
 		printf("\nDefault test, which -t replaces:\n  %s\n", span_text(a, test->test_text));
 }
 
+static void add_list(struct arena *a, struct buf *out, const char *key, const decls *all,
+		     enum decl_kind kind)
+{
+	json_key(out, key);
+	buf_add_char(out, '{');
+	vec_each(d, all)
+		if ((*d)->kind == kind && !is_repeat(all, d))
+			json_text(out, kind == DECL_NAME ? label_of(a, *d) : (*d)->name,
+				  (*d)->words);
+	buf_add_char(out, '}');
+}
+
+static int explain_as_json(struct arena *a, const struct profile *p)
+{
+	CLEANUP(buf_free) struct buf out = { 0 };
+	const struct decl *test = profile_test(p);
+
+	json_begin(&out, "row", now_ns() + wall_offset_ns());
+	json_text(&out, "profile", p->name);
+	json_text(&out, "question", words_of(p, DECL_QUESTION));
+	json_text(&out, "shows", p->invocation->words);
+	add_list(a, &out, "names", &p->file->decls, DECL_NAME);
+	add_list(a, &out, "knob", &p->decls, DECL_KNOB);
+	json_text(&out, "test", test ? span_text(a, test->test_text) : NULL);
+	add_list(a, &out, "fields", &p->decls, DECL_FIELD);
+	add_list(a, &out, "processes", &p->decls, DECL_PROCESS);
+	json_text(&out, "example", words_of(p, DECL_EXAMPLE));
+	json_end(&out);
+	fputs(buf_text(&out), stdout);
+	return 0;
+}
+
 int command_explain(struct job *j, struct diag *d)
 {
 	struct arena *a = &j->arena;
@@ -153,6 +185,8 @@ int command_explain(struct job *j, struct diag *d)
 
 	if (store_find(&j->store, j->options.explain, &p, d) < 0)
 		return -1;
+	if (j->options.json)
+		return explain_as_json(a, &p);
 	if (words_of(&p, DECL_QUESTION))
 		printf("%s\n", words_of(&p, DECL_QUESTION));
 	printf("%s shows %s.\n", p.name, p.invocation->words);

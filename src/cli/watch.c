@@ -8,6 +8,7 @@
 #include "system/file.h"
 #include "system/jail.h"
 
+#include <errno.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -59,6 +60,10 @@ static void announce(void *job)
 	say("Filtering", "pid", o->pid);
 	say("Filtering", "user", o->user);
 	say("Filtering", "count", o->count);
+	for (uint32_t i = 0; i < j->settings.config.pid_count; i++)
+		if (kill(j->settings.config.pids[i], 0) < 0 && errno == ESRCH)
+			notice_warn("there is no process %d now; check the pid with ps",
+				    j->settings.config.pids[i]);
 }
 
 static int prepare_command(struct job *j, struct child *c, struct diag *d)

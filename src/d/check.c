@@ -4,6 +4,7 @@
 #include "bpf/stack_abi.h"
 
 #define NODE_BUDGET 400000
+#define MAX_DESCRIPTIONS 5000 /* each is a search of all probes */
 #define MAX_ROUNDS 64
 
 static int by_address(const void *a, const void *b)
@@ -54,6 +55,11 @@ static void sort_unique(probes *list)
 static void match(struct checker *c, struct bound *b, struct diag *d)
 {
 	vec_each(one, &b->decl->probes) {
+		if (++c->descriptions > MAX_DESCRIPTIONS)
+			trap_fail(c->trap, one->place,
+				  "the script names over %d probes by here; merge clauses, or use "
+				  "globs",
+				  MAX_DESCRIPTIONS);
 		diag_clear(d);
 		if (c->world->match(c->world->context, one->text, &b->probes, d) < 0 &&
 		    enables(b) && !program_option(c->program, "zdefs")) {

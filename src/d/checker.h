@@ -45,11 +45,12 @@ struct checker {
 	size_t binding_count;
 	unsigned depth;
 
-	size_t budget;	  /* nodes that may still be made */
-	bool inferring;	  /* only finding the variables' types; errors are put off */
-	bool learned;	  /* a type has changed in this round */
-	bool unresolved;  /* the last error was a name that this probe lacks */
-	bool unsupported; /* it was a probe that this kernel cannot have */
+	size_t budget;	     /* nodes that may still be made */
+	size_t descriptions; /* of probes, so far */
+	bool inferring;	     /* only finding the variables' types; errors are put off */
+	bool learned;	     /* a type has changed in this round */
+	bool unresolved;     /* the last error was a name that this probe lacks */
+	bool unsupported;    /* it was a probe that this kernel cannot have */
 };
 
 static inline struct arena *node_arena(struct checker *c)

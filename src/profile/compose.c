@@ -105,11 +105,8 @@ static void add_span(struct composer *c, struct span s)
 static void add_test(struct composer *c)
 {
 	const sources *tests = &c->request->tests;
-	const struct decl *own = NULL;
+	const struct decl *own = c->profile ? profile_test(c->profile) : NULL;
 
-	if (c->profile)
-		own = c->profile->invocation->test ? c->profile->invocation
-						   : profile_decl(c->profile, DECL_TEST);
 	if (!own && !tests->count)
 		return;
 	buf_add_text(&c->text, "\n/");

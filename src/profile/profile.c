@@ -71,3 +71,8 @@ const struct decl *profile_decl(const struct profile *p, enum decl_kind kind)
 			return p->decls.at[i];
 	return NULL;
 }
+
+const struct decl *profile_test(const struct profile *p)
+{
+	return p->invocation->test ? p->invocation : profile_decl(p, DECL_TEST);
+}

@@ -30,5 +30,8 @@ bool profile_select_first(struct arena *a, const struct profile_file *f, const c
 /* The last declaration of a kind, or NULL. */
 const struct decl *profile_decl(const struct profile *p, enum decl_kind kind);
 
+/* The declaration that has its default test, or NULL. */
+const struct decl *profile_test(const struct profile *p);
+
 /* Letters, digits, '_' and '-'. */
 bool profile_name_is_plain(const char *name);
