@@ -117,15 +117,20 @@ static int open_by_device(const struct dw_mapping *m)
 }
 
 /* This reaches a deleted file too, but waits for the process's mmap_lock, and so comes last. */
-static int open_mapping(const struct dw_mapping *m)
+static int open_mapping(const void *mapping)
 {
+	const struct dw_mapping *m = mapping;
 	char path[96];
 
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%llx-%llx", m->pid, m->start, m->end);
-	return open_if_same(open(path, O_PATH), &m->file);
+
+	int fd = open_if_same(open(path, O_PATH), &m->file);
+
+	errno = ENOENT;
+	return fd;
 }
 
-static int open_anyhow(const void *mapping)
+static int open_by_path(const void *mapping)
 {
 	const struct dw_mapping *m = mapping;
 	int fd = open_by_device(m);
@@ -136,8 +141,6 @@ static int open_anyhow(const void *mapping)
 		fd = open_as_seen_by(m->parent, m);
 	if (fd < 0)
 		fd = open_under("/", m->path, &m->file);
-	if (fd < 0)
-		fd = open_mapping(m);
 	errno = ENOENT;
 	return fd;
 }
@@ -161,14 +164,16 @@ const struct elf *mapped_elf(struct mapped_file *f)
 	if (f->elf || f->is_hopeless || (f->tried_with && f->tried_with == m->pid) ||
 	    (m->file.device == hung.device && now_ns() < hung.until))
 		return f->elf;
-	f->elf = elf_read_with(open_anyhow, m);
+	f->elf = elf_read_with(open_by_path, m);
+	if (!f->elf && errno == ETIMEDOUT) {
+		hung.device = m->file.device;
+		hung.until = now_ns() + LEAVE_ALONE;
+	} else if (!f->elf && errno == ENOENT) {
+		f->elf = elf_read_with(open_mapping, m); /* a wait here is no fault of the device */
+	}
 	if (f->elf) {
 		hold(f);
 		return f->elf;
-	}
-	if (errno == ETIMEDOUT) {
-		hung.device = m->file.device;
-		hung.until = now_ns() + LEAVE_ALONE;
 	}
 	f->is_hopeless = errno == ENOEXEC;
 	f->tried_with = m->pid;
