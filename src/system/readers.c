@@ -8,9 +8,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-#define SEARCH_MS 250
+#define SEARCH_MS 250 /* of CPU time, which a busy machine is slow to give */
+#define PATIENCE_MS 3000
 #define MOST_FDS 256 /* of one process: a server's sockets are not worth the time */
 
 /* One end of a pipe or of a pseudo-terminal. */
@@ -109,16 +111,25 @@ static bool carries_output(const struct search *s, const struct end *e)
 	return is_found(&s->found, e->pid) && (e->fd == STDOUT_FILENO || e->is_terminal);
 }
 
+static uint64_t thread_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * NS_PER_SEC + (uint64_t)used.tv_nsec;
+}
+
 static void search(void *data)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
-	uint64_t end = now_ns() + SEARCH_MS * NS_PER_MS, pid;
+	uint64_t end = now_ns() + PATIENCE_MS * NS_PER_MS, pid;
 	DIR *proc = opendir("/proc");
 	struct search *s = data;
 	ends all = { 0 };
 
 	add_ends(&a, getpid(), &all);
-	for (struct dirent *e; proc && now_ns() < end && (e = readdir(proc));)
+	for (struct dirent *e; proc && now_ns() < end && thread_cpu_ns() < SEARCH_MS * NS_PER_MS &&
+			       (e = readdir(proc));)
 		if (parse_digits(e->d_name, &pid))
 			add_ends(&a, (int)pid, &all);
 	if (proc)
@@ -148,6 +159,6 @@ struct readers readers_of(int fd, int other_fd)
 	struct search s = { { fd, other_fd } };
 
 	if (can_have_readers(fd) || can_have_readers(other_fd))
-		errand_run(search, &s, sizeof(s), 2 * SEARCH_MS);
+		errand_run(search, &s, sizeof(s), PATIENCE_MS);
 	return s.found;
 }
