@@ -74,6 +74,7 @@ sources = files(
   'load/link.c',
   'load/maps.c',
   'load/tracer.c',
+  'load/verify.c',
   'output/command.c',
   'output/distribution.c',
   'output/containers.c',

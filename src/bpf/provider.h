@@ -69,24 +69,29 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 	return 0;
 }
 
+/* Far less for the verifier than dw_member(). */
+DW_INLINE long dw_own_pid(void)
+{
+	if (!dw_config.pidns)
+		return (__s32)(bpf_get_current_pid_tgid() >> 32);
+	return dw_pid_number(dw_address(bpf_get_current_task_btf()->group_leader->thread_pid));
+}
+
 /* Every object has the next two, and one object of the run loads them: that saves loading an
  * object of their own. Each new process has its marks written, so a reused pid inherits none. */
 DW_HOOK("tp_btf/sched_process_fork") int dw_on_fork(__u64 *ctx)
 {
 	struct task_struct *child = (struct task_struct *)ctx[1];
-	struct dw_who parent = {};
 
-	if (child->pid == child->tgid) {
-		dw_who(&parent, dw_current());
-		dw_set_marks(child->tgid, parent.marks);
-	}
+	if (child->pid == child->tgid)
+		dw_set_marks(child->tgid,
+			     dw_marks_of(bpf_get_current_pid_tgid() >> 32, dw_own_pid()));
 	return 0;
 }
 
 DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 {
-	if (dw_config.child && !dw_state.child_started &&
-	    dw_member(dw_current(), DW_MEMBER_PID) == dw_config.child) {
+	if (dw_config.child && !dw_state.child_started && dw_own_pid() == dw_config.child) {
 		if (dw_config.marking)
 			dw_set_marks(bpf_get_current_pid_tgid() >> 32, dw_config.child_mark);
 		dw_state.child_started = 1;

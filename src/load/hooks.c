@@ -373,7 +373,7 @@ static int load(struct hooks *h, bool tracks_processes)
 	if ((h->provider->choose && h->provider->choose(h, h->diag) < 0) || diag_failed(h->diag))
 		return -1;
 
-	int error = -bpf_object__load(h->object);
+	int error = verify_await(h, -bpf_object__load(h->object));
 
 	return error ? explain_refusal(h, error) : 0;
 }

@@ -198,5 +198,8 @@ int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_op
 
 	int result = link_for_probe(h, use, NULL, &h->linked, opts, &code);
 
-	return result < 0 ? result : bpf_program__set_insns(use->program, code.insns, code.count);
+	if (result < 0)
+		return result;
+	verify_aside(h, use, &code, opts);
+	return bpf_program__set_insns(use->program, code.insns, code.count);
 }

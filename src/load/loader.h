@@ -27,6 +27,7 @@ struct hooks {
 	const struct provider *provider;
 	struct bpf_object *object;
 	struct diag *diag;   /* while loading */
+	VEC(struct verification *) verifications;
 	struct arena linked; /* what the program that is being loaded refers to */
 	probes probes;
 	VEC(struct use) uses;
@@ -91,3 +92,9 @@ struct linked {
 /* The same with only one probe's clauses, and as a copy in `a`. */
 int link_for_probe(struct hooks *h, const struct use *use, const struct probe *p, struct arena *a,
 		   struct bpf_prog_load_opts *opts, struct linked *out);
+
+/* verify.c. The first may change the code and the options to those of an empty program. The second
+ * takes the errno of libbpf's loading, or 0, and returns that of the whole. */
+void verify_aside(struct hooks *h, const struct use *use, struct linked *code,
+		  struct bpf_prog_load_opts *opts);
+int verify_await(struct hooks *h, int error);

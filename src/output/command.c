@@ -1,5 +1,7 @@
 #include "output/command.h"
 
+#include "system/errand.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -106,16 +108,11 @@ static void *work(void *command)
 struct command *command_new(const char *shell_text)
 {
 	struct command *c = xcalloc(1, sizeof(*c));
-	sigset_t all, before;
 
 	c->text = shell_text;
 	pthread_mutex_init(&c->lock, NULL);
 	pthread_cond_init(&c->changed, NULL);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&c->thread, NULL, work, c);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!errno)
+	if (thread_start(&c->thread, work, c))
 		return c;
 	free(c);
 	return NULL;

@@ -2,7 +2,7 @@
 
 #include "system/file.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -36,8 +36,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* Signals are for the main thread, whose waits they must interrupt. */
-static bool start(pthread_t *thread, struct errand *e)
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
 {
 	pthread_attr_t attributes;
 	sigset_t all, before;
@@ -47,11 +46,12 @@ static bool start(pthread_t *thread, struct errand *e)
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 
-	bool started = pthread_create(thread, &attributes, run, e) == 0;
+	int error = pthread_create(thread, &attributes, function, argument);
 
 	pthread_attr_destroy(&attributes);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return started;
+	errno = error;
+	return !error;
 }
 
 static bool is_runnable(const struct errand *e)
@@ -97,7 +97,7 @@ bool errand_run(void (*work)(void *data), void *data, size_t size, unsigned time
 
 	e->work = work;
 	memcpy(e->data, data, size);
-	if (stuck >= MAX_STUCK || !start(&thread, e)) {
+	if (stuck >= MAX_STUCK || !thread_start(&thread, run, e)) {
 		free(e);
 		return false;
 	}

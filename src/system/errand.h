@@ -5,6 +5,12 @@
 
 #include "base/util.h"
 
+#include <pthread.h>
+
+/* Any thread starts so, without signals: they are for the main thread, whose waits they must
+ * interrupt. Sets errno if it fails. */
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
+
 /* Runs `work` on a copy of `data`, and copies that back. Returns false if time runs out, or if too
  * many earlier errands are still stuck. One that is runnable at its deadline gets up to 2 s more.
  * `work` must touch nothing but its copy. */
