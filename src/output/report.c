@@ -230,11 +230,12 @@ static void note_metrics(struct page *p)
 	for (size_t i = 0; r && i < r->topics.count; i++)
 		metrics_note_topic(o->metrics, r->topics.at[i].question,
 				   !obstacle(o, &r->topics.at[i]));
-	vec_each(f, &p->found) {
+	for (size_t i = 0; r && i < p->found.count; i++) {
+		const struct finding *f = &p->found.at[i];
 		const struct rule *rule = f->cause.rule;
 
 		metrics_note_finding(
-			o->metrics, o->program->report->topics.at[rule->topic].question,
+			o->metrics, r->topics.at[rule->topic].question,
 			rule->execname == SIZE_MAX ? NULL : f->cause.values[rule->execname].text);
 	}
 	metrics_write(o->metrics, &o->tallies);
