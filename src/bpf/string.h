@@ -6,7 +6,6 @@
 
 #include "bpf/shared.h"
 
-#define DW_STR_MASK 4095
 
 DW_INLINE __u64 dw_at_most(__u64 n, __u64 limit)
 {
