@@ -60,6 +60,9 @@ static void announce(void *job)
 	say("Filtering", "pid", o->pid);
 	say("Filtering", "user", o->user);
 	say("Filtering", "count", o->count);
+	if (getpagesize() != 4096)
+		notice_warn("this kernel's pages are not 4 KB: distrust user stacks and dtmalloc's "
+			    "sizes");
 	for (uint32_t i = 0; i < j->settings.config.pid_count; i++)
 		if (kill(j->settings.config.pids[i], 0) < 0 && errno == ESRCH)
 			notice_warn("there is no process %d now; check the pid with ps",
