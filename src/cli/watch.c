@@ -127,20 +127,14 @@ static bool kept_args(void *tracer, const struct dw_image *image, struct dw_args
 	return tracer_kept_args(tracer, image, out);
 }
 
-static const volatile __u64 *collect(struct tallies *all)
-{
-	tracer_collect(all->context, tallies_add, all);
-	return tracer_state(all->context)->dropped;
-}
-
 static bool kept_cgroup(void *tracer, uint64_t id, char path[DW_CGROUP_PATH_MAX])
 {
 	return tracer_kept_cgroup(tracer, id, path);
 }
 
-static const char *why_absent(void *tracer, const struct provider *p)
+static const char *why_absent(void *session, const struct provider *p)
 {
-	return tracer_why_absent(tracer, p);
+	return tracer_why_absent(((struct session *)session)->tracer, p);
 }
 
 /* A report ends by itself, unless something else says when. */
@@ -209,11 +203,13 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 			      .json = o->json,
 			      .hides_events = o->quiet && o->command,
 			      .limit = j->count_limit,
-			      .tallies = { collect, t, TALLY_SHARE * (size_t)config->rows_size },
+			      .tallies = { session_collect, NULL,
+					   TALLY_SHARE * (size_t)config->rows_size },
 			      .printa = { .order = j->settings.order },
 			      .screen = { j->settings.redraw, o->quiet } };
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
+	out.tallies.context = &s;
 	out.names.containers = (struct containers){ kept_cgroup, t, tracer_config(t)->pidns };
 	if (output_open(&out, o->output, o->command, d) == 0 &&
 	    (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {

@@ -1,6 +1,7 @@
 #include "run/reader.h"
 
 #include "base/buf.h"
+#include "output/stack_store.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -24,24 +25,32 @@ struct reader {
 	void *context;
 	struct ring_buffer *rings[MAX_RINGS];
 	int epoll;
-	struct buf records, spare;
-	struct buf order; /* of struct waiting */
-	size_t taken;	  /* from the ring at hand */
-	uint64_t newest;
+	struct buf records, batch;
+	struct buf order, batch_order; /* of struct waiting */
+	size_t taken;		       /* from the ring at hand */
+	uint64_t newest, newest_taken;
 	bool is_sorted, is_behind, was_busy;
 };
 
-static int take(void *reader, void *data, size_t size)
+static void hold(struct reader *r, const struct dw_header *h, size_t size)
 {
-	struct reader *r = reader;
-	const struct dw_header *h = data;
 	struct waiting w = { h->time, r->records.length };
 
 	r->is_sorted &= h->time >= r->newest;
 	r->newest = h->time;
 	buf_add(&r->order, &w, sizeof(w));
-	memcpy(buf_reserve(&r->records, size + 8), data, size);
+	memcpy(buf_reserve(&r->records, size + 8), h, size);
 	r->records.length += ROUND_UP(size, 8);
+}
+
+static int take(void *reader, void *data, size_t size)
+{
+	struct reader *r = reader;
+	const struct dw_header *h = data;
+
+	if (h->clause != DW_MESSAGE || !stack_store_take(h))
+		hold(r, h, size);
+	r->newest_taken = h->time;
 	r->taken += size;
 	return r->taken < BATCH ? 0 : -EAGAIN;
 }
@@ -79,7 +88,8 @@ void reader_free(struct reader *r)
 	if (r->epoll >= 0)
 		close(r->epoll);
 	buf_free(&r->records);
-	buf_free(&r->spare);
+	buf_free(&r->batch);
+	buf_free(&r->batch_order);
 	buf_free(&r->order);
 	free(r);
 }
@@ -92,7 +102,7 @@ static uint64_t fill(struct reader *r, uint64_t horizon)
 		r->taken = 0;
 		if (ring_buffer__consume(r->rings[i]) < 0) {
 			r->is_behind = true;
-			horizon = MIN(horizon, r->newest - HOLD_BACK);
+			horizon = MIN(horizon, r->newest_taken - HOLD_BACK);
 		}
 		r->was_busy |= r->taken > 0;
 	}
@@ -108,34 +118,42 @@ static int by_time(const void *a, const void *b)
 	return x->offset < y->offset ? -1 : 1;
 }
 
+static void swap(struct buf *a, struct buf *b)
+{
+	struct buf kept = *a;
+
+	*a = *b;
+	*b = kept;
+}
+
+/* The batch is set aside first, since the handler may call reader_look_ahead(). */
 static void release(struct reader *r, uint64_t horizon)
 {
 	struct waiting *all = (struct waiting *)r->order.data;
-	size_t count = r->order.length / sizeof(*all), kept = 0;
+	size_t count = r->order.length / sizeof(*all), due = count;
 
 	if (!count)
 		return;
 	if (!r->is_sorted)
 		qsort(all, count, sizeof(*all), by_time);
+	swap(&r->records, &r->batch);
+	swap(&r->order, &r->batch_order);
+	r->records.length = r->order.length = r->newest = 0;
 	r->is_sorted = true;
-	r->newest = all[count - 1].time;
-	r->spare.length = 0;
-	for (size_t i = 0; i < count; i++) {
-		const struct dw_header *h = (const void *)(r->records.data + all[i].offset);
+	while (due && all[due - 1].time > horizon)
+		due--;
+	for (size_t i = due; i < count; i++) {
+		const struct dw_header *h = (const void *)(r->batch.data + all[i].offset);
 
-		if (all[i].time <= horizon) {
-			r->handle(r->context, h);
-			continue;
-		}
-		all[kept++] = (struct waiting){ h->time, r->spare.length };
-		buf_add(&r->spare, h, ROUND_UP(h->length, 8));
+		hold(r, h, h->length);
 	}
+	for (size_t i = 0; i < due; i++)
+		r->handle(r->context, (const void *)(r->batch.data + all[i].offset));
+}
 
-	struct buf held = r->spare;
-
-	r->spare = r->records;
-	r->records = held;
-	r->order.length = kept * sizeof(*all);
+void reader_look_ahead(struct reader *r)
+{
+	fill(r, 0);
 }
 
 void reader_poll(struct reader *r)

@@ -3,7 +3,6 @@
 #include "output/notice.h"
 #include "output/report.h"
 #include "output/screen.h"
-#include "output/stack_store.h"
 #include "run/reader.h"
 #include "run/signals.h"
 #include "system/readers.h"
@@ -31,8 +30,18 @@ static void handle(void *session, const struct dw_header *record)
 		output_record(s->output, (const struct dw_record *)record);
 	else if (stop_is_late)
 		s->undelivered++;
-	else if (!stack_store_take(record))
+	else
 		tracer_deliver(s->tracer, record);
+}
+
+const volatile __u64 *session_collect(struct tallies *all)
+{
+	struct session *s = all->context;
+
+	tracer_collect(s->tracer, tallies_add, all);
+	if (s->reader)
+		reader_look_ahead(s->reader); /* for the stacks in the newest keys */
+	return tracer_state(s->tracer)->dropped;
 }
 
 static void warn_of_faults(const struct session *s, uint64_t count)
@@ -147,6 +156,7 @@ int session_run(struct session *s, struct diag *d)
 		reader_free(r);
 		return -1;
 	}
+	s->reader = r;
 	reader_watch(r, s->output->sink.fd, 0);
 	reader_watch(r, s->child->pidfd, EPOLLIN);
 	hide_readers(s);
@@ -165,6 +175,7 @@ int session_run(struct session *s, struct diag *d)
 	report_finish(s->output);
 	output_flush(s->output);
 	report_gaps(s, &told);
+	s->reader = NULL;
 	reader_free(r);
 	if (s->ending == ENDED_BY_CHILD && output_is_done(s->output))
 		s->ending = ENDED_BY_LIMIT;

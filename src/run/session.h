@@ -22,9 +22,13 @@ struct session {
 	void (*ready)(void *context);
 	void *context;
 
+	struct reader *reader;
 	uint64_t undelivered; /* messages that there was no more time for */
 	enum ending ending;
 	int exit_status; /* that exit() gave */
 };
 
 int session_run(struct session *s, struct diag *d);
+
+/* For tallies whose context is the session. */
+const volatile __u64 *session_collect(struct tallies *all);
