@@ -61,6 +61,12 @@ DW_INLINE void dw_skipped(void)
 	__sync_fetch_and_add(&dw_state.skipped, 1);
 }
 
+/* Returns 0 or an error such as -EEXIST, of which Linux 6.1 sets only the lower 32 bits. */
+DW_INLINE int dw_insert(void *map, const void *key, const void *value)
+{
+	return (int)bpf_map_update_elem(map, key, value, BPF_NOEXIST);
+}
+
 /* A pointer as a plain number, which the verifier lets one compute with. */
 DW_INLINE __u64 dw_address(const volatile void *pointer)
 {

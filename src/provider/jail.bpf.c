@@ -424,7 +424,7 @@ DW_ROUTINE long status_of_init(void)
 	if (!pid->level || life->signal->live.counter || BPF_CORE_READ(innermost, nr) != 1)
 		return -1;
 	dw_image_of(&image, (struct task_struct *)dw_current());
-	if (bpf_map_update_elem(&ended, &image, &nothing, BPF_NOEXIST) == -EEXIST)
+	if (dw_insert(&ended, &image, &nothing) == -EEXIST)
 		return -1;
 	if (life->signal->flags & SIGNAL_GROUP_EXIT)
 		return life->signal->group_exit_code;

@@ -183,7 +183,7 @@ DW_ROUTINE long start_counting(__u64 sock, __u64 fresh)
 	if (!t.resent)
 		return 0;
 	t.resent -= t.resent < fresh ? t.resent : fresh;
-	if (bpf_map_update_elem(&lossy, &sock, &t, BPF_NOEXIST) == -E2BIG)
+	if (dw_insert(&lossy, &sock, &t) == -E2BIG)
 		dw_skipped();
 	return 0;
 }
@@ -314,7 +314,7 @@ DW_ROUTINE long note_cause_of_loss(__u64 sock, __u64 for_path_mtu)
 	struct told first = {}, *t;
 
 	if (for_path_mtu && !NET_READ(tcp_sock, sock, total_retrans))
-		bpf_map_update_elem(&lossy, &sock, &first, BPF_NOEXIST);
+		dw_insert(&lossy, &sock, &first);
 	t = bpf_map_lookup_elem(&lossy, &sock);
 	if (t)
 		t->for_path_mtu = for_path_mtu;

@@ -270,7 +270,7 @@ DW_ROUTINE long is_first_to_see_end(void)
 	struct proc_key key = key_of(dw_current(), 0);
 	char nothing = 0;
 
-	return bpf_map_update_elem(&ended, &key, &nothing, BPF_NOEXIST) != -EEXIST;
+	return dw_insert(&ended, &key, &nothing) != -EEXIST;
 }
 
 DW_HOOK("tp_btf/sched_process_exit") int on_thread_exit(__u64 *ctx)

@@ -141,6 +141,31 @@ WORKLOAD(copy)
 	must(copy_file_range(from, NULL, to, NULL, 1, 0));
 }
 
+static void *spin(void *started)
+{
+	for (;;)
+		__atomic_store_n((int *)started, 1, __ATOMIC_RELEASE);
+	return NULL;
+}
+
+/* exit_together COUNT: so many children, whose two threads end at the same moment. */
+WORKLOAD(exit_together)
+{
+	for (long i = number_arg(args[0]); i > 0; i--) {
+		static int started;
+		pthread_t thread;
+
+		if (must(fork())) {
+			wait(NULL);
+			continue;
+		}
+		must(-pthread_create(&thread, NULL, spin, &started));
+		while (!__atomic_load_n(&started, __ATOMIC_ACQUIRE))
+			continue;
+		_exit(7);
+	}
+}
+
 static void *exec_words(void *words)
 {
 	must(execvp(*(char **)words, words));
