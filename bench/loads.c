@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#define CHUNKS 21
+#define CHUNKS 201
 #define STREAM_BYTES 65536
 
 static int there[2], back[2];
@@ -18,22 +18,29 @@ static int by_size(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* The median of several chunks, so that a stray interruption does not count. */
-static void measure(void (*operation)(void), const char *count)
+/* A shared machine is slow for moments on end. So a steady load counts by the fastest of many short
+ * chunks; one whose cost varies with the tracer's backlog counts by their median. */
+enum {
+	FASTEST = 0,
+	MEDIAN = CHUNKS / 2
+};
+
+static void measure(void (*operation)(void), const char *count, int which)
 {
-	long each = (number_arg(count) + CHUNKS - 1) / CHUNKS, left = number_arg(count);
+	long left = number_arg(count);
 	double times[CHUNKS];
 
-	for (int chunk = 0; chunk < CHUNKS; chunk++, left -= each) {
+	for (int chunk = 0; chunk < CHUNKS; chunk++) {
+		long each = left / (CHUNKS - chunk);
 		long long start = clock_ns();
 
-		each = each < left ? each : left;
+		left -= each;
 		for (long i = 0; i < each; i++)
 			operation();
 		times[chunk] = (double)(clock_ns() - start) / (double)each;
 	}
 	qsort(times, CHUNKS, sizeof(*times), by_size);
-	printf("%.1f\n", times[CHUNKS / 2]);
+	printf("%.1f\n", times[which]);
 }
 
 static void stay_on_this_cpu(void)
@@ -85,7 +92,7 @@ static void call(void)
 WORKLOAD(calls)
 {
 	start_sleepers(args[1]);
-	measure(call, args[0]);
+	measure(call, args[0], FASTEST);
 }
 
 static void miss(void)
@@ -96,7 +103,7 @@ static void miss(void)
 /* misses COUNT */
 WORKLOAD(misses)
 {
-	measure(miss, args[0]);
+	measure(miss, args[0], MEDIAN);
 }
 
 static void *answer(void *unused)
@@ -124,7 +131,7 @@ WORKLOAD(ping_pong)
 	must(pipe(there));
 	must(pipe(back));
 	start_thread(answer);
-	measure(ask, args[0]);
+	measure(ask, args[0], FASTEST);
 }
 
 static void churn(void)
@@ -137,7 +144,7 @@ static void churn(void)
 /* allocations COUNT */
 WORKLOAD(allocations)
 {
-	measure(churn, args[0]);
+	measure(churn, args[0], FASTEST);
 }
 
 static void pass_on(void)
@@ -162,7 +169,7 @@ WORKLOAD(stream)
 	there[1] = (int)must(socket(AF_INET, SOCK_STREAM, 0));
 	must(connect(there[1], (void *)&address, size));
 	there[0] = (int)must(accept(listener, NULL, NULL));
-	measure(pass_on, args[0]);
+	measure(pass_on, args[0], FASTEST);
 }
 
 /* elapsed COMMAND...: prints its milliseconds from start to exit. */

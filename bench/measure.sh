@@ -17,7 +17,7 @@ await_attached() {
 			cat tracer.err >&2
 			exit 1
 		}
-		now=$(find "/proc/$1/fd" -lname '*bpf?link*' -o -lname '*perf_event*' | wc -l)
+		now=$(find "/proc/$1/fd" -lname '*bpf?link*' -o -lname '*perf_event*' 2>/dev/null | wc -l)
 		if [ "$now" = "$before" ] && [ "$now" != 0 ] ||
 			grep -q 'INFO Watching\|Process .* attached' tracer.err; then
 			return

@@ -6,7 +6,6 @@
 
 #include "bpf/shared.h"
 
-
 DW_INLINE __u64 dw_at_most(__u64 n, __u64 limit)
 {
 	dw_opaque(n);

@@ -26,7 +26,7 @@ struct hooks {
 	struct tracer *tracer;
 	const struct provider *provider;
 	struct bpf_object *object;
-	struct diag *diag;   /* while loading */
+	struct diag *diag; /* while loading */
 	VEC(struct verification *) verifications;
 	struct arena linked; /* what the program that is being loaded refers to */
 	probes probes;

@@ -130,6 +130,6 @@ bool helper_run(void (*work)(void *data), void *data, size_t size)
 	if (helper_ask(make_change, &(struct change){ work, data, size }, &answer) != 0 ||
 	    answer.length != size)
 		return false;
-	memcpy(data, answer.data, size);
+	memcpy(data, buf_text(&answer), size);
 	return true;
 }
