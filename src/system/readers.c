@@ -13,6 +13,7 @@
 
 #define SEARCH_MS 250 /* of CPU time, which a busy machine is slow to give */
 #define PATIENCE_MS 3000
+#define NEAR 16
 #define MOST_FDS 256 /* of one process: a server's sockets are not worth the time */
 
 /* One end of a pipe or of a pseudo-terminal. */
@@ -119,15 +120,38 @@ static uint64_t thread_cpu_ns(void)
 	return (uint64_t)used.tv_sec * NS_PER_SEC + (uint64_t)used.tv_nsec;
 }
 
+static int parent_of(struct arena *a, int pid)
+{
+	CLEANUP(buf_free) struct buf status = { 0 };
+
+	file_read(arena_printf(a, "/proc/%d/status", pid), 4096, &status);
+
+	const char *line = strstr(buf_text(&status), "\nPPid:");
+
+	return line ? (int)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+/* Terminals are ancestors and a pipeline's members are neighbours, so these are looked at even if
+ * there is no time for the rest. */
+static void add_likely(struct arena *a, ends *all)
+{
+	for (int pid = MAX(getpid() - NEAR, 1); pid <= getpid() + NEAR; pid++)
+		add_ends(a, pid, all);
+	for (int pid = getppid(), depth = 0; pid > 0 && depth < NEAR; depth++) {
+		add_ends(a, pid, all);
+		pid = parent_of(a, pid);
+	}
+}
+
 static void search(void *data)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
-	uint64_t end = now_ns() + PATIENCE_MS * NS_PER_MS, pid;
+	uint64_t end = now_ns() + PATIENCE_MS / 2 * NS_PER_MS, pid;
 	DIR *proc = opendir("/proc");
 	struct search *s = data;
 	ends all = { 0 };
 
-	add_ends(&a, getpid(), &all);
+	add_likely(&a, &all);
 	for (struct dirent *e; proc && now_ns() < end && thread_cpu_ns() < SEARCH_MS * NS_PER_MS &&
 			       (e = readdir(proc));)
 		if (parse_digits(e->d_name, &pid))

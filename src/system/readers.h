@@ -14,5 +14,5 @@ struct readers {
 	} at[DW_MAX_READERS];
 };
 
-/* Those of these two descriptors that /proc shows within a quarter of a second. */
+/* Those of these two descriptors. On a machine with very many processes, some may be missed. */
 struct readers readers_of(int fd, int other_fd);
