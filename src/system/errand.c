@@ -1,11 +1,10 @@
 #include "system/errand.h"
 
-#include "system/file.h"
+#include "system/process.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 #include <time.h>
 
@@ -54,21 +53,6 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
 	return !error;
 }
 
-static bool is_runnable(const struct errand *e)
-{
-	CLEANUP(buf_free) struct buf stat = { 0 };
-	char path[64];
-	int tid = e->tid;
-
-	if (!tid)
-		return true;
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
-
-	const char *end = file_read(path, 256, &stat) == 0 ? strrchr(buf_text(&stat), ')') : NULL;
-
-	return end && starts_with(end, ") R");
-}
-
 static bool join_within(pthread_t thread, unsigned ms)
 {
 	uint64_t end = now_ns() + ms * NS_PER_MS;
@@ -83,7 +67,7 @@ static bool join(pthread_t thread, const struct errand *e, unsigned timeout_ms)
 	bool joined = join_within(thread, timeout_ms);
 
 	for (unsigned ms = 0; !joined && ms < GRACE_MS; ms += GRACE_STEP_MS) {
-		if (!is_runnable(e))
+		if (e->tid && !process_is_running(e->tid))
 			return join_within(thread, 0);
 		joined = join_within(thread, GRACE_STEP_MS);
 	}

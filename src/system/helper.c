@@ -1,6 +1,7 @@
 #include "system/helper.h"
 
 #include "system/file.h"
+#include "system/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,16 +39,6 @@ static _Noreturn void be_child(int fd, void (*work)(const void *, struct buf *),
 	_exit(0);
 }
 
-static bool is_running(pid_t pid)
-{
-	CLEANUP(buf_free) struct buf stat = { 0 };
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	file_read(path, 256, &stat);
-	return strstr(buf_text(&stat), ") R ") != NULL;
-}
-
 /* A large file takes time, and so does a busy machine. Only a child that sleeps is soon given up.
  */
 static bool collect(pid_t child, int fd, struct buf *out)
@@ -56,7 +47,7 @@ static bool collect(pid_t child, int fd, struct buf *out)
 
 	for (int stalled = 0; stalled < MAX_STALLED_MS && now_ns() < end;) {
 		if (poll(&(struct pollfd){ fd, POLLIN }, 1, LOOK_MS) <= 0) {
-			stalled = is_running(child) ? 0 : stalled + LOOK_MS;
+			stalled = process_is_running(child) ? 0 : stalled + LOOK_MS;
 			continue;
 		}
 

@@ -86,3 +86,11 @@ bool process_args(const struct dw_who *who, struct dw_args *out)
 	*out = q.args;
 	return out->length > 0;
 }
+
+bool process_is_running(int tid)
+{
+	CLEANUP(buf_free) struct buf stat = { 0 };
+	const char *end = read_proc(tid, "stat", 256, &stat) ? strrchr(buf_text(&stat), ')') : NULL;
+
+	return end && starts_with(end, ") R");
+}
