@@ -16,7 +16,6 @@ static struct arena arena;
 static struct kernel kernel;
 static bool in_guest;
 static unsigned passed, failed, skipped;
-static long done_before; /* by an earlier boot */
 
 const char *test_step(const struct test *t, const char *verb)
 {
@@ -90,8 +89,6 @@ static void consider(const struct test *t, const char *words)
 
 	if (!t->title || !strstr(t->title, words) || (on && streq(on, "guest") != in_guest))
 		return;
-	if (done_before-- > 0)
-		return;
 	vec_each(s, &t->steps) {
 		if (streq(s->verb, "needs") && !has(s->text)) {
 			printf("skip %s: needs %s\n", t->title, s->text);
@@ -150,9 +147,6 @@ static void run_file(char *argument)
 
 int main(int argc, char **argv)
 {
-	const char *done = getenv("DONE_BEFORE");
-
-	done_before = done ? strtol(done, NULL, 10) : 0;
 	in_guest = argc > 1 && streq(argv[1], "--guest");
 	for (int i = 1 + in_guest; i < argc; i++)
 		run_file(argv[i]);
