@@ -233,6 +233,8 @@ int command_watch(struct job *j, struct diag *d)
 	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0)
 		return -1;
 	signals_catch();
+	if (!missing)
+		kernel_read_ahead(&j->kernel);
 	if (job_compile(j, child.pid, d) < 0)
 		return -1;
 	missing = privileges_missing(tracer_needs(&j->program));

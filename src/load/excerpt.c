@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 
-#include <search.h>
 #include <unistd.h>
 
 struct excerpt {
@@ -27,33 +26,18 @@ static uint32_t take(struct excerpt *e, uint32_t id)
 }
 
 /* struct task_struct___sched stands for struct task_struct. */
-static void take_named(struct excerpt *e, const struct btf *own)
+static void take_named(struct excerpt *e, struct kernel *k, const struct btf *own)
 {
-	struct hsearch_data names = { 0 };
-	ENTRY *found;
-
-	if (!hcreate_r(2 * (size_t)btf__type_cnt(own), &names))
-		return;
 	for (uint32_t id = 1; id < btf__type_cnt(own); id++) {
 		const struct btf_type *t = btf__type_by_id(own, id);
-		const char *name = btf__name_by_offset(own, t->name_off),
-			   *end = strstr(name, "___");
+		const char *name = btf__name_by_offset(own, t->name_off);
+		const char *end = strstr(name, "___");
+		size_t length = end ? (size_t)(end - name) : strlen(name);
 
-		if (can_be_named(t))
-			hsearch_r(
-				(ENTRY){ arena_strndup(&e->arena, name,
-						       end ? (size_t)(end - name) : strlen(name)) },
-				ENTER, &found, &names);
+		for (uint32_t found = 0;
+		     can_be_named(t) && (found = kernel_next_named(k, name, length, found));)
+			take(e, found);
 	}
-	for (uint32_t id = 1, count = btf__type_cnt(e->kernel); id < count; id++) {
-		const struct btf_type *t = btf__type_by_id(e->kernel, id);
-
-		if (can_be_named(t) &&
-		    hsearch_r((ENTRY){ (char *)btf__name_by_offset(e->kernel, t->name_off) }, FIND,
-			      &found, &names))
-			take(e, id);
-	}
-	hdestroy_r(&names);
 }
 
 /* Takes what a copied type is made of. CO-RE never looks through a pointer. */
@@ -73,15 +57,16 @@ static void take_parts(struct excerpt *e, struct btf_type *t)
 	}
 }
 
-int excerpt_write(int fd, const struct btf *kernel, const struct btf *own)
+int excerpt_write(int fd, struct kernel *k, const struct btf *own)
 {
+	const struct btf *kernel = k->btf;
 	struct excerpt e = { .kernel = kernel,
 			     .new_ids = xcalloc(btf__type_cnt(kernel), sizeof(uint32_t)) };
 	struct btf *out = btf__new_empty();
 	int id = out ? 0 : -1;
 	uint32_t size = 0;
 
-	take_named(&e, own);
+	take_named(&e, k, own);
 	for (size_t i = 0; id >= 0 && i < e.old_ids.count; i++) {
 		id = btf__add_type(out, kernel, btf__type_by_id(kernel, e.old_ids.at[i]));
 		if (id > 0)

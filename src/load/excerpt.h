@@ -4,7 +4,9 @@
  * once for each type, and reads every module's too for a type that is missing. */
 #pragma once
 
+#include "system/kernel.h"
+
 #include <bpf/btf.h>
 
-/* `own` is the object's BTF. */
-int excerpt_write(int fd, const struct btf *kernel, const struct btf *own);
+/* `own` is the object's BTF. The kernel's must have been read. */
+int excerpt_write(int fd, struct kernel *k, const struct btf *own);

@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -327,8 +326,8 @@ static int open_object(struct hooks *h, int types)
 	register_kinds();
 	h->object = image ? bpf_object__open_mem(image, size, &opts) : NULL;
 	free(image);
-	if (!h->object || (opts.btf_custom_path && excerpt_write(types, hooks_kernel(h)->btf,
-								 bpf_object__btf(h->object)) < 0))
+	if (!h->object || (opts.btf_custom_path &&
+			   excerpt_write(types, hooks_kernel(h), bpf_object__btf(h->object)) < 0))
 		return explain_refusal(h, errno);
 	bpf_object__for_each_program(program, h->object)
 		bpf_program__set_autoload(program, false);

@@ -257,7 +257,7 @@ int calls_find(const char *name)
 const char *calls_aliases(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
-		if (streq(aliases[i].name, name))
+		if (aliases[i].name[0] == name[0] && streq(aliases[i].name, name))
 			return aliases[i].aliases;
 	return NULL;
 }

@@ -199,10 +199,7 @@ static const char *judge_helper(struct crash *c, const char *pattern, bool is_so
 
 static bool has_core_sockets(struct kernel *k)
 {
-	struct diag ignored = { 0 };
-	const struct btf *btf = kernel_btf(k, &ignored);
-
-	return btf && btf__find_by_name_kind(btf, "coredump_type_t", BTF_KIND_ENUM) > 0;
+	return kernel_type(k, "coredump_type_t", BTF_KIND_ENUM);
 }
 
 void crash_judge(struct crash *c, struct kernel *k)

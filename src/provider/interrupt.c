@@ -39,7 +39,7 @@ int interrupt_configure(struct hooks *h, struct diag *d)
 	if (!btf)
 		return -1;
 
-	int section = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+	int section = kernel_type(hooks_kernel(h), ".data..percpu", BTF_KIND_DATASEC);
 	const struct btf_var_secinfo *queue = variable(btf, section, "runqueues");
 	const struct btf_var_secinfo *count = variable(btf, section, "__preempt_count");
 	const struct btf_var_secinfo *timers = variable(btf, section, "timer_bases");

@@ -179,10 +179,7 @@ static int list(struct listing *l, struct diag *d)
 
 static bool attaches_in_bulk(struct hooks *h)
 {
-	struct diag ignored = { 0 };
-	const struct btf *btf = kernel_btf(hooks_kernel(h), &ignored);
-
-	return btf && btf__find_by_name_kind(btf, "bpf_uprobe_multi_link", BTF_KIND_STRUCT) > 0;
+	return kernel_type(hooks_kernel(h), "bpf_uprobe_multi_link", BTF_KIND_STRUCT);
 }
 
 /* The type of perf event, or 0. */

@@ -1,5 +1,6 @@
 #include "system/kernel.h"
 
+#include "system/errand.h"
 #include "system/file.h"
 
 #include <bpf/bpf.h>
@@ -36,10 +37,73 @@ static struct btf *read_btf(void)
 	return btf;
 }
 
+static uint32_t slot_of(const struct kernel *k, const char *name, size_t length)
+{
+	uint32_t hash = 0;
+
+	while (length--)
+		hash = hash * 31 + (unsigned char)*name++;
+	return hash * 0x9e3779b1U % k->index_size;
+}
+
+/* Functions are most of the types, and are seldom asked for. */
+static bool is_indexed(const struct btf_type *t)
+{
+	return t->name_off && (btf_is_composite(t) || btf_is_any_enum(t) || btf_is_typedef(t) ||
+			       btf_is_datasec(t));
+}
+
+static void make_index(struct kernel *k)
+{
+	uint32_t count = btf__type_cnt(k->btf);
+
+	k->index_size = 1;
+	for (uint32_t id = 1; id < count; id++)
+		k->index_size += 2 * is_indexed(btf__type_by_id(k->btf, id));
+	k->index = xcalloc(k->index_size, sizeof(*k->index));
+	for (uint32_t id = 1; id < count; id++) {
+		const struct btf_type *t = btf__type_by_id(k->btf, id);
+
+		if (!is_indexed(t))
+			continue;
+
+		const char *name = btf__name_by_offset(k->btf, t->name_off);
+		uint32_t slot = slot_of(k, name, strlen(name));
+
+		while (k->index[slot])
+			slot = (slot + 1) % k->index_size;
+		k->index[slot] = id;
+	}
+}
+
+static void *read_types(void *kernel)
+{
+	struct kernel *k = kernel;
+
+	k->btf = read_btf();
+	if (k->btf)
+		make_index(k);
+	return NULL;
+}
+
+void kernel_read_ahead(struct kernel *k)
+{
+	if (!k->is_reading && !k->btf)
+		k->is_reading = thread_start(&k->reader, read_types, k);
+}
+
+static void await_reader(struct kernel *k)
+{
+	if (k->is_reading)
+		pthread_join(k->reader, NULL);
+	k->is_reading = false;
+}
+
 const struct btf *kernel_btf(struct kernel *k, struct diag *d)
 {
+	await_reader(k);
 	if (!k->btf)
-		k->btf = read_btf();
+		read_types(k);
 	if (!k->btf)
 		diag_set(d, false,
 			 "cannot read the kernel's type information (BTF) from " BTF_PATH
@@ -77,6 +141,7 @@ const struct btf *kernel_module_btf(struct kernel *k, struct kernel_module *m)
 	char path[sizeof(BTF_DIRECTORY) + NAME_MAX];
 
 	snprintf(path, sizeof(path), BTF_DIRECTORY "%s", m->name);
+	await_reader(k);
 	if (!m->btf && k->btf)
 		m->btf = btf__parse_raw_split(path, k->btf);
 	return m->btf;
@@ -103,46 +168,72 @@ int kernel_module_fd(struct kernel_module *m)
 
 void kernel_free(struct kernel *k)
 {
+	await_reader(k);
 	for (struct kernel_module *m; (m = k->modules); free(m)) {
 		k->modules = m->next;
 		btf__free(m->btf);
 		if (m->fd >= 0)
 			close(m->fd);
 	}
-	k->has_listed_modules = false;
 	btf__free(k->btf);
-	k->btf = NULL;
+	free(k->index);
+	*k = (struct kernel){ 0 };
 }
 
-static int find(struct kernel *k, const char *prefix, const char *name, unsigned kind)
+static bool has_types(struct kernel *k)
 {
 	struct diag ignored = { 0 };
-	char whole[256];
 
-	if (!kernel_btf(k, &ignored))
+	return kernel_btf(k, &ignored);
+}
+
+uint32_t kernel_next_named(struct kernel *k, const char *name, size_t length, uint32_t after)
+{
+	if (!has_types(k))
 		return 0;
-	snprintf(whole, sizeof(whole), "%s%s", prefix, name);
 
-	int id = btf__find_by_name_kind(k->btf, whole, kind);
+	/* Those of one name lie in the order of their ids. */
+	for (uint32_t slot = slot_of(k, name, length), id; (id = k->index[slot]);
+	     slot = (slot + 1) % k->index_size) {
+		const char *own =
+			btf__name_by_offset(k->btf, btf__type_by_id(k->btf, id)->name_off);
 
-	return MAX(id, 0);
+		if (id > after && !strncmp(own, name, length) && !own[length])
+			return id;
+	}
+	return 0;
+}
+
+int kernel_type(struct kernel *k, const char *name, unsigned kind)
+{
+	uint32_t id = 0;
+
+	do
+		id = kernel_next_named(k, name, strlen(name), id);
+	while (id && btf_kind(btf__type_by_id(k->btf, id)) != kind);
+	return (int)id;
 }
 
 int kernel_tracepoint(struct kernel *k, const char *name)
 {
-	return find(k, "btf_trace_", name, BTF_KIND_TYPEDEF);
+	char whole[256];
+
+	snprintf(whole, sizeof(whole), "btf_trace_%s", name);
+	return kernel_type(k, whole, BTF_KIND_TYPEDEF);
 }
 
 int kernel_function(struct kernel *k, const char *name)
 {
-	return find(k, "", name, BTF_KIND_FUNC);
+	int id = has_types(k) ? btf__find_by_name_kind(k->btf, name, BTF_KIND_FUNC) : 0;
+
+	return MAX(id, 0);
 }
 
 bool kernel_constant(struct kernel *k, const char *name, int64_t *value)
 {
-	struct diag ignored = { 0 };
+	uint32_t count = has_types(k) ? btf__type_cnt(k->btf) : 0;
 
-	for (uint32_t id = 1; kernel_btf(k, &ignored) && id < btf__type_cnt(k->btf); id++) {
+	for (uint32_t id = 1; id < count; id++) {
 		const struct btf_type *t = btf__type_by_id(k->btf, id);
 
 		for (int i = 0; btf_is_enum(t) && i < btf_vlen(t); i++) {

@@ -3,6 +3,8 @@
 
 #include "base/diag.h"
 
+#include <pthread.h>
+
 struct kernel_module {
 	struct kernel_module *next;
 	struct btf *btf;
@@ -13,9 +15,14 @@ struct kernel_module {
 /* Start with a zeroed one. The types are read when first asked for. */
 struct kernel {
 	struct btf *btf;
+	uint32_t *index, index_size; /* ids, by the hash of their names */
 	struct kernel_module *modules;
-	bool has_listed_modules;
+	pthread_t reader;
+	bool is_reading, has_listed_modules;
 };
+
+/* Has another CPU read the types meanwhile. A child that is forked then must not use them. */
+void kernel_read_ahead(struct kernel *k);
 
 const struct btf *kernel_btf(struct kernel *k, struct diag *d);
 void kernel_free(struct kernel *k);
@@ -32,6 +39,10 @@ int kernel_module_fd(struct kernel_module *m);
 /* BTF ids, or 0 for what the kernel lacks. */
 int kernel_tracepoint(struct kernel *k, const char *name);
 int kernel_function(struct kernel *k, const char *name);
+int kernel_type(struct kernel *k, const char *name, unsigned kind); /* as the next finds */
+
+/* The next structure, union, enumeration, typedef or section of this name; start `after` 0. */
+uint32_t kernel_next_named(struct kernel *k, const char *name, size_t length, uint32_t after);
 
 /* The value of an enumerator, also of one whose enum has no name. */
 bool kernel_constant(struct kernel *k, const char *name, int64_t *value);
