@@ -63,14 +63,17 @@ static int create(struct tracer *t, const char *name, struct shape s, struct dia
 	return 0;
 }
 
-/* A script that only aggregates sends nothing, unless stacks are among its keys. */
-static bool uses_ring(const struct program *p)
+/* Whether the shared ring is used, or else a provider's own. A script that only aggregates sends
+ * nothing, unless stacks are among its keys. */
+static bool uses_ring(const struct program *p, bool shared)
 {
 	vec_each(class, &p->classes) {
-		if ((*class)->probes.at[0]->owner->message)
+		const struct probe *first = (*class)->probes.at[0];
+
+		if (shared && first->owner->message)
 			return true;
 		vec_each(c, &(*class)->clauses)
-			if ((*c)->prints)
+			if ((*c)->prints && shared == !(first->flags & PROBE_OWN_RING))
 				return true;
 	}
 	return p->names_user_code || p->takes_kernel_stacks;
@@ -79,15 +82,17 @@ static bool uses_ring(const struct program *p)
 static int create_shared(struct tracer *t, struct diag *d)
 {
 	struct dw_config *c = &t->config;
+	bool is_used = uses_ring(t->program, true);
 
 	c->frames = 2 * (uint32_t)libbpf_num_possible_cpus() + SPARE_FRAMES;
 	if (!c->ring_size)
-		c->ring_size = uses_ring(t->program) ? RING_SIZE : DW_LEAST_RING_SIZE;
+		c->ring_size =
+			is_used || uses_ring(t->program, false) ? RING_SIZE : DW_LEAST_RING_SIZE;
 	c->wake_level = c->ring_size / 8;
 
 	const struct shape shapes[SHARED_MAPS] = {
 		{ BPF_MAP_TYPE_ARRAY, 4, sizeof(struct dw_state), 1, BPF_F_MMAPABLE },
-		{ BPF_MAP_TYPE_RINGBUF, 0, 0, c->ring_size, 0 },
+		{ BPF_MAP_TYPE_RINGBUF, 0, 0, is_used ? c->ring_size : DW_LEAST_RING_SIZE, 0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames,
 		  0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? DW_MARK_WORDS * 8 : 8, 1, 0 },
