@@ -63,6 +63,7 @@ sources = files(
   'd/parse_expression.c',
   'd/parse_report.c',
   'd/parse_type.c',
+  'd/predict.c',
   'd/program.c',
   'd/refused.c',
   'd/source.c',

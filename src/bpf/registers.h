@@ -32,6 +32,7 @@ struct pt_regs___arm64 {
 #define DW_ARM64_INSTRUCTION 4
 #define DW_ARM64_MODE32 0x10
 #define DW_ARM64_REGISTER_ARGS 8
+#define DW_CALL_ARGS 6
 
 DW_INLINE bool dw_is_compat(struct task_struct *task)
 {
@@ -106,37 +107,42 @@ DW_INLINE __u64 dw_user_word(struct pt_regs *regs)
 }
 
 /* The result takes the place of the first argument, so the kernel keeps a copy of that. */
-DW_INLINE __u64 dw_arm64_register_arg(__u64 address, __u64 n)
+DW_INLINE __u64 dw_arm64_arg_offset(__u64 n)
 {
 	if (!n)
-		return dw_read64(address + bpf_core_field_offset(struct pt_regs___arm64, orig_x0));
-	address += bpf_core_field_offset(struct pt_regs___arm64, regs);
-	return n < 6 ? dw_read64(address + n * sizeof(__u64)) : 0;
+		return bpf_core_field_offset(struct pt_regs___arm64, orig_x0);
+	return bpf_core_field_offset(struct pt_regs___arm64, regs) + n * sizeof(__u64);
+}
+
+#define DW_OFFSET(name) bpf_core_field_offset(struct pt_regs, name)
+
+DW_INLINE __u64 dw_x86_arg_offset(__u64 n, bool compat)
+{
+	switch (n) {
+	case 0:
+		return compat ? DW_OFFSET(bx) : DW_OFFSET(di);
+	case 1:
+		return compat ? DW_OFFSET(cx) : DW_OFFSET(si);
+	case 2:
+		return DW_OFFSET(dx);
+	case 3:
+		return compat ? DW_OFFSET(si) : DW_OFFSET(r10);
+	case 4:
+		return compat ? DW_OFFSET(di) : DW_OFFSET(r8);
+	default:
+		return compat ? DW_OFFSET(bp) : DW_OFFSET(r9);
+	}
 }
 
 /* Argument `n`, from 0, of the call whose registers are at `address`. */
 DW_ROUTINE long dw_register_arg(__u64 address, __u64 n, __u64 compat)
 {
-	struct pt_regs *r = (struct pt_regs *)address;
-
-	if (DW_ARM64)
-		return (long)(dw_arm64_register_arg(address, n) & (compat ? ~0U : ~0ULL));
-	switch (n) {
-	case 0:
-		return compat ? (__u32)BPF_CORE_READ(r, bx) : BPF_CORE_READ(r, di);
-	case 1:
-		return compat ? (__u32)BPF_CORE_READ(r, cx) : BPF_CORE_READ(r, si);
-	case 2:
-		return compat ? (__u32)BPF_CORE_READ(r, dx) : BPF_CORE_READ(r, dx);
-	case 3:
-		return compat ? (__u32)BPF_CORE_READ(r, si) : BPF_CORE_READ(r, r10);
-	case 4:
-		return compat ? (__u32)BPF_CORE_READ(r, di) : BPF_CORE_READ(r, r8);
-	case 5:
-		return compat ? (__u32)BPF_CORE_READ(r, bp) : BPF_CORE_READ(r, r9);
-	default:
+	if (n >= DW_CALL_ARGS)
 		return 0;
-	}
+
+	__u64 offset = DW_ARM64 ? dw_arm64_arg_offset(n) : dw_x86_arg_offset(n, compat);
+
+	return (long)(dw_read64(address + offset) & (compat ? ~0U : ~0ULL));
 }
 
 /* At a function's first instruction: its first DW_FIRE_ARGS integer arguments. */

@@ -103,6 +103,8 @@ DW_ROUTINE long dw_strcmp(struct dw_str *a, struct dw_str *b)
 {
 	if (!a || !b)
 		return 0;
+	if (a->b[0] != b->b[0] || !a->b[0]) /* as is usual, and far cheaper than a loop */
+		return (unsigned char)a->b[0] - (unsigned char)b->b[0];
 
 	struct dw_compare c = { (unsigned char *)a->b, (unsigned char *)b->b };
 

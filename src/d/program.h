@@ -147,3 +147,6 @@ void program_free(struct program *p);
 const struct decl *program_option(const struct program *p, const char *name);
 
 const struct probe *class_probe(const struct class *c, unsigned id);
+
+/* Whether it is certain that no clause runs while errno is 0. */
+bool class_needs_error(const struct class *c);

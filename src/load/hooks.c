@@ -60,14 +60,26 @@ bool hooks_reads(const struct hooks *h, const char *value)
 	return hooks_reads_at(h, value, ~0U);
 }
 
+static bool fires_at(const struct hooks *h, const struct class *c, unsigned sites)
+{
+	return c->probes.at[0]->owner == h->provider && c->probes.at[0]->sites & sites;
+}
+
 bool hooks_reads_at(const struct hooks *h, const char *value, unsigned sites)
 {
 	vec_each(c, &h->tracer->program->classes)
 		vec_each(name, &(*c)->values_read)
-			if ((*c)->probes.at[0]->owner == h->provider &&
-			    (*c)->probes.at[0]->sites & sites && streq(*name, value))
+			if (fires_at(h, *c, sites) && streq(*name, value))
 				return true;
 	return false;
+}
+
+bool hooks_needs_error(const struct hooks *h, unsigned sites)
+{
+	vec_each(c, &h->tracer->program->classes)
+		if (fires_at(h, *c, sites) && !class_needs_error(*c))
+			return false;
+	return true;
 }
 
 struct kernel *hooks_kernel(struct hooks *h)

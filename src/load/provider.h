@@ -63,6 +63,7 @@ bool hooks_enabled(const struct hooks *h, unsigned id);
 bool hooks_wants_site(const struct hooks *h, unsigned sites);
 bool hooks_reads(const struct hooks *h, const char *value);
 bool hooks_reads_at(const struct hooks *h, const char *value, unsigned sites);
+bool hooks_needs_error(const struct hooks *h, unsigned sites); /* no clause there runs without */
 
 /* Loads and attaches this program, with the clauses of the probes at these sites: none if 0. It
  * goes where its DW_HOOK() says, or to the tracepoint or function `target`. */

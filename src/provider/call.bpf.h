@@ -149,6 +149,12 @@ DW_ROUTINE long dw_call_in_progress(struct dw_fire *fire)
 	return number >= 0;
 }
 
+/* False only of a call that has succeeded, whatever its ABI. */
+DW_INLINE bool dw_call_may_have_failed(long result)
+{
+	return (__u32)result >= (__u32)-DW_MAX_ERRNO;
+}
+
 DW_INLINE bool dw_is_restart(long result)
 {
 	return result <= -DW_ERESTARTSYS && result >= -DW_ERESTART_RESTARTBLOCK && result != -515;
@@ -200,7 +206,7 @@ DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
 	if ((call & DW_CALL_ID) == dw_calls.sigreturn)
 		return true;
 	if (call & DW_CALL_COMPAT)
-		result = (__u32)result >= (__u32)-DW_MAX_ERRNO ? (long)(int)result : (__u32)result;
+		result = dw_call_may_have_failed(result) ? (long)(int)result : (__u32)result;
 	if (result >= 0 || result < -DW_MAX_ERRNO) {
 		fire->arg[DW_ARG_RESULT] = result;
 		return true;

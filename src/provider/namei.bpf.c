@@ -6,6 +6,8 @@
 #define IORING_OP_OPENAT2 28
 #define MAX_REQUESTS 8192
 
+DW_SETTINGS(bool, only_failures);
+
 struct task_io_accounting {
 	__u64 syscr;
 } CORE;
@@ -104,6 +106,18 @@ DW_ROUTINE long lookup_path(struct dw_fire *fire, struct dw_str *out, __u64 whic
 	return dw_append(out, 0, fire->arg[NAMEI_ARG_REQUEST] + offsetof(struct request, path), 0);
 }
 
+DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
+{
+	struct dw_call_span s = {};
+	char first = '\0';
+
+	if (fire && fire->arg[NAMEI_ARG_REQUEST] && !which)
+		first = (char)request_member(fire, offsetof(struct request, path));
+	else if (dw_call_find_path(fire, &s, which))
+		bpf_probe_read_user(&first, 1, (void *)s.address);
+	return first && first != '/';
+}
+
 /* The directory that a relative path starts from; "" for any other. */
 DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 which)
 {
@@ -114,9 +128,9 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 	const volatile struct dw_call *c = dw_call_of(call);
 	__u64 n = c->dirfd[which & 1];
 
-	if (lookup_path(fire, out, which) < 0 || !out->b[0] || out->b[0] == '/' ||
-	    (c->flags & DW_CALL_TEXT && !which))
-		return dw_add(out, 0, "");
+	out->b[0] = '\0';
+	if (!is_relative(fire, which) || (c->flags & DW_CALL_TEXT && !which))
+		return 0;
 	if (fire->arg[NAMEI_ARG_REQUEST])
 		return dw_dentry_name(out, request_member(fire, offsetof(struct request, base.mnt)),
 				      request_member(fire, offsetof(struct request, base.dentry)),
@@ -128,7 +142,7 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 	struct note *note = note_of(bpf_get_current_task_btf(), false);
 
 	if (!note || !note->cwd.mnt)
-		return dw_add(out, 0, "");
+		return 0;
 	return dw_dentry_name(out, note->cwd.mnt, note->cwd.dentry, fire->actor);
 }
 
@@ -229,6 +243,9 @@ static __always_inline void returned(void *ctx, struct dw_fire *fire, struct tas
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 {
+	if (only_failures && !dw_call_may_have_failed((long)ctx[1]))
+		return 0;
+
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify_return(task, regs, (long)ctx[1]);

@@ -39,7 +39,9 @@ static int choose(struct hooks *h, struct diag *d)
 	struct kernel *k = hooks_kernel(h);
 	const char *submit = kernel_tracepoint(k, "io_uring_submit_req") ? "io_uring_submit_req"
 									 : "io_uring_submit_sqe";
+	bool only_failures = !hooks_wants_site(h, AT_ENTRY) && hooks_needs_error(h, AT_RETURN);
 
+	hooks_configure(h, "only_failures", &only_failures, sizeof(only_failures));
 	calls_configure(h, true);
 	hooks_use(h, "on_return", AT_ENTRY | AT_RETURN);
 	hooks_use(h, "on_handler", AT_ENTRY | AT_RETURN);

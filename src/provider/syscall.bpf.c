@@ -231,6 +231,9 @@ DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 {
+	if (settings.only_failures && !dw_call_may_have_failed((long)ctx[1]))
+		return 0;
+
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify_return(task, regs, (long)ctx[1]);

@@ -92,6 +92,7 @@ static int choose(struct hooks *h, struct diag *d)
 {
 	const struct dw_calls *calls = calls_table();
 	struct syscall_settings settings = {
+		.only_failures = hooks_needs_error(h, AT_RETURN),
 		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) &&
 				hooks_reads(h, "callfile"),
 		.checks_files = hooks_reads_at(h, "callfile", AT_RETURN),
@@ -112,7 +113,7 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_return", AT_RETURN);
 		hooks_use(h, "on_handler", AT_RETURN);
 	}
-	if (hooks_wants_site(h, AT_ENTRY) || settings.names_closed)
+	if (hooks_wants_site(h, AT_ENTRY) || (settings.names_closed && !hooks_config(h)->thrift))
 		hooks_use(h, "on_entry", AT_ENTRY);
 	return 0;
 }

@@ -57,6 +57,41 @@ TEST(options_become_d)
 	}
 }
 
+TEST(a_hook_skips_successes_only_if_no_clause_could_want_them)
+{
+	static const struct {
+		const char *clauses;
+		bool needs_error;
+	} rows[] = {
+		{ "/errno/ { x++; }", true },
+		{ "/errno > 0 && pid/ { x++; }", true },
+		{ "/errno == EPERM || (long)errno == EACCES/ { x++; }", true },
+		{ "/errno != 0/ { x++; } syscall::read:return /2 == errno/ { x++; }", true },
+		{ "{ x++; }", false },
+		{ "/errno >= 0/ { x++; }", false },
+		{ "/!errno/ { x++; }", false },
+		{ "/errno != EPERM/ { x++; }", false },
+		{ "/errno || pid/ { x++; }", false },
+		{ "/x++ && errno/ { x++; }", false },
+		{ "/errno + 1/ { x++; }", false },
+		{ "/arg0/ { x++; }", false },
+		{ "/errno/ { x++; } syscall::read:return { x++; }", false },
+	};
+
+	each_row(row, rows) {
+		CLEANUP(job_free) struct job j = { 0 };
+
+		job_init(&j);
+
+		const char *text =
+			arena_printf(&j.arena, "int x; syscall::read:return %s", row->clauses);
+
+		j.request.script = source_new(&j.arena, "t.d", text, strlen(text), &why);
+		assert_int_equal(job_compile(&j, 0, &why), 0);
+		assert_int_equal(class_needs_error(j.program.classes.at[0]), row->needs_error);
+	}
+}
+
 TEST(misplaced_words_are_explained)
 {
 	static const struct {
