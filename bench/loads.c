@@ -172,6 +172,43 @@ WORKLOAD(stream)
 	measure(pass_on, args[0], FASTEST);
 }
 
+static double written_by(const char *pid)
+{
+	char path[64], line[128];
+	double bytes = 0;
+
+	snprintf(path, sizeof(path), "/proc/%s/io", pid);
+
+	FILE *file = fopen(path, "r");
+
+	must(file ? 0 : -1);
+	while (fgets(line, sizeof(line), file))
+		if (!strncmp(line, "wchar:", 6))
+			bytes = strtod(line + 6, NULL);
+	fclose(file);
+	return bytes;
+}
+
+/* pace PID: the kilobytes a second that a server writes, in the best tenth of 40 short chunks. */
+WORKLOAD(pace)
+{
+	double rates[40], bytes = written_by(args[0]);
+	long long time = clock_ns();
+	size_t count = sizeof(rates) / sizeof(*rates);
+
+	for (size_t i = 0; i < count; i++) {
+		double before = bytes;
+		long long then = time;
+
+		usleep(20000);
+		bytes = written_by(args[0]);
+		time = clock_ns();
+		rates[i] = (bytes - before) * 1e6 / (double)(time - then);
+	}
+	qsort(rates, count, sizeof(*rates), by_size);
+	printf("%.1f\n", rates[count - count / 10]);
+}
+
 /* elapsed COMMAND...: prints its milliseconds from start to exit. */
 WORKLOAD(elapsed)
 {

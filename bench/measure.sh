@@ -66,14 +66,32 @@ cpu_ns() {
 	cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f\n", sum }'
 }
 
-# Peak resident memory plus the kernel's maps and programs, in MB. A ring is mapped twice over,
-# and so is counted up to three times.
+# Resident memory plus the kernel's maps and programs, in MB. A BPF ring is among the maps, so its
+# pages, which the reader maps twice, do not count as resident too.
 memory_mb() {
-	cat "/proc/$1/status" "/proc/$1"/fdinfo/* | awk '
-		$1 == "VmHWM:" { bytes += $2 * 1024 }
+	cat "/proc/$1/status" "/proc/$1/smaps" "/proc/$1"/fdinfo/* 2>/dev/null | awk '
+		$1 == "VmRSS:" { resident = $2 }
+		/^[0-9a-f]+-/ { is_map = /bpf-map/ }
+		$1 == "Rss:" && is_map && $2 > 64 { rings += $2 }
 		$1 == "memlock:" { size = $2 }
-		$1 == "map_id:" || $1 == "prog_id:" { if (!seen[$0]++) bytes += size; size = 0 }
-		END { printf "%.1f\n", bytes / 1048576 }'
+		$1 == "map_id:" || $1 == "prog_id:" { if (!seen[$0]++) kernel += size; size = 0 }
+		END { printf "%.1f\n", (resident - rings) / 1024 + kernel / 1048576 }'
+}
+
+# peak_mb COMMAND...: the most that a tracer has, until it has been ready for a while. It runs for
+# a millisecond at a time, and is held still for each look.
+peak_mb() {
+	local looks=200
+	[ -p silence ] || mkfifo silence
+	env --default-signal=INT "$@" >tracer.out 2>&1 &
+	tracer=$!
+	while [ $looks -gt 0 ] && kill -STOP "$tracer"; do
+		memory_mb "$tracer"
+		! grep -q 'INFO Watching\|^Attaching' tracer.out || looks=$((looks - 1))
+		kill -CONT "$tracer"
+		read -r -t 0.001 <>silence || :
+	done | sort -g | tail -n 1
+	stop_tracer
 }
 
 calculate() {
