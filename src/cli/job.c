@@ -137,7 +137,7 @@ int command_compile(struct job *j, struct diag *d)
 	if (privileges_missing(tracer_needs(&j->program)))
 		return 0;
 
-	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, d);
+	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, KEEP_TYPES, d);
 
 	tracer_free(t);
 	return t ? 0 : -1;

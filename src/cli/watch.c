@@ -189,11 +189,10 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	config->marking = o->run || o->command || j->program.runs_commands;
 	config->filters |= o->run ? DW_FILTER_RUN : 0;
 
-	struct tracer *t = tracer_load(&j->program, config, &j->kernel, d);
+	struct tracer *t = tracer_load(&j->program, config, &j->kernel, FREE_TYPES, d);
 
 	if (!t)
 		return -1;
-	kernel_free(&j->kernel); /* 6 MB of types, which are read again if they are wanted */
 
 	struct output out = { &j->program,
 			      &j->filters,

@@ -237,8 +237,12 @@ static void epilogue(struct generator *g)
 
 	asm_mark(&g->as, g->finish);
 	asm_jump_if_number(&g->as, BPF_JEQ, REG_FRAME, 0, done);
+#ifdef __x86_64__ /* where no store overtakes what came before it */
+	asm_store_number(&g->as, 8, REG_FRAME, 0, 0);
+#else
 	asm_number(&g->as, R1, 0);
 	asm_insn(&g->as, BPF_STX | BPF_ATOMIC | BPF_DW, REG_FRAME, R1, 0, BPF_XCHG);
+#endif
 	asm_mark(&g->as, done);
 	asm_number(&g->as, R0, 0);
 	asm_insn(&g->as, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);

@@ -383,6 +383,9 @@ static int load(struct hooks *h, bool tracks_processes)
 	hooks_configure(h, "dw_config", c, sizeof(*c));
 	if ((h->provider->choose && h->provider->choose(h, h->diag) < 0) || diag_failed(h->diag))
 		return -1;
+	/* Before the provider's maps are made, so that the two never take up memory together. */
+	if (h->tracer->types_fate == FREE_TYPES && h->config.provider + 1 == h->tracer->hooks.count)
+		kernel_free_types(hooks_kernel(h));
 
 	int error = verify_await(h, -bpf_object__load(h->object));
 

@@ -54,6 +54,7 @@ struct tracer {
 	struct arena arena;
 	const struct program *program;
 	struct kernel *kernel;
+	enum types_fate types_fate;
 	struct dw_config config;
 	VEC(struct hooks *) hooks;
 	struct hooks *keeper; /* whose object keeps track of processes and cgroups */

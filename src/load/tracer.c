@@ -122,12 +122,13 @@ static int load_all(struct tracer *t, struct diag *d)
 }
 
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
-			   struct kernel *k, struct diag *d)
+			   struct kernel *k, enum types_fate fate, struct diag *d)
 {
 	struct tracer *t = xcalloc(1, sizeof(*t));
 
 	t->program = p;
 	t->kernel = k;
+	t->types_fate = fate;
 	t->config = *config;
 	if (load_all(t, d) == 0)
 		return t;

@@ -9,9 +9,14 @@ struct tracer;
 /* Call this first: libbpf would otherwise write to stderr. */
 void hooks_silence_libbpf(void);
 
+enum types_fate {
+	KEEP_TYPES,
+	FREE_TYPES, /* the kernel's, as soon as loading can do without them */
+};
+
 /* Loads and attaches nothing. `config` holds the user's settings; the rest is filled in here. */
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
-			   struct kernel *k, struct diag *d);
+			   struct kernel *k, enum types_fate fate, struct diag *d);
 void tracer_free(struct tracer *t);
 
 /* In this order. Probes fire from tracer_start() to tracer_stop(); END fires in tracer_finish(). */

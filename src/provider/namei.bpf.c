@@ -176,7 +176,9 @@ static __always_inline __u64 reads_of(struct task_struct *task)
 
 static __always_inline bool needs_note(__u64 call)
 {
-	return dw_call_of(call)->flags & DW_CALL_EXEC || (call & DW_CALL_ID) == dw_calls.chdir;
+	call &= DW_CALL_ID;
+	return call == dw_calls.execve || call == dw_calls.execveat ||
+	       (call == dw_calls.chdir && !only_failures);
 }
 
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
@@ -186,14 +188,12 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
 	struct note *note;
 
-	if (!dw_call_of(call)->path[0])
-		return 0;
 	if (needs_note(call) && (note = note_of(task, true))) {
 		note->cwd.mnt = dw_address(task->fs->pwd.mnt);
 		note->cwd.dentry = dw_address(task->fs->pwd.dentry);
 		note->reads = reads_of(task);
 	}
-	if (!dw_enabled(NAMEI_ENTRY))
+	if (!dw_enabled(NAMEI_ENTRY) || !dw_call_of(call)->path[0])
 		return 0;
 
 	struct dw_fire fire = { .probe = NAMEI_ENTRY };

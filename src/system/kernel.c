@@ -166,18 +166,28 @@ int kernel_module_fd(struct kernel_module *m)
 	return m->fd;
 }
 
-void kernel_free(struct kernel *k)
+void kernel_free_types(struct kernel *k)
 {
 	await_reader(k);
-	for (struct kernel_module *m; (m = k->modules); free(m)) {
-		k->modules = m->next;
+	for (struct kernel_module *m = k->modules; m; m = m->next) {
 		btf__free(m->btf);
-		if (m->fd >= 0)
-			close(m->fd);
+		m->btf = NULL;
 	}
 	btf__free(k->btf);
 	free(k->index);
-	*k = (struct kernel){ 0 };
+	k->btf = NULL;
+	k->index = NULL;
+}
+
+void kernel_free(struct kernel *k)
+{
+	kernel_free_types(k);
+	for (struct kernel_module *m; (m = k->modules); free(m)) {
+		k->modules = m->next;
+		if (m->fd >= 0)
+			close(m->fd);
+	}
+	k->has_listed_modules = false;
 }
 
 static bool has_types(struct kernel *k)

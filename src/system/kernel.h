@@ -25,6 +25,7 @@ struct kernel {
 void kernel_read_ahead(struct kernel *k);
 
 const struct btf *kernel_btf(struct kernel *k, struct diag *d);
+void kernel_free_types(struct kernel *k); /* 6 MB, which are read again if they are wanted */
 void kernel_free(struct kernel *k);
 
 /* The loaded modules that have type information. */
