@@ -8,6 +8,7 @@
 #define KALLSYMS "/proc/kallsyms"
 #define MAX_MODULES 4096
 #define PAGE 4096
+#define ADDRESS_DIGITS 16
 #define LONGEST_SYMBOL (1 << 20) /* outside the kernel's image, a wider gap is not one symbol */
 
 struct entry {
@@ -57,30 +58,43 @@ static bool is_clutter(const char *name)
 						"__crc_", "__initcall_", "__UNIQUE_ID" };
 
 	for (size_t i = 0; name[0] == '_' && name[1] == '_' && i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(name, prefixes[i]))
+		if (name[2] == prefixes[i][2] && starts_with(name, prefixes[i]))
 			return true;
 	return false;
 }
 
-/* "ffffffffc0a01230 t ext4_sync_file\t[ext4]\n" */
-static void add_line(char *line)
+/* The kernel always prints this many, and strtoull() would take a tenth of the time to start. */
+static uint64_t parse_address(const char *digits)
 {
-	char *at;
-	struct entry e = { strtoull(line, &at, 16) };
+	uint64_t address = 0;
 
-	if ((int64_t)e.start >= 0 || strlen(at) < 5 || is_clutter(at + 3))
+	for (int i = 0; i < ADDRESS_DIGITS; i++)
+		address = address << 4 | (uint64_t)((digits[i] & 15) + 9 * (digits[i] >> 6));
+	return address;
+}
+
+/* "ffffffffc0a01230 t ext4_sync_file\t[ext4]\n" */
+static void add_line(char *line, size_t length)
+{
+	char *type = line + ADDRESS_DIGITS + 1, *name = type + 2, *end = line + length - 1;
+
+	if (end <= name || is_clutter(name))
 		return;
 
-	char *name = at + 3, *end = name + strcspn(name, "\t\n");
+	struct entry e = { parse_address(line) };
+	char *module = end[-1] == ']' ? strchr(name, '\t') : NULL;
 
-	if (*end == '\t' && end[1] == '[') {
-		end[strcspn(end, "]")] = '\0';
-		e.module = module_number(end + 2);
+	if ((int64_t)e.start >= 0)
+		return;
+	if (module) {
+		end[-1] = '\0';
+		e.module = module_number(module + 2);
+		end = module;
 	} else {
 		table.image_end = MAX(table.image_end, e.start);
 	}
 	*end = '\0';
-	e.is_code = strchr("tTwW", at[1]) != NULL;
+	e.is_code = (*type | ' ') == 't' || (*type | ' ') == 'w';
 	e.name = keep_name(name);
 	buf_add(&table.entries, &e, sizeof(e));
 	table.count++;
@@ -127,7 +141,7 @@ static void read_table(void)
 		return;
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	while (fgets_unlocked(line, sizeof(line), file))
-		add_line(line);
+		add_line(line, strlen(line));
 	fclose(file);
 
 	/* The image comes sorted, and below the modules. */
@@ -226,7 +240,9 @@ bool symbol_named(const char *name, struct symbol *out)
 {
 	need_table();
 	for (size_t i = 0; i < table.count; i++) {
-		if (streq(table.names.data + entry(i)->name, name)) {
+		const char *own = table.names.data + entry(i)->name;
+
+		if (own[0] == name[0] && streq(own, name)) {
 			describe(i, out);
 			return true;
 		}
