@@ -7,9 +7,11 @@
 #define DW_STR_MAX 4104	  /* room for that, its mark and its NUL */
 #define DW_NAME_MAX 16
 #define DW_FIRE_ARGS 10
-#define DW_MAX_PROBES 8192 /* enabled per provider */
-#define DW_COPY_MARK                                                                               \
-	0x64776370 /* both halves of the constant that differs in each copy of a hook */
+#define DW_MAX_PROBES 8192	  /* enabled per provider */
+#define DW_LICENCE "Dual BSD/GPL" /* the kernel's helpers for tracing ask for one like this */
+
+/* Both halves of the constant that differs in each copy of a hook. */
+#define DW_COPY_MARK 0x64776370
 
 /* How a routine sees a string in the frame. It is larger than any string so that the verifier can
  * bound an offset plus a length. A routine may use all of its result's window as work space, and
@@ -108,8 +110,7 @@ struct dw_args {
 	char bytes[DW_ARGS_MAX];
 };
 
-/* As a D string it is followed by a struct dw_who, whose pid is 0 unless the text is only a name.
- */
+/* As a D string it is followed by a struct dw_who, with pid 0 unless the text is only a name. */
 #define DW_ARGS_WHO 2064
 #define DW_ARGS_STR_MAX (DW_ARGS_WHO + sizeof(struct dw_who))
 

@@ -25,8 +25,8 @@ struct dentry___union {
 	} d_u;
 } CORE;
 
-/* The last part of one of its paths, or "" if it has none in the cache. */
-DW_ROUTINE long dw_inode_basename(struct dw_str *out, __u64 inode)
+/* One of its dentries, or NULL if it has none in the cache. */
+DW_INLINE struct dentry *dw_dentry_of(__u64 inode)
 {
 	__u64 link = (__u64)BPF_CORE_READ((struct inode___aliases *)inode, i_dentry.first);
 	__u64 offset = bpf_core_field_exists(struct dentry___alias, d_alias)
@@ -34,7 +34,13 @@ DW_ROUTINE long dw_inode_basename(struct dw_str *out, __u64 inode)
 			       : bpf_core_field_offset(struct dentry___union, d_u.d_alias);
 	struct dentry *dentry = (struct dentry *)(link - offset);
 
-	if (!link || (__u64)BPF_CORE_READ(dentry, d_inode) != inode)
-		return dw_add(out, 0, "");
-	return dw_add(out, 0, BPF_CORE_READ(dentry, d_name.name));
+	return link && (__u64)BPF_CORE_READ(dentry, d_inode) == inode ? dentry : NULL;
+}
+
+/* The last part of one of its paths, or "". */
+DW_ROUTINE long dw_inode_basename(struct dw_str *out, __u64 inode)
+{
+	struct dentry *dentry = dw_dentry_of(inode);
+
+	return dentry ? dw_add(out, 0, BPF_CORE_READ(dentry, d_name.name)) : dw_add(out, 0, "");
 }

@@ -4,6 +4,7 @@
  * mappings itself, without a lock, and sends the list ahead of the first stack that needs it. */
 #pragma once
 
+#include "bpf/inode.h"
 #include "bpf/path.h"
 #include "bpf/record.h"
 #include "bpf/stack_abi.h"
@@ -46,25 +47,12 @@ struct timespec64___code {
 	long tv_nsec;
 } CORE;
 
-struct hlist_head___code {
-	struct hlist_node *first;
-} CORE;
-
 struct inode___code {
 	struct super_block___code *i_sb;
 	unsigned long i_ino;
 	long long i_size, i_mtime_sec;
 	__u32 i_mtime_nsec;
 	struct timespec64___code i_mtime, __i_mtime;
-	struct hlist_head___code i_dentry;
-} CORE;
-
-struct dentry___code {
-	union {
-		struct hlist_node___code {
-			void *next;
-		} d_alias;
-	} d_u;
 } CORE;
 
 /* What user space has been sent. One that is pushed out is only sent again. */
@@ -198,10 +186,8 @@ DW_INLINE __u64 dw_real_dentry(struct file *file, struct inode___code *inode)
 {
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 
-	if (bpf_core_field_exists(struct dentry___code, d_u.d_alias) &&
-	    (__u64)BPF_CORE_READ(dentry, d_inode) != (__u64)inode)
-		return (__u64)BPF_CORE_READ(inode, i_dentry.first) -
-		       bpf_core_field_offset(struct dentry___code, d_u.d_alias);
+	if ((__u64)BPF_CORE_READ(dentry, d_inode) != (__u64)inode)
+		dentry = dw_dentry_of((__u64)inode);
 	return (__u64)dentry;
 }
 

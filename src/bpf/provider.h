@@ -111,7 +111,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 		DW_ROUTINES(DW_KEEP)                                                               \
 		own_routines return 0;                                                             \
 	}                                                                                          \
-	char dw_license[] SEC("license") = "Dual BSD/GPL"
+	char dw_license[] SEC("license") = DW_LICENCE
 
 /* What generated code may call in any provider. */
 /* clang-format off */

@@ -151,8 +151,7 @@ DW_INLINE void dw_digest_copy(union dw_user_stack *u, struct mm_struct___code *m
 	bpf_loop(u->copy.head.size / sizeof(__u64), dw_sieve_step, &s, 0);
 }
 
-/* The chain of frame pointers is all there is for 32-bit code. It also tells a JIT's stacks apart.
- */
+/* The chain of frame pointers is all there is for 32-bit code, and tells a JIT's stacks apart. */
 DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 {
 	if (!u)

@@ -25,7 +25,7 @@ static int load(struct hooks *h, const struct copy *c, const struct linked *code
 		struct bpf_prog_load_opts *opts)
 {
 	return bpf_prog_load(c->btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_RAW_TRACEPOINT,
-			     h->provider->name, "Dual BSD/GPL", code->insns, code->count, opts);
+			     h->provider->name, DW_LICENCE, code->insns, code->count, opts);
 }
 
 /* The verifier looks at the function first. A refusal after that is a fault of the code. */

@@ -136,11 +136,9 @@ void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const ch
 	if (u.kind->type == BPF_PROG_TYPE_TRACING && !u.btf_id)
 		diag_set(h->diag, true,
 			 "this kernel has no %s '%s', which the %s probes need; boot one that has "
-			 "it, "
-			 "such as your distribution's own",
+			 "it, such as your distribution's own",
 			 u.kind->noun ? u.kind->noun : "iterator", u.target, h->provider->name);
-	/* With a target of its own, libbpf need not read the kernel's BTF. prepare_load() undoes
-	 * it. */
+	/* A target keeps libbpf from reading the kernel's BTF. prepare_load() undoes it. */
 	bpf_program__set_attach_target(u.program, INT_MAX, NULL);
 	bpf_program__set_autoload(u.program, true);
 	vec_push(&h->tracer->arena, &h->uses, u);

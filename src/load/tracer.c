@@ -63,8 +63,7 @@ static void route_faults(struct tracer *t)
 	}
 }
 
-/* Whether the failure in `d` can be borne: only a report needs the provider, and another is left.
- */
+/* Whether the failure in `d` can be borne: only a report needs the provider, and one is left. */
 static bool do_without(struct hooks *h, struct diag *d)
 {
 	struct tracer *t = h->tracer;

@@ -14,7 +14,7 @@ enum types_fate {
 	FREE_TYPES, /* the kernel's, as soon as loading can do without them */
 };
 
-/* Loads and attaches nothing. `config` holds the user's settings; the rest is filled in here. */
+/* Loads, but attaches nothing. `config` holds the user's settings; the rest is filled in here. */
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
 			   struct kernel *k, enum types_fate fate, struct diag *d);
 void tracer_free(struct tracer *t);

@@ -28,7 +28,7 @@ static void *load(void *verification)
 	struct verification *v = verification;
 
 	v->fd = bpf_prog_load(bpf_program__type(v->program), bpf_program__name(v->program),
-			      "Dual BSD/GPL", v->code.insns, v->code.count, &v->opts);
+			      DW_LICENCE, v->code.insns, v->code.count, &v->opts);
 	return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "system/kernel.h"
 
+#include "bpf/abi.h"
 #include "system/errand.h"
 #include "system/file.h"
 
@@ -274,7 +275,7 @@ bool kernel_allows_function_probes(struct kernel *k)
 						   { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, opts, .expected_attach_type = BPF_TRACE_FENTRY,
 		    .attach_btf_id = (uint32_t)kernel_function(k, "vfs_read"));
-	int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, "dw_try", "Dual BSD/GPL", nothing,
+	int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, "dw_try", DW_LICENCE, nothing,
 			       ARRAY_SIZE(nothing), &opts);
 
 	if (fd >= 0)
