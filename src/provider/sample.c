@@ -2,13 +2,29 @@
 #include "base/units.h"
 #include "provider/catalog.h"
 #include "provider/interrupt.h"
+#include "system/file.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define PREFIX "profile-"
 #define SHORTEST_PERIOD (NS_PER_SEC / 5000)
 #define MOST_RATES 8
+#define LOOK_EVERY NS_PER_SEC
+
+/* The kernel stops a CPU's clocks for good when it goes off line. This one is read to notice. */
+struct witness {
+	int fd; /* -1 while the CPU is off line */
+	uint64_t ns;
+};
+
+struct cpus {
+	struct witness *at;
+	int count;
+};
 
 static uint64_t period_of(const char *name)
 {
@@ -41,24 +57,83 @@ static int choose(struct hooks *h, struct diag *d)
 	return interrupt_configure(h, d);
 }
 
-static int prepare(struct hooks *h, struct diag *d)
+/* Returns -1 with errno set, which is ENODEV for a CPU that is off line. */
+static int sample_cpu(struct hooks *h, struct cpus *all, int cpu)
 {
-	vec_each(p, hooks_probes(h)) {
-		struct perf_event_attr clock = { PERF_TYPE_SOFTWARE,
-						 .config = PERF_COUNT_SW_CPU_CLOCK,
-						 .sample_period = period_of((*p)->name) };
+	struct perf_event_attr clock = { PERF_TYPE_SOFTWARE, sizeof(clock),
+					 PERF_COUNT_SW_CPU_CLOCK };
+	int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-		/* A CPU that is off line has no clock. */
-		for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-			if (hooks_attach_event(h, "on_sample", &clock, -1, cpu, (*p)->id) < 0 &&
-			    errno != ENODEV)
-				return diag_unsupported(
-					d,
-					"the kernel will not sample CPU %d for %s: %s; see "
-					"kernel.perf_event_paranoid, or use a tick- probe",
-					cpu, (*p)->name, strerror(errno));
+	all->at[cpu] = (struct witness){ fd, UINT64_MAX };
+	if (fd < 0)
+		return -1;
+	vec_each(p, hooks_probes(h)) {
+		clock.sample_period = period_of((*p)->name);
+		if (hooks_attach_event(h, "on_sample", &clock, -1, cpu, (*p)->id) < 0)
+			return -1;
 	}
 	return 0;
+}
+
+/* Each CPU takes two descriptors or more, and the usual soft limit is 1,024. */
+static void allow_more_descriptors(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+static int prepare(struct hooks *h, struct diag *d)
+{
+	struct cpus *all = hooks_state(h);
+	int possible = libbpf_num_possible_cpus();
+
+	allow_more_descriptors();
+	all->at = xcalloc((size_t)possible, sizeof(*all->at));
+	while (all->count < possible) {
+		int cpu = all->count++;
+
+		if (sample_cpu(h, all, cpu) < 0 && errno != ENODEV)
+			return diag_unsupported(d,
+						"the kernel will not sample CPU %d: %s; see "
+						"kernel.perf_event_paranoid, or use a tick- probe",
+						cpu, strerror(errno));
+	}
+	return 0;
+}
+
+static bool has_advanced(struct witness *w)
+{
+	uint64_t before = w->ns;
+
+	return read(w->fd, &w->ns, sizeof(w->ns)) == sizeof(w->ns) && w->ns != before;
+}
+
+static uint64_t tick(struct hooks *h, uint64_t now)
+{
+	struct cpus *all = hooks_state(h);
+
+	for (int cpu = 0; cpu < all->count; cpu++) {
+		if (has_advanced(&all->at[cpu]))
+			continue;
+		close_fd(&all->at[cpu].fd);
+		if (sample_cpu(h, all, cpu) == 0)
+			hooks_warn(h, "CPU %d has come online, and went unsampled for up to 2 s",
+				   cpu);
+		else if (errno != ENODEV)
+			hooks_warn(h, "cannot sample CPU %d: %s", cpu, strerror(errno));
+	}
+	return now + LOOK_EVERY;
+}
+
+static void release(struct hooks *h)
+{
+	struct cpus *all = hooks_state(h);
+
+	for (int cpu = 0; cpu < all->count; cpu++)
+		close_fd(&all->at[cpu].fd);
+	free(all->at);
 }
 
 const struct provider provider_sample = {
@@ -66,6 +141,9 @@ const struct provider provider_sample = {
 	.never_echoes = true,
 	.list = list,
 	.most_probes = MOST_RATES,
+	.state_size = sizeof(struct cpus),
 	.choose = choose,
 	.prepare = prepare,
+	.tick = tick,
+	.release = release,
 };
