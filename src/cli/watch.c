@@ -210,8 +210,11 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 
 	out.tallies.context = &s;
 	out.names.containers = (struct containers){ kept_cgroup, t, tracer_config(t)->pidns };
-	if (output_open(&out, o->output, o->command, d) == 0 &&
-	    (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {
+
+	bool is_open = output_open(&out, o->output, o->command, d) == 0;
+
+	signals_end_tidily();
+	if (is_open && (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {
 		plan_report(j, &s);
 		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
 		session_run(&s, d);

@@ -3,17 +3,21 @@
 #include "base/util.h"
 
 #include <sys/time.h>
+#include <unistd.h>
 
 #define GRACE_US 600000
 #define NUDGE_US 50000
 
 volatile sig_atomic_t stop_signal, stop_was_sent, stop_is_late;
+static volatile sig_atomic_t ends_tidily;
 
 /* The timer keeps interrupting, in case a write blocks just after the signal. */
 static void on_stop(int signal, siginfo_t *info, void *context)
 {
 	static const struct itimerval grace = { { 0, NUDGE_US }, { 0, GRACE_US } };
 
+	if (!ends_tidily)
+		_exit(0);
 	if (stop_signal)
 		return;
 	stop_signal = signal;
@@ -40,4 +44,9 @@ void signals_catch(void)
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+}
+
+void signals_end_tidily(void)
+{
+	ends_tidily = true;
 }

@@ -7,5 +7,9 @@ extern volatile sig_atomic_t stop_signal;   /* the signal that has asked for the
 extern volatile sig_atomic_t stop_was_sent; /* by a process, so not also to our child */
 extern volatile sig_atomic_t stop_is_late;  /* the time for a tidy end has run out */
 
-/* Call this after any child is forked, so that it inherits none of it. */
+/* Call this after any child is forked, so that it inherits none of it. At first a signal ends the
+ * process on the spot, since loading can take seconds and leaves nothing to print or undo. */
 void signals_catch(void);
+
+/* From now on a signal only sets the variables above. */
+void signals_end_tidily(void);
