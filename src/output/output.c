@@ -135,6 +135,15 @@ void output_lost(struct output *o, uint64_t count)
 	notice_warn("lost %" PRIu64 " events", count);
 }
 
+void output_report_skipped(struct output *o)
+{
+	if (o->commands_skipped)
+		notice_warn("skipped the -O command for %" PRIu64
+			    " events, as it could not keep up",
+			    o->commands_skipped);
+	o->commands_skipped = 0;
+}
+
 void output_flush(struct output *o)
 {
 	sink_flush(&o->sink);
@@ -151,10 +160,7 @@ int output_close(struct output *o, struct diag *d)
 	sink_flush(&o->sink);
 	if (o->command)
 		o->commands_skipped += command_finish(o->command, o->sink.give_up);
-	if (o->commands_skipped)
-		notice_warn("skipped the -O command for %" PRIu64
-			    " events, as it could not keep up",
-			    o->commands_skipped);
+	output_report_skipped(o);
 
 	int result = sink_result(&o->sink, d);
 

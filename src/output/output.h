@@ -51,6 +51,7 @@ struct output {
 int output_open(struct output *o, const char *path, const char *command, struct diag *d);
 void output_record(struct output *o, const struct dw_record *r);
 void output_lost(struct output *o, uint64_t count);
+void output_report_skipped(struct output *o); /* the -O commands, since the last call */
 void output_flush(struct output *o);
 
 /* Whether the watch should end: -N is reached, or nothing more can be written. */

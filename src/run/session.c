@@ -87,6 +87,7 @@ static void report_gaps(struct session *s, struct gaps *told)
 			    now.skipped - told->skipped);
 	if (now.faults > told->faults)
 		warn_of_faults(s, now.faults - told->faults);
+	output_report_skipped(s->output);
 	screen_report_drops(s->output);
 	s->output->screen.gaps = now.skipped + now.faults;
 	*told = now;
