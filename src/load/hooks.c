@@ -310,6 +310,11 @@ static int explain_refusal(struct hooks *h, int error)
 				 "the script has too many branches for the kernel to verify; "
 				 "shorten the clauses of the %s probes",
 				 h->provider->name);
+	if (error == ENOMEM || error == EMFILE || error == ENFILE)
+		return diag_fail(h->diag,
+				 "cannot load the %s probes: %s; %s, or watch less at once",
+				 h->provider->name, strerror(error),
+				 error == ENOMEM ? "free some memory" : "raise the limit");
 	if (error == EPERM && !strstr(text, "PROG LOAD LOG"))
 		return diag_unsupported(h->diag,
 					"the kernel's policy refuses the hooks of the %s "
