@@ -84,7 +84,8 @@ static size_t decode_utf8(const unsigned char *s, size_t left, uint32_t *code)
 static bool is_wide_control(uint32_t code)
 {
 	return code < 0xa0 || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	       (code >= 0x2066 && code <= 0x2069) || code == 0x200e || code == 0x200f ||
+	       code == 0x61c;
 }
 
 static bool add_short_escape(struct buf *b, unsigned char c)

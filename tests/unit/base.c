@@ -77,6 +77,7 @@ TEST(foreign_text_stays_text)
 		  "\"\\\\xed\\\\xa0\\\\x80\"" },		      /* a surrogate */
 		{ "\xc2\x9b", "\\xc2\\x9b", "\"\\u009b\"" },	      /* CSI */
 		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8", "\"\\u2028\"" }, /* ends a line */
+		{ "\xe2\x80\x8f", "\\xe2\\x80\\x8f", "\"\\u200f\"" }, /* right to left */
 	};
 
 	each_row(row, rows) {
