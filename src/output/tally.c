@@ -223,6 +223,7 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	}
 	if (!row)
 		row = add_row(t, keys);
+	row->is_cleared = false;
 	tally_merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0),
 		    words);
 	return true;
@@ -264,9 +265,9 @@ static int64_t raw_value(const struct aggregation *a, const struct tally_row *ro
 
 	switch (a->summaries.at[summary].kind) {
 	case SUMMARY_MIN:
-		return words[0] ? (int64_t)(words[0] ^ MIN_BITS) : 0;
+		return row->is_cleared ? 0 : (int64_t)(words[0] ^ MIN_BITS);
 	case SUMMARY_MAX:
-		return words[0] ? (int64_t)(words[0] ^ MAX_BITS) : 0;
+		return row->is_cleared ? 0 : (int64_t)(words[0] ^ MAX_BITS);
 	case SUMMARY_AVG:
 		return words[0] ? (int64_t)words[1] / (int64_t)words[0] : 0;
 	case SUMMARY_STDDEV:
@@ -355,8 +356,10 @@ void tally_sort(struct tally *t, struct tally_order order)
 
 void tally_clear(struct tally *t)
 {
-	for (size_t i = 0; i < t->count; i++)
+	for (size_t i = 0; i < t->count; i++) {
 		memset(t->rows[i]->words, 0, word_count(t->of) * sizeof(uint64_t));
+		t->rows[i]->is_cleared = true;
+	}
 }
 
 void tally_keep(struct tally *t, size_t count)

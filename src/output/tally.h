@@ -16,7 +16,8 @@ struct tally_row {
 	struct tally_row *next; /* with the same hash */
 	uint64_t hash;
 	struct tally_key *keys;
-	int64_t rank; /* what it was last sorted by */
+	int64_t rank;	 /* what it was last sorted by */
+	bool is_cleared; /* zero words alone could be a min() or max() at its extreme */
 
 	/* For a table's `rising` column: its value at the last redraw, and how it has moved. */
 	int64_t drawn;
