@@ -31,6 +31,14 @@ struct {
 	__uint(value_size, sizeof(__u64));
 } origins SEC(".maps");
 
+/* Whether a flight has been added since the C half last cleared this. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(__u32));
+} stirred SEC(".maps");
+
 DW_INLINE struct io_flight *flight_at(__u64 key)
 {
 	return bpf_map_lookup_elem(&flights, &key);
@@ -40,6 +48,12 @@ DW_INLINE void keep(__u64 key, const struct io_flight *f)
 {
 	if (bpf_map_update_elem(&flights, &key, f, BPF_ANY))
 		dw_skipped();
+	key = 0;
+
+	__u32 *is_stirred = bpf_map_lookup_elem(&stirred, &key);
+
+	if (is_stirred && !*is_stirred)
+		*is_stirred = true;
 }
 
 DW_INLINE void forget(__u64 key)

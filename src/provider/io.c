@@ -13,9 +13,14 @@
 #define AT_DONE SITE(1)
 #define AT_PENDING SITE(2)
 
-#define SCAN_PERIOD (100 * NS_PER_MS)
-#define LEAST_AGE (250 * NS_PER_MS) /* a younger one is soon done, and would be told twice */
+#define SHORTEST_PAUSE (100 * NS_PER_MS)
+#define LONGEST_PAUSE (200 * NS_PER_MS) /* a new request is seen before it is due */
+#define LEAST_AGE (250 * NS_PER_MS)	/* a younger one is soon done, and would be told twice */
 #define BATCH 128
+
+struct scanner {
+	bool awaits_some; /* the last scan left flights that may yet be due */
+};
 
 #define MARK(mark) FROM_ROUTINE, IO_DETAIL_MARK + (mark), "io_detail"
 
@@ -77,8 +82,7 @@ static void run(struct hooks *h, const char *program, uint64_t first, uint64_t s
 		hooks_skipped(h, 1);
 }
 
-/* A disk may have hung before the watch. Its directory leads to its requests without touching it.
- */
+/* A disk may have hung before the watch. Its directory leads to its requests, and cannot block. */
 static void adopt_requests(struct hooks *h)
 {
 	DIR *disks = hooks_enabled(h, IO_PENDING) ? opendir("/sys/block") : NULL;
@@ -98,21 +102,20 @@ static void adopt_requests(struct hooks *h)
 	closedir(disks);
 }
 
-/* Until a clause reports it, the probe fires again each time that the age has grown by a quarter.
- */
-static bool is_due(const struct io_flight *f, uint64_t now)
+/* Until a clause reports it, the probe fires again whenever the age has grown by a quarter. */
+static uint64_t due_time(const struct io_flight *f)
 {
-	return now >= f->queued + MAX(LEAST_AGE, f->told_ns + f->told_ns / 4);
+	return f->told_ns == IO_TOLD ? UINT64_MAX
+				     : f->queued + MAX(LEAST_AGE, f->told_ns + f->told_ns / 4);
 }
 
+/* Fires for the flights that are due. Returns the earliest time at which any was or will be. */
 static uint64_t scan(struct hooks *h, uint64_t now)
 {
 	struct io_flight flights[BATCH];
-	uint64_t keys[BATCH];
+	uint64_t keys[BATCH], earliest = UINT64_MAX;
 	uint32_t place = 0;
 
-	if (!hooks_enabled(h, IO_PENDING))
-		return UINT64_MAX;
 	for (int result = 0; !result;) {
 		uint32_t count = BATCH;
 
@@ -120,20 +123,48 @@ static uint64_t scan(struct hooks *h, uint64_t now)
 					      flights, &count, NULL);
 		if (result && result != -ENOENT) {
 			hooks_skipped(h, 1);
-			break;
+			return now;
 		}
-		for (uint32_t i = 0; i < count; i++)
-			if (is_due(&flights[i], now))
+		for (uint32_t i = 0; i < count; i++) {
+			earliest = MIN(earliest, due_time(&flights[i]));
+			if (now >= due_time(&flights[i]))
 				run(h, "on_overdue", keys[i], flights[i].queued);
+		}
 	}
-	return now + SCAN_PERIOD;
+	return earliest;
+}
+
+static bool take_stirred(struct hooks *h)
+{
+	int map = hooks_map_fd(h, "stirred");
+	uint32_t zero = 0, is_stirred = true;
+
+	bpf_map_lookup_elem(map, &zero, &is_stirred);
+	if (is_stirred)
+		bpf_map_update_elem(map, &zero, &zero, BPF_ANY);
+	return is_stirred;
+}
+
+/* A scan steps through the whole table, however empty, so idle disks get none. */
+static uint64_t tick(struct hooks *h, uint64_t now)
+{
+	struct scanner *s = hooks_state(h);
+
+	if (!hooks_enabled(h, IO_PENDING))
+		return UINT64_MAX;
+
+	uint64_t due = take_stirred(h) || s->awaits_some ? scan(h, now) : UINT64_MAX;
+
+	s->awaits_some = due != UINT64_MAX;
+	return MIN(MAX(due, now + SHORTEST_PAUSE), now + LONGEST_PAUSE);
 }
 
 const struct provider provider_io = {
 	.name = "io",
 	.probes = io_probes,
 	.probe_count = ARRAY_SIZE(io_probes),
+	.state_size = sizeof(struct scanner),
 	.choose = choose,
 	.start = adopt_requests,
-	.tick = scan,
+	.tick = tick,
 };
