@@ -10,7 +10,6 @@
 
 #define STACK_WORDS 256 /* from the top: the deepest record is that of poll(2) */
 #define STACK_REACH (16 << 10)
-#define END_OF_STACK 1
 #define MAX_WAITERS 4096
 #define MAX_BLOCKERS 128
 #define MAX_DESCRIPTORS 1024
@@ -234,13 +233,11 @@ DW_INLINE __u64 lock_at(__u64 lock, __u64 first_waiter, __u64 node)
 	return 0;
 }
 
-/* Returns the record, 0 if none is at this word, or END_OF_STACK. */
+/* Returns the record, or 0 if none is at this word. */
 DW_ROUTINE long record_at(__u64 at, __u64 task, __u64 record, __u64 node)
 {
-	__u64 word;
+	__u64 word = dw_read64(at);
 
-	if (bpf_probe_read_kernel(&word, sizeof(word), (void *)at))
-		return END_OF_STACK;
 	if (bpf_core_field_exists(struct mutex, first_waiter) && record == RECORD_MUTEX)
 		return is_on_stack(word, task)
 			       ? 0
@@ -259,15 +256,27 @@ DW_ROUTINE long record_at(__u64 at, __u64 task, __u64 record, __u64 node)
 	return record == RECORD_LOCK_WAITER ? (long)lock_waiter_at(at) : 0;
 }
 
+/* Where the saved registers begin, which is at the same place in every stack. A read past a stack's
+ * end faults, and costs more than all those before it. */
+DW_INLINE __u64 stack_end_of(__u64 task)
+{
+	struct task_struct *self = bpf_get_current_task_btf();
+	__u64 stack = (__u64)BPF_CORE_READ((WAITER *)task, stack);
+	__u64 size =
+		dw_address((void *)bpf_task_pt_regs(self)) - dw_address(((WAITER *)self)->stack);
+
+	return stack ? stack + size : 0;
+}
+
 /* The loops in this file branch only to leave: Linux 6.1 would verify every way through them. */
 DW_ROUTINE long find_record(__u64 task, __u64 record, __u64 node)
 {
-	__u64 at = dw_stack_pointer(task);
+	__u64 at = dw_stack_pointer(task), end = stack_end_of(task);
 	long found = 0;
 
-	for (__u64 i = 0; i < STACK_WORDS && !found; i++, at += sizeof(at))
+	for (__u64 i = 0; i < STACK_WORDS && at < end && !found; i++, at += sizeof(at))
 		found = record_at(at, task, record, node);
-	return found == END_OF_STACK ? 0 : found;
+	return found;
 }
 
 DW_ROUTINE long hold_of_code(__u64 address)

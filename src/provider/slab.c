@@ -14,7 +14,7 @@ enum {
 };
 
 /* The sizes at the last sample. */
-struct sampler {
+struct snapshot {
 	struct arena arena;
 	slab_sizes sizes;
 	uint64_t due;
@@ -32,23 +32,28 @@ static const struct probe slab_probes[] = {
 	{ "slab", "", "", "sample", 0, values, SITE_USER, PROBE_UNFILTERED },
 };
 
-static int64_t last_size(const struct sampler *s, const char *name)
+/* The list seldom changes, so the search starts at the cache's present place. */
+static int64_t last_size(const struct snapshot *s, const char *name, size_t place)
 {
-	vec_each(old, &s->sizes)
+	for (size_t i = 0; i < s->sizes.count; i++) {
+		const struct slab_size *old = &s->sizes.at[(place + i) % s->sizes.count];
+
 		if (streq(old->name, name))
 			return old->bytes;
+	}
 	return 0;
 }
 
 static void sample(struct hooks *h)
 {
-	struct sampler *s = hooks_state(h), now = { .due = now_ns() + PAUSE };
+	struct snapshot *s = hooks_state(h), now = { .due = now_ns() + PAUSE };
 
 	now.sizes = slab_measure(&now.arena);
 	if (!now.sizes.count)
 		hooks_skipped(h, 1);
 	vec_each(cache, &now.sizes) {
-		int64_t change = cache->bytes - last_size(s, cache->name);
+		int64_t change =
+			cache->bytes - last_size(s, cache->name, (size_t)(cache - now.sizes.at));
 
 		if (!change || !s->sizes.count)
 			continue;
@@ -77,7 +82,7 @@ static int choose(struct hooks *h, struct diag *d)
 
 static uint64_t tick(struct hooks *h, uint64_t now)
 {
-	const struct sampler *s = hooks_state(h);
+	const struct snapshot *s = hooks_state(h);
 
 	if (now >= s->due)
 		sample(h);
@@ -86,7 +91,7 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 
 static void release(struct hooks *h)
 {
-	arena_release(&((struct sampler *)hooks_state(h))->arena);
+	arena_release(&((struct snapshot *)hooks_state(h))->arena);
 }
 
 const struct provider provider_slab = {
@@ -94,7 +99,7 @@ const struct provider provider_slab = {
 	.probes = slab_probes,
 	.probe_count = ARRAY_SIZE(slab_probes),
 	.never_echoes = true,
-	.state_size = sizeof(struct sampler),
+	.state_size = sizeof(struct snapshot),
 	.choose = choose,
 	.start = sample,
 	.tick = tick,

@@ -9,7 +9,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
 #define AT_WAKING SITE(0)
@@ -170,14 +169,6 @@ static void start(struct hooks *h)
 		scan(h);
 }
 
-static uint64_t cpu_time(void)
-{
-	struct timespec t;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
-	return (uint64_t)t.tv_sec * NS_PER_SEC + (uint64_t)t.tv_nsec;
-}
-
 /* A scan that reports many threads is dear, but says nothing about the next; two in a row do. */
 static uint64_t tick(struct hooks *h, uint64_t now)
 {
@@ -186,11 +177,11 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	if (!hooks_wants_site(h, AT_SCAN))
 		return UINT64_MAX;
 
-	uint64_t before = cpu_time();
+	uint64_t before = worked_ns();
 
 	scan(h);
 
-	uint64_t cost = cpu_time() - before, usual = MIN(cost, scanner->last_cost);
+	uint64_t cost = worked_ns() - before, usual = MIN(cost, scanner->last_cost);
 
 	scanner->last_cost = cost;
 	return now + MIN(MAX(usual * PAUSE_PER_COST, SHORTEST_PAUSE), LONGEST_PAUSE);
