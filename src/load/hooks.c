@@ -27,6 +27,7 @@ static const struct hook_kind {
 	const char *function_prefix;
 } kinds[] = {
 	{ "dw/tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, "tracepoint", NULL },
+	{ "dw/raw_tp/", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, "tracepoint", NULL },
 	{ "dw/fentry/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, "function", "" },
 	{ "dw/fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, "function", "" },
 	{ "dw/iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, NULL, "bpf_iter_" },
@@ -133,7 +134,8 @@ void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const ch
 	u.target = target ? target : bpf_program__section_name(u.program) + strlen(u.kind->section);
 	if (u.kind->type == BPF_PROG_TYPE_TRACING)
 		u.btf_id = find_target(h, &u);
-	if (u.kind->type == BPF_PROG_TYPE_TRACING && !u.btf_id)
+	if ((u.kind->type == BPF_PROG_TYPE_TRACING || u.kind->noun) && !u.btf_id &&
+	    !find_target(h, &u))
 		diag_set(h->diag, true,
 			 "this kernel has no %s '%s', which the %s probes need; boot one that has "
 			 "it, such as your distribution's own",
@@ -233,6 +235,11 @@ int hooks_run(struct hooks *h, const char *program, uint64_t first, uint64_t sec
 	LIBBPF_OPTS(bpf_test_run_opts, opts, .ctx_in = args, .ctx_size_in = sizeof(args));
 
 	return bpf_prog_test_run_opts(hooks_program_fd(h, program), &opts) ? -1 : (int)opts.retval;
+}
+
+void hooks_tick_by(struct hooks *h, uint64_t time)
+{
+	h->next_tick = MIN(h->next_tick, time);
 }
 
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire)
@@ -414,7 +421,8 @@ int hooks_attach(struct hooks *h, struct diag *d)
 		if (!u->kind->noun)
 			continue;
 
-		int fd = bpf_raw_tracepoint_open(NULL, bpf_program__fd(u->program));
+		int fd = bpf_raw_tracepoint_open(u->btf_id ? NULL : u->target,
+						 bpf_program__fd(u->program));
 
 		if (fd < 0)
 			return diag_unsupported(d,

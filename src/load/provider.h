@@ -106,6 +106,9 @@ int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_a
 /* Runs a DW_HOOK("user") now, with two words as its context. Returns its result, or else -1. */
 int hooks_run(struct hooks *h, const char *program, uint64_t first, uint64_t second);
 
+/* For `message`: brings the next `tick` forward to this time. */
+void hooks_tick_by(struct hooks *h, uint64_t time);
+
 /* Runs the clauses of a probe at SITE_USER, now. */
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
 

@@ -177,19 +177,25 @@ void tracer_start(struct tracer *t)
 			(*h)->provider->start(*h);
 }
 
-uint64_t tracer_tick(struct tracer *t, uint64_t now)
+static bool ticks(const struct hooks *h)
+{
+	return h->provider->tick && !h->why_absent && h->tracer->state->live;
+}
+
+void tracer_tick(struct tracer *t, uint64_t now)
+{
+	vec_each(h, &t->hooks)
+		if (ticks(*h) && (*h)->next_tick <= now)
+			(*h)->next_tick = (*h)->provider->tick(*h, now);
+}
+
+uint64_t tracer_next_tick(const struct tracer *t)
 {
 	uint64_t next = UINT64_MAX;
 
-	vec_each(each, &t->hooks) {
-		struct hooks *h = *each;
-
-		if (!h->provider->tick || h->why_absent || !t->state->live)
-			continue;
-		if (h->next_tick <= now)
-			h->next_tick = h->provider->tick(h, now);
-		next = MIN(next, h->next_tick);
-	}
+	vec_each(h, &t->hooks)
+		if (ticks(*h))
+			next = MIN(next, (*h)->next_tick);
 	return next;
 }
 

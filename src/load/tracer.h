@@ -25,8 +25,9 @@ void tracer_start(struct tracer *t);
 void tracer_stop(struct tracer *t);
 void tracer_finish(struct tracer *t);
 
-/* Lets the providers do what is due, and returns when they next want to. */
-uint64_t tracer_tick(struct tracer *t, uint64_t now);
+/* Lets the providers do what is due. When they next want to can change with each message. */
+void tracer_tick(struct tracer *t, uint64_t now);
+uint64_t tracer_next_tick(const struct tracer *t);
 
 /* Lets them bring up to date what the tables are about to show. */
 void tracer_refresh(struct tracer *t);

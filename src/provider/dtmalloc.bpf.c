@@ -3,17 +3,15 @@
  * The hooks only enter an allocation in a table and take it out again, with no helper and no lock.
  * The sums are made now and then by a census, which also finds the frees that no hook has seen. */
 #include "bpf/interrupt.h"
-#include "provider/dtmalloc.h"
+#include "provider/dtmalloc_site.bpf.h"
 #include "provider/slab.bpf.h"
 
 #define WAYS DTMALLOC_WAYS
 #define OWNERS 4096
 #define MAX_TYPES 8192
-#define UNWIND_DEPTH 16
+#define GROUP 8 /* buckets */
 #define ZERO_SIZE_POINTER 16
 #define LARGEST_IN_SLAB (2 * PAGE_BYTES)
-
-DW_SETTINGS(struct dtmalloc_settings, settings);
 
 /* What the census needs of an allocation. The size is in pages for vmalloc. */
 struct block {
@@ -85,6 +83,10 @@ struct {
 } totals SEC(".maps");
 
 __u32 untracked; /* allocations that found no room, or lost it */
+__u64 any_site;	 /* a whole one, for the high half of the others */
+
+/* The census passes over each group of buckets that has never been used. */
+bool is_used[DTMALLOC_MAX_BUCKETS / GROUP];
 
 DW_INLINE __u32 index_of(__u64 address)
 {
@@ -94,6 +96,11 @@ DW_INLINE __u32 index_of(__u64 address)
 DW_INLINE struct bucket *bucket_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&allocations, &index);
+}
+
+DW_INLINE bool *use_of_group(__u64 group)
+{
+	return &is_used[dw_at_most(group, sizeof(is_used) - 1)];
 }
 
 DW_INLINE struct asker *asker_at(__u64 address, __u64 way)
@@ -115,7 +122,7 @@ DW_INLINE __u64 way_of(const struct bucket *b, __u64 address)
 
 DW_INLINE __u64 site_of(const struct block *a)
 {
-	return settings.text + (__s32)(a->site - (__u32)settings.text);
+	return any_site + (__s32)(a->site - (__u32)any_site);
 }
 
 DW_INLINE __u64 size_of(const struct block *a)
@@ -162,8 +169,7 @@ DW_INLINE void note_owner(struct allocation *a)
 	}
 }
 
-/* A full bucket gives up its smallest allocation, which may be the new one: then this gives WAYS.
- */
+/* A full bucket gives up its smallest allocation. Returns WAYS if that is the new one. */
 DW_ROUTINE long make_room(struct bucket *b, __u64 size)
 {
 	__u64 smallest = WAYS;
@@ -211,8 +217,11 @@ DW_ROUTINE long remember(__u64 address, struct allocation *a)
 	b->of[way] = a->block;
 	b->address[way] = address;
 
+	bool *used = use_of_group(index_of(address) / GROUP);
 	struct asker *asker = asker_at(address, way);
 
+	if (!*used) /* a store would take the cache line from the other CPUs */
+		*used = true;
 	if (asker)
 		*asker = a->asker;
 	return 0;
@@ -236,34 +245,6 @@ DW_ROUTINE long forget(__u64 address, struct allocation *a)
 	return true;
 }
 
-/* A site is a return address, so it may be a function's very end but not its start. */
-DW_INLINE bool holds(const volatile struct dtmalloc_range *r, __u64 site)
-{
-	return site - 1 - r->start < r->size;
-}
-
-/* Whether the site is in one of these of the settings' allocators. */
-DW_ROUTINE long is_among(__u64 site, __u64 first, __u64 end)
-{
-	for (__u64 i = 0; i < DTMALLOC_MAX_RANGES && first + i < end; i++)
-		if (holds(&settings.allocators.at[(first + i) % DTMALLOC_MAX_RANGES], site))
-			return true;
-	return false;
-}
-
-DW_INLINE bool is_wrapper(__u64 site)
-{
-	return is_among(site, settings.cores, settings.allocators.count);
-}
-
-DW_ROUTINE long names_of_site(__u64 site)
-{
-	for (__u64 i = 0; i < DTMALLOC_MAX_RANGES && i < settings.named.count; i++)
-		if (holds(&settings.named.at[i], site))
-			return settings.named.at[i].names;
-	return 0;
-}
-
 DW_ROUTINE long names_of_cache(__u64 cache, __u64 kind)
 {
 	char name[DTMALLOC_NAME_MAX] = {};
@@ -274,22 +255,6 @@ DW_ROUTINE long names_of_cache(__u64 cache, __u64 kind)
 	const struct dtmalloc_cache_names *n = bpf_map_lookup_elem(&cache_names, name);
 
 	return !n ? 0 : kind == DTMALLOC_CACHE ? n->own | n->merged : n->own;
-}
-
-/* The first function on the stack above the allocator's own; 0 if those are not there. */
-DW_STATIC_ROUTINE __u64 caller_of_allocator(void *ctx)
-{
-	__u64 frames[UNWIND_DEPTH] = {};
-	bool is_inside = false;
-
-	bpf_get_stack(ctx, frames, sizeof(frames), 0);
-	for (int i = 0; i < UNWIND_DEPTH; i++) {
-		if (is_wrapper(frames[i]))
-			is_inside = true;
-		else if (is_inside)
-			return frames[i];
-	}
-	return 0;
 }
 
 /* The probe for all types, and then those for the names that match. */
@@ -320,6 +285,8 @@ DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64
 
 	if (address <= ZERO_SIZE_POINTER || !dw_state.live)
 		return 0;
+	if (!any_site)
+		any_site = site;
 	note_owner(&a);
 	a.asker.names = names_of(address, cache, site, kind);
 	if (settings.has_frees || dw_enabled(DTMALLOC_HELD))
@@ -393,7 +360,8 @@ DW_INLINE int freed(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 cac
 	return 0;
 }
 
-/* Some verifiers refuse to load an argument whose type is `const void *`. */
+/* Some verifiers refuse to load an argument whose type is `const void *`. A raw_tp hook knows no
+ * types, and so saves this helper. */
 DW_INLINE __u64 pointer_arg(__u64 *ctx, int index)
 {
 	return dw_read64(dw_address(ctx) + index * sizeof(*ctx));
@@ -406,7 +374,7 @@ DW_ROUTINE long is_echo(__u64 address, __u64 reported_site, __u64 site)
 	__u32 slot = (__u32)bpf_get_current_pid_tgid() % OWNERS;
 	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
 
-	if (is_among(reported_site, 0, settings.cores))
+	if (role_of(reported_site) == DTMALLOC_KMALLOC_CORE)
 		return true;
 	if (!o)
 		return false;
@@ -417,11 +385,11 @@ DW_ROUTINE long is_echo(__u64 address, __u64 reported_site, __u64 site)
 	return is_repeat;
 }
 
-DW_HOOK("tp_btf/kmalloc") int on_kmalloc(__u64 *ctx)
+DW_HOOK("raw_tp/kmalloc") int on_kmalloc(__u64 *ctx)
 {
-	__u64 site = ctx[0], address = pointer_arg(ctx, 1);
+	__u64 site = ctx[0], address = ctx[1];
 
-	if (is_among(site, settings.cores, settings.wrappers))
+	if (role_of(site) == DTMALLOC_KMALLOC_WRAPPER)
 		site = caller_of_allocator(ctx) ?: site;
 	if (ctx[3] > LARGEST_IN_SLAB && is_echo(address, ctx[0], site))
 		return 0;
@@ -436,14 +404,14 @@ DW_HOOK("tp_btf/kmem_cache_alloc") int on_cache_alloc(__u64 *ctx)
 			 dw_address(cache));
 }
 
-DW_HOOK("tp_btf/kfree") int on_kfree(__u64 *ctx)
+DW_HOOK("raw_tp/kfree") int on_kfree(__u64 *ctx)
 {
-	return freed(ctx, DTMALLOC_KMALLOC, pointer_arg(ctx, 1), 0);
+	return freed(ctx, DTMALLOC_KMALLOC, ctx[1], 0);
 }
 
-DW_HOOK("tp_btf/kmem_cache_free") int on_cache_free(__u64 *ctx)
+DW_HOOK("raw_tp/kmem_cache_free") int on_cache_free(__u64 *ctx)
 {
-	return freed(ctx, DTMALLOC_CACHE, pointer_arg(ctx, 1), dw_address((void *)ctx[2]));
+	return freed(ctx, DTMALLOC_CACHE, ctx[1], ctx[2]);
 }
 
 /* (address, size, align, start, end, failed). This also fires for vmap and ioremap, which take no
@@ -490,8 +458,12 @@ DW_ROUTINE long add_to_total(__u64 origin, __u64 cache, __u64 size)
 	}
 	if (!t)
 		return dw_skip();
-	if (!t->count && origin == cache)
-		bpf_probe_read_kernel_str(t->cache, sizeof(t->cache),
+	t->is_site = origin != cache;
+	/* A site keeps its name when its module goes, while a cache's address may be reused. */
+	if (t->is_site && !*t->name)
+		name_site(t->name, sizeof(t->name), &origin);
+	else if (!t->is_site && !t->count)
+		bpf_probe_read_kernel_str(t->name, sizeof(t->name),
 					  BPF_CORE_READ((struct kmem_cache *)cache, name));
 	t->bytes += (__s64)size;
 	t->count++;
@@ -533,12 +505,21 @@ DW_CALLBACK long count_bucket(__u32 i, const __u32 *first)
 	return 0;
 }
 
+DW_CALLBACK long count_group(__u32 i, const __u32 *first_of_all)
+{
+	__u32 first = *first_of_all + i * GROUP;
+
+	if (*use_of_group(first / GROUP))
+		bpf_loop(GROUP, count_bucket, &first, 0);
+	return 0;
+}
+
 /* Its argument is the first bucket. Returns the count of what is untracked. */
 DW_HOOK("user") int census(__u64 *ctx)
 {
 	__u32 first = ctx[0];
 
-	bpf_loop(DTMALLOC_CENSUS_STEP, count_bucket, &first, 0);
+	bpf_loop(DTMALLOC_CENSUS_STEP / GROUP, count_group, &first, 0);
 	return (int)(untracked & ~0U >> 1);
 }
 
@@ -557,29 +538,6 @@ DW_INLINE long name_cache(struct dw_str *out, struct kmem_cache *cache)
 DW_ROUTINE long malloc_cache(struct dw_fire *fire, struct dw_str *out)
 {
 	return fire ? name_cache(out, (struct kmem_cache *)cache_in(fire)) : -1;
-}
-
-/* The name ends before the compiler's suffixes and the module. */
-DW_CALLBACK long end_name(__u32 i, struct dw_str **where)
-{
-	char *c = (*where)->b + dw_at_most(i, DW_STR_MAX);
-
-	if (*c == '.' || *c == ' ')
-		*c = '\0';
-	return !*c;
-}
-
-DW_ROUTINE long malloc_function(struct dw_fire *fire, struct dw_str *out)
-{
-	struct dw_str *where = out;
-
-	if (!fire || !out)
-		return -1;
-	if (!fire->arg[DTMALLOC_ARG_SITE])
-		return dw_add(out, 0, "unknown");
-	out->work[0] = fire->arg[DTMALLOC_ARG_SITE] - 1;
-	bpf_snprintf(out->b, DW_NAME_CHARS, "%ps", out->work, sizeof(__u64));
-	return bpf_loop(DW_NAME_CHARS, end_name, &where, 0);
 }
 
 DW_ROUTINE long malloc_type(struct dw_fire *fire, struct dw_str *out)

@@ -13,8 +13,8 @@
 #define AT_MALLOC SITE(0)
 #define AT_FREE SITE(1)
 #define CENSUS_EVERY (3 * NS_PER_SEC)
-#define HELD_BUCKETS (96 << 10) /* 12 MB */
 #define EVENT_BUCKETS (32 << 10)
+#define NAME_END_BITS 0xd0 /* clear in NUL, ' ' and '.', but in no character of an identifier */
 #define UNUSED_PROBE (DTMALLOC_HELD + 1)
 
 struct state {
@@ -52,17 +52,36 @@ static const struct probe fixed[] = {
 	{ "dtmalloc", "", "", "held", DTMALLOC_HELD, held_values, SITE_USER, PROBE_UNFILTERED },
 };
 
-/* Functions that allocate for their callers. */
-static const char *const kmalloc_cores[] = { "__kmalloc*", "__do_kmalloc*", NULL };
-static const char *const kmalloc_wrappers[] = {
-	"kvmalloc_node*", "__kvmalloc_node*", "kvrealloc*",   "krealloc*",
-	"__do_krealloc*", "kvmemdup",	      "vmemdup_user", NULL,
+/* Functions that allocate for their callers. A pattern has up to 15 characters, and maybe a '*'. */
+static const struct {
+	enum dtmalloc_role role;
+	const char *pattern;
+} allocators[] = {
+	{ DTMALLOC_KMALLOC_CORE, "__kmalloc*" },
+	{ DTMALLOC_KMALLOC_CORE, "__do_kmalloc*" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "kvmalloc_node*" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "__kvmalloc_node*" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "kvrealloc*" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "krealloc*" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "__do_krealloc*" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "kvmemdup" },
+	{ DTMALLOC_KMALLOC_WRAPPER, "vmemdup_user" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "__vmalloc" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "__vmalloc_no*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "__vmalloc_array*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vmalloc" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vmalloc_no*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vmalloc_array*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vmalloc_huge*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vmalloc_user*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vmalloc_32*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vzalloc*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "__vcalloc*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vcalloc*" },
+	{ DTMALLOC_VMALLOC_WRAPPER, "vrealloc*" },
 };
-static const char *const vmalloc_wrappers[] = {
-	"__vmalloc",	  "__vmalloc_no*", "__vmalloc_array*", "vmalloc",     "vmalloc_no*",
-	"vmalloc_array*", "vmalloc_huge*", "vmalloc_user*",    "vmalloc_32*", "vzalloc*",
-	"__vcalloc*",	  "vcalloc*",	   "vrealloc*",	       NULL,
-};
+
+_Static_assert(ARRAY_SIZE(allocators) <= DTMALLOC_MAX_ALLOCATORS, "each needs a setting");
 
 static bool is_function(const struct symbol *s, const char *pattern)
 {
@@ -143,44 +162,42 @@ static int gather_names(struct hooks *h, struct diag *d)
 	return 0;
 }
 
-/* Returns false if there is no room. */
-static bool add_range(struct dtmalloc_ranges *to, const struct symbol *s, uint32_t names)
+static void add_allocators(struct dtmalloc_settings *set)
 {
-	if (to->count == DTMALLOC_MAX_RANGES)
-		return false;
-	to->at[to->count++] =
-		(struct dtmalloc_range){ s->start, (uint32_t)(s->end - s->start), names };
-	return true;
-}
+	for (size_t i = 0; i < ARRAY_SIZE(allocators); i++) {
+		struct dtmalloc_allocator *a = &set->allocators[i];
+		const char *pattern = allocators[i].pattern;
+		size_t length = strcspn(pattern, "*");
 
-static void add_allocators(struct dtmalloc_settings *set, const char *const *patterns)
-{
-	struct symbol s;
-
-	for (size_t at = 0; symbol_next(&at, &s);) {
-		for (size_t i = 0; strchr("kv_", *s.name) && patterns[i]; i++) {
-			if (!strncmp(s.name, patterns[i], 4) && is_function(&s, patterns[i])) {
-				add_range(&set->allocators, &s, 0);
-				set->text = s.start;
-				break;
-			}
-		}
+		a->role = allocators[i].role;
+		memcpy(a->name, pattern, length);
+		memset(a->mask, 0xff, length);
+		if (!pattern[length])
+			((unsigned char *)a->mask)[length] = NAME_END_BITS;
 	}
 }
 
-static int add_named(struct state *state, struct diag *d)
+static int add_ranges(struct state *state, struct diag *d)
 {
 	struct dtmalloc_settings *set = &state->settings;
 	struct symbol s;
 
-	for (size_t at = 0; set->name_count && symbol_next(&at, &s);) {
+	if (!set->name_count)
+		return 0;
+	if (symbols_require(d) < 0)
+		return -1;
+	for (size_t at = 0; symbol_next(&at, &s);) {
 		uint32_t names = 0;
 
 		for (size_t i = 0; i < set->name_count; i++)
 			names |= (uint32_t)is_function(&s, state->names[i]) << i;
-		if (names && !add_range(&set->named, &s, names))
+		if (!names)
+			continue;
+		if (set->range_count == DTMALLOC_MAX_RANGES)
 			return diag_fail(d, "the types match over %d functions; narrow the pattern",
 					 DTMALLOC_MAX_RANGES);
+		set->ranges[set->range_count++] =
+			(struct dtmalloc_range){ s.start, (uint32_t)(s.end - s.start), names };
 	}
 	return 0;
 }
@@ -219,17 +236,12 @@ static int choose(struct hooks *h, struct diag *d)
 	struct dtmalloc_settings *set = &s->settings;
 	bool counts = hooks_enabled(h, DTMALLOC_HELD);
 
-	if (symbols_require(d) < 0 || interrupt_configure(h, d) < 0 || gather_names(h, d) < 0 ||
-	    add_named(s, d) < 0)
+	if (interrupt_configure(h, d) < 0 || gather_names(h, d) < 0 || add_ranges(s, d) < 0)
 		return -1;
-	add_allocators(set, kmalloc_cores);
-	set->cores = (uint32_t)set->allocators.count;
-	add_allocators(set, kmalloc_wrappers);
-	set->wrappers = (uint32_t)set->allocators.count;
-	add_allocators(set, vmalloc_wrappers);
+	add_allocators(set);
 	set->has_events = hooks_wants_site(h, AT_MALLOC | AT_FREE);
 	set->has_frees = hooks_wants_site(h, AT_FREE);
-	set->buckets = counts ? HELD_BUCKETS : set->has_frees ? EVENT_BUCKETS : 1;
+	set->buckets = counts ? DTMALLOC_MAX_BUCKETS : set->has_frees ? EVENT_BUCKETS : 1;
 	hooks_configure(h, "settings", set, sizeof(*set));
 	hooks_size_map(h, "allocations", set->buckets);
 	hooks_size_map(h, "askers", set->has_frees ? set->buckets * DTMALLOC_WAYS : 1);
@@ -299,16 +311,11 @@ static int prepare(struct hooks *h, struct diag *d)
 	return 0;
 }
 
-static void tell_change(struct hooks *h, uint64_t origin, const struct dtmalloc_total *t)
+static void tell_change(struct hooks *h, const struct dtmalloc_total *t)
 {
-	CLEANUP(buf_free) struct buf type = { 0 };
 	struct dw_user_fire u = { { DTMALLOC_HELD }, .data_args = 1 << DTMALLOC_ARG_TYPE };
 
-	if (*t->cache)
-		buf_add_text(&type, t->cache);
-	else
-		symbol_add_function(&type, origin - 1);
-	memcpy(u.data, type.data, MIN(type.length, DW_STR_CHARS));
+	memcpy(u.data, t->name, strcspn(t->name, t->is_site ? ". " : ""));
 	u.fire.arg[DTMALLOC_ARG_SIZE] = (uint64_t)(t->bytes - t->told_bytes);
 	u.fire.arg[DTMALLOC_ARG_COUNT] = (uint64_t)(t->count - t->told_count);
 	hooks_fire(h, &u);
@@ -328,7 +335,7 @@ static void tell_changes(struct hooks *h)
 		if (bpf_map_lookup_elem(map, &origin, &t) < 0)
 			continue;
 		if (t.bytes != t.told_bytes || t.count != t.told_count)
-			tell_change(h, origin, &t);
+			tell_change(h, &t);
 		t.told_bytes = t.bytes;
 		t.told_count = t.count;
 		t.bytes = t.count = 0;

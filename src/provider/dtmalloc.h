@@ -28,32 +28,39 @@ enum dtmalloc_kind {
 #define DTMALLOC_WAYS 8 /* places in a bucket */
 #define DTMALLOC_MAX_NAMES 8
 #define DTMALLOC_MAX_RANGES 64
+#define DTMALLOC_MAX_ALLOCATORS 24
+#define DTMALLOC_MAX_BUCKETS (80 << 10) /* 10 MB */
 #define DTMALLOC_NAME_MAX 64
 #define DTMALLOC_CENSUS_STEP 2048 /* buckets in one run, during which the CPU does nothing else */
 
+/* What a function is to the allocator. */
+enum dtmalloc_role {
+	DTMALLOC_CALLER, /* it allocates for itself */
+	DTMALLOC_KMALLOC_CORE,
+	DTMALLOC_KMALLOC_WRAPPER,
+	DTMALLOC_VMALLOC_WRAPPER,
+};
+
+/* The functions whose names start with these bits have this role. All zero matches the rest. */
+struct dtmalloc_allocator {
+	__u64 name[2], mask[2];
+	__u64 role;
+};
+
+/* A function that the script names. */
 struct dtmalloc_range {
 	__u64 start;
 	__u32 size;
-	__u32 names; /* a bit for each of the settings' names that means this function */
-};
-
-struct dtmalloc_ranges {
-	__u64 count;
-	struct dtmalloc_range at[DTMALLOC_MAX_RANGES];
+	__u32 names; /* a bit for each of the settings' names that means it */
 };
 
 struct dtmalloc_settings {
-	__u64 text; /* any address in the kernel's code */
 	__u32 buckets;
 	__u32 has_events, has_frees;
-	__u32 name_count;
+	__u32 name_count, range_count;
 	__u32 name_probes[DTMALLOC_MAX_NAMES][2]; /* of malloc and of free */
-
-	/* Functions that allocate for others: kmalloc's own end at `cores`, those that call kmalloc
-	 * at `wrappers`, and the rest call vmalloc. */
-	__u32 cores, wrappers;
-	struct dtmalloc_ranges allocators;
-	struct dtmalloc_ranges named;
+	struct dtmalloc_range ranges[DTMALLOC_MAX_RANGES];
+	struct dtmalloc_allocator allocators[DTMALLOC_MAX_ALLOCATORS];
 };
 
 /* The value of a cache's name: the bits of the names that mean it, or a cache merged with it. */
@@ -65,5 +72,6 @@ struct dtmalloc_cache_names {
 struct dtmalloc_total {
 	__s64 bytes, count;
 	__s64 told_bytes, told_count;
-	char cache[DTMALLOC_NAME_MAX]; /* empty for a site */
+	__u64 is_site; /* the name may go on with suffixes and a module */
+	char name[2 * DTMALLOC_NAME_MAX];
 };

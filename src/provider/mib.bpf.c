@@ -7,6 +7,7 @@
 #define CA_RECOVERY 3
 #define CA_LOSS 4
 #define MAX_LOSSY 65536
+#define MAX_POLLED 4096 /* a poll steps through as many buckets, however few are in use */
 #define MAX_ANSWERS 4096
 #define MAX_NAMESPACES 16384
 #define ASKING (-1L)
@@ -65,7 +66,6 @@ struct bpf_iter__task___net {
 /* How much of a socket's own counts has been told. Only a socket that has resent has one. */
 struct told {
 	__u64 resent, needless;
-	__u64 last_resend;
 	__u64 for_path_mtu; /* why it is in the state of loss, if not for a timeout */
 };
 
@@ -76,6 +76,16 @@ struct {
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(struct told));
 } lossy SEC(".maps");
+
+/* Those that have resent lately, and until when they are polled. One that finds no room is looked
+ * at with its next event, and at the end. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_POLLED);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u64));
+} polled SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -95,6 +105,7 @@ struct {
 
 static const struct owner nobody;
 __u64 last_ticket;
+__u32 is_polling; /* the C half knows that there is something to poll */
 
 static __always_inline void owner_changes(struct owner *now, struct owner *before)
 {
@@ -174,11 +185,25 @@ DW_ROUTINE long describe(struct mib_event *e, __u64 sock)
 	return 0;
 }
 
+static __always_inline void keep_polled(__u64 sock)
+{
+	union {
+		__u64 until;
+		struct dw_header alarm;
+	} u = { bpf_ktime_get_ns() + POLLED_FOR }; /* the stack is short */
+
+	if (!dw_enabled(MIB_NEEDLESS))
+		return;
+	bpf_map_update_elem(&polled, &sock, &u.until, BPF_ANY);
+	if (!is_polling && !__sync_lock_test_and_set(&is_polling, true))
+		dw_post(&u.alarm, sizeof(u.alarm));
+}
+
 /* Takes the socket's history, but for its last `fresh` resends, as told already. */
 DW_ROUTINE long start_counting(__u64 sock, __u64 fresh)
 {
 	struct told t = { NET_READ(tcp_sock, sock, total_retrans),
-			  NET_READ(tcp_sock, sock, dsack_dups), bpf_ktime_get_ns() };
+			  NET_READ(tcp_sock, sock, dsack_dups) };
 
 	if (!t.resent)
 		return 0;
@@ -223,7 +248,7 @@ DW_ROUTINE long catch_up(__u64 sock, __u64 fresh)
 	needless = needless <= resent ? take(&t->needless, needless) : 0;
 	resent = take(&t->resent, resent);
 	if (resent)
-		t->last_resend = bpf_ktime_get_ns();
+		keep_polled(sock);
 	if (needless || resent > fresh)
 		describe(&e, sock);
 	if (needless) {
@@ -365,7 +390,8 @@ DW_ROUTINE long describe_drop(struct mib_event *e, __u64 sock, __u64 state)
 
 static __always_inline void forget(__u64 sock)
 {
-	bpf_map_delete_elem(&lossy, &sock);
+	if (!bpf_map_delete_elem(&lossy, &sock))
+		bpf_map_delete_elem(&polled, &sock);
 }
 
 DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
@@ -424,7 +450,9 @@ DW_ROUTINE long poll_socket(__u64 sock)
 	__u32 needless = NET_READ(tcp_sock, sock, dsack_dups);
 	struct mib_event e = { .probe = MIB_NEEDLESS };
 
-	if (!t || needless > NET_READ(tcp_sock, sock, total_retrans))
+	/* The socket may have gone unseen, if its last hook was nested. */
+	if (!t || sock_protocol(sock) != PROTOCOL_TCP ||
+	    needless > NET_READ(tcp_sock, sock, total_retrans))
 		return 0;
 	needless = take(&t->needless, needless);
 	if (!needless)
@@ -434,19 +462,32 @@ DW_ROUTINE long poll_socket(__u64 sock)
 	return post(sock, &e);
 }
 
-DW_CALLBACK long poll_step(void *map, __u64 *sock, struct told *t, __u64 *now)
+DW_CALLBACK long poll_step(void *map, __u64 *sock, const __u64 *until, const __u64 *now)
 {
-	if (t->last_resend + POLLED_FOR > *now)
-		poll_socket(*sock);
+	poll_socket(*sock);
+	if (*until < *now)
+		bpf_map_delete_elem(map, sock);
 	return 0;
 }
 
-DW_HOOK("user") int on_poll(void *ctx)
+DW_CALLBACK long last_poll_step(void *map, const __u64 *sock, struct told *t, void *nothing)
+{
+	poll_socket(*sock);
+	return 0;
+}
+
+/* Its argument is true at the end of the watch. Returns whether another poll is worth while. */
+DW_HOOK("user") int on_poll(__u64 *ctx)
 {
 	__u64 now = bpf_ktime_get_ns();
 
-	bpf_for_each_map_elem(&lossy, poll_step, &now, 0);
-	return 0;
+	if (ctx[0])
+		return bpf_for_each_map_elem(&lossy, last_poll_step, NULL, 0) > 0;
+	__sync_lock_test_and_set(&is_polling, false);
+	if (bpf_for_each_map_elem(&polled, poll_step, &now, 0) <= 0)
+		return false;
+	is_polling = true;
+	return true;
 }
 
 /* Whether this is the first that is heard of a namespace. */
@@ -458,33 +499,47 @@ static __always_inline bool meet_namespace(__u64 net)
 	return !bpf_map_update_elem(&known_namespaces, &cookie, &nothing, BPF_NOEXIST);
 }
 
-DW_CALLBACK long census_step(__u32 i, __u64 *walk)
+struct census {
+	__u64 first, at, meets, digest;
+};
+
+DW_CALLBACK long census_step(__u32 i, struct census *c)
 {
-	meet_namespace(walk[1]);
-	walk[1] = (__u64)NET_READ(net, walk[1], list.next) -
-		  bpf_core_field_offset(struct net___net, list);
-	return walk[1] == walk[0];
+	__u64 net = c->at;
+
+	if (c->meets)
+		meet_namespace(net);
+	c->digest = dw_mix(c->digest, net);
+	c->at = (__u64)NET_READ(net, net, list.next) -
+		bpf_core_field_offset(struct net___net, list);
+	return c->at == c->first;
 }
 
-/* Meets all namespaces that exist, also those without a process. */
-DW_HOOK("user") int on_census(void *ctx)
+/* Returns a number that changes as namespaces come and go. If its argument is true it meets all
+ * that exist, also those without a process. */
+DW_HOOK("user") int on_census(__u64 *ctx)
 {
 	__u64 own = (__u64)NET_READ(task_struct, dw_current(), nsproxy, net_ns);
-	__u64 walk[] = { own, own };
+	struct census c = { own, own, ctx[0] };
 
-	bpf_loop(MAX_NAMESPACES, census_step, walk, 0);
-	return 0;
+	bpf_loop(MAX_NAMESPACES, census_step, &c, 0);
+	return (int)(c.digest >> 33);
 }
 
+/* A process stands for those of its threads that are in the same namespace. */
 DW_HOOK("iter/task") int on_task(struct bpf_iter__task___net *ctx)
 {
-	__u64 task = dw_address(ctx->task);
+	struct task_struct___net *t = (void *)ctx->task;
+
+	if (!t)
+		return 0;
+
+	__u64 task = dw_address(t), net = dw_address(t->nsproxy->net_ns);
 	struct dw_fire fire = { .actor = task };
-	__u64 leader = (__u64)NET_READ(task_struct, task, group_leader);
-	__u64 net = (__u64)NET_READ(task_struct, task, nsproxy, net_ns);
 
 	if (!net ||
-	    (task != leader && net == (__u64)NET_READ(task_struct, leader, nsproxy, net_ns)) ||
+	    (task != dw_address(t->group_leader) &&
+	     net == dw_address(t->group_leader->nsproxy->net_ns)) ||
 	    !dw_wanted(&fire))
 		return 0;
 

@@ -18,7 +18,8 @@
 #define HOOKED (AT_RESEND | AT_SYNACK | AT_CONGESTION | AT_STATE | AT_POLL)
 
 #define PERIOD (80 * NS_PER_MS)
-#define SEARCH_SHARE 20 /* looking for owners takes at most one part in this many of a CPU */
+#define IDLE_PERIOD NS_PER_SEC /* in case the call for a poll found the ring full */
+#define SEARCH_SHARE 20	       /* looking for owners takes at most one part in this many of a CPU */
 #define MAX_WAITING 65536
 
 _Static_assert(MIB_FIRST_SAMPLED + MAX_COUNTERS <= DW_MAX_PROBES, "each counter needs a probe");
@@ -88,23 +89,22 @@ static int choose(struct hooks *h, struct diag *d)
 	if (hooks_wants_site(h, AT_SAMPLE)) {
 		hooks_use(h, "on_census", 0);
 		hooks_use(h, "on_task", 0);
+	} else {
+		hooks_size_map(h, "known_namespaces", 1);
 	}
 	if (!hooks_wants_site(h, HOOKED)) {
 		hooks_size_map(h, "owners", 1);
+		hooks_size_map(h, "lossy", 1);
+		hooks_size_map(h, "answers", 1);
 		return 0;
 	}
 	hooks_use(h, "on_destroy", 0);
-	hooks_use(h, "on_poll", 0);
+	if (hooks_wants_site(h, AT_POLL))
+		hooks_use(h, "on_poll", 0);
 	hooks_use(h, "on_resend", AT_RESEND);
 	hooks_use(h, "on_synack", AT_SYNACK);
 	hooks_use(h, "on_congestion", AT_CONGESTION);
 	return sockets_choose(h, AT_STATE, d);
-}
-
-static void run(struct hooks *h, const char *program)
-{
-	if (hooks_run(h, program, 0, 0) < 0)
-		hooks_skipped(h, 1);
 }
 
 static int prepare(struct hooks *h, struct diag *d)
@@ -117,10 +117,8 @@ static void start(struct hooks *h)
 	struct mib *m = hooks_state(h);
 
 	m->started = now_ns();
-	if (hooks_wants_site(h, AT_SAMPLE)) {
-		run(h, "on_census");
+	if (hooks_wants_site(h, AT_SAMPLE))
 		sampler_start(&m->sampler, h);
-	}
 }
 
 static void fire(struct hooks *h, const struct mib_message *told)
@@ -159,6 +157,10 @@ static void message(struct hooks *h, const void *data, size_t size)
 	struct mib *m = hooks_state(h);
 	const struct mib_message *told = data;
 
+	if (size < sizeof(*told)) {
+		hooks_tick_by(h, now_ns() + PERIOD);
+		return;
+	}
 	if (!m->started || told->header.time < m->started)
 		return;
 	if (!told->ticket || m->is_over) {
@@ -168,6 +170,8 @@ static void message(struct hooks *h, const void *data, size_t size)
 	buf_add(&m->waiting, told, sizeof(*told));
 	if (now_ns() >= m->next_search || m->waiting.length == MAX_WAITING * sizeof(*told))
 		fire_waiting(h, m);
+	else
+		hooks_tick_by(h, m->next_search);
 }
 
 static uint64_t tick(struct hooks *h, uint64_t now)
@@ -176,10 +180,13 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 
 	if (now >= m->next_search)
 		fire_waiting(h, m);
-	if (hooks_wants_site(h, AT_POLL))
-		run(h, "on_poll");
 	sampler_sample(&m->sampler, h);
-	return now + PERIOD;
+
+	int polls = hooks_wants_site(h, AT_POLL) ? hooks_run(h, "on_poll", m->is_over, 0) : 0;
+
+	if (polls < 0)
+		hooks_skipped(h, 1);
+	return now + (polls || m->sampler.files || m->waiting.length ? PERIOD : IDLE_PERIOD);
 }
 
 static void finish(struct hooks *h)
@@ -187,7 +194,7 @@ static void finish(struct hooks *h)
 	struct mib *m = hooks_state(h);
 
 	m->is_over = true;
-	m->next_search = m->sampler.next_search = 0;
+	m->next_search = m->sampler.searched = 0;
 	tick(h, now_ns());
 }
 

@@ -41,7 +41,7 @@ struct mib_event {
 	__u16 probe, state, kind, error;
 };
 
-/* An event for the C half to fire. */
+/* An event for the C half to fire. A header alone says that there are sockets to poll. */
 struct mib_message {
 	struct dw_header header;
 	struct mib_event event;

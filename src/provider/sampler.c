@@ -14,7 +14,10 @@
 #include <unistd.h>
 
 #define NAMED_NAMESPACES "/run/netns"
-#define SEARCH_SHARE 50 /* searches take at most one part in this many of a CPU */
+#define EAGER_SHARE 50	      /* searches take at most one part in this many of a CPU */
+#define CALM_SHARE 600	      /* and in this many while no namespace comes or goes, */
+#define CALM_PAUSE NS_PER_SEC /* unless that would leave more than this between them */
+#define EAGER_FOR NS_PER_SEC  /* a new namespace may not have its process yet */
 #define PATIENCE_MS 500
 
 /* The open files keep the namespace alive, so it is let go once nothing else is seen to. */
@@ -170,7 +173,22 @@ static void search(struct sampler *s, struct hooks *h)
 		add_of_process(s, h, (struct mib_resident *)found.data + i);
 	if (!config->filters)
 		add_named(s, h);
-	s->next_search = start + (worked_ns() - worked) * SEARCH_SHARE;
+	s->searched = start;
+	s->search_cost = worked_ns() - worked;
+}
+
+/* A search visits every thread, and a census only every namespace. */
+static bool is_search_due(struct sampler *s, struct hooks *h)
+{
+	int census = hooks_run(h, "on_census", false, 0);
+	uint64_t now = now_ns(), pause = s->search_cost * EAGER_SHARE;
+
+	if (census != s->census)
+		s->changed = now;
+	s->census = census;
+	if (s->searched > s->changed + EAGER_FOR)
+		pause = MAX(pause, MIN(s->search_cost * CALM_SHARE, CALM_PAUSE));
+	return !s->searched || now >= s->searched + pause;
 }
 
 static void fire(struct hooks *h, uint32_t netns, unsigned probe, uint64_t increase)
@@ -214,7 +232,7 @@ static void drop(struct sampled **link)
 
 void sampler_sample(struct sampler *s, struct hooks *h)
 {
-	if (s->files && now_ns() >= s->next_search)
+	if (s->files && is_search_due(s, h))
 		search(s, h);
 	for (struct sampled **link = &s->namespaces; *link;) {
 		compare(*link, h);
@@ -233,6 +251,9 @@ void sampler_start(struct sampler *s, struct hooks *h)
 	for (unsigned i = 0; i < count; i++)
 		if (hooks_enabled(h, MIB_FIRST_SAMPLED + i))
 			s->files |= 1U << known[i].file;
+	s->census = hooks_run(h, "on_census", true, 0);
+	if (s->census < 0)
+		hooks_skipped(h, 1);
 	sampler_sample(s, h);
 }
 

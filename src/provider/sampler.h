@@ -9,7 +9,9 @@
 struct sampler {
 	struct sampled *namespaces;
 	unsigned files; /* a bit for each of counter_files that has an enabled probe */
-	uint64_t next_search;
+	uint64_t searched, search_cost; /* a `searched` of 0 makes the next sample search */
+	int census;			/* the last result of "on_census" */
+	uint64_t changed;		/* when that last differed */
 };
 
 /* Takes the first sample, against which the next is compared. */

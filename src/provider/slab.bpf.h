@@ -1,5 +1,4 @@
-/* slab.bpf.h - what the allocator knows of an address: its cache, its size, and whether it is free.
- */
+/* slab.bpf.h - what the allocator knows of an address: its cache and size, and if it is free. */
 #pragma once
 
 #include "bpf/provider.h"
@@ -210,8 +209,7 @@ DW_CALLBACK long next_free_object(__u32 i, struct free_search *s)
 	return 0;
 }
 
-/* Whether an object is on its slab's list of free ones. The few that a CPU keeps at hand are not.
- */
+/* Whether an object is on its slab's free list. The few that a CPU keeps at hand are not. */
 DW_ROUTINE long is_free_object(__u64 address, __u64 cache_address)
 {
 	struct kmem_cache *cache = (struct kmem_cache *)cache_address;

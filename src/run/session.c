@@ -98,8 +98,9 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 	uint64_t end = s->time_limit ? now_ns() + s->time_limit : UINT64_MAX;
 
 	for (;;) {
-		uint64_t now = now_ns(), due = tracer_tick(s->tracer, now);
+		uint64_t now = now_ns();
 
+		tracer_tick(s->tracer, now);
 		reader_poll(r);
 		if (tracer_state(s->tracer)->rows_made >= MANY_ROWS)
 			tallies_collect(&s->output->tallies);
@@ -118,6 +119,7 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		if (now >= end || output_is_done(s->output))
 			return ENDED_BY_LIMIT;
 
+		uint64_t due = tracer_next_tick(s->tracer);
 		int ready = reader_wait(r, MIN(MIN(due, redraw), MIN(report, end)));
 
 		if (ready >= 0 && ready == s->child->pidfd)
