@@ -132,10 +132,12 @@ void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const ch
 		}
 	}
 	u.target = target ? target : bpf_program__section_name(u.program) + strlen(u.kind->section);
-	if (u.kind->type == BPF_PROG_TYPE_TRACING)
-		u.btf_id = find_target(h, &u);
-	if ((u.kind->type == BPF_PROG_TYPE_TRACING || u.kind->noun) && !u.btf_id &&
-	    !find_target(h, &u))
+
+	bool has_target = u.kind->noun || u.kind->function_prefix;
+	int id = has_target ? find_target(h, &u) : 0;
+
+	u.btf_id = u.kind->type == BPF_PROG_TYPE_TRACING ? id : 0;
+	if (has_target && !id)
 		diag_set(h->diag, true,
 			 "this kernel has no %s '%s', which the %s probes need; boot one that has "
 			 "it, such as your distribution's own",

@@ -1,6 +1,6 @@
 /* Kernel allocations.
  *
- * The hooks only enter an allocation in a table and take it out again, with no helper and no lock.
+ * The hooks only enter an allocation in a table and take it out again, with no lock.
  * The sums are made now and then by a census, which also finds the frees that no hook has seen. */
 #include "bpf/interrupt.h"
 #include "provider/dtmalloc_site.bpf.h"

@@ -48,7 +48,7 @@ static __always_inline void enter_flow(struct flow *f, struct owner *o)
 		bpf_map_update_elem(&flows, f, o, BPF_ANY);
 }
 
-/* The ticket says that this has been done. It cannot be until the socket has a port. */
+/* The owner's `ticket` says that this has been done. It cannot be until the socket has a port. */
 DW_ROUTINE long enter_flows(__u64 sock)
 {
 	struct owner *o = owner_of(sock);

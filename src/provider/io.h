@@ -26,8 +26,7 @@ enum {
 };
 
 enum io_mark {
-	IO_LAYER =
-		1, /* its disk takes bios as they come, with no queue of requests: dm, md, zram */
+	IO_LAYER = 1, /* its disk has no queue of requests: dm, md, zram */
 	IO_WRITEBACK = 2,
 	IO_ADOPTED = 4,	 /* it was submitted before the watch, or not as a bio */
 	IO_STARTED = 8,	 /* io:::start has fired */
@@ -50,7 +49,7 @@ enum io_detail {
 struct io_flight {
 	struct dw_who submitter;
 	__u64 id;	      /* the address of its oldest bio, or else of the request */
-	__u64 queued, issued; /* 0 until the driver has it */
+	__u64 queued, issued; /* the latter is 0 until the driver has it */
 	__u64 told_ns;	      /* its age when io:::pending last fired, or IO_TOLD */
 	__u64 disk, sector;
 	__u64 pages;	  /* the bio's vector, which its clones share */

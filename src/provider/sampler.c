@@ -14,10 +14,14 @@
 #include <unistd.h>
 
 #define NAMED_NAMESPACES "/run/netns"
-#define EAGER_SHARE 50	      /* searches take at most one part in this many of a CPU */
-#define CALM_SHARE 600	      /* and in this many while no namespace comes or goes, */
-#define CALM_PAUSE NS_PER_SEC /* unless that would leave more than this between them */
-#define EAGER_FOR NS_PER_SEC  /* a new namespace may not have its process yet */
+
+/* Searches take one part in so many of a CPU: eager ones while namespaces come and go, and calm
+ * ones otherwise, unless that would leave more than CALM_PAUSE between them. */
+#define EAGER_SHARE 50
+#define CALM_SHARE 600
+#define CALM_PAUSE NS_PER_SEC
+#define EAGER_FOR NS_PER_SEC /* a new namespace may not have its process yet */
+
 #define PATIENCE_MS 500
 
 /* The open files keep the namespace alive, so it is let go once nothing else is seen to. */
