@@ -224,6 +224,9 @@ DW_ROUTINE long note_earlier_signal(struct proc_signal *s, struct proc_signal *o
 	} else if (IS_TEXT(s->origin.cause, "call") && !IS_TEXT(old->origin.cause, "call")) {
 		s->origin = old->origin;
 		s->origin.is_raised_again = true;
+	} else if (old->origin.earlier) { /* Go raises it twice */
+		s->origin.earlier = old->origin.earlier;
+		__builtin_memcpy(s->origin.earlier_name, old->origin.earlier_name, DW_NAME_MAX);
 	}
 	return 0;
 }
