@@ -98,7 +98,7 @@ static void add_json(struct page *p, struct buf *out, const struct finding *f)
 		   p->output->reporting.since + p->watched + p->output->wall_offset);
 	json_text(out, "profile", p->output->program->report->profile);
 	json_number(out, "rank", f - p->found.at + 1);
-	json_text(out, "question", arena_strndup(&p->arena, next, strcspn(next, " ")));
+	json_text(out, "question", arena_strndup(&p->arena, next, strcspn(next, " ,")));
 	json_text(out, "rule", rule->decl->name);
 	add_json_value(out, "execname", &f->cause, rule->execname);
 	add_json_value(out, "pid", &f->cause, rule->pid);
