@@ -141,7 +141,7 @@ bool command_queue(struct command *c, const struct event *e, const struct text *
 		add_variable(&b, "DETAILS", t->plain.data + details, t->plain.length - 1 - details);
 		for (const struct field *f = e->fields; f < e->fields + e->field_count; f++) {
 			buf_add_text(&b, "DWATCH_");
-			add_variable(&b, f->name, e->values.data + f->start, f->length);
+			add_variable(&b, f->name, field_text(e, f), f->length);
 		}
 		c->waiting[c->queued++ % BACKLOG] = b;
 		pthread_cond_signal(&c->changed);

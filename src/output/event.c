@@ -6,18 +6,26 @@
 static void add_field(struct event *e, struct cursor *c, const struct action *a)
 {
 	const struct item *item = &a->items.at[0];
-	struct late_value v = read_item(c, item);
-	struct field f = { a->name, item->type->kind == TY_INT, e->values.length };
+	struct value v = read_item(c, item);
+	size_t start = e->values.length;
 
-	if (!f.is_number)
+	if (e->field_count == MAX_FIELDS)
+		return;
+
+	struct field *f = &e->fields[e->field_count++];
+	bool is_number = item->type->kind == TY_INT;
+
+	if (is_plain_text(item)) {
+		*f = (struct field){ a->name, false, v.bytes, 0, v.length };
+		return;
+	}
+	if (!is_number)
 		buf_add(&e->values, v.bytes, v.length);
 	else if (item->type->is_signed)
 		buf_add_signed(&e->values, (int64_t)v.number);
 	else
 		buf_add_unsigned(&e->values, v.number);
-	f.length = e->values.length - f.start;
-	if (e->field_count < MAX_FIELDS)
-		e->fields[e->field_count++] = f;
+	*f = (struct field){ a->name, is_number, NULL, start, e->values.length - start };
 }
 
 static void add_relative(struct event *e, const struct dw_who *who, const char *args)
@@ -31,7 +39,7 @@ static void add_family(struct event *e, struct cursor *c, const struct action *a
 {
 	add_relative(e, &e->record->actor, read_item(c, &a->items.at[0]).bytes);
 
-	struct late_value rows = read_item(c, &a->items.at[1]);
+	struct value rows = read_item(c, &a->items.at[1]);
 
 	for (size_t i = 0; i < MIN(rows.length / sizeof(struct dw_who), DW_MAX_ANCESTORS); i++) {
 		struct dw_who who;
@@ -46,16 +54,39 @@ static void add_family(struct event *e, struct cursor *c, const struct action *a
 /* An event has its stack under it. A plain clause prints one where it asks for it. */
 static void add_stack(struct event *e, struct cursor *c, const struct action *a)
 {
-	struct late_value v = read_item(c, &a->items.at[0]);
 	CLEANUP(stack_free) struct stack alone = { 0 };
+	struct value v = read_item(c, &a->items.at[0]);
+	unsigned depth = a->items.at[0].type->depth;
 
-	stack_decode(&e->stack, v.bytes, v.length, v.depth);
+	stack_decode(&e->stack, v.bytes, v.length, depth);
 	if (e->clause->is_event)
 		return;
-	stack_decode(&alone, v.bytes, v.length, v.depth);
+	stack_decode(&alone, v.bytes, v.length, depth);
 	if (e->details.length && e->details.data[e->details.length - 1] != '\n')
 		buf_add_char(&e->details, '\n');
 	stack_add_text(&e->details, &alone);
+}
+
+static void take_other_action(struct event *e, struct cursor *c, const struct action *a)
+{
+	switch (a->kind) {
+	case ACTION_MEASURE:
+		e->histogram = a->aggregations.at[0];
+		e->measure = (int64_t)read_item(c, &a->items.at[0]).number;
+		break;
+	case ACTION_SYSTEM:
+		buf_add(&e->commands, &e->details.length, sizeof(size_t));
+		system_add(&e->commands, c, a);
+		break;
+	case ACTION_STACK:
+		add_stack(e, c, a);
+		break;
+	case ACTION_ANCESTRY:
+		add_family(e, c, a);
+		break;
+	default:
+		printa_act(e->printa, &e->details, c, a);
+	}
 }
 
 void event_decode(struct event *e, const struct program *p, const struct dw_record *r,
@@ -82,30 +113,13 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 
 		const struct action *a = &p->actions.at[number];
 
-		switch (a->kind) {
-		case ACTION_PRINTF:
-			print_items(&e->details, &c, a);
-			break;
-		case ACTION_MEASURE:
-			e->histogram = a->aggregations.at[0];
-			e->measure = (int64_t)read_item(&c, &a->items.at[0]).number;
-			break;
-		case ACTION_SYSTEM:
-			buf_add(&e->commands, &e->details.length, sizeof(size_t));
-			system_add(&e->commands, &c, a);
-			break;
-		case ACTION_FIELD:
+		/* Nearly all are these two, and a test is cheaper than a jump through a table. */
+		if (a->kind == ACTION_FIELD)
 			add_field(e, &c, a);
-			break;
-		case ACTION_STACK:
-			add_stack(e, &c, a);
-			break;
-		case ACTION_ANCESTRY:
-			add_family(e, &c, a);
-			break;
-		default:
-			printa_act(e->printa, &e->details, &c, a);
-		}
+		else if (a->kind == ACTION_PRINTF)
+			print_items(&e->details, &c, a);
+		else
+			take_other_action(e, &c, a);
 	}
 }
 

@@ -9,7 +9,8 @@
 struct field {
 	const char *name;
 	bool is_number;
-	size_t start, length; /* in the event's `values`, as text that is not escaped */
+	const char *in_record; /* its text; or NULL if that is at `start` in the event's `values` */
+	size_t start, length;
 };
 
 struct event {
@@ -40,6 +41,20 @@ struct event {
 void event_decode(struct event *e, const struct program *p, const struct dw_record *r,
 		  struct names *names);
 void event_free(struct event *e);
+
+/* Not escaped. */
+static inline const char *field_text(const struct event *e, const struct field *f)
+{
+	return f->in_record ? f->in_record : e->values.data + f->start;
+}
+
+/* Without the newline that the details may end in. */
+static inline size_t event_details_length(const struct event *e)
+{
+	size_t length = e->details.length;
+
+	return length - (length && e->details.data[length - 1] == '\n');
+}
 
 /* "syscall:linux:read:entry" */
 void event_add_probe(struct buf *out, const struct event *e);

@@ -2,22 +2,31 @@
 
 #include <time.h>
 
+#define AFTER_MICROSECONDS "Z\""
+
+/* Writes the six digits that come before `end`. */
+static void put_microseconds(char *end, uint64_t wall_ns)
+{
+	uint32_t us = (uint32_t)(wall_ns % NS_PER_SEC / 1000);
+
+	for (int i = 0; i < 6; i++, us /= 10)
+		*--end = (char)('0' + us % 10);
+}
+
 static void add_time(struct buf *out, uint64_t wall_ns)
 {
 	static time_t last = -1;
 	static char text[64];
 	time_t seconds = (time_t)(wall_ns / NS_PER_SEC);
-	uint64_t us = wall_ns % NS_PER_SEC / 1000;
-	char digits[] = "000000Z\"";
 	struct tm parts;
 
 	if (seconds != last)
-		strftime(text, sizeof(text), "\"%Y-%m-%dT%H:%M:%S.", gmtime_r(&seconds, &parts));
+		strftime(text, sizeof(text), "\"%Y-%m-%dT%H:%M:%S.000000",
+			 gmtime_r(&seconds, &parts));
 	last = seconds;
-	for (int i = 5; us; i--, us /= 10)
-		digits[i] = (char)('0' + us % 10);
 	buf_add_text(out, text);
-	buf_add_text(out, digits);
+	put_microseconds(out->data + out->length, wall_ns);
+	buf_add_text(out, AFTER_MICROSECONDS);
 }
 
 void json_text(struct buf *out, const char *key, const char *text)
@@ -50,14 +59,15 @@ void json_end(struct buf *out)
 
 static void add_fields(struct buf *out, const struct event *e)
 {
-	json_key(out, "fields");
-	buf_add_char(out, '{');
+	buf_add_text(out, ",\"fields\":{");
 	for (const struct field *f = e->fields; f < e->fields + e->field_count; f++) {
-		json_key(out, f->name);
+		json_key_at(out, f->name, f == e->fields);
 		if (f->is_number)
-			buf_add(out, e->values.data + f->start, f->length);
+			buf_add(out, field_text(e, f), f->length);
+		else if (f->length)
+			buf_add_json(out, field_text(e, f), f->length);
 		else
-			buf_add_json(out, e->values.data + f->start, f->length);
+			buf_add_text(out, "\"\"");
 	}
 	buf_add_char(out, '}');
 }
@@ -84,21 +94,42 @@ static void add_ancestry(struct buf *out, const struct event *e)
 	buf_add_char(out, ']');
 }
 
-void json_event(struct buf *out, struct event *e)
+static bool head_fits(const struct json_head *h, const struct event *e)
 {
-	size_t length = e->details.length;
+	return h->clause == e->clause && h->probe == e->probe &&
+	       h->second == e->wall_ns / NS_PER_SEC &&
+	       memcmp(&h->actor, &e->record->actor, sizeof(h->actor)) == 0;
+}
 
+static void make_head(struct json_head *h, struct event *e)
+{
+	struct buf *out = &h->text;
+
+	h->clause = e->clause;
+	h->probe = e->probe;
+	h->second = e->wall_ns / NS_PER_SEC;
+	h->actor = e->record->actor;
+	out->length = 0;
 	json_begin(out, "event", e->wall_ns);
+	h->microseconds_end = out->length - strlen(AFTER_MICROSECONDS);
 	json_text(out, "profile", e->clause->profile);
 	e->scratch.length = 0;
 	event_add_probe(&e->scratch, e);
 	json_text(out, "probe", buf_text(&e->scratch));
-	add_who(out, &e->record->actor);
-	json_number(out, "tid", e->record->actor.tid);
-	if (length && e->details.data[length - 1] == '\n')
-		length--;
+	add_who(out, &h->actor);
+	json_number(out, "tid", h->actor.tid);
 	json_key(out, "details");
-	buf_add_json(out, e->details.data, length);
+}
+
+void json_event(struct buf *out, struct event *e, struct json_head *head)
+{
+	size_t start = out->length;
+
+	if (!head_fits(head, e))
+		make_head(head, e);
+	buf_add(out, head->text.data, head->text.length);
+	put_microseconds(out->data + start + head->microseconds_end, e->wall_ns);
+	buf_add_json(out, e->details.data, event_details_length(e));
 	add_fields(out, e);
 	containers_add_json(&e->names->containers, out, e->record);
 	if (e->family_count)

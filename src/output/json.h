@@ -9,19 +9,35 @@ void json_text(struct buf *out, const char *key, const char *text);
 void json_number(struct buf *out, const char *key, int64_t number);
 void json_end(struct buf *out);
 
-void json_event(struct buf *out, struct event *e);
+/* An event's object up to its details. In a flood it mostly serves the next event too, with other
+ * microseconds. Start with a zeroed one, and free its text. */
+struct json_head {
+	struct buf text;
+	size_t microseconds_end;
+	const struct clause *clause;
+	const struct probe *probe;
+	uint64_t second;
+	struct dw_who actor;
+};
+
+void json_event(struct buf *out, struct event *e, struct json_head *head);
 
 /* Inline, since most keys are constants. */
-static inline void json_key(struct buf *out, const char *key)
+static inline void json_key_at(struct buf *out, const char *key, bool is_first)
 {
 	size_t length = strlen(key);
 	char *to = buf_reserve(out, length + 4);
 
-	if (to[-1] != '{')
+	if (!is_first)
 		*to++ = ',';
 	*to++ = '"';
 	to = mempcpy(to, key, length);
 	*to++ = '"';
 	*to++ = ':';
 	out->length = (size_t)(to - out->data);
+}
+
+static inline void json_key(struct buf *out, const char *key)
+{
+	json_key_at(out, key, out->data[out->length - 1] == '{');
 }

@@ -1,5 +1,6 @@
 #include "output/late.h"
 
+#include "output/containers.h"
 #include "output/stack.h"
 #include "system/symbols.h"
 
@@ -30,7 +31,7 @@ static void bytes(struct buf *out, const struct late_value *v)
 
 static void container(struct buf *out, const struct late_value *v)
 {
-	containers_add_name(out, v->bytes);
+	containers_add_name(out, v->text);
 }
 
 static void func(struct buf *out, const struct late_value *v)

@@ -1,16 +1,13 @@
 /* late.h - the D functions whose text is made in user space, when it is printed. */
 #pragma once
 
+#include "base/buf.h"
 #include "d/function.h"
-#include "output/names.h"
 
-/* One value from a record. */
+/* What a hook has recorded for one. */
 struct late_value {
-	uint64_t number;   /* of a scalar */
-	const char *bytes; /* of anything else; text has a NUL after its length. Not aligned. */
-	size_t length;
-	const struct dw_record *record;
-	struct names *names;
+	uint64_t number;
+	const char *text;
 	unsigned depth; /* that of its type */
 };
 

@@ -1,7 +1,6 @@
 #include "output/output.h"
 
 #include "output/command.h"
-#include "output/json.h"
 #include "output/notice.h"
 #include "output/stack_store.h"
 #include "output/system.h"
@@ -17,7 +16,7 @@ int output_open(struct output *o, const char *path, const char *command, struct 
 		o->has_events |= (*c)->is_event;
 	o->style.name_profile = o->program->profiles.count > 1;
 	o->wall_offset = wall_offset_ns();
-	tallies_open(&o->tallies, o->program, o->filters, &o->names);
+	tallies_open(&o->tallies, o->program, o->filters);
 	o->printa.tallies = &o->tallies;
 	o->printa.json = o->json ? &o->sink.pending : NULL;
 	o->event.printa = &o->printa;
@@ -64,7 +63,7 @@ static void put_plain(struct output *o, struct event *e)
 		o->count++;
 	}
 	if (o->json && e->details.length)
-		json_event(&o->sink.pending, e);
+		json_event(&o->sink.pending, e, &o->json_head);
 	run_commands(o, e, !o->json);
 }
 
@@ -73,7 +72,7 @@ static void print_event(struct output *o, struct event *e)
 	struct buf *out = &o->sink.pending;
 
 	if (o->json)
-		json_event(out, e);
+		json_event(out, e, &o->json_head);
 	else if (o->colour)
 		text_add_coloured(out, &o->text);
 	else
@@ -84,7 +83,8 @@ static void put_event(struct output *o, struct event *e)
 {
 	if (!o->json || o->command || o->filters->can_reject) {
 		text_format(&o->text, e, &o->style);
-		if (!filters_pass(o->filters, e, &o->text, o->colour))
+		if ((o->filters->can_reject || o->colour) &&
+		    !filters_pass(o->filters, e, &o->text, o->colour))
 			return;
 	}
 	o->count++;
@@ -92,7 +92,8 @@ static void put_event(struct output *o, struct event *e)
 		tallies_measure(&o->tallies, e->histogram, e->measure);
 	else if (!o->hides_events)
 		print_event(o, e);
-	run_commands(o, e, false);
+	if (e->commands.length)
+		run_commands(o, e, false);
 	if (o->command) {
 		sink_flush(&o->sink);
 		o->commands_skipped += !command_queue(o->command, e, &o->text);
@@ -168,6 +169,7 @@ int output_close(struct output *o, struct diag *d)
 	metrics_close(o->metrics);
 	event_free(&o->event);
 	text_free(&o->text);
+	buf_free(&o->json_head.text);
 	tallies_free(&o->tallies);
 	names_free(&o->names);
 	stack_store_free();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/filter.h"
+#include "output/json.h"
 #include "output/metrics.h"
 #include "output/printa.h"
 #include "output/sink.h"
@@ -43,6 +44,7 @@ struct output {
 	struct command *command;
 	struct event event;
 	struct text text;
+	struct json_head json_head;
 	bool has_events;
 	uint64_t count, wall_offset, commands_skipped;
 };

@@ -46,9 +46,9 @@ static void add_value(struct buf *out, const struct line *l, size_t i, const str
 	if (t->of->bounds.count)
 		distribution_add_text(out, t, l->rows[i]);
 	else
-		print_value(out, p, &(struct item){ &type_long },
-			    (struct late_value){
-				    l->rows[i] ? (uint64_t)tally_value(t, l->rows[i], 0) : 0 });
+		print_value(
+			out, p, &(struct item){ &type_long },
+			(struct value){ l->rows[i] ? (uint64_t)tally_value(t, l->rows[i], 0) : 0 });
 }
 
 static bool is_stack(const struct type *t)
@@ -75,7 +75,7 @@ static void add_frames(struct buf *out, const char *text)
 static void add_key(struct buf *out, const struct line *l, size_t i, struct piece p)
 {
 	const struct tally_key *key = &l->keys[i];
-	struct late_value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
+	struct value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
 	CLEANUP(buf_free) struct buf symbol = { 0 };
 
 	if (p.conversion == 'k' && key->text) {
@@ -84,7 +84,7 @@ static void add_key(struct buf *out, const struct line *l, size_t i, struct piec
 	}
 	if (p.conversion == 'a' && !key->text) {
 		symbol_add_place(&symbol, key->number);
-		v = (struct late_value){ 0, symbol.data, symbol.length };
+		v = (struct value){ 0, symbol.data, symbol.length };
 	}
 	print_value(out, &p, &(struct item){ l->first->keys.at[i] }, v);
 }

@@ -4,73 +4,6 @@
 #include <stdio.h>
 #include <time.h>
 
-static inline void take(struct cursor *c, void *out, size_t size)
-{
-	if (size <= (size_t)(c->end - c->at)) {
-		memcpy(out, c->at, size);
-		c->at += size;
-	} else {
-		memset(out, 0, size);
-		c->at = c->end;
-	}
-}
-
-static void take_text(struct cursor *c, const struct type *t, struct late_value *v)
-{
-	const char *nul = memchr(c->at, '\0', (size_t)(c->end - c->at));
-	struct dw_who who;
-
-	if (!nul)
-		return;
-	v->bytes = c->at;
-	v->length = (size_t)(nul - c->at);
-	c->at = nul + 1;
-	if (t != &type_args)
-		return;
-	take(c, &who, sizeof(who));
-	if (who.pid) {
-		v->bytes = names_args(c->names, &who);
-		v->length = strlen(v->bytes);
-	}
-}
-
-static void take_counted(struct cursor *c, struct late_value *v)
-{
-	uint32_t count;
-
-	take(c, &count, sizeof(count));
-	v->bytes = c->at;
-	v->length = MIN(count, (size_t)(c->end - c->at));
-	c->at += v->length;
-}
-
-struct late_value read_item(struct cursor *c, const struct item *item)
-{
-	struct late_value v = { .bytes = "", .record = c->record, .names = c->names };
-	const struct type *t = item->type;
-
-	if (item->constant && item->constant->kind == N_STRING) {
-		v.bytes = item->constant->text;
-		v.length = strlen(v.bytes);
-	} else if (item->constant) {
-		v.number = item->constant->number;
-	} else if (type_is_scalar(t)) {
-		take(c, &v.number, sizeof(v.number));
-	} else if (type_is_text(t)) {
-		take_text(c, t, &v);
-	} else {
-		take_counted(c, &v);
-	}
-	v.depth = t->depth;
-	if (t->late) {
-		c->scratch->length = 0;
-		t->late->render(c->scratch, &v);
-		v.bytes = buf_text(c->scratch);
-		v.length = c->scratch->length;
-	}
-	return v;
-}
-
 void add_date(struct buf *out, uint64_t wall_ns)
 {
 	static time_t last = -1;
@@ -121,8 +54,16 @@ static size_t encode_utf8(char bytes[4], uint64_t code)
 	return length;
 }
 
+static inline void add_string(struct buf *out, const struct item *item, struct value v)
+{
+	if (item->is_literal || item->constant)
+		buf_add(out, v.bytes, v.length);
+	else
+		buf_add_escaped(out, v.bytes, v.length);
+}
+
 static void print_text(struct buf *out, const struct piece *p, const struct item *item,
-		       struct late_value v)
+		       struct value v)
 {
 	size_t start = out->length;
 	char character[4] = { (char)v.number };
@@ -137,10 +78,10 @@ static void print_text(struct buf *out, const struct piece *p, const struct item
 		add_date(out, v.number);
 	else if (p->conversion == 'T')
 		add_mail_date(out, v.number);
-	else if ((item->is_literal || item->constant) && !strchr("CS", p->conversion))
-		buf_add(out, v.bytes, v.length);
-	else
+	else if (strchr("CS", p->conversion))
 		buf_add_escaped(out, v.bytes, v.length);
+	else
+		add_string(out, item, v);
 	pad(out, start, p);
 }
 
@@ -173,8 +114,12 @@ static void print_real(struct buf *out, const struct piece *p, const struct type
 		   t->is_signed ? (long double)(int64_t)n : (long double)n);
 }
 
-/* As in DTrace, %d prints a value as its type is signed or not, and the size comes from the type.
- */
+static bool is_bare(const struct piece *p)
+{
+	return !*p->flags && p->width == FORMAT_NONE && p->precision == FORMAT_NONE;
+}
+
+/* As in DTrace, the type gives the size, and tells %d whether the value is signed. */
 static void print_number(struct buf *out, const struct piece *p, const struct type *t, uint64_t n)
 {
 	bool decimal = p->conversion == 'd' || p->conversion == 'i';
@@ -183,7 +128,7 @@ static void print_number(struct buf *out, const struct piece *p, const struct ty
 	char conversion = p->conversion, text[32];
 
 	n = type_wrap(type_integer(size, is_signed), n);
-	if (decimal && !*p->flags && p->width == FORMAT_NONE && p->precision == FORMAT_NONE) {
+	if (decimal && is_bare(p)) {
 		if (is_signed)
 			buf_add_signed(out, (int64_t)n);
 		else
@@ -200,8 +145,7 @@ static void print_number(struct buf *out, const struct piece *p, const struct ty
 	buf_printf(out, text, MAX(p->width, 0), p->precision, (unsigned long long)n);
 }
 
-void print_value(struct buf *out, const struct piece *p, const struct item *item,
-		 struct late_value v)
+void print_value(struct buf *out, const struct piece *p, const struct item *item, struct value v)
 {
 	if (strchr("sSaAkcCwTY", p->conversion))
 		print_text(out, p, item, v);
@@ -240,13 +184,20 @@ void print_items(struct buf *out, struct cursor *c, const struct action *action)
 	const struct item *item = action->items.at;
 
 	vec_each(piece, &action->format) {
-		buf_add(out, piece->text, piece->length);
+		if (piece->length)
+			buf_add(out, piece->text, piece->length);
 		if (!piece->conversion)
 			continue;
+		/* Most are a plain %s or %d, which need none of the searches in print_value(). */
+		if (piece->conversion == 's' && is_bare(piece)) {
+			add_string(out, item, read_item(c, item));
+		} else if (piece->conversion == 'd' && is_bare(piece)) {
+			print_number(out, piece, item->type, read_item(c, item).number);
+		} else {
+			struct piece p = read_stars(c, piece, &item);
 
-		struct piece p = read_stars(c, piece, &item);
-
-		print_value(out, &p, item, read_item(c, item));
+			print_value(out, &p, item, read_item(c, item));
+		}
 		item++;
 	}
 }

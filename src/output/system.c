@@ -35,7 +35,7 @@ void system_add(struct buf *out, struct cursor *c, const struct action *action)
 
 		struct piece p = read_stars(c, piece, &item);
 		struct item raw = *item++;
-		struct late_value v = read_item(c, &raw);
+		struct value v = read_item(c, &raw);
 
 		if (raw.is_literal ||
 		    !(format_takes_text(p.conversion) || strchr("cC", p.conversion))) {

@@ -5,11 +5,9 @@
 #define SECTOR 512
 #define FIRST_ROOM 64
 
-void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
-		  struct names *names)
+void tallies_open(struct tallies *all, const struct program *p, const struct filters *f)
 {
 	all->filters = f;
-	all->names = names;
 	all->count = p->aggregations.count;
 	all->each = xcalloc(all->count + 1, sizeof(*all->each));
 	for (size_t i = 0; i < all->count; i++)
@@ -149,22 +147,17 @@ static struct tally_row *add_row(struct tally *t, const struct tally_key *keys)
 	return row;
 }
 
-static struct tally_key read_key(struct tallies *all, struct arena *arena, const struct type *t,
-				 const char *bytes)
+static struct tally_key read_key(struct arena *arena, const struct type *t, const char *bytes)
 {
-	static const struct dw_record nobody;
-	struct late_value v = { .bytes = bytes, .record = &nobody, .names = all->names };
+	struct late_value v = { .text = bytes, .depth = t->depth };
 	CLEANUP(buf_free) struct buf text = { 0 };
 
 	if (t->kind == TY_STRING)
 		return (struct tally_key){ bytes };
-	if (type_is_text(t))
-		v.length = strnlen(bytes, t->size);
-	else
+	if (!type_is_text(t))
 		memcpy(&v.number, bytes, sizeof(v.number));
 	if (!t->late)
 		return (struct tally_key){ NULL, v.number };
-	v.depth = t->depth;
 	t->late->render(&text, &v);
 	return (struct tally_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
@@ -209,7 +202,7 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	for (size_t i = 0; i < a->keys.count; key += type_room(a->keys.at[i++])) {
 		if (may_wait && awaits_stack(a->keys.at[i], key))
 			return false;
-		keys[i] = read_key(all, &arena, a->keys.at[i], key);
+		keys[i] = read_key(&arena, a->keys.at[i], key);
 	}
 	if (a->has_owner_keys &&
 	    !filters_pass_owners(all->filters, memcpy(owners, key, sizeof(owners))))

@@ -48,14 +48,12 @@ struct tallies {
 	size_t most_bytes; /* for each one */
 
 	const struct filters *filters;
-	struct names *names;
 	struct tally *each; /* as in program.aggregations */
 	size_t count;
 	uint64_t collected; /* when */
 };
 
-void tallies_open(struct tallies *all, const struct program *p, const struct filters *f,
-		  struct names *names);
+void tallies_open(struct tallies *all, const struct program *p, const struct filters *f);
 void tallies_free(struct tallies *all);
 bool tallies_add(void *all, const struct aggregation *a, const char *key, size_t bucket,
 		 const uint64_t *words, bool may_wait);

@@ -59,15 +59,21 @@ static void add_tree(struct text *t, const struct event *e)
 	}
 }
 
-void text_format(struct text *t, const struct event *e, const struct text_style *style)
+/* In a flood, the line before has mostly left the right tag in place. */
+static void set_tag(struct text *t, const struct event *e)
 {
 	const struct dw_who *actor = &e->record->actor;
+	uint64_t second = e->wall_ns / NS_PER_SEC;
 	struct buf *b = &t->plain;
 	struct row *row = t->rows;
-	size_t length = e->details.length;
 
-	b->length = t->styles.length = 0;
-	t->row_count = 1;
+	if (t->tag_end && second == t->second && memcmp(actor, &t->actor, sizeof(*actor)) == 0) {
+		b->length = row->rest.start;
+		return;
+	}
+	t->second = second;
+	t->actor = *actor;
+	b->length = 0;
 	add_date(b, e->wall_ns);
 	t->date_end = b->length;
 	buf_add_char(b, ' ');
@@ -78,6 +84,15 @@ void text_format(struct text *t, const struct event *e, const struct text_style 
 	buf_add(b, "]: ", 3);
 	t->tag_end = b->length - 2;
 	row->rest.start = b->length;
+}
+
+void text_format(struct text *t, const struct event *e, const struct text_style *style)
+{
+	struct buf *b = &t->plain;
+
+	t->styles.length = 0;
+	t->row_count = 1;
+	set_tag(t, e);
 	if (style->name_profile && e->clause->profile) {
 		buf_add_char(b, '[');
 		buf_add_text(b, e->clause->profile);
@@ -85,13 +100,12 @@ void text_format(struct text *t, const struct event *e, const struct text_style 
 	}
 	if (style->flow)
 		add_flow(b, e);
-	if (length && e->details.data[length - 1] == '\n')
-		length--;
-	buf_add(b, e->details.data, length);
-	row->rest.end = b->length;
+	buf_add(b, e->details.data, event_details_length(e));
+	t->rows[0].rest.end = b->length;
 	buf_add_char(b, '\n');
 	add_tree(t, e);
-	stack_add_text(b, &e->stack);
+	if (e->stack.is_asked_for)
+		stack_add_text(b, &e->stack);
 }
 
 void text_highlight(struct text *t, struct range r, enum style style)

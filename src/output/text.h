@@ -15,6 +15,8 @@ struct row {
 struct text {
 	struct buf plain; /* ends with a newline */
 	size_t date_end, tag_end;
+	uint64_t second; /* that the tag shows, with `actor` */
+	struct dw_who actor;
 	struct row rows[DW_MAX_ANCESTORS + 2];
 	size_t row_count;
 	struct buf styles; /* an enum style for each byte, if any has been set */

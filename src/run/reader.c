@@ -10,6 +10,8 @@
 
 #define MAX_RINGS 4
 #define BATCH (256 << 10) /* bytes from one ring at a time */
+#define CACHE_LINE 64
+#define FETCH_AHEAD 2048
 #define HOLD_BACK (2 * NS_PER_MS)
 #define BUSY_WAIT_MS 20 /* while events come, the kernel does not wake us for each */
 #define IDLE_WAIT_MS 200
@@ -48,6 +50,9 @@ static int take(void *reader, void *data, size_t size)
 	struct reader *r = reader;
 	const struct dw_header *h = data;
 
+	/* Another CPU has written the ring, so each line of it is a miss unless it is sent for. */
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+		__builtin_prefetch((const char *)data + FETCH_AHEAD + at);
 	if (h->clause != DW_MESSAGE || !stack_store_take(h))
 		hold(r, h, size);
 	r->newest_taken = h->time;
