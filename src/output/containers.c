@@ -92,18 +92,13 @@ void containers_free(struct containers *c)
 
 void containers_add_name(struct buf *out, const char *cgroup_path)
 {
-	static struct container last; /* events come in runs, and a name costs a search of files */
 	struct container c;
 
 	if (!container_of_path(cgroup_path, &c)) {
 		buf_printf(out, "%s%s", *cgroup_path ? "cgroup " : "", cgroup_path);
 		return;
 	}
-	if (*c.id && *last.name && streq(c.id, last.id))
-		c = last;
-	else
-		container_find_name(cgroup_path, &c);
-	last = c;
+	container_find_name(cgroup_path, &c);
 	buf_printf(out, "%s ", c.runtime ? c.runtime : "container");
 	if (*c.name)
 		buf_add_text(out, c.name);

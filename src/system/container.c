@@ -1,17 +1,18 @@
 #include "system/container.h"
 
-#include "system/errand.h"
 #include "system/file.h"
+#include "system/helper.h"
 
 #include <fcntl.h>
 #include <glob.h>
-#include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #define ID_DIGITS 64
-#define PATIENCE_MS 500
+#define REMEMBERED 64
+#define RETRY_UNNAMED NS_PER_SEC
+#define RETRY_HUNG (30 * NS_PER_SEC)
 #define LARGEST_FILE (16 << 20)
 #define USER_SLICE "/user.slice/user-"
 
@@ -176,11 +177,8 @@ static void find_name(void *data)
 {
 	struct query *q = data;
 	struct container *c = &q->container;
-	struct passwd entry, *user = NULL;
-	char room[PATH_MAX];
+	const struct passwd *user = q->owner >= 0 ? getpwuid((uid_t)q->owner) : NULL;
 
-	if (q->owner >= 0)
-		getpwuid_r((uid_t)q->owner, &entry, room, sizeof(room), &user);
 	for (size_t i = 0; i < ARRAY_SIZE(name_files) && !*c->name; i++) {
 		const struct name_file *f = &name_files[i];
 
@@ -189,12 +187,38 @@ static void find_name(void *data)
 	}
 }
 
+/* A search costs a process, so its answer is kept: a name for good, and none for a while. */
 void container_find_name(const char *path, struct container *c)
 {
-	struct query q = { *c, -1 };
+	static struct answer {
+		struct container container;
+		uint64_t until;
+	} answers[REMEMBERED];
+	struct answer *a = answers;
 
-	if (starts_with(path, USER_SLICE))
-		q.owner = strtol(path + strlen(USER_SLICE), NULL, 10);
-	if (*c->id && errand_run(find_name, &q, sizeof(q), PATIENCE_MS))
-		*c = q.container;
+	if (!*c->id)
+		return;
+	while (a < answers + REMEMBERED && !streq(a->container.id, c->id))
+		a++;
+	if (a == answers + REMEMBERED) {
+		static size_t oldest;
+
+		a = &answers[oldest++ % REMEMBERED];
+		a->until = 0;
+	}
+	if (now_ns() >= a->until) {
+		struct query q = { *c, -1 };
+
+		if (starts_with(path, USER_SLICE))
+			q.owner = strtol(path + strlen(USER_SLICE), NULL, 10);
+
+		uint64_t wait = helper_run(find_name, &q, sizeof(q)) ? RETRY_UNNAMED : RETRY_HUNG;
+
+		*a = (struct answer){ q.container,
+				      *q.container.name ? UINT64_MAX : now_ns() + wait };
+	}
+	if (*a->container.name) {
+		c->runtime = a->container.runtime;
+		memcpy(c->name, a->container.name, sizeof(c->name));
+	}
 }

@@ -15,5 +15,5 @@ struct container {
 /* Finds the innermost container in a cgroup's path, from the text alone. */
 bool container_of_path(const char *path, struct container *out);
 
-/* Looks for its name in the runtime's files, but not for long. */
+/* Looks for its name in the runtime's files, but not for long. For the main thread only. */
 void container_find_name(const char *path, struct container *c);
