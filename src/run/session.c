@@ -148,6 +148,9 @@ static void hide_readers(const struct session *s)
 	if (r.count)
 		notice_info("Leaving out the readers of this output (-o FILE avoids that): %s",
 			    buf_text(&names));
+	if (r.is_partial)
+		notice_warn("may have missed a reader of this output; if its lines cause more, use "
+			    "-o FILE");
 }
 
 int session_run(struct session *s, struct diag *d)

@@ -8,11 +8,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-#define SEARCH_MS 250 /* of CPU time, which a busy machine is slow to give */
-#define PATIENCE_MS 3000
+#define SEARCH_MS 500
 #define NEAR 16
 #define MOST_FDS 256 /* of one process: a server's sockets are not worth the time */
 
@@ -29,6 +27,7 @@ struct search {
 };
 
 typedef VEC(struct end) ends;
+typedef VEC(int) pids;
 
 static bool terminal_index(int pid, const char *fd, uint64_t *index)
 {
@@ -94,8 +93,12 @@ static void add_reader(struct arena *a, struct readers *r, int pid)
 {
 	CLEANUP(buf_free) struct buf name = { 0 };
 
-	if (pid == getpid() || is_found(r, pid) || r->count == DW_MAX_READERS)
+	if (pid == getpid() || is_found(r, pid))
 		return;
+	if (r->count == DW_MAX_READERS) {
+		r->is_partial = true;
+		return;
+	}
 	file_read(arena_printf(a, "/proc/%d/comm", pid), DW_NAME_MAX, &name);
 	r->at[r->count].pid = pid;
 	snprintf(r->at[r->count++].name, DW_NAME_MAX, "%.*s", (int)MAX(name.length, 1) - 1,
@@ -112,14 +115,6 @@ static bool carries_output(const struct search *s, const struct end *e)
 	return is_found(&s->found, e->pid) && (e->fd == STDOUT_FILENO || e->is_terminal);
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return (uint64_t)used.tv_sec * NS_PER_SEC + (uint64_t)used.tv_nsec;
-}
-
 static int parent_of(struct arena *a, int pid)
 {
 	CLEANUP(buf_free) struct buf status = { 0 };
@@ -131,33 +126,58 @@ static int parent_of(struct arena *a, int pid)
 	return line ? (int)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
 }
 
-/* Terminals are ancestors and a pipeline's members are neighbours, so these are looked at even if
- * there is no time for the rest. */
-static void add_likely(struct arena *a, ends *all)
+static bool is_among(const pids *list, int pid)
 {
+	vec_each(one, list)
+		if (*one == pid)
+			return true;
+	return false;
+}
+
+/* A pipeline's members are neighbours, and terminals are ancestors. */
+static pids likely_readers(struct arena *a)
+{
+	pids likely = { 0 };
+
 	for (int pid = MAX(getpid() - NEAR, 1); pid <= getpid() + NEAR; pid++)
-		add_ends(a, pid, all);
+		vec_push(a, &likely, pid);
 	for (int pid = getppid(), depth = 0; pid > 0 && depth < NEAR; depth++) {
-		add_ends(a, pid, all);
+		if (!is_among(&likely, pid))
+			vec_push(a, &likely, pid);
 		pid = parent_of(a, pid);
 	}
+	return likely;
+}
+
+/* The likely processes come first. Returns false if there was no time for all the others. */
+static bool add_all_ends(struct arena *a, ends *all)
+{
+	uint64_t end = now_ns() + SEARCH_MS * NS_PER_MS, pid;
+	pids likely = likely_readers(a);
+	DIR *proc = opendir("/proc");
+	struct dirent *e;
+
+	vec_each(one, &likely)
+		add_ends(a, *one, all);
+	if (!proc)
+		return false;
+	while ((e = readdir(proc)) && now_ns() < end)
+		if (parse_digits(e->d_name, &pid) && !is_among(&likely, (int)pid))
+			add_ends(a, (int)pid, all);
+
+	bool is_whole = !e;
+
+	closedir(proc);
+	return is_whole;
 }
 
 static void search(void *data)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
-	uint64_t end = now_ns() + PATIENCE_MS / 2 * NS_PER_MS, pid;
-	DIR *proc = opendir("/proc");
 	struct search *s = data;
 	ends all = { 0 };
 
-	add_likely(&a, &all);
-	for (struct dirent *e; proc && now_ns() < end && thread_cpu_ns() < SEARCH_MS * NS_PER_MS &&
-			       (e = readdir(proc));)
-		if (parse_digits(e->d_name, &pid))
-			add_ends(&a, (int)pid, &all);
-	if (proc)
-		closedir(proc);
+	s->found.is_partial = !add_all_ends(&a, &all);
 	for (size_t known = SIZE_MAX; known != s->found.count;) {
 		known = s->found.count;
 		vec_each(from, &all) {
@@ -182,7 +202,8 @@ struct readers readers_of(int fd, int other_fd)
 {
 	struct search s = { { fd, other_fd } };
 
-	if (can_have_readers(fd) || can_have_readers(other_fd))
-		errand_run(search, &s, sizeof(s), PATIENCE_MS);
+	if ((can_have_readers(fd) || can_have_readers(other_fd)) &&
+	    !errand_run(search, &s, sizeof(s), 2 * SEARCH_MS))
+		s.found.is_partial = true;
 	return s.found;
 }

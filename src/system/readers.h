@@ -2,11 +2,11 @@
  * them: tee, tmux, sudo, sshd. */
 #pragma once
 
+#include "base/util.h"
 #include "bpf/abi.h"
 
-#include <stddef.h>
-
 struct readers {
+	bool is_partial; /* there was no time to look at every process, or no room */
 	size_t count;
 	struct {
 		int pid;
@@ -14,5 +14,5 @@ struct readers {
 	} at[DW_MAX_READERS];
 };
 
-/* Those of these two descriptors. On a machine with very many processes, some may be missed. */
+/* Those of these two descriptors. */
 struct readers readers_of(int fd, int other_fd);
