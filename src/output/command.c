@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define BACKLOG 1024
-#define RECHECK_NS (20 * NS_PER_MS)
+#define RECHECK_MS 20
 
 struct command {
 	const char *text;
@@ -158,12 +158,8 @@ size_t command_finish(struct command *c, const volatile sig_atomic_t *give_up)
 	c->closing = true;
 	pthread_cond_signal(&c->changed);
 	pthread_mutex_unlock(&c->lock);
-	while (!joined && !*give_up) {
-		uint64_t end = now_ns() + RECHECK_NS;
-		struct timespec until = { (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
-
-		joined = pthread_clockjoin_np(c->thread, NULL, CLOCK_MONOTONIC, &until) == 0;
-	}
+	while (!joined && !*give_up)
+		joined = thread_join(c->thread, RECHECK_MS);
 	pthread_mutex_lock(&c->lock);
 
 	size_t never_ran = c->failed + c->queued - c->taken;

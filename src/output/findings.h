@@ -1,5 +1,4 @@
-/* findings.h - judges the rows of a report's rules: which are findings, and which their symptoms.
- */
+/* findings.h - judges the rows of a report's rules: which are findings, and which symptoms. */
 #pragma once
 
 #include "output/tally.h"

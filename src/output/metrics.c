@@ -202,7 +202,7 @@ static int replace_file(const struct metrics *m)
 void metrics_write(struct metrics *m, struct tallies *all)
 {
 	m->dropped = 0;
-	for (struct tally *t = all->each; t < all->each + all->count; t++) {
+	each_tally(t, all) {
 		m->dropped += t->dropped;
 		if (!t->of->meter)
 			continue;

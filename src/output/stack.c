@@ -8,6 +8,7 @@
 
 #define MAX_PLUMBING 12
 #define CUT "..."
+#define NOT_RUNNING "no stack: it was not running"
 
 #define each_frame(frame, list)                                                                    \
 	for (const char *frame = (list)->data;                                                     \
@@ -65,7 +66,7 @@ static void add_kernel(struct stack *s, unsigned kind, const uint64_t *frames, s
 		for (end = first; end < count && !is_among(interrupt_entries, frames[end]);)
 			end++;
 		end = end < count ? end + 1 : first;
-		s->note = end > first ? "in an interrupt" : "no stack: it was not running";
+		s->note = end > first ? "in an interrupt" : NOT_RUNNING;
 	} else if (kind == DW_STACK_ASLEEP) {
 		s->note = count ? "not running: where it left the CPU, without user frames"
 				: "no stack: it was running on another CPU";
@@ -160,7 +161,7 @@ void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned de
 	else if (h.kind == DW_STACK_UNWOUND)
 		add_unwound(s, h.layout, frames, count);
 	else if (h.kind == DW_STACK_ELSEWHERE && !s->note)
-		s->note = "no stack: it was not running";
+		s->note = NOT_RUNNING;
 	keep_innermost(&s->kernel, kernel_from, depth);
 	keep_innermost(&s->user, user_from, depth);
 }
@@ -181,8 +182,7 @@ void stack_free(struct stack *s)
 
 static void add_lines(struct buf *out, const char *indent, const struct buf *frames)
 {
-	each_frame(frame, frames)
-	{
+	each_frame(frame, frames) {
 		buf_add_text(out, indent);
 		buf_add_escaped(out, frame, strlen(frame));
 		buf_add_char(out, '\n');
@@ -205,8 +205,7 @@ static void add_array(struct buf *out, const char *key, const struct buf *frames
 {
 	json_key(out, key);
 	buf_add_char(out, '[');
-	each_frame(frame, frames)
-	{
+	each_frame(frame, frames) {
 		if (frame != frames->data)
 			buf_add_char(out, ',');
 		buf_add_json(out, frame, strlen(frame));

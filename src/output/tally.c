@@ -16,7 +16,7 @@ void tallies_open(struct tallies *all, const struct program *p, const struct fil
 
 void tallies_free(struct tallies *all)
 {
-	for (struct tally *t = all->each; t && t < all->each + all->count; t++) {
+	each_tally(t, all) {
 		tally_keep(t, 0);
 		free(t->rows);
 		free(t->slots);
@@ -31,7 +31,7 @@ void tallies_collect(struct tallies *all)
 	if (!all->count)
 		return;
 	all->collected = now_ns();
-	for (struct tally *t = all->each; t < all->each + all->count; t++) {
+	each_tally(t, all) {
 		if (t->is_spent)
 			tally_keep(t, 0);
 		t->is_spent = false;
@@ -45,7 +45,7 @@ void tallies_collect(struct tallies *all)
 
 struct tally *tallies_find(struct tallies *all, const char *profile, const char *name)
 {
-	for (struct tally *t = all->each; t < all->each + all->count; t++)
+	each_tally(t, all)
 		if (streq(t->of->name, name) &&
 		    (!profile || (t->of->profile && streq(t->of->profile, profile))))
 			return t;

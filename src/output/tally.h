@@ -53,6 +53,9 @@ struct tallies {
 	uint64_t collected; /* when */
 };
 
+#define each_tally(t, all)                                                                         \
+	for (struct tally *t = (all)->each; t && t < (all)->each + (all)->count; t++)
+
 void tallies_open(struct tallies *all, const struct program *p, const struct filters *f);
 void tallies_free(struct tallies *all);
 bool tallies_add(void *all, const struct aggregation *a, const char *key, size_t bucket,

@@ -1,5 +1,4 @@
-/* child.h - the process whose end ends the watch: one that dwatch starts, or one that it is given.
- */
+/* child.h - the process whose end ends the watch: one that dwatch starts, or is given. */
 #pragma once
 
 #include "base/diag.h"

@@ -14,8 +14,7 @@ void reader_free(struct reader *r);
  * still on its way from another CPU. */
 void reader_poll(struct reader *r);
 
-/* Reads the rings and hands nothing on. Stacks, which need no order, are stored as they are read.
- */
+/* Reads the rings and hands nothing on. Stacks need no order, and are stored at once. */
 void reader_look_ahead(struct reader *r);
 
 /* Hands on everything, for when no more is coming. */

@@ -156,6 +156,8 @@ int code_files_of_program(struct arena *a, const char *path, code_files *out, st
 
 	pid_t child = fork();
 
+	if (child < 0)
+		diag_set(d, false, "cannot look into '%s': %s", path, strerror(errno));
 	if (!child && dup2(ends[1], STDOUT_FILENO) >= 0)
 		list_files(path);
 	if (!child)

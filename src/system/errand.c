@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 #include <time.h>
+#include <unistd.h>
 
 #define GRACE_MS 2000
 #define GRACE_STEP_MS 20
@@ -53,7 +53,7 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
 	return !error;
 }
 
-static bool join_within(pthread_t thread, unsigned ms)
+bool thread_join(pthread_t thread, unsigned ms)
 {
 	uint64_t end = now_ns() + ms * NS_PER_MS;
 	struct timespec deadline = { (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
@@ -64,12 +64,12 @@ static bool join_within(pthread_t thread, unsigned ms)
 /* On a busy machine the thread may only be waiting for a CPU, and then it is not stuck. */
 static bool join(pthread_t thread, const struct errand *e, unsigned timeout_ms)
 {
-	bool joined = join_within(thread, timeout_ms);
+	bool joined = thread_join(thread, timeout_ms);
 
 	for (unsigned ms = 0; !joined && ms < GRACE_MS; ms += GRACE_STEP_MS) {
 		if (e->tid && !process_is_running(e->tid))
-			return join_within(thread, 0);
-		joined = join_within(thread, GRACE_STEP_MS);
+			return thread_join(thread, 0);
+		joined = thread_join(thread, GRACE_STEP_MS);
 	}
 	return joined;
 }

@@ -11,6 +11,9 @@
  * interrupt. Sets errno if it fails. */
 bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
+/* False if it has not ended within that time. */
+bool thread_join(pthread_t thread, unsigned ms);
+
 /* Runs `work` on a copy of `data`, and copies that back. Returns false if time runs out, or if too
  * many earlier errands are still stuck. One that is runnable at its deadline gets up to 2 s more.
  * `work` must touch nothing but its copy. */

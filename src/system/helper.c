@@ -39,8 +39,7 @@ static _Noreturn void be_child(int fd, void (*work)(const void *, struct buf *),
 	_exit(0);
 }
 
-/* A large file takes time, and so does a busy machine. Only a child that sleeps is soon given up.
- */
+/* A large file or a busy machine takes time, so only a child that sleeps is soon given up. */
 static bool collect(pid_t child, int fd, struct buf *out)
 {
 	uint64_t end = now_ns() + MAX_BUSY;

@@ -227,8 +227,7 @@ bool symbol_at(uint64_t address, struct symbol *out)
 		return false;
 	while (index && entry(index - 1)->start == entry(index)->start)
 		index--;
-	/* A call without arguments has one function for both word sizes, and this name sorts first.
-	 */
+	/* A call without arguments has one function for both word sizes; this name is first. */
 	if (index + 1 < table.count && entry(index + 1)->start == entry(index)->start &&
 	    starts_with(table.names.data + entry(index)->name, "__ia32_sys_"))
 		index++;
