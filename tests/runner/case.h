@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/buf.h"
 
+#include <sys/types.h>
+
 struct step {
 	const char *verb, *text;
 };
@@ -19,6 +21,9 @@ const char *test_step(const struct test *t, const char *verb);
 
 /* Runs it in the current directory, which is empty. Adds to `problems` what went wrong. */
 void test_run(const struct test *t, struct buf *problems);
+
+/* Ends the process if it fails, since kill(2) would take a pid of -1 for everybody. */
+pid_t must_fork(void);
 
 /* How many lines of a file match; or -1 if the pattern is no good. */
 long count_matches(const char *file, const char *pattern);

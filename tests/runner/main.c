@@ -2,7 +2,6 @@
 #include "runner/case.h"
 
 #include "system/file.h"
-#include "system/file.h"
 #include "system/kernel.h"
 
 #include <stdio.h>
@@ -63,7 +62,7 @@ static bool passes(const struct test *t)
 	int status = 1;
 
 	fflush(stdout);
-	if (fork() == 0) {
+	if (must_fork() == 0) {
 		struct buf problems = { 0 };
 
 		if (!mkdtemp(directory) || chdir(directory) < 0)
@@ -73,12 +72,17 @@ static bool passes(const struct test *t)
 			printf("FAIL %s:%u: %s\n%s", t->file, t->line, t->title,
 			       buf_text(&problems));
 		fflush(stdout);
-		if (fork() == 0)
+		if (must_fork() == 0) {
 			execlp("rm", "rm", "-rf", directory, NULL);
+			_exit(127);
+		}
 		wait(NULL);
 		_exit(problems.length > 0);
 	}
 	wait(&status);
+	if (WIFSIGNALED(status) || WEXITSTATUS(status) > 1)
+		printf("FAIL %s:%u: %s\n  the runner itself failed, with wait status %#x\n",
+		       t->file, t->line, t->title, status);
 	return status == 0;
 }
 
@@ -118,6 +122,11 @@ static void add_line(struct test *t, char *line)
 	line[verb] = '\0';
 	if (!has_word(verbs, line) || !t->title) {
 		fprintf(stderr, "runner: %s: '%s' has no meaning here\n", t->file, line);
+		exit(2);
+	}
+	/* A slip here must not bring a guest's case to the host. */
+	if (streq(line, "on") && !has_word("host guest", text)) {
+		fprintf(stderr, "runner: %s: 'on' takes host or guest, not '%s'\n", t->file, text);
 		exit(2);
 	}
 	vec_push(&arena, &t->steps, ((struct step){ line, text }));

@@ -23,6 +23,16 @@ struct process {
 
 static uint64_t deadline;
 
+pid_t must_fork(void)
+{
+	pid_t pid = fork();
+
+	if (pid >= 0)
+		return pid;
+	perror("runner: fork");
+	_exit(2);
+}
+
 static void redirect(int fd, const char *path, int flags)
 {
 	dup2(open(path, flags | O_CLOEXEC, 0666), fd);
@@ -31,7 +41,7 @@ static void redirect(int fd, const char *path, int flags)
 /* With a gate, it waits for a byte there first. */
 static struct process start(const char *command, const char *out, const char *err, int gate)
 {
-	struct process p = { fork(), RUNNING };
+	struct process p = { must_fork(), RUNNING };
 	char go;
 
 	if (p.pid)

@@ -13,11 +13,8 @@
 WORKLOAD(break_lease)
 {
 	int fd = (int)must(open("leased", O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
-	sigset_t told;
+	sigset_t told = block_signal(SIGIO);
 
-	sigemptyset(&told);
-	sigaddset(&told, SIGIO);
-	sigprocmask(SIG_BLOCK, &told, NULL);
 	must(fcntl(fd, F_SETLEASE, F_RDLCK));
 	if (!must(fork()))
 		must(execlp("tee", "tee", "leased", NULL));

@@ -11,14 +11,6 @@
 
 static int ends[2];
 
-static void tell_inode(int fd)
-{
-	struct stat st;
-
-	must(fstat(fd, &st));
-	tell("INODE", "%lu", (unsigned long)st.st_ino);
-}
-
 /* Forks a child that goes on once its parent has slept for `ms`. Returns 1 in the child. */
 static int once_asleep(long ms)
 {
@@ -35,7 +27,7 @@ static void read_late(long ms)
 {
 	char byte;
 
-	tell_inode(ends[0]);
+	tell_inode("INODE", ends[0]);
 	if (once_asleep(ms))
 		_exit(write(ends[1], "x", 1) != 1);
 
@@ -102,7 +94,7 @@ WORKLOAD(block_threads)
 	long count = number_arg(args[0]);
 
 	must(pipe(ends));
-	tell_inode(ends[0]);
+	tell_inode("INODE", ends[0]);
 	for (long i = 0; i < count; i++)
 		must(-pthread_create(&all[i].thread, NULL, read_one, &all[i].tid));
 	for (long i = 0; i < count; i++) {
@@ -193,7 +185,7 @@ WORKLOAD(interrupt_read)
 	char byte;
 
 	must(pipe(ends));
-	tell_inode(ends[0]);
+	tell_inode("INODE", ends[0]);
 	must(sigaction(SIGUSR1, &action, NULL));
 	if (once_asleep(0))
 		_exit(kill(getppid(), SIGUSR1));
@@ -217,10 +209,10 @@ WORKLOAD(stop_sleep)
 WORKLOAD(fail_thrice)
 {
 	must(close((int)must(open("private", O_CREAT, 0600))));
-	must(setuid(65534));
+	must(setuid(NOBODY));
 	open("missing", O_RDONLY);
 	open("private", O_RDONLY);
-	must(-!chown("private", 65534, 0));
+	must(-!chown("private", NOBODY, 0));
 }
 
 /* getppid COUNT */

@@ -13,8 +13,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define NOBODY 65534
-
 static const char *name;
 
 static void make_directory(mode_t mode)
@@ -22,13 +20,6 @@ static void make_directory(mode_t mode)
 	must(mkdir(name, 0));
 	must(chmod(name, mode));
 	must(chdir(name));
-}
-
-static void become_nobody(void)
-{
-	must(setgroups(0, NULL));
-	must(setgid(NOBODY));
-	must(setuid(NOBODY));
 }
 
 static void become_dumpable_nobody(void)
@@ -57,7 +48,7 @@ static void catching(void)
 
 static void blocking(void)
 {
-	set_blocked(SIG_BLOCK, SIGQUIT);
+	block_signal(SIGQUIT);
 	raise(SIGQUIT);
 	_exit(0);
 }
@@ -71,7 +62,7 @@ static void faulting_anyway(void)
 {
 	undumpable();
 	signal(SIGSEGV, SIG_IGN);
-	set_blocked(SIG_BLOCK, SIGSEGV);
+	block_signal(SIGSEGV);
 	touch_nothing();
 }
 
@@ -203,10 +194,9 @@ WORKLOAD(abort)
 	abort();
 }
 
-#define WAY(how)                                                                                   \
-	{                                                                                          \
-#how, how                                                                          \
-	}
+/* clang-format off */
+#define WAY(how) { #how, how }
+/* clang-format on */
 
 static const struct way {
 	const char *name;
@@ -300,7 +290,7 @@ WORKLOAD(crash)
 	must(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	must(chmod(".", 0755));
 	for (; *args; args++) {
-		char step[512], path[600];
+		char step[512], path[600], line[600];
 
 		snprintf(step, sizeof(step), "%s", *args);
 
@@ -314,7 +304,8 @@ WORKLOAD(crash)
 			await_line(last);
 		*value++ = '\0';
 		snprintf(path, sizeof(path), "/proc/sys/%s", step);
-		put_text(path, value);
+		snprintf(line, sizeof(line), "%s\n", value); /* an empty write would set nothing */
+		write_text(path, line);
 	}
 	/* Its mounts go when it does. */
 	if (last)

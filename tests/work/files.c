@@ -13,16 +13,6 @@
 #include <time.h>
 
 #define FCHMODAT2 452
-#define NOBODY 65534
-
-/* A copy of the bytes in a page that the process has never touched. */
-static void *untouched(const void *bytes, size_t size)
-{
-	int fd = (int)must(memfd_create("untouched", 0));
-
-	must(pwrite(fd, bytes, size, 0));
-	return mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-}
 
 /* nanosleep(2) for 2 ms, as 32-bit code calls it. */
 static void sleep_narrow(void)

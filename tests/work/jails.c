@@ -17,24 +17,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-void write_text(const char *path, const char *text)
-{
-	int fd = (int)must(open(path, O_WRONLY));
-
-	must(write(fd, text, strlen(text)));
-	close(fd);
-}
-
-void tell_namespace(const char *name, const char *kind)
-{
-	char path[64];
-	struct stat st;
-
-	snprintf(path, sizeof(path), "/proc/self/ns/%s", kind);
-	must(stat(path, &st));
-	tell(name, "%lu", st.st_ino);
-}
-
 static pid_t clone3(struct clone_args args)
 {
 	args.exit_signal = SIGCHLD;

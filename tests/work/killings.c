@@ -33,16 +33,16 @@ static void send_from(const char *name, pid_t pid, int signal)
 
 static void unblock(int signal)
 {
-	set_blocked(SIG_UNBLOCK, SIGTERM);
-	set_blocked(SIG_UNBLOCK, SIGRTMIN);
+	unblock_signal(SIGTERM);
+	unblock_signal(SIGRTMIN);
 	for (;;)
 		pause();
 }
 
 static void block_until_told(void)
 {
-	set_blocked(SIG_BLOCK, SIGTERM);
-	set_blocked(SIG_BLOCK, SIGRTMIN);
+	block_signal(SIGTERM);
+	block_signal(SIGRTMIN);
 	set_handler(SIGUSR1, unblock);
 }
 
@@ -65,14 +65,11 @@ static void fault_and_raise(void)
 
 static void wait_and_raise(void)
 {
-	sigset_t awaited;
+	sigset_t awaited = block_signal(SIGTERM);
 
-	sigemptyset(&awaited);
-	sigaddset(&awaited, SIGTERM);
-	set_blocked(SIG_BLOCK, SIGTERM);
 	send_from("AWAITED", getpid(), SIGTERM);
 	must(sigwaitinfo(&awaited, NULL));
-	set_blocked(SIG_UNBLOCK, SIGTERM);
+	unblock_signal(SIGTERM);
 	raise(SIGTERM);
 }
 
@@ -332,7 +329,7 @@ static void cgroup_write(const char *file, const char *text)
 	char path[512];
 
 	snprintf(path, sizeof(path), "%s/%s", cgroup, file);
-	put_text(path, text);
+	write_text(path, text);
 }
 
 static void join_cgroup(void)
@@ -353,7 +350,7 @@ WORKLOAD(kill_cgroup)
 
 static void use_all_memory(void)
 {
-	put_text("/proc/self/oom_score_adj", "1000");
+	write_text("/proc/self/oom_score_adj", "1000");
 	if (cgroup)
 		join_cgroup();
 	for (;;)

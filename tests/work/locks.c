@@ -25,8 +25,7 @@ static void *write_missing_page(void *unused)
 	return NULL;
 }
 
-/* A write takes its lock, and then waits for a page that we keep from it. Returns what lets it go.
- */
+/* A write takes its lock, and waits for a page that we withhold. Close the result to end it. */
 static int hold_lock(pthread_t *holder)
 {
 	int faults = (int)must(syscall(SYS_userfaultfd, 0));
@@ -156,11 +155,8 @@ WORKLOAD(racelocks)
 {
 	int ends[2];
 	pthread_t thread;
-	sigset_t go;
+	sigset_t go = block_signal(SIGUSR2);
 
-	sigemptyset(&go);
-	sigaddset(&go, SIGUSR2);
-	sigprocmask(SIG_BLOCK, &go, NULL);
 	say_ready();
 	sigwaitinfo(&go, NULL);
 	must(pipe(ends));

@@ -214,11 +214,8 @@ WORKLOAD(losses)
 /* A connection with resends in its past. After SIGUSR1 it has ${RESENT} more, and stays open. */
 WORKLOAD(lossy_before)
 {
-	sigset_t go;
+	sigset_t go = block_signal(SIGUSR1);
 
-	sigemptyset(&go);
-	sigaddset(&go, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &go, NULL);
 	host = "127.0.0.1";
 	enter_own_network();
 

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static struct workload *workloads;
@@ -24,6 +27,57 @@ void tell(const char *name, const char *format, ...)
 	va_end(args);
 	dprintf(truth, "%s=%s\n", name, value);
 	free(value);
+}
+
+void write_text(const char *path, const char *text)
+{
+	int fd = (int)must(open(path, O_WRONLY));
+
+	must(write(fd, text, strlen(text)));
+	close(fd);
+}
+
+void tell_namespace(const char *name, const char *kind)
+{
+	char path[64];
+	struct stat st;
+
+	snprintf(path, sizeof(path), "/proc/self/ns/%s", kind);
+	must(stat(path, &st));
+	tell(name, "%lu", st.st_ino);
+}
+
+void tell_inode(const char *name, int fd)
+{
+	struct stat s;
+
+	must(fstat(fd, &s));
+	tell(name, "%lu", s.st_ino);
+}
+
+void become_nobody(void)
+{
+	must(setgroups(0, NULL));
+	must(setgid(NOBODY));
+	must(setuid(NOBODY));
+}
+
+void *untouched(const void *bytes, size_t size)
+{
+	int fd = (int)must(memfd_create("untouched", 0));
+
+	must(pwrite(fd, bytes, size, 0));
+	return mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+}
+
+sigset_t block_signal(int number)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	must(sigprocmask(SIG_BLOCK, &set, NULL));
+	return set;
 }
 
 void say_ready(void)

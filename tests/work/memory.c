@@ -1,5 +1,5 @@
 /* Workloads that make the kernel allocate. */
-#include "work.h"
+#include "work/work.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -67,7 +67,7 @@ WORKLOAD(allocate)
 	for (int i = 0; i < 16; i++) {
 		if (!must(fork())) {
 			close(gate[1]);
-			_exit((int)read(gate[0], &i, 1));
+			_exit((int)read(gate[0], &(char){ 0 }, 1));
 		}
 	}
 	close(gate[1]);
@@ -86,7 +86,7 @@ WORKLOAD(hand_over)
 
 	if (!child) {
 		close(gate[1]);
-		must(read(gate[0], &fd, 1));
+		must(read(gate[0], &(char){ 0 }, 1));
 		_exit(close(fd));
 	}
 	tell("CHILD", "%d", child);
@@ -97,14 +97,11 @@ WORKLOAD(hand_over)
 
 WORKLOAD(old_pipe)
 {
-	sigset_t set;
-	int fd = big_pipe(), number;
+	sigset_t go = block_signal(SIGUSR1);
+	int fd = big_pipe();
 
-	sigemptyset(&set);
-	sigaddset(&set, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &set, NULL);
 	say_ready();
-	sigwait(&set, &number);
+	must(sigwaitinfo(&go, NULL));
 	close(fd);
 }
 

@@ -5,7 +5,6 @@
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define UDPLITE_SEND_CSCOV 10
@@ -15,7 +14,6 @@ static char bytes[4096];
 void enter_own_network(void)
 {
 	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	struct stat namespace;
 
 	must(unshare(CLONE_NEWNET));
 
@@ -23,8 +21,7 @@ void enter_own_network(void)
 
 	must(ioctl(fd, SIOCSIFFLAGS, &loopback));
 	close(fd);
-	must(stat("/proc/self/ns/net", &namespace));
-	tell("NETNS", "%lu", (unsigned long)namespace.st_ino);
+	tell_namespace("NETNS", "net");
 }
 
 union address address_of(const char *host, int port)
@@ -130,8 +127,7 @@ WORKLOAD(converse)
 	await_children();
 }
 
-/* datagrams HOST PROTOCOL: 37 bytes to port 7102, 3000 back, and 5 more once that port is closed.
- */
+/* datagrams HOST PROTOCOL: 37 bytes to port 7102, 3000 back, and 5 more once it is closed. */
 WORKLOAD(datagrams)
 {
 	int protocol = (int)number_arg(args[1]), ready[2];

@@ -37,21 +37,12 @@ static void leave_to_worker(void)
 	pthread_exit(NULL);
 }
 
-/* The path lies in a page that the process has not touched. */
-static const char *untouched(const char *path)
-{
-	int fd = (int)must(memfd_create("path", 0));
-
-	must(write(fd, path, strlen(path) + 1));
-	return mmap(NULL, strlen(path) + 1, PROT_READ, MAP_PRIVATE, fd, 0);
-}
-
 static void exec_by_path(void)
 {
 	prctl(PR_SET_NAME, "caller");
 	execl("/no/such/program", "x", NULL);
-	execl(untouched("/no/such/page"), "x", NULL);
-	execl(untouched(SELF), "first", "leave", "3", "", "two words", NULL);
+	execl(untouched("/no/such/page", sizeof("/no/such/page")), "x", NULL);
+	execl(untouched(SELF, sizeof(SELF)), "first", "leave", "3", "", "two words", NULL);
 }
 
 static void exec_by_directory(void)
@@ -105,21 +96,18 @@ static void signal_parent(void)
 WORKLOAD(signals)
 {
 	pid_t deaf = victim("DEAF", ignore_hangup);
-	sigset_t awaited;
+	sigset_t awaited = block_signal(SIGUSR1);
 
 	kill(deaf, SIGHUP);
 	kill(deaf, SIGKILL);
 	must_die(deaf, SIGKILL);
-	set_blocked(SIG_BLOCK, SIGUSR1);
 	must_die(victim("SENDER", signal_parent), 0);
-	sigemptyset(&awaited);
-	sigaddset(&awaited, SIGUSR1);
 	must(sigwaitinfo(&awaited, NULL));
 
 	struct signalfd_siginfo taken[2];
 
 	sigaddset(&awaited, SIGUSR2);
-	set_blocked(SIG_BLOCK, SIGUSR2);
+	block_signal(SIGUSR2);
 	must_die(victim("LATER", signal_parent), 0);
 	raise(SIGUSR2);
 	must(read((int)must(signalfd(-1, &awaited, 0)), taken, sizeof(taken)));

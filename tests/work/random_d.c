@@ -81,10 +81,10 @@ static const struct type *promoted(const struct type *t)
 	return t->bits < 32 ? int_type : t;
 }
 
+/* The types are in order of rank. */
 static const struct type *common(const struct type *a, const struct type *b)
 {
-	return promoted(a) > promoted(b) ? promoted(a)
-					 : promoted(b); /* they are in order of rank */
+	return promoted(a) > promoted(b) ? promoted(a) : promoted(b);
 }
 
 static struct number literal(void)
@@ -234,12 +234,12 @@ static struct number number(int depth)
 	case 6:
 		a = binary("&", a, constant(KEYS - 1));
 		return (struct number){ text("element[%s]", a.text), long_type, elements[a.value] };
+	case 7:
+		return from_strings(depth / 2);
 	case 8:
 		a = binary("&", a, constant(KEYS - 1));
 		return (struct number){ text("%scell[%s]", scopes[scope], a.text), int_type,
 					cells[scope][a.value] };
-	case 7:
-		return from_strings(depth / 2);
 	default:
 		return binary(op, a, operand(op, depth));
 	}

@@ -20,15 +20,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define NOBODY 65534
 #define fails(call, error) must((call) < 0 && errno == (error) ? 0 : -1)
-
-static void become_nobody(void)
-{
-	must(chmod(".", 0755));
-	must(setgid(NOBODY));
-	must(setuid(NOBODY));
-}
 
 static void make_file(const char *path, mode_t mode)
 {
@@ -54,6 +46,7 @@ WORKLOAD(unprivileged)
 
 	make_file("plain", 0644);
 	must(setrlimit(RLIMIT_NICE, &(struct rlimit){ 0, 0 }));
+	must(chmod(".", 0755));
 	become_nobody();
 	must(mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 	fails(mmap(NULL, 1L << 62, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED
@@ -101,6 +94,7 @@ WORKLOAD(lack_capabilities)
 
 	make_file("secret", 0600);
 	must(unshare(CLONE_NEWNET));
+	must(chmod(".", 0755));
 	become_nobody();
 	fails(open("secret", O_RDONLY), EACCES);
 	fails(open("missing", O_RDONLY), ENOENT);

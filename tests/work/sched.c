@@ -67,14 +67,6 @@ static void await_call(pid_t tid, long number)
 	}
 }
 
-static void tell_inode(const char *name, int fd)
-{
-	struct stat s;
-
-	must(fstat(fd, &s));
-	tell(name, "%lu", s.st_ino);
-}
-
 static void pin(void)
 {
 	cpu_set_t one;
@@ -434,11 +426,7 @@ static void put(const char *directory, const char *file, const char *text)
 	char path[256];
 
 	snprintf(path, sizeof(path), "%s/%s", directory, file);
-
-	int fd = (int)must(open(path, O_WRONLY));
-
-	must(write(fd, text, strlen(text)));
-	close(fd);
+	write_text(path, text);
 }
 
 static long times_throttled(const char *directory)
@@ -457,8 +445,7 @@ static long times_throttled(const char *directory)
 	return must(line ? number_arg(strchr(line, ' ')) : -1);
 }
 
-/* Spins in the cgroup DIRECTORY, with a quota of 5 ms in every 100, until that has run out often.
- */
+/* Spins in the cgroup DIRECTORY, with a quota of 5 ms in every 100, until it has often run out. */
 WORKLOAD(throttled)
 {
 	if (access("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", F_OK) == 0)

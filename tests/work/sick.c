@@ -1,5 +1,5 @@
-/* A file system that stops answering, and a process that is stuck on it. For guests only: the
- * process hangs every ps on the machine. */
+/* A file system that stops answering, and a process that is stuck on it. That process is for
+ * guests only, as it hangs every ps on the machine. */
 #include "work/victim.h"
 
 #include <errno.h>

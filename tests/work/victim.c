@@ -1,6 +1,5 @@
 #include "work/victim.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -55,21 +54,13 @@ void set_handler(int signal, void (*handler)(int))
 	must(sigaction(signal, &(struct sigaction){ .sa_handler = handler }, NULL));
 }
 
-void set_blocked(int how, int signal)
+void unblock_signal(int signal)
 {
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, signal);
-	sigprocmask(how, &set, NULL);
-}
-
-void put_text(const char *path, const char *text)
-{
-	int fd = (int)must(open(path, O_WRONLY));
-
-	must(dprintf(fd, "%s\n", text));
-	close(fd);
+	must(sigprocmask(SIG_UNBLOCK, &set, NULL));
 }
 
 void exit_quietly(int signal)

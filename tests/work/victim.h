@@ -16,7 +16,6 @@ int must_die(pid_t pid, int signal);
 
 void set_limit(int resource, unsigned long soft, unsigned long hard);
 void set_handler(int signal, void (*handler)(int));
-void set_blocked(int how, int signal);
-void put_text(const char *path, const char *text);
+void unblock_signal(int signal);
 void exit_quietly(int signal);
 void touch_nothing(void); /* faults at address 0x10 */

@@ -1,11 +1,14 @@
 /* work.h - workloads: each causes an event, and tells the right answer. Run as: work NAME ARG... */
 #pragma once
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define NOBODY 65534
 
 struct workload {
 	const char *name;
@@ -31,8 +34,18 @@ void tell(const char *name, const char *format, ...) __attribute__((format(print
 /* Tells the number of the caller's namespace of a kind, as /proc/self/ns names it. */
 void tell_namespace(const char *name, const char *kind);
 
+void tell_inode(const char *name, int fd);
+
 /* Writes to a file that exists, such as one in /proc. */
 void write_text(const char *path, const char *text);
+
+void become_nobody(void);
+
+/* A copy of the bytes in a page that the process has never touched. */
+void *untouched(const void *bytes, size_t size);
+
+/* Returns the set for sigwaitinfo(). */
+sigset_t block_signal(int number);
 
 /* For a `before` step: the watch may start now. */
 void say_ready(void);
