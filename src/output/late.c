@@ -4,23 +4,20 @@
 #include "output/stack.h"
 #include "system/symbols.h"
 
-void add_duration(struct buf *out, uint64_t ns)
+/* "214.038 ms" */
+static void duration(struct buf *out, const struct late_value *v)
 {
-	uint64_t us = ns / 1000;
+	uint64_t us = v->number / 1000;
 	const char fraction[] = { '.', (char)('0' + us / 100 % 10), (char)('0' + us / 10 % 10),
 				  (char)('0' + us % 10), '\0' };
 
+	if ((int64_t)v->number < 0) {
+		buf_add_text(out, "unknown ms");
+		return;
+	}
 	buf_add_unsigned(out, us / 1000);
 	buf_add_text(out, fraction);
 	buf_add_text(out, " ms");
-}
-
-static void duration(struct buf *out, const struct late_value *v)
-{
-	if ((int64_t)v->number < 0)
-		buf_add_text(out, "unknown ms");
-	else
-		add_duration(out, v->number);
 }
 
 static void bytes(struct buf *out, const struct late_value *v)

@@ -13,6 +13,3 @@ struct late_value {
 
 /* What their `render` adds is escaped afterwards. */
 extern const struct function late_functions[];
-
-/* "214.038 ms" */
-void add_duration(struct buf *out, uint64_t ns);

@@ -43,15 +43,6 @@ void tallies_collect(struct tallies *all)
 		all->each[i].dropped = dropped[i] + all->each[i].refused;
 }
 
-struct tally *tallies_find(struct tallies *all, const char *profile, const char *name)
-{
-	each_tally(t, all)
-		if (streq(t->of->name, name) &&
-		    (!profile || (t->of->profile && streq(t->of->profile, profile))))
-			return t;
-	return NULL;
-}
-
 static size_t word_count(const struct aggregation *a)
 {
 	return a->bounds.count ? a->bounds.count : a->words;

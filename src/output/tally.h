@@ -1,6 +1,6 @@
 /* tally.h - the rows of aggregations, as they have been collected from the kernel.
  *
- * To read one: tallies_collect(), tallies_find(), tally_sort(), then tally_value() for each row.
+ * To read one: tallies_collect(), tally_sort(), then tally_value() for each row.
  * Late keys are text by now, and rows whose keys read the same are one row. */
 #pragma once
 
@@ -66,9 +66,6 @@ void tallies_measure(struct tallies *all, const struct aggregation *a, int64_t v
 
 /* Brings every tally up to date. */
 void tallies_collect(struct tallies *all);
-
-/* By "@name", or by the profile's name for its table. A NULL profile is any. NULL if none. */
-struct tally *tallies_find(struct tallies *all, const char *profile, const char *name);
 
 /* The row with these keys, or NULL. */
 struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys);
