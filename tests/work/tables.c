@@ -71,7 +71,8 @@ static void await_screen(int terminal, const char *text, const char *label)
 
 	do {
 		if (must(read(terminal, screen + length, 1)) && screen[length] != '\r')
-			screen[++length] = '\0';
+			length++;
+		screen[length] = '\0';
 		if (strstr(screen, CLEAR) || length == sizeof(screen) - 1)
 			screen[length = 0] = '\0';
 	} while (!length || screen[length - 1] != '\n' || !strstr(screen, text));

@@ -7,7 +7,10 @@ enum {
 	STAT64 = 195,
 #ifdef __arm__
 	SOCKET = 281,
-	CONNECT = 283
+	CONNECT = 283,
+	SEND = 289,
+	SENDTO = 290,
+	SENDMSG = 296
 #else
 	SOCKET = 1,
 	CONNECT = 3,
@@ -20,23 +23,24 @@ enum {
 _Noreturn void start(void);
 
 #ifdef __arm__
-static long call3(long number, long a, long b, long c)
+static long socket_call(long number, const long args[static 6])
 {
-	register long r7 __asm__("r7") = number, r0 __asm__("r0") = a;
-	register long r1 __asm__("r1") = b, r2 __asm__("r2") = c;
+	register long r0 __asm__("r0") = args[0], r1 __asm__("r1") = args[1];
+	register long r2 __asm__("r2") = args[2], r3 __asm__("r3") = args[3];
+	register long r4 __asm__("r4") = args[4], r5 __asm__("r5") = args[5];
+	register long r7 __asm__("r7") = number;
 
-	__asm__ volatile("svc 0" : "+r"(r0) : "r"(r7), "r"(r1), "r"(r2) : "memory");
+	__asm__ volatile("svc 0"
+			 : "+r"(r0)
+			 : "r"(r1), "r"(r2), "r"(r3), "r"(r4), "r"(r5), "r"(r7)
+			 : "memory");
 	return r0;
 }
 
+/* Arm makes the calls on sockets like any other. */
 static long call(long number, long a, long b)
 {
-	return call3(number, a, b, 0);
-}
-
-static long socket_call(long number, const long *args)
-{
-	return call3(number, args[0], args[1], args[2]);
+	return socket_call(number, (long[6]){ a, b });
 }
 #else
 static long call(long number, long a, long b)
@@ -45,10 +49,11 @@ static long call(long number, long a, long b)
 	return number;
 }
 
-static long socket_call(long number, const long *args)
+static long socket_call(long number, const long args[static 6])
 {
 	return call(SOCKETCALL, number, (long)args);
 }
+#endif
 
 /* The socket is not connected, so nothing leaves. send(2) must not be given sendto's peer. */
 static void send_in_vain(long fd)
@@ -60,14 +65,13 @@ static void send_in_vain(long fd)
 
 	socket_call(SEND, to);
 	socket_call(SENDTO, to);
-	socket_call(SENDMSG, (long[]){ fd, (long)header, 0 });
+	socket_call(SENDMSG, (long[6]){ fd, (long)header });
 }
-#endif
 
 _Noreturn void start(void)
 {
 	static const char address[] = "\1\0/no/socket32";
-	static long unix_stream[] = { 1, 1, 0 }, to[3];
+	static long unix_stream[6] = { 1, 1, 0 }, to[6];
 
 	/* It cannot reach its arguments, so this umask tells it to crash. */
 	if (call(UMASK, 0, 0) == 0707)
@@ -78,9 +82,7 @@ _Noreturn void start(void)
 	to[1] = (long)address;
 	to[2] = sizeof(address);
 	socket_call(CONNECT, to);
-#ifndef __arm__
 	send_in_vain(to[0]);
-#endif
 	for (;;)
 		call(EXIT, 0, 0);
 }
