@@ -32,6 +32,7 @@ struct pt_regs___arm64 {
 #define DW_ARM64_INSTRUCTION 4
 #define DW_ARM64_MODE32 0x10
 #define DW_ARM64_REGISTER_ARGS 8
+#define DW_ARM64_LEAST_ADDRESS_BITS 39
 #define DW_CALL_ARGS 6
 
 DW_INLINE bool dw_is_compat(struct task_struct *task)
@@ -194,4 +195,11 @@ DW_INLINE __u64 dw_stack_pointer(__u64 task)
 		return dw_read64(task + bpf_core_field_offset(struct task_struct___registers,
 							      thread.cpu_context.sp));
 	return dw_read64(task + bpf_core_field_offset(struct task_struct___registers, thread.sp));
+}
+
+/* How far past `start` a return address on a kernel stack points. arm64 may have signed it, in the
+ * bits that addresses leave free. */
+DW_INLINE __u64 dw_return_offset(__u64 address, __u64 start)
+{
+	return (address - start) & (DW_ARM64 ? (1ULL << DW_ARM64_LEAST_ADDRESS_BITS) - 1 : ~0ULL);
 }

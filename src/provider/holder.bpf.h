@@ -282,7 +282,8 @@ DW_ROUTINE long find_record(__u64 task, __u64 record, __u64 node)
 DW_ROUTINE long hold_of_code(__u64 address)
 {
 	for (__u64 i = 0; i < SLEEP_LOCK_FUNCTIONS; i++)
-		if (address - settings.lock_functions[i].start < settings.lock_functions[i].size)
+		if (dw_return_offset(address, settings.lock_functions[i].start) <
+		    settings.lock_functions[i].size)
 			return (long)settings.lock_functions[i].hold;
 	return HOLD_NONE;
 }
