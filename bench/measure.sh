@@ -121,8 +121,10 @@ added() {
 show() {
 	local unit=$1 name
 	for name in "${@:2}"; do
-		printf '  %-28s %12.2f %s  ± %.2f\n' "$name" "$(median "$name")" "$unit" \
-			"$(calculate "($(quantile "$name" 0.75) - $(quantile "$name" 0.25)) / 2")"
+		printf '  %-28s %12.2f %s' "$name" "$(median "$name")" "$unit"
+		[ "$(wc -l <"$name.samples")" = 1 ] ||
+			printf '  ± %.2f' "$(calculate "($(quantile "$name" 0.75) - $(quantile "$name" 0.25)) / 2")"
+		echo
 	done
 }
 

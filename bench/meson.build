@@ -2,7 +2,7 @@ alias_target(
   'benchmarks',
   dwatch,
   executable(
-    'load', 'loads.c', '../tests/work/main.c',
+    'load', 'loads.c', 'crowd.c', '../tests/work/main.c',
     include_directories: test_includes,
     dependencies: dependency('threads'),
     link_args: '-static',
