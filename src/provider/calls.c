@@ -119,9 +119,18 @@ static const struct {
 static const struct {
 	const char *name, *instead;
 } superseded[] = {
-	{ "open", "openat" },	   { "stat", "newfstatat" }, { "lstat", "newfstatat" },
-	{ "fstat", "newfstatat" }, { "fork", "clone" },	     { "nanosleep", "clock_nanosleep" },
-	{ "select", "pselect6" },  { "pipe", "pipe2" },	     { "getdents", "getdents64" },
+	{ "open", "openat" },	      { "stat", "newfstatat" }, { "lstat", "newfstatat" },
+	{ "fstat", "newfstatat" },    { "fork", "clone" },	{ "nanosleep", "clock_nanosleep" },
+	{ "select", "pselect6" },     { "pipe", "pipe2" },	{ "getdents", "getdents64" },
+#ifdef __aarch64__ /* where only 32-bit programs have these */
+	{ "access", "faccessat" },    { "chmod", "fchmodat" },	{ "chown", "fchownat" },
+	{ "creat", "openat" },	      { "dup2", "dup3" },	{ "epoll_wait", "epoll_pwait" },
+	{ "lchown", "fchownat" },     { "link", "linkat" },	{ "mkdir", "mkdirat" },
+	{ "mknod", "mknodat" },	      { "pause", "ppoll" },	{ "poll", "ppoll" },
+	{ "readlink", "readlinkat" }, { "rename", "renameat" }, { "rmdir", "unlinkat" },
+	{ "symlink", "symlinkat" },   { "unlink", "unlinkat" }, { "utimes", "utimensat" },
+	{ "vfork", "clone" },
+#endif
 };
 
 /* By the first argument of socketcall(2). send and recv are sendto and recvfrom with zeroes. */
