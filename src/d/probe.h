@@ -47,6 +47,7 @@ struct probe {
 	const struct provider *owner;
 	const void *detail;	 /* for the owner's own use */
 	const struct btf *types; /* if not the kernel's alone: those of the probe's module too */
+	uint64_t capabilities;	 /* that it needs besides its owner's */
 };
 
 typedef VEC(const struct probe *) probes;

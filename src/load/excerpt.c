@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 struct excerpt {
@@ -74,10 +75,12 @@ int excerpt_write(int fd, struct kernel *k, const struct btf *own)
 	}
 
 	const void *bytes = id > 0 ? btf__raw_data(out, &size) : NULL;
-	int result = bytes && write(fd, bytes, size) == size ? 0 : -1;
+	ssize_t written = bytes ? write(fd, bytes, size) : -1;
 
+	if (written >= 0 && written < size)
+		errno = EFBIG;
 	btf__free(out);
 	free(e.new_ids);
 	arena_release(&e.arena);
-	return result;
+	return written == size ? 0 : -1;
 }

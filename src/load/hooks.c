@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define LOG_LINES 12
+#define SPARE_DESCRIPTORS 8
 #define COPIED "dw/copied"
 #define KEPT_CGROUPS 4096
 #define LARGE_TABLE 16384
@@ -306,6 +307,21 @@ static void register_kinds(void)
 	done = true;
 }
 
+/* libbpf takes a test of the kernel that fails for want of a descriptor to mean an old kernel. */
+static bool lacks_descriptors(const struct hooks *h)
+{
+	CLEANUP(close_fd) int first_free = memfd_create("free", MFD_CLOEXEC);
+	long needed = (long)h->uses.count + SPARE_DESCRIPTORS;
+	struct bpf_map *map;
+
+	if (first_free < 0)
+		return errno == EMFILE;
+	if (h->object)
+		bpf_object__for_each_map(map, h->object)
+			needed++;
+	return first_free + needed > sysconf(_SC_OPEN_MAX);
+}
+
 /* The verifier gives its reason last. DWATCH_DEBUG keeps the whole of what was said. */
 static int explain_refusal(struct hooks *h, int error)
 {
@@ -319,11 +335,11 @@ static int explain_refusal(struct hooks *h, int error)
 				 "the script has too many branches for the kernel to verify; "
 				 "shorten the clauses of the %s probes",
 				 h->provider->name);
-	if (error == ENOMEM || error == EMFILE || error == ENFILE)
-		return diag_fail(h->diag,
-				 "cannot load the %s probes: %s; %s, or watch less at once",
-				 h->provider->name, strerror(error),
-				 error == ENOMEM ? "free some memory" : "raise the limit");
+	if (lacks_descriptors(h))
+		error = EMFILE;
+	if (remedy_for_want(error))
+		return diag_fail(h->diag, "cannot load the %s probes: %s; %s", h->provider->name,
+				 strerror(error), remedy_for_want(error));
 	if (error == EPERM && !strstr(text, "PROG LOAD LOG"))
 		return diag_unsupported(h->diag,
 					"the kernel's policy refuses the hooks of the %s "

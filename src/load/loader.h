@@ -67,6 +67,9 @@ struct tracer {
 	uint64_t skipped;
 };
 
+/* tracer.c: what to do about an errno that tells of a resource that has run out, or else NULL. */
+const char *remedy_for_want(int error);
+
 /* maps.c */
 int maps_create(struct tracer *t, struct diag *d);
 void maps_share(struct hooks *h);

@@ -55,10 +55,9 @@ static int create(struct tracer *t, const char *name, struct shape s, struct dia
 				 "run it privileged and in the host's user namespace",
 				 strerror(errno));
 	if (fd < 0)
-		return diag_fail(d,
-				 "cannot create the kernel table '%s': %s; dwatch needs Linux 6.1 "
-				 "or later with BPF, and a few MB of free memory",
-				 name, strerror(errno));
+		return diag_fail(
+			d, "cannot create the kernel table '%s': %s; %s", name, strerror(errno),
+			remedy_for_want(errno) ?: "dwatch needs Linux 6.1 or later with BPF");
 	vec_push(&t->arena, &t->maps, fd);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "load/loader.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
@@ -120,6 +121,24 @@ static int load_all(struct tracer *t, struct diag *d)
 	return 0;
 }
 
+const char *remedy_for_want(int error)
+{
+	if (error == ENOMEM)
+		return "free some memory, or watch less at once";
+	if (error == EMFILE || error == ENFILE)
+		return "raise the limit, or watch less at once";
+	return error == EFBIG ? "raise the limit on the size of files" : NULL;
+}
+
+/* Each map, hook and sampled CPU takes descriptors, and the usual soft limit is 1,024. */
+static void allow_more_descriptors(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
 			   struct kernel *k, enum types_fate fate, struct diag *d)
 {
@@ -129,6 +148,7 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 	t->kernel = k;
 	t->types_fate = fate;
 	t->config = *config;
+	allow_more_descriptors();
 	if (load_all(t, d) == 0)
 		return t;
 	tracer_free(t);
@@ -318,6 +338,7 @@ uint64_t tracer_needs(const struct program *p)
 	uint64_t needs = TRACING;
 
 	vec_each(c, &p->classes)
-		needs |= (*c)->probes.at[0]->owner->capabilities;
+		vec_each(probe, &(*c)->probes)
+			needs |= (*probe)->capabilities | (*probe)->owner->capabilities;
 	return needs;
 }

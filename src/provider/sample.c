@@ -6,7 +6,6 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -75,21 +74,11 @@ static int sample_cpu(struct hooks *h, struct cpus *all, int cpu)
 	return 0;
 }
 
-/* Each CPU takes two descriptors or more, and the usual soft limit is 1,024. */
-static void allow_more_descriptors(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
 static int prepare(struct hooks *h, struct diag *d)
 {
 	struct cpus *all = hooks_state(h);
 	int possible = libbpf_num_possible_cpus();
 
-	allow_more_descriptors();
 	all->at = xcalloc((size_t)possible, sizeof(*all->at));
 	while (all->count < possible) {
 		int cpu = all->count++;

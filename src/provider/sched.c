@@ -77,7 +77,8 @@ static const struct probe sched_probes[] = {
 	{ "sched", "", "", "remain-cpu", SCHED_REMAIN_CPU, values, AT_DECISION },
 	{ "sched", "", "", "sleep", SCHED_SLEEP, values, AT_DEPARTURE },
 	{ "sched", "", "", "surrender", SCHED_SURRENDER, values, AT_DEPARTURE },
-	{ "sched", "", "", "tick", SCHED_TICK, values, AT_TICK },
+	{ "sched", "", "", "tick", SCHED_TICK, values, AT_TICK,
+	  .capabilities = CAPABILITY(CAP_SYSLOG) },
 };
 
 /* Hooks on one tracepoint run in this order. */
