@@ -12,7 +12,7 @@ DW_SETTINGS(struct inet_settings, settings);
 /* A received packet has no socket yet. A socket that takes any peer is here without one. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_OWNERS);
+	__uint(max_entries, 1);
 	__uint(key_size, sizeof(struct flow));
 	__uint(value_size, sizeof(struct owner));
 } flows SEC(".maps");

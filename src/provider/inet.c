@@ -115,8 +115,8 @@ static int choose(struct hooks *h, struct diag *d)
 
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, false);
-	if (!sees_packets && !hooks_wants_site(h, AT_REFUSAL))
-		hooks_size_map(h, "flows", 1);
+	if (sees_packets || hooks_wants_site(h, AT_REFUSAL))
+		hooks_size_map(h, "flows", sockets_room(h));
 	if (sees_packets || hooks_wants_site(h, AT_SYN | AT_REFUSAL))
 		hooks_use(h, "on_syn", AT_SYN);
 	if (hooks_wants_site(h, AT_SYN))

@@ -93,7 +93,6 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_size_map(h, "known_namespaces", 1);
 	}
 	if (!hooks_wants_site(h, HOOKED)) {
-		hooks_size_map(h, "owners", 1);
 		hooks_size_map(h, "lossy", 1);
 		hooks_size_map(h, "answers", 1);
 		return 0;

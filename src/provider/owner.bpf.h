@@ -9,7 +9,6 @@
 #include "bpf/registers.h"
 #include "provider/flow.bpf.h"
 
-#define MAX_OWNERS 32768
 #define NO_FD (-1)
 
 enum owner_flag {
@@ -28,7 +27,7 @@ struct owner {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_OWNERS);
+	__uint(max_entries, 1);
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(struct owner));
 } owners SEC(".maps");

@@ -6,6 +6,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
+#define SPARE_OWNERS 16384
+#define MOST_OWNERS 131072
+
 const struct probe_value flow_values[] = {
 	{ "laddr", "string", FROM_ROUTINE, FLOW_LOCAL, "flow_address" },
 	{ "raddr", "string", FROM_ROUTINE, FLOW_REMOTE, "flow_address" },
@@ -17,8 +20,20 @@ const struct probe_value flow_values[] = {
 	{ 0 },
 };
 
+/* Only open files are counted for the whole machine; sockets are by network namespace. */
+uint32_t sockets_room(struct hooks *h)
+{
+	CLEANUP(buf_free) struct buf counts = { 0 };
+	unsigned long files = MOST_OWNERS;
+
+	if (file_read("/proc/sys/fs/file-nr", 256, &counts) == 0)
+		files = strtoul(buf_text(&counts), NULL, 10);
+	return (uint32_t)MIN(SPARE_OWNERS + 2 * files, MOST_OWNERS) >> hooks_config(h)->thrift;
+}
+
 int sockets_choose(struct hooks *h, unsigned sites, struct diag *d)
 {
+	hooks_size_map(h, "owners", sockets_room(h));
 	hooks_use(h, "on_file", 0);
 	hooks_use(h, "on_state", sites);
 	return interrupt_configure(h, d);

@@ -8,6 +8,9 @@
 /* laddr, lport, raddr, rport and the like: for `more` in a list of values. */
 extern const struct probe_value flow_values[];
 
+/* The entries of a table that has one for each socket. */
+uint32_t sockets_room(struct hooks *h);
+
 /* For `choose`: the hooks that learn who owns a socket. `sites` are those of "on_state". */
 int sockets_choose(struct hooks *h, unsigned sites, struct diag *d);
 

@@ -157,6 +157,32 @@ WORKLOAD(datagrams)
 	send_to(fd, args[0], 7102, 5);
 }
 
+/* Its socket on port 7104 is older than 40,000 others. After SIGUSR1 it gets 7 bytes there. */
+WORKLOAD(crowded)
+{
+	sigset_t go = block_signal(SIGUSR1);
+
+	enter_own_network();
+
+	int fd = bound_socket("127.0.0.1", 7104, SOCK_DGRAM, 0);
+
+	for (int i = 0; i < 40; i++) {
+		pid_t child = (pid_t)must(fork());
+
+		if (!child) {
+			for (int k = 0; k < 1000; k++)
+				must(socket(AF_INET, SOCK_DGRAM, 0));
+			pause();
+		}
+		await_state(child, 'S');
+	}
+	say_ready();
+	must(sigwaitinfo(&go, NULL));
+	send_to((int)must(socket(AF_INET, SOCK_DGRAM, 0)), "127.0.0.1", 7104, 7);
+	tell("GOT", "%ld", must(read(fd, bytes, sizeof(bytes))));
+	pause();
+}
+
 /* datagram HOST PORT SIZE, in the network namespace that it is started in. */
 WORKLOAD(datagram)
 {
