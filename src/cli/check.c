@@ -42,7 +42,7 @@ static void report(const struct job *j, const char *name, struct diag *why)
 	if (!j->options.verbose)
 		why->text[strcspn(why->text, "\n")] = '\0';
 	if (j->options.json) {
-		json_begin(&line, "row", now_ns() + wall_offset_ns());
+		begin_json_row(&line);
 		json_text(&line, "profile", name);
 		json_text(&line, "status", verdict);
 		json_text(&line, "reason", diag_failed(why) ? why->text : NULL);
@@ -53,25 +53,6 @@ static void report(const struct job *j, const char *name, struct diag *why)
 	}
 	fputs(buf_text(&line), stdout);
 	fflush(stdout);
-}
-
-/* With -X, only those; with -r, only those that match. */
-static strings names_to_check(struct job *j)
-{
-	strings names = { 0 }, passed = { 0 };
-
-	vec_each(list, &j->options.profiles) {
-		char *rest = arena_printf(&j->arena, "%s", *list);
-
-		for (char *name; (name = strsep(&rest, ","));)
-			vec_push(&j->arena, &names, name);
-	}
-	if (!names.count)
-		names = store_names(&j->store);
-	vec_each(name, &names)
-		if (filters_pass_line(&j->filters, *name, NULL))
-			vec_push(&j->arena, &passed, *name);
-	return passed;
 }
 
 static size_t worker_count(size_t names)
@@ -91,7 +72,8 @@ static int start_worker(struct job *j, struct worker *w, const strings *names, s
 	int ends[2];
 
 	if (pipe(ends) < 0 || !(w->verdicts = fdopen(ends[0], "r")) || (w->pid = fork()) < 0)
-		return diag_fail(d, "cannot start a process to check the profiles: %s",
+		return diag_fail(d, "cannot start a process to check the profiles: %s; see 'ulimit -u' "
+"and 'ulimit -n'",
 				 strerror(errno));
 	if (w->pid) {
 		close(ends[1]);
@@ -108,6 +90,7 @@ static int start_worker(struct job *j, struct worker *w, const strings *names, s
 	_exit(0);
 }
 
+/* Returns the exit status. */
 static int report_all(struct job *j, const strings *names, struct worker *workers, size_t count)
 {
 	int status = 0;
@@ -130,17 +113,17 @@ int command_check(struct job *j, struct diag *d)
 {
 	uint64_t missing = privileges_missing(TRACING);
 	struct worker workers[MAX_WORKERS] = { 0 };
+	strings names = { 0 };
 	int status = 0;
 
-	if (j->options.regex &&
-	    filters_set(&j->filters, FILTER_LINE, j->options.regex, false, d) < 0)
+	if (job_filter_lines(j, d) < 0 || job_profile_names(j, &names, d) < 0)
 		return -1;
 	if (missing)
 		return privileges_gain(missing, j->argv, d);
 	if (!kernel_btf(&j->kernel, d))
 		return -1;
+	names = job_passing_names(j, names.count ? names : store_names(&j->store));
 
-	strings names = names_to_check(j);
 	size_t count = worker_count(names.count);
 
 	for (size_t i = 0; i < count && !status; i++)

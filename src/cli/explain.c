@@ -1,93 +1,11 @@
-/* -Q and --explain: what the profiles say of themselves. */
+/* --explain: what a profile says of itself. */
 #include "cli/job.h"
 
 #include "output/json.h"
 
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
-#define GAP 3
-#define TAB 8
-
-static size_t terminal_width(void)
-{
-	struct winsize size;
-
-	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
-}
-
-static const char *words_of(const struct profile *p, enum decl_kind kind)
-{
-	const struct decl *d = profile_decl(p, kind);
-
-	return d ? d->words : NULL;
-}
-
-static void add_name(struct job *j, struct buf *out, const char *name, size_t width)
-{
-	if (!job_colour(j, STDOUT_FILENO) || !filters_pass_line(&j->filters, name, out))
-		buf_add_text(out, name);
-	buf_fill(out, ' ', width > strlen(name) ? width - strlen(name) : 0);
-}
-
-static void add_described(struct job *j, struct buf *out, const char *name, size_t width)
-{
-	struct diag why = { 0 };
-	struct profile p;
-	bool found = store_find(&j->store, name, &p, &why) == 0;
-	const char *question = found ? words_of(&p, DECL_QUESTION) : NULL;
-	const char *shows = found ? p.invocation->words : "cannot be read; try --explain";
-
-	if (j->options.json) {
-		json_begin(out, "row", now_ns() + wall_offset_ns());
-		json_text(out, "profile", name);
-		json_text(out, "question", question);
-		json_text(out, "shows", shows);
-		json_end(out);
-		return;
-	}
-	add_name(j, out, name, width);
-	buf_printf(out, "%s%s(%s)\n", question ? question : "", question ? " " : "", shows);
-}
-
-int command_list_profiles(struct job *j, struct diag *d)
-{
-	CLEANUP(buf_free) struct buf out = { 0 };
-	const struct options *o = &j->options;
-	strings all = store_names(&j->store), names = { 0 };
-	bool framed = !o->quiet && !o->one_per_line;
-	size_t width = 0;
-
-	if (o->regex && filters_set(&j->filters, FILTER_LINE, o->regex, false, d) < 0)
-		return -1;
-	vec_each(name, &all) {
-		if (filters_pass_line(&j->filters, *name, NULL)) {
-			vec_push(&j->arena, &names, *name);
-			width = MAX(width, strlen(*name) + GAP);
-		}
-	}
-
-	size_t room = terminal_width() + GAP - (framed ? MIN(TAB, terminal_width()) : 0);
-	size_t columns = o->one_per_line ? 1 : MAX(room / MAX(width, 1), 1);
-
-	if (framed && !o->verbose && !o->json)
-		buf_add_text(&out, "PROFILES:\n");
-	for (size_t i = 0; i < names.count; i++) {
-		bool ends_row = (i + 1) % columns == 0 || i + 1 == names.count;
-
-		if (o->verbose || o->json) {
-			add_described(j, &out, names.at[i], width);
-			continue;
-		}
-		buf_add_text(&out, framed && i % columns == 0 ? "\t" : "");
-		add_name(j, &out, names.at[i], ends_row ? 0 : width);
-		buf_add_text(&out, ends_row ? "\n" : "");
-	}
-	fputs(buf_text(&out), stdout);
-	return 0;
-}
-
+/* On one line, with single spaces. */
 static const char *span_text(struct arena *a, struct span s)
 {
 	char *text = arena_strndup(a, s.start, (size_t)(s.end - s.start)), *to = text;
@@ -163,16 +81,16 @@ static int explain_as_json(struct arena *a, const struct profile *p)
 	CLEANUP(buf_free) struct buf out = { 0 };
 	const struct decl *test = profile_test(p);
 
-	json_begin(&out, "row", now_ns() + wall_offset_ns());
+	begin_json_row(&out);
 	json_text(&out, "profile", p->name);
-	json_text(&out, "question", words_of(p, DECL_QUESTION));
+	json_text(&out, "question", profile_words(p, DECL_QUESTION));
 	json_text(&out, "shows", p->invocation->words);
 	add_list(a, &out, "names", &p->file->decls, DECL_NAME);
 	add_list(a, &out, "knob", &p->decls, DECL_KNOB);
 	json_text(&out, "test", test ? span_text(a, test->test_text) : NULL);
 	add_list(a, &out, "fields", &p->decls, DECL_FIELD);
 	add_list(a, &out, "processes", &p->decls, DECL_PROCESS);
-	json_text(&out, "example", words_of(p, DECL_EXAMPLE));
+	json_text(&out, "example", profile_words(p, DECL_EXAMPLE));
 	json_end(&out);
 	fputs(buf_text(&out), stdout);
 	return 0;
@@ -187,8 +105,11 @@ int command_explain(struct job *j, struct diag *d)
 		return -1;
 	if (j->options.json)
 		return explain_as_json(a, &p);
-	if (words_of(&p, DECL_QUESTION))
-		printf("%s\n", words_of(&p, DECL_QUESTION));
+
+	const char *question = profile_words(&p, DECL_QUESTION);
+
+	if (question)
+		printf("%s\n", question);
 	printf("%s shows %s.\n", p.name, p.invocation->words);
 	print_list(a, &p.file->decls, DECL_NAME, "Names:");
 	print_test(a, &p);
@@ -199,7 +120,7 @@ int command_explain(struct job *j, struct diag *d)
 	vec_each(example, &p.decls)
 		if ((*example)->kind == DECL_EXAMPLE)
 			printf("  %s\n", (*example)->words);
-	if (!words_of(&p, DECL_EXAMPLE))
+	if (!profile_words(&p, DECL_EXAMPLE))
 		printf("  dwatch -X %s\n", p.name);
 	return 0;
 }

@@ -1,3 +1,4 @@
+/* --help, and what dwatch prints when it is run alone. */
 #include "cli/job.h"
 
 #include <stdio.h>
@@ -27,27 +28,26 @@ int command_help(struct job *j, struct diag *d)
 	return 0;
 }
 
-static int by_place(const void *a, const void *b)
+static int by_rank(const void *a, const void *b)
 {
 	const struct decl *x = *(const struct decl *const *)a, *y = *(const struct decl *const *)b;
 
 	return x->number != y->number ? (x->number > y->number ? 1 : -1) : strcmp(x->name, y->name);
 }
 
-/* What dwatch alone prints. A profile may be there under several links. */
+/* A profile may be there under several links, so repeats are left out. */
 int command_overview(struct job *j, struct diag *d)
 {
 	decls headlines = { 0 };
 
-	store_names(&j->store);
-	vec_each(f, &j->store.files)
+	vec_each(f, store_files(&j->store))
 		vec_each(decl, &(*f)->decls)
 			if ((*decl)->kind == DECL_HEADLINE)
 				vec_push(&j->arena, &headlines, *decl);
 	if (headlines.count)
-		qsort(headlines.at, headlines.count, sizeof(struct decl *), by_place);
+		qsort(headlines.at, headlines.count, sizeof(struct decl *), by_rank);
 	vec_each(h, &headlines)
-		if (h == headlines.at || by_place(h - 1, h))
+		if (h == headlines.at || by_rank(h - 1, h))
 			printf("  %-*s dwatch -X %s\n", QUESTION_COLUMN, (*h)->words, (*h)->name);
 	puts("\nNarrow with -p PID, -k NAME, -j CONTAINER or --run CMD. dwatch -Qv lists more.");
 	fflush(stdout);

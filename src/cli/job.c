@@ -1,10 +1,8 @@
 #include "cli/job.h"
 
-#include "cli/privileges.h"
-#include "load/tracer.h"
+#include "output/json.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <unistd.h>
 
 static const char *macro_text(const struct job *j, const char *name)
@@ -66,14 +64,25 @@ void job_free(struct job *j)
 	arena_release(&j->arena);
 }
 
+bool is_capable_terminal(int fd)
+{
+	const char *kind = getenv("TERM");
+
+	return isatty(fd) && !(kind && streq(kind, "dumb"));
+}
+
 bool job_colour(const struct job *j, int fd)
 {
-	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	const char *no_colour = getenv("NO_COLOR");
 
 	if (j->options.json && fd != STDERR_FILENO)
 		return false;
-	return j->options.colour ||
-	       (isatty(fd) && !(no_colour && *no_colour) && !(terminal && streq(terminal, "dumb")));
+	return j->options.colour || (is_capable_terminal(fd) && !(no_colour && *no_colour));
+}
+
+void begin_json_row(struct buf *out)
+{
+	json_begin(out, "row", now_ns() + wall_offset_ns());
 }
 
 static void define(struct job *j, const char *name, const char *text)
@@ -99,8 +108,8 @@ void job_define_macros(struct job *j, int target)
 		define(j, ids[i].name, arena_printf(&j->arena, "%ld", ids[i].value));
 	if (target)
 		define(j, "target", arena_printf(&j->arena, "%d", target));
-	for (size_t i = 0; i < o->script_args.count; i++)
-		define(j, arena_printf(&j->arena, "%zu", i + 1), o->script_args.at[i]);
+	for (size_t i = 0; i < o->operands.count; i++)
+		define(j, arena_printf(&j->arena, "%zu", i + 1), o->operands.at[i]);
 }
 
 int job_compile(struct job *j, int target, struct diag *d)
@@ -119,26 +128,4 @@ int job_compile(struct job *j, int target, struct diag *d)
 	if (!j->source || compile(&j->arena, j->source, &j->world, &j->program, d) < 0)
 		return -1;
 	return settings_read(&j->program, &j->settings, d);
-}
-
-/* -d and -e. With the privileges for it, -e also asks the kernel's verifier. */
-int command_compile(struct job *j, struct diag *d)
-{
-	CLEANUP(child_free) struct child child = NO_CHILD;
-	const struct options *o = &j->options;
-
-	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0 ||
-	    job_compile(j, child.pid, d) < 0)
-		return -1;
-	if (!o->compile_only) {
-		fputs(j->source->text, stdout);
-		return 0;
-	}
-	if (privileges_missing(tracer_needs(&j->program)))
-		return 0;
-
-	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, KEEP_TYPES, d);
-
-	tracer_free(t);
-	return t ? 0 : -1;
 }

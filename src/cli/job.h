@@ -29,11 +29,22 @@ struct job {
 	struct settings settings;
 };
 
+/* Takes a zeroed job, but for its arena and `argv`. It must not move afterwards. */
 void job_init(struct job *j);
 void job_free(struct job *j);
 
 /* Checks the options' values, and finds the profiles and probes that they name. */
 int job_request(struct job *j, struct diag *d);
+
+/* Parts of that, for the commands that need no more: -r, and the names given to -X. */
+int job_filter_lines(struct job *j, struct diag *d);
+int job_profile_names(struct job *j, strings *names, struct diag *d);
+
+/* Those of these names that -r lets pass. */
+strings job_passing_names(struct job *j, strings names);
+
+/* The probes of an operand such as "read, write", as they were typed. */
+strings job_probe_words(struct job *j, const char *operand);
 
 /* The part of a probe that -f, -m, -n or -P has chosen. */
 enum probe_part job_probe_part(const struct job *j);
@@ -50,8 +61,14 @@ int job_compile(struct job *j, int target, struct diag *d);
 /* Lists the program around the place of an error, on stderr. */
 void job_show_error(const struct job *j, const struct diag *d);
 
+/* Whether it is a terminal, and one that understands escape sequences. */
+bool is_capable_terminal(int fd);
+
 /* Whether to use colour on this descriptor; -1 for a file. */
 bool job_colour(const struct job *j, int fd);
+
+/* Opens a JSON object for one row of a listing. */
+void begin_json_row(struct buf *out);
 
 /* Each of these returns the exit status, or -1 with a message. */
 int command_watch(struct job *j, struct diag *d);

@@ -1,3 +1,4 @@
+/* Runs the command that the options choose, and prints the one message if it fails. */
 #include "cli/job.h"
 
 #include "load/tracer.h"

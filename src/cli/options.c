@@ -57,6 +57,7 @@ const struct option_row option_rows[] = {
 
 #define ROWS (ARRAY_SIZE(option_rows) - 1)
 
+/* The table as getopt_long() wants it. */
 static void prepare(char *letters, struct option *longs)
 {
 	letters = stpcpy(letters, "+:");
@@ -123,7 +124,7 @@ static int take_operands(struct arena *a, char **words, struct options *o, struc
 						 word);
 			*(word[1] == 'c' ? &o->bound_command : &o->bound_pid) = value;
 		} else if (o->script || (o->list_probes && *word != '-')) {
-			vec_push(a, &o->script_args, word);
+			vec_push(a, &o->operands, word);
 		} else if (*word != '-') {
 			return diag_fail(
 				d,
@@ -168,7 +169,7 @@ int options_parse(struct arena *a, int argc, char **argv, struct options *o, str
 			*(const char **)member = optarg;
 		else
 			vec_push(a, (strings *)member, optarg);
-		if (row->letter == '1')
+		if (row->letter == '1') /* as on FreeBSD, it undoes an earlier -R */
 			o->ancestry = false;
 	}
 	return take_operands(a, argv + optind, o, d);

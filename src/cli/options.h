@@ -5,6 +5,7 @@
 #include "base/diag.h"
 
 struct options {
+	/* option_rows says which option sets each of these. */
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
 	bool hist, list_probes, stack, destructive, mark_clauses;
 	bool quiet, verbose, version, colour;
@@ -16,7 +17,7 @@ struct options {
 
 	/* What follows the options. */
 	const char *probes;
-	strings script_args;		       /* with -l, the probes */
+	strings operands;		       /* a script's arguments, or the probes of -l */
 	char **run;			       /* --run, ending with NULL */
 	const char *bound_command, *bound_pid; /* -c and -p */
 };
@@ -40,4 +41,5 @@ struct option_row {
 
 extern const struct option_row option_rows[];
 
+/* Checks the form, not the values. `o` points into `argv`, whose pointers may be changed. */
 int options_parse(struct arena *a, int argc, char **argv, struct options *o, struct diag *d);

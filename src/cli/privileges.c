@@ -7,18 +7,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const struct {
-	int number;
-	const char *name;
-} capability_names[] = {
-	{ CAP_BPF, "CAP_BPF" },
-	{ CAP_PERFMON, "CAP_PERFMON" },
-	{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH" },
-	{ CAP_KILL, "CAP_KILL" },
-	{ CAP_NET_ADMIN, "CAP_NET_ADMIN" },
-	{ CAP_SYS_ADMIN, "CAP_SYS_ADMIN" },
-	{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE" },
-	{ CAP_SYSLOG, "CAP_SYSLOG" },
+/* Those that bear on tracing. Any other that a provider needs goes by its number. */
+static const char *const capability_names[64] = {
+	[CAP_BPF] = "CAP_BPF",
+	[CAP_DAC_READ_SEARCH] = "CAP_DAC_READ_SEARCH",
+	[CAP_KILL] = "CAP_KILL",
+	[CAP_NET_ADMIN] = "CAP_NET_ADMIN",
+	[CAP_PERFMON] = "CAP_PERFMON",
+	[CAP_SYS_ADMIN] = "CAP_SYS_ADMIN",
+	[CAP_SYS_PTRACE] = "CAP_SYS_PTRACE",
+	[CAP_SYSLOG] = "CAP_SYSLOG",
 };
 
 uint64_t privileges_missing(uint64_t needs)
@@ -57,16 +55,27 @@ static void exec_sudo(char **argv)
 	execvp("sudo", (char **)words.at);
 }
 
+/* From the top, which puts CAP_BPF first. */
+static void add_names(struct buf *out, uint64_t capabilities)
+{
+	for (size_t number = ARRAY_SIZE(capability_names); number-- > 0;) {
+		if (!(capabilities & CAPABILITY(number)))
+			continue;
+		buf_add_text(out, out->length ? " and " : "");
+		if (capability_names[number])
+			buf_add_text(out, capability_names[number]);
+		else
+			buf_printf(out, "capability %zu", number);
+	}
+}
+
 int privileges_gain(uint64_t missing, char **argv, struct diag *d)
 {
 	CLEANUP(buf_free) struct buf names = { 0 };
 
 	if (geteuid())
 		exec_sudo(argv);
-	for (size_t i = 0; i < ARRAY_SIZE(capability_names); i++)
-		if (missing & CAPABILITY(capability_names[i].number))
-			buf_printf(&names, "%s%s", names.length ? " and " : "",
-				   capability_names[i].name);
+	add_names(&names, missing);
 	if (geteuid())
 		return diag_fail(
 			d,

@@ -2,7 +2,6 @@
 #include "cli/job.h"
 
 #include "base/units.h"
-#include "provider/operand.h"
 #include "system/users.h"
 
 #include <fnmatch.h>
@@ -13,7 +12,7 @@ static void set(struct job *j, const char *name, const char *value)
 	vec_push(&j->arena, &j->request.settings, ((struct setting){ name, value }));
 }
 
-static int number(char letter, const char *text, uint64_t most, uint64_t *value, struct diag *d)
+static int read_number(char letter, const char *text, uint64_t most, uint64_t *value, struct diag *d)
 {
 	if (text && (!parse_digits(text, value) || *value > most))
 		return diag_fail(
@@ -61,25 +60,41 @@ static int filter_pid(struct job *j, const char *text, struct diag *d)
 	return filters_set(&j->filters, FILTER_PID, text, plain, d);
 }
 
+/* A number or a known name is for the kernel to test. Else it may be a regular expression. */
 static int filter_owner(struct job *j, enum filter_kind kind, const char *text, struct diag *d)
 {
 	bool is_user = kind == FILTER_UID;
 	uint64_t digits;
 	uint32_t id;
 
-	if (parse_digits(text, &digits) && digits <= UINT32_MAX)
+	if (parse_digits(text, &digits) && digits <= UINT32_MAX) {
 		id = (uint32_t)digits;
-	else if (!(is_user ? user_by_name : group_by_name)(text, &id))
-		return profile_name_is_plain(text) || !could_match_number(text)
-			       ? diag_fail(d,
-					   "unknown %s '%s'; 'getent %s' lists them, or give the "
-					   "number",
-					   is_user ? "user" : "group", text,
-					   is_user ? "passwd" : "group")
-			       : filters_set(&j->filters, kind, text, false, d);
+	} else if (!(is_user ? user_by_name : group_by_name)(text, &id)) {
+		if (could_match_number(text) && !is_plain_word(text))
+			return filters_set(&j->filters, kind, text, false, d);
+		return diag_fail(d, "unknown %s '%s'; 'getent %s' lists them, or give the number",
+				 is_user ? "user" : "group", text, is_user ? "passwd" : "group");
+	}
 	text = arena_printf(&j->arena, "%" PRIu32, id);
 	set(j, is_user ? "uid" : "gid", text);
 	return filters_set(&j->filters, kind, text, true, d);
+}
+
+int job_filter_lines(struct job *j, struct diag *d)
+{
+	const char *regex = j->options.regex;
+
+	return regex ? filters_set(&j->filters, FILTER_LINE, regex, false, d) : 0;
+}
+
+strings job_passing_names(struct job *j, strings names)
+{
+	strings passed = { 0 };
+
+	vec_each(name, &names)
+		if (filters_pass_line(&j->filters, *name, NULL))
+			vec_push(&j->arena, &passed, *name);
+	return passed;
 }
 
 static int read_filters(struct job *j, struct diag *d)
@@ -103,8 +118,7 @@ static int read_filters(struct job *j, struct diag *d)
 		filter_owner(j, FILTER_GID, o->group, d);
 	if (o->details_regex)
 		filters_set(&j->filters, FILTER_DETAILS, o->details_regex, false, d);
-	if (o->regex)
-		filters_set(&j->filters, FILTER_LINE, o->regex, false, d);
+	job_filter_lines(j, d);
 	return diag_failed(d) ? -1 : 0;
 }
 
@@ -113,9 +127,9 @@ static int read_limits(struct job *j, struct diag *d)
 	const struct options *o = &j->options;
 	uint64_t ignored;
 
-	if (number('N', o->count, UINT64_MAX, &j->count_limit, d) < 0 ||
-	    number('B', o->max_args, UINT32_MAX, &ignored, d) < 0 ||
-	    number('K', o->max_depth, UINT32_MAX, &ignored, d) < 0)
+	if (read_number('N', o->count, UINT64_MAX, &j->count_limit, d) < 0 ||
+	    read_number('B', o->max_args, UINT32_MAX, &ignored, d) < 0 ||
+	    read_number('K', o->max_depth, UINT32_MAX, &ignored, d) < 0)
 		return -1;
 	if (o->time && !parse_quantity(o->time, MEASURE_TIME, NS_PER_SEC, &j->time_limit))
 		return diag_fail(d, "-T '%s' is not a time; write it as in 30, 30s, 5m, 2h or 1d",
@@ -123,21 +137,29 @@ static int read_limits(struct job *j, struct diag *d)
 	if (!!o->run + !!o->bound_command + !!o->bound_pid > 1)
 		return diag_fail(
 			d, "only one process can end the watch; keep one of --run, -c and -p");
-	if (o->max_args)
-		set(j, "maxargs", o->max_args);
-	if (o->max_depth)
-		set(j, "maxdepth", o->max_depth);
-	if (o->ancestry)
-		set(j, "ancestry", NULL);
-	if (o->mark_clauses)
-		set(j, "trace", NULL);
-	if (o->hist)
-		set(j, "hist", NULL);
-	if (o->stack)
-		set(j, "stack", NULL);
-	if (o->flow)
-		set(j, "flow", NULL);
 	return 0;
+}
+
+/* The options that become a "#pragma D option" just as they are. */
+static void copy_settings(struct job *j)
+{
+	const struct options *o = &j->options;
+	const struct {
+		bool is_given;
+		const char *name, *value;
+	} settings[] = {
+		{ o->max_args, "maxargs", o->max_args },
+		{ o->max_depth, "maxdepth", o->max_depth },
+		{ o->ancestry, "ancestry" },
+		{ o->mark_clauses, "trace" },
+		{ o->hist, "hist" },
+		{ o->stack, "stack" },
+		{ o->flow, "flow" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+		if (settings[i].is_given)
+			set(j, settings[i].name, settings[i].value);
 }
 
 static int read_code(struct job *j, const char *option, const strings *texts, sources *out,
@@ -171,16 +193,22 @@ static const char *edge_of(const struct profile *p)
 
 enum probe_part job_probe_part(const struct job *j)
 {
-	static const char letters[] = "Pmfn";
+	static const char letters[] = "Pmfn"; /* in the order of enum probe_part */
 
 	return j->options.probe_part ? strchr(letters, j->options.probe_part) - letters : PART_ANY;
 }
 
+strings job_probe_words(struct job *j, const char *operand)
+{
+	return split(&j->arena, operand, ", \t\n");
+}
+
+/* Adds the question of a profile, or of the probe operand alone if `p` is NULL. */
 static int ask(struct job *j, const struct profile *p, struct diag *d)
 {
 	const struct options *o = &j->options;
 	enum probe_part part = job_probe_part(j);
-	strings words = split(&j->arena, o->probes ? o->probes : "", ", \t\n");
+	strings words = job_probe_words(j, o->probes ? o->probes : "");
 	struct question q = { p };
 	bool has_report = p && profile_decl(p, DECL_REPORT);
 	bool has_table = has_report || (p && profile_decl(p, DECL_TABLE));
@@ -229,12 +257,25 @@ static bool is_asked(const struct job *j, const char *name)
 	return false;
 }
 
-static int ask_profiles(struct job *j, const char *list, struct diag *d)
+int job_profile_names(struct job *j, strings *names, struct diag *d)
 {
-	strings names = split(&j->arena, list, ",");
+	vec_each(list, &j->options.profiles) {
+		strings words = split(&j->arena, *list, ",");
 
-	if (!names.count)
-		return diag_fail(d, "-X needs the name of a profile; 'dwatch -Q' lists them");
+		if (!words.count)
+			return diag_fail(d, "-X needs the name of a profile; 'dwatch -Q' lists them");
+		vec_each(word, &words)
+			vec_push(&j->arena, names, *word);
+	}
+	return 0;
+}
+
+static int ask_profiles(struct job *j, struct diag *d)
+{
+	strings names = { 0 };
+
+	if (job_profile_names(j, &names, d) < 0)
+		return -1;
 	vec_each(name, &names) {
 		struct profile *p = arena_new(&j->arena, struct profile);
 
@@ -257,9 +298,9 @@ int job_request(struct job *j, struct diag *d)
 	    read_code(j, "-t", &o->tests, &r->tests, d) < 0 ||
 	    read_code(j, "-E", &o->details, &r->details, d) < 0)
 		return -1;
-	vec_each(list, &o->profiles)
-		if (ask_profiles(j, *list, d) < 0)
-			return -1;
+	copy_settings(j);
+	if (ask_profiles(j, d) < 0)
+		return -1;
 	if (!o->script)
 		return r->questions.count ? 0 : ask(j, NULL, d);
 	if (!r->questions.count && (r->tests.count || r->details.count || r->minimum || o->hist))

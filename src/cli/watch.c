@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <unistd.h>
-#include <wordexp.h>
 
 #define TALLY_SHARE 16 /* user space keeps this many times the kernel's bytes of rows */
 
@@ -25,14 +24,12 @@ static void add_probe(struct buf *list, const char *probe)
 	buf_printf(list, "%s%s", list->length ? ", " : "", probe);
 }
 
-static void announce(void *job)
+static void say_probes(struct job *j)
 {
 	CLEANUP(buf_free) struct buf watched = { 0 };
-	struct job *j = job;
-	const struct options *o = &j->options;
 
-	if (o->script)
-		add_probe(&watched, o->script);
+	if (j->options.script)
+		add_probe(&watched, j->options.script);
 	vec_each(q, &j->request.questions) {
 		strings list = question_probes(&j->arena, q);
 		const char *directory = q->profile ? q->profile->file->directory : NULL;
@@ -45,6 +42,13 @@ static void announce(void *job)
 				    directory ? directory : "");
 	}
 	notice_info("Watching '%s' ...", buf_text(&watched));
+}
+
+/* In FreeBSD's words. */
+static void say_options(const struct job *j)
+{
+	const struct options *o = &j->options;
+
 	vec_each(test, &o->tests)
 		say("Setting", "test", *test);
 	vec_each(name, &o->names)
@@ -60,55 +64,27 @@ static void announce(void *job)
 	say("Filtering", "pid", o->pid);
 	say("Filtering", "user", o->user);
 	say("Filtering", "count", o->count);
+}
+
+static void warn_of_doubts(const struct dw_config *config)
+{
 	if (getpagesize() != 4096)
 		notice_warn("this kernel's pages are not 4 KB: distrust user stacks and dtmalloc's "
 			    "sizes");
-	for (uint32_t i = 0; i < j->settings.config.pid_count; i++)
-		if (kill(j->settings.config.pids[i], 0) < 0 && errno == ESRCH)
+	for (uint32_t i = 0; i < config->pid_count; i++)
+		if (kill(config->pids[i], 0) < 0 && errno == ESRCH)
 			notice_warn("there is no process %d now; check the pid with ps",
-				    j->settings.config.pids[i]);
+				    config->pids[i]);
 }
 
-static int prepare_command(struct job *j, struct child *c, struct diag *d)
+/* Called once every probe is live. */
+static void announce(void *job)
 {
-	wordexp_t words;
+	struct job *j = job;
 
-	if (wordexp(j->options.bound_command, &words, WRDE_NOCMD) != 0)
-		return diag_fail(d, "-c takes a program and its arguments, not shell syntax; write "
-				    "-c \"sh -c '...'\"");
-
-	int result = words.we_wordc ? child_prepare(c, words.we_wordv, d)
-				    : diag_fail(d, "-c needs a command; write -c 'CMD ARG...'");
-
-	c->name = j->options.bound_command;
-	wordfree(&words);
-	return result;
-}
-
-static int prepare_child(struct job *j, struct child *c, struct diag *d)
-{
-	const struct options *o = &j->options;
-	uint64_t pid;
-
-	if (o->run)
-		return child_prepare(c, o->run, d);
-	if (o->bound_command)
-		return prepare_command(j, c, d);
-	if (!o->bound_pid)
-		return 0;
-	if (!parse_digits(o->bound_pid, &pid) || pid > INT32_MAX)
-		return diag_fail(d, "-p '%s' after the probe is not a pid; use digits only",
-				 o->bound_pid);
-	return child_adopt(c, (pid_t)pid, d);
-}
-
-int job_prepare_child(struct job *j, struct child *c, struct diag *d)
-{
-	if (prepare_child(j, c, d) < 0)
-		return -1;
-	j->catalog.waiting_pid = c->is_ours ? c->pid : 0;
-	j->catalog.waiting_program = c->path;
-	return 0;
+	say_probes(j);
+	say_options(j);
+	warn_of_doubts(&j->settings.config);
 }
 
 static bool reads_stdin(const struct options *o)
@@ -141,18 +117,15 @@ static const char *why_absent(void *session, const struct provider *p)
 static void plan_report(const struct job *j, struct session *s)
 {
 	const struct options *o = &j->options;
-	const char *terminal = getenv("TERM");
 	bool is_once = j->program.report && !o->metrics;
+	bool has_terminal_to_itself = !o->quiet && !s->child->is_ours && !s->output->has_events &&
+			  is_capable_terminal(STDERR_FILENO);
 
 	if (is_once && !o->time && !o->run && !o->bound_command && !o->bound_pid)
 		s->time_limit =
 			j->settings.redraw ? j->settings.redraw : j->program.report->interval;
-	s->output->reporting =
-		(struct reporting){ why_absent, s->time_limit, o->verbose,
-				    .shows_progress = is_once && !o->quiet && !s->child->is_ours &&
-						      !s->output->has_events &&
-						      isatty(STDERR_FILENO) &&
-						      !(terminal && streq(terminal, "dumb")) };
+	s->output->reporting = (struct reporting){ why_absent, s->time_limit, o->verbose,
+						   .shows_progress = is_once && has_terminal_to_itself };
 }
 
 /* After -N or -T the command runs on. One that only bounds the time ends with the watch. */

@@ -6,18 +6,18 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#define WIDTH 80
+#define WIDTH 80 /* at which a list of probes is wrapped */
 
 struct composer {
 	struct arena *arena;
 	const struct request *request;
 	struct buf text;
-	struct source result;
+	struct source result; /* its origins; the text is copied in at the end */
 
 	/* For the question at hand. */
 	const struct profile *profile;
 	strings probes;
-	const char *minimum;
+	const char *minimum; /* what $min stands for; NULL without a knob */
 };
 
 static void note_origin(struct composer *c, const char *name, unsigned line)
@@ -34,7 +34,7 @@ static void add_source(struct composer *c, const struct source *s)
 		buf_add_char(&c->text, '\n');
 }
 
-/* With `name`, that replaces the last part of each. */
+/* The question's probes. `name`, if given, replaces the last part of each. */
 static void add_probes(struct composer *c, const char *name, size_t length)
 {
 	size_t column = 8;
@@ -120,7 +120,8 @@ static void add_test(struct composer *c)
 	buf_add_char(&c->text, '/');
 }
 
-static void add_own_details(struct composer *c)
+/* -E, which check_code() has passed. */
+static void add_given_details(struct composer *c)
 {
 	vec_each(code, &c->request->details) {
 		struct diag checked = { 0 };
@@ -141,71 +142,120 @@ static void add_event(struct composer *c)
 	add_probes(c, NULL, 0);
 	add_test(c);
 	buf_add_text(&c->text, ";\n");
-	add_own_details(c);
+	add_given_details(c);
 	if (!c->request->details.count && !(c->profile && (profile_decl(c->profile, DECL_DETAILS) ||
 							   profile_decl(c->profile, DECL_TABLE))))
 		buf_add_text(&c->text, "details { printf(\"%s\", this->args0); }\n");
 }
 
 /* A knob is declared as "100 ms": its default, and the unit that its variable counts in. */
-static int read_knob(struct composer *c, const struct decl *knob, struct diag *d)
-{
-	const char *unit = strchr(knob->words, ' ') + 1, *set = getenv(knob->name);
-	const char *given = c->request->minimum, *one = arena_printf(c->arena, "1%s", unit);
-	uint64_t scale, value = strtoull(knob->words, NULL, 10);
-	enum measure measure =
-		parse_quantity(one, MEASURE_TIME, 0, &scale) ? MEASURE_TIME : MEASURE_SIZE;
+struct knob {
+	const char *variable, *unit;
+	uint64_t preset;
+	enum measure measure;
+	uint64_t scale; /* the unit, in nanoseconds or bytes */
+};
 
-	if (!parse_quantity(one, measure, 0, &scale))
-		return place_fail(d, knob->place, "unknown unit '%s'; use us, ms, s or bytes",
-				  unit);
-	if (c->request->histogram) /* a median is of all events, unless the user says otherwise */
-		value = 0;
-	if (set && *set && !given && (!parse_digits(set, &value) || value > INT64_MAX / scale))
-		return diag_fail(
-			d,
-			"%s is '%s', which is not a number of %s that fits; use digits only, "
-			"as in %s=%.*s",
-			knob->name, set, unit, knob->name, (int)(unit - 1 - knob->words),
-			knob->words);
-	if (!given)
-		buf_printf(&c->text, "/* %s=%" PRIu64 " */\n", knob->name, value);
-	value *= scale;
-	if (given && !parse_quantity(given, measure, scale, &value))
-		return diag_fail(d, "--min '%s' is not a %s; write it as in %s", given,
-				 measure == MEASURE_TIME ? "time" : "size",
-				 measure == MEASURE_TIME ? "250us, 5ms or 2s" : "4096, 64K or 1M");
-	c->minimum = arena_printf(c->arena, "%" PRIu64, value);
+static int read_knob(struct arena *a, const struct decl *decl, struct knob *k, struct diag *d)
+{
+	*k = (struct knob){ decl->name, strchr(decl->words, ' ') + 1,
+			    strtoull(decl->words, NULL, 10), MEASURE_TIME };
+
+	const char *one = arena_printf(a, "1%s", k->unit);
+
+	if (!parse_quantity(one, MEASURE_TIME, 0, &k->scale))
+		k->measure = MEASURE_SIZE;
+	if (!parse_quantity(one, k->measure, 0, &k->scale))
+		return place_fail(d, decl->place, "unknown unit '%s'; use us, ms, s or bytes",
+				  k->unit);
+	if (k->preset > INT64_MAX / k->scale)
+		return place_fail(d, decl->place, "this default is too large; use at most %" PRIu64 " %s",
+				  INT64_MAX / k->scale, k->unit);
 	return 0;
 }
 
-static bool guides_the_composer(const struct composer *c, const struct decl *d)
+static int minimum_from_option(const char *given, const struct knob *k, uint64_t *value,
+			       struct diag *d)
 {
-	return d->kind == DECL_QUESTION || d->kind == DECL_HEADLINE || d->kind == DECL_EXAMPLE ||
-	       d->kind == DECL_NAME ||
-	       (d->kind == DECL_KNOB && !c->request->histogram && !c->request->metrics) ||
-	       d->kind == DECL_TEST;
+	bool is_time = k->measure == MEASURE_TIME;
+
+	if (parse_quantity(given, k->measure, k->scale, value))
+		return 0;
+	return diag_fail(d, "--min '%s' is not a %s; write it as in %s", given,
+			 is_time ? "time" : "size", is_time ? "250us, 5ms or 2s" : "4096, 64K or 1M");
 }
 
-/* The event goes where the first details or the table are, so that clauses after those can clean
- * up. */
-static int add_profile(struct composer *c, struct diag *d)
+/* A median is of all events, so --hist has no threshold unless the user sets one. */
+static int minimum_from_variable(struct composer *c, const struct knob *k, uint64_t *value,
+				 struct diag *d)
 {
-	const struct decl *knob = profile_decl(c->profile, DECL_KNOB);
-	enum decl_kind last = DECL_PROFILE;
-	bool has_event = profile_decl(c->profile, DECL_REPORT); /* or needs none */
+	const char *set = getenv(k->variable);
+	uint64_t units = c->request->histogram ? 0 : k->preset;
 
-	buf_printf(&c->text, "profile %s;\n", c->profile->name);
-	if (!knob && c->request->minimum)
+	if (set && *set && (!parse_digits(set, &units) || units > INT64_MAX / k->scale))
+		return diag_fail(d,
+				 "%s is '%s', which is not a number of %s that fits; use digits "
+				 "only, as in %s=%" PRIu64,
+				 k->variable, set, k->unit, k->variable, k->preset);
+	buf_printf(&c->text, "/* %s=%" PRIu64 " */\n", k->variable, units);
+	*value = units * k->scale;
+	return 0;
+}
+
+/* Gives $min its value, or refuses the options that need a knob if the profile has none. */
+static int set_minimum(struct composer *c, struct diag *d)
+{
+	const struct decl *decl = profile_decl(c->profile, DECL_KNOB);
+	const char *given = c->request->minimum;
+	struct knob k;
+	uint64_t value = 0;
+
+	if (!decl && given)
 		return diag_fail(
 			d, "profile %s has no threshold for --min to set; use -t to narrow it",
 			c->profile->name);
-	if (!knob && c->request->histogram)
+	if (!decl && c->request->histogram)
 		return diag_fail(d,
 				 "profile %s measures no time or size for --hist; choose one with "
 				 "a knob, such as slow",
 				 c->profile->name);
-	if (knob && read_knob(c, knob, d) < 0)
+	if (!decl)
+		return 0;
+	if (read_knob(c->arena, decl, &k, d) < 0 ||
+	    (given ? minimum_from_option(given, &k, &value, d)
+		   : minimum_from_variable(c, &k, &value, d)) < 0)
+		return -1;
+	c->minimum = arena_printf(c->arena, "%" PRIu64, value);
+	return 0;
+}
+
+/* Whether a declaration is left out: it has done its work here, or -E takes its place. */
+static bool is_left_out(const struct request *r, const struct decl *d)
+{
+	switch (d->kind) {
+	case DECL_EXAMPLE:
+	case DECL_HEADLINE:
+	case DECL_NAME:
+	case DECL_QUESTION:
+	case DECL_TEST:
+		return true;
+	case DECL_KNOB:
+		return !r->histogram && !r->metrics; /* which draw its measure */
+	case DECL_DETAILS:
+		return r->details.count;
+	default:
+		return false;
+	}
+}
+
+/* The event goes where the first details or the table are, so that later clauses can clean up. */
+static int add_profile(struct composer *c, struct diag *d)
+{
+	enum decl_kind last = DECL_PROFILE;
+	bool has_event = profile_decl(c->profile, DECL_REPORT); /* or needs none */
+
+	buf_printf(&c->text, "profile %s;\n", c->profile->name);
+	if (set_minimum(c, d) < 0)
 		return -1;
 	vec_each(each, &c->profile->decls) {
 		const struct decl *decl = *each;
@@ -215,8 +265,7 @@ static int add_profile(struct composer *c, struct diag *d)
 			has_event = true;
 			last = DECL_DETAILS;
 		}
-		if (guides_the_composer(c, decl) ||
-		    (decl->kind == DECL_DETAILS && c->request->details.count))
+		if (is_left_out(c->request, decl))
 			continue;
 		if (decl->kind != last)
 			buf_add_char(&c->text, '\n');
@@ -264,7 +313,8 @@ static int add_question(struct composer *c, const struct question *q, struct dia
 	return 0;
 }
 
-static int add_all(struct composer *c, struct diag *d)
+/* Each piece is parsed alone first, so that none can close the brackets that it is put in. */
+static int check_code(struct composer *c, struct diag *d)
 {
 	const struct request *r = c->request;
 	bool ignored;
@@ -275,14 +325,27 @@ static int add_all(struct composer *c, struct diag *d)
 	vec_each(code, &r->details)
 		if (parse_check_statements(c->arena, *code, &ignored, d) < 0)
 			return -1;
-	vec_each(s, &r->settings) {
-		buf_printf(&c->text, "#pragma D option %s%s", s->name, s->value ? "=" : "");
-		if (s->value && profile_name_is_plain(s->value))
-			buf_add_text(&c->text, s->value);
-		else if (s->value)
-			lex_quote(&c->text, s->value);
-		buf_add_char(&c->text, '\n');
-	}
+	return 0;
+}
+
+static void add_setting(struct buf *out, const struct setting *s)
+{
+	buf_printf(out, "#pragma D option %s%s", s->name, s->value ? "=" : "");
+	if (s->value && is_plain_word(s->value))
+		buf_add_text(out, s->value);
+	else if (s->value)
+		lex_quote(out, s->value);
+	buf_add_char(out, '\n');
+}
+
+static int add_all(struct composer *c, struct diag *d)
+{
+	const struct request *r = c->request;
+
+	if (check_code(c, d) < 0)
+		return -1;
+	vec_each(s, &r->settings)
+		add_setting(&c->text, s);
 	if (r->script)
 		add_source(c, r->script);
 	vec_each(q, &r->questions)

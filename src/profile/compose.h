@@ -25,7 +25,8 @@ struct request {
 	bool histogram;		     /* --hist */
 };
 
-/* Reads each profile's knob from the environment. */
+/* Reads each profile's knob from the environment. Returns NULL with a message. The result lives in
+ * `a`, and knows which file or option each part came from. */
 const struct source *compose(struct arena *a, const struct request *r, struct diag *d);
 
 /* The probes that a question watches. */

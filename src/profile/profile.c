@@ -2,9 +2,9 @@
 
 #include <fnmatch.h>
 
-bool profile_name_is_plain(const char *name)
+bool is_plain_word(const char *text)
 {
-	return *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz"
+	return *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz"
 					   "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")];
 }
 
@@ -41,7 +41,7 @@ static bool fits(const char *pattern, const char *name)
 	size_t prefix = strcspn(pattern, "*");
 
 	return pattern[prefix] && !strncmp(pattern, name, prefix) &&
-	       profile_name_is_plain(name + prefix);
+	       is_plain_word(name + prefix);
 }
 
 bool profile_select(struct arena *a, const struct profile_file *f, const char *name,
@@ -70,6 +70,13 @@ const struct decl *profile_decl(const struct profile *p, enum decl_kind kind)
 		if (p->decls.at[i]->kind == kind)
 			return p->decls.at[i];
 	return NULL;
+}
+
+const char *profile_words(const struct profile *p, enum decl_kind kind)
+{
+	const struct decl *d = profile_decl(p, kind);
+
+	return d ? d->words : NULL;
 }
 
 const struct decl *profile_test(const struct profile *p)

@@ -30,8 +30,11 @@ bool profile_select_first(struct arena *a, const struct profile_file *f, const c
 /* The last declaration of a kind, or NULL. */
 const struct decl *profile_decl(const struct profile *p, enum decl_kind kind);
 
+/* Its words, or NULL. */
+const char *profile_words(const struct profile *p, enum decl_kind kind);
+
 /* The declaration that has its default test, or NULL. */
 const struct decl *profile_test(const struct profile *p);
 
-/* Letters, digits, '_' and '-'. */
-bool profile_name_is_plain(const char *name);
+/* Letters, digits, '_' and '-', and at least one: what a profile's name consists of. */
+bool is_plain_word(const char *text);

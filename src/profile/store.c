@@ -8,7 +8,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,8 +32,7 @@ const struct source *store_read_script(struct arena *a, const char *path, struct
 	return read_source(a, fd, path, d);
 }
 
-/* What is found by name runs with root's view of the machine, so no stranger may have written it.
- */
+/* What is found by name runs with root's view of the machine, so no stranger may write it. */
 static const struct source *read_trusted(struct arena *a, const char *path, struct diag *d)
 {
 	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -62,15 +60,20 @@ static const struct source *read_trusted(struct arena *a, const char *path, stru
 	return NULL;
 }
 
-static struct profile_file *load(struct arena *a, const char *directory, const char *name,
-				 const struct embedded *e)
+static const struct source *read_embedded(struct arena *a, const struct embedded *e, struct diag *d)
+{
+	return source_new(a, e->name, e->start, (size_t)(e->end - e->start), d);
+}
+
+/* From the binary if `directory` is NULL. A broken file is an error only once it is asked for. */
+static struct profile_file *load(struct arena *a, const char *directory, const char *name)
 {
 	struct profile_file *f = arena_new(a, struct profile_file);
 	struct diag d = { 0 };
 
 	*f = (struct profile_file){ name, directory };
-	f->source = e ? source_new(a, name, e->start, (size_t)(e->end - e->start), &d)
-		      : read_trusted(a, arena_printf(a, "%s/%s", directory, name), &d);
+	f->source = directory ? read_trusted(a, arena_printf(a, "%s/%s", directory, name), &d)
+			      : read_embedded(a, embedded_find(embedded_profiles, name), &d);
 	if (!f->source || parse_source(a, f->source, &f->decls, &d) < 0) {
 		f->error = arena_printf(a, "%s", d.text);
 		f->decls.count = 0;
@@ -91,7 +94,7 @@ static bool find_regular(struct arena *a, const char *directory, const char *nam
 {
 	struct stat st;
 
-	if (!*directory || stat(arena_printf(a, "%s/%s", directory, name), &st) < 0)
+	if (stat(arena_printf(a, "%s/%s", directory, name), &st) < 0)
 		return false;
 	*out = (struct regular_file){ arena_printf(a, "%s", name), st.st_dev, st.st_ino };
 	return S_ISREG(st.st_mode);
@@ -125,7 +128,7 @@ static void add_directory(struct store *s, const char *directory)
 	vec_each(e, &all) {
 		struct profile_file *f = NULL;
 
-		if (!profile_name_is_plain(e->name))
+		if (!is_plain_word(e->name))
 			continue;
 		for (size_t i = 0; i < added.count && !f; i++) {
 			const struct profile_file *twin = s->files.at[first + i];
@@ -138,7 +141,7 @@ static void add_directory(struct store *s, const char *directory)
 			f->name = e->name;
 		}
 		if (!f)
-			f = load(a, directory, e->name, NULL);
+			f = load(a, directory, e->name);
 		vec_push(a, &s->files, f);
 		vec_push(a, &added, *e);
 	}
@@ -155,44 +158,53 @@ static bool has_copy_of(const struct store *s, const struct embedded *e)
 	return false;
 }
 
-/* NULL if the user has asked for no profiles at all. */
-static char *search_path(struct arena *a)
+/* None at all if the user has asked for no profiles. */
+static strings directories_to_search(struct arena *a)
 {
 	const char *own = getenv("DWATCH_PROFILES_PATH");
+	char *rest = arena_printf(a, "%s", own ? own : "");
+	strings all = { 0 };
 
-	return own && !*own ? NULL : arena_printf(a, "%s:%s", own ? own : "", DATADIR "/profiles");
+	if (own && !*own)
+		return all;
+	for (char *directory; (directory = strsep(&rest, ":"));)
+		if (*directory)
+			vec_push(a, &all, directory);
+	vec_push(a, &all, DATADIR "/profiles");
+	return all;
 }
 
-static void read_all(struct store *s)
+const profile_files *store_files(struct store *s)
 {
-	char *path = s->is_read ? NULL : search_path(s->arena);
+	if (s->is_read)
+		return &s->files;
+
+	strings directories = directories_to_search(s->arena);
 
 	s->is_read = true;
-	if (!path)
-		return;
-	for (char *directory; (directory = strsep(&path, ":"));)
-		add_directory(s, directory);
-	for (const struct embedded *e = embedded_profiles; e->name; e++) {
-		struct profile_file *f =
-			has_copy_of(s, e) ? NULL : load(s->arena, NULL, e->name, e);
-
-		if (f)
-			vec_push(s->arena, &s->files, f);
-	}
+	vec_each(directory, &directories)
+		add_directory(s, *directory);
+	for (const struct embedded *e = embedded_profiles; directories.count && e->name; e++)
+		if (!has_copy_of(s, e))
+			vec_push(s->arena, &s->files, load(s->arena, NULL, e->name));
+	return &s->files;
 }
 
 /* The first file of this name in a directory, found without reading any other. */
 static const struct profile_file *find_file(struct store *s, const char *name)
 {
-	char *path = s->is_read || !profile_name_is_plain(name) ? NULL : search_path(s->arena);
-	struct regular_file e;
-
-	for (char *directory; (directory = strsep(&path, ":"));)
-		if (find_regular(s->arena, directory, name, &e))
-			return load(s->arena, directory, e.name, NULL);
 	vec_each(f, &s->files)
 		if ((*f)->directory && streq((*f)->name, name))
 			return *f;
+	if (s->is_read || !is_plain_word(name))
+		return NULL;
+
+	strings directories = directories_to_search(s->arena);
+	struct regular_file e;
+
+	vec_each(directory, &directories)
+		if (find_regular(s->arena, *directory, name, &e))
+			return load(s->arena, *directory, e.name);
 	return NULL;
 }
 
@@ -206,11 +218,10 @@ strings store_names(struct store *s)
 	strings names = { 0 };
 	size_t kept = 0;
 
-	read_all(s);
-	vec_each(f, &s->files) {
+	vec_each(f, store_files(s)) {
 		vec_push(s->arena, &names, (*f)->name);
 		vec_each(d, &(*f)->decls)
-			if ((*d)->kind == DECL_NAME && profile_name_is_plain((*d)->name))
+			if ((*d)->kind == DECL_NAME && is_plain_word((*d)->name))
 				vec_push(s->arena, &names, (*d)->name);
 	}
 	if (names.count)
@@ -257,26 +268,25 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 	struct arena *a = s->arena;
 	const char *slash = strrchr(name, '/');
 
-	if (slash && !profile_name_is_plain(slash + 1))
+	if (slash && !is_plain_word(slash + 1))
 		return diag_fail(d,
 				 "a profile's file must be named with letters, digits, '_' and '-' "
 				 "only; rename '%s'",
 				 name);
 	if (slash)
 		return use_file(
-			a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1, NULL),
+			a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1),
 			out, d);
 
 	const struct profile_file *own = find_file(s, name);
 
 	if (own)
 		return use_file(a, own, out, d);
-	read_all(s);
 	for (int by_pattern = 0; by_pattern <= 1; by_pattern++)
-		vec_each(f, &s->files)
+		vec_each(f, store_files(s))
 			if (profile_select(a, *f, name, by_pattern, out))
 				return 0;
-	vec_each(f, &s->files)
+	vec_each(f, store_files(s))
 		if (streq((*f)->name, name))
 			return use_file(a, *f, out, d);
 	return unknown(s, name, d);
@@ -288,22 +298,13 @@ int store_library(struct store *s, sources *out, struct diag *d)
 	struct arena *a = s->arena;
 	regular_file_list files = regular_files(a, DATADIR "/lib");
 
-	for (const struct embedded *e = embedded_lib; e->name; e++) {
-		const struct source *file =
-			source_new(a, e->name, e->start, (size_t)(e->end - e->start), d);
-
-		vec_push(a, out, file);
-	}
+	for (const struct embedded *e = embedded_lib; e->name; e++)
+		vec_push(a, out, read_embedded(a, e, d));
 	vec_each(e, &files) {
 		const char *dot = strrchr(e->name, '.');
 
-		if (!dot || !streq(dot, ".d") || embedded_find(embedded_lib, e->name))
-			continue;
-
-		const struct source *file =
-			read_trusted(a, arena_printf(a, DATADIR "/lib/%s", e->name), d);
-
-		vec_push(a, out, file);
+		if (dot && streq(dot, ".d") && !embedded_find(embedded_lib, e->name))
+			vec_push(a, out, read_trusted(a, arena_printf(a, DATADIR "/lib/%s", e->name), d));
 	}
 	return diag_failed(d) ? -1 : 0;
 }

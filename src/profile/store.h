@@ -3,15 +3,20 @@
 
 #include "profile/profile.h"
 
+typedef VEC(struct profile_file *) profile_files;
+
 /* Start with { arena }. */
 struct store {
 	struct arena *arena;
 	bool is_read;
-	VEC(struct profile_file *) files;
+	profile_files files; /* once `is_read` */
 };
 
 /* The profile that is called `name`, or that is at that path if the name has a slash. */
 int store_find(struct store *s, const char *name, struct profile *out, struct diag *d);
+
+/* Every file, in the order of the search, and once for each link. */
+const profile_files *store_files(struct store *s);
 
 /* Every name that needs no pattern, sorted, without repeats. */
 strings store_names(struct store *s);
@@ -19,5 +24,5 @@ strings store_names(struct store *s);
 /* The D files that every script gets. */
 int store_library(struct store *s, sources *out, struct diag *d);
 
-/* A script, or "-" for standard input. */
+/* A script, or "-" for standard input. The user has named it, so its owner is not checked. */
 const struct source *store_read_script(struct arena *a, const char *path, struct diag *d);

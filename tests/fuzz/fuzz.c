@@ -25,7 +25,7 @@ void fuzz_job_init(struct job *j)
 	j->world.kernel_types = kernel_types;
 	j->world.match = match;
 	j->options.destructive = true;
-	vec_push(&j->arena, &j->options.script_args, "7");
+	vec_push(&j->arena, &j->options.operands, "7");
 }
 
 void fuzz_judge(bool has_failed, const struct diag *d)

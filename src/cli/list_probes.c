@@ -4,6 +4,7 @@
 #include "output/json.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 struct line {
 	const char *text;
@@ -21,16 +22,16 @@ static int by_text(const void *a, const void *b)
 
 static int find(struct job *j, probes *found, struct diag *d)
 {
-	if (!j->options.script_args.count)
+	if (!j->options.operands.count)
 		return catalog_match(&j->catalog, ":", found, d);
-	vec_each(operand, &j->options.script_args) {
-		char *rest = arena_printf(&j->arena, "%s", *operand);
+	vec_each(operand, &j->options.operands) {
+		strings words = job_probe_words(j, *operand);
 
-		for (const char *word; (word = strsep(&rest, ", \t\n"));) {
-			if (!*word)
-				continue;
-			word = operand_resolve(&j->catalog, word, job_probe_part(j), "entry", d);
-			if (!word || j->world.match(j, word, found, d) < 0)
+		vec_each(word, &words) {
+			const char *description =
+				operand_resolve(&j->catalog, *word, job_probe_part(j), "entry", d);
+
+			if (!description || j->world.match(j, description, found, d) < 0)
 				return -1;
 		}
 	}
@@ -49,7 +50,7 @@ static void add_values(struct buf *out, const struct probe_value *v)
 
 static void add_object(struct buf *out, const struct probe *p, enum probe_part column)
 {
-	json_begin(out, "row", now_ns() + wall_offset_ns());
+	begin_json_row(out);
 	for (enum probe_part part = PART_PROVIDER; part < PART_ANY; part++)
 		if (column == PART_ANY || column == part)
 			json_text(out, keys[part], probe_part(p, part));
@@ -61,7 +62,7 @@ static void print(struct job *j, struct line *rows, size_t count, enum probe_par
 	CLEANUP(buf_free) struct buf out = { 0 };
 	CLEANUP(buf_free) struct buf escaped = { 0 };
 	const struct options *o = &j->options;
-	bool colour = job_colour(j, fileno(stdout));
+	bool colour = job_colour(j, STDOUT_FILENO);
 
 	if (!o->quiet && !o->json)
 		buf_printf(&out, "%s\n", headings[column]);
@@ -86,12 +87,11 @@ int command_list_probes(struct job *j, struct diag *d)
 {
 	CLEANUP(child_free) struct child child = NO_CHILD;
 	const struct options *o = &j->options;
-	enum probe_part column = o->script_args.count ? PART_ANY : job_probe_part(j);
+	enum probe_part column = o->operands.count ? PART_ANY : job_probe_part(j);
 	probes found = { 0 };
 	size_t count = 0;
 
-	if ((o->regex && filters_set(&j->filters, FILTER_LINE, o->regex, false, d) < 0) ||
-	    job_prepare_child(j, &child, d) < 0)
+	if (job_filter_lines(j, d) < 0 || job_prepare_child(j, &child, d) < 0)
 		return -1;
 	job_define_macros(j, child.pid);
 	j->catalog.reach = REACH_ALL;

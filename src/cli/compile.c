@@ -1,10 +1,35 @@
-/* -dev: the numbered program around an error. */
+/* -d and -e: print or compile the program and stop. With -v too, list it around an error. */
 #include "cli/job.h"
+
+#include "cli/privileges.h"
+#include "load/tracer.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#define AROUND 10
+#define AROUND 10 /* lines on each side of an error */
+
+/* With the privileges for it, -e also asks the kernel's verifier. */
+int command_compile(struct job *j, struct diag *d)
+{
+	CLEANUP(child_free) struct child child = NO_CHILD;
+	const struct options *o = &j->options;
+
+	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0 ||
+	    job_compile(j, child.pid, d) < 0)
+		return -1;
+	if (!o->compile_only) {
+		fputs(j->source->text, stdout);
+		return 0;
+	}
+	if (privileges_missing(tracer_needs(&j->program)))
+		return 0;
+
+	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, KEEP_TYPES, d);
+
+	tracer_free(t);
+	return t ? 0 : -1;
+}
 
 static bool holds(const struct source *s, const char *at)
 {
