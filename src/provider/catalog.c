@@ -8,15 +8,27 @@
 struct shelf {
 	const struct provider *provider;
 	struct probe **probes;
-	unsigned numbered;
-	void *memory;
+	unsigned numbered; /* how many came with PROBE_NEXT_ID */
+	void *memory;	   /* see listing_memory() */
 };
+
+const char *probe_part(const struct probe *p, enum probe_part part)
+{
+	const char *parts[] = { p->provider, p->module, p->function, p->name };
+
+	return parts[part];
+}
+
+static bool has_wildcard(const char *part)
+{
+	return strpbrk(part, "*?[");
+}
 
 bool pattern_allows(const char *part, const char *text)
 {
 	if (!*part || streq(part, text))
 		return true;
-	return strpbrk(part, "*?[") && fnmatch(part, text, 0) == 0;
+	return has_wildcard(part) && fnmatch(part, text, 0) == 0;
 }
 
 static bool same_names(const struct probe *a, const struct probe *b)
@@ -40,6 +52,7 @@ static struct probe *copy_of(struct listing *l, const struct probe *p, unsigned 
 	return copy;
 }
 
+/* The one copy of a probe that is to be enabled; NULL if its provider has too many. */
 static struct probe *shelve(struct listing *l, const struct probe *p)
 {
 	struct shelf *s = l->shelf;
@@ -49,8 +62,7 @@ static struct probe *shelve(struct listing *l, const struct probe *p)
 		s->probes = arena_alloc(l->catalog->arena,
 					DW_MAX_PROBES * sizeof(const struct probe *));
 	if (id == PROBE_NEXT_ID) {
-		/* These count down from the top, clear of those that the provider numbers itself.
-		 */
+		/* These count down from the top, clear of the provider's own numbers. */
 		for (id = DW_MAX_PROBES - s->numbered; id < DW_MAX_PROBES; id++)
 			if (same_names(s->probes[id], p))
 				return s->probes[id];
@@ -65,18 +77,17 @@ static struct probe *shelve(struct listing *l, const struct probe *p)
 }
 
 /* Offers the one part in which a probe differs from the pattern. */
-static void offer_near(struct listing *l, const struct probe *p, const bool allowed[4])
+static void offer_near(struct listing *l, const struct probe *p, const bool allowed[PART_ANY])
 {
 	const char *wanted[] = { l->pattern.provider, l->pattern.module, l->pattern.function,
 				 l->pattern.name };
-	const char *parts[] = { p->provider, p->module, p->function, p->name };
 
 	if (allowed[0] + allowed[1] + allowed[2] + allowed[3] != 3 || p->flags & PROBE_UNLISTED)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		if (!allowed[i]) {
-			l->near->typed = wanted[i];
-			nearest_offer(l->near, parts[i]);
+	for (enum probe_part part = PART_PROVIDER; part < PART_ANY; part++) {
+		if (!allowed[part]) {
+			l->near->typed = wanted[part];
+			nearest_offer(l->near, probe_part(p, part));
 		}
 	}
 }
@@ -98,21 +109,22 @@ struct probe *listing_offer(struct listing *l, const struct probe *p)
 	if (l->overfull)
 		return NULL;
 
-	struct probe *kept = l->catalog->purpose == TO_ENABLE ? shelve(l, p) : copy_of(l, p, 0);
+	struct probe *kept = l->purpose == TO_ENABLE ? shelve(l, p) : copy_of(l, p, 0);
 
 	if (kept)
 		vec_push(l->catalog->arena, l->found, kept);
 	else
 		l->overfull = l->shelf->provider;
-	return l->catalog->purpose == TO_NAME ? NULL : kept;
+	return l->purpose == TO_NAME ? NULL : kept;
 }
 
-bool listing_wants_example(const struct listing *l, const char *prefix)
+const char *listing_made_up_name(const struct listing *l, const char *prefix, const char *example)
 {
 	const char *name = l->pattern.name;
 
-	return l->catalog->reach == REACH_ALL &&
-	       (!starts_with(name, prefix) || strpbrk(name, "*?["));
+	if (starts_with(name, prefix) && !has_wildcard(name))
+		return name;
+	return l->reach == REACH_ALL ? example : NULL;
 }
 
 void **listing_memory(struct listing *l)
@@ -120,7 +132,7 @@ void **listing_memory(struct listing *l)
 	return &l->shelf->memory;
 }
 
-static int search(struct listing *l, bool unstable, struct diag *d)
+static int ask_providers(struct listing *l, bool unstable, struct diag *d)
 {
 	vec_each(s, &l->catalog->shelves) {
 		const struct provider *p = s->provider;
@@ -153,15 +165,32 @@ static bool split(struct arena *a, const char *description, struct pattern *out)
 	return !text;
 }
 
+static int search(struct listing *l, const char *description, struct diag *d)
+{
+	struct catalog *c = l->catalog;
+
+	for (size_t i = c->shelves.count; providers[i]; i++)
+		vec_push(c->arena, &c->shelves, ((struct shelf){ providers[i] }));
+	if (!split(c->arena, description, &l->pattern))
+		return diag_fail(
+			d, "probe '%s' has too many parts; write provider:module:function:name",
+			description);
+	if (ask_providers(l, false, d) < 0)
+		return -1;
+	if (l->reach == REACH_STABLE || (l->reach == REACH_NEAREST && l->matches))
+		return 0;
+	return ask_providers(l, true, d);
+}
+
 static int none_found(struct listing l, const char *description, struct diag *d)
 {
 	struct nearest near = { .typed = "" };
 	const struct pattern *w = &l.pattern;
 
 	l.near = &near;
-	search(&l, false, d);
-	if (*w->provider)
-		search(&l, true, d);
+	ask_providers(&l, false, d);
+	if (*w->provider && l.reach != REACH_STABLE)
+		ask_providers(&l, true, d);
 	if (streq(w->provider, "syscall") && !pattern_allows(w->module, "linux"))
 		return diag_fail(
 			d,
@@ -178,25 +207,20 @@ static int none_found(struct listing l, const char *description, struct diag *d)
 
 int catalog_match(struct catalog *c, const char *description, probes *out, struct diag *d)
 {
-	struct listing l = { c, .found = out };
+	struct listing l = { c, c->reach, c->purpose, out };
 
-	for (size_t i = c->shelves.count; providers[i]; i++)
-		vec_push(c->arena, &c->shelves, ((struct shelf){ providers[i] }));
-	if (!split(c->arena, description, &l.pattern))
-		return diag_fail(
-			d, "probe '%s' has too many parts; write provider:module:function:name",
-			description);
-	if (search(&l, false, d) < 0)
-		return -1;
-	if ((c->reach == REACH_ALL || (c->reach == REACH_NEAREST && !l.matches)) &&
-	    search(&l, true, d) < 0)
+	if (search(&l, description, d) < 0)
 		return -1;
 	if (l.overfull)
 		return diag_fail(d,
 				 "'%s' matches %zu probes, and one run can attach at most %u of "
 				 "%s's; narrow it, with the help of 'dwatch -l'",
 				 description, l.matches, most_probes(l.overfull), l.overfull->name);
-	if (l.matches)
-		return 0;
-	return c->reach == REACH_STABLE ? -1 : none_found(l, description, d);
+	return l.matches ? 0 : none_found(l, description, d);
+}
+
+int catalog_search(struct catalog *c, const char *description, enum reach reach, probes *out,
+		   struct diag *d)
+{
+	return search(&(struct listing){ c, reach, TO_NAME, out }, description, d);
 }

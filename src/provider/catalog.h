@@ -5,6 +5,16 @@
 
 #include <sys/types.h>
 
+enum probe_part {
+	PART_PROVIDER,
+	PART_MODULE,
+	PART_FUNCTION,
+	PART_NAME,
+	PART_ANY /* also their number */
+};
+
+const char *probe_part(const struct probe *p, enum probe_part part);
+
 /* Which providers are searched. */
 enum reach {
 	REACH_NEAREST, /* the stable ones; the others only if none of those matches */
@@ -39,14 +49,21 @@ struct pattern {
  * Fails, with near names, if there are none. */
 int catalog_match(struct catalog *c, const char *description, probes *out, struct diag *d);
 
+/* The same for their names alone, whatever the catalog's reach and purpose. To find none is no
+ * failure, unless a provider knows what is wrong with the description. */
+int catalog_search(struct catalog *c, const char *description, enum reach reach, probes *out,
+		   struct diag *d);
+
 /* For a provider's `list`, which offers each probe that the pattern could match. */
 struct listing {
 	struct catalog *catalog;
-	struct pattern pattern;
-	struct shelf *shelf;
+	enum reach reach;
+	enum purpose purpose;
 	probes *found;
+	struct pattern pattern;
+	struct shelf *shelf; /* of the provider that is being asked */
 	struct nearest *near; /* set when nothing was found, and names are being gathered */
-	const struct provider *overfull;
+	const struct provider *overfull; /* one that has more matches than it can attach */
 	size_t matches;
 };
 
@@ -56,8 +73,9 @@ struct listing {
  * detail are wanted, so that a provider of many probes can fill those in late. */
 struct probe *listing_offer(struct listing *l, const struct probe *p);
 
-/* Whether to offer one probe in place of all those that are made up from this prefix. */
-bool listing_wants_example(const struct listing *l, const char *prefix);
+/* For probes that are made up as they are asked for, such as tick-3s: the name with this prefix
+ * that the pattern asks for, `example` in a listing of all, or else NULL. */
+const char *listing_made_up_name(const struct listing *l, const char *prefix, const char *example);
 
 /* A pointer of the provider's own, which lasts from one search to the next. */
 void **listing_memory(struct listing *l);

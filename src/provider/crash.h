@@ -13,7 +13,7 @@ struct crash {
 	struct proc_crash facts;
 	struct dw_kin senders[PROC_GENERATIONS];
 	uint64_t wall_ns; /* of the latest that is known of it */
-	const char *verdict;
+	const char *verdict; /* a literal, so that it means the same in a helper process */
 	uint64_t size; /* of a core that was cut short */
 	char path[DW_STR_MAX];
 	char other_path[DW_STR_MAX]; /* if the kernel's clock was in another second */
@@ -25,6 +25,7 @@ struct crashes {
 	size_t count;
 };
 
+/* The provider's `message` and `release`. */
 void crash_message(struct hooks *h, const void *data, size_t size);
 void crash_release(struct hooks *h);
 
@@ -37,4 +38,4 @@ const char *crash_check_directory(struct crash *c);
 const char *crash_check_length(struct crash *c);
 
 /* False only if there is known to be no such program or socket in the machine's own root. */
-bool crash_finds_helper(struct crash *c, bool is_socket);
+bool crash_finds_receiver(const struct crash *c, bool is_socket);

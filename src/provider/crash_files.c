@@ -59,7 +59,7 @@ static int root_through(const char *name, const struct proc_crash *f)
 	return -1;
 }
 
-/* The kernel starts helpers, and dumps as root, in the root of the machine's first process. */
+/* The kernel starts a pipe's program, and dumps as root, in the root of the machine's first process. */
 static int machine_root(void)
 {
 	return kernel_pid_namespace() ? -1 : open("/proc/1/root", O_PATH | O_CLOEXEC);
@@ -107,8 +107,7 @@ static uid_t writer_of(const struct proc_crash *f)
 	return f->dumpable == DUMP_AS_ROOT ? 0 : f->fsuid;
 }
 
-/* A refusal proves something only if the helper could take on all the rights that the process had.
- */
+/* A refusal proves something only if the helper could take on all of the process's rights. */
 static bool become(const struct proc_crash *f, bool *has_all_rights)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
@@ -190,8 +189,7 @@ const char *crash_check_directory(struct crash *c)
 	return c->verdict;
 }
 
-/* The length that a core's headers promise, as far as they were written. The last segment ends it.
- */
+/* Where a core's last segment should end, by as much of its headers as was written. */
 static uint64_t promised_length(int fd)
 {
 	union {
@@ -254,31 +252,32 @@ const char *crash_check_length(struct crash *c)
 	return c->verdict;
 }
 
-struct helper {
+/* The program or socket that kernel.core_pattern hands cores to. */
+struct receiver {
 	char path[DW_STR_MAX];
 	bool is_socket, is_missing;
 };
 
-static void look_at_helper(void *data)
+static void look_at_receiver(void *data)
 {
-	struct helper *h = data;
+	struct receiver *r = data;
 	struct stat s;
 
 	if (!enter_root(machine_root()))
 		return;
-	if (stat(h->path, &s) < 0)
-		h->is_missing = errno == ENOENT || errno == ENOTDIR;
-	else if (h->is_socket)
-		h->is_missing = !S_ISSOCK(s.st_mode);
+	if (stat(r->path, &s) < 0)
+		r->is_missing = errno == ENOENT || errno == ENOTDIR;
+	else if (r->is_socket)
+		r->is_missing = !S_ISSOCK(s.st_mode);
 	else
-		h->is_missing = !S_ISREG(s.st_mode) || !(s.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+		r->is_missing = !S_ISREG(s.st_mode) || !(s.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
 }
 
-bool crash_finds_helper(struct crash *c, bool is_socket)
+bool crash_finds_receiver(const struct crash *c, bool is_socket)
 {
-	struct helper h = { .is_socket = is_socket };
+	struct receiver r = { .is_socket = is_socket };
 
-	memcpy(h.path, c->path, sizeof(h.path));
-	helper_run(look_at_helper, &h, sizeof(h));
-	return !h.is_missing;
+	memcpy(r.path, c->path, sizeof(r.path));
+	helper_run(look_at_receiver, &r, sizeof(r));
+	return !r.is_missing;
 }

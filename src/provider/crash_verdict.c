@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PIPE_RECURSION_LIMIT                                                                       \
-	1 /* what the kernel gives a helper, lest its own crash start another */
+/* The RLIMIT_CORE that the kernel gives a pipe's program, lest its own crash start another. */
+#define PIPE_RECURSION_LIMIT 1
 
 static bool read_sysctl(const char *name, struct buf *out)
 {
@@ -182,7 +182,7 @@ static const char *judge_file(struct crash *c, const char *pattern)
 	return verdict;
 }
 
-static const char *judge_helper(struct crash *c, const char *pattern, bool is_socket)
+static const char *judge_receiver(struct crash *c, const char *pattern, bool is_socket)
 {
 	CLEANUP(buf_free) struct buf name = { 0 };
 
@@ -192,7 +192,7 @@ static const char *judge_helper(struct crash *c, const char *pattern, bool is_so
 		return "pipe-limit";
 	if (!name.length)
 		return "empty";
-	if (!crash_finds_helper(c, is_socket))
+	if (!crash_finds_receiver(c, is_socket))
 		return "no-helper";
 	return is_socket ? "socket" : "pipe";
 }
@@ -213,9 +213,9 @@ void crash_judge(struct crash *c, struct kernel *k)
 	else if (!is_known)
 		c->verdict = "unknown";
 	else if (*pattern == '|')
-		c->verdict = judge_helper(c, pattern + 1, false);
+		c->verdict = judge_receiver(c, pattern + 1, false);
 	else if (*pattern == '@' && has_core_sockets(k))
-		c->verdict = judge_helper(c, pattern + strspn(pattern, "@"), true);
+		c->verdict = judge_receiver(c, pattern + strspn(pattern, "@"), true);
 	else
 		c->verdict = judge_file(c, pattern);
 }

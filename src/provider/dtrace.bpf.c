@@ -1,4 +1,4 @@
-/* The dtrace and profile providers have no hooks: user space fires their probes. */
+/* BEGIN, END, ERROR and tick-N have no hooks: user space fires them. */
 #include "bpf/provider.h"
 
 DW_PROVIDER();

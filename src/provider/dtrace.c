@@ -2,12 +2,20 @@
 #include "base/units.h"
 #include "provider/catalog.h"
 
+#define PREFIX "tick-"
 #define FASTEST_TICK NS_PER_MS
 
 enum {
 	BEGIN,
 	END,
 	ERROR
+};
+
+/* As in lib/base.d. */
+enum {
+	DTRACEFLT_BADADDR = 1,
+	DTRACEFLT_ILLOP = 3,
+	DTRACEFLT_DIVZERO = 4,
 };
 
 static const struct probe fixed[] = {
@@ -18,7 +26,7 @@ static const struct probe fixed[] = {
 };
 
 struct ticks {
-	uint64_t due[DW_MAX_PROBES];
+	uint64_t due[DW_MAX_PROBES]; /* by id; 0 until the watch has started */
 };
 
 /* The period of "tick-3s", "tick-10hz" or "tick-10"; else 0. */
@@ -26,16 +34,14 @@ static uint64_t period_of(const char *name)
 {
 	uint64_t period;
 
-	return parse_period(name + strlen("tick-"), &period) ? period : 0;
+	return starts_with(name, PREFIX) && parse_period(name + strlen(PREFIX), &period) ? period : 0;
 }
 
 static int list(struct listing *l, struct diag *d)
 {
-	const char *name = l->pattern.name;
+	const char *name = listing_made_up_name(l, PREFIX, PREFIX "1s");
 
-	if (listing_wants_example(l, "tick-"))
-		name = "tick-1s";
-	if (!starts_with(name, "tick-") || strpbrk(name, "*?["))
+	if (!name)
 		return 0;
 	if (period_of(name) < FASTEST_TICK)
 		return diag_fail(d,
@@ -67,7 +73,7 @@ static void end(struct hooks *h)
 static void error(struct hooks *h, const void *data, size_t size)
 {
 	const struct dw_fault_message *m = data;
-	uint64_t kind = m->kind == DW_FAULT_ADDRESS ? 1 : m->kind == DW_FAULT_DIVIDE ? 4 : 3;
+	uint64_t kind = m->kind == DW_FAULT_ADDRESS ? DTRACEFLT_BADADDR : m->kind == DW_FAULT_DIVIDE ? DTRACEFLT_DIVZERO : DTRACEFLT_ILLOP;
 
 	hooks_fire(h, &(struct dw_user_fire){ .fire = { ERROR, .time = m->header.time,
 							.actor = DW_USER_GIVEN,
@@ -83,13 +89,10 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 
 	vec_each(p, hooks_probes(h)) {
 		uint64_t *due = &t->due[(*p)->id];
-
-		if ((*p)->id <= ERROR)
-			continue;
-
 		uint64_t period = period_of((*p)->name);
 
-		period = MAX(period, FASTEST_TICK);
+		if (!period)
+			continue;
 		if (!*due)
 			*due = now + period;
 		if (*due <= now) {

@@ -8,7 +8,7 @@
 
 #define MOST_PROBES 128
 
-extern const struct provider provider_fbt;
+extern const struct provider provider_fbt; /* below */
 
 /* These run while a hook holds the lock of its ring, so a probe there would hang the CPU. */
 static bool is_deadly(const char *name)

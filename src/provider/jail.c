@@ -52,11 +52,13 @@ static int choose(struct hooks *h, struct diag *d)
 	const struct dw_calls *calls = calls_table();
 	struct jail_settings settings = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		for (unsigned id = 0; hooks_wants_site(h, kinds[i].sites) && id < calls->count;
-		     id++)
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!hooks_wants_site(h, kinds[i].sites))
+			continue;
+		for (unsigned id = 0; id < calls->count; id++)
 			if (has_word(kinds[i].calls, calls->call[id].name))
 				settings.calls[id] = kinds[i].kind;
+	}
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, false);
 	if (hooks_wants_site(h, AT_SET | AT_ATTACH | AT_GET))

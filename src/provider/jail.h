@@ -39,6 +39,7 @@ enum jail_action {
 	JAIL_ACTIONS(JAIL_ACTION_NAME) JAIL_ACTION_COUNT
 };
 
+/* The kinds of system call that can concern a container. */
 enum jail_call {
 	JAIL_CALL_OTHER,
 	JAIL_CALL_CLONE,
@@ -53,5 +54,5 @@ enum jail_call {
 };
 
 struct jail_settings {
-	__u8 calls[DW_MAX_CALLS];
+	__u8 calls[DW_MAX_CALLS]; /* an enum jail_call for each id */
 };

@@ -1,34 +1,23 @@
 #include "provider/operand.h"
 
-const char *probe_part(const struct probe *p, enum probe_part part)
-{
-	const char *parts[] = { p->provider, p->module, p->function, p->name };
-
-	return parts[part];
-}
-
-static const char *describe(struct arena *a, const char *const parts[4])
+static const char *describe(struct arena *a, const char *const parts[PART_ANY])
 {
 	return arena_printf(a, "%s:%s:%s:%s", parts[0], parts[1], parts[2], parts[3]);
 }
 
-static probes matching(struct catalog *c, const char *word, enum probe_part part, bool stable_only)
+/* The probes that have the word in this part. A provider may say in `d` what is wrong with it. */
+static probes matching(struct catalog *c, const char *word, enum probe_part part, enum reach reach,
+		       struct diag *d)
 {
 	const char *parts[] = { "", "", "", "" };
-	struct diag ignored = { 0 };
 	probes found = { 0 };
-	enum reach reach = c->reach;
-	enum purpose purpose = c->purpose;
 
 	parts[part] = word;
-	c->reach = stable_only ? REACH_STABLE : REACH_ALL;
-	c->purpose = TO_NAME;
-	catalog_match(c, describe(c->arena, parts), &found, &ignored);
-	c->reach = reach;
-	c->purpose = purpose;
+	catalog_search(c, describe(c->arena, parts), reach, &found, d);
 	return found;
 }
 
+/* What all the probes have in this part; "" if they differ. */
 static const char *only_value(const probes *found, enum probe_part part)
 {
 	vec_each(p, found)
@@ -37,6 +26,7 @@ static const char *only_value(const probes *found, enum probe_part part)
 	return probe_part(found->at[0], part);
 }
 
+/* Fills in the parts to the left of the word that its probes agree on, and perhaps the edge. */
 static const char *complete(struct catalog *c, const char *word, enum probe_part part,
 			    const char *edge, const probes *found)
 {
@@ -51,10 +41,36 @@ static const char *complete(struct catalog *c, const char *word, enum probe_part
 	return describe(c->arena, parts);
 }
 
-static void suggest(struct catalog *c, const char *word, struct diag *d)
+/* Puts the word where most probes have it, among the parts that are allowed; NULL if none has. */
+static const char *place(struct catalog *c, const char *word, enum probe_part allowed,
+			 const char *edge, enum reach reach)
+{
+	struct diag ignored = { 0 };
+	enum probe_part best = PART_ANY;
+	probes most = { 0 };
+
+	for (enum probe_part part = PART_PROVIDER; part < PART_ANY; part++) {
+		if (allowed != PART_ANY && allowed != part)
+			continue;
+
+		probes found = matching(c, word, part, reach, &ignored);
+
+		if (found.count > most.count) {
+			most = found;
+			best = part;
+		}
+	}
+	return most.count ? complete(c, word, best, edge, &most) : NULL;
+}
+
+/* A provider that makes up its probes knows best what is wrong with a name such as tick-0s. */
+static void explain_failure(struct catalog *c, const char *word, struct diag *d)
 {
 	struct nearest near = { .typed = word };
-	probes all = matching(c, "", PART_NAME, true);
+
+	matching(c, word, PART_NAME, REACH_STABLE, d);
+
+	probes all = matching(c, "", PART_NAME, REACH_STABLE, d);
 
 	vec_each(p, &all)
 		for (enum probe_part part = PART_PROVIDER; part < PART_ANY; part++)
@@ -67,31 +83,18 @@ static void suggest(struct catalog *c, const char *word, struct diag *d)
 const char *operand_resolve(struct catalog *c, const char *word, enum probe_part part,
 			    const char *edge, struct diag *d)
 {
+	const char *description = NULL;
+
 	if (strchr(word, ':'))
 		return word;
 	if (starts_with(word, "pid") && word[3] && strchr("$0123456789", word[3]))
 		return arena_printf(c->arena, "%s:::", word);
 	/* A listing of one part is a search, and so has everything. */
-	for (int stable_only = c->reach != REACH_ALL || part == PART_ANY; stable_only >= 0;
-	     stable_only--) {
-		enum probe_part best = PART_ANY;
-		probes most = { 0 };
-
-		for (enum probe_part each = PART_PROVIDER; each < PART_ANY; each++) {
-			probes found = { 0 };
-
-			if (part == PART_ANY || part == each)
-				found = matching(c, word, each, stable_only);
-			if (found.count > most.count) {
-				most = found;
-				best = each;
-			}
-		}
-		if (most.count)
-			return complete(c, word, best, edge, &most);
-	}
-	if (starts_with(word, "tick-") || starts_with(word, "profile-"))
-		return word; /* its provider says what is wrong with it */
-	suggest(c, word, d);
-	return NULL;
+	if (c->reach != REACH_ALL || part == PART_ANY)
+		description = place(c, word, part, edge, REACH_STABLE);
+	if (!description)
+		description = place(c, word, part, edge, REACH_ALL);
+	if (!description)
+		explain_failure(c, word, d);
+	return description;
 }

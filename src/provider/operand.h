@@ -3,18 +3,8 @@
 
 #include "provider/catalog.h"
 
-enum probe_part {
-	PART_PROVIDER,
-	PART_MODULE,
-	PART_FUNCTION,
-	PART_NAME,
-	PART_ANY
-};
-
-const char *probe_part(const struct probe *p, enum probe_part part);
-
 /* A word with a colon is a description already. A bare one goes into `part`, or into the part in
  * which most probes have it. A function with only an entry and a return gets `edge` for its name.
- * Returns NULL if nothing matches. */
+ * Returns NULL with a message if nothing matches. */
 const char *operand_resolve(struct catalog *c, const char *word, enum probe_part part,
 			    const char *edge, struct diag *d);

@@ -3,14 +3,13 @@
 #include "bpf/registers.h"
 #include "provider/pid.h"
 
-static __always_inline int hit(struct pt_regs *ctx)
+DW_INLINE int hit(struct pt_regs *ctx)
 {
 	__u64 cookie = bpf_get_attach_cookie(ctx);
 	struct dw_fire fire = { .probe = PID_COOKIE_PROBE(cookie), .actor = dw_current() };
 	long pid = dw_member(fire.actor, DW_MEMBER_PID);
 
-	/* A child inherits the breakpoints. Until its exec, the command is still a copy of dwatch.
-	 */
+	/* A child inherits the breakpoints, and until its exec the command is a copy of dwatch. */
 	if (pid != PID_COOKIE_PID(cookie) || (pid == dw_config.child && !dw_state.child_started))
 		return 0;
 	if (PID_COOKIE_AT_RETURN(cookie))

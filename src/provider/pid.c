@@ -2,9 +2,9 @@
 #include "provider/pid.h"
 
 #include "provider/catalog.h"
+#include "system/code_files.h"
 #include "system/elf.h"
 #include "system/file.h"
-#include "system/code_files.h"
 
 #include <bpf/btf.h>
 #include <errno.h>
@@ -59,17 +59,20 @@ static struct process *find_process(struct listing *l, pid_t pid, struct diag *d
 /* Code that is not from an ELF file, such as a compiler's at run time, has no functions. */
 static int read_module(struct arena *a, struct module *m, struct diag *d)
 {
+	if (m->is_read)
+		return 0;
+
 	struct diag why = { 0 };
-	struct elf *e = m->is_read ? NULL : elf_read(m->file.path, &why);
+	struct elf *e = elf_read(m->file.path, &why);
 	struct elf_function f;
 
-	if (diag_failed(&why) && errno != ENOEXEC)
+	if (!e && errno != ENOEXEC)
 		return diag_fail(d, "%s: %.2000s", m->file.name, why.text);
 	m->is_read = true;
 	for (size_t cursor = 0; e && elf_next(e, &cursor, &f);) {
 		f.name = arena_printf(a, "%s", f.name);
 		m->is_go |= streq(f.name, "runtime.goexit") || streq(f.name, "runtime.main");
-		if (!strstr(f.name, ".cold"))
+		if (!strstr(f.name, ".cold")) /* a function's rare part: jumped to, never called */
 			vec_push(a, &m->functions, f);
 	}
 	elf_free(e);
@@ -221,8 +224,10 @@ struct batch {
 	uint32_t flags;
 	int fd;
 	VEC(uint64_t) offsets, cookies;
-	probes probes;
+	probes probes; /* one for each offset */
 };
+
+typedef VEC(struct batch) batches;
 
 /* BPF_LINK_CREATE's part of union bpf_attr, which the headers may be too old to have. */
 struct bulk_link {
@@ -296,37 +301,42 @@ static bool starts_badly(int fd, uint64_t offset)
 #endif
 }
 
+static struct batch *batch_for(struct arena *a, batches *all, const struct module *m, uint32_t flags)
+{
+	vec_each(b, all)
+		if (b->module == m && b->flags == flags)
+			return b;
+
+	/* If this fails, so does attaching, which says why. */
+	int fd = open(m->file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	vec_push(a, all, ((struct batch){ m, flags, fd }));
+	return &all->at[all->count - 1];
+}
+
 static int prepare(struct hooks *h, struct diag *d)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
-	VEC(struct batch) batches = { 0 };
+	batches all = { 0 };
 
 	vec_each(p, hooks_probes(h)) {
 		const struct places *places = (*p)->detail;
-		struct batch key = { places->module, streq((*p)->name, "return") ? AT_RETURN : 0 };
-		struct batch *b = NULL;
+		struct batch *b = batch_for(&a, &all, places->module,
+					    streq((*p)->name, "return") ? AT_RETURN : 0);
 
-		vec_each(known, &batches)
-			if (known->module == key.module && known->flags == key.flags)
-				b = known;
-		if (!b) {
-			key.fd = open(key.module->file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-			vec_push(&a, &batches, key);
-			b = &batches.at[batches.count - 1];
-		}
 		vec_each(offset, &places->offsets) {
 			if (starts_badly(b->fd, *offset)) {
 				hooks_leave_out(h, *p, ENOTSUP);
 				continue;
 			}
 			vec_push(&a, &b->offsets, *offset);
-			vec_push(&a, &b->cookies, PID_COOKIE(key.module->pid, (*p)->id, key.flags));
+			vec_push(&a, &b->cookies, PID_COOKIE(b->module->pid, (*p)->id, b->flags));
 			vec_push(&a, &b->probes, *p);
 		}
 	}
-	vec_each(b, &batches)
+	vec_each(b, &all)
 		close_fd(&b->fd);
-	vec_each(b, &batches)
+	vec_each(b, &all)
 		if (b->probes.count && attach(h, b, 0, b->probes.count, d) < 0)
 			return -1;
 	return 0;

@@ -40,10 +40,9 @@ static const struct {
 	  "access bind chmod chown chown32 creat faccessat faccessat2 fallocate fchmod fchmodat "
 	  "fchmodat2 fchown fchown32 fchownat fremovexattr fsetxattr ftruncate ftruncate64 "
 	  "futimesat lchown lchown32 link linkat lremovexattr lsetxattr mkdir mkdirat mknod "
-	  "mknodat "
-	  "open openat openat2 pwrite64 pwritev pwritev2 removexattr removexattrat setxattr "
-	  "setxattrat symlink symlinkat truncate truncate64 utime utimensat utimensat_time64 "
-	  "utimes write writev" },
+	  "mknodat open openat openat2 pwrite64 pwritev pwritev2 removexattr removexattrat "
+	  "setxattr setxattrat symlink symlinkat truncate truncate64 utime utimensat "
+	  "utimensat_time64 utimes write writev" },
 	{ PRIV_REMOVES, "rename renameat renameat2 rmdir unlink unlinkat" },
 	{ PRIV_SENDS, "sendmmsg sendmsg sendto write writev" },
 	{ PRIV_SUBMITS, "io_uring_enter" },
@@ -52,15 +51,21 @@ static const struct {
 #define TRACEPOINT_ROW(name) { "on_deny_" #name, "landlock_deny_" #name },
 #define FUNCTION_ROW(name) { "after_" #name, "hook_" #name },
 
-static const struct module_hook {
+/* A program that notes a security module's refusal, and where it attaches. */
+struct module_hook {
 	const char *program, *target;
-} module_tracepoints[] = { LANDLOCK_TRACEPOINTS(TRACEPOINT_ROW){ "on_selinux",
-								 "selinux_audited" } },
-  landlock_functions[] = { LANDLOCK_FUNCTIONS(FUNCTION_ROW) },
-  module_functions[] = { { "after_apparmor", "aa_audit" },
-			 { "after_lockdown", "security_locked_down" },
-			 { "after_any_open", "security_file_open" } };
+};
 
+static const struct module_hook landlock_tracepoints[] = { LANDLOCK_TRACEPOINTS(TRACEPOINT_ROW) };
+static const struct module_hook landlock_functions[] = { LANDLOCK_FUNCTIONS(FUNCTION_ROW) };
+static const struct module_hook other_tracepoints[] = { { "on_selinux", "selinux_audited" } };
+static const struct module_hook other_functions[] = {
+	{ "after_apparmor", "aa_audit" },
+	{ "after_lockdown", "security_locked_down" },
+	{ "after_any_open", "security_file_open" },
+};
+
+/* Returns how many the kernel has. */
 static size_t use_those_there(struct hooks *h, const struct module_hook *hook, size_t count,
 			      int (*exists)(struct kernel *k, const char *name))
 {
@@ -78,17 +83,19 @@ static size_t use_those_there(struct hooks *h, const struct module_hook *hook, s
 static int choose_modules(struct hooks *h, struct diag *d)
 {
 	struct kernel *k = hooks_kernel(h);
-	size_t used = use_those_there(h, module_tracepoints, ARRAY_SIZE(module_tracepoints),
-				      kernel_tracepoint);
+	size_t landlock = use_those_there(h, landlock_tracepoints, ARRAY_SIZE(landlock_tracepoints),
+					  kernel_tracepoint);
+	size_t others = use_those_there(h, other_tracepoints, ARRAY_SIZE(other_tracepoints),
+					kernel_tracepoint);
 
 	if (kernel_allows_function_probes(k)) {
-		used += use_those_there(h, module_functions, ARRAY_SIZE(module_functions),
-					kernel_function);
-		if (!kernel_tracepoint(k, module_tracepoints[0].target))
-			use_those_there(h, landlock_functions, ARRAY_SIZE(landlock_functions),
-					kernel_function);
+		others += use_those_there(h, other_functions, ARRAY_SIZE(other_functions),
+					  kernel_function);
+		if (!landlock)
+			landlock = use_those_there(h, landlock_functions,
+						   ARRAY_SIZE(landlock_functions), kernel_function);
 	}
-	if (!used && !hooks_enabled(h, PRIV_ERR))
+	if (!landlock && !others && !hooks_enabled(h, PRIV_ERR))
 		return diag_unsupported(d, "this kernel has no tracepoints in its security modules "
 					   "and allows no function probes; use -X errno-EACCES");
 	return 0;

@@ -62,6 +62,7 @@ enum priv_word {
 	PRIV_WORDS(PRIV_WORD_NAME) PRIV_WORD_COUNT
 };
 
+/* What a system call does, as far as that bears on judging its checks. */
 enum priv_role {
 	PRIV_ACCOUNTS = 1, /* asks for CAP_SYS_ADMIN only to size the memory reserve */
 	PRIV_CHANGES = 2,  /* a file, or the directory in which it makes one */
@@ -71,5 +72,5 @@ enum priv_role {
 };
 
 struct priv_settings {
-	__u8 roles[DW_MAX_CALLS];
+	__u8 roles[DW_MAX_CALLS]; /* enum priv_role bits for each id */
 };

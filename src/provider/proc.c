@@ -139,7 +139,7 @@ static int choose(struct hooks *h, struct diag *d)
 {
 	static const struct {
 		const char *program;
-		unsigned fires, helps;
+		unsigned fires, helps; /* the sites that it fires, and those that it gathers for */
 	} programs[] = {
 		{ "on_fork", AT(CREATE) },
 		{ "on_entry", AT(EXEC) },
@@ -149,7 +149,7 @@ static int choose(struct hooks *h, struct diag *d)
 		{ "on_send", AT_SENDING, AT_SIGNAL },
 		{ "on_delivery", AT(SIGNAL_OUTCOME) | AT(COREDUMP), AT_SIGNAL },
 	};
-	bool is_traced = hooks_config(h)->ancestry;
+	bool has_ancestry = hooks_config(h)->ancestry;
 
 	calls_configure(h, false);
 	configure_calls(h);
@@ -159,8 +159,8 @@ static int choose(struct hooks *h, struct diag *d)
 	if (hooks_wants_site(h, AT(EXIT) | AT(SIGNAL_OUTCOME) | AT_CORE))
 		choose_exit(h);
 	if (hooks_wants_site(h, AT(SIGNAL_CLEAR) | AT(SIGNAL_OUTCOME) | AT_CORE))
-		hooks_size_map(h, is_traced ? "traced_signals" : "signals",
-			       is_traced ? TRACED_SIGNALS : SIGNALS);
+		hooks_size_map(h, has_ancestry ? "traced_signals" : "signals",
+			       has_ancestry ? TRACED_SIGNALS : SIGNALS);
 	if (hooks_wants_site(h, AT_CORE))
 		hooks_size_map(h, "crashes", PROCESSES);
 	return hooks_wants_site(h, AT_SIGNAL) ? interrupt_configure(h, d) : 0;

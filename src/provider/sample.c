@@ -25,6 +25,7 @@ struct cpus {
 	int count;
 };
 
+/* The period of "profile-997" or "profile-10ms"; else 0. */
 static uint64_t period_of(const char *name)
 {
 	uint64_t period;
@@ -34,11 +35,9 @@ static uint64_t period_of(const char *name)
 
 static int list(struct listing *l, struct diag *d)
 {
-	const char *name = l->pattern.name;
+	const char *name = listing_made_up_name(l, PREFIX, PREFIX "997");
 
-	if (listing_wants_example(l, PREFIX))
-		name = PREFIX "997";
-	if (!starts_with(name, PREFIX) || strpbrk(name, "*?["))
+	if (!name)
 		return 0;
 	if (period_of(name) < SHORTEST_PERIOD)
 		return diag_fail(d,
@@ -79,6 +78,9 @@ static int prepare(struct hooks *h, struct diag *d)
 	struct cpus *all = hooks_state(h);
 	int possible = libbpf_num_possible_cpus();
 
+	if (possible < 0)
+		return diag_fail(d, "cannot count the CPUs to sample: %s; mount sysfs on /sys",
+				 strerror(-possible));
 	all->at = xcalloc((size_t)possible, sizeof(*all->at));
 	while (all->count < possible) {
 		int cpu = all->count++;

@@ -4,6 +4,7 @@
 #include "provider/sockets.h"
 #include "system/counters.h"
 #include "system/errand.h"
+#include "system/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -33,6 +34,7 @@ struct sampled {
 	uint64_t values[];
 };
 
+/* The counter files of one namespace, as they are being opened. */
 struct opening {
 	char path[sizeof(NAMED_NAMESPACES) + NAME_MAX + 1];
 	unsigned files;
@@ -52,8 +54,7 @@ static uint32_t inode_at(const char *directory, const char *name)
 static void close_all(const int *fds)
 {
 	for (size_t i = 0; i < COUNTER_FILES; i++)
-		if (fds[i] >= 0)
-			close(fds[i]);
+		close_fd(&fds[i]);
 }
 
 static struct opening opening_for(const struct sampler *s)
@@ -83,14 +84,12 @@ static void open_files(struct opening *o, const char *process)
 static void open_from_inside(void *opening)
 {
 	struct opening *o = opening;
-	int fd = open(o->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	CLEANUP(close_fd) int fd = open(o->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 || setns(fd, CLONE_NEWNET) < 0)
 		o->error = errno;
 	else
 		open_files(o, "/proc/thread-self");
-	if (fd >= 0)
-		close(fd);
 }
 
 static bool mark_present(struct sampler *s, uint32_t netns)

@@ -98,6 +98,12 @@ static struct probe_value *add_value(struct arena *a, struct probe_value *v, con
 	return v;
 }
 
+/* A tracepoint's probe has no function, and may have any name. */
+static bool is_return(const struct probe *p)
+{
+	return *p->function && streq(p->name, "return");
+}
+
 void signature_complete(struct listing *l, const struct signature *s, struct probe *p)
 {
 	if (!p || p->detail)
@@ -107,8 +113,8 @@ void signature_complete(struct listing *l, const struct signature *s, struct pro
 	struct signature *kept = arena_new(a, struct signature);
 	const struct btf_type *t = prototype_of(s);
 	struct probe_value *v = arena_alloc(a, (2 * DW_FIRE_ARGS + 1) * sizeof(*v));
-	bool is_function = *p->function, at_return = is_function && streq(p->name, "return");
-	unsigned first = !is_function; /* a tracepoint's handler first gets a pointer of its own */
+	bool at_return = is_return(p);
+	unsigned first = !*p->function; /* a tracepoint's handler first gets a pointer of its own */
 
 	*kept = *s;
 	p->detail = kept;
@@ -136,7 +142,7 @@ int signature_use_all(struct hooks *h, struct diag *d)
 	vec_each(each, hooks_probes(h)) {
 		const struct probe *p = *each;
 		const struct signature *s = p->detail;
-		struct copy c = { p, .at_return = *p->function && streq(p->name, "return") };
+		struct copy c = { p, .at_return = is_return(p) };
 
 		c.constant = COPY_CONSTANT(p->id, s->words, (unsigned)c.at_return);
 		c.btf_id = *p->function ? (int)s->id : 0;

@@ -17,6 +17,7 @@ struct signature {
 int signature_each(struct listing *l, unsigned kind, const char *prefix,
 		   void (*offer)(struct listing *l, const struct signature *s), struct diag *d);
 
+/* The kernel attaches to no such function. */
 bool signature_is_variadic(const struct signature *s);
 
 /* Fills in the values, types and detail of what listing_offer() has returned, if anything. */

@@ -12,9 +12,7 @@ static const struct btf *kernel_types(void *job, struct diag *d)
 
 static int match(void *job, const char *description, probes *out, struct diag *d)
 {
-	if (catalog_match(&((struct job *)job)->catalog, description, out, d) == 0)
-		return 0;
-	return diag_failed(d) ? -1 : diag_fail(d, "no stable probe matches");
+	return catalog_match(&((struct job *)job)->catalog, description, out, d);
 }
 
 void fuzz_job_init(struct job *j)
