@@ -7,8 +7,12 @@ inline int AF_INET6 = 10;
 inline int AF_NETLINK = 16;
 inline int AF_PACKET = 17;
 inline string address_family_string[int family] = {
-	0: "AF_UNSPEC", 1: "AF_UNIX", 2: "AF_INET", 10: "AF_INET6",
-	16: "AF_NETLINK", 17: "AF_PACKET",
+	AF_UNSPEC: "AF_UNSPEC",
+	AF_UNIX: "AF_UNIX",
+	AF_INET: "AF_INET",
+	AF_INET6: "AF_INET6",
+	AF_NETLINK: "AF_NETLINK",
+	AF_PACKET: "AF_PACKET",
 	default: strjoin("AF_", lltostr(family)),
 };
 
@@ -37,9 +41,17 @@ inline int TCPS_LAST_ACK = 9;
 inline int TCPS_LISTEN = 10;
 inline int TCPS_CLOSING = 11;
 inline string tcp_state_string[int state] = {
-	1: "ESTABLISHED", 2: "SYN_SENT", 3: "SYN_RCVD", 4: "FIN_WAIT_1",
-	5: "FIN_WAIT_2", 6: "TIME_WAIT", 7: "CLOSED", 8: "CLOSE_WAIT",
-	9: "LAST_ACK", 10: "LISTEN", 11: "CLOSING",
+	TCPS_ESTABLISHED: "ESTABLISHED",
+	TCPS_SYN_SENT: "SYN_SENT",
+	TCPS_SYN_RECEIVED: "SYN_RCVD",
+	TCPS_FIN_WAIT_1: "FIN_WAIT_1",
+	TCPS_FIN_WAIT_2: "FIN_WAIT_2",
+	TCPS_TIME_WAIT: "TIME_WAIT",
+	TCPS_CLOSED: "CLOSED",
+	TCPS_CLOSE_WAIT: "CLOSE_WAIT",
+	TCPS_LAST_ACK: "LAST_ACK",
+	TCPS_LISTEN: "LISTEN",
+	TCPS_CLOSING: "CLOSING",
 	default: strjoin("UNKNOWN(", strjoin(lltostr(state), ")")),
 };
 

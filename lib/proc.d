@@ -7,6 +7,11 @@ process 2 on proc:::exec-rename "its grandparent" = subject->parent->parent;
 process 3 on proc:::exec-rename "its great-grandparent" =
 	subject->parent->parent->parent;
 
+/* The parts of a status as wait(2) gives it, such as exit_status. */
+inline int WTERMSIG[int status] = status & 0x7f;
+inline int WCOREDUMP[int status] = (status & 0x80) != 0;
+inline int WEXITSTATUS[int status] = status >> 8;
+
 /* The signals whose default action is a core. */
 inline int signal_dumps[int signal] =
 	signal == SIGQUIT || signal == SIGILL || signal == SIGTRAP ||

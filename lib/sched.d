@@ -13,12 +13,15 @@ inline int HOLD_RWSEM_READERS = 4;
 inline int HOLD_PI_LOCK = 5;
 inline int HOLD_CHILD = 6;
 
-inline string hold_name[int hold] =
-	hold == HOLD_FILE_LOCK ? "file lock" :
-	hold == HOLD_MUTEX ? "kernel mutex" :
-	hold == HOLD_RWSEM || hold == HOLD_RWSEM_READERS ? "kernel rwsem" :
-	hold == HOLD_PI_LOCK ? "PI lock" :
-	hold == HOLD_CHILD ? "child" : "";
+inline string hold_name[int hold] = {
+	HOLD_FILE_LOCK: "file lock",
+	HOLD_MUTEX: "kernel mutex",
+	HOLD_RWSEM: "kernel rwsem",
+	HOLD_RWSEM_READERS: "kernel rwsem",
+	HOLD_PI_LOCK: "PI lock",
+	HOLD_CHILD: "child",
+	default: "",
+};
 
 /* sleep_file_type. */
 inline int S_IFIFO = 0010000;

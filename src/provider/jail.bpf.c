@@ -2,7 +2,9 @@
  *
  * The subject of an event is a process that stands for the container: the new child, the process
  * that was moved, or the oldest one in the namespace. */
+#include "provider/ending.bpf.h"
 #include "provider/jail_values.bpf.h"
+#include "provider/running.bpf.h"
 
 #define NEW_NAMESPACES                                                                             \
 	(CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID |              \
@@ -11,9 +13,8 @@
 #define MAX_PROCESSES 32768
 #define NSFS_IOCTLS 0xb7
 #define PIDFD_IOCTLS 0xff
+#define PIDFD_LAST_NAMESPACE 10 /* its requests up to this one each return a namespace */
 #define PIDFS_MAGIC 0x50494446
-#define SIGNAL_GROUP_EXIT 4
-#define ENDED_KEPT 256
 
 DW_SETTINGS(struct jail_settings, settings);
 
@@ -29,21 +30,9 @@ struct hlist_node___jail {
 	void *next;
 } CORE;
 
-typedef struct {
-	int counter;
-} atomic_t;
-
-struct signal_struct___jail {
-	atomic_t live;
-	int group_exit_code;
-	unsigned int flags;
-} CORE;
-
-struct task_struct___life {
+struct task_struct___links {
 	struct list_head___jail tasks;
 	struct hlist_node___jail pid_links[1];
-	struct signal_struct___jail *signal;
-	int exit_code;
 } CORE;
 
 struct pid___jail {
@@ -75,29 +64,16 @@ struct ns_common___untyped {
 	struct proc_ns_operations___jail *ops;
 } CORE;
 
-/* Two threads that exit together can each seem to be the last. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, ENDED_KEPT);
-	__uint(key_size, sizeof(struct dw_image));
-	__uint(value_size, 1);
-} ended SEC(".maps");
-
 DW_INLINE enum jail_call call_kind(__u64 call)
 {
 	return settings.calls[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
-}
-
-DW_INLINE struct file *open_file(long fd)
-{
-	return dw_file_of((struct task_struct *)dw_current(), (int)fd);
 }
 
 DW_INLINE __u64 task_of_pid(void *pid)
 {
 	__u64 link = (__u64)BPF_CORE_READ((struct pid___jail *)pid, tasks[0].first);
 
-	return link ? link - bpf_core_field_offset(struct task_struct___life, pid_links) : 0;
+	return link ? link - bpf_core_field_offset(struct task_struct___links, pid_links) : 0;
 }
 
 /* Takes the container from this task. It is the subject too, unless it is the actor or dwatch. */
@@ -113,6 +89,7 @@ DW_ROUTINE long set_target(struct dw_fire *fire, __u64 address)
 	return 0;
 }
 
+/* Returns 1, for the routines that return whether there is an event. */
 DW_INLINE long set_event(struct dw_fire *fire, enum jail_probe probe, enum jail_action action,
 			 __u64 kinds, __u64 numbers)
 {
@@ -148,10 +125,10 @@ DW_CALLBACK long ancestor_step(__u32 i, struct member_search *s)
 
 DW_CALLBACK long member_step(__u32 i, struct member_search *s)
 {
-	struct task_struct___life *last = (void *)s->task;
+	struct task_struct___links *last = (void *)s->task;
 	__u64 link = (__u64)BPF_CORE_READ(last, tasks.next);
 	struct task_struct *task =
-		(void *)(link - bpf_core_field_offset(struct task_struct___life, tasks));
+		(void *)(link - bpf_core_field_offset(struct task_struct___links, tasks));
 
 	s->task = task;
 	if (!BPF_CORE_READ(task, pid))
@@ -185,7 +162,7 @@ DW_ROUTINE long kind_of(__u64 flag)
 /* Describes the namespace that a descriptor stands for. Returns 0 if it stands for none. */
 DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 {
-	struct file *file = open_file(fd);
+	struct file *file = current_file(fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	if (!fire || BPF_CORE_READ(inode, i_sb, s_magic) != NSFS_MAGIC)
@@ -208,7 +185,7 @@ DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 /* The process behind a pidfd, which was an anonymous file before it had a file system; else 0. */
 DW_ROUTINE long task_of_pidfd(long fd)
 {
-	struct file *file = open_file(fd);
+	struct file *file = current_file(fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	unsigned long magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	char name[8] = "";
@@ -222,6 +199,7 @@ DW_ROUTINE long task_of_pidfd(long fd)
 	return (long)task_of_pid(BPF_CORE_READ(file, private_data));
 }
 
+/* setns(2) takes a namespace or a pidfd. */
 DW_INLINE long entered(struct dw_fire *fire)
 {
 	long fd = dw_call_arg(fire, 0), task = task_of_pidfd(fd);
@@ -233,13 +211,12 @@ DW_INLINE long entered(struct dw_fire *fire)
 	return 1;
 }
 
-/* The first ten requests of a pidfd each return one of its namespaces. */
 DW_INLINE long asked(struct dw_fire *fire)
 {
 	__u32 request = dw_call_arg(fire, 1) & 0xffff;
 	long task;
 
-	if (request >> 8 != NSFS_IOCTLS && (request >> 8 != PIDFD_IOCTLS || (request & 0xff) > 10))
+	if (request >> 8 != NSFS_IOCTLS && (request >> 8 != PIDFD_IOCTLS || (request & 0xff) > PIDFD_LAST_NAMESPACE))
 		return 0;
 	set_event(fire, JAIL_GET, JAIL_QUERY, 0, 0);
 	fire->arg[JAIL_ARG_DETAIL] = request;
@@ -256,7 +233,7 @@ DW_INLINE long asked(struct dw_fire *fire)
 /* An id map is set, or a move between cgroups fails: one that succeeds has a tracepoint. */
 DW_ROUTINE long wrote(struct dw_fire *fire)
 {
-	struct file *file = open_file(dw_call_arg(fire, 0));
+	struct file *file = current_file(dw_call_arg(fire, 0));
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	unsigned long magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	char name[16] = "";
@@ -415,20 +392,12 @@ DW_HOOK("tp_btf/cgroup_attach_task") int on_move(__u64 *ctx)
 DW_ROUTINE long status_of_init(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_struct___life *life = (void *)task;
 	struct pid *pid = task->group_leader->thread_pid;
 	struct upid *innermost = dw_upid((struct pid *)dw_address(pid), pid->level);
-	struct dw_image image = {};
-	char nothing = 0;
 
-	if (!pid->level || life->signal->live.counter || BPF_CORE_READ(innermost, nr) != 1)
+	if (!pid->level || BPF_CORE_READ(innermost, nr) != 1 || !claim_end())
 		return -1;
-	dw_image_of(&image, (struct task_struct *)dw_current());
-	if (dw_insert(&ended, &image, &nothing) == -EEXIST)
-		return -1;
-	if (life->signal->flags & SIGNAL_GROUP_EXIT)
-		return life->signal->group_exit_code;
-	return life->exit_code;
+	return ending_status();
 }
 
 DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
@@ -455,8 +424,7 @@ DW_ROUTINE long is_jailed(__u64 cgroup)
 	       dw_cgroup_is_jailed((struct cgroup *)cgroup);
 }
 
-/* Whoever removes the cgroup of -j is outside it, so a copy of the actor is marked as the subject.
- */
+/* Whoever removes the cgroup of -j is outside it, so the subject is a marked copy of the actor. */
 DW_HOOK("tp_btf/cgroup_rmdir") int on_rmdir(__u64 *ctx)
 {
 	struct dw_fire fire = { .arg = { [JAIL_ARG_JID] = NO_JID } };

@@ -2,15 +2,12 @@
 #pragma once
 
 #include "provider/call.bpf.h"
+#include "provider/cgroup_path.bpf.h"
 #include "provider/jail.h"
 
 #include <linux/sched.h>
 
 #define MAX_VALUE 255
-
-struct kernfs_node___names {
-	const char *name;
-} CORE;
 
 /* Without volatile, clang moves it to a section that the type information does not describe. */
 static const volatile __u32 kind_flags[DW_NS_KINDS] = DW_NS_CLONE_FLAGS;
@@ -33,6 +30,7 @@ DW_ROUTINE long jail_detail(struct dw_fire *fire, __u64 action)
 	return fire && fire->arg[JAIL_ARG_ACTION] == action ? (long)fire->arg[JAIL_ARG_DETAIL] : 0;
 }
 
+/* dw_namespace() is too large to be repeated at each use. */
 DW_ROUTINE long namespace_of(__u64 task, __u64 kind)
 {
 	return dw_namespace(task, kind);
@@ -71,45 +69,14 @@ DW_ROUTINE long jail_hierarchy(struct dw_fire *fire)
 	return dw_cgroup_hierarchy(cgroup);
 }
 
-/* work[0] counts the levels, and work[1] is the length so far. */
-DW_CALLBACK long cgroup_name_step(__u32 i, struct dw_str **where)
-{
-	struct dw_str *out = *where;
-	__u64 *chain = (__u64 *)(out->b + DW_STR_MAX);
-	struct cgroup *cgroup =
-		(void *)chain[dw_at_most(out->work[0] - i - 1, DW_MAX_CGROUP_LEVELS)];
-	struct kernfs_node___names *node = (void *)BPF_CORE_READ(cgroup, kn);
-
-	out->work[1] = dw_add(out, dw_add(out, out->work[1], "/"), BPF_CORE_READ(node, name));
-	return 0;
-}
-
-DW_CALLBACK long cgroup_climb_step(__u32 i, struct dw_str **where)
-{
-	struct dw_str *out = *where;
-	__u64 *link = (__u64 *)(out->b + DW_STR_MAX) + dw_at_most(i, DW_MAX_CGROUP_LEVELS);
-
-	link[1] = (__u64)dw_cgroup_parent((struct cgroup *)link[0]);
-	out->work[0] += link[1] != 0;
-	return !link[1];
-}
-
-/* The path, as in /proc/PID/cgroup. The upper half of the window holds the chain of ancestors. */
 DW_ROUTINE long jail_cgroup(struct dw_fire *fire, struct dw_str *out)
 {
-	if (!fire || !out || !fire->arg[JAIL_ARG_CGROUP])
-		return dw_add(out, 0, "");
+	if (!fire || !out)
+		return -1;
 
-	struct dw_str *where = out;
+	struct cgroup *cgroup = (struct cgroup *)fire->arg[JAIL_ARG_CGROUP];
 
-	*(__u64 *)(out->b + DW_STR_MAX) = fire->arg[JAIL_ARG_CGROUP];
-	out->work[0] = out->work[1] = 0;
-	bpf_loop(DW_MAX_CGROUP_LEVELS, cgroup_climb_step, &where, 0);
-	dw_add(out, 0, "/");
-	if (out->work[0] == DW_MAX_CGROUP_LEVELS)
-		out->work[1] = dw_add(out, 0, "...");
-	bpf_loop(out->work[0], cgroup_name_step, &where, 0);
-	return 0;
+	return cgroup_path(out, (__u64)BPF_CORE_READ(cgroup, kn));
 }
 
 DW_INLINE struct file *written_file(const struct dw_fire *fire)

@@ -7,7 +7,6 @@
 
 #include <linux/capability.h>
 
-#define SECCOMP_IS_DEAD 3
 #define SIGSYS_BIT (1UL << 30)
 #define AF_NETLINK 16
 #define NLMSG_ERROR 2
@@ -15,14 +14,6 @@
 #define NONE (-1)
 
 DW_SETTINGS(struct priv_settings, settings);
-
-struct seccomp___priv {
-	int mode;
-} CORE;
-
-struct task_struct___priv {
-	struct seccomp___priv seccomp;
-} CORE;
 
 struct sk_buff___priv {
 	unsigned char *data;
@@ -49,6 +40,7 @@ enum phase {
 	PHASE_KILLED, /* by seccomp, and that has been told */
 };
 
+/* One test of a capability. It is held until the call returns or makes another. */
 struct check {
 	__u8 is_held, is_granted, how;
 	__s16 capability, alternative;
@@ -58,7 +50,8 @@ struct check {
 struct note {
 	struct inodes inodes[2]; /* of the call's two paths, if it was refused */
 	struct check last;
-	__u8 phase, module;
+	__u8 phase;
+	__u8 module; /* the word for a security module that has refused this call */
 };
 
 struct {
@@ -107,12 +100,10 @@ DW_INLINE __u32 roles_of(const struct dw_fire *fire)
 	return settings.roles[dw_at_most(fire->arg[DW_ARG_CALL] & DW_CALL_ID, DW_MAX_CALLS - 1)];
 }
 
+/* 0 if no clause asks about seccomp. */
 DW_INLINE int seccomp_mode(struct task_struct *task)
 {
-	struct task_struct___priv *t = (void *)task;
-
-	return dw_enabled(PRIV_SECCOMP) && bpf_core_field_exists(t->seccomp.mode) ? t->seccomp.mode
-										  : 0;
+	return dw_enabled(PRIV_SECCOMP) ? seccomp_mode_of(task) : 0;
 }
 
 DW_ROUTINE long leave_call(struct dw_fire *fire, long result)
@@ -174,6 +165,7 @@ DW_INLINE bool is_about_a_file(int capability)
 	return capability <= CAP_FOWNER;
 }
 
+/* Whether the kernel only asks, to choose between two ways that both succeed. */
 DW_INLINE bool is_probing(const struct dw_fire *fire, int capability)
 {
 	return capability == CAP_FSETID ||
@@ -254,7 +246,7 @@ DW_INLINE int checked(void *ctx, __u64 credentials, __u64 target, int capability
 		return 0;
 
 	struct check c = { .is_granted = !result, .capability = capability, .alternative = NONE };
-	struct dw_fire fire = { .probe = PRIV_ERR };
+	struct dw_fire fire = {};
 
 	if (note_check(&fire, &c, credentials, target)) {
 		fire.probe = PRIV_ERR;
@@ -360,7 +352,7 @@ DW_INLINE bool can_lead_to(int capability, int error)
 /* The errno in the reply that the kernel has just queued on a netlink socket; else 0. */
 DW_ROUTINE long netlink_error(long fd)
 {
-	struct file *file = dw_file_of((struct task_struct *)dw_current(), (int)fd);
+	struct file *file = current_file(fd);
 	struct socket *socket = BPF_CORE_READ(file, private_data);
 	struct sock *sk = BPF_CORE_READ(socket, sk);
 	struct sock___priv *queue = (void *)sk;
@@ -421,7 +413,7 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 	note->phase = PHASE_OUTSIDE;
 	if (phase == PHASE_INSIDE || !seccomp_mode(task))
 		return false;
-	if (seccomp_mode(task) == SECCOMP_IS_DEAD) {
+	if (seccomp_mode(task) == SECCOMP_MODE_DEAD) {
 		note->phase = PHASE_KILLED;
 		describe_refusal(fire, BY_SECCOMP, HOW_KILL);
 		return true;
@@ -430,8 +422,7 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 		describe_refusal(fire, BY_SECCOMP, HOW_TRAP);
 		return true;
 	}
-	/* The first return that a thread is seen to make may be from a call older than the watch.
-	 */
+	/* A thread's first return may be from a call that is older than the watch. */
 	if (phase == PHASE_UNKNOWN && (is_refusal(fire->error) || fire->error == ENOSYS))
 		dw_skipped();
 	if (phase == PHASE_UNKNOWN || !fire->error)
@@ -506,7 +497,7 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (seccomp_mode(task) != SECCOMP_IS_DEAD)
+	if (seccomp_mode(task) != SECCOMP_MODE_DEAD)
 		return 0;
 
 	struct note *note = note_of(task, false);

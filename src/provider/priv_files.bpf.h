@@ -4,13 +4,13 @@
 #pragma once
 
 #include "provider/call.bpf.h"
+#include "provider/idmap.bpf.h"
 #include "provider/priv.h"
 #include "provider/resolve.bpf.h"
+#include "provider/running.bpf.h"
 
 #define INODE_APPEND_ONLY 4
 #define INODE_IMMUTABLE 8
-#define INLINE_EXTENTS 5
-#define MAX_EXTENTS 340
 
 struct inode___priv {
 	unsigned int i_flags;
@@ -18,22 +18,7 @@ struct inode___priv {
 	kgid_t i_gid;
 } CORE;
 
-/* The same in the kernel as in /proc/PID/uid_map. */
-struct extent {
-	__u32 inside, outside, count;
-};
-
-struct uid_gid_extent___priv {
-	__u32 first;
-} CORE;
-
-struct uid_gid_map___priv {
-	__u32 nr_extents;
-	struct uid_gid_extent___priv extent[INLINE_EXTENTS], *forward;
-} CORE;
-
 struct user_namespace___priv {
-	struct uid_gid_map___priv uid_map, gid_map;
 	struct user_namespace___priv *parent;
 	struct ns_common ns;
 } CORE;
@@ -95,8 +80,7 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 
 	*out = (struct inodes){};
 	if (!c->path[which & 1] || (c->flags & DW_CALL_TEXT && !which)) {
-		struct file *file =
-			dw_file_of((void *)dw_current(), (int)dw_call_arg(fire, fd - 1));
+		struct file *file = current_file(dw_call_arg(fire, fd - 1));
 
 		if (fd && !which)
 			out->file = (__u64)BPF_CORE_READ(file, f_inode);
@@ -142,40 +126,14 @@ DW_ROUTINE long blame_attribute(struct dw_fire *fire, struct inodes *found)
 		blame(fire, found->file, both, HOW_FILE));
 }
 
-struct id_search {
-	__u64 extents;
-	__u32 id, is_mapped;
-};
-
-DW_CALLBACK long extent_step(__u32 i, struct id_search *s)
-{
-	struct extent e = {};
-
-	bpf_probe_read_kernel(&e, sizeof(e), (struct extent *)s->extents + i);
-	s->is_mapped = s->id - e.outside < e.count;
-	return s->is_mapped;
-}
-
-DW_ROUTINE long is_mapped(__u64 address, __u64 id)
-{
-	struct uid_gid_map___priv *map = (void *)address;
-	__u32 count = BPF_CORE_READ(map, nr_extents);
-	struct id_search s = { (__u64)BPF_CORE_READ(map, forward), id };
-
-	if (count <= INLINE_EXTENTS)
-		s.extents = address + bpf_core_field_offset(struct uid_gid_map___priv, extent);
-	bpf_loop(dw_at_most(count, MAX_EXTENTS), extent_step, &s, 0);
-	return s.is_mapped;
-}
-
 DW_ROUTINE long has_unmapped_owner(__u64 address)
 {
 	struct inode___priv *inode = (void *)address;
 	struct user_namespace___priv *ns =
 		BPF_CORE_READ((struct task_struct___cred *)dw_current(), cred, user_ns);
 
-	return inode && !(is_mapped((__u64)&ns->uid_map, BPF_CORE_READ(inode, i_uid.val)) &&
-			  is_mapped((__u64)&ns->gid_map, BPF_CORE_READ(inode, i_gid.val)));
+	return inode && (uid_inside(ns, BPF_CORE_READ(inode, i_uid.val)) == UNMAPPED ||
+			 gid_inside(ns, BPF_CORE_READ(inode, i_gid.val)) == UNMAPPED);
 }
 
 /* A capability in a user namespace counts only for the files whose owners that namespace maps. */

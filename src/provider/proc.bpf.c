@@ -25,14 +25,6 @@ struct {
 	__type(value, struct exec_note);
 } exec_notes SEC(".maps");
 
-/* The processes whose end has been seen, where the kernel does not say which thread is the last. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(struct proc_key));
-	__uint(value_size, 1);
-} ended SEC(".maps");
-
 DW_INLINE struct exec_note *exec_note(bool create)
 {
 	struct exec_note *note = bpf_task_storage_get(&exec_notes, bpf_get_current_task_btf(), NULL,
@@ -138,8 +130,7 @@ DW_ROUTINE long cleared_signal(__u64 call, __u64 result, __u64 n)
 	    n >= result / SIGNALFD_RECORD)
 		return 0;
 
-	struct file *file =
-		dw_file_of((struct task_struct *)dw_current(), (int)current_arg(call, 0));
+	struct file *file = current_file(current_arg(call, 0));
 
 	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC &&
 	    IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "[signalfd]") &&
@@ -237,15 +228,13 @@ DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
 /* The running task is the last of its process. */
 DW_INLINE void process_ended(void *ctx)
 {
-	struct task_struct___proc *task = (void *)bpf_get_current_task_btf();
-	__u32 status = task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code
-							       : task->exit_code;
+	__u32 status = ending_status();
 	struct dw_fire fire = {};
 
 	if (dw_enabled(PROC_SIGNAL_OUTCOME) && status & PROC_SIGNAL_MASK &&
 	    describe_death(&fire, status))
 		fire_probe(ctx, &fire, PROC_SIGNAL_OUTCOME);
-	if (dw_enabled(PROC_COREDUMP) || dw_enabled(PROC_COREDUMP_DIFFERS))
+	if (follows_crashes())
 		post_crash_end(status);
 	fire = (struct dw_fire){ .actor = dw_current() };
 	fire.arg[0] = status & PROC_DUMPED	  ? CLD_DUMPED
@@ -264,20 +253,10 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	return 0;
 }
 
-/* Several threads can find that none is left. */
-DW_ROUTINE long is_first_to_see_end(void)
-{
-	struct proc_key key = key_of(dw_current(), 0);
-	char nothing = 0;
-
-	return dw_insert(&ended, &key, &nothing) != -EEXIST;
-}
-
+/* For kernels whose tracepoint does not say which thread is the last. */
 DW_HOOK("tp_btf/sched_process_exit") int on_thread_exit(__u64 *ctx)
 {
-	struct task_struct___proc *task = (void *)bpf_get_current_task_btf();
-
-	if (!task->signal->live.counter && is_first_to_see_end())
+	if (claim_end())
 		process_ended(ctx);
 	return 0;
 }

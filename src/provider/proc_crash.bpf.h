@@ -1,25 +1,16 @@
 /* proc_crash.bpf.h - tells user space of a process that is about to dump core, or to fail to. */
 #pragma once
 
+#include "provider/idmap.bpf.h"
 #include "provider/proc_kernel.bpf.h"
 
 #define DUMPABLE_MASK 3
 #define MNT_READONLY 0x40
 #define SB_RDONLY 1
 #define S_DEAD 0x10
-#define INLINE_EXTENTS 5
-
-struct uid_gid_extent___proc {
-	__u32 first, lower_first, count;
-} CORE;
-
-struct uid_gid_map___proc {
-	__u32 nr_extents;
-	struct uid_gid_extent___proc extent[INLINE_EXTENTS], *forward;
-} CORE;
+#define OVERFLOW_ID 65534
 
 struct user_namespace___proc {
-	struct uid_gid_map___proc uid_map, gid_map;
 	int level;
 } CORE;
 
@@ -112,23 +103,10 @@ DW_INLINE __u32 dumpable_of(struct task_struct *task)
 	       DUMPABLE_MASK;
 }
 
-/* What the struct uid_gid_map at `address` calls a kernel id. A long map is kept elsewhere. */
-DW_ROUTINE long id_in_namespace(__u64 address, __u64 id)
+/* What a process is told of an id, even of one that its namespace has no number for. */
+DW_INLINE __u32 as_told(long inside)
 {
-	struct uid_gid_map___proc *map = (void *)address;
-	__u32 count = BPF_CORE_READ(map, nr_extents);
-	__u64 first =
-		count > INLINE_EXTENTS ? (__u64)BPF_CORE_READ(map, forward) : (__u64)&map->extent;
-
-	for (__u64 i = 0; i < 4 * INLINE_EXTENTS && i < count; i++) {
-		struct uid_gid_extent___proc *e =
-			(void *)(first + i * bpf_core_type_size(struct uid_gid_extent___proc));
-		__u32 offset = id - BPF_CORE_READ(e, lower_first);
-
-		if (offset < BPF_CORE_READ(e, count))
-			return BPF_CORE_READ(e, first) + offset;
-	}
-	return (long)id;
+	return inside == UNMAPPED ? OVERFLOW_ID : inside;
 }
 
 DW_ROUTINE long gather_credentials(struct proc_crash *c)
@@ -146,10 +124,10 @@ DW_ROUTINE long gather_credentials(struct proc_crash *c)
 	c->egid = BPF_CORE_READ(cred, egid.val);
 	c->fsuid = BPF_CORE_READ(cred, fsuid.val);
 	c->fsgid = BPF_CORE_READ(cred, fsgid.val);
-	c->own_fsuid = id_in_namespace((__u64)&ns->uid_map, c->fsuid);
-	c->own_fsgid = id_in_namespace((__u64)&ns->gid_map, c->fsgid);
-	c->own_euid = id_in_namespace((__u64)&ns->uid_map, c->euid);
-	c->own_egid = id_in_namespace((__u64)&ns->gid_map, c->egid);
+	c->own_fsuid = as_told(uid_inside(ns, c->fsuid));
+	c->own_fsgid = as_told(gid_inside(ns, c->fsgid));
+	c->own_euid = as_told(uid_inside(ns, c->euid));
+	c->own_egid = as_told(gid_inside(ns, c->egid));
 	c->capabilities = dw_read64((__u64)&cred->cap_effective);
 	c->in_user_namespace = BPF_CORE_READ(ns, level) > 0;
 	c->group_count = BPF_CORE_READ(groups, ngroups);
@@ -219,18 +197,18 @@ DW_ROUTINE long gather_process(struct proc_crash *c)
 
 /* For the running task. If several threads crash at once, only the first is told of. This is
  * inline because calls may nest only 8 deep. */
-DW_INLINE long post_crash(struct proc_signal *s, __u64 signal)
+DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
 {
 	struct proc_key key = key_of(dw_current(), 0);
 	char nothing = 0;
 
-	if (bpf_map_update_elem(&crashes, &key, &nothing, BPF_NOEXIST))
-		return 0;
+	if (dw_insert(&crashes, &key, &nothing))
+		return;
 
 	struct proc_crash *c = (struct proc_crash *)dw_scratch();
 
 	if (!c)
-		return 0;
+		return;
 
 	struct dw_str *text = dw_scratch();
 
@@ -245,7 +223,6 @@ DW_INLINE long post_crash(struct proc_signal *s, __u64 signal)
 		dw_post(c, sizeof(*c));
 	}
 	dw_release((struct dw_str *)c);
-	return 0;
 }
 
 DW_ROUTINE long post_crash_end(__u64 status)

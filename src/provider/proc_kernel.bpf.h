@@ -2,12 +2,13 @@
 #pragma once
 
 #include "provider/call.bpf.h"
+#include "provider/ending.bpf.h"
 #include "provider/proc.h"
+#include "provider/running.bpf.h"
 
 #include <asm-generic/resource.h>
 
 #define PF_EXITING 0x4
-#define SIGNAL_GROUP_EXIT 0x4
 #define SIGNAL_UNKILLABLE 0x40
 #define NO_LIMIT (~0ULL)
 
@@ -52,10 +53,6 @@ enum {
 	 BIT_OF(SIGTTOU) | BIT_OF(SIGURG) | BIT_OF(SIGWINCH))
 
 typedef struct {
-	int counter;
-} atomic_t;
-
-typedef struct {
 	__s64 counter;
 } atomic64_t;
 
@@ -80,18 +77,12 @@ struct sigpending___proc {
 } CORE;
 
 struct signal_struct___proc {
-	atomic_t live;
 	struct list_head thread_head;
 	struct sigpending___proc shared_pending;
-	int group_exit_code;
 	unsigned int flags;
 	struct thread_group_cputimer cputimer;
 	struct rlimit___proc rlim[RLIM_NLIMITS];
 	struct mm_struct *oom_mm;
-} CORE;
-
-struct seccomp___proc {
-	int mode;
 } CORE;
 
 struct sched_rt_entity___proc {
@@ -102,14 +93,13 @@ struct task_struct___proc {
 	void *stack;
 	unsigned int ptrace;
 	struct sched_rt_entity___proc rt;
-	int exit_code, pdeath_signal;
+	int pdeath_signal;
 	struct task_struct *parent;
 	struct list_head thread_node;
 	struct signal_struct___proc *signal;
 	struct sighand_struct *sighand;
 	sigset_t blocked, real_blocked;
 	struct sigpending___proc pending;
-	struct seccomp___proc seccomp;
 } CORE;
 
 DW_SETTINGS(struct proc_settings, proc_settings);
@@ -117,6 +107,11 @@ DW_SETTINGS(struct proc_settings, proc_settings);
 DW_INLINE struct task_struct___proc *task_at(__u64 party)
 {
 	return (struct task_struct___proc *)party;
+}
+
+DW_INLINE bool follows_crashes(void)
+{
+	return dw_enabled(PROC_COREDUMP) || dw_enabled(PROC_COREDUMP_DIFFERS);
 }
 
 DW_INLINE struct proc_key key_of(__u64 party, __u32 signal)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/interrupt.h"
+#include "provider/cgroup_path.bpf.h"
 #include "provider/proc_kernel.bpf.h"
 
 #define SEND_SIG_NOINFO 0 /* the kernel sends it for the running task */
@@ -10,7 +11,6 @@
 #define SI_TIMER (-2)
 #define SYS_SECCOMP 1
 #define CONSTRAINT_MEMCG 3
-#define CGROUP_LEVELS 64
 #define MAX_STACK_WORDS 8192
 #define NS_PER_SEC 1000000000ULL
 
@@ -20,15 +20,6 @@ struct signal_info {
 	__u64 address;
 	int call; /* for SIGSYS */
 };
-
-struct kernfs_node___named {
-	const char *name;
-	struct kernfs_node *parent;
-} CORE;
-
-struct kernfs_node___renamed {
-	struct kernfs_node *__parent;
-} CORE;
 
 struct inode___proc {
 	void *i_private;
@@ -65,15 +56,6 @@ struct oom_control {
 		CONSTRAINT_NONE
 	} constraint;
 } CORE;
-
-DW_INLINE __u64 kernfs_parent(__u64 node)
-{
-	struct kernfs_node___renamed *renamed = (void *)node;
-
-	if (bpf_core_field_exists(renamed->__parent))
-		return (__u64)BPF_CORE_READ(renamed, __parent);
-	return (__u64)BPF_CORE_READ((struct kernfs_node___named *)node, parent);
-}
 
 /* Whether the text at a kernel address is this one, which is shorter than 16 bytes. */
 #define IS_TEXT(address, literal)                                                                  \
@@ -148,7 +130,7 @@ DW_CALLBACK long oom_search_step(__u32 i, struct oom_search *s)
  * oldest frame, so it meets the live structure before any that an earlier call left behind. */
 DW_ROUTINE long find_oom_cause(struct proc_origin *o, __u64 target)
 {
-	__u64 regs = dw_address((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	__u64 regs = dw_address(current_regs());
 	struct oom_search s = { o, regs - bpf_core_type_size(struct oom_control), target };
 	__u64 size = s.top - (__u64)BPF_CORE_READ(task_at(dw_current()), stack);
 
@@ -213,7 +195,7 @@ DW_ROUTINE long find_kernel_cause(struct proc_origin *o, __u64 signal, __u64 tar
 	case SIGKILL:
 		if (!dw_interrupt())
 			find_oom_cause(o, target);
-		if (o->cause[0] == 'k')
+		if (o->cause[0] == 'k') /* still "kernel" */
 			find_time_limit(o, target, true);
 		break;
 	case SIGXCPU:
@@ -238,7 +220,7 @@ DW_ROUTINE long find_kernel_cause(struct proc_origin *o, __u64 signal, __u64 tar
 
 DW_INLINE __u64 current_arg(__u64 call, __u64 n)
 {
-	return dw_register_arg(dw_address((void *)bpf_task_pt_regs(bpf_get_current_task_btf())), n,
+	return dw_register_arg(dw_address(current_regs()), n,
 			       call & DW_CALL_COMPAT);
 }
 
@@ -247,7 +229,7 @@ DW_ROUTINE long find_killed_cgroup(__u64 call)
 {
 	__u64 n = dw_call_of(call)->fd;
 	int fd = n ? (int)current_arg(call, n - 1) : -1;
-	struct file *file = dw_file_of((struct task_struct *)dw_current(), fd);
+	struct file *file = current_file(fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	if (BPF_CORE_READ(inode, i_sb, s_magic) != CGROUP2_SUPER_MAGIC ||
@@ -286,11 +268,6 @@ DW_ROUTINE long current_call(void)
 	return (long)dw_call_identify(task, regs, number) + 1;
 }
 
-DW_INLINE int current_number(void)
-{
-	return dw_call_number((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-}
-
 DW_INLINE bool is_sending(__u64 call)
 {
 	for (int i = 0; i < PROC_SENDING_CALLS; i++)
@@ -323,7 +300,7 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 		return 0;
 	}
 	o->call = current_call();
-	if (signal == SIGSYS && given.code == SYS_SECCOMP && given.call == current_number()) {
+	if (signal == SIGSYS && given.code == SYS_SECCOMP && given.call == dw_call_number(current_regs())) {
 		SET_WORD(o->cause, "seccomp");
 	} else if (is_sending(o->call) && given.code != SI_KERNEL) {
 		SET_WORD(o->cause, "call");
@@ -358,37 +335,9 @@ DW_ROUTINE long origin_call(struct dw_fire *fire, struct dw_str *out)
 	return call ? dw_add(out, 0, dw_call_of(call - 1)->name) : dw_add(out, 0, "");
 }
 
-/* The path is built backwards, a name at a time, and ends at DW_WALK_END. */
-DW_CALLBACK long cgroup_path_step(__u32 i, struct dw_str **where)
-{
-	struct dw_str *out = *where;
-	__u64 node = out->work[0], parent = kernfs_parent(node);
-	const char *name = BPF_CORE_READ((struct kernfs_node___named *)node, name);
-	long size = bpf_probe_read_kernel_str(out->b, DW_NAME_CHARS + 1, name);
-	__u64 length = out->work[1] + size;
-
-	if (!parent || size <= 0 || length > DW_STR_CHARS)
-		return 1;
-
-	char *to = out->b + DW_STR_MAX + dw_at_most(DW_WALK_END - DW_STR_MAX - length, DW_STR_MAX);
-
-	to[0] = '/';
-	bpf_probe_read_kernel(to + 1, dw_at_most(size - 1, DW_NAME_CHARS), name);
-	out->work[0] = parent;
-	out->work[1] = length;
-	return 0;
-}
-
 DW_ROUTINE long origin_cgroup(struct dw_fire *fire, struct dw_str *out)
 {
 	if (!out)
 		return -1;
-
-	struct dw_str *where = out;
-
-	out->work[0] = origin_number(fire, offsetof(struct proc_origin, cgroup));
-	out->work[1] = 0;
-	out->b[DW_WALK_END] = '\0';
-	bpf_loop(CGROUP_LEVELS, cgroup_path_step, &where, 0);
-	return dw_append(out, 0, dw_address(out->b) + DW_WALK_END - out->work[1], 0);
+	return cgroup_path(out, origin_number(fire, offsetof(struct proc_origin, cgroup)));
 }

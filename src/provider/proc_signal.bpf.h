@@ -8,7 +8,6 @@
 #include "provider/proc_crash.bpf.h"
 #include "provider/proc_origin.bpf.h"
 
-#define SECCOMP_MODE_DEAD 3
 #define MAX_THREADS 65536
 #define MAX_QUEUED 1024
 
@@ -66,7 +65,7 @@ DW_INLINE __u64 followed_signals(void)
 		return ~0ULL;
 	if (dw_enabled(PROC_SIGNAL_OUTCOME))
 		return ~HARMLESS_SIGNALS;
-	return dw_enabled(PROC_COREDUMP) || dw_enabled(PROC_COREDUMP_DIFFERS) ? CORE_SIGNALS : 0;
+	return follows_crashes() ? CORE_SIGNALS : 0;
 }
 
 DW_INLINE struct proc_signal *new_signal(struct proc_key *key)
@@ -356,7 +355,7 @@ DW_INLINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
 	if (!handler && !(flags & SIGNAL_UNKILLABLE) && BIT_OF(signal) & ~HARMLESS_SIGNALS) {
 		s->state = KILLING;
 		if (BIT_OF(signal) & CORE_SIGNALS && dw_state.live &&
-		    (dw_enabled(PROC_COREDUMP) || dw_enabled(PROC_COREDUMP_DIFFERS)) &&
+		    follows_crashes() &&
 		    dw_wanted(fire))
 			post_crash(s, signal);
 		return 0;
@@ -396,15 +395,13 @@ DW_HOOK("tp_btf/signal_deliver") int on_delivery(__u64 *ctx)
  * and seccomp can end a thread as if by a signal without sending one. */
 DW_INLINE void amend_origin(struct proc_signal *s, __u32 signal)
 {
-	struct task_struct___proc *task = task_at(dw_current());
-	bool is_marked = signal == SIGKILL && BPF_CORE_READ(task, signal, oom_mm);
+	struct task_struct *self = bpf_get_current_task_btf();
+	bool is_marked = signal == SIGKILL && BPF_CORE_READ(task_at(dw_current()), signal, oom_mm);
 
 	if (is_marked && IS_TEXT(s->origin.cause, "kernel"))
 		SET_WORD(s->origin.cause, "oom");
-	if (bpf_core_field_exists(task->seccomp.mode) && IS_TEXT(s->origin.cause, "unknown") &&
-	    BPF_CORE_READ(task, seccomp.mode) == SECCOMP_MODE_DEAD) {
-		struct task_struct *self = bpf_get_current_task_btf();
-		struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(self);
+	if (seccomp_mode_of(self) == SECCOMP_MODE_DEAD && IS_TEXT(s->origin.cause, "unknown")) {
+		struct pt_regs *regs = current_regs();
 
 		SET_WORD(s->origin.cause, "seccomp");
 		s->origin.call = dw_call_identify(self, regs, dw_call_number(regs)) + 1;

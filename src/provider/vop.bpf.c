@@ -1,6 +1,7 @@
 /* vfs:vop: what a system call did to the file system, and where. */
 #include "provider/call.bpf.h"
 #include "provider/resolve.bpf.h"
+#include "provider/running.bpf.h"
 #include "provider/vop.h"
 
 #include <asm-generic/fcntl.h>
@@ -11,6 +12,13 @@
 #define TYPE_FILE 0100000
 
 DW_SETTINGS(struct vop_settings, settings);
+
+/* What one call can fire, in order. A lookup's number is that of its path. */
+enum step {
+	FIRST_LOOKUP,
+	SECOND_LOOKUP,
+	OPERATION,
+};
 
 struct file___vop {
 	unsigned int f_mode;
@@ -203,11 +211,6 @@ DW_INLINE void have_at_hand(struct dw_fire *fire, struct path *path)
 	fire->arg[VOP_ARG_DENTRY] = (__u64)BPF_CORE_READ(path, dentry);
 }
 
-DW_INLINE struct file *file_of(long fd)
-{
-	return dw_file_of((struct task_struct *)dw_current(), (int)fd);
-}
-
 /* Whether an open has made a file, or was refused one that is not there. */
 DW_INLINE bool open_creates(struct dw_fire *fire, __u64 rule)
 {
@@ -223,7 +226,7 @@ DW_INLINE bool open_creates(struct dw_fire *fire, __u64 rule)
 			error == EDQUOT || error == EIO) &&
 		       !names_existing_file(fire);
 
-	struct file *file = file_of((long)fire->arg[DW_ARG_RESULT]);
+	struct file *file = current_file((long)fire->arg[DW_ARG_RESULT]);
 
 	have_at_hand(fire, &file->f_path);
 	return BPF_CORE_READ((struct file___vop *)file, f_mode) & FMODE_CREATED;
@@ -238,7 +241,7 @@ DW_INLINE bool ended_early(int error, __u64 probe)
 	       error == EFAULT || error == EBADF || error == EADDRINUSE;
 }
 
-/* Makes `fire` the call's first lookup, its second, or (at 2) its operation, if it has that. */
+/* Makes `fire` that step of the call. Returns 0 if the call has none such. */
 DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 {
 	if (!fire)
@@ -249,7 +252,7 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 	__u64 probe = c->probe, rule = c->rule;
 
 	fire->arg[VOP_ARG_MNT] = 0;
-	if (step < 2) {
+	if (step < OPERATION) {
 		fire->probe = VOP_LOOKUP;
 		fire->arg[VOP_ARG_WHICH] = step;
 		if (rule >= VOP_NEW_CWD && !fire->error)
@@ -268,7 +271,7 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 		return open_creates(fire, rule);
 	if (probe != VOP_READDIR)
 		return has_path(fire, fire->arg[VOP_ARG_WHICH]);
-	have_at_hand(fire, &file_of(dw_call_arg(fire, 0))->f_path);
+	have_at_hand(fire, &current_file(dw_call_arg(fire, 0))->f_path);
 	return fire->arg[VOP_ARG_MNT] != 0;
 }
 
@@ -285,7 +288,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	struct dw_fire fire = {};
 
 	dw_call_returned(&fire, task, regs, call, (long)ctx[1]);
-	for (__u64 step = dw_enabled(VOP_LOOKUP) ? 0 : 2; step <= 2; step++)
+	for (__u64 step = dw_enabled(VOP_LOOKUP) ? FIRST_LOOKUP : OPERATION; step <= OPERATION; step++)
 		if (prepare(&fire, step))
 			dw_fire(ctx, &fire, task);
 	return 0;

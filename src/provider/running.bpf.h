@@ -1,0 +1,34 @@
+/* running.bpf.h - what several providers ask of the running task. */
+#pragma once
+
+#include "bpf/provider.h"
+
+#define SECCOMP_MODE_DEAD 3
+
+struct seccomp___running {
+	int mode;
+} CORE;
+
+struct task_struct___running {
+	struct seccomp___running seccomp;
+} CORE;
+
+/* Those that it had in user space. */
+DW_INLINE struct pt_regs *current_regs(void)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+/* NULL if the descriptor is not open. */
+DW_INLINE struct file *current_file(long fd)
+{
+	return dw_file_of((struct task_struct *)dw_current(), (int)fd);
+}
+
+/* Takes the task as the kernel gave it. 0 also where the kernel has no seccomp. */
+DW_INLINE int seccomp_mode_of(struct task_struct *task)
+{
+	struct task_struct___running *t = (void *)task;
+
+	return bpf_core_field_exists(t->seccomp.mode) ? t->seccomp.mode : 0;
+}
