@@ -154,8 +154,29 @@ TEST(a_script_cut_anywhere_compiles_or_is_refused)
 	assert_true(compiles(script, strlen(script)));
 }
 
+static const struct btf *refuse_types(void *job, struct diag *d)
+{
+	diag_set(d, false, "it reads a kernel structure");
+	return NULL;
+}
+
+/* With stable probes only, and none of the kernel's types. JSON makes it read every field. */
+static bool compiles_stably(const char *name, const char *test)
+{
+	CLEANUP(job_free) struct job j = { .options.json = true };
+
+	diag_clear(&why);
+	job_init(&j);
+	j.catalog.reach = REACH_STABLE;
+	j.world.kernel_types = refuse_types;
+	vec_push(&j.arena, &j.options.profiles, name);
+	if (test)
+		vec_push(&j.arena, &j.options.tests, test);
+	return job_request(&j, &why) == 0 && job_compile(&j, 0, &why) == 0;
+}
+
 /* Under the sanitizers, this looks at all that the shipped profiles make the compiler do. */
-TEST(every_name_compiles)
+TEST(every_name_compiles_without_the_kernels_structures)
 {
 	CLEANUP(job_free) struct job j = { 0 };
 
@@ -164,9 +185,9 @@ TEST(every_name_compiles)
 	strings names = store_names(&j.store);
 
 	assert_true(names.count > 0);
-	vec_each(name, &names) {
-		free(compile_words((const char *[]){ "--json", "-X", *name, NULL }));
-		if (!why.unsupported)
-			assert_string_equal(why.text, "");
-	}
+	vec_each(name, &names)
+		if (!compiles_stably(*name, NULL) && !why.unsupported)
+			fail_msg("%s: %s", *name, why.text);
+	assert_false(compiles_stably("errno", "curthread->flags"));
+	assert_contains(why.text, "it reads a kernel structure");
 }
