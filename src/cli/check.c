@@ -72,9 +72,11 @@ static int start_worker(struct job *j, struct worker *w, const strings *names, s
 	int ends[2];
 
 	if (pipe(ends) < 0 || !(w->verdicts = fdopen(ends[0], "r")) || (w->pid = fork()) < 0)
-		return diag_fail(d, "cannot start a process to check the profiles: %s; see 'ulimit -u' "
-"and 'ulimit -n'",
-				 strerror(errno));
+		return diag_fail(
+			d,
+			"cannot start a process to check the profiles: %s; see 'ulimit -u' "
+			"and 'ulimit -n'",
+			strerror(errno));
 	if (w->pid) {
 		close(ends[1]);
 		return 0;

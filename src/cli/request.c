@@ -12,7 +12,8 @@ static void set(struct job *j, const char *name, const char *value)
 	vec_push(&j->arena, &j->request.settings, ((struct setting){ name, value }));
 }
 
-static int read_number(char letter, const char *text, uint64_t most, uint64_t *value, struct diag *d)
+static int read_number(char letter, const char *text, uint64_t most, uint64_t *value,
+		       struct diag *d)
 {
 	if (text && (!parse_digits(text, value) || *value > most))
 		return diag_fail(
@@ -263,7 +264,8 @@ int job_profile_names(struct job *j, strings *names, struct diag *d)
 		strings words = split(&j->arena, *list, ",");
 
 		if (!words.count)
-			return diag_fail(d, "-X needs the name of a profile; 'dwatch -Q' lists them");
+			return diag_fail(d,
+					 "-X needs the name of a profile; 'dwatch -Q' lists them");
 		vec_each(word, &words)
 			vec_push(&j->arena, names, *word);
 	}

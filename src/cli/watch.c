@@ -119,13 +119,14 @@ static void plan_report(const struct job *j, struct session *s)
 	const struct options *o = &j->options;
 	bool is_once = j->program.report && !o->metrics;
 	bool has_terminal_to_itself = !o->quiet && !s->child->is_ours && !s->output->has_events &&
-			  is_capable_terminal(STDERR_FILENO);
+				      is_capable_terminal(STDERR_FILENO);
 
 	if (is_once && !o->time && !o->run && !o->bound_command && !o->bound_pid)
 		s->time_limit =
 			j->settings.redraw ? j->settings.redraw : j->program.report->interval;
-	s->output->reporting = (struct reporting){ why_absent, s->time_limit, o->verbose,
-						   .shows_progress = is_once && has_terminal_to_itself };
+	s->output->reporting =
+		(struct reporting){ why_absent, s->time_limit, o->verbose,
+				    .shows_progress = is_once && has_terminal_to_itself };
 }
 
 /* After -N or -T the command runs on. One that only bounds the time ends with the watch. */

@@ -169,7 +169,8 @@ static int read_knob(struct arena *a, const struct decl *decl, struct knob *k, s
 		return place_fail(d, decl->place, "unknown unit '%s'; use us, ms, s or bytes",
 				  k->unit);
 	if (k->preset > INT64_MAX / k->scale)
-		return place_fail(d, decl->place, "this default is too large; use at most %" PRIu64 " %s",
+		return place_fail(d, decl->place,
+				  "this default is too large; use at most %" PRIu64 " %s",
 				  INT64_MAX / k->scale, k->unit);
 	return 0;
 }
@@ -182,7 +183,8 @@ static int minimum_from_option(const char *given, const struct knob *k, uint64_t
 	if (parse_quantity(given, k->measure, k->scale, value))
 		return 0;
 	return diag_fail(d, "--min '%s' is not a %s; write it as in %s", given,
-			 is_time ? "time" : "size", is_time ? "250us, 5ms or 2s" : "4096, 64K or 1M");
+			 is_time ? "time" : "size",
+			 is_time ? "250us, 5ms or 2s" : "4096, 64K or 1M");
 }
 
 /* A median is of all events, so --hist has no threshold unless the user sets one. */

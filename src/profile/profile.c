@@ -40,8 +40,7 @@ static bool fits(const char *pattern, const char *name)
 {
 	size_t prefix = strcspn(pattern, "*");
 
-	return pattern[prefix] && !strncmp(pattern, name, prefix) &&
-	       is_plain_word(name + prefix);
+	return pattern[prefix] && !strncmp(pattern, name, prefix) && is_plain_word(name + prefix);
 }
 
 bool profile_select(struct arena *a, const struct profile_file *f, const char *name,

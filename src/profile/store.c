@@ -274,9 +274,9 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 				 "only; rename '%s'",
 				 name);
 	if (slash)
-		return use_file(
-			a, load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1),
-			out, d);
+		return use_file(a,
+				load(a, arena_strndup(a, name, (size_t)(slash - name)), slash + 1),
+				out, d);
 
 	const struct profile_file *own = find_file(s, name);
 
@@ -304,7 +304,8 @@ int store_library(struct store *s, sources *out, struct diag *d)
 		const char *dot = strrchr(e->name, '.');
 
 		if (dot && streq(dot, ".d") && !embedded_find(embedded_lib, e->name))
-			vec_push(a, out, read_trusted(a, arena_printf(a, DATADIR "/lib/%s", e->name), d));
+			vec_push(a, out,
+				 read_trusted(a, arena_printf(a, DATADIR "/lib/%s", e->name), d));
 	}
 	return diag_failed(d) ? -1 : 0;
 }

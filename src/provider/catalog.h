@@ -61,7 +61,7 @@ struct listing {
 	enum purpose purpose;
 	probes *found;
 	struct pattern pattern;
-	struct shelf *shelf; /* of the provider that is being asked */
+	struct shelf *shelf;  /* of the provider that is being asked */
 	struct nearest *near; /* set when nothing was found, and names are being gathered */
 	const struct provider *overfull; /* one that has more matches than it can attach */
 	size_t matches;

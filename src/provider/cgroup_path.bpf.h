@@ -12,7 +12,8 @@ struct kernfs_node___renamed {
 	struct kernfs_node *__parent;
 } CORE;
 
-/* In the window's `work`. The path is built backwards, a name at a time, and ends at DW_WALK_END. */
+/* In the window's `work`. The path is built backwards, a name at a time, and ends at DW_WALK_END.
+ */
 struct cgroup_walk {
 	__u64 node, length;
 };

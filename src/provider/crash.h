@@ -12,9 +12,9 @@
 struct crash {
 	struct proc_crash facts;
 	struct dw_kin senders[PROC_GENERATIONS];
-	uint64_t wall_ns; /* of the latest that is known of it */
+	uint64_t wall_ns;    /* of the latest that is known of it */
 	const char *verdict; /* a literal, so that it means the same in a helper process */
-	uint64_t size; /* of a core that was cut short */
+	uint64_t size;	     /* of a core that was cut short */
 	char path[DW_STR_MAX];
 	char other_path[DW_STR_MAX]; /* if the kernel's clock was in another second */
 };

@@ -59,7 +59,8 @@ static int root_through(const char *name, const struct proc_crash *f)
 	return -1;
 }
 
-/* The kernel starts a pipe's program, and dumps as root, in the root of the machine's first process. */
+/* The kernel starts a pipe's program, and dumps as root, in the root of the machine's first
+ * process. */
 static int machine_root(void)
 {
 	return kernel_pid_namespace() ? -1 : open("/proc/1/root", O_PATH | O_CLOEXEC);

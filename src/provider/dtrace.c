@@ -34,7 +34,8 @@ static uint64_t period_of(const char *name)
 {
 	uint64_t period;
 
-	return starts_with(name, PREFIX) && parse_period(name + strlen(PREFIX), &period) ? period : 0;
+	return starts_with(name, PREFIX) && parse_period(name + strlen(PREFIX), &period) ? period
+											 : 0;
 }
 
 static int list(struct listing *l, struct diag *d)
@@ -73,7 +74,9 @@ static void end(struct hooks *h)
 static void error(struct hooks *h, const void *data, size_t size)
 {
 	const struct dw_fault_message *m = data;
-	uint64_t kind = m->kind == DW_FAULT_ADDRESS ? DTRACEFLT_BADADDR : m->kind == DW_FAULT_DIVIDE ? DTRACEFLT_DIVZERO : DTRACEFLT_ILLOP;
+	uint64_t kind = m->kind == DW_FAULT_ADDRESS  ? DTRACEFLT_BADADDR
+			: m->kind == DW_FAULT_DIVIDE ? DTRACEFLT_DIVZERO
+						     : DTRACEFLT_ILLOP;
 
 	hooks_fire(h, &(struct dw_user_fire){ .fire = { ERROR, .time = m->header.time,
 							.actor = DW_USER_GIVEN,

@@ -57,10 +57,12 @@ DW_ROUTINE long id_in_map(__u64 address, __u64 id)
 /* These take a struct user_namespace, and return UNMAPPED if it has no number for the id. */
 DW_INLINE long uid_inside(void *ns, __u32 uid)
 {
-	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace___idmap, uid_map), uid);
+	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace___idmap, uid_map),
+			 uid);
 }
 
 DW_INLINE long gid_inside(void *ns, __u32 gid)
 {
-	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace___idmap, gid_map), gid);
+	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace___idmap, gid_map),
+			 gid);
 }

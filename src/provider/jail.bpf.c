@@ -216,7 +216,8 @@ DW_INLINE long asked(struct dw_fire *fire)
 	__u32 request = dw_call_arg(fire, 1) & 0xffff;
 	long task;
 
-	if (request >> 8 != NSFS_IOCTLS && (request >> 8 != PIDFD_IOCTLS || (request & 0xff) > PIDFD_LAST_NAMESPACE))
+	if (request >> 8 != NSFS_IOCTLS &&
+	    (request >> 8 != PIDFD_IOCTLS || (request & 0xff) > PIDFD_LAST_NAMESPACE))
 		return 0;
 	set_event(fire, JAIL_GET, JAIL_QUERY, 0, 0);
 	fire->arg[JAIL_ARG_DETAIL] = request;

@@ -301,7 +301,8 @@ static bool starts_badly(int fd, uint64_t offset)
 #endif
 }
 
-static struct batch *batch_for(struct arena *a, batches *all, const struct module *m, uint32_t flags)
+static struct batch *batch_for(struct arena *a, batches *all, const struct module *m,
+			       uint32_t flags)
 {
 	vec_each(b, all)
 		if (b->module == m && b->flags == flags)

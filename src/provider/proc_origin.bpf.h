@@ -220,8 +220,7 @@ DW_ROUTINE long find_kernel_cause(struct proc_origin *o, __u64 signal, __u64 tar
 
 DW_INLINE __u64 current_arg(__u64 call, __u64 n)
 {
-	return dw_register_arg(dw_address(current_regs()), n,
-			       call & DW_CALL_COMPAT);
+	return dw_register_arg(dw_address(current_regs()), n, call & DW_CALL_COMPAT);
 }
 
 /* The cgroup whose cgroup.kill the running call writes to, or 0. */
@@ -300,7 +299,8 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 		return 0;
 	}
 	o->call = current_call();
-	if (signal == SIGSYS && given.code == SYS_SECCOMP && given.call == dw_call_number(current_regs())) {
+	if (signal == SIGSYS && given.code == SYS_SECCOMP &&
+	    given.call == dw_call_number(current_regs())) {
 		SET_WORD(o->cause, "seccomp");
 	} else if (is_sending(o->call) && given.code != SI_KERNEL) {
 		SET_WORD(o->cause, "call");

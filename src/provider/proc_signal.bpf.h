@@ -354,8 +354,7 @@ DW_INLINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
 
 	if (!handler && !(flags & SIGNAL_UNKILLABLE) && BIT_OF(signal) & ~HARMLESS_SIGNALS) {
 		s->state = KILLING;
-		if (BIT_OF(signal) & CORE_SIGNALS && dw_state.live &&
-		    follows_crashes() &&
+		if (BIT_OF(signal) & CORE_SIGNALS && dw_state.live && follows_crashes() &&
 		    dw_wanted(fire))
 			post_crash(s, signal);
 		return 0;

@@ -288,7 +288,8 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	struct dw_fire fire = {};
 
 	dw_call_returned(&fire, task, regs, call, (long)ctx[1]);
-	for (__u64 step = dw_enabled(VOP_LOOKUP) ? FIRST_LOOKUP : OPERATION; step <= OPERATION; step++)
+	for (__u64 step = dw_enabled(VOP_LOOKUP) ? FIRST_LOOKUP : OPERATION; step <= OPERATION;
+	     step++)
 		if (prepare(&fire, step))
 			dw_fire(ctx, &fire, task);
 	return 0;
