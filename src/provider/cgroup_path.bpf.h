@@ -12,8 +12,7 @@ struct kernfs_node___renamed {
 	struct kernfs_node *__parent;
 } CORE;
 
-/* In the window's `work`. The path is built backwards, a name at a time, and ends at DW_WALK_END.
- */
+/* In the window's `work`. The path is built backwards, a name at a time, from DW_WALK_END. */
 struct cgroup_walk {
 	__u64 node, length;
 };
@@ -31,8 +30,8 @@ DW_CALLBACK long cgroup_path_step(__u32 i, struct dw_str **where)
 {
 	struct dw_str *out = *where;
 	struct cgroup_walk *w = (struct cgroup_walk *)out->work;
-	__u64 parent = kernfs_parent(w->node);
-	const char *name = BPF_CORE_READ((struct kernfs_node___named *)w->node, name);
+	__u64 node = w->node, parent = kernfs_parent(node);
+	const char *name = BPF_CORE_READ((struct kernfs_node___named *)node, name);
 	long size = bpf_probe_read_kernel_str(out->b, DW_NAME_CHARS + 1, name);
 	__u64 length = w->length + size;
 
