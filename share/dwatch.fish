@@ -1,8 +1,13 @@
 # Completion of dwatch for fish. The options and the profiles are asked of the program itself.
 
 function __dwatch_profiles
-    set -l earlier (commandline -ct | string replace -r '^(--[a-z]+=|-[^-]*?X)' '' | string replace -r '[^,]*$' '')
-    printf '%s\n' "$earlier"(dwatch -1 -Q 2>/dev/null)
+    set -l value (commandline -ct | string replace -r '^(--[a-z]+=|-[^-]*?X)' '')
+    if string match -q -- '*/*' "$value"
+        __fish_complete_path "$value"
+    else
+        set -l earlier (string replace -r -- '[^,]*$' '' "$value")
+        printf '%s\n' "$earlier"(dwatch -1 -Q 2>/dev/null)
+    end
 end
 
 function __dwatch_is_in_command

@@ -29,7 +29,8 @@ for line in ${(f)"$($program --help 2>/dev/null)"}; do
 	*:) action= ;;
 	*) action=":${(L)value}: " ;;
 	esac
-	for option in $match[1] $match[3]; do
+	# A value may be in the option's own word: -Xslow, --profile=slow.
+	for option in ${match[1]:+$match[1]${value:++}} $match[3]${value:+=}; do
 		specs+=("*${option}[${meaning}]$action")
 	done
 done
