@@ -39,21 +39,30 @@ static int find(struct job *j, probes *found, struct diag *d)
 }
 
 /* arg0 and its kin are left out, since every probe has them. */
-static void add_values(struct buf *out, const struct probe_value *v)
+static void add_values(struct buf *out, const struct probe_value *v, bool json)
 {
-	while (v) {
-		if (v->name && (!starts_with(v->name, "arg") || starts_with(v->name, "args")))
+	for (; v; v = v->name ? v + 1 : v->more) {
+		if (!v->name || (starts_with(v->name, "arg") && !starts_with(v->name, "args")))
+			continue;
+		if (json)
+			json_text(out, v->name, v->type);
+		else
 			buf_printf(out, "\t%s: %s\n", v->name, v->type);
-		v = v->name ? v + 1 : v->more;
 	}
 }
 
-static void add_object(struct buf *out, const struct probe *p, enum probe_part column)
+static void add_object(struct buf *out, const struct probe *p, enum probe_part column, bool values)
 {
 	begin_json_row(out);
 	for (enum probe_part part = PART_PROVIDER; part < PART_ANY; part++)
 		if (column == PART_ANY || column == part)
 			json_text(out, keys[part], probe_part(p, part));
+	if (values) {
+		json_key(out, "values");
+		buf_add_char(out, '{');
+		add_values(out, p->values, true);
+		buf_add_char(out, '}');
+	}
 	json_end(out);
 }
 
@@ -63,6 +72,7 @@ static void print(struct job *j, struct line *rows, size_t count, enum probe_par
 	CLEANUP(buf_free) struct buf escaped = { 0 };
 	const struct options *o = &j->options;
 	bool colour = job_colour(j, STDOUT_FILENO);
+	bool values = o->verbose && column == PART_ANY;
 
 	if (!o->quiet && !o->json)
 		buf_printf(&out, "%s\n", headings[column]);
@@ -73,12 +83,12 @@ static void print(struct job *j, struct line *rows, size_t count, enum probe_par
 		    !filters_pass_line(&j->filters, buf_text(&escaped), colour ? &out : NULL))
 			continue;
 		if (o->json) {
-			add_object(&out, r->probe, column);
+			add_object(&out, r->probe, column, values);
 			continue;
 		}
 		buf_printf(&out, "%s\n", colour ? "" : buf_text(&escaped));
-		if (o->verbose && column == PART_ANY)
-			add_values(&out, r->probe->values);
+		if (values)
+			add_values(&out, r->probe->values, false);
 	}
 	fputs(buf_text(&out), stdout);
 }
