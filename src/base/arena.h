@@ -17,7 +17,7 @@ void arena_release(struct arena *a);
 
 #define arena_new(a, type) ((type *)arena_alloc(a, sizeof(type)))
 
-/* A zeroed VEC is empty. A push may move the elements. */
+/* A zeroed VEC is empty. A push may move the elements, and what it pushes must not push too. */
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \
 		type *at;                                                                          \

@@ -100,8 +100,7 @@ static bool add_short_escape(struct buf *b, unsigned char c)
 	return found != NULL;
 }
 
-/* Each term sets the top bit of a byte that is too low, too high or equal; a carry only adds more.
- */
+/* Each term sets the top bit of a byte that is too low, too high or equal. A carry adds more. */
 static bool are_plain(uint64_t bytes, unsigned char stop)
 {
 	const uint64_t each = UINT64_MAX / 0xff;

@@ -54,14 +54,6 @@ bool parse_digits(const char *text, uint64_t *value)
 	return true;
 }
 
-uint64_t wall_offset_ns(void)
-{
-	struct timespec wall;
-
-	clock_gettime(CLOCK_REALTIME, &wall);
-	return (uint64_t)wall.tv_sec * NS_PER_SEC + (uint64_t)wall.tv_nsec - now_ns();
-}
-
 static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
@@ -73,6 +65,13 @@ static uint64_t read_clock(clockid_t clock)
 uint64_t now_ns(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t wall_offset_ns(void)
+{
+	uint64_t wall = read_clock(CLOCK_REALTIME);
+
+	return wall - now_ns();
 }
 
 uint64_t worked_ns(void)

@@ -41,11 +41,11 @@ bool parse_digits(const char *text, uint64_t *value);
 /* CLOCK_MONOTONIC, which is also the clock of every record. */
 uint64_t now_ns(void);
 
-/* The CPU time that this thread has used. */
-uint64_t worked_ns(void);
-
 /* What to add to that for the time since 1970. */
 uint64_t wall_offset_ns(void);
+
+/* The CPU time that this thread has used. */
+uint64_t worked_ns(void);
 
 /* Keeps the candidate that is closest to a mistyped name. Start with { .typed = NAME }. */
 struct nearest {

@@ -51,6 +51,11 @@ void asm_number(struct assembler *a, int dst, uint64_t number)
 		wide(a, dst, 0, number, NULL);
 }
 
+void asm_forget_pointer(struct assembler *a, int reg)
+{
+	asm_insn(a, BPF_ALU | BPF_END | BPF_TO_LE, reg, 0, 0, 64);
+}
+
 static int size_code(unsigned size)
 {
 	return size == 1 ? BPF_B : size == 2 ? BPF_H : size == 4 ? BPF_W : BPF_DW;

@@ -41,6 +41,9 @@ void asm_alu(struct assembler *a, int op, int dst, int src);
 void asm_alu_number(struct assembler *a, int op, int dst, int32_t number);
 void asm_number(struct assembler *a, int dst, uint64_t number);
 
+/* The verifier will not compute with what it knows to be a pointer. This makes it a number. */
+void asm_forget_pointer(struct assembler *a, int reg);
+
 /* Sizes are in bytes. */
 void asm_load(struct assembler *a, unsigned size, int dst, int base, int offset);
 void asm_store(struct assembler *a, unsigned size, int base, int offset, int src);

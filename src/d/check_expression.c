@@ -1,6 +1,8 @@
 /* Operators: C's rules for types, and folding of what is constant. */
 #include "d/checker.h"
 
+#include "d/fold.h"
+
 #define MAX_CHECK_DEPTH 1500
 
 static struct node *truth(struct checker *c, struct node *n)
@@ -246,8 +248,6 @@ static struct node *member(struct checker *c, const struct node *n)
 		return of_file;
 
 	struct node *of = decay(c, check(c, n->a));
-	struct nearest near = { .typed = n->text };
-	struct member m;
 
 	if (of->type->kind == TY_PARTY)
 		return check_party_member(c, n, of, n->text);
@@ -255,10 +255,8 @@ static struct node *member(struct checker *c, const struct node *n)
 		of = dereference(c, n, of);
 	if (of->type->kind != TY_STRUCT)
 		wrong_type(c, of, "a structure or a pointer to one");
-	if (!type_member(c->arena, of->type, &near, &m))
-		check_fail(c, n, "%s has no member '%s' in this kernel%s", of->type->name, n->text,
-			   nearest_hint(&near, ""));
 
+	struct member m = find_member(c, n, of->type);
 	uint32_t unit = m.bits ? m.type->size * 8 : 8, first_bit = m.bit_offset % unit;
 	struct node *address = arithmetic(
 		c, n, '+', of->a, make_number(c, n, &type_ulong, (m.bit_offset - first_bit) / 8));

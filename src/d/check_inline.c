@@ -45,10 +45,8 @@ struct node *check_probe_part(struct checker *c, const struct node *name, size_t
 	}
 	if (!differs)
 		return make_string(c, name, t->texts[0]);
-
-	struct node id = { N_FIRE, .type = &type_uint, .number = offsetof(struct dw_fire, probe) };
-
-	return look_up(c, name, t, make_node(c, name, id), make_string(c, name, ""));
+	return look_up(c, name, t, from_fire(c, name, offsetof(struct dw_fire, probe), &type_uint),
+		       make_string(c, name, ""));
 }
 
 /* The entries as a table, if they are all literal strings for numbers that lie close together. */

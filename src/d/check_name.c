@@ -17,8 +17,8 @@ static const struct probe_value *first_value(const struct probe_value *v)
 	return v;
 }
 
-static struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
-			      const struct type *t)
+struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
+		       const struct type *t)
 {
 	return make_node(c, at, (struct node){ N_FIRE, .type = t, .number = offset });
 }
@@ -47,7 +47,8 @@ static const char *spelling(struct checker *c, const struct node *n)
 		return arena_printf(c->arena, "%s%s%s", of, token_spelling(c->arena, n->op),
 				    n->text);
 	if (of && n->list.count == 1 && n->list.at[0]->kind == N_NUMBER)
-		return arena_printf(c->arena, "%s[%u]", of, (unsigned)n->list.at[0]->number);
+		return arena_printf(c->arena, "%s[%llu]", of,
+				    (unsigned long long)n->list.at[0]->number);
 	return NULL;
 }
 
@@ -100,7 +101,9 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 		return dotted_field(c, n);
 	if (!name || (n->kind == N_NAME && (bound_parameter(c, name) || find_variable(c, n))))
 		return NULL;
-	each_value(v, c->class) if (streq(v->name, name)) return read_value(c, n, v);
+	each_value(v, c->class)
+		if (streq(v->name, name))
+			return read_value(c, n, v);
 	return NULL;
 }
 
@@ -167,8 +170,7 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 				       "args, parent, task and key"));
 }
 
-/* The last declaration for this probe wins, then the last for any other; the library's come last.
- */
+/* The last declaration for this probe wins, then the last for any other, then the library's. */
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name)
 {
 	struct space *spaces[] = { c->space, &c->library };
@@ -319,8 +321,9 @@ static _Noreturn void no_such_args(struct checker *c, const struct node *n)
 	const struct probe *p = c->class->probes.at[0];
 	const char *known = "";
 
-	each_value(v, c->class) if (starts_with(v->name, "args[")) known =
-		arena_printf(c->arena, "%s%s, ", known, v->name);
+	each_value(v, c->class)
+		if (starts_with(v->name, "args["))
+			known = arena_printf(c->arena, "%s%s, ", known, v->name);
 	check_fail(c, n, "%s:%s:%s:%s has no such argument; it has %sarg0 to arg9", p->provider,
 		   p->module, p->function, p->name, known);
 }
@@ -345,7 +348,9 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 	offer_names(c, n, &c->library, &near);
 	for (size_t i = 0; n->scope == SCOPE_GLOBAL && i < ARRAY_SIZE(builtins); i++)
 		nearest_offer(&near, builtins[i].name);
-	each_value(v, c->class) if (n->scope == SCOPE_GLOBAL) nearest_offer(&near, v->name);
+	each_value(v, c->class)
+		if (n->scope == SCOPE_GLOBAL)
+			nearest_offer(&near, v->name);
 	if (n->scope == SCOPE_THIS && profile)
 		check_fail(
 			c, n, "profile %s has no field 'this->%s'%s", profile, n->text,

@@ -7,20 +7,15 @@
  * A typed node's `depth` is its size once all that is written out. */
 #define MAX_EXPANSION 20000
 
-static unsigned size_of(const struct node *n)
-{
-	return n ? n->depth : 0;
-}
-
 struct node *make_node(struct checker *c, const struct node *at, struct node with)
 {
 	struct node *n = arena_new(node_arena(c), struct node);
 
 	*n = with;
 	n->place = at->place;
-	n->depth = 1 + size_of(n->a) + size_of(n->b) + size_of(n->c);
+	n->depth = 1 + tree_depth(n->a) + tree_depth(n->b) + tree_depth(n->c);
 	vec_each(item, &n->list)
-		n->depth += size_of(*item);
+		n->depth += tree_depth(*item);
 	if (n->depth > MAX_EXPANSION || !c->budget)
 		check_fail(c, at, "the script is too large for the kernel by here; shorten it");
 	c->budget--;
@@ -43,7 +38,7 @@ struct node *make_string(struct checker *c, const struct node *at, const char *t
 					.text = text });
 }
 
-const struct btf *kernel_types(struct checker *c, const struct node *at)
+static const struct btf *kernel_types(struct checker *c, const struct node *at)
 {
 	if (c->class && c->class->probes.at[0]->types)
 		return c->class->probes.at[0]->types;
@@ -129,6 +124,12 @@ struct node *decay(struct checker *c, struct node *n)
 	return retype(c, n->a, type_pointer(c->arena, n->type->to));
 }
 
+/* As decay(), but an array of characters stands for its text. */
+struct node *storable(struct checker *c, struct node *n)
+{
+	return n->type->kind == TY_ARRAY && reads_as_string(n) ? to_string(c, n) : decay(c, n);
+}
+
 struct node *to_scalar(struct checker *c, struct node *n)
 {
 	n = decay(c, n);
@@ -190,18 +191,27 @@ struct node *check_sizeof(struct checker *c, const struct node *n)
 	return make_number(c, n, &type_ulong, t->kind == TY_STRING ? DW_STR_CHARS + 1 : t->size);
 }
 
+struct member find_member(struct checker *c, const struct node *name, const struct type *of)
+{
+	struct nearest near = { .typed = name->text };
+	struct member m;
+
+	if (!type_member(c->arena, of, &near, &m))
+		check_fail(c, name, "%s has no member '%s' in this kernel%s", of->name, name->text,
+			   nearest_hint(&near, ""));
+	return m;
+}
+
 struct node *check_offsetof(struct checker *c, const struct node *n)
 {
 	const struct type *t = resolve_type(c, n, n->type_name);
-	struct nearest near = { .typed = n->text };
-	struct member m;
 
 	if (t->kind != TY_STRUCT)
 		check_fail(c, n, "offsetof() takes a structure, not %s",
 			   type_spelling(c->arena, t));
-	if (!type_member(c->arena, t, &near, &m))
-		check_fail(c, n, "%s has no member '%s' in this kernel%s", t->name, n->text,
-			   nearest_hint(&near, ""));
+
+	struct member m = find_member(c, n, t);
+
 	if (m.bits)
 		check_fail(c, n, "%s is a bit field, which has no offset in bytes", n->text);
 	return make_number(c, n, &type_ulong, m.bit_offset / 8);

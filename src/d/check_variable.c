@@ -125,11 +125,6 @@ void widen(struct checker *c, const struct type **known, const struct type *seen
 	}
 }
 
-struct node *storable(struct checker *c, struct node *n)
-{
-	return n->type->kind == TY_ARRAY && reads_as_string(n) ? to_string(c, n) : decay(c, n);
-}
-
 static nodes check_keys(struct checker *c, const struct node *name, struct variable *v,
 			const nodes *keys)
 {

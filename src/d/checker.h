@@ -68,6 +68,12 @@ bool bound_covers(const struct bound *b, const struct class *class);
 bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), void *data,
 		   struct trap *failure);
 
+/* check_event.c */
+struct node *check_statement(struct checker *c, const struct node *n);
+void add_statements(struct checker *c, const nodes *body, nodes *out);
+void fill_event(struct checker *c, const struct decl *d);
+void infer_event(struct checker *c, const struct decl *d);
+
 /* check_expression.c */
 struct node *check(struct checker *c, const struct node *n);
 struct node *check_condition(struct checker *c, const struct node *n);
@@ -87,9 +93,10 @@ struct node *make_number(struct checker *c, const struct node *at, const struct 
 			 uint64_t n);
 struct node *make_string(struct checker *c, const struct node *at, const char *text);
 const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
-const struct btf *kernel_types(struct checker *c, const struct node *at);
+struct member find_member(struct checker *c, const struct node *name, const struct type *of);
 bool is_zero(const struct node *n);
 bool reads_as_string(const struct node *n);
+struct node *storable(struct checker *c, struct node *n);
 struct node *decay(struct checker *c, struct node *n);
 struct node *to_scalar(struct checker *c, struct node *n);
 struct node *to_string(struct checker *c, struct node *n);
@@ -102,6 +109,8 @@ struct node *check_probe_value(struct checker *c, const struct node *n);
 struct node *check_party_member(struct checker *c, const struct node *at, struct node *party,
 				const char *member);
 struct node *check_field(struct checker *c, const struct node *name);
+struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
+		       const struct type *t);
 struct node *make_actor(struct checker *c, const struct node *at);
 bool name_is_taken(struct checker *c, const struct node *name);
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name);
@@ -118,7 +127,6 @@ struct variable *make_scratch(struct checker *c, const char *name, const struct 
 struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
 			    const nodes *keys);
 struct node *check_assignment(struct checker *c, const struct node *n);
-struct node *storable(struct checker *c, struct node *n);
 const struct type *key_type(struct checker *c, const struct node *at, const struct type *t);
 void widen(struct checker *c, const struct type **known, const struct type *seen);
 
@@ -130,6 +138,7 @@ struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 
 /* check_aggregate.c */
 bool is_summary(const struct node *call);
+struct aggregation *find_aggregation(const struct checker *c, const char *name);
 struct node *check_update(struct checker *c, const struct node *n);
 struct node *check_table(struct checker *c, const struct decl *table);
 struct node *check_columns(struct checker *c, const struct decl *d, const char *name,
@@ -139,6 +148,8 @@ void check_meter(struct checker *c, enum meter meter, const char *question, stru
 void check_event_meters(struct checker *c, const struct decl *event, const struct decl *knob,
 			nodes *out);
 struct node *check_histogram(struct checker *c, const struct decl *knob);
+
+/* check_printa.c */
 struct node *check_printa(struct checker *c, const struct node *call);
 struct node *check_upkeep(struct checker *c, const struct node *call);
 
@@ -161,10 +172,3 @@ struct node *make_routine(struct checker *c, const struct node *at, const char *
 			  const struct type *result, const char *operands, struct node **args);
 struct node *make_action(struct checker *c, const struct node *at, struct action action,
 			 nodes values);
-
-/* fold.c: an operator's value for constants of type `t`. False for a division by zero. */
-bool fold(int op, const struct type *t, uint64_t a, uint64_t b, uint64_t *result);
-bool is_comparison(int op);
-
-/* Whether any node of a typed tree satisfies `test`. */
-bool tree_has(const struct node *n, bool (*test)(const struct node *));

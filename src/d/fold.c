@@ -1,6 +1,4 @@
-/* Arithmetic on constants. It must agree with the generated code, also where C leaves the result
- * open: a shift takes its count modulo the width, and an overflow wraps. */
-#include "d/checker.h"
+#include "d/fold.h"
 
 bool is_comparison(int op)
 {
@@ -62,14 +60,4 @@ bool fold(int op, const struct type *t, uint64_t a, uint64_t b, uint64_t *result
 		return false;
 	*result = apply(op, t, a, b);
 	return true;
-}
-
-bool tree_has(const struct node *n, bool (*test)(const struct node *))
-{
-	if (!n)
-		return false;
-	vec_each(item, &n->list)
-		if (tree_has(*item, test))
-			return true;
-	return test(n) || tree_has(n->a, test) || tree_has(n->b, test) || tree_has(n->c, test);
 }

@@ -1,7 +1,6 @@
 /* Clauses, and the records that they send. */
 #include "d/generate.h"
 
-#include "d/checker.h"
 #include "d/generator.h"
 
 #define RECORD_LENGTH (FRAME_RECORD + offsetof(struct dw_header, length))

@@ -1,6 +1,7 @@
 /* Integers, pointers and conditions. */
-#include "d/checker.h"
 #include "d/generator.h"
+
+#include "d/fold.h"
 
 static const struct operation {
 	int op;
@@ -47,12 +48,6 @@ static void wrap(struct generator *g, const struct type *t)
 		return;
 	asm_alu_number(&g->as, BPF_LSH, R0, spare);
 	asm_alu_number(&g->as, t->is_signed ? BPF_ARSH : BPF_RSH, R0, spare);
-}
-
-/* The verifier will not compute with what it knows to be a pointer. This makes it a number. */
-static void forget_pointer(struct generator *g)
-{
-	asm_insn(&g->as, BPF_ALU | BPF_END, R0, 0, 0, 64);
 }
 
 void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind)
@@ -245,7 +240,7 @@ static void copy_in(struct generator *g, const struct node *n)
 	label fits = asm_label(&g->as);
 
 	gen_scalar(g, n->b);
-	forget_pointer(g);
+	asm_forget_pointer(&g->as, R0);
 	asm_jump_if_number(&g->as, BPF_JLE, R0, (int32_t)n->number, fits);
 	asm_alu(&g->as, BPF_MOV, R3, R0);
 	gen_fault(g, n, DW_FAULT_RANGE);
@@ -256,7 +251,7 @@ static void copy_in(struct generator *g, const struct node *n)
 	asm_store_number(&g->as, 1, R0, 0, 0);
 	read_memory(g, n, BPF_FUNC_probe_read_user, address);
 	spot_address(g, R0, room);
-	forget_pointer(g);
+	asm_forget_pointer(&g->as, R0);
 }
 
 /* Faults unless a, compared with `number`, passes the test. */
@@ -286,7 +281,7 @@ static void read_fire(struct generator *g, const struct node *n)
 {
 	asm_load(&g->as, n->type->size, R0, REG_FIRE, (int)n->number);
 	if (n->type->size == 8)
-		forget_pointer(g);
+		asm_forget_pointer(&g->as, R0);
 	else if (n->type->is_signed)
 		wrap(g, n->type);
 }

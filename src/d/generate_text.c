@@ -3,7 +3,7 @@
 
 #define MAX_OPERANDS 5
 
-static void copy_from_r3(struct generator *g, struct spot to, const struct type *t)
+void copy_from_r3(struct generator *g, struct spot to, const struct type *t)
 {
 	spot_address(g, R1, to);
 	asm_number(&g->as, R2, t->size);

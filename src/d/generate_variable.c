@@ -86,7 +86,7 @@ void place_locals(struct generator *g)
 static void thread_key(struct generator *g)
 {
 	asm_load(&g->as, 8, R1, REG_FIRE, offsetof(struct dw_fire, actor));
-	asm_insn(&g->as, BPF_ALU | BPF_END, R1, 0, 0, 64);
+	asm_forget_pointer(&g->as, R1);
 	asm_number(&g->as, R2, DW_MEMBER_KEY);
 	asm_call(&g->as, "dw_member");
 }
@@ -251,9 +251,7 @@ struct spot gen_variable(struct generator *g, const struct node *n)
 		asm_load(&g->as, 8, R0, R0, (int)v->offset);
 	} else {
 		asm_alu(&g->as, BPF_MOV, R3, R0);
-		spot_address(g, R1, copy);
-		asm_number(&g->as, R2, v->type->size);
-		asm_helper(&g->as, BPF_FUNC_probe_read_kernel_str);
+		copy_from_r3(g, copy, v->type);
 	}
 	asm_mark(&g->as, absent);
 	g->level = level;

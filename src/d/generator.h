@@ -98,6 +98,7 @@ void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind);
 /* generate_text.c. The caller of gen_text() gives back the frame that it took. */
 struct spot gen_text(struct generator *g, const struct node *n);
 struct spot gen_routine(struct generator *g, const struct node *n);
+void copy_from_r3(struct generator *g, struct spot to, const struct type *t);
 void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from);
 
 /* generate_aggregate.c */

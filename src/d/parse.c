@@ -85,7 +85,6 @@ static void body(struct parser *p, struct decl *d)
 	parser_expect(p, '{', "'{' and the actions");
 	statements(p, &d->body, '}');
 	parser_next(p);
-	d->has_body = true;
 }
 
 static void semicolon(struct parser *p)
@@ -153,14 +152,13 @@ static void variable(struct parser *p, struct decl *d)
 		shared.stars -= *at == '*' && shared.stars;
 	declarator(p, d);
 	while (parser_accept(p, ',')) {
-		struct decl *next = arena_new(p->arena, struct decl);
+		struct decl *next = parser_child(p, d, DECL_VARIABLE);
 
-		*next = (struct decl){ DECL_VARIABLE, parser_here(p), .scope = d->scope,
-				       .type = shared };
+		next->scope = d->scope;
+		next->type = shared;
 		while (next->type.stars < MAX_NESTING && parser_accept(p, '*'))
 			next->type.stars++;
 		declarator(p, next);
-		vec_push(p->arena, &d->children, next);
 	}
 	semicolon(p);
 }
@@ -202,9 +200,7 @@ static void inline_value(struct parser *p, struct decl *d)
 
 void parse_words(struct parser *p, struct decl *d)
 {
-	d->words = parser_expect(p, T_STRING, "a description in double quotes").text;
-	while (p->token.kind == T_STRING && strlen(d->words) < SOURCE_MAX / 256)
-		d->words = arena_printf(p->arena, "%s%s", d->words, parser_next(p).text);
+	d->words = parser_text(p, "a description in double quotes");
 }
 
 static void only_words(struct parser *p, struct decl *d)
@@ -271,16 +267,22 @@ static void invocation(struct parser *p, struct decl *d)
 	event(p, d);
 }
 
-/* knob: name '=' number unit 'bounds' expression ';' */
+/* quantity: number unit. Returns the two with `between` between them. */
+static const char *quantity(struct parser *p, const char *between, const char *what_unit)
+{
+	unsigned long long number =
+		parser_expect(p, T_NUMBER, "a number, a space and a unit").number;
+
+	return arena_printf(p->arena, "%llu%s%s", number, between,
+			    parser_expect(p, T_NAME, what_unit).text);
+}
+
+/* knob: name '=' quantity 'bounds' expression ';' */
 static void knob(struct parser *p, struct decl *d)
 {
 	d->name = parser_expect(p, T_NAME, "the name of an environment variable").text;
 	parser_expect(p, '=', "'=' and the default");
-
-	uint64_t number = parser_expect(p, T_NUMBER, "a number, a space and a unit").number;
-
-	d->words = arena_printf(p->arena, "%llu %s", (unsigned long long)number,
-				parser_expect(p, T_NAME, "a unit, such as ms or bytes").text);
+	d->words = quantity(p, " ", "a unit, such as ms or bytes");
 	if (!parser_accept_word(p, "bounds"))
 		parser_unexpected(p, "'bounds' and what the knob applies to");
 	d->value = spanned_expression(p, &d->value_text);
@@ -309,19 +311,15 @@ static void column(struct parser *p, struct decl *d)
 	semicolon(p);
 }
 
-/* interval: 'every' number unit */
+/* interval: 'every' quantity */
 void parse_interval(struct parser *p, struct decl *d)
 {
 	if (!parser_accept_word(p, "every"))
 		parser_unexpected(p, "'every' and the time between redraws");
 
 	struct place at = parser_here(p);
-	unsigned long long count =
-		parser_expect(p, T_NUMBER, "a number, a space and a unit").number;
-	const char *unit = parser_expect(p, T_NAME, "a unit, such as s").text;
 
-	if (!parse_quantity(arena_printf(p->arena, "%llu%s", count, unit), MEASURE_TIME, 0,
-			    &d->number) ||
+	if (!parse_quantity(quantity(p, "", "a unit, such as s"), MEASURE_TIME, 0, &d->number) ||
 	    d->number < NS_PER_MS)
 		trap_fail(&p->trap, at, "this is no time between redraws; write it as in 3 s");
 }
@@ -334,9 +332,8 @@ static void table(struct parser *p, struct decl *d)
 	d->flags = parser_accept_word(p, "afresh") ? TABLE_AFRESH : 0;
 	parser_expect(p, '{', "'afresh' or '{' and the columns");
 	while (!parser_accept(p, '}')) {
-		struct decl *child = arena_new(p->arena, struct decl);
+		struct decl *child = parser_child(p, d, DECL_COLUMN);
 
-		*child = (struct decl){ DECL_COLUMN, parser_here(p) };
 		if (parser_accept_word(p, "column")) {
 			column(p, child);
 		} else if (parser_accept_word(p, "note")) {
@@ -345,7 +342,6 @@ static void table(struct parser *p, struct decl *d)
 		} else {
 			parser_unexpected(p, "'column', 'note' or '}'");
 		}
-		vec_push(p->arena, &d->children, child);
 	}
 }
 

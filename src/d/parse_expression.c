@@ -1,137 +1,7 @@
-/* Tokens, types and expressions, by recursive descent. */
+/* Expressions, by recursive descent. */
 #include "d/parser.h"
 
 #include "d/refused.h"
-
-/* A chain such as a + b + c is as deep as it is long, and the later stages recurse along it. */
-#define MAX_DEPTH 1000
-
-static const char integer_words[] = "char short int long signed unsigned const volatile";
-static const char tag_words[] = "struct union enum";
-static const char type_words[] = "u_char u_short u_int u_long void string party bool float double "
-				 "u8 u16 u32 u64 s8 s16 s32 s64 "
-				 "__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
-
-void parser_seek(struct parser *p, const char *at)
-{
-	p->taken = at;
-	p->token = lex(p->arena, at);
-}
-
-struct token parser_next(struct parser *p)
-{
-	struct token t = p->token;
-
-	parser_seek(p, t.end);
-	return t;
-}
-
-bool parser_accept(struct parser *p, int kind)
-{
-	if (p->token.kind != kind)
-		return false;
-	parser_next(p);
-	return true;
-}
-
-bool parser_accept_word(struct parser *p, const char *word)
-{
-	return p->token.kind == T_NAME && streq(p->token.text, word) && parser_accept(p, T_NAME);
-}
-
-void parser_unexpected(struct parser *p, const char *what)
-{
-	const struct token *t = &p->token;
-
-	if (t->kind == T_BAD)
-		trap_fail(&p->trap, parser_here(p), "%s", t->text);
-	if (t->kind == T_END)
-		trap_fail(&p->trap, (struct place){ p->source, p->taken },
-			  "expected %s, but the text ends here", what);
-	if (t->kind == T_STRING)
-		trap_fail(&p->trap, parser_here(p), "expected %s, not a string", what);
-	trap_fail(&p->trap, parser_here(p), "expected %s, not '%.*s'", what,
-		  (int)MIN(t->end - t->start, 40), t->start);
-}
-
-struct token parser_expect(struct parser *p, int kind, const char *what)
-{
-	if (p->token.kind != kind)
-		parser_unexpected(p, what);
-	return parser_next(p);
-}
-
-/* The kernel's typedefs are not known here. One is told by its ending, or by "*)" after it. */
-bool parser_at_type(const struct parser *p)
-{
-	if (p->token.kind != T_NAME)
-		return false;
-
-	const char *name = p->token.text, *after = lex_skip(p->token.end);
-	size_t length = strlen(name);
-
-	if (has_word(integer_words, name) || has_word(tag_words, name) || parser_alias(p, name) ||
-	    has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t")))
-		return true;
-	return *after == '*' && after[strspn(after, "* \t")] == ')';
-}
-
-static void skip_qualifiers(struct parser *p)
-{
-	while (parser_accept_word(p, "const") || parser_accept_word(p, "volatile"))
-		continue;
-}
-
-/* type: (integer-word... | tag name | name) '*'... */
-struct type_name parse_type(struct parser *p)
-{
-	struct type_name t = { .place = parser_here(p) };
-
-	skip_qualifiers(p);
-	t.base = parser_expect(p, T_NAME, "a type").text;
-	if (has_word(tag_words, t.base)) {
-		t.base = arena_printf(p->arena, "%s %s", t.base,
-				      parser_expect(p, T_NAME, "the name of a kernel type").text);
-	} else if (has_word(integer_words, t.base)) {
-		skip_qualifiers(p);
-		for (int i = 0;
-		     i < 4 && p->token.kind == T_NAME && has_word(integer_words, p->token.text);
-		     i++) {
-			t.base = arena_printf(p->arena, "%s %s", t.base, parser_next(p).text);
-			skip_qualifiers(p);
-		}
-	}
-
-	const struct type_name *alias = parser_alias(p, t.base);
-
-	if (alias)
-		t = (struct type_name){ t.place, alias->base, alias->stars };
-	for (skip_qualifiers(p); parser_accept(p, '*'); skip_qualifiers(p))
-		if (++t.stars > MAX_NESTING)
-			trap_fail(&p->trap, t.place, "this type has too many stars");
-	return t;
-}
-
-static unsigned depth_of(const struct node *n)
-{
-	return n ? n->depth : 0;
-}
-
-struct node *parser_node(struct parser *p, struct node with)
-{
-	struct node *n = arena_new(p->arena, struct node);
-
-	*n = with;
-	n->depth = MAX(depth_of(n->a), MAX(depth_of(n->b), depth_of(n->c)));
-	vec_each(item, &n->list)
-		n->depth = MAX(n->depth, depth_of(*item));
-	if (++n->depth > MAX_DEPTH)
-		trap_fail(
-			&p->trap, n->place,
-			"this expression chains over %d operators; split it with this-> variables",
-			MAX_DEPTH);
-	return n;
-}
 
 static struct node *nested(struct parser *p, struct node *(*rule)(struct parser *))
 {
@@ -216,14 +86,11 @@ static struct node *primary(struct parser *p)
 		n.kind = N_MACRO;
 	} else if (parser_accept(p, T_AGGREGATION)) {
 		n.kind = N_AGGREGATION;
-	} else if (parser_accept(p, T_STRING)) {
-		n.kind = N_STRING;
-		while (p->token.kind == T_STRING && strlen(n.text) < SOURCE_MAX / 256)
-			n.text = arena_printf(p->arena, "%s%s", n.text, parser_next(p).text);
 	} else if (t.kind == '`') {
 		refuse_backquote(p);
 	} else {
-		parser_unexpected(p, "a value");
+		n.kind = N_STRING;
+		n.text = parser_text(p, "a value");
 	}
 	return parser_node(p, n);
 }
@@ -231,8 +98,7 @@ static struct node *primary(struct parser *p)
 static struct node *step(struct parser *p, struct node *target, struct token sign, bool postfix)
 {
 	struct place at = { p->source, sign.start };
-	struct node *one = parser_node(
-		p, (struct node){ N_NUMBER, at, .number = 1, .type_name = { .base = "int" } });
+	struct node *one = parser_int(p, at, 1);
 
 	return parser_node(p,
 			   (struct node){ N_ASSIGN, at, .op = sign.kind == T_INCREMENT ? '+' : '-',

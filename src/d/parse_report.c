@@ -1,22 +1,13 @@
 /* The declarations of a report: its topics, and the rules for its findings. */
 #include "d/parser.h"
 
-static struct decl *add_child(struct parser *p, struct decl *d, enum decl_kind kind)
-{
-	struct decl *child = arena_new(p->arena, struct decl);
-
-	*child = (struct decl){ kind, parser_here(p) };
-	vec_push(p->arena, &d->children, child);
-	return child;
-}
-
 /* report: interval '{' ('topic' word words ';')... '}' */
 void parse_report(struct parser *p, struct decl *d)
 {
 	parse_interval(p, d);
 	parser_expect(p, '{', "'{' and the topics");
 	while (!parser_accept(p, '}')) {
-		struct decl *topic = add_child(p, d, DECL_TOPIC);
+		struct decl *topic = parser_child(p, d, DECL_TOPIC);
 
 		if (!parser_accept_word(p, "topic"))
 			parser_unexpected(p, "'topic' or '}'");
@@ -30,7 +21,7 @@ void parse_report(struct parser *p, struct decl *d)
 static void columns(struct parser *p, struct decl *d, unsigned flags)
 {
 	do {
-		struct decl *column = add_child(p, d, DECL_COLUMN);
+		struct decl *column = parser_child(p, d, DECL_COLUMN);
 
 		column->flags = flags;
 		column->name = parser_expect(p, T_NAME, "the name of a column").text;
@@ -61,10 +52,8 @@ static void part(struct parser *p, struct decl *d)
 		parse_words(p, d);
 }
 
-/* finding: name 'of' word '=' probes predicate '{' ((('each' | 'column' | 'example') columns |
- * part) ';')...
- * '}'
- */
+/* finding: name 'of' word '=' probes predicate '{' (item ';')... '}'
+ * item: ('each' | 'column' | 'example') columns | part */
 void parse_finding(struct parser *p, struct decl *d)
 {
 	d->name = parser_expect(p, T_NAME, "the name of the finding").text;
@@ -83,7 +72,7 @@ void parse_finding(struct parser *p, struct decl *d)
 		else if (parser_accept_word(p, "column"))
 			columns(p, d, 0);
 		else
-			part(p, add_child(p, d, DECL_PART));
+			part(p, parser_child(p, d, DECL_PART));
 		parser_expect(p, ';', "';'");
 	}
 }

@@ -1,8 +1,14 @@
-/* The types that a script names for itself, and sizeof and offsetof. Both typedef and enum are
- * settled here, so that the checker sees only the types that they stand for. */
+/* Types as a script writes them. Both typedef and enum are settled here, so that the checker sees
+ * only the types that they stand for. */
 #include "d/parser.h"
 
-const struct type_name *parser_alias(const struct parser *p, const char *name)
+static const char integer_words[] = "char short int long signed unsigned const volatile";
+static const char tag_words[] = "struct union enum";
+static const char type_words[] = "u_char u_short u_int u_long void string party bool float double "
+				 "u8 u16 u32 u64 s8 s16 s32 s64 "
+				 "__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
+
+static const struct type_name *find_alias(const struct parser *p, const char *name)
 {
 	vec_each(alias, &p->aliases)
 		if (streq(alias->name, name))
@@ -10,9 +16,60 @@ const struct type_name *parser_alias(const struct parser *p, const char *name)
 	return NULL;
 }
 
+/* The kernel's typedefs are not known here. One is told by its ending, or by "*)" after it. */
+bool parser_at_type(const struct parser *p)
+{
+	if (p->token.kind != T_NAME)
+		return false;
+
+	const char *name = p->token.text, *after = lex_skip(p->token.end);
+	size_t length = strlen(name);
+
+	if (has_word(integer_words, name) || has_word(tag_words, name) || find_alias(p, name) ||
+	    has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t")))
+		return true;
+	return *after == '*' && after[strspn(after, "* \t")] == ')';
+}
+
+static void skip_qualifiers(struct parser *p)
+{
+	while (parser_accept_word(p, "const") || parser_accept_word(p, "volatile"))
+		continue;
+}
+
+/* type: (integer-word... | tag name | name) '*'... */
+struct type_name parse_type(struct parser *p)
+{
+	struct type_name t = { .place = parser_here(p) };
+
+	skip_qualifiers(p);
+	t.base = parser_expect(p, T_NAME, "a type").text;
+	if (has_word(tag_words, t.base)) {
+		t.base = arena_printf(p->arena, "%s %s", t.base,
+				      parser_expect(p, T_NAME, "the name of a kernel type").text);
+	} else if (has_word(integer_words, t.base)) {
+		skip_qualifiers(p);
+		for (int i = 0;
+		     i < 4 && p->token.kind == T_NAME && has_word(integer_words, p->token.text);
+		     i++) {
+			t.base = arena_printf(p->arena, "%s %s", t.base, parser_next(p).text);
+			skip_qualifiers(p);
+		}
+	}
+
+	const struct type_name *alias = find_alias(p, t.base);
+
+	if (alias)
+		t = (struct type_name){ t.place, alias->base, alias->stars };
+	for (skip_qualifiers(p); parser_accept(p, '*'); skip_qualifiers(p))
+		if (++t.stars > MAX_NESTING)
+			trap_fail(&p->trap, t.place, "this type has too many stars");
+	return t;
+}
+
 static void add_alias(struct parser *p, struct place at, const char *name, struct type_name type)
 {
-	const struct type_name *known = parser_alias(p, name);
+	const struct type_name *known = find_alias(p, name);
 
 	if (known && (!streq(known->base, type.base) || known->stars != type.stars))
 		trap_fail(&p->trap, at, "%s is another type already; rename one", name);
@@ -27,21 +84,11 @@ bool parser_at_definition(const struct parser *p, const char *word)
 	       (next.kind == T_NAME ? lex(p->arena, next.end) : next).kind == '{';
 }
 
-static struct node *counted_from(struct parser *p, struct node *base, uint64_t count)
-{
-	struct node *n = parser_node(p, (struct node){ N_NUMBER, parser_here(p), .number = count,
-						       .type_name = { .base = "int" } });
-
-	return base ? parser_node(p,
-				  (struct node){ N_BINARY, n->place, .op = '+', .a = base, .b = n })
-		    : n;
-}
-
 /* enumeration: 'enum' name? '{' (name ('=' conditional)? ','?)... '}'. Each becomes an inline. */
 static struct type_name enumeration(struct parser *p, struct decl *d)
 {
 	struct type_name type = { parser_here(p), "int" };
-	struct node *base = NULL;
+	struct node *base = parser_int(p, type.place, 0);
 	uint64_t count = 0;
 
 	parser_next(p);
@@ -50,16 +97,17 @@ static struct type_name enumeration(struct parser *p, struct decl *d)
 			  type);
 	parser_next(p);
 	do {
-		struct decl *one = arena_new(p->arena, struct decl);
+		struct decl *one = parser_child(p, d, DECL_INLINE);
 
-		*one = (struct decl){ DECL_INLINE, parser_here(p), .type = type };
+		one->type = type;
 		one->name = parser_expect(p, T_NAME, "the name of a constant").text;
 		if (parser_accept(p, '=')) {
 			base = parse_conditional(p);
 			count = 0;
 		}
-		one->value = counted_from(p, base, count++);
-		vec_push(p->arena, &d->children, one);
+		one->value =
+			parser_node(p, (struct node){ N_BINARY, one->place, .op = '+', .a = base,
+						      .b = parser_int(p, one->place, count++) });
 	} while (parser_accept(p, ',') && p->token.kind != '}');
 	parser_expect(p, '}', "',' or '}'");
 	return type;

@@ -18,23 +18,25 @@ static inline struct place parser_here(const struct parser *p)
 	return (struct place){ p->source, p->token.start };
 }
 
+/* parser.c. `what` completes "expected ...". */
 void parser_seek(struct parser *p, const char *at);
 struct token parser_next(struct parser *p);
 bool parser_accept(struct parser *p, int kind);
 bool parser_accept_word(struct parser *p, const char *word);
-
-/* `what` completes "expected ...". */
 struct token parser_expect(struct parser *p, int kind, const char *what);
 _Noreturn void parser_unexpected(struct parser *p, const char *what);
+const char *parser_text(struct parser *p, const char *what); /* adjacent strings, joined */
+struct node *parser_node(struct parser *p, struct node with);
+struct node *parser_int(struct parser *p, struct place at, uint64_t value);
+struct decl *parser_child(struct parser *p, struct decl *d, enum decl_kind kind);
 
-bool parser_at_type(const struct parser *p);
-struct type_name parse_type(struct parser *p);
+/* parse_expression.c */
 struct node *parse_expression(struct parser *p);
 struct node *parse_conditional(struct parser *p);
-struct node *parser_node(struct parser *p, struct node with);
 
 /* parse_type.c */
-const struct type_name *parser_alias(const struct parser *p, const char *name);
+bool parser_at_type(const struct parser *p);
+struct type_name parse_type(struct parser *p);
 bool parser_at_definition(const struct parser *p, const char *word); /* word name? '{' */
 void parse_definition(struct parser *p, struct decl *d);
 struct node *parse_offsetof(struct parser *p);

@@ -1,7 +1,8 @@
 /* What can be told of a class of probes before it runs, so that a hook may return early. */
-#include "d/checker.h"
+#include "d/program.h"
 
 #include "bpf/abi.h"
+#include "d/fold.h"
 
 /* Gives the value that `n` has whenever errno is 0, if that is certain and has no side effect. */
 static bool without_error(const struct node *n, uint64_t *value)

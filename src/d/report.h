@@ -66,11 +66,12 @@ struct report {
 	VEC(struct rule *) rules; /* a cause comes before its symptoms */
 };
 
-/* `row` and `cause` give each value as text, or as a number where the text is NULL. */
+/* Text, or a number where the text is NULL. */
 struct term_value {
 	const char *text;
 	int64_t number;
 };
 
+/* A division by zero gives 0. */
 struct term_value term_evaluate(const struct node *term, const struct term_value *row,
 				const struct term_value *cause);

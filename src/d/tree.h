@@ -46,7 +46,7 @@ enum node_kind {
 	N_CLOCK,    /* the time of this firing */
 	N_HELPER,   /* the result of BPF helper `number`, which takes nothing */
 	N_ROUTINE,  /* text(list), in BPF C */
-	N_OPERAND,  /* for a routine: `op` is 'o' for its result, 'f' the firing, 'c' the context */
+	N_OPERAND,  /* for a routine: `op` is a letter of struct function's operands */
 	N_LOAD,	    /* what is at kernel address a */
 	N_COPYIN,   /* the address of b bytes from user address a, kept in variable */
 	N_TABLE,    /* table[a], or else b */
@@ -62,7 +62,7 @@ typedef VEC(struct node *) nodes;
 struct node {
 	enum node_kind kind;
 	struct place place;
-	unsigned depth;
+	unsigned depth; /* parsed, of the deepest branch; typed, the number of all nodes below */
 	int op;
 	bool postfix;
 	bool faults; /* a routine's result below 0 is a bad address */
@@ -76,6 +76,14 @@ struct node {
 	struct variable *variable;
 	struct table *table;
 };
+
+/* Whether any node of the tree satisfies `test`. The tree may be NULL. */
+bool tree_has(const struct node *n, bool (*test)(const struct node *));
+
+static inline unsigned tree_depth(const struct node *n)
+{
+	return n ? n->depth : 0;
+}
 
 enum decl_kind {
 	DECL_CLAUSE,   /* probes /test/ { body } */
@@ -143,7 +151,7 @@ struct decl {
 	descriptions probes;
 	struct node *test, *value;
 	nodes body;
-	bool has_body, is_table;
+	bool is_table;
 	uint64_t number; /* a table's nanoseconds between redraws; a column's least width */
 	unsigned flags;
 	enum scope scope;

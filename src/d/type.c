@@ -235,8 +235,8 @@ const struct type *type_enumerator(const struct btf *btf, const char *name, uint
 	return NULL;
 }
 
-static bool find_member(struct arena *a, const struct btf *btf, uint32_t id, struct nearest *near,
-			struct member *found)
+static bool search_members(struct arena *a, const struct btf *btf, uint32_t id,
+			   struct nearest *near, struct member *found)
 {
 	const struct btf_type *t = underlying(btf, &id);
 
@@ -250,7 +250,7 @@ static bool find_member(struct arena *a, const struct btf *btf, uint32_t id, str
 		} else if (*name) {
 			nearest_offer(near, name);
 			continue;
-		} else if (!find_member(a, btf, m->type, near, found)) {
+		} else if (!search_members(a, btf, m->type, near, found)) {
 			continue;
 		}
 		found->bit_offset += btf_member_bit_offset(t, i);
@@ -261,5 +261,5 @@ static bool find_member(struct arena *a, const struct btf *btf, uint32_t id, str
 
 bool type_member(struct arena *a, const struct type *of, struct nearest *near, struct member *found)
 {
-	return find_member(a, of->btf, of->btf_id, near, found);
+	return search_members(a, of->btf, of->btf_id, near, found);
 }

@@ -49,8 +49,7 @@ static size_t pick_word(const uint8_t *data, size_t size, unsigned *seed, size_t
 	return end - *start;
 }
 
-/* Random bytes seldom get past the parser, so most changes put a word or a value in a word's place.
- */
+/* Random bytes seldom get past the parser, so most changes replace a word by a word or a value. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
 {
 	static const char *const values[] = {

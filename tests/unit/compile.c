@@ -22,14 +22,19 @@ static char *compile_words(const char *const *words)
 	return xstrdup(j.source->text);
 }
 
+static bool compile_script(struct job *j, const char *script, size_t length)
+{
+	diag_clear(&why);
+	j->request.script = source_new(&j->arena, "t.d", script, length, &why);
+	return j->request.script && job_compile(j, 0, &why) == 0;
+}
+
 static bool compiles(const char *script, size_t length)
 {
 	CLEANUP(job_free) struct job j = { 0 };
 
-	diag_clear(&why);
 	job_init(&j);
-	j.request.script = source_new(&j.arena, "t.d", script, length, &why);
-	return j.request.script && job_compile(&j, 0, &why) == 0;
+	return compile_script(&j, script, length);
 }
 
 TEST(options_become_d)
@@ -86,8 +91,7 @@ TEST(a_hook_skips_successes_only_if_no_clause_could_want_them)
 		const char *text =
 			arena_printf(&j.arena, "int x; syscall::read:return %s", row->clauses);
 
-		j.request.script = source_new(&j.arena, "t.d", text, strlen(text), &why);
-		assert_int_equal(job_compile(&j, 0, &why), 0);
+		assert_true(compile_script(&j, text, strlen(text)));
 		assert_int_equal(class_needs_error(j.program.classes.at[0]), row->needs_error);
 	}
 }

@@ -1,3 +1,4 @@
+/* Symbols and unwind tables, from this program itself and from damaged files. */
 #include "unit/unit.h"
 
 #include "system/elf.h"

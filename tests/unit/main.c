@@ -1,5 +1,6 @@
 #include "unit/unit.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 static struct CMUnitTest tests[256];
@@ -7,6 +8,7 @@ static int count;
 
 void add_test(const char *name, CMUnitTestFunction function)
 {
+	assert(count < (int)ARRAY_SIZE(tests));
 	tests[count++] = (struct CMUnitTest){ name, function };
 }
 
