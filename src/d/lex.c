@@ -78,6 +78,8 @@ static struct token number(const char *at)
 	}
 	if (*end == '.')
 		return bad(at, "D has no floating point; count in a smaller unit");
+	if (isdigit((unsigned char)*end) && *at == '0')
+		return bad(at, "a number that starts with 0 is octal; drop the 0");
 	if (name_end(end) != end)
 		return bad(at, "this is not a number; D's have no units, and times are in ns");
 

@@ -160,6 +160,9 @@ static void variable(struct parser *p, struct decl *d)
 			next->type.stars++;
 		declarator(p, next);
 	}
+	if (p->token.kind == '=')
+		trap_fail(&p->trap, parser_here(p),
+			  "a declaration gives no value; assign it in BEGIN, or make it an inline");
 	semicolon(p);
 }
 
@@ -420,10 +423,22 @@ static bool skip_idle_pragma(struct parser *p)
 	return is_idle;
 }
 
+/* A word that runs on into a colon, a dash or a star starts a probe description, unless that is
+ * the star of "char* name". */
+static bool at_whole_word(const struct parser *p)
+{
+	const char *after = p->token.end + strspn(p->token.end, "*");
+
+	if (p->token.kind != T_NAME)
+		return false;
+	return !is_description_char(p->token.end) ||
+	       (parser_at_type(p) && isspace((unsigned char)*after) &&
+		lex(p->arena, after).kind == T_NAME);
+}
+
 static void declaration(struct parser *p, struct decl *d)
 {
-	/* A word that runs on into a colon, a dash or a star starts a probe description. */
-	bool whole_word = p->token.kind == T_NAME && !is_description_char(p->token.end);
+	bool whole_word = at_whole_word(p);
 
 	if (p->token.kind == '#') {
 		d->kind = DECL_OPTION;

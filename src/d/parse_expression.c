@@ -139,7 +139,7 @@ static bool accept_cast(struct parser *p)
 
 	if (!parser_accept(p, '('))
 		return false;
-	if (parser_at_type(p))
+	if (parser_at_cast(p))
 		return true;
 	parser_seek(p, taken);
 	return false;

@@ -16,19 +16,39 @@ static const struct type_name *find_alias(const struct parser *p, const char *na
 	return NULL;
 }
 
-/* The kernel's typedefs are not known here. One is told by its ending, or by "*)" after it. */
+/* The kernel's typedefs are not known here. One is told by its ending. */
 bool parser_at_type(const struct parser *p)
 {
 	if (p->token.kind != T_NAME)
 		return false;
 
-	const char *name = p->token.text, *after = lex_skip(p->token.end);
+	const char *name = p->token.text;
 	size_t length = strlen(name);
 
-	if (has_word(integer_words, name) || has_word(tag_words, name) || find_alias(p, name) ||
-	    has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t")))
-		return true;
-	return *after == '*' && after[strspn(after, "* \t")] == ')';
+	return has_word(integer_words, name) || has_word(tag_words, name) || find_alias(p, name) ||
+	       has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t"));
+}
+
+static bool starts_only_an_operand(int kind)
+{
+	return kind == T_NAME || kind == T_NUMBER || kind == T_MACRO || kind == '(' || kind == '~';
+}
+
+/* What follows the name settles it where it can: (__be16)x is a cast, and (start_t + 1) is not. */
+bool parser_at_cast(const struct parser *p)
+{
+	if (p->token.kind != T_NAME)
+		return false;
+
+	struct token next = lex(p->arena, p->token.end);
+
+	if (next.kind == ')')
+		return parser_at_type(p) || starts_only_an_operand(lex(p->arena, next.end).kind);
+	if (next.kind != '*')
+		return next.kind == T_NAME && parser_at_type(p);
+	while (next.kind == '*')
+		next = lex(p->arena, next.end);
+	return next.kind == ')' || (next.kind == T_NAME && has_word("const volatile", next.text));
 }
 
 static void skip_qualifiers(struct parser *p)

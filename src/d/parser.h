@@ -36,6 +36,7 @@ struct node *parse_conditional(struct parser *p);
 
 /* parse_type.c */
 bool parser_at_type(const struct parser *p);
+bool parser_at_cast(const struct parser *p); /* just after its parenthesis */
 struct type_name parse_type(struct parser *p);
 bool parser_at_definition(const struct parser *p, const char *word); /* word name? '{' */
 void parse_definition(struct parser *p, struct decl *d);
