@@ -47,6 +47,7 @@ sources = files(
   'd/check_call.c',
   'd/check_event.c',
   'd/check_expression.c',
+  'd/check_hold.c',
   'd/check_inline.c',
   'd/check_macro.c',
   'd/check_name.c',

@@ -6,6 +6,7 @@
 #define NODE_BUDGET 400000
 #define MAX_DESCRIPTIONS 5000 /* each is a search of all probes */
 #define MAX_ROUNDS 64
+#define PATIENT_ROUNDS 8
 
 static int by_address(const void *a, const void *b)
 {
@@ -122,6 +123,21 @@ static void bind(struct checker *c, const decls *all)
 	}
 }
 
+/* A declaration may hold a constant expression, which is checked as if at a probe with nothing. */
+static void declare_all(struct checker *c, const decls *script)
+{
+	static const struct probe nothing = { "", "", "", "" };
+
+	c->class = arena_new(c->arena, struct class);
+	vec_push(c->arena, &c->class->probes, &nothing);
+	c->clause = arena_new(c->arena, struct clause);
+	c->budget = NODE_BUDGET;
+	c->space = &c->library;
+	bind(c, &c->library_decls);
+	enter_space(c, NULL);
+	bind(c, script);
+}
+
 static bool same_code(const struct checker *c, const struct probe *a, const struct probe *b)
 {
 	if (a->owner != b->owner || a->values != b->values || a->sites != b->sites ||
@@ -183,7 +199,7 @@ bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), vo
 
 static void check_and_drop(struct checker *c, void *n)
 {
-	check(c, n);
+	check_statement(c, n);
 }
 
 /* While inferring, one statement's error must not hide what the others have to tell. */
@@ -296,13 +312,11 @@ static void assume_types(struct checker *c)
  * ignored, until no type changes. Only the last round reports errors and keeps its trees. */
 void check_program(struct checker *c, const decls *script)
 {
-	c->space = &c->library;
-	bind(c, &c->library_decls);
-	enter_space(c, NULL);
-	bind(c, script);
+	declare_all(c, script);
 	classify(c);
 	c->inferring = true;
 	for (int round = 0; round < MAX_ROUNDS && (!round || (c->learned && c->budget)); round++) {
+		c->impatient = round >= PATIENT_ROUNDS;
 		check_round(c);
 		arena_release(&c->drafts);
 		if (!c->learned)

@@ -89,11 +89,15 @@ static struct node *check_key(struct checker *c, const struct type **known, cons
 	struct node *key = storable(c, check(c, n));
 	const struct type *t =
 		key->type->kind == TY_LATE ? late_key_type(c, key) : key_type(c, key, key->type);
+	bool both_integers = *known && (*known)->kind == TY_INT && t->kind == TY_INT;
 
+	/* An integer is kept in 64 bits as it is, and printed as a type that has room for all. */
+	if (both_integers && (*known)->is_signed != t->is_signed && t->size < 8 && !is_zero(key))
+		t = &type_long;
 	if (!is_zero(key) || !c->inferring)
 		widen(c, known, t);
-	if (*known && (*known)->kind == TY_INT && t->kind == TY_INT)
-		return key; /* it is kept in 64 bits, and so stays what it is */
+	if (both_integers)
+		return key;
 	return *known ? convert(c, key, *known) : key;
 }
 

@@ -34,6 +34,7 @@ static bool is_literal(const struct node *n)
 		return true;
 	case N_FIELD:
 		return is_literal(n->a);
+	case N_LET:
 	case N_TABLE:
 		return is_literal(n->b);
 	case N_CHOICE:
@@ -182,14 +183,7 @@ static struct node *check_copyin(struct checker *c, const struct node *call)
 static struct node *check_stringof(struct checker *c, const struct node *call)
 {
 	count_arguments(c, call, 1, 1);
-
-	struct node *value = check(c, call->list.at[0]);
-
-	if (!reads_as_string(value))
-		value = make_node(c, call,
-				  (struct node){ N_CAST, .type = type_builtin("caddr_t"),
-						 .a = to_scalar(c, value) });
-	return to_string(c, value);
+	return string_at(c, check(c, call->list.at[0]));
 }
 
 /* constant("eperm", "E", "errno"): digits, or the library's inline of that name in either case,

@@ -20,12 +20,20 @@ static struct node *whole_stack(struct checker *c, const struct node *at, bool o
 	return make_action(c, at, (struct action){ ACTION_STACK }, (nodes){ &value, 1, 1 });
 }
 
-/* Alone, stack() and ustack() print. */
+/* Alone, stack() and ustack() print, an aggregation can be added to, and x++ is ++x. */
 struct node *check_statement(struct checker *c, const struct node *n)
 {
 	if (n->kind == N_CALL && has_word("stack ustack", n->text))
 		return whole_stack(c, n, streq(n->text, "ustack"), DW_STACK_WHOLE);
-	return check(c, n);
+	if (n->kind != N_ASSIGN)
+		return check(c, n);
+	if ((n->a->kind == N_INDEX ? n->a->a : n->a)->kind == N_AGGREGATION)
+		return check_update(c, n);
+
+	struct node prefix = *n;
+
+	prefix.postfix = false;
+	return check(c, &prefix);
 }
 
 void add_statements(struct checker *c, const nodes *body, nodes *out)

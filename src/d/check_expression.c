@@ -11,13 +11,14 @@ static struct node *truth(struct checker *c, struct node *n)
 	return check_binary(c, n, T_UNEQUAL, n, make_number(c, n, &type_int, 0));
 }
 
+static struct node *to_condition(struct checker *c, struct node *value)
+{
+	return value->type->kind == TY_STRING ? truth(c, value) : to_scalar(c, value);
+}
+
 struct node *check_condition(struct checker *c, const struct node *n)
 {
-	struct node *value = check(c, n);
-
-	if (value->type->kind == TY_STRING)
-		return truth(c, value);
-	return to_scalar(c, value);
+	return to_condition(c, check(c, n));
 }
 
 static struct node *arithmetic(struct checker *c, const struct node *at, int op, struct node *a,
@@ -107,7 +108,11 @@ static struct node *logical(struct checker *c, const struct node *n)
 	if (a->kind == N_NUMBER && n->op != T_XOR) {
 		if ((a->number != 0) != (n->op == T_OR))
 			return truth(c, check_condition(c, n->b));
-		dead_arm(c, n->a, n->b);
+
+		struct node *dead = dead_arm(c, n->a, n->b);
+
+		if (dead)
+			to_condition(c, dead);
 		return make_number(c, n, &type_int, n->op == T_OR);
 	}
 
@@ -207,12 +212,26 @@ static struct node *unary(struct checker *c, const struct node *n)
 	return arithmetic(c, n, n->op, make_number(c, n, &type_int, 0), a);
 }
 
-static struct node *bit_field(struct checker *c, const struct node *at, struct node *address,
-			      const struct member *m, uint32_t first_bit)
+static struct node *at_offset(struct checker *c, const struct node *at, struct node *address,
+			      uint32_t bits)
 {
-	const struct type *unit = type_integer(m->type->size, false);
+	return arithmetic(c, at, '+', address, make_number(c, at, &type_ulong, bits / 8));
+}
+
+/* One lies within an aligned word of its type, unless the structure is packed. */
+static struct node *bit_field(struct checker *c, const struct node *at, struct node *start,
+			      const struct member *m)
+{
+	uint32_t size = m->type->size, first_bit = m->bit_offset % (size * 8);
+
+	if (first_bit + m->bits > size * 8) {
+		size = MIN(2 * size, 8U);
+		first_bit %= 8;
+	}
+
 	const struct type *wide = type_integer(8, m->type->is_signed);
-	struct node *value = convert(c, load(c, at, address, unit), wide);
+	struct node *address = at_offset(c, at, start, m->bit_offset - first_bit);
+	struct node *value = convert(c, load(c, at, address, type_integer(size, false)), wide);
 
 	value = arithmetic(c, at, T_SHIFT_LEFT, value,
 			   make_number(c, at, wide, 64 - first_bit - m->bits));
@@ -257,11 +276,9 @@ static struct node *member(struct checker *c, const struct node *n)
 		wrong_type(c, of, "a structure or a pointer to one");
 
 	struct member m = find_member(c, n, of->type);
-	uint32_t unit = m.bits ? m.type->size * 8 : 8, first_bit = m.bit_offset % unit;
-	struct node *address = arithmetic(
-		c, n, '+', of->a, make_number(c, n, &type_ulong, (m.bit_offset - first_bit) / 8));
 
-	return m.bits ? bit_field(c, n, address, &m, first_bit) : load(c, n, address, m.type);
+	return m.bits ? bit_field(c, n, of->a, &m)
+		      : load(c, n, at_offset(c, n, of->a, m.bit_offset), m.type);
 }
 
 /* One byte of a string, or 0 beyond its end. */
@@ -297,9 +314,7 @@ static struct node *cast(struct checker *c, const struct node *n)
 	const struct type *to = resolve_type(c, n, n->type_name);
 	struct node *value = check(c, n->a);
 
-	if (to->kind == TY_STRING && !reads_as_string(value) && !is_zero(value))
-		value = convert(c, value, type_builtin("caddr_t"));
-	return convert(c, value, to);
+	return to->kind == TY_STRING ? string_at(c, value) : convert(c, value, to);
 }
 
 static struct node *dispatch(struct checker *c, const struct node *n)

@@ -5,11 +5,6 @@
 
 #define MAX_TABLE_SPAN 4096
 
-static bool is_assignment(const struct node *n)
-{
-	return n->kind == N_ASSIGN;
-}
-
 static struct node *look_up(struct checker *c, const struct node *at, struct table *t,
 			    struct node *key, struct node *otherwise)
 {
@@ -105,6 +100,7 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 	size_t count = keys ? keys->count : 0, outer_count = c->binding_count;
 	struct binding *bindings = arena_alloc(c->arena, (count + 1) * sizeof(*bindings));
 	struct binding *outer = c->bindings;
+	nodes lets = { 0 };
 
 	if (count != d->parameters.count)
 		check_fail(c, name, "%s takes %zu in its brackets, not %zu", d->name,
@@ -114,9 +110,8 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 		struct node *value =
 			convert(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
 
-		if (tree_has(value, is_assignment))
-			check_fail(c, value, "an inline's index cannot assign; do that beforehand");
-		bindings[i] = (struct binding){ p->name, value };
+		bindings[i] = (struct binding){ p->name,
+						has_effect(value) ? hold(c, value, &lets) : value };
 	}
 	c->bindings = bindings;
 	c->binding_count = count;
@@ -125,6 +120,7 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 
 	c->bindings = outer;
 	c->binding_count = outer_count;
+	value = with_held(c, &lets, convert(c, value, resolve_type(c, name, d->type)));
 	/* A copy, so that errors point at the use and not at the definition. */
-	return make_node(c, name, *convert(c, value, resolve_type(c, name, d->type)));
+	return make_node(c, name, *value);
 }

@@ -369,7 +369,7 @@ struct node *check_name(struct checker *c, const struct node *name, const nodes 
 	struct variable *v = value ? NULL : find_variable(c, name);
 
 	if (v)
-		return keys && !v->has_keys ? NULL : check_variable(c, name, v, keys);
+		return keys && !v->keys.count ? NULL : check_variable(c, name, v, keys);
 
 	struct bound *b = global && !value ? find_bound(c, DECL_INLINE, name->text) : NULL;
 

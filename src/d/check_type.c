@@ -40,7 +40,7 @@ struct node *make_string(struct checker *c, const struct node *at, const char *t
 
 static const struct btf *kernel_types(struct checker *c, const struct node *at)
 {
-	if (c->class && c->class->probes.at[0]->types)
+	if (c->class->probes.at[0]->types)
 		return c->class->probes.at[0]->types;
 
 	struct diag *d = arena_new(c->arena, struct diag);
@@ -157,6 +157,14 @@ struct node *to_string(struct checker *c, struct node *n)
 	return read;
 }
 
+/* As to_string(), but any number or pointer is the kernel address of one. */
+struct node *string_at(struct checker *c, struct node *n)
+{
+	if (!reads_as_string(n) && !is_zero(n))
+		n = retype(c, to_scalar(c, n), type_builtin("caddr_t"));
+	return to_string(c, n);
+}
+
 struct node *convert(struct checker *c, struct node *n, const struct type *to)
 {
 	if (to->kind == TY_STRING)
@@ -174,7 +182,10 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 	if (!type_is_scalar(to))
 		check_fail(c, n, "a value cannot be of type %s; use a pointer to it",
 			   type_spelling(c->arena, to));
-	return retype(c, to_scalar(c, n), to);
+	n = to_scalar(c, n);
+	if (to == &type_bool && n->type != to)
+		n = check_binary(c, n, T_UNEQUAL, n, make_number(c, n, &type_int, 0));
+	return retype(c, n, to);
 }
 
 struct node *check_sizeof(struct checker *c, const struct node *n)

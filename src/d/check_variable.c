@@ -73,23 +73,17 @@ const struct type *key_type(struct checker *c, const struct node *at, const stru
 	return t;
 }
 
-/* No probe is at hand yet, so the length is a number, or the name of an inline that is one. */
 static void declare_length(struct checker *c, struct variable *v, const struct node *length)
 {
-	const struct node *n = length->kind == N_MACRO ? check_macro(c, length) : length;
+	const struct node *n = check(c, length);
 	unsigned most = v->scope == SCOPE_THIS ? MAX_LOCAL_LENGTH : MAX_LENGTH;
 
-	vec_each(b, &c->space->bound)
-		if (n->kind == N_NAME && (*b)->decl->kind == DECL_INLINE &&
-		    streq((*b)->decl->name, n->text))
-			n = (*b)->decl->value;
 	if (n->kind != N_NUMBER || !n->number || n->number > most)
-		check_fail(c, length, "the length of this array must be a number from 1 to %u",
+		check_fail(c, length, "the length of this array must be a constant from 1 to %u",
 			   most);
 	if (!type_is_scalar(v->type))
 		check_fail(c, length, "a scalar array holds numbers; for strings, write [int]");
 	v->length = (uint32_t)n->number;
-	v->has_keys = true;
 	vec_push(c->arena, &v->keys, &type_long);
 }
 
@@ -103,7 +97,6 @@ void declare_variable(struct checker *c, const struct decl *d)
 	struct variable *v = add_variable(c, d->name, d->scope);
 
 	v->is_declared = true;
-	v->has_keys = d->parameters.count > 0;
 	v->type = resolve_type(c, &at, d->type);
 	check_storable(c, &at, v->type, d->scope != SCOPE_THIS);
 	if (d->value)
@@ -119,6 +112,8 @@ void widen(struct checker *c, const struct type **known, const struct type *seen
 {
 	if (seen == &type_args)
 		seen = type_string_of(c->arena, seen->size);
+	if (seen == &type_bool || (*known && (*known)->kind == TY_INT && seen->kind == TY_POINTER))
+		seen = type_promote(seen);
 	if (!*known || ((*known)->kind == seen->kind && (*known)->size < seen->size)) {
 		*known = seen;
 		c->learned = true;
@@ -131,20 +126,13 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 	size_t count = keys ? keys->count : 0;
 	nodes typed = { 0 };
 
-	if (v->has_keys && !v->length && v->scope == SCOPE_THIS)
+	if (v->keys.count && !v->length && v->scope == SCOPE_THIS)
 		check_fail(c, name, "a this-> variable cannot be an array; use self-> or a global");
 	if (count > MAX_KEYS)
 		check_fail(c, name, "an array takes at most %d keys", MAX_KEYS);
-	while (v->has_keys && !v->keys.count && typed.count < count)
-		vec_push(c->arena, &typed, NULL);
-	if (typed.count) {
-		v->keys.at = arena_alloc(c->arena, count * sizeof(const struct type *));
-		v->keys.count = v->keys.room = count;
-	}
-	if (count != v->keys.count || v->has_keys != (count > 0))
+	if (count != v->keys.count)
 		check_fail(c, name, "%s takes %zu in its brackets elsewhere, but %zu here", v->name,
 			   v->keys.count, count);
-	typed.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct node *key = storable(c, check(c, keys->at[i]));
 
@@ -179,12 +167,7 @@ struct node *check_variable(struct checker *c, const struct node *name, struct v
 		(struct node){ N_VARIABLE, .type = v->type, .variable = v, .list = typed });
 }
 
-static bool is_assignment(const struct node *n)
-{
-	return n->kind == N_ASSIGN;
-}
-
-static struct variable *target_of(struct checker *c, const struct node *name, bool has_keys)
+static struct variable *target_of(struct checker *c, const struct node *name, size_t key_count)
 {
 	if (name->kind != N_NAME)
 		check_fail(c, name, "only a variable can be assigned; did you mean '=='?");
@@ -198,8 +181,32 @@ static struct variable *target_of(struct checker *c, const struct node *name, bo
 			   "%s is not a variable and cannot be assigned; did you mean '=='?",
 			   name->text);
 	v = add_variable(c, name->text, name->scope);
-	v->has_keys = has_keys;
+	while (v->keys.count < key_count)
+		vec_push(c->arena, &v->keys, NULL);
 	return v;
+}
+
+/* A string that is made from itself, as by s = strjoin(s, "x"), would grow in every round. */
+static void learn_type(struct checker *c, struct variable *v, const struct node *value)
+{
+	const struct type *t = value->type;
+
+	if (v->is_declared || (is_zero(value) && t == &type_int))
+		return;
+	if (c->impatient && t->kind == TY_STRING && v->type && v->type->size < t->size)
+		t = &type_string;
+	widen(c, &v->type, t);
+}
+
+/* An update reads and writes the same entry. Text is held too: it is dear, and may change. */
+static void hold_keys(struct checker *c, struct node *target, nodes *lets)
+{
+	vec_each(each, &target->list) {
+		struct node **key = (*each)->kind == N_BOUNDED ? &(*each)->a : each;
+
+		if (has_effect(*key) || (type_is_text((*key)->type) && (*key)->kind != N_STRING))
+			*key = hold(c, *key, lets);
+	}
 }
 
 struct node *check_assignment(struct checker *c, const struct node *n)
@@ -208,34 +215,39 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	const struct node *name = keys ? n->a->a : n->a;
 
 	if (name->kind == N_AGGREGATION)
-		return check_update(c, n);
+		check_fail(c, n,
+			   "adding to an aggregation has no value; make it a statement of its own");
 
-	struct variable *v = target_of(c, name, keys);
+	struct variable *v = target_of(c, name, keys ? keys->count : 0);
 
-	if (keys && !v->has_keys && v->type &&
+	if (keys && !v->keys.count && v->type &&
 	    (v->type->kind == TY_POINTER || v->type->kind == TY_STRING))
 		check_fail(
 			c, name,
 			"dwatch cannot write into a string or through a pointer; a copy needs no "
 			"NUL, so use stringof(copyin(address, size)), or substr()");
 
-	struct node *value = storable(c, check(c, n->b)), *old = NULL;
+	struct node *value = storable(c, check(c, n->b)), *target = NULL;
+	nodes lets = { 0 };
 
 	v->is_counted |= n->op || is_zero(value);
 	if (n->op) {
-		old = check_variable(c, name, v, keys);
-		if (tree_has(old, is_assignment))
-			check_fail(c, n, "the key of an update cannot assign; do that beforehand");
-		value = check_binary(c, n, n->op, old, value);
+		target = check_variable(c, name, v, keys);
+		hold_keys(c, target, &lets);
+		value = check_binary(c, n, n->op, target, value);
 	}
 	check_storable(c, value, value->type, v->scope != SCOPE_THIS);
-	if (!v->is_declared && !is_zero(value))
-		widen(c, &v->type, value->type);
+	learn_type(c, v, value);
+	if (!target)
+		target = check_variable(c, name, v, keys);
+	if (value->type->kind == TY_STRING && v->type->kind == TY_INT)
+		check_fail(c, value,
+			   "%s holds a number elsewhere; keep this string in another variable",
+			   v->name);
 
-	struct node *target = check_variable(c, name, v, keys);
+	struct node assignment = { N_ASSIGN, .type = v->type, .a = target,
+				   .b = convert(c, value, v->type),
+				   .c = n->postfix ? target : NULL };
 
-	return make_node(c, n,
-			 (struct node){ N_ASSIGN, .type = v->type, .postfix = n->postfix,
-					.a = target, .b = convert(c, value, v->type),
-					.c = n->postfix ? old : NULL });
+	return with_held(c, &lets, make_node(c, n, assignment));
 }

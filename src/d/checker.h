@@ -46,8 +46,10 @@ struct checker {
 	unsigned depth;
 
 	size_t budget;	     /* nodes that may still be made */
+	size_t held;	     /* values that hold() has numbered */
 	size_t descriptions; /* of probes, so far */
 	bool inferring;	     /* only finding the variables' types; errors are put off */
+	bool impatient;	     /* there have been many rounds */
 	bool learned;	     /* a type has changed in this round */
 	bool unresolved;     /* the last error was a name that this probe lacks */
 	bool unsupported;    /* it was a probe that this kernel cannot have */
@@ -82,6 +84,12 @@ struct node *check_binary(struct checker *c, const struct node *at, int op, stru
 struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
 			  struct node *yes, struct node *no);
 
+/* check_hold.c: for a value that is used several times, but must be computed once. hold() returns
+ * what stands for it, and adds to `lets`. with_held() puts those around the tree that uses them. */
+bool has_effect(const struct node *n);
+struct node *hold(struct checker *c, struct node *value, nodes *lets);
+struct node *with_held(struct checker *c, const nodes *lets, struct node *body);
+
 /* check_macro.c */
 struct node *check_macro(struct checker *c, const struct node *n);
 
@@ -100,6 +108,7 @@ struct node *storable(struct checker *c, struct node *n);
 struct node *decay(struct checker *c, struct node *n);
 struct node *to_scalar(struct checker *c, struct node *n);
 struct node *to_string(struct checker *c, struct node *n);
+struct node *string_at(struct checker *c, struct node *n);
 struct node *convert(struct checker *c, struct node *n, const struct type *to);
 _Noreturn void wrong_type(struct checker *c, const struct node *n, const char *wanted);
 

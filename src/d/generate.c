@@ -166,7 +166,7 @@ static void filter(struct generator *g)
 static bool is_weighty(const struct node *n)
 {
 	return n->kind == N_LOAD || n->kind == N_COPYIN || n->kind == N_ASSIGN ||
-	       (n->kind == N_ROUTINE && !type_is_scalar(n->type)) ||
+	       n->kind == N_BOUNDED || (n->kind == N_ROUTINE && !type_is_scalar(n->type)) ||
 	       (n->kind == N_BINARY && (n->op == '/' || n->op == '%') && n->b->kind != N_NUMBER);
 }
 
@@ -190,7 +190,7 @@ static void gen_clause(struct generator *g, const struct clause *c)
 
 	g->clause = c;
 	g->abandon = asm_label(&g->as);
-	g->kept.count = 0;
+	g->held.count = 0;
 	if (c->is_filtered && filter_first)
 		filter(g);
 	g->region = (struct region){ g->as.ops.count };

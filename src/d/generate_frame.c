@@ -4,19 +4,28 @@
 #define MAX_FRAME (1 << 20)
 #define NEAR (INT16_MAX - 2048) /* what an offset reaches, less the most that is cleared */
 
+void forget_fields(struct generator *g)
+{
+	g->region.kept = NULL;
+	g->region.assigns = true;
+}
+
 struct region region_enter(struct generator *g)
 {
 	struct region outer = g->region;
 
-	outer.kept = g->kept.count;
+	g->region.assigns = false;
 	g->region.start = g->as.ops.count;
 	return outer;
 }
 
 void region_leave(struct generator *g, struct region outer)
 {
-	g->kept.count = MIN(g->kept.count, outer.kept);
+	bool assigns = g->region.assigns;
+
 	g->region = outer;
+	if (assigns)
+		forget_fields(g);
 }
 
 /* The claim goes to the start of the region, where no register is in use. */

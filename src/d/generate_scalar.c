@@ -313,6 +313,13 @@ void gen_scalar(struct generator *g, const struct node *n)
 	case N_VARIABLE:
 		gen_variable(g, n);
 		break;
+	case N_LET:
+		gen_hold(g, n);
+		gen_scalar(g, n->b);
+		break;
+	case N_HELD:
+		spot_load(g, 8, R0, held_spot(g, n));
+		break;
 	case N_FIRE:
 		read_fire(g, n);
 		break;

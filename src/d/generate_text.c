@@ -147,11 +147,15 @@ static struct spot field(struct generator *g, const struct node *n)
 {
 	struct spot room = local_spot(n->variable);
 
-	vec_each(v, &g->kept)
-		if (*v == n->variable)
+	for (const struct kept *k = g->region.kept; k; k = k->next)
+		if (k->field == n->variable)
 			return room;
 	text_into(g, room, n->type, n->a);
-	vec_push(g->arena, &g->kept, n->variable);
+
+	struct kept *first = arena_new(g->arena, struct kept);
+
+	*first = (struct kept){ n->variable, g->region.kept };
+	g->region.kept = first;
 	return room;
 }
 
@@ -164,6 +168,11 @@ struct spot gen_text(struct generator *g, const struct node *n)
 		return add_data(g, n->text, strlen(n->text) + 1);
 	case N_CAST:
 		return gen_text(g, n->a);
+	case N_LET:
+		gen_hold(g, n);
+		return gen_text(g, n->b);
+	case N_HELD:
+		return held_spot(g, n);
 	case N_FIELD:
 		return field(g, n);
 	case N_VARIABLE:

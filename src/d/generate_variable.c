@@ -14,7 +14,7 @@
 
 static bool is_hashed(const struct variable *v)
 {
-	return (v->has_keys && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_the_task;
+	return (v->keys.count && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_the_task;
 }
 
 size_t add_map(struct generator *g, struct map m)
@@ -317,7 +317,7 @@ struct spot gen_assignment(struct generator *g, const struct node *n)
 {
 	const struct variable *v = n->a->variable;
 	bool scalar = type_is_scalar(v->type);
-	struct spot old = n->postfix ? gen_into_slot(g, n->c) : (struct spot){ 0 };
+	struct spot old = n->c ? gen_into_slot(g, n->c) : (struct spot){ 0 };
 	struct spot value = scalar ? gen_into_slot(g, n->b) : gen_text(g, n->b);
 	struct level level = g->level;
 
@@ -332,8 +332,32 @@ struct spot gen_assignment(struct generator *g, const struct node *n)
 	else
 		gen_copy_text(g, fixed_spot(v), v->type, value);
 	if (scalar)
-		spot_load(g, 8, R0, n->postfix ? old : value);
+		spot_load(g, 8, R0, n->c ? old : value);
 	g->level = level;
-	g->kept.count = 0; /* a field may depend on what has changed */
+	forget_fields(g); /* a field may depend on what has changed */
 	return value;
+}
+
+/* Text is copied unless it is a routine's own result, since the variable that has it may change. */
+void gen_hold(struct generator *g, const struct node *let)
+{
+	const struct node *n = let->a;
+	struct spot spot = type_is_scalar(n->type) ? gen_into_slot(g, n) : gen_text(g, n);
+
+	if (!type_is_scalar(n->type) && n->kind != N_ROUTINE) {
+		struct spot copy = take_frame(g, n->type->size);
+
+		gen_copy_text(g, copy, n->type, spot);
+		spot = copy;
+	}
+	vec_push(g->arena, &g->held, ((struct held){ let->number, spot }));
+}
+
+struct spot held_spot(const struct generator *g, const struct node *n)
+{
+	const struct held *h = &g->held.at[g->held.count - 1];
+
+	while (h->number != n->number)
+		h--;
+	return h->spot;
 }

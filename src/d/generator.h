@@ -48,12 +48,25 @@ struct level {
 	size_t top;
 };
 
+/* A list of the fields that have been computed on every way here. */
+struct kept {
+	const struct variable *field;
+	const struct kept *next;
+};
+
 /* A stretch of code that is entered only at its start. What it has done may not have happened once
  * it is left. */
 struct region {
 	size_t start;
 	bool claimed;
-	size_t kept;
+	bool assigns; /* so the fields that were computed before it may be out of date */
+	const struct kept *kept;
+};
+
+/* The value of an N_LET. */
+struct held {
+	uint64_t number;
+	struct spot spot;
 };
 
 struct generator {
@@ -67,7 +80,7 @@ struct generator {
 	struct level level;
 	unsigned stack_locals;
 	struct region region;
-	VEC(const struct variable *) kept; /* fields that have been computed on every way here */
+	VEC(struct held) held;
 	VEC(struct table *) tables;
 	size_t self_map, record_size;
 };
@@ -75,6 +88,7 @@ struct generator {
 /* generate_frame.c */
 struct region region_enter(struct generator *g);
 void region_leave(struct generator *g, struct region outer);
+void forget_fields(struct generator *g);
 void need_frame(struct generator *g);
 struct spot take_frame(struct generator *g, size_t size);
 struct spot take_slot(struct generator *g);
@@ -112,6 +126,10 @@ void place_locals(struct generator *g);
 struct spot local_spot(const struct variable *v);
 struct spot gen_variable(struct generator *g, const struct node *n);
 struct spot gen_assignment(struct generator *g, const struct node *n);
+
+/* The value of an N_LET, and where an N_HELD finds it. */
+void gen_hold(struct generator *g, const struct node *let);
+struct spot held_spot(const struct generator *g, const struct node *n);
 
 /* A map's key, of these values: each takes its type_room(). */
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,

@@ -11,7 +11,7 @@ int compile(struct arena *a, const struct source *s, const struct world *w, stru
 	decls *script = arena_new(a, decls);
 
 	*out = (struct program){ 0 };
-	*c = (struct checker){ a, trap, w, out, .budget = SIZE_MAX };
+	*c = (struct checker){ a, trap, w, out };
 	vec_each(file, &w->library)
 		if (parse_source(a, *file, &c->library_decls, d) < 0)
 			return -1;

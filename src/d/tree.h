@@ -26,7 +26,7 @@ enum node_kind {
 	N_UNARY,  /* op a */
 	N_BINARY, /* a op b */
 	N_CHOICE, /* a ? b : c */
-	N_ASSIGN, /* a = b. Parsed, `op` may name an update; typed, `postfix` yields c instead. */
+	N_ASSIGN, /* a = b. Parsed, `op` may name an update; typed, it yields c if there is one. */
 	N_CAST,	  /* (type_name)a */
 
 	/* From the parser only. */
@@ -42,6 +42,8 @@ enum node_kind {
 	/* From the checker only. */
 	N_VARIABLE, /* variable[list] */
 	N_FIELD,    /* a, a string that is kept in variable once computed */
+	N_LET,	    /* b, in which each N_HELD with the same `number` is what a was beforehand */
+	N_HELD,	    /* see N_LET */
 	N_FIRE,	    /* the member of struct dw_fire at offset `number` */
 	N_CLOCK,    /* the time of this firing */
 	N_HELPER,   /* the result of BPF helper `number`, which takes nothing */

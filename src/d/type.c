@@ -9,6 +9,7 @@ const struct type type_int = { TY_INT, 4, true, .name = "int" };
 const struct type type_uint = { TY_INT, 4, false, .name = "unsigned int" };
 const struct type type_long = { TY_INT, 8, true, .name = "long" };
 const struct type type_ulong = { TY_INT, 8, false, .name = "unsigned long" };
+const struct type type_bool = { TY_INT, 1, false, .name = "bool" };
 const struct type type_party = { TY_PARTY, 8, .name = "party" };
 const struct type type_string = { TY_STRING, DW_STR_MAX, .name = "string" };
 const struct type type_args = { TY_STRING, DW_ARGS_STR_MAX, .name = "string" };
@@ -25,10 +26,11 @@ static const struct {
 } aliases[] = {
 	{ &type_void, "void" },
 	{ &type_string, "string" },
+	{ &type_bool, "bool" },
 	{ &type_party, "party" },
 	{ &type_address, "caddr_t" },
 	{ &type_char, "int8_t s8 __s8" },
-	{ &type_uchar, "uint8_t u8 __u8 uchar_t u_char bool" },
+	{ &type_uchar, "uint8_t u8 __u8 uchar_t u_char" },
 	{ &type_short, "int16_t s16 __s16" },
 	{ &type_ushort, "uint16_t u16 __u16 ushort_t u_short" },
 	{ &type_int, "int32_t s32 __s32 pid_t id_t processorid_t" },
@@ -229,10 +231,21 @@ const struct type *type_enumerator(const struct btf *btf, const char *name, uint
 				continue;
 			*value = wide ? btf_enum64_value(btf_enum64(t) + i)
 				      : (uint64_t)btf_enum(t)[i].val;
-			return wide ? type_integer(8, btf_kflag(t)) : &type_int;
+			return type_integer(wide ? 8 : 4,
+					    btf_kflag(t) || (!wide && *value <= INT32_MAX));
 		}
 	}
 	return NULL;
+}
+
+/* An enum counts as an int, but in a bit field one without negative constants has no sign bit. */
+static const struct type *member_type(struct arena *a, const struct btf *btf, uint32_t id,
+				      bool is_bit_field)
+{
+	const struct btf_type *t = underlying(btf, &id);
+
+	return is_bit_field && btf_is_any_enum(t) ? type_integer(t->size, btf_kflag(t))
+						  : from_btf(a, btf, id);
 }
 
 static bool search_members(struct arena *a, const struct btf *btf, uint32_t id,
@@ -245,8 +258,9 @@ static bool search_members(struct arena *a, const struct btf *btf, uint32_t id,
 		const char *name = btf__name_by_offset(btf, m->name_off);
 
 		if (streq(name, near->typed)) {
-			*found = (struct member){ from_btf(a, btf, m->type), 0,
-						  btf_member_bitfield_size(t, i) };
+			uint32_t bits = btf_member_bitfield_size(t, i);
+
+			*found = (struct member){ member_type(a, btf, m->type, bits), 0, bits };
 		} else if (*name) {
 			nearest_offer(near, name);
 			continue;

@@ -28,7 +28,8 @@ struct type {
 	unsigned depth;	       /* of a stack, the most frames to print; 0 for all */
 };
 
-extern const struct type type_void, type_int, type_uint, type_long, type_ulong, type_party;
+extern const struct type type_void, type_bool, type_int, type_uint, type_long, type_ulong,
+	type_party;
 extern const struct type type_string; /* of any length */
 extern const struct type type_args;   /* a command line: see DW_ARGS_WHO */
 

@@ -6,11 +6,11 @@
 struct variable {
 	const char *name;
 	enum scope scope;
-	const struct type *type; /* NULL until an assignment has shown it */
-	VEC(const struct type *) keys;
-	bool is_counted; /* somewhere it is cleared or updated */
-	uint32_t length; /* of a scalar array, whose one key is its index; else 0 */
-	bool is_declared, has_keys;
+	const struct type *type;       /* NULL until an assignment has shown it */
+	VEC(const struct type *) keys; /* each NULL until a use has shown it */
+	bool is_counted;	       /* somewhere it is cleared or updated */
+	uint32_t length;	       /* of a scalar array, whose one key is its index; else 0 */
+	bool is_declared;
 	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
 	bool lacks_the_task; /* a self-> variable that some probe cannot reach by task storage */
 

@@ -69,6 +69,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 		"a[execname]",
 		"(a = 1)",
 		"a++",
+		"a[rand()]++",
 		"curproc",
 		"subject",
 		"curthread",

@@ -136,6 +136,13 @@ TEST(d_errors_name_their_cause)
 		{ "syscall::raed:entry { }", "did you mean 'read'?" },
 		{ "inline int a = b; inline int b = a; BEGIN { x = a; }", "t.d:1:" },
 		{ "#pragma D option fow\nBEGIN { }", "did you mean 'flow'?" },
+		{ "BEGIN { x = 09; }", "octal" },
+		{ "int x = 5;", "assign it in BEGIN" },
+		{ "BEGIN { x = 1; x = \"a\"; }", "x holds a number elsewhere" },
+		{ "BEGIN { 0 && trace(1); }", "has no value" },
+		{ "int a[pid]; BEGIN { }", "must be a constant" },
+		{ "BEGIN /probename == \"END\" && (@a[none] = count())/ { }",
+		  "a statement of its own" },
 		{ "BEGIN /duration(1) == \"\"/ { }", "-r" },
 	};
 
