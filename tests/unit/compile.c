@@ -3,6 +3,10 @@
 
 #include "cli/job.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 static struct diag why;
 
 /* The words end with NULL. Returns the composed D, or NULL with the message in `why`. */
@@ -163,6 +167,55 @@ TEST(a_script_cut_anywhere_compiles_or_is_refused)
 	for (size_t length = 0; length < strlen(script); length++)
 		assert_true(compiles(script, length) != diag_failed(&why));
 	assert_true(compiles(script, strlen(script)));
+}
+
+/* A profile is run from a file that has its name. */
+static void compile_example(const char *text)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	const char *name = strstr(text, "\nname ");
+	char directory[] = "/tmp/dwatch-unit-XXXXXX";
+
+	assert_non_null(mkdtemp(directory));
+	name = name ? name + strlen("\nname ") : "t.d";
+
+	const char *path = arena_printf(&a, "%s/%.*s", directory, (int)strcspn(name, " "), name);
+	FILE *file = fopen(path, "w");
+
+	assert_true(file && fputs(text, file) >= 0 && fchmod(fileno(file), 0600) == 0 &&
+		    fclose(file) == 0);
+	free(compile_words((const char *[]){ streq(name, "t.d") ? "-s" : "-X", path, NULL }));
+	unlink(path);
+	rmdir(directory);
+	assert_string_equal(why.text, "");
+}
+
+/* An example is an indented block with a brace. Its commands are left to tests/docs. */
+TEST(the_examples_of_the_language_compile)
+{
+	static const char *const pages[] = { "docs/language.md", "docs/aggregations.md" };
+
+	each_row(page, pages) {
+		CLEANUP(buf_free) struct buf block = { 0 };
+		FILE *file = fopen(*page, "r");
+		char line[1024];
+		int examples = 0;
+
+		assert_non_null(file);
+		while (fgets(line, sizeof(line), file)) {
+			if (starts_with(line, "    ") && line[4] != '$')
+				buf_add_text(&block, line + 4);
+			if (starts_with(line, "    ") || line[0] == '\n')
+				continue;
+			if (strchr(buf_text(&block), '{')) {
+				compile_example(block.data);
+				examples++;
+			}
+			block.length = 0;
+		}
+		fclose(file);
+		assert_true(examples > 0);
+	}
 }
 
 static const struct btf *refuse_types(void *job, struct diag *d)
