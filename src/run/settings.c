@@ -173,6 +173,11 @@ static const char *set_sort_position(struct settings *s, const char *value)
 	return wrong;
 }
 
+static const char *set_sort_key_position(struct settings *s, const char *value)
+{
+	return number(value, &s->key_position);
+}
+
 static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: nothing to set here */
@@ -180,7 +185,7 @@ static const struct known {
 	{ "aggrate", check_rate },
 	{ "aggsize", set_rows_size },
 	{ "aggsortkey", set_sort_by_key },
-	{ "aggsortkeypos", set_sort_position },
+	{ "aggsortkeypos", set_sort_key_position },
 	{ "aggsortpos", set_sort_position },
 	{ "aggsortrev", set_sort_reversed },
 	{ "ancestry", set_ancestry },
@@ -238,5 +243,7 @@ int settings_read(const struct program *p, struct settings *out, struct diag *d)
 	vec_each(option, &p->options)
 		if (apply(out, *option, d) < 0)
 			return -1;
+	if (out->order.by_key)
+		out->order.index = out->key_position;
 	return 0;
 }
