@@ -98,6 +98,15 @@ static void add_fields(struct checker *c)
 	}
 }
 
+static void add_command_line(struct checker *c, const struct node *at)
+{
+	struct node *text = check_party_member(c, at, make_actor(c, at), "args");
+	struct action action = { ACTION_PRINTF };
+
+	format_parse(c->arena, "%s", &action.format);
+	add_action(c, action, &text, 1);
+}
+
 static void add_ancestry(struct checker *c, const struct node *at)
 {
 	static const struct type rows = { TY_LATE, DW_MAX_ANCESTORS * sizeof(struct dw_who),
@@ -169,6 +178,8 @@ void fill_event(struct checker *c, const struct decl *d)
 	vec_each(b, &c->space->bound)
 		if ((*b)->decl->kind == DECL_DETAILS && bound_covers(*b, c->class))
 			add_details(c, (*b)->decl);
+	if (d->kind == DECL_CLAUSE && !last_decl(c, DECL_DETAILS))
+		add_command_line(c, &at);
 	if (program_option(c->program, "ancestry"))
 		add_ancestry(c, &at);
 	if (program_option(c->program, "stack"))
