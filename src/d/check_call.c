@@ -5,7 +5,6 @@
 #include "d/refused.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #define MAX_ACTIONS 0xffff
 
@@ -215,13 +214,13 @@ static struct node *check_constant(struct checker *c, const struct node *call)
 		  nearest_hint(&near, "; give its symbol, or a number from 1 to 4095"));
 }
 
-const struct function builtin_functions[] = {
+static const struct function builtin_functions[] = {
 	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
 	{ "basename", "s", "string", "dw_basename", "o0" },
 	{ "clear", .check = check_upkeep },
 	{ "constant", .check = check_constant },
 	{ "copyin", .check = check_copyin },
-	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, .faults = true },
+	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, 0, DW_FAULT_ADDRESS },
 	{ "denormalize", .check = check_upkeep },
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
 	{ "exit", .check = check_exit },
@@ -231,8 +230,8 @@ const struct function builtin_functions[] = {
 	{ "htonll", "i", "uint64_t", "dw_swap64", "0" },
 	{ "htons", "i", "uint16_t", "dw_swap16", "0" },
 	{ "index", "ss|i", "int", "dw_index", "012" },
-	{ "inet_ntop", "ii", "string", "dw_inet_ntop", "o10", .size = 48, .faults = true },
-	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, .size = 72, .faults = true },
+	{ "inet_ntop", "ii", "string", "dw_inet_ntop", "o10", { 0 }, 48, DW_FAULT_ADDRESS },
+	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, 72, DW_FAULT_RANGE },
 	{ "normalize", .check = check_upkeep },
 	{ "ntohl", "i", "uint32_t", "dw_swap32", "0" },
 	{ "ntohll", "i", "uint64_t", "dw_swap64", "0" },
@@ -358,7 +357,7 @@ struct node *check_call(struct checker *c, const struct node *call)
 	struct node *n = make_routine(c, call, f->routine, result_type(c, call, f, args, count),
 				      f->operands, args);
 
-	n->faults = f->faults;
+	n->fault = f->fault;
 	return n;
 }
 

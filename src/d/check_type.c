@@ -153,7 +153,7 @@ struct node *to_string(struct checker *c, struct node *n)
 	const struct type *t = bounded ? type_string_of(c->arena, n->type->size + 1) : &type_string;
 	struct node *read = make_routine(c, n, "dw_stringof", t, "o01", args);
 
-	read->faults = true;
+	read->fault = DW_FAULT_ADDRESS;
 	return read;
 }
 

@@ -27,7 +27,10 @@ struct function {
 
 	int64_t defaults[MAX_PARAMETERS];
 	uint32_t size; /* the most that the routine puts at o; 0 for the longest string */
-	bool faults;   /* a result below 0 is a bad address, that of the first parameter */
+
+	/* What a result below 0 means, if anything. DW_FAULT_ADDRESS blames the first value that
+	 * the routine is given, and DW_FAULT_RANGE the last. */
+	uint8_t fault;
 
 	/* Checks a call in place of the above. */
 	struct node *(*check)(struct checker *c, const struct node *call);
@@ -36,5 +39,3 @@ struct function {
 	 * bytes that the routine wrote and counted. */
 	void (*render)(struct buf *out, const struct late_value *value);
 };
-
-extern const struct function builtin_functions[];

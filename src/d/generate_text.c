@@ -55,12 +55,13 @@ struct spot gen_routine(struct generator *g, const struct node *n)
 	for (size_t i = 0; i < count; i++)
 		load_operand(g, R1 + (int)i, n->list.at[i], at[i], result);
 	asm_call(&g->as, n->text);
-	if (n->faults && first < count) {
+	if (n->fault && first < count) {
+		size_t blamed = n->fault == DW_FAULT_RANGE ? count - 1 : first;
 		label fine = asm_label(&g->as);
 
 		asm_jump_if_number(&g->as, BPF_JSGE, R0, 0, fine);
-		load_operand(g, R3, n->list.at[first], at[first], result);
-		gen_fault(g, n, DW_FAULT_ADDRESS);
+		load_operand(g, R3, n->list.at[blamed], at[blamed], result);
+		gen_fault(g, n, n->fault);
 		asm_mark(&g->as, fine);
 	}
 	g->level.slots = slots;

@@ -67,7 +67,7 @@ struct node {
 	unsigned depth; /* parsed, of the deepest branch; typed, the number of all nodes below */
 	int op;
 	bool postfix;
-	bool faults; /* a routine's result below 0 is a bad address */
+	uint8_t fault; /* as in struct function */
 	enum scope scope;
 	uint64_t number;
 	const char *text;

@@ -53,7 +53,7 @@ static void warn_of_faults(const struct session *s, uint64_t count)
 	if (state->fault_kind == DW_FAULT_ADDRESS)
 		what = arena_printf(&a, "invalid address 0x%llx", state->fault_address);
 	if (state->fault_kind == DW_FAULT_RANGE)
-		what = arena_printf(&a, "size %lld out of range", state->fault_address);
+		what = arena_printf(&a, "argument %lld out of range", state->fault_address);
 	if (state->fault_kind == DW_FAULT_INDEX)
 		what = arena_printf(&a, "index %lld out of range", state->fault_address);
 	if (state->fault_kind == DW_FAULT_SIGNAL)
