@@ -114,7 +114,7 @@ static void bind(struct checker *c, const decls *all)
 		} else {
 			struct bound *b = arena_new(c->arena, struct bound);
 
-			*b = (struct bound){ d, c->space };
+			*b = (struct bound){ d };
 			match(c, b, scratch);
 			vec_push(c->arena, &c->space->bound, b);
 			if (d->kind == DECL_FINDING)

@@ -8,7 +8,6 @@
 /* A declaration with its probes looked up. */
 struct bound {
 	const struct decl *decl;
-	struct space *space;
 	probes probes; /* sorted by address */
 	struct table *table;
 };

@@ -33,8 +33,7 @@ enum probe_flag {
 	PROBE_ONE_OF_MANY = 32,	 /* shares its code with probes of other names */
 	PROBE_WAKES = 64,	 /* its hooks give dw_fire() the subject's task, which is asleep */
 	PROBE_ASKS_HELPER = 128, /* its provider forks for it: see system/helper.h */
-	PROBE_ON_FAULT =
-		1 << 15, /* its provider is sent a struct dw_fault_message for each fault */
+	PROBE_ON_FAULT = 256,	 /* its provider is sent a struct dw_fault_message for each fault */
 };
 
 struct probe {
