@@ -127,7 +127,9 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 	nodes typed = { 0 };
 
 	if (v->keys.count && !v->length && v->scope == SCOPE_THIS)
-		check_fail(c, name, "a this-> variable cannot be an array; use self-> or a global");
+		check_fail(c, name,
+			   "a this-> array must be declared with its length, as in this int x[8]; "
+			   "for other keys, use self-> or a global");
 	if (count > MAX_KEYS)
 		check_fail(c, name, "an array takes at most %d keys", MAX_KEYS);
 	if (count != v->keys.count)
@@ -167,8 +169,15 @@ struct node *check_variable(struct checker *c, const struct node *name, struct v
 		(struct node){ N_VARIABLE, .type = v->type, .variable = v, .list = typed });
 }
 
+static _Noreturn void refuse_write(struct checker *c, const struct node *at, const char *hint)
+{
+	check_fail(c, at, "dwatch cannot write into a string or through a pointer; %s", hint);
+}
+
 static struct variable *target_of(struct checker *c, const struct node *name, size_t key_count)
 {
+	if (name->kind == N_MEMBER || (name->kind == N_UNARY && name->op == '*'))
+		refuse_write(c, name, "did you mean '=='?");
 	if (name->kind != N_NAME)
 		check_fail(c, name, "only a variable can be assigned; did you mean '=='?");
 
@@ -186,12 +195,13 @@ static struct variable *target_of(struct checker *c, const struct node *name, si
 	return v;
 }
 
-/* A string that is made from itself, as by s = strjoin(s, "x"), would grow in every round. */
+/* A zero suits every kind of variable, so it can only widen one, as 0L does. A string that is made
+ * from itself, as by s = strjoin(s, "x"), would grow in every round. */
 static void learn_type(struct checker *c, struct variable *v, const struct node *value)
 {
 	const struct type *t = value->type;
 
-	if (v->is_declared || (is_zero(value) && t == &type_int))
+	if (v->is_declared || (is_zero(value) && (!v->type || t == &type_int)))
 		return;
 	if (c->impatient && t->kind == TY_STRING && v->type && v->type->size < t->size)
 		t = &type_string;
@@ -222,10 +232,9 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 
 	if (keys && !v->keys.count && v->type &&
 	    (v->type->kind == TY_POINTER || v->type->kind == TY_STRING))
-		check_fail(
+		refuse_write(
 			c, name,
-			"dwatch cannot write into a string or through a pointer; a copy needs no "
-			"NUL, so use stringof(copyin(address, size)), or substr()");
+			"a copy needs no NUL, so use stringof(copyin(address, size)), or substr()");
 
 	struct node *value = storable(c, check(c, n->b)), *target = NULL;
 	nodes lets = { 0 };
@@ -240,10 +249,10 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	learn_type(c, v, value);
 	if (!target)
 		target = check_variable(c, name, v, keys);
-	if (value->type->kind == TY_STRING && v->type->kind == TY_INT)
+	if (value->type->kind == TY_STRING && v->type->kind != TY_STRING)
 		check_fail(c, value,
-			   "%s holds a number elsewhere; keep this string in another variable",
-			   v->name);
+			   "%s is of type %s elsewhere; keep this string in another variable",
+			   v->name, type_spelling(c->arena, v->type));
 
 	struct node assignment = { N_ASSIGN, .type = v->type, .a = target,
 				   .b = convert(c, value, v->type),

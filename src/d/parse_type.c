@@ -2,11 +2,11 @@
  * only the types that they stand for. */
 #include "d/parser.h"
 
+#include "d/type.h"
+
 static const char integer_words[] = "char short int long signed unsigned const volatile";
 static const char tag_words[] = "struct union enum";
-static const char type_words[] = "u_char u_short u_int u_long void string party bool float double "
-				 "u8 u16 u32 u64 s8 s16 s32 s64 "
-				 "__u8 __u16 __u32 __u64 __s8 __s16 __s32 __s64";
+static const char other_words[] = "float double __be16 __be32 __be64 __le16 __le32 __le64";
 
 static const struct type_name *find_alias(const struct parser *p, const char *name)
 {
@@ -26,7 +26,8 @@ bool parser_at_type(const struct parser *p)
 	size_t length = strlen(name);
 
 	return has_word(integer_words, name) || has_word(tag_words, name) || find_alias(p, name) ||
-	       has_word(type_words, name) || (length > 2 && streq(name + length - 2, "_t"));
+	       type_builtin(name) || has_word(other_words, name) ||
+	       (length > 2 && streq(name + length - 2, "_t"));
 }
 
 static bool starts_only_an_operand(int kind)
