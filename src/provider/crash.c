@@ -61,7 +61,7 @@ static void forget(struct crashes *all, size_t index)
 		all->open[index] = all->open[index + 1];
 }
 
-static void begin(struct hooks *h, const struct proc_crash *facts)
+static void begin(struct hooks *h, const void *facts, size_t size)
 {
 	struct crashes *all = hooks_state(h);
 	struct crash *c = xcalloc(1, sizeof(*c));
@@ -71,11 +71,11 @@ static void begin(struct hooks *h, const struct proc_crash *facts)
 		hooks_skipped(h, 1);
 	}
 	all->open[all->count++] = c;
-	c->facts = *facts;
-	c->wall_ns = facts->header.time + wall_offset_ns();
+	memcpy(&c->facts, facts, MIN(size, sizeof(c->facts)));
+	c->wall_ns = c->facts.header.time + wall_offset_ns();
 	fetch_senders(h, c);
 	crash_judge(c, hooks_kernel(h));
-	fire(h, PROC_COREDUMP, c, facts->header.time, 0);
+	fire(h, PROC_COREDUMP, c, c->facts.header.time, 0);
 }
 
 /* How the outcome differs from the verdict; NULL if it does not. */
@@ -112,10 +112,10 @@ static void end(struct hooks *h, const struct proc_crash_end *e)
 
 void crash_message(struct hooks *h, const void *data, size_t size)
 {
-	if (size == sizeof(struct proc_crash))
-		begin(h, data);
-	else
+	if (size == sizeof(struct proc_crash_end))
 		end(h, data);
+	else
+		begin(h, data, size);
 }
 
 void crash_release(struct hooks *h)

@@ -101,7 +101,7 @@ struct proc_crash {
 	char thread_name[DW_NAME_MAX], host_name[72];
 	char exe[CRASH_PATH];
 	char root[CRASH_PATH]; /* from the top of its mount namespace */
-	char cwd[DW_STR_MAX];
+	char cwd[DW_STR_MAX];  /* the message ends where this text does */
 };
 
 /* A process that was announced in a struct proc_crash has ended. */

@@ -135,6 +135,7 @@ DW_ROUTINE long gather_credentials(struct proc_crash *c)
 				     &groups->gid);
 }
 
+/* Returns the size of the working directory's path. */
 DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
@@ -218,9 +219,11 @@ DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
 		bpf_probe_read_kernel(&c->signal, sizeof(*s), s);
 		gather_process(c);
 		gather_credentials(c);
-		gather_places(c, text);
+
+		__u64 cwd_size = dw_at_most(gather_places(c, text), sizeof(c->cwd));
+
 		dw_release(text);
-		dw_post(c, sizeof(*c));
+		dw_post(c, offsetof(struct proc_crash, cwd) + cwd_size);
 	}
 	dw_release((struct dw_str *)c);
 }

@@ -311,3 +311,29 @@ WORKLOAD(crash)
 	if (last)
 		await_line(last);
 }
+
+/* work crash_together COUNT - quits that many children while dwatch, the parent, cannot read. */
+WORKLOAD(crash_together)
+{
+	pid_t group = 0;
+
+	set_limit(RLIMIT_CORE, 0, 0);
+	signal(SIGQUIT, SIG_DFL);
+	for (long left = number_arg(args[0]); left > 0; left--) {
+		pid_t child = (pid_t)must(fork());
+
+		if (!child) {
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			for (;;)
+				pause();
+		}
+		must(setpgid(child, group));
+		group = group ? group : child;
+	}
+	must(kill(getppid(), SIGSTOP));
+	await_state(getppid(), 'T');
+	kill(-group, SIGQUIT);
+	while (wait(NULL) > 0)
+		continue;
+	must(kill(getppid(), SIGCONT));
+}
