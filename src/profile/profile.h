@@ -7,6 +7,7 @@ struct profile_file {
 	const char *name;      /* the file's own */
 	const char *directory; /* NULL for one in the binary */
 	const struct source *source;
+	bool is_parsed;
 	decls decls;
 	const char *error; /* why it could not be read */
 };

@@ -65,7 +65,20 @@ static const struct source *read_embedded(struct arena *a, const struct embedded
 	return source_new(a, e->name, e->start, (size_t)(e->end - e->start), d);
 }
 
-/* From the binary if `directory` is NULL. A broken file is an error only once it is asked for. */
+/* A broken file is an error only once it is asked for. */
+static struct profile_file *parsed(struct arena *a, struct profile_file *f)
+{
+	struct diag d = { 0 };
+
+	if (f->source && !f->is_parsed && parse_source(a, f->source, &f->decls, &d) < 0) {
+		f->error = arena_printf(a, "%s", d.text);
+		f->decls.count = 0;
+	}
+	f->is_parsed = true;
+	return f;
+}
+
+/* From the binary if `directory` is NULL. Those are parsed only when needed: all take 1.4 MB. */
 static struct profile_file *load(struct arena *a, const char *directory, const char *name)
 {
 	struct profile_file *f = arena_new(a, struct profile_file);
@@ -74,11 +87,9 @@ static struct profile_file *load(struct arena *a, const char *directory, const c
 	*f = (struct profile_file){ name, directory };
 	f->source = directory ? read_trusted(a, arena_printf(a, "%s/%s", directory, name), &d)
 			      : read_embedded(a, embedded_find(embedded_profiles, name), &d);
-	if (!f->source || parse_source(a, f->source, &f->decls, &d) < 0) {
+	if (!f->source)
 		f->error = arena_printf(a, "%s", d.text);
-		f->decls.count = 0;
-	}
-	return f;
+	return directory ? parsed(a, f) : f;
 }
 
 struct regular_file {
@@ -174,7 +185,7 @@ static strings directories_to_search(struct arena *a)
 	return all;
 }
 
-const profile_files *store_files(struct store *s)
+static const profile_files *loaded_files(struct store *s)
 {
 	if (s->is_read)
 		return &s->files;
@@ -187,6 +198,13 @@ const profile_files *store_files(struct store *s)
 	for (const struct embedded *e = embedded_profiles; directories.count && e->name; e++)
 		if (!has_copy_of(s, e))
 			vec_push(s->arena, &s->files, load(s->arena, NULL, e->name));
+	return &s->files;
+}
+
+const profile_files *store_files(struct store *s)
+{
+	vec_each(f, loaded_files(s))
+		parsed(s->arena, *f);
 	return &s->files;
 }
 
@@ -282,10 +300,13 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 
 	if (own)
 		return use_file(a, own, out, d);
-	for (int by_pattern = 0; by_pattern <= 1; by_pattern++)
-		vec_each(f, store_files(s))
-			if (profile_select(a, *f, name, by_pattern, out))
-				return 0;
+	vec_each(f, loaded_files(s))
+		if ((*f)->source && strstr((*f)->source->text, name) &&
+		    profile_select(a, parsed(a, *f), name, false, out))
+			return 0;
+	vec_each(f, loaded_files(s))
+		if (profile_select(a, parsed(a, *f), name, true, out))
+			return 0;
 	vec_each(f, store_files(s))
 		if (streq((*f)->name, name))
 			return use_file(a, *f, out, d);

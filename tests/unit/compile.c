@@ -259,3 +259,17 @@ TEST(every_name_compiles_without_the_kernels_structures)
 	assert_false(compiles_stably("errno", "curthread->flags"));
 	assert_contains(why.text, "it reads a kernel structure");
 }
+
+TEST(finding_a_profile_leaves_the_others_unparsed)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	struct store s = { &a };
+	struct profile p;
+
+	diag_clear(&why);
+	assert_int_equal(store_find(&s, "coredump", &p, &why), 0);
+	vec_each(f, &s.files)
+		assert_true((*f)->directory || (*f)->is_parsed == (*f == p.file));
+	assert_int_equal(store_find(&s, "slow-fsync", &p, &why), 0);
+	assert_string_equal(p.file->name, "slow");
+}
