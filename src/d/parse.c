@@ -486,16 +486,13 @@ static void declarations(struct parser *p, decls *out, int end)
 	}
 }
 
-static int run(struct arena *a, const struct source *s, void (*rule)(struct parser *, void *),
-	       void *result, struct diag *d)
+/* The parser is the caller's, since a longjmp() may undo changes to this function's variables. */
+static int run(struct parser *p, void (*rule)(struct parser *, void *), void *result,
+	       struct diag *d)
 {
-	struct parser *p = arena_new(a, struct parser);
-
-	p->arena = a;
-	p->source = s;
 	if (setjmp(p->trap.jump))
 		return place_fail(d, p->trap.place, "%s", p->trap.message);
-	parser_seek(p, s->text);
+	parser_seek(p, p->source->text);
 	rule(p, result);
 	parser_expect(p, T_END, "an operator or the end");
 	return 0;
@@ -525,18 +522,18 @@ static void whole_type(struct parser *p, void *out)
 
 int parse_source(struct arena *a, const struct source *s, decls *out, struct diag *d)
 {
-	return run(a, s, whole_source, out, d);
+	return run(&(struct parser){ a, .source = s }, whole_source, out, d);
 }
 
 int parse_check_expression(struct arena *a, const struct source *s, struct diag *d)
 {
-	return run(a, s, whole_expression, NULL, d);
+	return run(&(struct parser){ a, .source = s }, whole_expression, NULL, d);
 }
 
 int parse_check_statements(struct arena *a, const struct source *s, bool *needs_semicolon,
 			   struct diag *d)
 {
-	return run(a, s, whole_statements, needs_semicolon, d);
+	return run(&(struct parser){ a, .source = s }, whole_statements, needs_semicolon, d);
 }
 
 struct type_name parse_type_text(struct arena *a, const char *text)
@@ -545,7 +542,7 @@ struct type_name parse_type_text(struct arena *a, const char *text)
 	struct type_name t = { .base = text };
 	struct diag ignored = { 0 };
 
-	run(a, &s, whole_type, &t, &ignored);
+	run(&(struct parser){ a, .source = &s }, whole_type, &t, &ignored);
 	t.place = (struct place){ 0 };
 	return t;
 }
