@@ -12,6 +12,7 @@ inline int HOLD_RWSEM = 3;
 inline int HOLD_RWSEM_READERS = 4;
 inline int HOLD_PI_LOCK = 5;
 inline int HOLD_CHILD = 6;
+inline int HOLD_USER_MUTEX = 7;
 
 inline string hold_name[int hold] = {
 	HOLD_FILE_LOCK: "file lock",
@@ -20,6 +21,7 @@ inline string hold_name[int hold] = {
 	HOLD_RWSEM_READERS: "kernel rwsem",
 	HOLD_PI_LOCK: "PI lock",
 	HOLD_CHILD: "child",
+	HOLD_USER_MUTEX: "pthread mutex",
 	default: "",
 };
 

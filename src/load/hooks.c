@@ -26,12 +26,14 @@ static const struct hook_kind {
 	enum bpf_attach_type attach_type;
 	const char *noun; /* NULL for a kind that its provider attaches or runs by itself */
 	const char *function_prefix;
+	uint32_t flags;
 } kinds[] = {
 	{ "dw/tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, "tracepoint", NULL },
 	{ "dw/raw_tp/", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, "tracepoint", NULL },
 	{ "dw/fentry/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, "function", "" },
 	{ "dw/fexit/", BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, "function", "" },
 	{ "dw/iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, NULL, "bpf_iter_" },
+	{ "dw/iter.s/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, NULL, "bpf_iter_", BPF_F_SLEEPABLE },
 	{ "dw/perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, NULL, NULL },
 	{ "dw/uprobe", BPF_PROG_TYPE_KPROBE, 0, NULL, NULL },
 	{ "dw/bulk_uprobe", BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, NULL, NULL },
@@ -285,6 +287,7 @@ static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *
 	vec_each(u, &loading->uses) {
 		if (u->program == program) {
 			opts->attach_prog_fd = 0;
+			opts->prog_flags |= u->kind->flags;
 
 			int result =
 				streq(u->kind->section, COPIED) ? copies_load(loading, u, opts) : 0;

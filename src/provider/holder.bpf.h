@@ -5,8 +5,7 @@
  * is believed only if its links lead back to it. */
 #pragma once
 
-#include "provider/sleep.h"
-#include "provider/threads.bpf.h"
+#include "provider/mutex.bpf.h"
 
 #define STACK_WORDS 256 /* from the top: the deepest record is that of poll(2) */
 #define STACK_REACH (16 << 10)
@@ -19,8 +18,6 @@
 #define OWNER_FLAGS 7ULL
 #define RWSEM_READER_OWNED 1
 #define PIDTYPE_PID 0
-
-DW_SETTINGS(struct sleep_settings, settings);
 
 struct list_head {
 	struct list_head *next, *prev;
@@ -452,8 +449,10 @@ DW_ROUTINE long find_hold(struct hold *h, __u64 task)
 
 	if (!h)
 		return 0;
-	h->kind = HOLD_NONE;
-	h->holder = 0;
+	h->holder = mutex_holder(task);
+	h->kind = h->holder ? HOLD_USER_MUTEX : HOLD_NONE;
+	if (h->holder)
+		return 0;
 	if (inheriting) {
 		h->kind = HOLD_PI_LOCK;
 		h->holder =

@@ -5,6 +5,7 @@ struct thread_note {
 	__u64 absence, since;
 	__u64 at_least; /* the start was not seen, and may be earlier */
 	__u64 reported;
+	__u64 mutex_absence, mutex_owner; /* a thread's id, as its own process knows it */
 };
 
 #include "provider/holder.bpf.h"
@@ -181,6 +182,9 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 	fire.arg[SLEEP_ARG_NS] = fire.time > note->since ? fire.time - note->since : 0;
 	fire.arg[SLEEP_ARG_AT_LEAST] = note->at_least;
 
+	if (settings.finds_holders && awaited_mutex(&fire) && ask_for_mutex(note))
+		return 0;
+
 	__u64 absence = note->absence;
 
 	if (!is_told) {
@@ -191,6 +195,26 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 	fire.probe = SLEEP_WAITING;
 	if (dw_enabled(SLEEP_WAITING))
 		dw_fire(ctx, &fire, (struct task_struct *)t);
+	return 0;
+}
+
+/* A mutex can change hands while its waiter sleeps on, so it is read anew for each scan. */
+DW_HOOK("iter.s/task") int read_mutexes(struct bpf_iter__task *ctx)
+{
+	THREAD *t = (THREAD *)ctx->task;
+	struct thread_note *note = t ? find_note(dw_address(t)) : NULL;
+
+	if (!note || note->mutex_absence != absence_of(t))
+		return 0;
+
+	struct dw_fire fire = { .actor = dw_address(t) };
+
+	describe(&fire, t, state_of(t));
+
+	__u64 address = awaited_mutex(&fire);
+
+	if (address)
+		read_mutex(note, (struct task_struct *)t, address);
 	return 0;
 }
 

@@ -5,10 +5,13 @@
 #include "provider/calls.h"
 #include "provider/interrupt.h"
 #include "provider/threads.h"
+#include "system/errand.h"
+#include "system/file.h"
 #include "system/symbols.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #define AT_WAKING SITE(0)
@@ -17,10 +20,11 @@
 #define SHORTEST_PAUSE (200 * NS_PER_MS)
 #define LONGEST_PAUSE (5 * NS_PER_SEC)
 #define PAUSE_PER_COST 250 /* so that scans take 0.4% of a CPU */
+#define MUTEX_TIMEOUT_MS 100
 
 struct scanner {
-	bool is_used;
-	int link;
+	bool is_used, finds_holders;
+	int link, mutex_link;
 	uint64_t last_cost;
 };
 
@@ -117,47 +121,94 @@ static int choose(struct hooks *h, struct diag *d)
 		threads_keep_notes(h);
 		hooks_use(h, "on_scan", AT_SCAN);
 	}
-	if (threads_reads_any(h, holder_values))
+	s.finds_holders = scanner->finds_holders = threads_reads_any(h, holder_values);
+	if (s.finds_holders) {
 		find_lock_functions(&s);
+		hooks_use(h, "read_mutexes", 0);
+	}
 	hooks_configure(h, "settings", &s, sizeof(s));
 	calls_configure(h, false);
 	return interrupt_configure(h, d);
 }
 
 /* The program writes nothing, so the kernel hands back control only now and then. */
-static void scan(struct hooks *h)
+static bool visit_threads(int link)
 {
-	const struct scanner *scanner = hooks_state(h);
-	int fd = bpf_iter_create(scanner->link);
-	uint64_t start = now_ns();
-	uint32_t zero = 0;
+	CLEANUP(close_fd) int fd = bpf_iter_create(link);
 	ssize_t result = -1;
 	char nothing;
 
 	while (fd >= 0 && (result = read(fd, &nothing, 1)) < 0 && errno == EAGAIN)
 		continue;
-	if (fd >= 0)
-		close(fd);
-	if (result < 0)
-		hooks_skipped(h, 1);
-	else
+	return result >= 0;
+}
+
+static void scan(struct hooks *h)
+{
+	const struct scanner *scanner = hooks_state(h);
+	uint64_t start = now_ns();
+	uint32_t zero = 0;
+
+	if (visit_threads(scanner->link))
 		bpf_map_update_elem(hooks_map_fd(h, "last_scan"), &zero, &start, BPF_ANY);
+	else
+		hooks_skipped(h, 1);
+}
+
+struct mutex_errand {
+	int link;
+	uint64_t cost;
+};
+
+/* While one errand is stuck on a process's memory, the next would be too. */
+static atomic_bool is_reading_mutexes;
+
+static void visit_mutexes(void *data)
+{
+	struct mutex_errand *e = data;
+
+	is_reading_mutexes = true;
+	visit_threads(e->link);
+	e->cost = worked_ns();
+	is_reading_mutexes = false;
+}
+
+/* Reads the mutexes that the last scan asked for. Returns the CPU time of the thread that did. */
+static uint64_t read_mutexes(struct hooks *h)
+{
+	const struct scanner *scanner = hooks_state(h);
+	struct mutex_errand e = { scanner->mutex_link };
+	int map = hooks_map_fd(h, "mutexes_wanted");
+	uint64_t wanted = 0, no_more = 0;
+	uint32_t zero = 0;
+
+	if (is_reading_mutexes || bpf_map_lookup_elem(map, &zero, &wanted) < 0 || !wanted)
+		return 0;
+	bpf_map_update_elem(map, &zero, &no_more, BPF_ANY);
+	errand_run(visit_mutexes, &e, sizeof(e), MUTEX_TIMEOUT_MS);
+	return e.cost;
+}
+
+static int link_to_threads(struct hooks *h, const char *program, int *link, struct diag *d)
+{
+	*link = bpf_link_create(hooks_program_fd(h, program), 0, BPF_TRACE_ITER, NULL);
+	if (*link < 0)
+		return diag_unsupported(d,
+					"the kernel will not list its threads: %s; see whether it "
+					"is locked down",
+					strerror(errno));
+	hooks_keep(h, *link);
+	return 0;
 }
 
 static int prepare(struct hooks *h, struct diag *d)
 {
 	struct scanner *scanner = hooks_state(h);
 
-	if (!scanner->is_used)
-		return 0;
-	scanner->link = bpf_link_create(hooks_program_fd(h, "on_scan"), 0, BPF_TRACE_ITER, NULL);
-	if (scanner->link < 0)
-		return diag_unsupported(d,
-					"the kernel will not list its threads: %s; see whether it "
-					"is locked down",
-					strerror(errno));
-	hooks_keep(h, scanner->link);
-	return 0;
+	if (scanner->is_used && link_to_threads(h, "on_scan", &scanner->link, d) < 0)
+		return -1;
+	return scanner->finds_holders ? link_to_threads(h, "read_mutexes", &scanner->mutex_link, d)
+				      : 0;
 }
 
 /* Before the ready notice, so that no sleep can end untimed after it. */
@@ -177,11 +228,11 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	if (!hooks_wants_site(h, AT_SCAN))
 		return UINT64_MAX;
 
-	uint64_t before = worked_ns();
+	uint64_t before = worked_ns(), aside = read_mutexes(h);
 
 	scan(h);
 
-	uint64_t cost = worked_ns() - before, usual = MIN(cost, scanner->last_cost);
+	uint64_t cost = worked_ns() - before + aside, usual = MIN(cost, scanner->last_cost);
 
 	scanner->last_cost = cost;
 	return now + MIN(MAX(usual * PAUSE_PER_COST, SHORTEST_PAUSE), LONGEST_PAUSE);

@@ -28,6 +28,7 @@ enum sleep_hold {
 	HOLD_RWSEM_READERS,
 	HOLD_PI_LOCK,
 	HOLD_CHILD,
+	HOLD_USER_MUTEX,
 };
 
 #define SLEEP_LOCK_FUNCTIONS 8
@@ -38,7 +39,7 @@ struct sleep_settings {
 	struct sleep_function {
 		__u64 start, size, hold;
 	} lock_functions[SLEEP_LOCK_FUNCTIONS];
-	__u32 times_sleeps;
+	__u32 times_sleeps, finds_holders;
 	__u32 futex[3]; /* ids of the calls whose first argument is a futex */
 	/* Calls that move data between two descriptors, and which argument the second is. */
 	struct sleep_transfer {

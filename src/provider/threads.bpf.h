@@ -120,6 +120,12 @@ DW_INLINE __u64 absence_of(THREAD *t)
 	return t->start_time + t->nvcsw + t->nivcsw;
 }
 
+/* The same for a thread of which there is only the address. */
+DW_INLINE __u64 absence_at(THREAD *t)
+{
+	return BPF_CORE_READ(t, start_time) + BPF_CORE_READ(t, nvcsw) + BPF_CORE_READ(t, nivcsw);
+}
+
 DW_INLINE bool is_on_cpu(THREAD *t)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): within libbpf's macro */

@@ -300,6 +300,56 @@ WORKLOAD(stuck)
 	rest();
 }
 
+static pthread_mutex_t mutexes[3] = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+				      PTHREAD_MUTEX_INITIALIZER };
+static pthread_barrier_t all_hold;
+
+struct locker {
+	const char *name;
+	pthread_mutex_t *held, *wanted;
+	pid_t tid;
+};
+
+/* One that wants no mutex waits as if it did, on words that name an owner, as malloc's lock can. */
+static void *lock_in_turn(void *locker)
+{
+	struct locker *l = locker;
+	int lookalike[5] = { 2, 0, getpid() };
+
+	l->tid = gettid();
+	if (l->held)
+		pthread_mutex_lock(l->held);
+	pthread_barrier_wait(&all_hold);
+	if (l->wanted)
+		pthread_mutex_lock(l->wanted);
+	else
+		syscall(SYS_futex, lookalike, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0);
+	return NULL;
+}
+
+/* mutexes [deadlock]: a thread waits for the idle main thread's mutex, and two for each other's. */
+WORKLOAD(mutexes)
+{
+	struct locker lockers[] = { { "FOLLOWER", NULL, &mutexes[0] },
+				    { "LOOKALIKE" },
+				    { "LEFT", &mutexes[1], &mutexes[2] },
+				    { "RIGHT", &mutexes[2], &mutexes[1] } };
+	unsigned count = args[0] ? 4 : 2;
+	pthread_t thread;
+
+	pthread_barrier_init(&all_hold, NULL, count + 1);
+	pthread_mutex_lock(&mutexes[0]);
+	for (unsigned i = 0; i < count; i++)
+		must(-pthread_create(&thread, NULL, lock_in_turn, &lockers[i]));
+	pthread_barrier_wait(&all_hold);
+	for (unsigned i = 0; i < count; i++) {
+		tell(lockers[i].name, "%d", lockers[i].tid);
+		await_call(lockers[i].tid, SYS_futex);
+	}
+	say_ready();
+	rest();
+}
+
 /* Starts a splice from a socket that never sends. It sleeps with the pipe's mutex. */
 static void hold_mutex(int pipe_end)
 {
