@@ -1,12 +1,16 @@
-/* message.bpf.h - the size and the peer of sendto, sendmsg, recvfrom and recvmsg.
+/* message.bpf.h - the size and the peer of sendto, sendmsg, recvfrom and recvmsg, and the text of a
+ * write.
  *
  * They are in the caller's memory: a receiver's only once the call has succeeded. */
 #pragma once
 
 #include "provider/call.bpf.h"
+#include "provider/netlink.bpf.h"
 #include "provider/syscall.h"
 
 #define MAX_IOVECS 1024
+#define TEXT_BYTES 512
+#define TEXT_IOVECS 32
 #define SOCKADDR_IN_SIZE 16
 #define SOCKADDR_IN6_SIZE 24 /* without its scope */
 
@@ -136,8 +140,55 @@ DW_ROUTINE long message_address(struct dw_fire *fire, struct dw_str *out)
 			    p.family);
 }
 
+/* At the return of a send to netlink, the errno in the kernel's reply; else 0. */
+DW_ROUTINE long message_error(struct dw_fire *fire)
+{
+	if (!fire || !(call_is(fire, message_calls.sendto) || call_is(fire, message_calls.sendmsg)))
+		return 0;
+	return fire->error ? 0 : netlink_error(dw_call_arg(fire, 0));
+}
+
+struct text_source {
+	struct dw_str *out; /* work[0] is its length so far, and work[1] what that may come to */
+	__u64 array, call;
+};
+
+DW_CALLBACK long text_step(__u32 i, struct text_source *s)
+{
+	struct dw_str *out = s->out;
+	__u64 from = message_word(s->array, 2 * i, s->call), room = out->work[1] - out->work[0];
+	__u64 size = message_word(s->array, 2 * i + 1, s->call);
+
+	size = dw_at_most(size < room ? size : room, TEXT_BYTES);
+	if (bpf_probe_read_user(out->b + dw_at_most(out->work[0], TEXT_BYTES), size, (void *)from))
+		return 1;
+	out->work[0] += size;
+	return size == room;
+}
+
+/* At the return of write or writev, the start of what it wrote; else "". */
+DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!fire || !out)
+		return -1;
+
+	long written = (long)fire->arg[DW_ARG_RESULT];
+	struct text_source s = { out, dw_call_arg(fire, 1), fire->arg[DW_ARG_CALL] };
+
+	out->work[0] = 0;
+	out->work[1] = written < 0 ? 0 : written < TEXT_BYTES ? written : TEXT_BYTES;
+	if (call_is(fire, message_calls.write))
+		return dw_copyinstr(out, s.array, (long)out->work[1]) < 0 ? dw_add(out, 0, "") : 0;
+	if (call_is(fire, message_calls.writev))
+		bpf_loop(TEXT_IOVECS, text_step, &s, 0);
+	out->b[dw_at_most(out->work[0], TEXT_BYTES)] = '\0';
+	return 0;
+}
+
 #define MESSAGE_ROUTINES                                                                           \
 	DW_KEEP(message_address)                                                                   \
 	DW_KEEP(message_bytes)                                                                     \
+	DW_KEEP(message_error)                                                                     \
 	DW_KEEP(message_family)                                                                    \
-	DW_KEEP(message_port)
+	DW_KEEP(message_port)                                                                      \
+	DW_KEEP(message_text)

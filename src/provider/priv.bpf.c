@@ -3,30 +3,16 @@
  * The kernel asks for many capabilities that it can do without. A denial is the cause of a failure
  * only if it was the call's last check, and the errno is one that this capability can lead to. */
 #include "bpf/interrupt.h"
+#include "provider/netlink.bpf.h"
 #include "provider/priv_files.bpf.h"
 
 #include <linux/capability.h>
 
 #define SIGSYS_BIT (1UL << 30)
-#define AF_NETLINK 16
-#define NLMSG_ERROR 2
 #define MAX_USERNS_LEVELS 33
 #define NONE (-1)
 
 DW_SETTINGS(struct priv_settings, settings);
-
-struct sk_buff___priv {
-	unsigned char *data;
-} CORE;
-
-struct sk_buff_head___priv {
-	struct sk_buff___priv *prev;
-	__u32 qlen;
-} CORE;
-
-struct sock___priv {
-	struct sk_buff_head___priv sk_receive_queue;
-} CORE;
 
 struct selinux_audit_data___priv {
 	__u32 denied;
@@ -347,29 +333,6 @@ DW_INLINE bool can_lead_to(int capability, int error)
 	default:
 		return is_refusal(error);
 	}
-}
-
-/* The errno in the reply that the kernel has just queued on a netlink socket; else 0. */
-DW_ROUTINE long netlink_error(long fd)
-{
-	struct file *file = current_file(fd);
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-	struct sock *sk = BPF_CORE_READ(socket, sk);
-	struct sock___priv *queue = (void *)sk;
-	struct {
-		__u32 length;
-		__u16 type, flags;
-		__u32 sequence, port;
-		int error;
-	} reply = {};
-
-	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) != SOCKFS_MAGIC ||
-	    BPF_CORE_READ(sk, __sk_common.skc_family) != AF_NETLINK ||
-	    !BPF_CORE_READ(queue, sk_receive_queue.qlen))
-		return 0;
-	bpf_probe_read_kernel(&reply, sizeof(reply),
-			      BPF_CORE_READ(queue, sk_receive_queue.prev, data));
-	return reply.type == NLMSG_ERROR ? -reply.error : 0;
 }
 
 /* Describes the call's last check, if it was a denial. Returns 1 if so. */

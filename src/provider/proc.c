@@ -53,6 +53,7 @@ static const struct probe_value origin_values[] = {
 	{ "signal_earlier_pid", "int", FROM_ROUTINE, ORIGIN(earlier), "origin_number" },
 	{ "signal_earlier_name", "string", FROM_ROUTINE, ORIGIN(earlier_name), "origin_text" },
 	{ "signal_raised_again", "int", FROM_ROUTINE, ORIGIN(is_raised_again), "origin_number" },
+	{ "signal_from_tracer", "int", FROM_ROUTINE, ORIGIN(is_from_tracer), "origin_number" },
 	{ 0 },
 };
 

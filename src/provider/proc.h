@@ -48,6 +48,7 @@ struct proc_origin {
 	__s64 earlier; /* the pid whose signal the target caught before it raised this one */
 	char earlier_name[DW_NAME_MAX];
 	__u64 is_raised_again; /* the target caught this one, and then sent itself the same */
+	__u64 is_from_tracer;
 };
 
 struct proc_key {

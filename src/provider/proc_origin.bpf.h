@@ -299,6 +299,9 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 		return 0;
 	}
 	o->call = current_call();
+	o->is_from_tracer =
+		BPF_CORE_READ(task_at(target), ptrace) &&
+		BPF_CORE_READ(task_at(target), parent, tgid) == bpf_get_current_task_btf()->tgid;
 	if (signal == SIGSYS && given.code == SYS_SECCOMP &&
 	    given.call == dw_call_number(current_regs())) {
 		SET_WORD(o->cause, "seccomp");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/provider.h"
+#include "provider/cgroup_path.bpf.h"
 #include "provider/sched.h"
 
 /* The part of a wait that was spent on one CPU's run queue. */
@@ -20,8 +21,25 @@ struct thread_note {
 
 #define SLICES 128
 #define GRAIN_BITS 17 /* 131 us */
+#define GROUP_LEVELS 64
+#define NO_QUOTA (~0ULL)
 
 DW_SETTINGS(struct sched_settings, settings);
+
+struct cfs_bandwidth {
+	__u64 quota;
+	int nr_throttled;
+} CORE;
+
+struct cgroup_subsys_state___queue {
+	struct cgroup *cgroup;
+} CORE;
+
+struct task_group {
+	struct cgroup_subsys_state___queue css;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+} CORE;
 
 /* Who had a CPU. Only the first switch in each grain of time ends a slice, so the briefest turns
  * are sampled: a storm of switches costs little, and does not flush the history. */
@@ -214,6 +232,28 @@ DW_ROUTINE long queue_throttled(struct dw_fire *fire)
 	if (waited < 0 || ns < 0 || BPF_CORE_READ(group, tg) != BPF_CORE_READ(t, se.cfs_rq, tg))
 		return 0;
 	return ns < waited ? ns : waited;
+}
+
+DW_INLINE bool has_met_quota(struct task_group *group)
+{
+	return BPF_CORE_READ(group, cfs_bandwidth.quota) != NO_QUOTA &&
+	       BPF_CORE_READ(group, cfs_bandwidth.nr_throttled);
+}
+
+/* The nearest cgroup, from the thread's own upwards, that has ever used up its quota; or "". */
+DW_ROUTINE long queue_cgroup(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!fire || !out)
+		return -1;
+	if (!bpf_core_field_exists(struct cfs_bandwidth, quota))
+		return dw_add(out, 0, "");
+
+	THREAD *t = (THREAD *)fire->actor;
+	struct task_group *group = BPF_CORE_READ(t, se.cfs_rq, tg);
+
+	for (int i = 0; i < GROUP_LEVELS && group && !has_met_quota(group); i++)
+		group = BPF_CORE_READ(group, parent);
+	return cgroup_path(out, (__u64)BPF_CORE_READ(group, css.cgroup, kn));
 }
 
 DW_INLINE int became_runnable(THREAD *t)

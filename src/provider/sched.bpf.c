@@ -252,4 +252,5 @@ DW_HOOK("tp_btf/sys_exit") int on_answer(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_KEEP(queue_finding) DW_KEEP(queue_throttled) DW_KEEP(subject_priority));
+DW_PROVIDER(DW_KEEP(queue_cgroup) DW_KEEP(queue_finding) DW_KEEP(queue_throttled)
+		    DW_KEEP(subject_priority));

@@ -62,6 +62,7 @@ static const struct probe_value wait_values[] = {
 	{ "queue_ns", "int64_t", FROM_ARG, QUEUE_ARG_NS },
 	{ "queue_preempted", "int", FROM_ARG, QUEUE_ARG_PREEMPTED },
 	{ "queue_throttled_ns", "int64_t", FROM_ROUTINE, 0, "queue_throttled" },
+	{ "queue_cgroup", "string", FROM_ROUTINE, 0, "queue_cgroup" },
 	{ .more = history_values },
 };
 

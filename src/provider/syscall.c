@@ -43,6 +43,8 @@ static const struct probe_value return_values[] = {
 	{ "args[0]", "long", FROM_ARG, DW_ARG_RESULT },
 	{ "args[1]", "long", FROM_ARG, DW_ARG_RESULT },
 	{ "callrestarted", "int", FROM_ROUTINE, 0, "call_restarted" },
+	{ "calltext", "string", FROM_ROUTINE, 0, "message_text" },
+	{ "msgerror", "int", FROM_ROUTINE, 0, "message_error" },
 	{ .more = common_values },
 };
 
@@ -99,8 +101,9 @@ static int choose(struct hooks *h, struct diag *d)
 		.reads_input = hooks_reads_at(h, "callpath", AT_ENTRY) ||
 			       hooks_reads_at(h, READS_USER_MEMORY, AT_ENTRY),
 	};
-	struct message_calls messages = { calls_find("sendto"), calls_find("sendmsg"),
-					  calls_find("recvfrom"), calls_find("recvmsg") };
+	struct message_calls messages = { calls_find("sendto"),	  calls_find("sendmsg"),
+					  calls_find("recvfrom"), calls_find("recvmsg"),
+					  calls_find("write"),	  calls_find("writev") };
 
 	warn_of_superseded(h, calls);
 	hooks_configure(h, "message_calls", &messages, sizeof(messages));

@@ -12,5 +12,5 @@ struct syscall_settings {
 
 /* The ids of the calls that message.bpf.h knows. */
 struct message_calls {
-	unsigned sendto, sendmsg, recvfrom, recvmsg;
+	unsigned sendto, sendmsg, recvfrom, recvmsg, write, writev;
 };
