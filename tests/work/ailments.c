@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/ipc.h>
 #include <sys/msg.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #define MESSAGE 2000
@@ -22,6 +23,20 @@ WORKLOAD(break_lease)
 	sleep_ms(number_arg(args[0]));
 	must(fcntl(fd, F_SETLEASE, F_UNLCK));
 	must(wait(NULL));
+}
+
+/* Writes short and long messages to stderr, whole and in pieces. */
+WORKLOAD(write_pieces)
+{
+	char line[MESSAGE] = "one, ";
+	struct iovec pieces[] = { { line, 3 }, { NULL, 0 }, { ", ", 2 }, { "two", 3 } };
+
+	memset(line + 5, 'x', sizeof(line) - 5);
+	must(write(STDERR_FILENO, line, 3));
+	must(write(STDERR_FILENO, line, sizeof(line)));
+	must(writev(STDERR_FILENO, pieces, 4));
+	pieces[3] = (struct iovec){ line + 5, sizeof(line) - 5 };
+	must(writev(STDERR_FILENO, pieces, 4));
 }
 
 /* queue_messages MEGABYTES: they stay in the kernel for as long as the IPC namespace does. */
