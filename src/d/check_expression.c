@@ -1,6 +1,7 @@
 /* Operators: C's rules for types, and folding of what is constant. */
 #include "d/checker.h"
 
+#include "bpf/abi.h"
 #include "d/fold.h"
 
 #define MAX_CHECK_DEPTH 1500
@@ -37,11 +38,37 @@ static struct node *arithmetic(struct checker *c, const struct node *at, int op,
 			 (struct node){ N_BINARY, .op = op, .type = result, .a = a, .b = b });
 }
 
+/* For probefunc and its kin: the id of the one probe that has this text, or an id that none has.
+ * Returns -1 if several have it, or if these are other strings. */
+static int64_t probe_with(const struct node *part, const struct node *text)
+{
+	if (part->kind != N_TABLE || part->a->kind != N_FIRE ||
+	    part->a->number != offsetof(struct dw_fire, probe) || text->kind != N_STRING ||
+	    !text->text[0])
+		return -1;
+
+	const struct table *t = part->table;
+	size_t found = t->count;
+
+	for (size_t i = 0; i < t->count; i++) {
+		if (!t->texts[i] || !streq(t->texts[i], text->text))
+			continue;
+		if (found < t->count)
+			return -1;
+		found = i;
+	}
+	return t->first + (int64_t)found;
+}
+
 static struct node *compare_strings(struct checker *c, const struct node *at, int op,
 				    struct node *a, struct node *b)
 {
 	struct node *args[] = { to_string(c, a), to_string(c, b) }, *order;
+	int64_t id = op == T_EQUAL || op == T_UNEQUAL ? probe_with(args[0], args[1]) : -1;
 
+	if (id >= 0)
+		return arithmetic(c, at, op, args[0]->a,
+				  make_number(c, at, &type_uint, (uint64_t)id));
 	if (args[0]->kind == N_STRING && args[1]->kind == N_STRING)
 		order = make_number(c, at, &type_long,
 				    (uint64_t)strcmp(args[0]->text, args[1]->text));
