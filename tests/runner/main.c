@@ -1,4 +1,6 @@
-/* runner [--guest] FILE[:WORDS]... - runs the live cases, or those whose title has WORDS. */
+/* runner [--guest [--half 1|2]] FILE[:WORDS]... - runs the live cases, or those titled with WORDS.
+ *
+ * With --half, two guests take turns at the cases that run alike on every kernel. */
 #include "runner/case.h"
 
 #include "system/file.h"
@@ -14,7 +16,8 @@ static const char verbs[] = "on needs program module timeout setup before run wa
 static struct arena arena;
 static struct kernel kernel;
 static bool in_guest;
-static unsigned passed, failed, skipped;
+static unsigned half, turns;
+static unsigned passed, failed, skipped, left;
 
 const char *test_step(const struct test *t, const char *verb)
 {
@@ -93,6 +96,10 @@ static void consider(const struct test *t, const char *words)
 
 	if (!t->title || !strstr(t->title, words) || (on && streq(on, "guest") != in_guest))
 		return;
+	if (half && !on && !test_step(t, "needs") && turns++ % 2 + 1 != half) {
+		left++;
+		return;
+	}
 	vec_each(s, &t->steps) {
 		if (streq(s->verb, "needs") && !has(s->text)) {
 			printf("skip %s: needs %s\n", t->title, s->text);
@@ -157,8 +164,12 @@ static void run_file(char *argument)
 int main(int argc, char **argv)
 {
 	in_guest = argc > 1 && streq(argv[1], "--guest");
-	for (int i = 1 + in_guest; i < argc; i++)
+	if (in_guest && argc > 3 && streq(argv[2], "--half"))
+		half = streq(argv[3], "1") ? 1 : 2;
+	for (int i = 1 + in_guest + (half ? 2 : 0); i < argc; i++)
 		run_file(argv[i]);
+	if (left)
+		printf("%u cases are left to the other guest\n", left);
 	printf("%u passed, %u failed, %u skipped\n", passed, failed, skipped);
 	return failed > 0;
 }
