@@ -418,9 +418,9 @@ static int load(struct hooks *h, bool tracks_processes)
 	if (h->tracer->types_fate == FREE_TYPES && h->config.provider + 1 == h->tracer->hooks.count)
 		kernel_free_types(hooks_kernel(h));
 
-	int error = verify_await(h, -bpf_object__load(h->object));
+	int error = -bpf_object__load(h->object);
 
-	return error ? explain_refusal(h, error) : 0;
+	return error ? explain_refusal(h, verify_await(h, error)) : 0;
 }
 
 int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
@@ -432,6 +432,14 @@ int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
 
 	loading = NULL;
 	arena_release(&h->linked);
+	buf_free(&complaints);
+	return result;
+}
+
+int hooks_await(struct hooks *h)
+{
+	int error = verify_await(h, 0), result = error ? explain_refusal(h, error) : 0;
+
 	buf_free(&complaints);
 	return result;
 }

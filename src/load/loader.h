@@ -75,8 +75,10 @@ int maps_create(struct tracer *t, struct diag *d);
 void maps_share(struct hooks *h);
 void maps_free(struct tracer *t);
 
-/* hooks.c */
+/* hooks.c. The kernel may still be verifying after the first; the second has its verdict, and
+ * fails with the same `d`. */
 int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d);
+int hooks_await(struct hooks *h);
 int hooks_attach(struct hooks *h, struct diag *d);
 void hooks_complain(const char *verifier_log);
 

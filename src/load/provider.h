@@ -35,6 +35,9 @@ struct provider {
 	uint64_t capabilities; /* that it needs besides TRACING */
 	size_t state_size;     /* of what hooks_state() returns */
 
+	/* Whether `choose` will look up kernel symbols, so that they can be read meanwhile. */
+	bool (*needs_symbols)(const struct hooks *h);
+
 	/* Picks programs with hooks_use(), and fills in their settings. Nothing is loaded yet. */
 	int (*choose)(struct hooks *h, struct diag *d);
 

@@ -1,5 +1,7 @@
 #include "load/loader.h"
 
+#include "system/symbols.h"
+
 #include <errno.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -101,6 +103,32 @@ static bool has_helpers(const struct program *program)
 	return program->names_user_code;
 }
 
+static bool is_settled(struct hooks *h, struct diag *d)
+{
+	return !h || hooks_await(h) == 0 || do_without(h, d);
+}
+
+/* Each provider is verified while the next is loaded; more at once would take more memory. The next
+ * must know whether there is a keeper, though. */
+static int load_providers(struct tracer *t, struct diag *d)
+{
+	struct hooks *pending = NULL;
+
+	vec_each(h, &t->hooks)
+		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
+			symbols_read_ahead();
+	vec_each(h, &t->hooks) {
+		if (hooks_load(*h, !t->keeper, d) < 0 && !do_without(*h, d))
+			return -1;
+		if (!is_settled(t->keeper ? pending : *h, d))
+			return -1;
+		pending = *h;
+		if (!t->keeper && !(*h)->why_absent)
+			t->keeper = *h;
+	}
+	return is_settled(pending, d) ? 0 : -1;
+}
+
 static int load_all(struct tracer *t, struct diag *d)
 {
 	t->config.wall_offset = wall_offset_ns();
@@ -112,13 +140,11 @@ static int load_all(struct tracer *t, struct diag *d)
 		return -1;
 	group_probes(t);
 	route_faults(t);
-	vec_each(h, &t->hooks) {
-		if (hooks_load(*h, !t->keeper, d) < 0 && !do_without(*h, d))
-			return -1;
-		if (!t->keeper && !(*h)->why_absent)
-			t->keeper = *h;
-	}
-	return 0;
+
+	int result = load_providers(t, d);
+
+	symbols_await();
+	return result;
 }
 
 const char *remedy_for_want(int error)
@@ -265,6 +291,7 @@ void tracer_free(struct tracer *t)
 	vec_each(h, &t->hooks) {
 		if ((*h)->provider->release)
 			(*h)->provider->release(*h);
+		verify_await(*h, ECANCELED);
 		copies_free(*h);
 		bpf_object__close((*h)->object);
 	}

@@ -72,5 +72,6 @@ int verify_await(struct hooks *h, int error)
 		if (v->fd >= 0)
 			close(v->fd);
 	}
+	h->verifications.count = 0;
 	return error;
 }

@@ -110,6 +110,11 @@ static uint32_t variable_count(const struct state *state)
 	return (uint32_t)(state->variables.length / sizeof(struct lock_symbol));
 }
 
+static bool needs_symbols(const struct hooks *h)
+{
+	return hooks_reads(h, "lockcaller") || hooks_reads(h, "lockname");
+}
+
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct state *state = hooks_state(h);
@@ -159,6 +164,7 @@ const struct provider provider_lockstat = {
 	.probes = lock_probes,
 	.probe_count = ARRAY_SIZE(lock_probes),
 	.state_size = sizeof(struct state),
+	.needs_symbols = needs_symbols,
 	.choose = choose,
 	.prepare = prepare_names,
 	.release = release,

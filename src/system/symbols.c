@@ -1,5 +1,6 @@
 #include "system/symbols.h"
 
+#include "system/errand.h"
 #include "system/file.h"
 
 #include <inttypes.h>
@@ -158,8 +159,31 @@ static void read_table(void)
 		      sizeof(struct entry), by_start);
 }
 
+static pthread_t reader;
+static bool has_reader;
+
+static void *read_aside(void *unused)
+{
+	read_table();
+	return unused;
+}
+
+void symbols_read_ahead(void)
+{
+	if (!has_reader && !table.is_read)
+		has_reader = thread_start(&reader, read_aside, NULL);
+}
+
+void symbols_await(void)
+{
+	if (has_reader)
+		pthread_join(reader, NULL);
+	has_reader = false;
+}
+
 static void need_table(void)
 {
+	symbols_await();
 	if (!table.is_read)
 		read_table();
 }

@@ -14,6 +14,11 @@ struct symbol {
 	bool is_code;
 };
 
+/* Starts to read them in another thread, for a lookup that is to come. Await that thread before a
+ * fork or an exit. */
+void symbols_read_ahead(void);
+void symbols_await(void);
+
 /* The symbol that holds an address. Memory from an allocator has none. */
 bool symbol_at(uint64_t address, struct symbol *out);
 
