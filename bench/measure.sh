@@ -83,6 +83,7 @@ memory_mb() {
 peak_mb() {
 	local looks=200
 	[ -p silence ] || mkfifo silence
+	: >tracer.out
 	env --default-signal=INT "$@" >tracer.out 2>&1 &
 	tracer=$!
 	while [ $looks -gt 0 ] && kill -STOP "$tracer"; do
@@ -112,9 +113,9 @@ highest() {
 	for name; do median "$name"; done | sort -g | tail -n 1
 }
 
-# What a tracer adds to the sample named `untraced`.
+# added NAME [FRACTION]: what a tracer adds to the sample named `untraced`, by default in the median.
 added() {
-	calculate "$(median "$1") - $(median untraced)"
+	calculate "$(quantile "$1" "${2:-0.5}") - $(quantile untraced "${2:-0.5}")"
 }
 
 # show UNIT NAME...
