@@ -10,7 +10,7 @@ _dwatch_value() {
 }
 
 _dwatch() {
-	local cur prev words cword split i kind=
+	local cur prev words cword split i kind='' attached=''
 	_init_completion -s || return
 
 	for ((i = 1; i < cword; i++)); do
@@ -19,13 +19,20 @@ _dwatch() {
 			return
 		fi
 	done
+	# A value may be in the option's own word: -Xslow, -qXslow.
+	if [[ $cur =~ ^-[[:alnum:]]*X ]]; then
+		attached=${cur%%X*}X prev=-X cur=${cur#*X}
+	fi
 	# In a cluster such as -qX, the value belongs to the last letter.
 	[[ $prev != -[!-]* ]] || prev=-${prev: -1}
 	case $prev in
 	-X | --profile | --explain)
-		mapfile -t COMPREPLY < <(compgen -P "${cur%"${cur##*,}"}" \
+		mapfile -t COMPREPLY < <(compgen -P "$attached${cur%"${cur##*,}"}" \
 			-W "$("$1" -1 -Q 2>/dev/null)" -- "${cur##*,}")
-		[[ $cur != */* ]] || _filedir
+		if [[ $cur == */* ]]; then
+			_filedir
+			COMPREPLY=("${COMPREPLY[@]/#/$attached}")
+		fi
 		return
 		;;
 	-*) kind=$(_dwatch_value "$1" "$prev") ;;
