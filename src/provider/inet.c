@@ -112,11 +112,12 @@ static int choose(struct hooks *h, struct diag *d)
 	struct inet_settings settings = { { call("socket"), call("accept"), call("accept4") },
 					  { call("bind"), call("connect"), call("listen") } };
 	bool sees_packets = hooks_wants_site(h, AT_SEND | AT_RECEIVE);
+	uint32_t room = sockets_room(h);
 
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, false);
 	if (sees_packets || hooks_wants_site(h, AT_REFUSAL))
-		hooks_size_map(h, "flows", sockets_room(h));
+		hooks_size_map(h, "flows", room);
 	if (sees_packets || hooks_wants_site(h, AT_SYN | AT_REFUSAL))
 		hooks_use(h, "on_syn", AT_SYN);
 	if (hooks_wants_site(h, AT_SYN))
@@ -129,7 +130,7 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_send", AT_SEND);
 	if (sees_packets || hooks_enabled(h, INET_STATE_CHANGE))
 		hooks_use(h, "on_call", 0);
-	return sockets_choose(h, AT_STATE, d);
+	return sockets_choose(h, AT_STATE, room, d);
 }
 
 const struct provider provider_inet = {

@@ -110,9 +110,19 @@ static uint32_t variable_count(const struct state *state)
 	return (uint32_t)(state->variables.length / sizeof(struct lock_symbol));
 }
 
+static bool names_callers(const struct hooks *h)
+{
+	return hooks_reads(h, "lockcaller");
+}
+
+static bool names_locks(const struct hooks *h)
+{
+	return hooks_reads(h, "lockname");
+}
+
 static bool needs_symbols(const struct hooks *h)
 {
-	return hooks_reads(h, "lockcaller") || hooks_reads(h, "lockname");
+	return names_callers(h) || names_locks(h);
 }
 
 static int choose(struct hooks *h, struct diag *d)
@@ -120,9 +130,9 @@ static int choose(struct hooks *h, struct diag *d)
 	struct state *state = hooks_state(h);
 	struct lock_settings settings = { 0 };
 
-	if (hooks_reads(h, "lockcaller"))
+	if (names_callers(h))
 		find_locking_code(&settings);
-	if (hooks_reads(h, "lockname")) {
+	if (names_locks(h)) {
 		find_variables(&state->variables);
 		hooks_use(h, "find_pages", 0);
 	}
@@ -154,7 +164,7 @@ static int prepare_names(struct hooks *h, struct diag *d)
 		return diag_fail(d, "cannot store the names of the kernel's locks: %s",
 				 strerror(errno));
 	release(h);
-	if (hooks_reads(h, "lockname") && hooks_run(h, "find_pages", 0, 0) <= 0)
+	if (names_locks(h) && hooks_run(h, "find_pages", 0, 0) <= 0)
 		hooks_warn(h, "cannot find this kernel's slab pages: locks in them are not named");
 	return 0;
 }

@@ -103,7 +103,7 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_use(h, "on_resend", AT_RESEND);
 	hooks_use(h, "on_synack", AT_SYNACK);
 	hooks_use(h, "on_congestion", AT_CONGESTION);
-	return sockets_choose(h, AT_STATE, d);
+	return sockets_choose(h, AT_STATE, sockets_room(h), d);
 }
 
 static int prepare(struct hooks *h, struct diag *d)

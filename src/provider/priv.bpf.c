@@ -370,7 +370,6 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_struct___call *t = (void *)task;
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	enum phase phase = note->phase;
 
 	note->phase = PHASE_OUTSIDE;
@@ -381,7 +380,7 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 		describe_refusal(fire, BY_SECCOMP, HOW_KILL);
 		return true;
 	}
-	if (t->pending.signal.sig[0] & SIGSYS_BIT && dw_call_was_undone(regs)) {
+	if (t->pending.signal.sig[0] & SIGSYS_BIT && dw_call_was_undone(current_regs())) {
 		describe_refusal(fire, BY_SECCOMP, HOW_TRAP);
 		return true;
 	}

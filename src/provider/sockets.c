@@ -31,9 +31,9 @@ uint32_t sockets_room(struct hooks *h)
 	return (uint32_t)MIN(SPARE_OWNERS + 2 * files, MOST_OWNERS) >> hooks_config(h)->thrift;
 }
 
-int sockets_choose(struct hooks *h, unsigned sites, struct diag *d)
+int sockets_choose(struct hooks *h, unsigned sites, uint32_t room, struct diag *d)
 {
-	hooks_size_map(h, "owners", sockets_room(h));
+	hooks_size_map(h, "owners", room);
 	hooks_use(h, "on_file", 0);
 	hooks_use(h, "on_state", sites);
 	return interrupt_configure(h, d);

@@ -11,8 +11,9 @@ extern const struct probe_value flow_values[];
 /* The entries of a table that has one for each socket. */
 uint32_t sockets_room(struct hooks *h);
 
-/* For `choose`: the hooks that learn who owns a socket. `sites` are those of "on_state". */
-int sockets_choose(struct hooks *h, unsigned sites, struct diag *d);
+/* For `choose`: the hooks that learn who owns a socket. `sites` are those of "on_state", and
+ * `room` is from sockets_room(). */
+int sockets_choose(struct hooks *h, unsigned sites, uint32_t room, struct diag *d);
 
 /* Looks through every process's descriptors for sockets whose owner is not known. */
 int sockets_find_owners(struct hooks *h, struct diag *d);
