@@ -1,9 +1,10 @@
 #include "load/loader.h"
 
+#include "system/file.h"
+#include "system/helper.h"
 #include "system/symbols.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
@@ -156,15 +157,6 @@ const char *remedy_for_want(int error)
 	return error == EFBIG ? "raise the limit on the size of files" : NULL;
 }
 
-/* Each map, hook and sampled CPU takes descriptors, and the usual soft limit is 1,024. */
-static void allow_more_descriptors(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
 			   struct kernel *k, enum types_fate fate, struct diag *d)
 {
@@ -174,7 +166,7 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 	t->kernel = k;
 	t->types_fate = fate;
 	t->config = *config;
-	allow_more_descriptors();
+	file_raise_limit(); /* each map, hook and sampled CPU takes descriptors */
 	if (load_all(t, d) == 0)
 		return t;
 	tracer_free(t);
@@ -264,12 +256,29 @@ void tracer_deliver(struct tracer *t, const struct dw_header *message)
 	h->provider->message(h, message, message->length);
 }
 
-void tracer_stop(struct tracer *t)
+/* The kernel takes probes off functions one at a time, and waits for a grace period after each. */
+static bool is_slow_to_detach(int link)
 {
+	struct bpf_link_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(link, &info, &size) == 0 &&
+	       info.type != BPF_LINK_TYPE_RAW_TRACEPOINT && info.type != BPF_LINK_TYPE_ITER;
+}
+
+void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry)
+{
+	size_t left = 0;
+
 	if (t->state)
 		t->state->live = 0;
-	vec_each(fd, &t->links)
-		close(*fd);
+	vec_each(fd, &t->links) {
+		if (hurry && *hurry && is_slow_to_detach(*fd))
+			t->links.at[left++] = *fd;
+		else
+			close(*fd);
+	}
+	helper_close(t->links.at, left);
 	t->links.count = 0;
 }
 
@@ -287,7 +296,7 @@ void tracer_free(struct tracer *t)
 {
 	if (!t)
 		return;
-	tracer_stop(t);
+	tracer_stop(t, NULL);
 	vec_each(h, &t->hooks) {
 		if ((*h)->provider->release)
 			(*h)->provider->release(*h);

@@ -4,6 +4,8 @@
 #include "d/program.h"
 #include "load/provider.h"
 
+#include <signal.h>
+
 struct tracer;
 
 /* Call this first: libbpf would otherwise write to stderr. */
@@ -19,10 +21,12 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 			   struct kernel *k, enum types_fate fate, struct diag *d);
 void tracer_free(struct tracer *t);
 
-/* In this order. Probes fire from tracer_start() to tracer_stop(); END fires in tracer_finish(). */
+/* In this order. Probes fire from tracer_start() to tracer_stop(); END fires in tracer_finish().
+ * Once `*hurry` is set, tracer_stop() leaves the hooks that are slow to detach to a child process;
+ * they run no clause meanwhile. A signal handler that interrupts tracer_attach() may call it. */
 int tracer_attach(struct tracer *t, struct diag *d);
 void tracer_start(struct tracer *t);
-void tracer_stop(struct tracer *t);
+void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry);
 void tracer_finish(struct tracer *t);
 
 /* Lets the providers do what is due. When they next want to can change with each message. */

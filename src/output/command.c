@@ -1,6 +1,7 @@
 #include "output/command.h"
 
 #include "system/errand.h"
+#include "system/file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -24,12 +25,20 @@ struct command {
 	bool closing;
 };
 
+/* A program that uses select() counts on the usual limit, and posix_spawn() cannot set one. */
+static char *with_first_limit(struct arena *a, const char *text)
+{
+	unsigned long limit = file_first_limit();
+
+	return limit ? arena_printf(a, "ulimit -Sn %lu; %s", limit, text) : (char *)text;
+}
+
 /* The shell takes the last of several variables with one name, which is the event's. Returns 0
  * if it did not start. */
 static pid_t start(const char *text, const struct buf *variables)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
-	char *argv[] = { "sh", "-c", (char *)text, NULL };
+	char *argv[] = { "sh", "-c", with_first_limit(&a, text), NULL };
 	VEC(char *) environment = { 0 };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;

@@ -153,12 +153,28 @@ static void hide_readers(const struct session *s)
 			    "-o FILE");
 }
 
+static void detach(void *tracer)
+{
+	tracer_stop(tracer, &stop_signal);
+}
+
+/* Many function probes take seconds to attach, and there is nothing to print yet. */
+static int attach(struct session *s, struct diag *d)
+{
+	signals_end_at_once(detach, s->tracer);
+
+	int result = tracer_attach(s->tracer, d);
+
+	signals_end_tidily();
+	return result;
+}
+
 int session_run(struct session *s, struct diag *d)
 {
 	struct reader *r = reader_new(s->tracer, handle, s, d);
 	struct gaps told = { 0 };
 
-	if (!r || tracer_attach(s->tracer, d) < 0) {
+	if (!r || attach(s, d) < 0) {
 		reader_free(r);
 		return -1;
 	}
@@ -172,7 +188,7 @@ int session_run(struct session *s, struct diag *d)
 	if (!stop_signal && !tracer_state(s->tracer)->exited)
 		child_release(s->child);
 	s->ending = watch(s, r, &told);
-	tracer_stop(s->tracer);
+	tracer_stop(s->tracer, &stop_signal);
 	usleep(SETTLE_US);
 	reader_drain(r);
 	tracer_finish(s->tracer);

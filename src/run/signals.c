@@ -10,17 +10,26 @@
 
 volatile sig_atomic_t stop_signal, stop_was_sent, stop_is_late;
 static volatile sig_atomic_t ends_tidily;
+static void (*volatile last_step)(void *context);
+static void *volatile last_context;
+
+static _Noreturn void end_now(void)
+{
+	if (last_step)
+		last_step(last_context);
+	_exit(0);
+}
 
 /* The timer keeps interrupting, in case a write blocks just after the signal. */
 static void on_stop(int signal, siginfo_t *info, void *context)
 {
 	static const struct itimerval grace = { { 0, NUDGE_US }, { 0, GRACE_US } };
 
-	if (!ends_tidily)
-		_exit(0);
 	if (stop_signal)
 		return;
 	stop_signal = signal;
+	if (!ends_tidily)
+		end_now();
 	stop_was_sent = info->si_code <= 0;
 	setitimer(ITIMER_REAL, &grace, NULL);
 }
@@ -49,4 +58,13 @@ void signals_catch(void)
 void signals_end_tidily(void)
 {
 	ends_tidily = true;
+}
+
+void signals_end_at_once(void (*undo)(void *context), void *context)
+{
+	last_step = undo;
+	last_context = context;
+	ends_tidily = false;
+	if (stop_signal)
+		end_now();
 }

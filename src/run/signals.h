@@ -13,3 +13,7 @@ void signals_catch(void);
 
 /* From now on a signal only sets the variables above. */
 void signals_end_tidily(void);
+
+/* Until that is called again, a signal calls `undo` in its handler and ends the process. So does
+ * one that has come already. */
+void signals_end_at_once(void (*undo)(void *context), void *context);

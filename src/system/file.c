@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -103,4 +104,20 @@ int file_open_output(const char *path, int flags)
 	errno = ENAMETOOLONG;
 	return strlen(path) < PATH_MAX ? open_from(AT_FDCWD, path, flags | O_WRONLY | O_CLOEXEC, 0)
 				       : -1;
+}
+
+static rlim_t first_limit;
+
+void file_raise_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max &&
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) == 0)
+		first_limit = files.rlim_cur;
+}
+
+unsigned long file_first_limit(void)
+{
+	return first_limit;
 }

@@ -123,3 +123,37 @@ bool helper_run(void (*work)(void *data), void *data, size_t size)
 	memcpy(data, buf_text(&answer), size);
 	return true;
 }
+
+/* Whoever closes last does the waiting, so the child ends only once the gate has closed. */
+static _Noreturn void close_last(int gate, const int *fds, size_t count)
+{
+	int highest = gate;
+	char nothing;
+
+	for (size_t i = 0; i < count; i++)
+		highest = MAX(highest, fds[i]);
+	for (int fd = 0; fd < highest; fd++) {
+		bool is_kept = fd == gate;
+
+		for (size_t i = 0; i < count; i++)
+			is_kept |= fd == fds[i];
+		if (!is_kept)
+			close(fd);
+	}
+	syscall(SYS_close_range, highest + 1, ~0U, 0);
+	while (read(gate, &nothing, 1) < 0 && errno == EINTR)
+		continue;
+	_exit(0);
+}
+
+void helper_close(const int *fds, size_t count)
+{
+	int gate[2] = { -1, -1 };
+
+	if (count && pipe2(gate, O_CLOEXEC) == 0 && _Fork() == 0)
+		close_last(gate[0], fds, count);
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+	close_fd(&gate[0]);
+	close_fd(&gate[1]);
+}

@@ -1,7 +1,7 @@
-/* helper.h - work on a stranger's files, in a child process that can be abandoned.
+/* helper.h - work that may block, in a child process that can be abandoned.
  *
- * An errand will not do there: not even SIGKILL ends the wait for a request that a FUSE server has
- * taken, and a process cannot end before its threads have. */
+ * An errand will not do for a stranger's files: not even SIGKILL ends the wait for a request that a
+ * FUSE server has taken, and a process cannot end before its threads have. */
 #pragma once
 
 #include "base/buf.h"
@@ -13,3 +13,7 @@ int helper_ask(void (*work)(const void *what, struct buf *answer), const void *w
 
 /* As errand_run(): `data` is changed only if the work gets done. */
 bool helper_run(void (*work)(void *data), void *data, size_t size);
+
+/* Closes these descriptors, and leaves the wait for what that sets off to a child, which has no
+ * others and may outlive us. It can be called in a signal handler. */
+void helper_close(const int *fds, size_t count);
