@@ -1,5 +1,5 @@
-/* What the benchmarks trace. Each load takes COUNT [CROWD SIZE], and prints its nanoseconds per
- * operation. */
+/* What the benchmarks trace. Each load takes [CROWD SIZE]. For each count that it reads, it does so
+ * many operations and prints the nanoseconds that one took. */
 #include "crowd.h"
 #include "work/work.h"
 
@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define CHUNKS 201
+#define CHUNKS 21
 #define STREAM_BYTES 65536
 
 static int there[2], back[2];
@@ -19,20 +19,11 @@ static int by_size(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* A shared machine is slow for moments on end. So a steady load counts by the fastest of many short
- * chunks; one whose cost varies with the tracer's backlog counts by their median. */
-enum {
-	FASTEST = 0,
-	MEDIAN = CHUNKS / 2
-};
-
-static void measure(void (*operation)(void), char **args, int which)
+/* A shared machine is slow for moments on end, so it is the median chunk that counts. */
+static double time_of(void (*operation)(void), long left)
 {
-	long left = number_arg(args[0]);
 	double times[CHUNKS];
 
-	if (args[1])
-		gather_crowd(args[1], number_arg(args[2]));
 	for (int chunk = 0; chunk < CHUNKS; chunk++) {
 		long each = left / (CHUNKS - chunk);
 		long long start = clock_ns();
@@ -43,7 +34,17 @@ static void measure(void (*operation)(void), char **args, int which)
 		times[chunk] = (double)(clock_ns() - start) / (double)each;
 	}
 	qsort(times, CHUNKS, sizeof(*times), by_size);
-	printf("%.1f\n", times[which]);
+	return times[CHUNKS / 2];
+}
+
+static void measure(void (*operation)(void), char **args)
+{
+	char line[32];
+
+	if (args[0])
+		gather_crowd(args[0], number_arg(args[1]));
+	while (fgets(line, sizeof(line), stdin))
+		dprintf(STDOUT_FILENO, "%.1f\n", time_of(operation, number_arg(line)));
 }
 
 static void stay_on_this_cpu(void)
@@ -62,7 +63,7 @@ static void call(void)
 
 WORKLOAD(calls)
 {
-	measure(call, args, FASTEST);
+	measure(call, args);
 }
 
 static void miss(void)
@@ -72,12 +73,7 @@ static void miss(void)
 
 WORKLOAD(misses)
 {
-	measure(miss, args, MEDIAN);
-}
-
-WORKLOAD(steady_misses)
-{
-	measure(miss, args, FASTEST);
+	measure(miss, args);
 }
 
 static void *answer(void *unused)
@@ -104,7 +100,7 @@ WORKLOAD(ping_pong)
 	must(pipe(there));
 	must(pipe(back));
 	start_thread(answer);
-	measure(ask, args, FASTEST);
+	measure(ask, args);
 }
 
 static void churn(void)
@@ -116,7 +112,7 @@ static void churn(void)
 
 WORKLOAD(allocations)
 {
-	measure(churn, args, FASTEST);
+	measure(churn, args);
 }
 
 static void pass_on(void)
@@ -132,7 +128,7 @@ WORKLOAD(stream)
 {
 	stay_on_this_cpu();
 	connect_pair(there);
-	measure(pass_on, args, FASTEST);
+	measure(pass_on, args);
 }
 
 /* elapsed COMMAND...: prints its milliseconds from start to exit. */

@@ -12,24 +12,23 @@ rounds() {
 # The one sign of readiness that all tracers give: their probes' descriptors have stopped growing.
 await_attached() {
 	local before=0 now
-	while sleep 0.3; do
+	while :; do
+		for _ in {1..10}; do
+			! grep -q 'INFO Watching\|Process .* attached' tracer.err || return 0
+			sleep 0.02
+		done
 		kill -0 "$1" 2>/dev/null || {
 			cat tracer.err >&2
 			exit 1
 		}
 		now=$(find "/proc/$1/fd" -lname '*bpf?link*' -o -lname '*perf_event*' 2>/dev/null | wc -l)
-		if [ "$now" = "$before" ] && [ "$now" != 0 ] ||
-			grep -q 'INFO Watching\|Process .* attached' tracer.err; then
-			return
-		fi
+		[ "$now" != "$before" ] || [ "$now" = 0 ] || grep -qx dwatch "/proc/$1/comm" || return 0
 		before=$now
 	done
 }
 
 # start_tracer COMMAND...: sets $tracer and $tracer_ready_ns. A word PID in it stands for $subject.
 start_tracer() {
-	tracer=
-	[ $# -gt 0 ] || return 0
 	: >tracer.err
 	env --default-signal=INT "${@//PID/${subject:-}}" >tracer.out 2>tracer.err &
 	tracer=$!
@@ -39,27 +38,56 @@ start_tracer() {
 }
 
 stop_tracer() {
-	[ -n "$tracer" ] || return 0
 	kill -INT "$tracer" 2>/dev/null || :
 	wait "$tracer" || :
 }
 
-# run_load NAME 'LOAD ARG...' TRACER...: adds a sample of the load, and leaves the tracer running.
-run_load() {
-	local name=$1 load=$2
-	shift 2
-	[ -p gate ] || mkfifo gate
-	# shellcheck disable=SC2086 # the load is several words
-	(read -r <gate && exec load $load >>"$name.samples") &
-	subject=$!
-	start_tracer "$@"
-	echo >gate
-	wait "$subject"
+# floor_turn NAME PROGRAM...
+floor_turn() {
+	# shellcheck disable=SC2154 # bench/run sets it
+	turn "$1" floor "$build/bench/floor.bpf.o" PID "${@:2}"
 }
 
-sample() {
-	run_load "$@"
-	stop_tracer
+# start_load COUNT LOAD ARG...: sets $subject, and has each turn do $count operations.
+start_load() {
+	count=$1 ask=ask_load
+	mkfifo counts timings
+	load "${@:2}" <counts >timings &
+	subject=$!
+	exec 7>counts 8<timings
+	rm counts timings
+	ask_load >/dev/null
+}
+
+ask_load() {
+	local ns
+	echo "$count" >&7
+	read -r ns <&8
+	echo "$ns"
+}
+
+stop_load() {
+	kill "$subject"
+	wait "$subject" || :
+}
+
+# turn NAME TRACER...: adds a sample of the percentage by which the tracer lengthens an operation.
+# $ask prints that time. It is asked just before and after too, and where those two differ the
+# machine has changed its speed, so the turn is taken again.
+turn() {
+	local before traced after
+	for _ in 1 2 3 4; do
+		before=$($ask)
+		start_tracer "${@:2}"
+		traced=$($ask)
+		${while_traced:-:} "$1"
+		stop_tracer
+		sleep 0.1 # the kernel frees what the tracer had
+		after=$($ask)
+		awk "BEGIN { exit ($before - $after) ^ 2 > (0.05 * $after) ^ 2 }" && break
+	done
+	echo "$after" >>untraced.samples
+	calculate "200 * $traced / ($before + $after) - 100" >>"$1.samples"
 }
 
 cpu_ns() {
@@ -113,9 +141,21 @@ highest() {
 	for name; do median "$name"; done | sort -g | tail -n 1
 }
 
-# added NAME [FRACTION]: what a tracer adds to the sample named `untraced`, by default in the median.
+# added NAME: the nanoseconds that a tracer adds.
 added() {
-	calculate "$(quantile "$1" "${2:-0.5}") - $(quantile untraced "${2:-0.5}")"
+	calculate "$(median "$1") / 100 * $(median untraced)"
+}
+
+# lost NAME: the percentage of its operations per second that a tracer costs.
+lost() {
+	calculate "100 - 1e4 / (100 + $(median "$1"))"
+}
+
+# compare NAME PEER AT_MOST
+compare() {
+	local own peer
+	own=$(added "$1") peer=$(added "$2")
+	target "$1 adds ${own%.*} ns, $2 ${peer%.*}" "$own / $peer" "$3"
 }
 
 # show UNIT NAME...
@@ -127,6 +167,11 @@ show() {
 			printf '  ± %.2f' "$(calculate "($(quantile "$name" 0.75) - $(quantile "$name" 0.25)) / 2")"
 		echo
 	done
+}
+
+show_turns() {
+	show ns untraced
+	show '% more' "$@"
 }
 
 # target WHAT EXPRESSION AT_MOST
