@@ -1,6 +1,7 @@
 /* At a syscall probe: the call's paths, of which an empty one reads "". */
-inline string call_first = callpath != "" ? callpath : "\"\"";
-inline string call_second = callpath2 != "" ? callpath2 : "\"\"";
+inline string call_shown[string path] = path != "" ? path : "\"\"";
+inline string call_first = call_shown[callpath];
+inline string call_second = call_shown[callpath2];
 inline string call_paths =
 	!callhaspath2 ? call_first : !callhaspath ? call_second :
 	strjoin(call_first, strjoin(" -> ", call_second));

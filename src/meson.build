@@ -60,6 +60,7 @@ sources = files(
   'd/generate.c',
   'd/generate_aggregate.c',
   'd/generate_frame.c',
+  'd/generate_record.c',
   'd/generate_scalar.c',
   'd/generate_text.c',
   'd/generate_variable.c',

@@ -115,13 +115,20 @@ static inline size_t add_plain(struct buf *b, const unsigned char *s, size_t len
 			       unsigned char stop)
 {
 	char *to = buf_reserve(b, length);
+	uint64_t eight;
 	size_t n = 0;
 
-	for (uint64_t eight; n + sizeof(eight) <= length; n += sizeof(eight)) {
+	for (; n + sizeof(eight) <= length; n += sizeof(eight)) {
 		memcpy(&eight, s + n, sizeof(eight));
 		if (!are_plain(eight, stop))
 			break;
 		memcpy(to + n, &eight, sizeof(eight));
+	}
+	/* What is left is looked at as the last eight, which overlap those. */
+	if (length >= sizeof(eight) && length - n < sizeof(eight)) {
+		memcpy(&eight, s + length - sizeof(eight), sizeof(eight));
+		memcpy(to + length - sizeof(eight), &eight, sizeof(eight));
+		n = are_plain(eight, stop) ? length : n;
 	}
 	for (; n < length && s[n] >= ' ' && s[n] < 0x7f && s[n] != '\\' && s[n] != stop; n++)
 		to[n] = (char)s[n];

@@ -232,7 +232,8 @@ struct dw_config {
 	__u32 marking;	  /* descendants are being marked */
 	__u32 caching;	  /* command lines are being kept */
 	__u32 max_args, max_depth;
-	__u32 frames, wake_level;
+	__u32 frames;
+	__u32 wake_level;	     /* a power of two */
 	__u32 ring_size, array_size; /* in bytes; 0 for the default */
 	__u32 rows_size;	     /* the bytes for each aggregation, in each shard */
 	__u32 thrift; /* the providers' large tables shrink by so many powers of two */

@@ -13,7 +13,7 @@ DW_ROUTINE long dw_claim_index(void)
 	__u32 first = bpf_get_smp_processor_id() * 2;
 
 	for (__u32 i = 0; i < DW_FRAME_TRIES; i++) {
-		__u32 index = (first + i) % dw_config.frames;
+		__u32 index = i ? (first + i) % dw_config.frames : first;
 		__u64 *taken = bpf_map_lookup_elem(&dw_frames, &index);
 
 		if (taken && !__sync_val_compare_and_swap(taken, 0, 1))
@@ -78,7 +78,7 @@ DW_INLINE long dw_output(void *ring, void *data, __u64 size)
 	if (dw_state.reader_asleep) {
 		dw_state.reader_asleep = 0;
 		flags = BPF_RB_FORCE_WAKEUP;
-	} else if (level / dw_config.wake_level != (level + size + 16) / dw_config.wake_level) {
+	} else if ((level ^ (level + size + 16)) >= dw_config.wake_level) {
 		flags = BPF_RB_FORCE_WAKEUP;
 	}
 	return bpf_ringbuf_output(ring, data, size, flags);

@@ -26,6 +26,9 @@
 /* Keeps clang from reasoning away a bound that the verifier needs to see. */
 #define dw_opaque(variable) asm volatile("" : "+r"(variable))
 
+/* Keeps the usual way straight, in a hook that runs at every call. */
+#define dw_rarely(condition) __builtin_expect(!!(condition), 0)
+
 DW_SETTINGS(struct dw_config, dw_config);
 volatile struct dw_state dw_state SEC(".data.state");
 

@@ -12,6 +12,13 @@ bool has_effect(const struct node *n)
 	return tree_has(n, is_effect);
 }
 
+/* So is a probe's own string, which cannot fault and is dear to fetch again. */
+bool is_worth_holding(const struct node *n)
+{
+	return has_effect(n) || (n->kind == N_ROUTINE && n->type->kind == TY_STRING && !n->fault &&
+				 n->list.at[0]->kind == N_OPERAND && n->list.at[0]->op == 'f');
+}
+
 struct node *hold(struct checker *c, struct node *value, nodes *lets)
 {
 	struct node *let =

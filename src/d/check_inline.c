@@ -110,8 +110,9 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 		struct node *value =
 			convert(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
 
-		bindings[i] = (struct binding){ p->name,
-						has_effect(value) ? hold(c, value, &lets) : value };
+		bindings[i] =
+			(struct binding){ p->name,
+					  is_worth_holding(value) ? hold(c, value, &lets) : value };
 	}
 	c->bindings = bindings;
 	c->binding_count = count;

@@ -86,6 +86,7 @@ struct node *check_choice(struct checker *c, const struct node *at, struct node 
 /* check_hold.c: for a value that is used several times, but must be computed once. hold() returns
  * what stands for it, and adds to `lets`. with_held() puts those around the tree that uses them. */
 bool has_effect(const struct node *n);
+bool is_worth_holding(const struct node *n);
 struct node *hold(struct checker *c, struct node *value, nodes *lets);
 struct node *with_held(struct checker *c, const nodes *lets, struct node *body);
 

@@ -1,122 +1,12 @@
-/* Clauses, and the records that they send. */
+/* Clauses, and the classes that they make up. */
 #include "d/generate.h"
 
 #include "d/generator.h"
 
-#define RECORD_LENGTH (FRAME_RECORD + offsetof(struct dw_header, length))
 #define MAX_RECORD (256 << 10)
+#define WORTH_SPARING 4 /* tests */
 
 static const struct spot record = { AREA_FRAME, FRAME_RECORD };
-
-static size_t item_size(const struct type *t)
-{
-	if (type_is_scalar(t))
-		return 8;
-	return t->size + (type_is_text(t) ? 0 : sizeof(__u32));
-}
-
-/* The most that these statements can add to a record. */
-static size_t sent_size(const nodes *statements)
-{
-	size_t size = 0;
-
-	vec_each(each, statements) {
-		const struct node *n = *each;
-
-		if (n->kind == N_GUARD)
-			size += sent_size(&n->list);
-		if (n->kind != N_ACTION)
-			continue;
-		size += sizeof(__u16);
-		vec_each(value, &n->list)
-			size += item_size((*value)->type);
-	}
-	return size;
-}
-
-/* Points R1 at the end of the record. The length is read back each time, so that the verifier sees
- * the same state whichever way the code came. */
-static void record_end(struct generator *g)
-{
-	asm_load(&g->as, 4, R1, REG_FRAME, RECORD_LENGTH);
-	asm_jump_if_number(&g->as, BPF_JGT, R1, (int32_t)g->record_size, g->abandon);
-	asm_alu(&g->as, BPF_ADD, R1, REG_FRAME);
-	asm_alu_number(&g->as, BPF_ADD, R1, FRAME_RECORD);
-}
-
-static void lengthen_by(struct generator *g, int count)
-{
-	asm_load(&g->as, 4, R1, REG_FRAME, RECORD_LENGTH);
-	asm_alu(&g->as, BPF_ADD, R1, count);
-	asm_store(&g->as, 4, REG_FRAME, RECORD_LENGTH, R1);
-}
-
-static void send_r0(struct generator *g, unsigned size)
-{
-	record_end(g);
-	asm_store(&g->as, size, R1, 0, R0);
-	asm_number(&g->as, R2, size);
-	lengthen_by(g, R2);
-}
-
-/* The count is in R2. */
-static void send_bytes(struct generator *g, struct spot from)
-{
-	record_end(g);
-	asm_alu(&g->as, BPF_MOV, R4, R1);
-	lengthen_by(g, R2);
-	asm_alu(&g->as, BPF_MOV, R1, R4);
-	spot_address(g, R3, from);
-	asm_helper(&g->as, BPF_FUNC_probe_read_kernel);
-}
-
-static void send_counted(struct generator *g, const struct node *n)
-{
-	struct spot bytes = gen_text(g, n);
-	label fits = asm_label(&g->as);
-
-	asm_jump_if_number(&g->as, BPF_JLE, R0, (int32_t)n->type->size, fits);
-	asm_number(&g->as, R0, 0);
-	asm_mark(&g->as, fits);
-	send_r0(g, sizeof(__u32));
-	asm_alu(&g->as, BPF_MOV, R2, R0);
-	send_bytes(g, bytes);
-}
-
-static void send_text(struct generator *g, const struct node *n)
-{
-	struct spot text = gen_text(g, n);
-
-	record_end(g);
-	asm_number(&g->as, R2, n->type == &type_args ? DW_ARGS_WHO : n->type->size);
-	spot_address(g, R3, text);
-	asm_helper(&g->as, BPF_FUNC_probe_read_kernel_str);
-	lengthen_by(g, R0);
-	if (n->type == &type_args) {
-		text.offset += DW_ARGS_WHO;
-		asm_number(&g->as, R2, sizeof(struct dw_who));
-		send_bytes(g, text);
-	}
-}
-
-static void send_action(struct generator *g, const struct node *n)
-{
-	struct level level = g->level;
-
-	asm_number(&g->as, R0, n->number);
-	send_r0(g, sizeof(__u16));
-	vec_each(value, &n->list) {
-		if (type_is_scalar((*value)->type)) {
-			gen_scalar(g, *value);
-			send_r0(g, 8);
-		} else if (type_is_text((*value)->type)) {
-			send_text(g, *value);
-		} else {
-			send_counted(g, *value);
-		}
-		g->level = level;
-	}
-}
 
 static void statements(struct generator *g, const nodes *list);
 
@@ -170,6 +60,30 @@ static bool is_weighty(const struct node *n)
 	       (n->kind == N_BINARY && (n->op == '/' || n->op == '%') && n->b->kind != N_NUMBER);
 }
 
+static bool is_and(const struct node *n)
+{
+	return n->kind == N_BINARY && n->op == T_AND;
+}
+
+/* The filters come before the first weighty part. Returns whether there was one. */
+static bool filtered_test(struct generator *g, const struct node *n)
+{
+	if (!is_and(n)) {
+		bool filter_first = tree_has(n, is_weighty);
+
+		if (filter_first)
+			filter(g);
+		g->region.start = g->as.ops.count;
+		gen_branch(g, n, false, g->abandon);
+		return filter_first;
+	}
+	if (!filtered_test(g, n->a))
+		return filtered_test(g, n->b);
+	g->region.start = g->as.ops.count;
+	gen_branch(g, n->b, false, g->abandon);
+	return true;
+}
+
 static void gen_clause(struct generator *g, const struct clause *c);
 
 /* A mark has filters of its own, since the clause may have none. */
@@ -186,17 +100,13 @@ static void gen_mark(struct generator *g, const struct clause *c)
 
 static void gen_clause(struct generator *g, const struct clause *c)
 {
-	bool filter_first = tree_has(c->test, is_weighty);
-
 	g->clause = c;
 	g->abandon = asm_label(&g->as);
 	g->held.count = 0;
-	if (c->is_filtered && filter_first)
-		filter(g);
 	g->region = (struct region){ g->as.ops.count };
-	if (c->test)
+	if (c->test && !c->is_filtered)
 		gen_branch(g, c->test, false, g->abandon);
-	if (c->is_filtered && !filter_first)
+	if (c->is_filtered && !(c->test && filtered_test(g, c->test)))
 		filter(g);
 	if (c->mark)
 		gen_mark(g, c);
@@ -219,6 +129,49 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		asm_call(&g->as, "dw_send");
 	}
 	asm_mark(&g->as, g->abandon);
+}
+
+static bool is_more_than_a_look(const struct node *n)
+{
+	if (n->kind == N_VARIABLE)
+		return n->variable->scope == SCOPE_THIS || n->list.count;
+	if (n->kind == N_BINARY)
+		return is_weighty(n);
+	return n->kind != N_NUMBER && n->kind != N_FIRE && n->kind != N_CAST;
+}
+
+/* What must hold for the rest of a test to be looked at, if that is quick to tell; else NULL. */
+static const struct node *gate_of(const struct node *test)
+{
+	while (test && is_and(test))
+		test = test->a;
+	return tree_has(test, is_more_than_a_look) ? NULL : test;
+}
+
+/* The tests of many clauses lie far apart, so to fail them all is to miss the caches often. Where a
+ * few looks can tell that none will pass, those come first. */
+static void leave_if_quiet(struct generator *g)
+{
+	label busy = asm_label(&g->as);
+	size_t spared = 0;
+
+	vec_each(c, &g->class->clauses) {
+		if (clause_needs_error(*c))
+			spared++;
+		else if (!gate_of((*c)->test))
+			return;
+	}
+	if (spared < WORTH_SPARING)
+		return;
+	asm_load(&g->as, 4, R0, REG_FIRE, offsetof(struct dw_fire, error));
+	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, busy);
+	vec_each(c, &g->class->clauses) {
+		g->region = (struct region){ g->as.ops.count };
+		if (!clause_needs_error(*c))
+			gen_branch(g, gate_of((*c)->test), true, busy);
+	}
+	asm_jump(&g->as, g->finish);
+	asm_mark(&g->as, busy);
 }
 
 static void prologue(struct generator *g)
@@ -272,6 +225,7 @@ static void gen_class(struct generator *g, struct class *class)
 	take_frame(g, g->record_size);
 	prologue(g);
 	place_locals(g);
+	leave_if_quiet(g);
 	vec_each(c, &class->clauses) {
 		gen_clause(g, *c);
 		if (g->as.ops.count > 2 * (size_t)INT16_MAX)

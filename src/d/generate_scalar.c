@@ -158,6 +158,13 @@ static bool is_condition(const struct node *n)
 	return n->kind == N_BINARY && (is_comparison(n->op) || n->op == T_AND || n->op == T_OR);
 }
 
+/* Against "", which is most comparisons, the first byte of the other string is the answer. */
+static bool compares_with_empty(const struct node *n)
+{
+	return streq(n->text, "dw_strcmp") && n->list.at[1]->kind == N_STRING &&
+	       !n->list.at[1]->text[0];
+}
+
 void gen_branch(struct generator *g, const struct node *n, bool when, label to)
 {
 	struct level level = g->level;
@@ -343,7 +350,10 @@ void gen_scalar(struct generator *g, const struct node *n)
 		copy_in(g, n);
 		break;
 	default:
-		gen_routine(g, n);
+		if (compares_with_empty(n))
+			spot_load(g, 1, R0, gen_text(g, n->list.at[0]));
+		else
+			gen_routine(g, n);
 		wrap(g, n->type);
 	}
 	g->level = level;

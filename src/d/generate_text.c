@@ -104,8 +104,7 @@ static size_t place_table(struct generator *g, struct table *t, size_t stride)
 	return t->offset;
 }
 
-static void look_up(struct generator *g, struct spot to, const struct type *t, const struct node *n,
-		    label missing)
+void gen_look_up(struct generator *g, const struct node *n, label missing)
 {
 	size_t stride = stride_of(n->table);
 
@@ -117,7 +116,6 @@ static void look_up(struct generator *g, struct spot to, const struct type *t, c
 	asm_alu(&g->as, BPF_ADD, R3, R0);
 	asm_load(&g->as, 1, R0, R3, 0);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, missing);
-	copy_from_r3(g, to, t);
 }
 
 /* Each arm of a choice goes straight to the place of the whole, however they are nested. */
@@ -132,7 +130,8 @@ static void text_into(struct generator *g, struct spot to, const struct type *t,
 		gen_branch(g, n->a, false, other);
 		arm(g, to, t, n->b);
 	} else if (n->kind == N_TABLE) {
-		look_up(g, to, t, n, other);
+		gen_look_up(g, n, other);
+		copy_from_r3(g, to, t);
 	} else {
 		gen_copy_text(g, to, t, gen_text(g, n));
 		g->level = level;
@@ -148,6 +147,8 @@ static struct spot field(struct generator *g, const struct node *n)
 {
 	struct spot room = local_spot(n->variable);
 
+	if (n->variable->reads < 2)
+		return gen_text(g, n->a);
 	for (const struct kept *k = g->region.kept; k; k = k->next)
 		if (k->field == n->variable)
 			return room;

@@ -67,8 +67,20 @@ struct spot local_spot(const struct variable *v)
 	return (struct spot){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
 }
 
+static bool count_read(const struct node *n)
+{
+	if (n->kind == N_FIELD)
+		n->variable->reads++;
+	return false;
+}
+
 void place_locals(struct generator *g)
 {
+	vec_each(c, &g->class->clauses) {
+		tree_has((*c)->test, count_read);
+		vec_each(statement, &(*c)->body)
+			tree_has(*statement, count_read);
+	}
 	g->stack_locals = 0;
 	vec_each(each, &g->class->locals) {
 		struct variable *v = *each;
@@ -76,7 +88,7 @@ void place_locals(struct generator *g)
 		if (type_is_scalar(v->type) && !v->length && g->stack_locals < MAX_STACK_LOCALS) {
 			v->offset = stack_slot(g->stack_locals++).offset;
 			spot_clear(g, local_spot(v), 8);
-		} else {
+		} else if (v->reads != 1) {
 			v->offset = take_frame(g, (size_t)type_room(v->type) * MAX(v->length, 1))
 					    .offset;
 		}

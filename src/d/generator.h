@@ -115,6 +115,13 @@ struct spot gen_routine(struct generator *g, const struct node *n);
 void copy_from_r3(struct generator *g, struct spot to, const struct type *t);
 void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from);
 
+/* Points R3 at the entry of an N_TABLE. */
+void gen_look_up(struct generator *g, const struct node *n, label missing);
+
+/* generate_record.c. The first is the most that these statements can add to a record. */
+size_t sent_size(const nodes *statements);
+void send_action(struct generator *g, const struct node *n);
+
 /* generate_aggregate.c */
 void place_aggregations(struct generator *g);
 void gen_update(struct generator *g, const struct node *n);

@@ -148,5 +148,8 @@ const struct decl *program_option(const struct program *p, const char *name);
 
 const struct probe *class_probe(const struct class *c, unsigned id);
 
-/* Whether it is certain that no clause runs while errno is 0. */
+/* Whether it is certain that, while errno is 0, this is not the first clause to run. */
+bool clause_needs_error(const struct clause *c);
+
+/* Whether that holds for all, so that none runs. */
 bool class_needs_error(const struct class *c);

@@ -17,6 +17,7 @@ struct variable {
 	/* Set by the generator. */
 	size_t map;
 	int64_t offset;
+	unsigned reads; /* of a field: it is kept only for a second one */
 };
 
 /* Strings for a run of numbers. */

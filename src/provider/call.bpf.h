@@ -75,12 +75,12 @@ DW_INLINE const volatile struct dw_call *dw_call_of(__u64 call)
 /* The id and bits of the running task's call. */
 DW_INLINE __u64 dw_call_identify(struct task_struct *task, struct pt_regs *regs, int number)
 {
-	if ((__u32)number >= DW_CALL_NUMBERS)
+	__u64 index = (__u32)number;
+
+	dw_opaque(index);
+	if (dw_rarely(index >= DW_CALL_NUMBERS))
 		return dw_calls.unknown;
-
-	__u64 index = dw_at_most((__u32)number, DW_CALL_NUMBERS - 1);
-
-	if (!dw_is_compat(task))
+	if (!dw_rarely(dw_is_compat(task)))
 		return dw_calls.id[0][index];
 	if (dw_calls.id[1][index] != dw_calls.socketcall)
 		return dw_calls.id[1][index] | DW_CALL_COMPAT;
@@ -98,13 +98,13 @@ DW_INLINE __u64 dw_call_identify_return(struct task_struct *task, struct pt_regs
 {
 	int number = dw_call_number(regs);
 
-	if (number == -1 && result != -ENOSYS)
+	if (dw_rarely(number == -1) && result != -ENOSYS)
 		return dw_calls.sigreturn;
 
 	__u64 call =
 		dw_arm64_has_execed(regs) ? dw_calls.execve : dw_call_identify(task, regs, number);
 
-	if ((call & DW_CALL_ID) == dw_calls.execve && !result) {
+	if (dw_rarely((call & DW_CALL_ID) == dw_calls.execve) && !result) {
 		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
 
 		if (note && note->is_exec_at)
@@ -203,11 +203,11 @@ DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
 				struct pt_regs *regs, __u64 call, long result)
 {
 	dw_call_entered(fire, task, regs, call | DW_CALL_RETURNED);
-	if ((call & DW_CALL_ID) == dw_calls.sigreturn)
+	if (dw_rarely((call & DW_CALL_ID) == dw_calls.sigreturn))
 		return true;
-	if (call & DW_CALL_COMPAT)
+	if (dw_rarely(call & DW_CALL_COMPAT))
 		result = dw_call_may_have_failed(result) ? (long)(int)result : (__u32)result;
-	if (result >= 0 || result < -DW_MAX_ERRNO) {
+	if (!dw_rarely((__u64)result >= (__u64)-DW_MAX_ERRNO)) {
 		fire->arg[DW_ARG_RESULT] = result;
 		return true;
 	}

@@ -84,19 +84,20 @@ static const struct probe_value core_values[] = {
 	{ .more = origin_values },
 };
 
+#define BY_RUNNING (PROBE_ACTOR_RUNS | PROBE_TASK_STORAGE)
 #define PROBE(name, id, values, sites, flags)                                                      \
 	{                                                                                          \
 		"proc", "", "", name, PROC_##id, values, AT(id) | (sites), flags                   \
 	}
 
 static const struct probe proc_probes[] = {
-	PROBE("create", CREATE, create_values, 0, PROBE_ACTOR_RUNS),
+	PROBE("create", CREATE, create_values, 0, BY_RUNNING),
 	PROBE("exec", EXEC, exec_values, 0, 0),
-	PROBE("exec-failure", EXEC_FAILURE, failure_values, 0, PROBE_ACTOR_RUNS),
-	PROBE("exec-success", EXEC_SUCCESS, exec_values, 0, PROBE_ACTOR_RUNS),
+	PROBE("exec-failure", EXEC_FAILURE, failure_values, 0, BY_RUNNING),
+	PROBE("exec-success", EXEC_SUCCESS, exec_values, 0, BY_RUNNING),
 	PROBE("exec-rename", EXEC_RENAME, rename_values, 0, 0),
 	PROBE("exit", EXIT, exit_values, 0, 0),
-	PROBE("signal-clear", SIGNAL_CLEAR, clear_values, 0, PROBE_ACTOR_RUNS),
+	PROBE("signal-clear", SIGNAL_CLEAR, clear_values, 0, BY_RUNNING),
 	PROBE("signal-discard", SIGNAL_DISCARD, send_values, 0, 0),
 	PROBE("signal-send", SIGNAL_SEND, send_values, 0, 0),
 	PROBE("signal-outcome", SIGNAL_OUTCOME, outcome_values, 0, 0),

@@ -300,7 +300,7 @@ DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, 
 DW_INLINE void fire_probe(void *ctx, struct dw_fire *fire, __u32 probe)
 {
 	fire->probe = probe;
-	dw_fire(ctx, fire, NULL);
+	dw_fire(ctx, fire, bpf_get_current_task_btf());
 }
 
 DW_INLINE void fire_survival(void *ctx, struct dw_fire *fire, __u64 bit)

@@ -144,13 +144,6 @@ DW_ROUTINE long call_restarted(struct dw_fire *fire)
 	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_RESTARTED;
 }
 
-static __always_inline bool has_input(__u64 call)
-{
-	const volatile struct dw_call *c = dw_call_of(call);
-
-	return (c->path[0] || c->input) && !(c->flags & DW_CALL_EXEC);
-}
-
 /* Looks at both ends of as much as a clause is likely to copy. */
 static __always_inline bool input_is_readable(struct dw_fire *fire)
 {
@@ -183,26 +176,32 @@ DW_ROUTINE long is_put_off(struct dw_fire *fire)
 	return began != NULL;
 }
 
+/* Returns whether to fire now. */
+DW_ROUTINE long prepare_entry(struct dw_fire *fire, __u64 work)
+{
+	if (!fire)
+		return 0;
+	if (settings.names_closed && work & ENTRY_CLOSES)
+		remember_closed(fire);
+	else if (settings.checks_files && work & ENTRY_HAS_FILE)
+		remember_file(fire);
+	return !settings.reads_input || !(work & ENTRY_HAS_INPUT) || !is_put_off(fire);
+}
+
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
-	bool closes = settings.names_closed && (call & DW_CALL_ID) == dw_calls.close;
-	bool has_file =
-		settings.checks_files && dw_call_of(call)->fd && dw_enabled(SYSCALL_PROBE(call, 1));
+	__u64 work = settings.at_entry[call % SYSCALL_IDS];
 
-	if (!dw_enabled(SYSCALL_PROBE(call, 0)) && !closes && !has_file)
+	if (!work)
 		return 0;
 
 	struct dw_fire fire = { .probe = SYSCALL_PROBE(call, 0) };
 
 	dw_call_entered(&fire, task, regs, call);
-	if (closes)
-		remember_closed(&fire);
-	else if (has_file)
-		remember_file(&fire);
-	if (!settings.reads_input || !has_input(call) || !is_put_off(&fire))
+	if (!dw_rarely(work != ENTRY_FIRES) || prepare_entry(&fire, work))
 		dw_fire(ctx, &fire, task);
 	return 0;
 }
@@ -213,7 +212,7 @@ DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
 
-	if (!dw_enabled(SYSCALL_PROBE(call, 0)) || !has_input(call))
+	if (!(settings.at_entry[call % SYSCALL_IDS] & ENTRY_HAS_INPUT))
 		return 0;
 
 	__u64 *began = bpf_task_storage_get(&put_off, task, NULL, 0);

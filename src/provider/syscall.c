@@ -90,6 +90,20 @@ static void warn_of_superseded(struct hooks *h, const struct dw_calls *calls)
 	}
 }
 
+static unsigned char work_at_entry(const struct hooks *h, const struct syscall_settings *s, int id)
+{
+	const struct dw_calls *calls = calls_table();
+	const struct dw_call *c = &calls->call[id];
+	bool fires = hooks_enabled(h, SYSCALL_PROBE(id, 0));
+	bool has_input = (c->path[0] || c->input) && !(c->flags & DW_CALL_EXEC);
+	bool has_file = c->fd && hooks_enabled(h, SYSCALL_PROBE(id, 1));
+
+	return (fires ? ENTRY_FIRES : 0) |
+	       (s->names_closed && id == calls->close ? ENTRY_CLOSES : 0) |
+	       (s->checks_files && has_file ? ENTRY_HAS_FILE : 0) |
+	       (s->reads_input && fires && has_input ? ENTRY_HAS_INPUT : 0);
+}
+
 static int choose(struct hooks *h, struct diag *d)
 {
 	const struct dw_calls *calls = calls_table();
@@ -105,6 +119,8 @@ static int choose(struct hooks *h, struct diag *d)
 					  calls_find("recvfrom"), calls_find("recvmsg"),
 					  calls_find("write"),	  calls_find("writev") };
 
+	for (int id = 0; id < calls->count; id++)
+		settings.at_entry[id] = work_at_entry(h, &settings, id);
 	warn_of_superseded(h, calls);
 	hooks_configure(h, "message_calls", &messages, sizeof(messages));
 	hooks_configure(h, "settings", &settings, sizeof(settings));

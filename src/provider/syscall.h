@@ -3,11 +3,22 @@
 
 #define SYSCALL_PROBE(call, returned) (((call)&DW_CALL_ID) * 2 + (returned))
 
+#define SYSCALL_IDS 1024 /* a power of two, from DW_MAX_CALLS to DW_CALL_ID */
+
+/* What is to be done at the entry of a call. */
+enum {
+	ENTRY_FIRES = 1,
+	ENTRY_CLOSES = 2,
+	ENTRY_HAS_FILE = 4,
+	ENTRY_HAS_INPUT = 8,
+};
+
 struct syscall_settings {
 	unsigned only_failures;
 	unsigned names_closed; /* remember at its entry what close(2) closes */
 	unsigned checks_files; /* and what any other call's descriptor is, to see if that changes */
 	unsigned reads_input;  /* an entry clause reads the caller's memory */
+	unsigned char at_entry[SYSCALL_IDS];
 };
 
 /* The ids of the calls that message.bpf.h knows. */

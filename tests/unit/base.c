@@ -94,14 +94,14 @@ TEST(foreign_text_stays_text)
 
 TEST(escaping_is_the_same_at_any_place_in_a_long_text)
 {
-	for (int byte = 0; byte < 256 * 16; byte++) {
+	for (int byte = 0; byte < 256 * 21; byte++) {
 		CLEANUP(buf_free) struct buf whole = { 0 };
 		CLEANUP(buf_free) struct buf bytewise = { 0 };
-		char text[] = "0123456789 ~![]#";
+		char text[] = "0123456789 ~![]#abcde";
 
 		text[byte / 256] = (char)byte;
-		buf_add_escaped(&whole, text, 16);
-		for (int i = 0; i < 16; i++)
+		buf_add_escaped(&whole, text, 21);
+		for (int i = 0; i < 21; i++)
 			buf_add_escaped(&bytewise, text + i, 1);
 		assert_string_equal(buf_text(&whole), buf_text(&bytewise));
 	}
