@@ -36,11 +36,17 @@ static bool refers_to_function(const struct bpf_insn *i)
 
 static size_t part_at(const struct linker *l, size_t offset)
 {
-	size_t i = l->count - 1;
+	size_t low = 0;
 
-	while (l->parts[i].info.insn_off > offset)
-		i--;
-	return i;
+	for (size_t high = l->count; high - low > 1;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (l->parts[middle].info.insn_off > offset)
+			high = middle;
+		else
+			low = middle;
+	}
+	return low;
 }
 
 static void split(struct linker *l, struct bpf_program *program,
@@ -58,9 +64,11 @@ static void split(struct linker *l, struct bpf_program *program,
 		p->name = btf__name_by_offset(btf, btf__type_by_id(btf, p->info.type_id)->name_off);
 		p->is_generated = streq(p->name, "dw_clauses");
 	}
-	for (size_t at = 0; at < bpf_program__insn_cnt(program); at++) {
-		struct part *p = &l->parts[part_at(l, at)];
 
+	struct part *p = l->parts;
+
+	for (size_t at = 0, count = bpf_program__insn_cnt(program); at < count; at++) {
+		p += p + 1 < l->parts + l->count && p[1].info.insn_off == at;
 		if (p->is_generated)
 			continue;
 		if (refers_to_function(&insns[at]))

@@ -224,6 +224,8 @@ static void add_signature(struct dw_calls *t, const char *arguments, const char 
 	}
 }
 
+static const char *aliases_by_id[DW_MAX_CALLS];
+
 static void build(struct dw_calls *t)
 {
 	t->unknown = intern(t, "unknown");
@@ -240,6 +242,12 @@ static void build(struct dw_calls *t)
 		add_signature(t, signatures[i].arguments, signatures[i].calls);
 	for (size_t i = 0; i < DW_SOCKETCALLS; i++)
 		t->by_socketcall[i] = intern(t, socketcalls[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
+		int id = find(t, aliases[i].name);
+
+		if (id >= 0)
+			aliases_by_id[id] = aliases[i].aliases;
+	}
 	t->chdir = intern(t, "chdir");
 	t->close = intern(t, "close");
 	t->execve = intern(t, "execve");
@@ -263,12 +271,10 @@ int calls_find(const char *name)
 	return find(calls_table(), name);
 }
 
-const char *calls_aliases(const char *name)
+const char *calls_aliases(unsigned id)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
-		if (aliases[i].name[0] == name[0] && streq(aliases[i].name, name))
-			return aliases[i].aliases;
-	return NULL;
+	calls_table();
+	return aliases_by_id[id];
 }
 
 const char *calls_made_instead(const char *name)

@@ -10,7 +10,7 @@ const struct dw_calls *calls_table(void);
 int calls_find(const char *name);
 
 /* The other names that people know a call by, separated by spaces; or NULL. */
-const char *calls_aliases(const char *name);
+const char *calls_aliases(unsigned id);
 
 /* The call that most programs make for the function of this name, if that is another; or NULL. */
 const char *calls_made_instead(const char *name);

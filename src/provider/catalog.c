@@ -95,10 +95,14 @@ static void offer_near(struct listing *l, const struct probe *p, const bool allo
 struct probe *listing_offer(struct listing *l, const struct probe *p)
 {
 	const struct pattern *w = &l->pattern;
+	bool is_function =
+		pattern_allows(w->function, p->function) || has_word(p->aliases, w->function);
+
+	if (!is_function && !l->near) /* as with most, of the hundreds that are offered */
+		return NULL;
+
 	const bool allowed[] = { pattern_allows(w->provider, p->provider),
-				 pattern_allows(w->module, p->module),
-				 pattern_allows(w->function, p->function) ||
-					 has_word(p->aliases, w->function),
+				 pattern_allows(w->module, p->module), is_function,
 				 pattern_allows(w->name, p->name) };
 
 	if (l->near)

@@ -59,7 +59,7 @@ static int list(struct listing *l, struct diag *d)
 	for (unsigned id = 0; id < calls->count; id++) {
 		const char *name = calls->call[id].name;
 		unsigned flags = FLAGS | (calls_is_unnamed(id) ? PROBE_UNLISTED : 0);
-		const char *aliases = *wanted ? calls_aliases(name) : NULL;
+		const char *aliases = *wanted ? calls_aliases(id) : NULL;
 
 		listing_offer(l, &(struct probe){ "syscall", "linux", name, "entry",
 						  SYSCALL_PROBE(id, 0), entry_values, AT_ENTRY,

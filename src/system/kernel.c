@@ -57,24 +57,23 @@ static bool is_indexed(const struct btf_type *t)
 static void make_index(struct kernel *k)
 {
 	uint32_t count = btf__type_cnt(k->btf);
+	uint32_t *ids = xcalloc(count, sizeof(*ids)), taken = 0;
 
-	k->index_size = 1;
 	for (uint32_t id = 1; id < count; id++)
-		k->index_size += 2 * is_indexed(btf__type_by_id(k->btf, id));
+		if (is_indexed(btf__type_by_id(k->btf, id)))
+			ids[taken++] = id;
+	k->index_size = 2 * taken + 1;
 	k->index = xcalloc(k->index_size, sizeof(*k->index));
-	for (uint32_t id = 1; id < count; id++) {
-		const struct btf_type *t = btf__type_by_id(k->btf, id);
-
-		if (!is_indexed(t))
-			continue;
-
-		const char *name = btf__name_by_offset(k->btf, t->name_off);
+	for (uint32_t i = 0; i < taken; i++) {
+		const char *name =
+			btf__name_by_offset(k->btf, btf__type_by_id(k->btf, ids[i])->name_off);
 		uint32_t slot = slot_of(k, name, strlen(name));
 
 		while (k->index[slot])
 			slot = (slot + 1) % k->index_size;
-		k->index[slot] = id;
+		k->index[slot] = ids[i];
 	}
+	free(ids);
 }
 
 static void *read_types(void *kernel)
