@@ -92,6 +92,16 @@ DW_INLINE struct file *dw_file_of(struct task_struct *task, int fd)
 	return (struct file *)dw_read64((__u64)BPF_CORE_READ(table, fd) + fd * sizeof(void *));
 }
 
+/* The same for the running task, which can be read directly. */
+DW_INLINE struct file *dw_own_file(int fd)
+{
+	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+
+	if ((unsigned int)fd >= table->max_fds)
+		return NULL;
+	return (struct file *)dw_read64(dw_address(table->fd) + fd * sizeof(void *));
+}
+
 struct sock_common {
 	__be32 skc_daddr, skc_rcv_saddr;
 	__be16 skc_dport;

@@ -396,7 +396,7 @@ DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
 		return 0;
 	}
 
-	__u64 sock = file_sock((__u64)dw_file_of((struct task_struct *)dw_current(), fd));
+	__u64 sock = file_sock((__u64)dw_own_file(fd));
 
 	if (sock)
 		owner_note(sock, dw_current(), fd, 0);

@@ -454,7 +454,7 @@ DW_CALLBACK long adopt_step(__u32 i, struct tag_search *s)
  * request that the driver already has. */
 DW_HOOK("user") int on_busy_disk(__u64 *ctx)
 {
-	struct file *file = dw_file_of((struct task_struct *)dw_current(), (int)ctx[0]);
+	struct file *file = dw_own_file((int)ctx[0]);
 	struct request_queue *queue = queue_of_directory(BPF_CORE_READ(file, f_inode));
 	struct blk_mq_tag_set *set = BPF_CORE_READ(queue, tag_set);
 	struct tag_search s = { (__u64)queue, (__u64)BPF_CORE_READ(set, tags),

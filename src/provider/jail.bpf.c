@@ -162,7 +162,7 @@ DW_ROUTINE long kind_of(__u64 flag)
 /* Describes the namespace that a descriptor stands for. Returns 0 if it stands for none. */
 DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 {
-	struct file *file = current_file(fd);
+	struct file *file = dw_own_file(fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	if (!fire || BPF_CORE_READ(inode, i_sb, s_magic) != NSFS_MAGIC)
@@ -185,7 +185,7 @@ DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 /* The process behind a pidfd, which was an anonymous file before it had a file system; else 0. */
 DW_ROUTINE long task_of_pidfd(long fd)
 {
-	struct file *file = current_file(fd);
+	struct file *file = dw_own_file(fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	unsigned long magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	char name[8] = "";
@@ -234,7 +234,7 @@ DW_INLINE long asked(struct dw_fire *fire)
 /* An id map is set, or a move between cgroups fails: one that succeeds has a tracepoint. */
 DW_ROUTINE long wrote(struct dw_fire *fire)
 {
-	struct file *file = current_file(dw_call_arg(fire, 0));
+	struct file *file = dw_own_file(dw_call_arg(fire, 0));
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	unsigned long magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	char name[16] = "";

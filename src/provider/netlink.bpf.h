@@ -22,7 +22,7 @@ struct sock___netlink {
 /* The errno in the reply that the kernel has just queued on a netlink socket; else 0. */
 DW_ROUTINE long netlink_error(long fd)
 {
-	struct file *file = current_file(fd);
+	struct file *file = dw_own_file(fd);
 	struct socket *socket = BPF_CORE_READ(file, private_data);
 	struct sock *sk = BPF_CORE_READ(socket, sk);
 	struct sock___netlink *queue = (void *)sk;

@@ -170,7 +170,7 @@ DW_ROUTINE long own_fd(__u64 sock)
 	struct task_struct *task = bpf_get_current_task_btf();
 	int fd = (int)dw_register_arg(dw_address((void *)bpf_task_pt_regs(task)), 0,
 				      dw_is_compat(task));
-	struct file *file = dw_file_of((struct task_struct *)dw_current(), fd);
+	struct file *file = dw_own_file(fd);
 
 	return file && file == sock_file(sock) ? fd : NO_FD;
 }

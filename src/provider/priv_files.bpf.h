@@ -80,7 +80,7 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 
 	*out = (struct inodes){};
 	if (!c->path[which & 1] || (c->flags & DW_CALL_TEXT && !which)) {
-		struct file *file = current_file(dw_call_arg(fire, fd - 1));
+		struct file *file = dw_own_file(dw_call_arg(fire, fd - 1));
 
 		if (fd && !which)
 			out->file = (__u64)BPF_CORE_READ(file, f_inode);

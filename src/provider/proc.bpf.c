@@ -130,7 +130,7 @@ DW_ROUTINE long cleared_signal(__u64 call, __u64 result, __u64 n)
 	    n >= result / SIGNALFD_RECORD)
 		return 0;
 
-	struct file *file = current_file(current_arg(call, 0));
+	struct file *file = dw_own_file(current_arg(call, 0));
 
 	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC &&
 	    IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "[signalfd]") &&

@@ -228,7 +228,7 @@ DW_ROUTINE long find_killed_cgroup(__u64 call)
 {
 	__u64 n = dw_call_of(call)->fd;
 	int fd = n ? (int)current_arg(call, n - 1) : -1;
-	struct file *file = current_file(fd);
+	struct file *file = dw_own_file(fd);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
 	if (BPF_CORE_READ(inode, i_sb, s_magic) != CGROUP2_SUPER_MAGIC ||

@@ -19,12 +19,6 @@ DW_INLINE struct pt_regs *current_regs(void)
 	return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
-/* NULL if the descriptor is not open. */
-DW_INLINE struct file *current_file(long fd)
-{
-	return dw_file_of((struct task_struct *)dw_current(), (int)fd);
-}
-
 /* Takes the task as the kernel gave it. 0 also where the kernel has no seccomp. */
 DW_INLINE int seccomp_mode_of(struct task_struct *task)
 {

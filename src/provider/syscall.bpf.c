@@ -52,7 +52,7 @@ DW_ROUTINE long remember_closed(struct dw_fire *fire)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct closed *c =
 		bpf_task_storage_get(&closing, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	struct file *file = dw_file_of((void *)dw_address(task), (int)dw_call_arg(fire, 0));
+	struct file *file = dw_own_file((int)dw_call_arg(fire, 0));
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
 
@@ -98,7 +98,7 @@ DW_ROUTINE long remember_file(struct dw_fire *fire)
 		return 0;
 	e->call = fire->arg[DW_ARG_CALL] & DW_CALL_ID;
 	e->fd = dw_call_arg(fire, dw_call_of(e->call)->fd - 1);
-	e->file = (__u64)dw_file_of((void *)dw_address(task), (int)e->fd);
+	e->file = (__u64)dw_own_file((int)e->fd);
 	return 0;
 }
 
@@ -107,7 +107,7 @@ static __always_inline bool was_closed(struct dw_fire *fire, __u64 fd)
 	struct entered *e = bpf_task_storage_get(&entered, bpf_get_current_task_btf(), NULL, 0);
 
 	return e && e->call == (fire->arg[DW_ARG_CALL] & DW_CALL_ID) && e->fd == fd && e->file &&
-	       e->file != (__u64)dw_file_of((void *)dw_current(), (int)fd);
+	       e->file != (__u64)dw_own_file((int)fd);
 }
 
 /* What the call's descriptor is, or "". A call that copies from one to another has both. */

@@ -226,7 +226,7 @@ DW_INLINE bool open_creates(struct dw_fire *fire, __u64 rule)
 			error == EDQUOT || error == EIO) &&
 		       !names_existing_file(fire);
 
-	struct file *file = current_file((long)fire->arg[DW_ARG_RESULT]);
+	struct file *file = dw_own_file((long)fire->arg[DW_ARG_RESULT]);
 
 	have_at_hand(fire, &file->f_path);
 	return BPF_CORE_READ((struct file___vop *)file, f_mode) & FMODE_CREATED;
@@ -271,7 +271,7 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 		return open_creates(fire, rule);
 	if (probe != VOP_READDIR)
 		return has_path(fire, fire->arg[VOP_ARG_WHICH]);
-	have_at_hand(fire, &current_file(dw_call_arg(fire, 0))->f_path);
+	have_at_hand(fire, &dw_own_file(dw_call_arg(fire, 0))->f_path);
 	return fire->arg[VOP_ARG_MNT] != 0;
 }
 
