@@ -35,6 +35,7 @@ int main(int argc, char **argv)
 			return 1;
 		}
 	}
+	fputs("INFO Watching\n", stderr);
 	/* Hooks that send nothing are not disturbed by a reader. */
 	while (ring && ring_buffer__consume(ring) >= 0)
 		usleep(strcmp(argv[3], "sent_miss") ? 100 * POLL_US : POLL_US);

@@ -37,16 +37,7 @@ static double time_of(void (*operation)(void), long left)
 	return times[CHUNKS / 2];
 }
 
-static void measure(void (*operation)(void), char **args)
-{
-	char line[32];
-
-	if (args[0])
-		gather_crowd(args[0], number_arg(args[1]));
-	while (fgets(line, sizeof(line), stdin))
-		dprintf(STDOUT_FILENO, "%.1f\n", time_of(operation, number_arg(line)));
-}
-
+/* Virtual CPUs differ in speed, and a move would look like a tracer's cost. */
 static void stay_on_this_cpu(void)
 {
 	cpu_set_t one;
@@ -54,6 +45,17 @@ static void stay_on_this_cpu(void)
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	must(sched_setaffinity(0, sizeof(one), &one));
+}
+
+static void measure(void (*operation)(void), char **args)
+{
+	char line[32];
+
+	stay_on_this_cpu();
+	if (args[0])
+		gather_crowd(args[0], number_arg(args[1]));
+	while (fgets(line, sizeof(line), stdin))
+		dprintf(STDOUT_FILENO, "%.1f\n", time_of(operation, number_arg(line)));
 }
 
 static void call(void)
@@ -96,9 +98,9 @@ static void ask(void)
 /* Two context switches each. */
 WORKLOAD(ping_pong)
 {
-	stay_on_this_cpu();
 	must(pipe(there));
 	must(pipe(back));
+	stay_on_this_cpu();
 	start_thread(answer);
 	measure(ask, args);
 }
@@ -126,7 +128,6 @@ static void pass_on(void)
 /* Blocks over loopback TCP. */
 WORKLOAD(stream)
 {
-	stay_on_this_cpu();
 	connect_pair(there);
 	measure(pass_on, args);
 }
