@@ -37,21 +37,26 @@ static double time_of(void (*operation)(void), long left)
 	return times[CHUNKS / 2];
 }
 
-/* Virtual CPUs differ in speed, and a move would look like a tracer's cost. */
-static void stay_on_this_cpu(void)
+/* A move would look like a tracer's cost. And bpftrace costs most on CPU 0, where it has its perf
+ * events. */
+static void stay_on_last_cpu(void)
 {
-	cpu_set_t one;
+	cpu_set_t cpus;
+	int last = CPU_SETSIZE - 1;
 
-	CPU_ZERO(&one);
-	CPU_SET(sched_getcpu(), &one);
-	must(sched_setaffinity(0, sizeof(one), &one));
+	must(sched_getaffinity(0, sizeof(cpus), &cpus));
+	while (!CPU_ISSET(last, &cpus))
+		last--;
+	CPU_ZERO(&cpus);
+	CPU_SET(last, &cpus);
+	must(sched_setaffinity(0, sizeof(cpus), &cpus));
 }
 
 static void measure(void (*operation)(void), char **args)
 {
 	char line[32];
 
-	stay_on_this_cpu();
+	stay_on_last_cpu();
 	if (args[0])
 		gather_crowd(args[0], number_arg(args[1]));
 	while (fgets(line, sizeof(line), stdin))
@@ -100,7 +105,7 @@ WORKLOAD(ping_pong)
 {
 	must(pipe(there));
 	must(pipe(back));
-	stay_on_this_cpu();
+	stay_on_last_cpu();
 	start_thread(answer);
 	measure(ask, args);
 }
