@@ -67,10 +67,25 @@ struct spot local_spot(const struct variable *v)
 	return (struct spot){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
 }
 
+static bool has_fixed_spot(const struct variable *v)
+{
+	return !is_hashed(v) && v->scope != SCOPE_SELF;
+}
+
+/* Whether the text may lie in a variable, where the rest of the expression could change it. */
+static bool is_borrowed(const struct node *n)
+{
+	while (n->kind == N_CAST || n->kind == N_LET)
+		n = n->kind == N_CAST ? n->a : n->b;
+	return n->kind == N_VARIABLE ? has_fixed_spot(n->variable)
+				     : n->kind == N_ASSIGN || n->kind == N_FIELD;
+}
+
+/* A field with borrowed text counts twice, so that it is kept. */
 static bool count_read(const struct node *n)
 {
 	if (n->kind == N_FIELD)
-		n->variable->reads++;
+		n->variable->reads += 1 + is_borrowed(n->a);
 	return false;
 }
 
@@ -204,11 +219,6 @@ static void find_in_task(struct generator *g, const struct variable *v, bool cre
 	asm_alu(&g->as, BPF_MOV, REG_SELF, R0);
 	asm_mark(&g->as, known);
 	asm_alu(&g->as, BPF_MOV, R0, REG_SELF);
-}
-
-static bool has_fixed_spot(const struct variable *v)
-{
-	return !is_hashed(v) && v->scope != SCOPE_SELF;
 }
 
 static struct spot fixed_spot(const struct variable *v)
