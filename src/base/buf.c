@@ -125,7 +125,7 @@ static inline size_t add_plain(struct buf *b, const unsigned char *s, size_t len
 		memcpy(to + n, &eight, sizeof(eight));
 	}
 	/* What is left is looked at as the last eight, which overlap those. */
-	if (length >= sizeof(eight) && length - n < sizeof(eight)) {
+	if (n && n < length && length - n < sizeof(eight)) {
 		memcpy(&eight, s + length - sizeof(eight), sizeof(eight));
 		memcpy(to + length - sizeof(eight), &eight, sizeof(eight));
 		n = are_plain(eight, stop) ? length : n;

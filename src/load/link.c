@@ -64,11 +64,9 @@ static void split(struct linker *l, struct bpf_program *program,
 		p->name = btf__name_by_offset(btf, btf__type_by_id(btf, p->info.type_id)->name_off);
 		p->is_generated = streq(p->name, "dw_clauses");
 	}
-
-	struct part *p = l->parts;
-
 	for (size_t at = 0, count = bpf_program__insn_cnt(program); at < count; at++) {
-		p += p + 1 < l->parts + l->count && p[1].info.insn_off == at;
+		struct part *p = &l->parts[part_at(l, at)];
+
 		if (p->is_generated)
 			continue;
 		if (refers_to_function(&insns[at]))

@@ -273,7 +273,6 @@ int calls_find(const char *name)
 
 const char *calls_aliases(unsigned id)
 {
-	calls_table();
 	return aliases_by_id[id];
 }
 

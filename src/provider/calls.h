@@ -9,7 +9,7 @@ const struct dw_calls *calls_table(void);
 /* The id of a call, or -1. */
 int calls_find(const char *name);
 
-/* The other names that people know a call by, separated by spaces; or NULL. */
+/* The other names that people know a call of calls_table() by, separated by spaces; or NULL. */
 const char *calls_aliases(unsigned id);
 
 /* The call that most programs make for the function of this name, if that is another; or NULL. */

@@ -54,12 +54,11 @@ static int list(struct listing *l, struct diag *d)
 		return 0;
 
 	const struct dw_calls *calls = calls_table();
-	const char *wanted = l->pattern.function;
 
 	for (unsigned id = 0; id < calls->count; id++) {
 		const char *name = calls->call[id].name;
 		unsigned flags = FLAGS | (calls_is_unnamed(id) ? PROBE_UNLISTED : 0);
-		const char *aliases = *wanted ? calls_aliases(id) : NULL;
+		const char *aliases = calls_aliases(id);
 
 		listing_offer(l, &(struct probe){ "syscall", "linux", name, "entry",
 						  SYSCALL_PROBE(id, 0), entry_values, AT_ENTRY,

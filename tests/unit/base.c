@@ -92,19 +92,25 @@ TEST(foreign_text_stays_text)
 	}
 }
 
-TEST(escaping_is_the_same_at_any_place_in_a_long_text)
+static void escape_with_each_byte(size_t length)
 {
-	for (int byte = 0; byte < 256 * 21; byte++) {
+	for (size_t byte = 0; byte < 256 * length; byte++) {
 		CLEANUP(buf_free) struct buf whole = { 0 };
 		CLEANUP(buf_free) struct buf bytewise = { 0 };
 		char text[] = "0123456789 ~![]#abcde";
 
 		text[byte / 256] = (char)byte;
-		buf_add_escaped(&whole, text, 21);
-		for (int i = 0; i < 21; i++)
+		buf_add_escaped(&whole, text, length);
+		for (size_t i = 0; i < length; i++)
 			buf_add_escaped(&bytewise, text + i, 1);
 		assert_string_equal(buf_text(&whole), buf_text(&bytewise));
 	}
+}
+
+TEST(escaping_is_the_same_at_any_place_in_a_long_text)
+{
+	escape_with_each_byte(16);
+	escape_with_each_byte(21);
 }
 
 TEST(the_widest_numbers_print)
