@@ -18,8 +18,10 @@ add_project_arguments(
 )
 
 dependencies = [
+  dependency('json-c'),
   dependency('libbpf', version: '>= 1.1'),
   dependency('libelf'),
+  dependency('libzstd'),
   dependency('threads'),
   dependency('zlib'),
 ]
@@ -42,7 +44,7 @@ executable(
   objects: engine.extract_all_objects(recursive: false),
   include_directories: includes,
   dependencies: dependency('threads'),
-  link_args: ['-static', '-Wl,--gc-sections', '-lbpf', '-lelf', '-lz'],
+  link_args: ['-static', '-Wl,--gc-sections', '-lbpf', '-lelf', '-ljson-c', '-lz', '-lzstd'],
   build_by_default: false,
 )
 

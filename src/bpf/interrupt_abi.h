@@ -1,4 +1,4 @@
-/* interrupt_abi.h - what bpf/interrupt.h and provider/interrupt.c agree on. */
+/* interrupt_abi.h - what bpf/interrupt.h and hook/interrupt.c agree on. */
 #pragma once
 
 #include <linux/types.h>

@@ -5,7 +5,7 @@
 #include "output/filter.h"
 #include "profile/compose.h"
 #include "profile/store.h"
-#include "provider/operand.h"
+#include "catalog/operand.h"
 #include "run/child.h"
 #include "run/settings.h"
 

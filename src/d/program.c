@@ -1,7 +1,7 @@
 #include "d/program.h"
 
-#include "d/checker.h"
-#include "d/generate.h"
+#include "d/check/checker.h"
+#include "d/generate/generate.h"
 
 int compile(struct arena *a, const struct source *s, const struct world *w, struct program *out,
 	    struct diag *d)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "d/aggregation.h"
-#include "d/tree.h"
+#include "d/syntax/tree.h"
 
 enum extra {
 	EXTRA_WATCHED, /* nanoseconds that the report covers */

@@ -1,7 +1,7 @@
 /* type.h - D's types, and the kernel's by way of BTF. */
 #pragma once
 
-#include "d/tree.h"
+#include "d/syntax/tree.h"
 
 struct btf;
 

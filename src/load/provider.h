@@ -10,7 +10,7 @@
 #include <linux/perf_event.h>
 
 struct hooks;	/* one provider's part in one run */
-struct listing; /* a search for probes: see provider/catalog.h */
+struct listing; /* a search for probes: see catalog/catalog.h */
 
 #define CAPABILITY(name) (1ULL << (name))
 #define TRACING (CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON))

@@ -1,7 +1,7 @@
 #include "profile/compose.h"
 
 #include "base/units.h"
-#include "d/parse.h"
+#include "d/syntax/parse.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* profile.h - a profile file, as seen through one of its names. */
 #pragma once
 
-#include "d/tree.h"
+#include "d/syntax/tree.h"
 
 struct profile_file {
 	const char *name;      /* the file's own */

@@ -1,7 +1,7 @@
 #include "profile/store.h"
 
 #include "base/embedded.h"
-#include "d/parse.h"
+#include "d/syntax/parse.h"
 #include "system/file.h"
 #include "system/users.h"
 

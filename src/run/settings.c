@@ -1,7 +1,7 @@
 #include "run/settings.h"
 
 #include "base/units.h"
-#include "d/refused.h"
+#include "d/syntax/refused.h"
 
 #define DEFAULT_ROWS_SIZE (1U << 20)
 #define DEFAULT_MAX_ARGS 64

@@ -15,7 +15,7 @@ fuzz_targets = ['profile', 'script']
 instrumented = {}
 foreach source : sources + files('fuzz.c', 'profile.c', 'script.c')
   folder = fs.name(fs.parent(source))
-  if folder in ['base', 'd', 'fuzz', 'profile']
+  if folder in ['base', 'check', 'd', 'fuzz', 'generate', 'profile', 'syntax']
     name = folder + '-' + fs.stem(source)
     instrumented += {
       name: custom_target(
@@ -39,7 +39,7 @@ foreach target : fuzz_targets
   fuzzers += custom_target(
     input: [parts, engine],
     output: target,
-    command: [fuzz_cc, '@INPUT@', '-lbpf', '-lelf', '-lz', '-o', '@OUTPUT@'],
+    command: [fuzz_cc, '@INPUT@', '-lbpf', '-lelf', '-ljson-c', '-lz', '-lzstd', '-o', '@OUTPUT@'],
   )
 endforeach
 

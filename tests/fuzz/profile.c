@@ -1,7 +1,7 @@
 /* The input is a profile's file. Its length picks one of its names, and the options. */
 #include "fuzz/fuzz.h"
 
-#include "d/parse.h"
+#include "d/syntax/parse.h"
 
 static bool select_name(struct arena *a, const struct profile_file *f, size_t choice,
 			struct profile *out)

@@ -1,0 +1,8 @@
+sources += files(
+  'arena.c',
+  'buf.c',
+  'diag.c',
+  'embedded.c',
+  'units.c',
+  'util.c',
+)

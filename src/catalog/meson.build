@@ -1,0 +1,4 @@
+sources += files(
+  'catalog.c',
+  'operand.c',
+)

@@ -1,0 +1,98 @@
+/* trace(), the destructive actions, and the marks of -x. */
+#include "d/check/checker.h"
+
+#include <signal.h>
+
+static struct node *print_with(struct checker *c, const struct node *at, const char *format,
+			       nodes values)
+{
+	struct action action = { ACTION_PRINTF };
+
+	format_parse(c->arena, format, &action.format);
+	return make_action(c, at, action, values);
+}
+
+/* As in DTrace, the values of a clause make up a line of its probe, unless the script is quiet. */
+struct node *check_trace(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 1);
+
+	struct node *value = storable(c, check(c, call->list.at[0]));
+	bool is_framed = !program_option(c->program, "quiet");
+
+	if (reads_as_string(value))
+		value = to_string(c, value);
+	else if (value->type->kind != TY_LATE)
+		value = to_scalar(c, value);
+
+	const char *format = value->type->kind == TY_POINTER ? " 0x%x"
+			     : value->type->kind == TY_STRING || value->type->kind == TY_LATE
+				     ? " %s"
+				     : " %d";
+	bool follows = is_framed && c->clause->has_printed;
+
+	c->clause->is_event |= is_framed;
+	return print_with(c, call, format + !follows, (nodes){ &value, 1, 1 });
+}
+
+static void check_allowed(struct checker *c, const struct node *call)
+{
+	if (!c->world->destructive)
+		check_fail(c, call, "%s() is destructive; allow it with -w", call->text);
+}
+
+/* raise(signal) and stop(). */
+struct node *check_raise(struct checker *c, const struct node *call)
+{
+	bool stops = streq(call->text, "stop");
+
+	check_allowed(c, call);
+	count_arguments(c, call, !stops, !stops);
+	if (c->class->probes.at[0]->flags & PROBE_UNFILTERED)
+		check_fail(c, call,
+			   "%s() signals the process that fires the probe, and %s has none",
+			   call->text, c->class->probes.at[0]->name);
+	if (c->world->filters_text)
+		check_fail(
+			c, call,
+			"%s() acts in the kernel, before a regular expression can rule the process "
+			"out; narrow the watch with -t, -k or plain numbers",
+			call->text);
+
+	struct node *number = stops ? make_number(c, call, &type_int, SIGSTOP)
+				    : convert(c, check(c, call->list.at[0]), &type_int);
+
+	if (number->kind == N_NUMBER && (!number->number || number->number >= NSIG))
+		check_fail(c, number, "this is no signal; give one such as SIGTERM");
+
+	struct node *send = make_routine(c, call, "dw_raise", &type_long, "f0", &number);
+
+	c->clause->is_filtered = true;
+	return make_node(c, call, (struct node){ N_RAISE, .type = &type_void, .a = send });
+}
+
+struct node *check_system(struct checker *c, const struct node *call)
+{
+	check_allowed(c, call);
+	c->program->runs_commands = true;
+	return check_formatted(c, call, ACTION_SYSTEM);
+}
+
+struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
+{
+	struct clause *mark = arena_new(c->arena, struct clause), *outer = c->clause;
+
+	*mark = (struct clause){ d->place,	    c->class,
+				 c->space->profile, (unsigned)c->program->clauses.count,
+				 .prints = true,    .is_mark = true };
+	c->clause = mark;
+
+	struct node *send = print_with(c, &(struct node){ .place = d->place },
+				       arena_printf(c->arena, "<%zu>", number), (nodes){ 0 });
+
+	mark->is_filtered = !(c->class->probes.at[0]->flags & PROBE_UNFILTERED);
+	vec_push(c->arena, &mark->body, send);
+	vec_push(c->arena, &c->program->clauses, mark);
+	c->clause = outer;
+	return mark;
+}

@@ -1,0 +1,371 @@
+/* Calls of functions and actions. */
+#include "d/check/checker.h"
+
+#include "bpf/abi.h"
+#include "d/syntax/refused.h"
+
+#include <ctype.h>
+
+#define MAX_ACTIONS 0xffff
+
+struct node *make_routine(struct checker *c, const struct node *at, const char *routine,
+			  const struct type *result, const char *operands, struct node **args)
+{
+	struct node call = { N_ROUTINE, .type = result, .text = routine };
+
+	c->program->names_user_code |= streq(routine, "dw_user_stack");
+	c->program->takes_kernel_stacks |= streq(routine, "dw_kernel_stack");
+	for (; *operands; operands++) {
+		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };
+		struct node *operand = isdigit((unsigned char)*operands) ? args[*operands - '0']
+									 : make_node(c, at, given);
+
+		vec_push(c->arena, &call.list, operand);
+	}
+	return make_node(c, at, call);
+}
+
+/* Whether a string can only be text that the script itself holds. */
+static bool is_literal(const struct node *n)
+{
+	switch (n->kind) {
+	case N_STRING:
+		return true;
+	case N_FIELD:
+		return is_literal(n->a);
+	case N_LET:
+	case N_TABLE:
+		return is_literal(n->b);
+	case N_CHOICE:
+		return is_literal(n->b) && is_literal(n->c);
+	case N_ROUTINE:
+		return streq(n->text, "dw_strjoin") && is_literal(n->list.at[1]) &&
+		       is_literal(n->list.at[2]);
+	default:
+		return false;
+	}
+}
+
+struct node *make_action(struct checker *c, const struct node *at, struct action action,
+			 nodes values)
+{
+	struct node send = { N_ACTION, .type = &type_void, .number = c->program->actions.count };
+
+	vec_each(value, &values) {
+		struct node *n = *value;
+		bool constant = n->kind == N_NUMBER || n->kind == N_STRING;
+
+		vec_push(c->arena, &action.items,
+			 ((struct item){ n->type, constant ? n : NULL, is_literal(n) }));
+		if (!constant)
+			vec_push(c->arena, &send.list, n);
+	}
+	if (send.number == MAX_ACTIONS)
+		check_fail(c, at, "the script has too many actions by here; shorten it");
+	if (!c->inferring)
+		vec_push(c->arena, &c->program->actions, action);
+	c->clause->is_filtered = true;
+	c->clause->has_printed |= action.kind == ACTION_PRINTF;
+	return make_node(c, at, send);
+}
+
+void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most)
+{
+	size_t count = call->list.count;
+
+	if (least == most && count != least)
+		check_fail(c, call, "%s() takes %zu argument%s, not %zu", call->text, least,
+			   least == 1 ? "" : "s", count);
+	if (count < least || count > most)
+		check_fail(c, call, "%s() takes %zu to %zu arguments, not %zu", call->text, least,
+			   most, count);
+}
+
+static const char *constant_text(struct checker *c, const struct node *n)
+{
+	struct node *value = check(c, n);
+
+	if (value->kind != N_STRING)
+		check_fail(c, n, "this must be a string in double quotes");
+	return value->text;
+}
+
+pieces check_format(struct checker *c, const struct node *n)
+{
+	pieces format = { 0 };
+	const char *wrong = format_parse(c->arena, constant_text(c, n), &format);
+
+	if (wrong)
+		check_fail(c, n, "%s", wrong);
+	return format;
+}
+
+static struct node *printed(struct checker *c, const struct node *call, size_t index, char how)
+{
+	if (index >= call->list.count)
+		check_fail(c, call, "the format needs more than the %zu value%s given", index - 1,
+			   index == 2 ? "" : "s");
+
+	struct node *value = check(c, call->list.at[index]);
+
+	if ((how == 'a' || how == 'A') && value->type->kind != TY_LATE)
+		return call_function(c, value, how == 'a' ? "sym" : "usym", call->list.at[index]);
+	if (format_takes_text(how))
+		return value->type->kind == TY_LATE ? value : to_string(c, value);
+	if (value->type->kind == TY_STRING || value->type->kind == TY_LATE)
+		check_fail(c, value, "%%%c prints a number, but this is text; use %%s", how);
+	return to_scalar(c, value);
+}
+
+struct node *check_formatted(struct checker *c, const struct node *call, enum action_kind kind)
+{
+	struct action action = { kind };
+	nodes values = { 0 };
+
+	if (!call->list.count)
+		check_fail(c, call, "%s() needs a format", call->text);
+	action.format = check_format(c, call->list.at[0]);
+	vec_each(p, &action.format) {
+		const char needs[] = { p->width == FORMAT_STAR ? '*' : 0,
+				       p->precision == FORMAT_STAR ? '*' : 0, p->conversion };
+
+		if (p->is_aggregated)
+			check_fail(c, call, "%%@ prints an aggregation; use printa()");
+		for (size_t i = 0; i < sizeof(needs); i++) {
+			if (!needs[i])
+				continue;
+
+			struct node *value = printed(c, call, values.count + 1, needs[i]);
+
+			vec_push(c->arena, &values, value);
+		}
+	}
+	if (values.count + 1 < call->list.count)
+		check_fail(c, call->list.at[values.count + 1],
+			   "the format has no conversion for this value; add one, such as %%d");
+	return make_action(c, call, action, values);
+}
+
+static struct node *check_printf(struct checker *c, const struct node *call)
+{
+	return check_formatted(c, call, ACTION_PRINTF);
+}
+
+static struct node *check_exit(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 1);
+
+	struct node *status = convert(c, check(c, call->list.at[0]), &type_int);
+
+	c->clause->is_filtered = true;
+	return make_routine(c, call, "dw_exit", &type_void, "0", &status);
+}
+
+static struct node *check_copyin(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 2, 2);
+
+	struct node *from = to_scalar(c, check(c, call->list.at[0]));
+	struct node *size = convert(c, check(c, call->list.at[1]), &type_ulong);
+	uint64_t most = size->kind == N_NUMBER ? size->number : DW_STR_CHARS + 1;
+
+	if (most > DW_STR_CHARS + 1)
+		check_fail(c, size, "copyin() reads at most %d bytes", DW_STR_CHARS + 1);
+
+	struct variable *room = make_scratch(c, NULL, type_string_of(c->arena, most + 1));
+
+	return make_node(c, call,
+			 (struct node){ N_COPYIN, .type = type_pointer(c->arena, &type_void),
+					.number = most, .a = from, .b = size, .variable = room });
+}
+
+static struct node *check_stringof(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 1);
+	return string_at(c, check(c, call->list.at[0]));
+}
+
+/* constant("eperm", "E", "errno"): digits, or the library's inline of that name in either case,
+ * among those with the prefix. The last argument says what is meant, for the message. */
+static struct node *check_constant(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 3, 3);
+
+	const char *prefix = constant_text(c, call->list.at[1]);
+	char *name = arena_printf(c->arena, "%s", constant_text(c, call->list.at[0]));
+	struct nearest near = { .typed = name };
+	uint64_t number;
+
+	if (parse_digits(name, &number) && number && number < 4096)
+		return make_number(c, call, &type_int, number);
+	for (char *at = name; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+	vec_each(b, &c->library.bound) {
+		const struct decl *d = (*b)->decl;
+
+		if (d->kind != DECL_INLINE || !starts_with(d->name, prefix))
+			continue;
+		if (streq(d->name, name))
+			return check_inline(c, call, *b, NULL);
+		nearest_offer(&near, d->name);
+	}
+	trap_fail(c->trap, (struct place){ 0 }, "unknown %s '%s'%s",
+		  constant_text(c, call->list.at[2]), constant_text(c, call->list.at[0]),
+		  nearest_hint(&near, "; give its symbol, or a number from 1 to 4095"));
+}
+
+static const struct function builtin_functions[] = {
+	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
+	{ "basename", "s", "string", "dw_basename", "o0" },
+	{ "clear", .check = check_upkeep },
+	{ "constant", .check = check_constant },
+	{ "copyin", .check = check_copyin },
+	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, 0, DW_FAULT_ADDRESS },
+	{ "denormalize", .check = check_upkeep },
+	{ "dirname", "s", "string", "dw_dirname", "o0" },
+	{ "exit", .check = check_exit },
+	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
+	{ "getcwd", "|p", "string", "dw_cwd", "o0" },
+	{ "htonl", "i", "uint32_t", "dw_swap32", "0" },
+	{ "htonll", "i", "uint64_t", "dw_swap64", "0" },
+	{ "htons", "i", "uint16_t", "dw_swap16", "0" },
+	{ "index", "ss|i", "int", "dw_index", "012" },
+	{ "inet_ntop", "ii", "string", "dw_inet_ntop", "o10", { 0 }, 48, DW_FAULT_ADDRESS },
+	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, 72, DW_FAULT_RANGE },
+	{ "normalize", .check = check_upkeep },
+	{ "ntohl", "i", "uint32_t", "dw_swap32", "0" },
+	{ "ntohll", "i", "uint64_t", "dw_swap64", "0" },
+	{ "ntohs", "i", "uint16_t", "dw_swap16", "0" },
+	{ "printa", .check = check_printa },
+	{ "printf", .check = check_printf },
+	{ "progenyof", "i|p", "int", "dw_progenyof", "10" },
+	{ "raise", .check = check_raise },
+	{ "rand", "", "int", "dw_rand", "" },
+	{ "rindex", "ss|i", "int", "dw_rindex", "012", { 0, 0, DW_STR_MAX } },
+	{ "stop", .check = check_raise },
+	{ "strchr", "si", "string", "dw_strchr", "o01" },
+	{ "stringof", .check = check_stringof },
+	{ "strjoin", "ss", "string", "dw_strjoin", "o01" },
+	{ "strlen", "s", "size_t", "dw_strlen", "0" },
+	{ "strrchr", "si", "string", "dw_strrchr", "o01" },
+	{ "strstr", "ss", "string", "dw_strstr", "o01" },
+	{ "substr", "si|i", "string", "dw_substr", "o012", { 0, 0, DW_STR_MAX } },
+	{ "system", .check = check_system },
+	{ "tolower", "s", "string", "dw_tolower", "o0" },
+	{ "toupper", "s", "string", "dw_toupper", "o0" },
+	{ "trace", .check = check_trace },
+	{ "trunc", .check = check_upkeep },
+	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
+	{ 0 },
+};
+
+static const struct function *find_function(struct checker *c, const struct node *call)
+{
+	const struct function *tables[] = { builtin_functions, c->world->late_functions };
+	struct nearest near = { .typed = call->text };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct function *f = tables[i]; f && f->name; f++)
+			if (streq(f->name, call->text))
+				return f;
+	if (refusal_advice(REFUSED_FUNCTION, call->text))
+		check_fail(c, call, "dwatch has no %s(); %s", call->text,
+			   refusal_advice(REFUSED_FUNCTION, call->text));
+	if (is_summary(call))
+		check_fail(c, call, "%s() adds to an aggregation; write @name[keys] = %s(...)",
+			   call->text, call->text);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct function *f = tables[i]; f && f->name; f++)
+			nearest_offer(&near, f->name);
+	check_fail(c, call, "unknown function '%s'%s", call->text,
+		   nearest_hint(&near, "; docs/language.md lists those that exist"));
+}
+
+static struct node *argument(struct checker *c, const struct node *call, const struct function *f,
+			     size_t index, char kind)
+{
+	if (index >= call->list.count)
+		return kind == 'p' ? make_actor(c, call)
+				   : make_number(c, call, &type_long, (uint64_t)f->defaults[index]);
+
+	struct node *value = check(c, call->list.at[index]);
+
+	if (kind == 'd' && (value->kind != N_NUMBER || !value->number || value->number > INT32_MAX))
+		check_fail(c, value, "the depth must be a constant from 1 up, as in %s(5)",
+			   f->name);
+	if (kind == 'p' && value->type->kind != TY_PARTY)
+		wrong_type(c, value, "a party, such as curproc");
+	return kind == 's' ? to_string(c, value) : to_scalar(c, value);
+}
+
+/* A string made of other strings, by a function with no size of its own, is no longer than they. */
+static const struct type *result_type(struct checker *c, const struct node *call,
+				      const struct function *f, struct node **args, size_t count)
+{
+	const struct type *t = resolve_type(c, call, parse_type_text(c->arena, f->result));
+	size_t size = 0;
+
+	if (t->kind != TY_STRING)
+		return t;
+	for (size_t i = 0; i < count; i++)
+		size += args[i]->type->kind == TY_STRING ? args[i]->type->size : 0;
+	if (f->size)
+		size = f->size;
+	return size ? type_string_of(c->arena, size) : t;
+}
+
+static struct node *late_call(struct checker *c, const struct node *call, const struct function *f,
+			      struct node **args)
+{
+	struct type *t = arena_new(c->arena, struct type);
+
+	*t = (struct type){ TY_LATE, f->size ? f->size : DW_STR_MAX, .name = f->name, .late = f };
+	if (strchr(f->parameters, 'd'))
+		t->depth = (unsigned)args[0]->number;
+	if (f->routine && !f->result)
+		return make_routine(c, call, f->routine, t, f->operands, args);
+	t->to = !f->routine && args[0]->type->kind == TY_STRING ? &type_string : &type_long;
+	t->size = t->to->size;
+	if (f->routine)
+		return make_routine(c, call, f->routine, t, f->operands, args);
+	return make_node(c, call, (struct node){ N_CAST, .type = t, .a = args[0] });
+}
+
+struct node *check_call(struct checker *c, const struct node *call)
+{
+	const struct function *f = find_function(c, call);
+	struct node *args[MAX_PARAMETERS] = { 0 };
+	size_t count = 0;
+
+	if (starts_with(f->name, "copyin") && !c->inferring)
+		vec_push(c->arena, &c->class->values_read, READS_USER_MEMORY);
+	if (f->check)
+		return f->check(c, call);
+	count_arguments(c, call, strcspn(f->parameters, "|"),
+			strlen(f->parameters) - (strchr(f->parameters, '|') != NULL));
+	for (const char *kind = f->parameters; *kind; kind++) {
+		if (*kind == '|')
+			continue;
+		args[count] = argument(c, call, f, count, *kind);
+		count++;
+	}
+	for (size_t i = count; i < MAX_PARAMETERS; i++)
+		args[i] = make_number(c, call, &type_long, (uint64_t)f->defaults[i]);
+	if (f->render)
+		return late_call(c, call, f, args);
+
+	struct node *n = make_routine(c, call, f->routine, result_type(c, call, f, args, count),
+				      f->operands, args);
+
+	n->fault = f->fault;
+	return n;
+}
+
+struct node *call_function(struct checker *c, const struct node *at, const char *name,
+			   const struct node *argument)
+{
+	struct node *given = (struct node *)argument;
+
+	return check_call(
+		c, &(struct node){ N_CALL, at->place, .text = name, .list = { &given, 1, 1 } });
+}

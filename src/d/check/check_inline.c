@@ -1,0 +1,127 @@
+/* Inlines, which are expanded where they are used, and tables. */
+#include "d/check/checker.h"
+
+#include "bpf/abi.h"
+
+#define MAX_TABLE_SPAN 4096
+
+static struct node *look_up(struct checker *c, const struct node *at, struct table *t,
+			    struct node *key, struct node *otherwise)
+{
+	uint64_t index = key->number - (uint64_t)t->first;
+	size_t size = otherwise->type->size;
+
+	if (key->kind == N_NUMBER)
+		return index < t->count && t->texts[index] ? make_string(c, at, t->texts[index])
+							   : otherwise;
+	for (size_t i = 0; i < t->count; i++)
+		if (t->texts[i])
+			size = MAX(size, strlen(t->texts[i]) + 1);
+	return make_node(c, at,
+			 (struct node){ N_TABLE, .type = type_string_of(c->arena, size), .table = t,
+					.a = key, .b = otherwise });
+}
+
+/* probefunc and its kin: a constant if all of the class agree, and else a table by probe id. */
+struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset)
+{
+	const probes *all = &c->class->probes;
+	struct table *t = arena_new(node_arena(c), struct table);
+	bool differs = false;
+
+	t->first = all->at[0]->id;
+	t->count = all->at[all->count - 1]->id - all->at[0]->id + 1;
+	t->texts = arena_alloc(node_arena(c), t->count * sizeof(*t->texts));
+	vec_each(p, all) {
+		const char *part = *(const char *const *)((const char *)*p + offset);
+
+		t->texts[(*p)->id - t->first] = part;
+		differs |= !streq(part, t->texts[0]);
+	}
+	if (!differs)
+		return make_string(c, name, t->texts[0]);
+	return look_up(c, name, t, from_fire(c, name, offsetof(struct dw_fire, probe), &type_uint),
+		       make_string(c, name, ""));
+}
+
+/* The entries as a table, if they are all literal strings for numbers that lie close together. */
+static struct table *dense_table(struct checker *c, const struct decl *d)
+{
+	int64_t *keys = arena_alloc(c->arena, (d->entries.count + 1) * sizeof(*keys));
+	int64_t first = INT32_MAX, last = INT32_MIN;
+
+	for (size_t i = 0; i < d->entries.count; i++) {
+		const struct entry *e = &d->entries.at[i];
+		const struct node *key = check(c, e->key);
+
+		keys[i] = (int64_t)key->number;
+		if (key->kind != N_NUMBER || keys[i] != (int32_t)keys[i] ||
+		    e->value->kind != N_STRING || !e->value->text[0] ||
+		    strlen(e->value->text) > DW_STR_CHARS)
+			return NULL;
+		first = MIN(first, keys[i]);
+		last = MAX(last, keys[i]);
+	}
+	if (last < first || last - first >= MAX_TABLE_SPAN)
+		return NULL;
+
+	struct table *t = arena_new(c->arena, struct table);
+
+	t->first = first;
+	t->count = (size_t)(last - first + 1);
+	t->texts = arena_alloc(c->arena, t->count * sizeof(*t->texts));
+	for (size_t i = d->entries.count; i-- > 0;)
+		t->texts[keys[i] - first] = d->entries.at[i].value->text;
+	return t;
+}
+
+static struct node *table_value(struct checker *c, const struct node *at, struct bound *b)
+{
+	const struct decl *d = b->decl;
+	struct node *key = c->bindings[0].value, *value = check(c, d->value);
+
+	if (!b->table && key->type->kind == TY_INT)
+		b->table = dense_table(c, d);
+	if (b->table)
+		return look_up(c, at, b->table, key, to_string(c, value));
+	for (size_t i = d->entries.count; i-- > 0;) {
+		const struct entry *e = &d->entries.at[i];
+		struct node *test = check_binary(c, e->key, T_EQUAL, key, check(c, e->key));
+
+		value = check_choice(c, e->value, test, check(c, e->value), value);
+	}
+	return value;
+}
+
+struct node *check_inline(struct checker *c, const struct node *name, struct bound *b,
+			  const nodes *keys)
+{
+	const struct decl *d = b->decl;
+	size_t count = keys ? keys->count : 0, outer_count = c->binding_count;
+	struct binding *bindings = arena_alloc(c->arena, (count + 1) * sizeof(*bindings));
+	struct binding *outer = c->bindings;
+	nodes lets = { 0 };
+
+	if (count != d->parameters.count)
+		check_fail(c, name, "%s takes %zu in its brackets, not %zu", d->name,
+			   d->parameters.count, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct parameter *p = &d->parameters.at[i];
+		struct node *value =
+			convert(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
+
+		bindings[i] =
+			(struct binding){ p->name,
+					  is_worth_holding(value) ? hold(c, value, &lets) : value };
+	}
+	c->bindings = bindings;
+	c->binding_count = count;
+
+	struct node *value = d->is_table ? table_value(c, name, b) : check(c, d->value);
+
+	c->bindings = outer;
+	c->binding_count = outer_count;
+	value = with_held(c, &lets, convert(c, value, resolve_type(c, name, d->type)));
+	/* A copy, so that errors point at the use and not at the definition. */
+	return make_node(c, name, *value);
+}

@@ -1,0 +1,183 @@
+/* checker.h - what the parts of the checker share. */
+#pragma once
+
+#include "d/syntax/parse.h"
+#include "d/program.h"
+#include "d/variable.h"
+
+/* A declaration with its probes looked up. */
+struct bound {
+	const struct decl *decl;
+	probes probes; /* sorted by address */
+	struct table *table;
+};
+
+/* A profile's own names. The library has a space too, which all the others see. */
+struct space {
+	const char *profile;
+	VEC(struct bound *) bound;
+	VEC(struct variable *) variables;
+	VEC(struct aggregation *) aggregations;
+};
+
+/* An inline's parameter, while its value is being checked. */
+struct binding {
+	const char *name;
+	struct node *value;
+};
+
+struct checker {
+	struct arena *arena;
+	struct trap *trap;
+	const struct world *world;
+	struct program *program;
+	decls library_decls;
+	struct arena drafts; /* the nodes of one round of inferring, which nothing keeps */
+	struct space library;
+	VEC(struct space *) spaces;
+
+	/* Where it is. */
+	struct class *class;
+	struct clause *clause;
+	struct space *space;
+	struct binding *bindings;
+	size_t binding_count;
+	unsigned depth;
+
+	size_t budget;	     /* nodes that may still be made */
+	size_t held;	     /* values that hold() has numbered */
+	size_t descriptions; /* of probes, so far */
+	bool inferring;	     /* only finding the variables' types; errors are put off */
+	bool impatient;	     /* there have been many rounds */
+	bool learned;	     /* a type has changed in this round */
+	bool unresolved;     /* the last error was a name that this probe lacks */
+	bool unsupported;    /* it was a probe that this kernel cannot have */
+};
+
+static inline struct arena *node_arena(struct checker *c)
+{
+	return c->inferring ? &c->drafts : c->arena;
+}
+
+#define check_fail(c, n, ...) trap_fail((c)->trap, (n)->place, __VA_ARGS__)
+
+/* check.c */
+void check_program(struct checker *c, const decls *script);
+bool bound_covers(const struct bound *b, const struct class *class);
+
+/* Runs `step`. Returns false if it fails, with the message in `failure`. */
+bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), void *data,
+		   struct trap *failure);
+
+/* check_event.c */
+struct node *check_statement(struct checker *c, const struct node *n);
+void add_statements(struct checker *c, const nodes *body, nodes *out);
+void fill_event(struct checker *c, const struct decl *d);
+void infer_event(struct checker *c, const struct decl *d);
+
+/* check_expression.c */
+struct node *check(struct checker *c, const struct node *n);
+struct node *check_condition(struct checker *c, const struct node *n);
+struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
+			  struct node *b);
+struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
+			  struct node *yes, struct node *no);
+
+/* check_hold.c: for a value that is used several times, but must be computed once. hold() returns
+ * what stands for it, and adds to `lets`. with_held() puts those around the tree that uses them. */
+bool has_effect(const struct node *n);
+bool is_worth_holding(const struct node *n);
+struct node *hold(struct checker *c, struct node *value, nodes *lets);
+struct node *with_held(struct checker *c, const nodes *lets, struct node *body);
+
+/* check_macro.c */
+struct node *check_macro(struct checker *c, const struct node *n);
+
+/* check_type.c */
+struct node *check_sizeof(struct checker *c, const struct node *n);
+struct node *check_offsetof(struct checker *c, const struct node *n);
+struct node *make_node(struct checker *c, const struct node *at, struct node with);
+struct node *make_number(struct checker *c, const struct node *at, const struct type *t,
+			 uint64_t n);
+struct node *make_string(struct checker *c, const struct node *at, const char *text);
+const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
+struct member find_member(struct checker *c, const struct node *name, const struct type *of);
+bool is_zero(const struct node *n);
+bool reads_as_string(const struct node *n);
+struct node *storable(struct checker *c, struct node *n);
+struct node *decay(struct checker *c, struct node *n);
+struct node *to_scalar(struct checker *c, struct node *n);
+struct node *to_string(struct checker *c, struct node *n);
+struct node *string_at(struct checker *c, struct node *n);
+struct node *convert(struct checker *c, struct node *n, const struct type *to);
+_Noreturn void wrong_type(struct checker *c, const struct node *n, const char *wanted);
+
+/* check_name.c */
+struct node *check_name(struct checker *c, const struct node *name, const nodes *keys);
+struct node *check_probe_value(struct checker *c, const struct node *n);
+struct node *check_party_member(struct checker *c, const struct node *at, struct node *party,
+				const char *member);
+struct node *check_field(struct checker *c, const struct node *name);
+struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
+		       const struct type *t);
+struct node *make_actor(struct checker *c, const struct node *at);
+bool name_is_taken(struct checker *c, const struct node *name);
+struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name);
+
+/* check_inline.c */
+struct node *check_inline(struct checker *c, const struct node *name, struct bound *b,
+			  const nodes *keys);
+struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset);
+
+/* check_variable.c */
+void declare_variable(struct checker *c, const struct decl *d);
+struct variable *find_variable(const struct checker *c, const struct node *name);
+struct variable *make_scratch(struct checker *c, const char *name, const struct type *t);
+struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
+			    const nodes *keys);
+struct node *check_assignment(struct checker *c, const struct node *n);
+const struct type *key_type(struct checker *c, const struct node *at, const struct type *t);
+void widen(struct checker *c, const struct type **known, const struct type *seen);
+
+/* check_action.c */
+struct node *check_trace(struct checker *c, const struct node *call);
+struct node *check_raise(struct checker *c, const struct node *call);
+struct node *check_system(struct checker *c, const struct node *call);
+struct clause *make_mark(struct checker *c, const struct decl *d, size_t number);
+
+/* check_aggregate.c */
+bool is_summary(const struct node *call);
+struct aggregation *find_aggregation(const struct checker *c, const char *name);
+struct node *check_update(struct checker *c, const struct node *n);
+struct node *check_table(struct checker *c, const struct decl *table);
+struct node *check_columns(struct checker *c, const struct decl *d, const char *name,
+			   struct aggregation **rows);
+void check_meter(struct checker *c, enum meter meter, const char *question, struct node *value,
+		 nodes *out);
+void check_event_meters(struct checker *c, const struct decl *event, const struct decl *knob,
+			nodes *out);
+struct node *check_histogram(struct checker *c, const struct decl *knob);
+
+/* check_printa.c */
+struct node *check_printa(struct checker *c, const struct node *call);
+struct node *check_upkeep(struct checker *c, const struct node *call);
+
+/* check_report.c */
+void declare_report(struct checker *c, const struct decl *d);
+void declare_finding(struct checker *c, const struct bound *b);
+void check_finding(struct checker *c, const struct decl *d, nodes *out);
+void finish_report(struct checker *c);
+
+/* check_call.c */
+void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most);
+struct node *check_formatted(struct checker *c, const struct node *call, enum action_kind kind);
+struct node *call_function(struct checker *c, const struct node *at, const char *name,
+			   const struct node *argument);
+pieces check_format(struct checker *c, const struct node *n);
+struct node *check_call(struct checker *c, const struct node *call);
+
+/* `operands` is as in struct function. */
+struct node *make_routine(struct checker *c, const struct node *at, const char *routine,
+			  const struct type *result, const char *operands, struct node **args);
+struct node *make_action(struct checker *c, const struct node *at, struct action action,
+			 nodes values);

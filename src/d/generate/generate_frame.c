@@ -1,0 +1,147 @@
+/* Where things are put: slots, the frame and the data. */
+#include "d/generate/generator.h"
+
+#define MAX_FRAME (1 << 20)
+#define NEAR (INT16_MAX - 2048) /* what an offset reaches, less the most that is cleared */
+
+void forget_fields(struct generator *g)
+{
+	g->region.kept = NULL;
+	g->region.assigns = true;
+}
+
+struct region region_enter(struct generator *g)
+{
+	struct region outer = g->region;
+
+	g->region.assigns = false;
+	g->region.start = g->as.ops.count;
+	return outer;
+}
+
+void region_leave(struct generator *g, struct region outer)
+{
+	bool assigns = g->region.assigns;
+
+	g->region = outer;
+	if (assigns)
+		forget_fields(g);
+}
+
+/* The claim goes to the start of the region, where no register is in use. */
+void need_frame(struct generator *g)
+{
+	if (g->region.claimed)
+		return;
+
+	size_t start = g->as.ops.count;
+	label done = asm_label(&g->as);
+
+	g->region.claimed = true;
+	asm_jump_if_number(&g->as, BPF_JNE, REG_FRAME, 0, done);
+	asm_call(&g->as, "dw_claim");
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, g->finish);
+	asm_alu(&g->as, BPF_MOV, REG_FRAME, R0);
+	vec_each(v, &g->class->locals)
+		if (!(*v)->is_scratch && local_spot(*v).area == AREA_FRAME)
+			spot_clear(g, local_spot(*v), 8 * (size_t)MAX((*v)->length, 1));
+	asm_mark(&g->as, done);
+	asm_move_back(&g->as, start, g->region.start);
+}
+
+struct spot take_frame(struct generator *g, size_t size)
+{
+	struct spot s = { AREA_FRAME, (int64_t)g->level.top };
+
+	g->level.top += ROUND_UP(size, 8);
+	if (g->level.top > MAX_FRAME)
+		trap_fail(g->trap, g->clause->place,
+			  "this clause needs over 1 MB for its strings; split it");
+	g->program->frame_size = MAX(g->program->frame_size, g->level.top + sizeof(struct dw_str));
+	return s;
+}
+
+struct spot stack_slot(unsigned index)
+{
+	return (struct spot){ AREA_STACK, STACK_KEY - 8 * ((int64_t)index + 1) };
+}
+
+struct spot take_slot(struct generator *g)
+{
+	unsigned index = g->level.slots++;
+
+	if (!index)
+		return (struct spot){ AREA_REGISTER, REG_SLOT };
+	return index <= STACK_TEMPORARIES ? stack_slot(g->stack_locals + index - 1)
+					  : take_frame(g, 8);
+}
+
+/* Zeroes if `bytes` is NULL. */
+struct spot add_data(struct generator *g, const void *bytes, size_t size)
+{
+	struct buf *data = &g->program->data;
+	struct spot s = { AREA_DATA, (int64_t)data->length };
+
+	if (bytes)
+		buf_add(data, bytes, size);
+	buf_fill(data, 0, ROUND_UP(size, 8) - (bytes ? size : 0));
+	return s;
+}
+
+void spot_address(struct generator *g, int dst, struct spot s)
+{
+	if (s.area == AREA_DATA) {
+		asm_data_address(&g->as, dst, (size_t)s.offset);
+		return;
+	}
+	if (s.area == AREA_FRAME)
+		need_frame(g);
+	asm_alu(&g->as, BPF_MOV, dst, s.area == AREA_FRAME ? REG_FRAME : R10);
+	asm_alu_number(&g->as, BPF_ADD, dst, (int32_t)s.offset);
+}
+
+/* Returns a register, and changes the spot's offset to be from there. */
+static int reach(struct generator *g, struct spot *s)
+{
+	if (s->area == AREA_STACK)
+		return R10;
+	if (s->area == AREA_FRAME && s->offset < NEAR) {
+		need_frame(g);
+		return REG_FRAME;
+	}
+	spot_address(g, R5, *s);
+	s->offset = 0;
+	return R5;
+}
+
+void spot_load(struct generator *g, unsigned size, int dst, struct spot s)
+{
+	if (s.area == AREA_REGISTER) {
+		asm_alu(&g->as, BPF_MOV, dst, (int)s.offset);
+		return;
+	}
+
+	int base = reach(g, &s);
+
+	asm_load(&g->as, size, dst, base, (int)s.offset);
+}
+
+void spot_store(struct generator *g, struct spot s, int src)
+{
+	if (s.area == AREA_REGISTER) {
+		asm_alu(&g->as, BPF_MOV, (int)s.offset, src);
+		return;
+	}
+
+	int base = reach(g, &s);
+
+	asm_store(&g->as, 8, base, (int)s.offset, src);
+}
+
+void spot_clear(struct generator *g, struct spot s, size_t size)
+{
+	int base = reach(g, &s);
+
+	for (size_t i = 0; i < size; i += 8)
+		asm_store_number(&g->as, 8, base, (int)(s.offset + (int64_t)i), 0);
+}

@@ -1,0 +1,360 @@
+/* Integers, pointers and conditions. */
+#include "d/generate/generator.h"
+
+#include "d/fold.h"
+
+static const struct operation {
+	int op;
+	int is_unsigned, is_signed; /* the instruction for each */
+	int opposite;		    /* of a comparison */
+} operations[] = {
+	{ '+', BPF_ADD, BPF_ADD, 0 },
+	{ '-', BPF_SUB, BPF_SUB, 0 },
+	{ '*', BPF_MUL, BPF_MUL, 0 },
+	{ '/', BPF_DIV, BPF_DIV, 0 },
+	{ '%', BPF_MOD, BPF_MOD, 0 },
+	{ '&', BPF_AND, BPF_AND, 0 },
+	{ '|', BPF_OR, BPF_OR, 0 },
+	{ '^', BPF_XOR, BPF_XOR, 0 },
+	{ T_SHIFT_LEFT, BPF_LSH, BPF_LSH, 0 },
+	{ T_SHIFT_RIGHT, BPF_RSH, BPF_ARSH, 0 },
+	{ '<', BPF_JLT, BPF_JSLT, T_AT_LEAST },
+	{ '>', BPF_JGT, BPF_JSGT, T_AT_MOST },
+	{ T_AT_MOST, BPF_JLE, BPF_JSLE, '>' },
+	{ T_AT_LEAST, BPF_JGE, BPF_JSGE, '<' },
+	{ T_EQUAL, BPF_JEQ, BPF_JEQ, T_UNEQUAL },
+	{ T_UNEQUAL, BPF_JNE, BPF_JNE, T_EQUAL },
+};
+
+static const struct operation *operation(int op)
+{
+	const struct operation *o = operations;
+
+	while (o->op != op)
+		o++;
+	return o;
+}
+
+static int instruction(int op, const struct type *t)
+{
+	return t->is_signed ? operation(op)->is_signed : operation(op)->is_unsigned;
+}
+
+static void wrap(struct generator *g, const struct type *t)
+{
+	int32_t spare = 64 - 8 * (int32_t)t->size;
+
+	if (t->kind != TY_INT || !spare)
+		return;
+	asm_alu_number(&g->as, BPF_LSH, R0, spare);
+	asm_alu_number(&g->as, t->is_signed ? BPF_ARSH : BPF_RSH, R0, spare);
+}
+
+void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind)
+{
+	asm_number(&g->as, R1, kind);
+	asm_number(&g->as, R2, g->program->fault_sites.count);
+	vec_push(g->arena, &g->program->fault_sites, n->place);
+	asm_alu(&g->as, BPF_MOV, R4, REG_FIRE);
+	asm_call(&g->as, "dw_fault");
+	asm_jump(&g->as, g->abandon);
+}
+
+struct spot gen_into_slot(struct generator *g, const struct node *n)
+{
+	gen_scalar(g, n);
+
+	struct spot slot = take_slot(g);
+
+	spot_store(g, slot, R0);
+	return slot;
+}
+
+static bool is_immediate(const struct node *n)
+{
+	return n->kind == N_NUMBER && (int64_t)n->number == (int32_t)n->number;
+}
+
+/* Leaves the left operand in R0 and the right one in R1. */
+static void operands(struct generator *g, const struct node *n)
+{
+	if (n->b->kind == N_NUMBER) {
+		gen_scalar(g, n->a);
+		asm_number(&g->as, R1, n->b->number);
+		return;
+	}
+
+	struct spot left = gen_into_slot(g, n->a);
+
+	gen_scalar(g, n->b);
+	asm_alu(&g->as, BPF_MOV, R1, R0);
+	spot_load(g, 8, R0, left);
+}
+
+/* With `sign` all ones or all zeroes, this negates or does nothing. */
+static void apply_sign(struct generator *g, int value, int sign)
+{
+	asm_alu(&g->as, BPF_XOR, value, sign);
+	asm_alu(&g->as, BPF_SUB, value, sign);
+}
+
+static void take_sign(struct generator *g, int value, int sign)
+{
+	asm_alu(&g->as, BPF_MOV, sign, value);
+	asm_alu_number(&g->as, BPF_ARSH, sign, 63);
+	apply_sign(g, value, sign);
+}
+
+/* Linux 6.1 divides only unsigned numbers. */
+static void divide(struct generator *g, const struct node *n)
+{
+	label fine = asm_label(&g->as);
+
+	if (n->b->kind != N_NUMBER || !n->b->number) {
+		asm_jump_if_number(&g->as, BPF_JNE, R1, 0, fine);
+		asm_number(&g->as, R3, 0);
+		gen_fault(g, n, DW_FAULT_DIVIDE);
+		asm_mark(&g->as, fine);
+	}
+	if (n->type->is_signed) {
+		take_sign(g, R0, R2);
+		take_sign(g, R1, R3);
+	}
+	asm_alu(&g->as, instruction(n->op, n->type), R0, R1);
+	if (n->type->is_signed && n->op == '/')
+		asm_alu(&g->as, BPF_XOR, R2, R3);
+	if (n->type->is_signed)
+		apply_sign(g, R0, R2);
+}
+
+static void arithmetic(struct generator *g, const struct node *n)
+{
+	operands(g, n);
+	if (n->op == T_SHIFT_LEFT || n->op == T_SHIFT_RIGHT)
+		asm_alu_number(&g->as, BPF_AND, R1, (int32_t)n->type->size * 8 - 1);
+	if (n->op == '/' || n->op == '%')
+		divide(g, n);
+	else
+		asm_alu(&g->as, instruction(n->op, n->type), R0, R1);
+	wrap(g, n->type);
+}
+
+static void short_circuit(struct generator *g, const struct node *n, bool when, label to)
+{
+	bool deciding = n->op == T_OR;
+	label past = asm_label(&g->as);
+
+	gen_branch(g, n->a, deciding, when == deciding ? to : past);
+
+	struct region outer = region_enter(g);
+
+	gen_branch(g, n->b, when, to);
+	region_leave(g, outer);
+	asm_mark(&g->as, past);
+}
+
+static bool is_condition(const struct node *n)
+{
+	return n->kind == N_BINARY && (is_comparison(n->op) || n->op == T_AND || n->op == T_OR);
+}
+
+/* Against "", which is most comparisons, the first byte of the other string is the answer. */
+static bool compares_with_empty(const struct node *n)
+{
+	return streq(n->text, "dw_strcmp") && n->list.at[1]->kind == N_STRING &&
+	       !n->list.at[1]->text[0];
+}
+
+void gen_branch(struct generator *g, const struct node *n, bool when, label to)
+{
+	struct level level = g->level;
+
+	if (n->kind == N_NUMBER) {
+		if ((n->number != 0) == when)
+			asm_jump(&g->as, to);
+	} else if (!is_condition(n)) {
+		gen_scalar(g, n);
+		asm_jump_if_number(&g->as, when ? BPF_JNE : BPF_JEQ, R0, 0, to);
+	} else if (!is_comparison(n->op)) {
+		short_circuit(g, n, when, to);
+	} else {
+		int test = instruction(when ? n->op : operation(n->op)->opposite, n->a->type);
+
+		if (is_immediate(n->b)) {
+			gen_scalar(g, n->a);
+			asm_jump_if_number(&g->as, test, R0, (int32_t)n->b->number, to);
+		} else {
+			operands(g, n);
+			asm_jump_if(&g->as, test, R0, R1, to);
+		}
+	}
+	g->level = level;
+}
+
+static void arm(struct generator *g, const struct node *n, uint64_t otherwise)
+{
+	struct region outer = region_enter(g);
+
+	if (n)
+		gen_scalar(g, n);
+	else
+		asm_number(&g->as, R0, otherwise);
+	region_leave(g, outer);
+}
+
+/* Without arms, it gives 1 or 0. */
+static void choose(struct generator *g, const struct node *test, const struct node *yes,
+		   const struct node *no)
+{
+	label other = asm_label(&g->as), done = asm_label(&g->as);
+
+	gen_branch(g, test, false, other);
+	arm(g, yes, 1);
+	asm_jump(&g->as, done);
+	asm_mark(&g->as, other);
+	arm(g, no, 0);
+	asm_mark(&g->as, done);
+}
+
+/* R1 and R2 say where to and how much. */
+static void read_memory(struct generator *g, const struct node *n, int helper, struct spot address)
+{
+	label fine = asm_label(&g->as);
+
+	spot_load(g, 8, R3, address);
+	asm_helper(&g->as, helper);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, fine);
+	spot_load(g, 8, R3, address);
+	gen_fault(g, n, DW_FAULT_ADDRESS);
+	asm_mark(&g->as, fine);
+}
+
+static void load(struct generator *g, const struct node *n)
+{
+	struct spot address = gen_into_slot(g, n->a), value = { AREA_STACK, STACK_VALUE };
+
+	spot_address(g, R1, value);
+	asm_number(&g->as, R2, n->type->size);
+	read_memory(g, n, BPF_FUNC_probe_read_kernel, address);
+	spot_load(g, n->type->size, R0, value);
+	wrap(g, n->type);
+}
+
+/* The copy is followed by a NUL, so that stringof() ends with it. */
+static void copy_in(struct generator *g, const struct node *n)
+{
+	struct spot address = gen_into_slot(g, n->a), room = local_spot(n->variable);
+	label fits = asm_label(&g->as);
+
+	gen_scalar(g, n->b);
+	asm_forget_pointer(&g->as, R0);
+	asm_jump_if_number(&g->as, BPF_JLE, R0, (int32_t)n->number, fits);
+	asm_alu(&g->as, BPF_MOV, R3, R0);
+	gen_fault(g, n, DW_FAULT_RANGE);
+	asm_mark(&g->as, fits);
+	spot_address(g, R1, room);
+	asm_alu(&g->as, BPF_MOV, R2, R0);
+	asm_alu(&g->as, BPF_ADD, R0, R1);
+	asm_store_number(&g->as, 1, R0, 0, 0);
+	read_memory(g, n, BPF_FUNC_probe_read_user, address);
+	spot_address(g, R0, room);
+	asm_forget_pointer(&g->as, R0);
+}
+
+/* Faults unless a, compared with `number`, passes the test. */
+static void insist(struct generator *g, const struct node *n, int test, enum dw_fault kind)
+{
+	label fine = asm_label(&g->as);
+
+	gen_scalar(g, n->a);
+	asm_jump_if_number(&g->as, test, R0, (int32_t)n->number, fine);
+	asm_alu(&g->as, BPF_MOV, R3, R0);
+	gen_fault(g, n, kind);
+	asm_mark(&g->as, fine);
+}
+
+static void read_clock(struct generator *g)
+{
+	label known = asm_label(&g->as);
+
+	asm_load(&g->as, 8, R0, REG_FIRE, offsetof(struct dw_fire, time));
+	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, known);
+	asm_helper(&g->as, BPF_FUNC_ktime_get_ns);
+	asm_store(&g->as, 8, REG_FIRE, offsetof(struct dw_fire, time), R0);
+	asm_mark(&g->as, known);
+}
+
+static void read_fire(struct generator *g, const struct node *n)
+{
+	asm_load(&g->as, n->type->size, R0, REG_FIRE, (int)n->number);
+	if (n->type->size == 8)
+		asm_forget_pointer(&g->as, R0);
+	else if (n->type->is_signed)
+		wrap(g, n->type);
+}
+
+void gen_scalar(struct generator *g, const struct node *n)
+{
+	struct level level = g->level;
+
+	switch (n->kind) {
+	case N_NUMBER:
+		asm_number(&g->as, R0, n->number);
+		break;
+	case N_BINARY:
+		if (is_condition(n))
+			choose(g, n, NULL, NULL);
+		else
+			arithmetic(g, n);
+		break;
+	case N_CHOICE:
+		choose(g, n->a, n->b, n->c);
+		break;
+	case N_CAST:
+		gen_scalar(g, n->a);
+		wrap(g, n->type);
+		break;
+	case N_ASSIGN:
+		gen_assignment(g, n);
+		break;
+	case N_VARIABLE:
+		gen_variable(g, n);
+		break;
+	case N_LET:
+		gen_hold(g, n);
+		gen_scalar(g, n->b);
+		break;
+	case N_HELD:
+		spot_load(g, 8, R0, held_spot(g, n));
+		break;
+	case N_FIRE:
+		read_fire(g, n);
+		break;
+	case N_CLOCK:
+		read_clock(g);
+		break;
+	case N_HELPER:
+		asm_helper(&g->as, (int)n->number);
+		wrap(g, n->type);
+		break;
+	case N_LOAD:
+		load(g, n);
+		break;
+	case N_BOUNDED:
+		insist(g, n, BPF_JLT, DW_FAULT_INDEX);
+		break;
+	case N_RAISE:
+		insist(g, n, BPF_JEQ, DW_FAULT_SIGNAL);
+		break;
+	case N_COPYIN:
+		copy_in(g, n);
+		break;
+	default:
+		if (compares_with_empty(n))
+			spot_load(g, 1, R0, gen_text(g, n->list.at[0]));
+		else
+			gen_routine(g, n);
+		wrap(g, n->type);
+	}
+	g->level = level;
+}

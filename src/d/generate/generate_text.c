@@ -1,0 +1,191 @@
+/* Strings, and calls of routines. */
+#include "d/generate/generator.h"
+
+#define MAX_OPERANDS 5
+
+void copy_from_r3(struct generator *g, struct spot to, const struct type *t)
+{
+	spot_address(g, R1, to);
+	asm_number(&g->as, R2, t->size);
+	asm_helper(&g->as,
+		   t == &type_args ? BPF_FUNC_probe_read_kernel : BPF_FUNC_probe_read_kernel_str);
+}
+
+void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from)
+{
+	spot_address(g, R3, from);
+	copy_from_r3(g, to, t);
+}
+
+static void load_operand(struct generator *g, int reg, const struct node *n, struct spot at,
+			 struct spot result)
+{
+	if (n->kind == N_NUMBER)
+		asm_number(&g->as, reg, n->number);
+	else if (n->kind != N_OPERAND && type_is_scalar(n->type))
+		spot_load(g, 8, reg, at);
+	else if (n->kind != N_OPERAND || n->op == 'o')
+		spot_address(g, reg, n->kind == N_OPERAND ? result : at);
+	else if (n->op == 'f')
+		asm_alu(&g->as, BPF_MOV, reg, REG_FIRE);
+	else
+		asm_load(&g->as, 8, reg, R10, n->op == 't' ? STACK_TASK : STACK_CONTEXT);
+}
+
+/* Leaves what the routine returned in R0. */
+struct spot gen_routine(struct generator *g, const struct node *n)
+{
+	struct spot at[MAX_OPERANDS] = { 0 }, result = { 0 };
+	size_t count = MIN(n->list.count, MAX_OPERANDS), first = count;
+	unsigned slots = g->level.slots;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct node *operand = n->list.at[i];
+
+		if (operand->kind != N_OPERAND)
+			first = MIN(first, i);
+		if (operand->kind != N_OPERAND && operand->kind != N_NUMBER)
+			at[i] = type_is_scalar(operand->type) ? gen_into_slot(g, operand)
+							      : gen_text(g, operand);
+	}
+	if (!type_is_scalar(n->type) && n->type->kind != TY_VOID)
+		result = take_frame(g, n->type->size);
+	else if (n->type->late)
+		result = take_frame(g, n->type->late->size);
+	for (size_t i = 0; i < count; i++)
+		load_operand(g, R1 + (int)i, n->list.at[i], at[i], result);
+	asm_call(&g->as, n->text);
+	if (n->fault && first < count) {
+		size_t blamed = n->fault == DW_FAULT_RANGE ? count - 1 : first;
+		label fine = asm_label(&g->as);
+
+		asm_jump_if_number(&g->as, BPF_JSGE, R0, 0, fine);
+		load_operand(g, R3, n->list.at[blamed], at[blamed], result);
+		gen_fault(g, n, n->fault);
+		asm_mark(&g->as, fine);
+	}
+	g->level.slots = slots;
+	return result;
+}
+
+static void text_into(struct generator *g, struct spot to, const struct type *t,
+		      const struct node *n);
+
+static void arm(struct generator *g, struct spot to, const struct type *t, const struct node *n)
+{
+	struct region outer = region_enter(g);
+
+	text_into(g, to, t, n);
+	region_leave(g, outer);
+}
+
+static size_t stride_of(const struct table *t)
+{
+	size_t stride = 1;
+
+	for (size_t i = 0; i < t->count; i++)
+		if (t->texts[i])
+			stride = MAX(stride, strlen(t->texts[i]) + 1);
+	return stride;
+}
+
+static size_t place_table(struct generator *g, struct table *t, size_t stride)
+{
+	vec_each(other, &g->tables)
+		if ((*other)->count == t->count &&
+		    !memcmp((*other)->texts, t->texts, t->count * sizeof(*t->texts)))
+			return (*other)->offset;
+	t->offset = (size_t)add_data(g, NULL, t->count * stride).offset;
+	for (size_t i = 0; i < t->count; i++)
+		if (t->texts[i])
+			memcpy(g->program->data.data + t->offset + i * stride, t->texts[i],
+			       strlen(t->texts[i]));
+	vec_push(g->arena, &g->tables, t);
+	return t->offset;
+}
+
+void gen_look_up(struct generator *g, const struct node *n, label missing)
+{
+	size_t stride = stride_of(n->table);
+
+	gen_scalar(g, n->a);
+	asm_alu_number(&g->as, BPF_SUB, R0, (int32_t)n->table->first);
+	asm_jump_if_number(&g->as, BPF_JGE, R0, (int32_t)n->table->count, missing);
+	asm_alu_number(&g->as, BPF_MUL, R0, (int32_t)stride);
+	asm_data_address(&g->as, R3, place_table(g, n->table, stride));
+	asm_alu(&g->as, BPF_ADD, R3, R0);
+	asm_load(&g->as, 1, R0, R3, 0);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, missing);
+}
+
+/* Each arm of a choice goes straight to the place of the whole, however they are nested. */
+static void text_into(struct generator *g, struct spot to, const struct type *t,
+		      const struct node *n)
+{
+	struct level level = g->level;
+	label other = asm_label(&g->as), done = asm_label(&g->as);
+
+	need_frame(g);
+	if (n->kind == N_CHOICE) {
+		gen_branch(g, n->a, false, other);
+		arm(g, to, t, n->b);
+	} else if (n->kind == N_TABLE) {
+		gen_look_up(g, n, other);
+		copy_from_r3(g, to, t);
+	} else {
+		gen_copy_text(g, to, t, gen_text(g, n));
+		g->level = level;
+		return;
+	}
+	asm_jump(&g->as, done);
+	asm_mark(&g->as, other);
+	arm(g, to, t, n->kind == N_CHOICE ? n->c : n->b);
+	asm_mark(&g->as, done);
+}
+
+static struct spot field(struct generator *g, const struct node *n)
+{
+	struct spot room = local_spot(n->variable);
+
+	if (n->variable->reads < 2)
+		return gen_text(g, n->a);
+	for (const struct kept *k = g->region.kept; k; k = k->next)
+		if (k->field == n->variable)
+			return room;
+	text_into(g, room, n->type, n->a);
+
+	struct kept *first = arena_new(g->arena, struct kept);
+
+	*first = (struct kept){ n->variable, g->region.kept };
+	g->region.kept = first;
+	return room;
+}
+
+struct spot gen_text(struct generator *g, const struct node *n)
+{
+	struct spot result;
+
+	switch (n->kind) {
+	case N_STRING:
+		return add_data(g, n->text, strlen(n->text) + 1);
+	case N_CAST:
+		return gen_text(g, n->a);
+	case N_LET:
+		gen_hold(g, n);
+		return gen_text(g, n->b);
+	case N_HELD:
+		return held_spot(g, n);
+	case N_FIELD:
+		return field(g, n);
+	case N_VARIABLE:
+		return gen_variable(g, n);
+	case N_ASSIGN:
+		return gen_assignment(g, n);
+	case N_ROUTINE:
+		return gen_routine(g, n);
+	default:
+		result = take_frame(g, n->type->size);
+		text_into(g, result, n->type, n);
+		return result;
+	}
+}

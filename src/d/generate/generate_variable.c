@@ -1,0 +1,385 @@
+/* Where variables live.
+ *
+ *   this->      the stack, or else the frame
+ *   global      the data
+ *   self->      task storage: one value for all scalars, and a map for each string
+ *   an array    a hash, unless it is a scalar array and not self->; so is a self-> variable that
+ *               some probe has no task for
+ *
+ * What is absent reads as 0 or "", and assigning that frees the entry. */
+#include "d/generate/generator.h"
+
+#define MAX_STACK_LOCALS 4
+#define MAX_MAPS 50 /* a BPF program may use 64, its provider's included */
+
+static bool is_hashed(const struct variable *v)
+{
+	return (v->keys.count && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_the_task;
+}
+
+size_t add_map(struct generator *g, struct map m)
+{
+	if (g->program->maps.count == MAX_MAPS)
+		trap_fail(
+			g->trap, (struct place){ 0 },
+			"the script has over %d arrays, aggregations and self-> strings; use fewer",
+			MAX_MAPS - 2);
+	vec_push(g->arena, &g->program->maps, m);
+	return g->program->maps.count - 1;
+}
+
+static void place_variable(struct generator *g, struct variable *v)
+{
+	struct map m = { MAP_TASK, v->name, sizeof(int), type_room(v->type) };
+
+	if (is_hashed(v)) {
+		m.kind = MAP_HASH;
+		m.key_size = v->scope == SCOPE_SELF ? 8 : 0;
+		vec_each(key, &v->keys)
+			m.key_size += *key ? type_room(*key) : 8;
+		v->map = add_map(g, m);
+	} else if (v->scope == SCOPE_GLOBAL) {
+		v->offset = add_data(g, NULL, (size_t)m.value_size * MAX(v->length, 1)).offset;
+	} else if (!type_is_scalar(v->type)) {
+		v->map = add_map(g, m);
+	} else {
+		if (!g->self_map)
+			g->self_map = add_map(g, (struct map){ MAP_TASK, "self", sizeof(int) });
+		v->map = g->self_map;
+		v->offset = g->program->maps.at[v->map].value_size;
+		g->program->maps.at[v->map].value_size += 8;
+		if (v->offset >= DW_STR_MAX)
+			trap_fail(g->trap, (struct place){ 0 },
+				  "the script has too many self-> variables; use fewer");
+	}
+}
+
+void place_variables(struct generator *g)
+{
+	add_map(g, (struct map){ MAP_DATA, "data", sizeof(int) });
+	vec_each(v, &g->program->variables)
+		if ((*v)->scope != SCOPE_THIS)
+			place_variable(g, *v);
+}
+
+struct spot local_spot(const struct variable *v)
+{
+	return (struct spot){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
+}
+
+static bool has_fixed_spot(const struct variable *v)
+{
+	return !is_hashed(v) && v->scope != SCOPE_SELF;
+}
+
+/* Whether the text may lie in a variable, where the rest of the expression could change it. */
+static bool is_borrowed(const struct node *n)
+{
+	while (n->kind == N_CAST || n->kind == N_LET)
+		n = n->kind == N_CAST ? n->a : n->b;
+	return n->kind == N_VARIABLE ? has_fixed_spot(n->variable)
+				     : n->kind == N_ASSIGN || n->kind == N_FIELD;
+}
+
+/* A field with borrowed text counts twice, so that it is kept. */
+static bool count_read(const struct node *n)
+{
+	if (n->kind == N_FIELD)
+		n->variable->reads += 1 + is_borrowed(n->a);
+	return false;
+}
+
+void place_locals(struct generator *g)
+{
+	vec_each(c, &g->class->clauses) {
+		tree_has((*c)->test, count_read);
+		vec_each(statement, &(*c)->body)
+			tree_has(*statement, count_read);
+	}
+	g->stack_locals = 0;
+	vec_each(each, &g->class->locals) {
+		struct variable *v = *each;
+
+		if (type_is_scalar(v->type) && !v->length && g->stack_locals < MAX_STACK_LOCALS) {
+			v->offset = stack_slot(g->stack_locals++).offset;
+			spot_clear(g, local_spot(v), 8);
+		} else if (v->reads != 1) {
+			v->offset = take_frame(g, (size_t)type_room(v->type) * MAX(v->length, 1))
+					    .offset;
+		}
+	}
+}
+
+static void thread_key(struct generator *g)
+{
+	asm_load(&g->as, 8, R1, REG_FIRE, offsetof(struct dw_fire, actor));
+	asm_forget_pointer(&g->as, R1);
+	asm_number(&g->as, R2, DW_MEMBER_KEY);
+	asm_call(&g->as, "dw_member");
+}
+
+/* Short keys need no frame. Their parts wait in slots, as computing one may need the same room. */
+static struct spot stack_key(struct generator *g, const nodes *keys, bool by_thread)
+{
+	struct spot parts[STACK_KEY_SIZE / 8];
+
+	for (size_t i = 0; i < keys->count; i++)
+		parts[i] = gen_into_slot(g, keys->at[i]);
+	if (by_thread) {
+		thread_key(g);
+		asm_store(&g->as, 8, R10, STACK_KEY, R0);
+	}
+	for (size_t i = 0; i < keys->count; i++) {
+		spot_load(g, 8, R0, parts[i]);
+		asm_store(&g->as, 8, R10, STACK_KEY + 8 * (int)(i + by_thread), R0);
+	}
+	return (struct spot){ AREA_STACK, STACK_KEY };
+}
+
+static void key_text(struct generator *g, struct spot part, struct spot text, uint32_t size)
+{
+	spot_address(g, R1, part);
+	spot_address(g, R2, text);
+	asm_number(&g->as, R3, size);
+	asm_call(&g->as, "dw_strfit");
+}
+
+struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
+		    bool by_thread)
+{
+	size_t size = by_thread ? 8 : 0;
+	bool all_scalar = true;
+
+	for (size_t i = 0; i < keys->count; i++) {
+		size += type_room(types[i]);
+		all_scalar &= type_is_scalar(types[i]);
+	}
+	if (all_scalar && size <= STACK_KEY_SIZE)
+		return stack_key(g, keys, by_thread);
+
+	struct spot key = take_frame(g, size), part = key;
+	struct level level = g->level;
+
+	if (by_thread) {
+		thread_key(g);
+		spot_store(g, part, R0);
+		part.offset += 8;
+	}
+	for (size_t i = 0; i < keys->count; part.offset += (int64_t)type_room(types[i++])) {
+		if (type_is_scalar(types[i])) {
+			gen_scalar(g, keys->at[i]);
+			spot_store(g, part, R0);
+			continue;
+		}
+
+		struct spot text = gen_text(g, keys->at[i]);
+
+		spot_clear(g, part, type_room(types[i]));
+		if (keys->at[i]->type->size <= types[i]->size)
+			gen_copy_text(g, part, types[i], text);
+		else
+			key_text(g, part, text, types[i]->size);
+		g->level = level;
+	}
+	return key;
+}
+
+static struct spot key_of(struct generator *g, const struct node *n)
+{
+	return gen_key(g, &n->list, n->variable->keys.at, n->variable->scope == SCOPE_SELF);
+}
+
+static void call_on_key(struct generator *g, const struct variable *v, struct spot key, int helper)
+{
+	spot_address(g, R2, key);
+	asm_map(&g->as, R1, v->map);
+	asm_helper(&g->as, helper);
+}
+
+static void call_on_task(struct generator *g, const struct variable *v, int helper, bool create)
+{
+	asm_map(&g->as, R1, v->map);
+	asm_load(&g->as, 8, R2, R10, STACK_TASK);
+	asm_number(&g->as, R3, 0);
+	asm_number(&g->as, R4, create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	asm_helper(&g->as, helper);
+}
+
+/* Leaves the address of the value in R0, or 0. */
+static void find_in_task(struct generator *g, const struct variable *v, bool create)
+{
+	label known = asm_label(&g->as);
+
+	if (v->map != g->self_map) {
+		call_on_task(g, v, BPF_FUNC_task_storage_get, create);
+		return;
+	}
+	asm_jump_if_number(&g->as, BPF_JNE, REG_SELF, 0, known);
+	call_on_task(g, v, BPF_FUNC_task_storage_get, create);
+	asm_alu(&g->as, BPF_MOV, REG_SELF, R0);
+	asm_mark(&g->as, known);
+	asm_alu(&g->as, BPF_MOV, R0, REG_SELF);
+}
+
+static struct spot fixed_spot(const struct variable *v)
+{
+	return v->scope == SCOPE_THIS ? local_spot(v) : (struct spot){ AREA_DATA, v->offset };
+}
+
+/* Points R1 at an element of a scalar array that has a fixed spot. */
+static void find_element(struct generator *g, const struct node *n)
+{
+	gen_scalar(g, n->list.at[0]);
+	asm_alu_number(&g->as, BPF_LSH, R0, 3);
+	spot_address(g, R1, fixed_spot(n->variable));
+	asm_alu(&g->as, BPF_ADD, R1, R0);
+}
+
+static void store_in_element(struct generator *g, const struct node *target, struct spot value)
+{
+	find_element(g, target);
+	spot_load(g, 8, R0, value);
+	asm_store(&g->as, 8, R1, 0, R0);
+}
+
+/* A scalar is left in R0. */
+struct spot gen_variable(struct generator *g, const struct node *n)
+{
+	const struct variable *v = n->variable;
+	bool scalar = type_is_scalar(v->type);
+	label absent = asm_label(&g->as);
+
+	if (has_fixed_spot(v)) {
+		if (v->length) {
+			find_element(g, n);
+			asm_load(&g->as, 8, R0, R1, 0);
+		} else if (scalar) {
+			spot_load(g, 8, R0, fixed_spot(v));
+		}
+		return fixed_spot(v);
+	}
+
+	struct spot copy = scalar ? (struct spot){ 0 } : take_frame(g, v->type->size);
+	struct level level = g->level;
+
+	if (!scalar)
+		spot_clear(g, copy, 8);
+	if (is_hashed(v))
+		call_on_key(g, v, key_of(g, n), BPF_FUNC_map_lookup_elem);
+	else
+		find_in_task(g, v, false);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, absent);
+	if (scalar) {
+		asm_load(&g->as, 8, R0, R0, (int)v->offset);
+	} else {
+		asm_alu(&g->as, BPF_MOV, R3, R0);
+		copy_from_r3(g, copy, v->type);
+	}
+	asm_mark(&g->as, absent);
+	g->level = level;
+	return copy;
+}
+
+static void jump_if_empty(struct generator *g, const struct variable *v, struct spot value,
+			  label to)
+{
+	spot_load(g, type_is_scalar(v->type) ? 8 : 1, R0, value);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, to);
+}
+
+static void store_in_hash(struct generator *g, const struct node *target, struct spot value)
+{
+	const struct variable *v = target->variable;
+	struct spot key = key_of(g, target);
+	label clear = asm_label(&g->as), done = asm_label(&g->as);
+
+	jump_if_empty(g, v, value, clear);
+	if (type_is_scalar(v->type)) {
+		value = (struct spot){ AREA_STACK, STACK_VALUE };
+		spot_store(g, value, R0);
+	}
+	spot_address(g, R3, value);
+	asm_number(&g->as, R4, BPF_ANY);
+	call_on_key(g, v, key, BPF_FUNC_map_update_elem);
+	asm_insn(&g->as, BPF_ALU | BPF_X | BPF_MOV, R0, R0, 0, 0);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
+	asm_call(&g->as, "dw_skip");
+	asm_jump(&g->as, done);
+	asm_mark(&g->as, clear);
+	call_on_key(g, v, key, BPF_FUNC_map_delete_elem);
+	asm_mark(&g->as, done);
+}
+
+static void store_in_task(struct generator *g, const struct variable *v, struct spot value)
+{
+	label clear = asm_label(&g->as), found = asm_label(&g->as), done = asm_label(&g->as);
+
+	jump_if_empty(g, v, value, clear);
+	find_in_task(g, v, true);
+	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, found);
+	asm_call(&g->as, "dw_skip");
+	asm_jump(&g->as, done);
+	asm_mark(&g->as, clear);
+	find_in_task(g, v, false);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
+	asm_mark(&g->as, found);
+	if (type_is_scalar(v->type)) {
+		spot_load(g, 8, R1, value);
+		asm_store(&g->as, 8, R0, (int)v->offset, R1);
+	} else {
+		asm_alu(&g->as, BPF_MOV, R1, R0);
+		asm_number(&g->as, R2, v->type->size);
+		spot_address(g, R3, value);
+		asm_helper(&g->as, BPF_FUNC_probe_read_kernel_str);
+	}
+	asm_mark(&g->as, done);
+}
+
+struct spot gen_assignment(struct generator *g, const struct node *n)
+{
+	const struct variable *v = n->a->variable;
+	bool scalar = type_is_scalar(v->type);
+	struct spot old = n->c ? gen_into_slot(g, n->c) : (struct spot){ 0 };
+	struct spot value = scalar ? gen_into_slot(g, n->b) : gen_text(g, n->b);
+	struct level level = g->level;
+
+	if (is_hashed(v))
+		store_in_hash(g, n->a, value);
+	else if (v->scope == SCOPE_SELF)
+		store_in_task(g, v, value);
+	else if (v->length)
+		store_in_element(g, n->a, value);
+	else if (scalar)
+		spot_store(g, fixed_spot(v), R0);
+	else
+		gen_copy_text(g, fixed_spot(v), v->type, value);
+	if (scalar)
+		spot_load(g, 8, R0, n->c ? old : value);
+	g->level = level;
+	forget_fields(g); /* a field may depend on what has changed */
+	return value;
+}
+
+/* Text is copied unless it is a routine's own result, since the variable that has it may change. */
+void gen_hold(struct generator *g, const struct node *let)
+{
+	const struct node *n = let->a;
+	struct spot spot = type_is_scalar(n->type) ? gen_into_slot(g, n) : gen_text(g, n);
+
+	if (!type_is_scalar(n->type) && n->kind != N_ROUTINE) {
+		struct spot copy = take_frame(g, n->type->size);
+
+		gen_copy_text(g, copy, n->type, spot);
+		spot = copy;
+	}
+	vec_push(g->arena, &g->held, ((struct held){ let->number, spot }));
+}
+
+struct spot held_spot(const struct generator *g, const struct node *n)
+{
+	const struct held *h = &g->held.at[g->held.count - 1];
+
+	while (h->number != n->number)
+		h--;
+	return h->spot;
+}

@@ -1,0 +1,143 @@
+/* generator.h - what the parts of the generator share.
+ *
+ * A scalar is computed into R0, extended to 64 bits as its type says. Nothing else stays in R0 to
+ * R5 while an operand is computed: it waits in a slot. Text and bytes lie in the frame or the data.
+ *
+ * The frame is scratch memory that a firing claims when it first needs it:
+ *
+ *     | taken | record | this-> strings, kept fields | temporaries ... | room for a dw_str |
+ *
+ * A routine may write all over the window of its result, so a result is always the topmost thing.
+ */
+#pragma once
+
+#include "bpf/abi.h"
+#include "d/generate/assemble.h"
+#include "d/variable.h"
+
+#define REG_FIRE R6
+#define REG_FRAME R7 /* 0 until claimed */
+#define REG_SELF R8  /* the self-> scalars in task storage; 0 until looked up */
+#define REG_SLOT R9
+
+/* The stack. A hook and the routines below it share 512 bytes with this. */
+#define STACK_CONTEXT (-8)
+#define STACK_TASK (-16)
+#define STACK_VALUE (-24)
+#define STACK_KEY (-40)
+#define STACK_KEY_SIZE 16
+#define STACK_TEMPORARIES 3 /* after the this-> numbers. Linux 6 counts a stack in steps of 32. */
+
+#define FRAME_RECORD 8
+
+enum area {
+	AREA_REGISTER,
+	AREA_STACK,
+	AREA_FRAME,
+	AREA_DATA
+};
+
+struct spot {
+	enum area area;
+	int64_t offset;
+};
+
+/* How much of the slots and the frame is in use. */
+struct level {
+	unsigned slots;
+	size_t top;
+};
+
+/* A list of the fields that have been computed on every way here. */
+struct kept {
+	const struct variable *field;
+	const struct kept *next;
+};
+
+/* A stretch of code that is entered only at its start. What it has done may not have happened once
+ * it is left. */
+struct region {
+	size_t start;
+	bool claimed;
+	bool assigns; /* so the fields that were computed before it may be out of date */
+	const struct kept *kept;
+};
+
+/* The value of an N_LET. */
+struct held {
+	uint64_t number;
+	struct spot spot;
+};
+
+struct generator {
+	struct arena *arena;
+	struct trap *trap;
+	struct program *program;
+	struct assembler as;
+	const struct class *class;
+	const struct clause *clause;
+	label abandon, finish; /* the ends of the clause, and of the firing */
+	struct level level;
+	unsigned stack_locals;
+	struct region region;
+	VEC(struct held) held;
+	VEC(struct table *) tables;
+	size_t self_map, record_size;
+};
+
+/* generate_frame.c */
+struct region region_enter(struct generator *g);
+void region_leave(struct generator *g, struct region outer);
+void forget_fields(struct generator *g);
+void need_frame(struct generator *g);
+struct spot take_frame(struct generator *g, size_t size);
+struct spot take_slot(struct generator *g);
+struct spot stack_slot(unsigned index);
+struct spot add_data(struct generator *g, const void *bytes, size_t size);
+
+/* These may use R5 to reach far into the frame. */
+void spot_address(struct generator *g, int dst, struct spot s);
+void spot_load(struct generator *g, unsigned size, int dst, struct spot s);
+void spot_store(struct generator *g, struct spot s, int src);
+void spot_clear(struct generator *g, struct spot s, size_t size);
+
+/* generate_scalar.c */
+void gen_scalar(struct generator *g, const struct node *n);
+struct spot gen_into_slot(struct generator *g, const struct node *n);
+void gen_branch(struct generator *g, const struct node *n, bool when, label to);
+
+/* Counts a fault, with the address in R3, and abandons the clause. */
+void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind);
+
+/* generate_text.c. The caller of gen_text() gives back the frame that it took. */
+struct spot gen_text(struct generator *g, const struct node *n);
+struct spot gen_routine(struct generator *g, const struct node *n);
+void copy_from_r3(struct generator *g, struct spot to, const struct type *t);
+void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from);
+
+/* Points R3 at the entry of an N_TABLE. */
+void gen_look_up(struct generator *g, const struct node *n, label missing);
+
+/* generate_record.c. The first is the most that these statements can add to a record. */
+size_t sent_size(const nodes *statements);
+void send_action(struct generator *g, const struct node *n);
+
+/* generate_aggregate.c */
+void place_aggregations(struct generator *g);
+void gen_update(struct generator *g, const struct node *n);
+
+/* generate_variable.c */
+size_t add_map(struct generator *g, struct map m);
+void place_variables(struct generator *g);
+void place_locals(struct generator *g);
+struct spot local_spot(const struct variable *v);
+struct spot gen_variable(struct generator *g, const struct node *n);
+struct spot gen_assignment(struct generator *g, const struct node *n);
+
+/* The value of an N_LET, and where an N_HELD finds it. */
+void gen_hold(struct generator *g, const struct node *let);
+struct spot held_spot(const struct generator *g, const struct node *n);
+
+/* A map's key, of these values: each takes its type_room(). */
+struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
+		    bool by_thread);

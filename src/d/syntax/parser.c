@@ -1,0 +1,96 @@
+/* Taking tokens and making nodes, for all parts of the grammar. */
+#include "d/syntax/parser.h"
+
+/* A chain such as a + b + c is as deep as it is long, and the later stages recurse along it. */
+#define MAX_DEPTH 1000
+
+#define MAX_JOINED 4096 /* bytes of adjacent strings, each of which copies those before it */
+
+void parser_seek(struct parser *p, const char *at)
+{
+	p->taken = at;
+	p->token = lex(p->arena, at);
+}
+
+struct token parser_next(struct parser *p)
+{
+	struct token t = p->token;
+
+	parser_seek(p, t.end);
+	return t;
+}
+
+bool parser_accept(struct parser *p, int kind)
+{
+	if (p->token.kind != kind)
+		return false;
+	parser_next(p);
+	return true;
+}
+
+bool parser_accept_word(struct parser *p, const char *word)
+{
+	return p->token.kind == T_NAME && streq(p->token.text, word) && parser_accept(p, T_NAME);
+}
+
+void parser_unexpected(struct parser *p, const char *what)
+{
+	const struct token *t = &p->token;
+
+	if (t->kind == T_BAD)
+		trap_fail(&p->trap, parser_here(p), "%s", t->text);
+	if (t->kind == T_END)
+		trap_fail(&p->trap, (struct place){ p->source, p->taken },
+			  "expected %s, but the text ends here", what);
+	if (t->kind == T_STRING)
+		trap_fail(&p->trap, parser_here(p), "expected %s, not a string", what);
+	trap_fail(&p->trap, parser_here(p), "expected %s, not '%.*s'", what,
+		  (int)MIN(t->end - t->start, 40), t->start);
+}
+
+struct token parser_expect(struct parser *p, int kind, const char *what)
+{
+	if (p->token.kind != kind)
+		parser_unexpected(p, what);
+	return parser_next(p);
+}
+
+struct node *parser_node(struct parser *p, struct node with)
+{
+	struct node *n = arena_new(p->arena, struct node);
+
+	*n = with;
+	n->depth = MAX(tree_depth(n->a), MAX(tree_depth(n->b), tree_depth(n->c)));
+	vec_each(item, &n->list)
+		n->depth = MAX(n->depth, tree_depth(*item));
+	if (++n->depth > MAX_DEPTH)
+		trap_fail(
+			&p->trap, n->place,
+			"this expression chains over %d operators; split it with this-> variables",
+			MAX_DEPTH);
+	return n;
+}
+
+struct node *parser_int(struct parser *p, struct place at, uint64_t value)
+{
+	return parser_node(
+		p, (struct node){ N_NUMBER, at, .number = value, .type_name = { .base = "int" } });
+}
+
+struct decl *parser_child(struct parser *p, struct decl *d, enum decl_kind kind)
+{
+	struct decl *child = arena_new(p->arena, struct decl);
+
+	*child = (struct decl){ kind, parser_here(p) };
+	vec_push(p->arena, &d->children, child);
+	return child;
+}
+
+const char *parser_text(struct parser *p, const char *what)
+{
+	const char *text = parser_expect(p, T_STRING, what).text;
+
+	while (p->token.kind == T_STRING && strlen(text) < MAX_JOINED)
+		text = arena_printf(p->arena, "%s%s", text, parser_next(p).text);
+	return text;
+}

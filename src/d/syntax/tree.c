@@ -1,0 +1,11 @@
+#include "d/syntax/tree.h"
+
+bool tree_has(const struct node *n, bool (*test)(const struct node *))
+{
+	if (!n)
+		return false;
+	vec_each(item, &n->list)
+		if (tree_has(*item, test))
+			return true;
+	return test(n) || tree_has(n->a, test) || tree_has(n->b, test) || tree_has(n->c, test);
+}

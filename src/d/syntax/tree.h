@@ -1,0 +1,165 @@
+/* tree.h - the syntax tree, and the typed tree that the checker makes of it.
+ *
+ * The syntax tree is never changed. The checker copies it once for each class of probes, since the
+ * same text can mean different things at different probes. */
+#pragma once
+
+#include "d/syntax/lex.h"
+
+enum scope {
+	SCOPE_GLOBAL,
+	SCOPE_SELF,
+	SCOPE_THIS
+};
+
+/* A type as it was written: "unsigned long" and 0, or "struct file" and 1. */
+struct type_name {
+	struct place place;
+	const char *base;
+	unsigned stars;
+};
+
+enum node_kind {
+	/* In both trees. */
+	N_NUMBER,
+	N_STRING, /* text */
+	N_UNARY,  /* op a */
+	N_BINARY, /* a op b */
+	N_CHOICE, /* a ? b : c */
+	N_ASSIGN, /* a = b. Parsed, `op` may name an update; typed, it yields c if there is one. */
+	N_CAST,	  /* (type_name)a */
+
+	/* From the parser only. */
+	N_NAME,	       /* text, in scope */
+	N_MACRO,       /* $text */
+	N_INDEX,       /* a[list] */
+	N_MEMBER,      /* a->text or a.text */
+	N_CALL,	       /* text(list) */
+	N_AGGREGATION, /* text, with its @ */
+	N_SIZEOF,      /* of a, or else of type_name */
+	N_OFFSETOF,    /* of member text in type_name */
+
+	/* From the checker only. */
+	N_VARIABLE, /* variable[list] */
+	N_FIELD,    /* a, a string that is kept in variable once computed */
+	N_LET,	    /* b, in which each N_HELD with the same `number` is what a was beforehand */
+	N_HELD,	    /* see N_LET */
+	N_FIRE,	    /* the member of struct dw_fire at offset `number` */
+	N_CLOCK,    /* the time of this firing */
+	N_HELPER,   /* the result of BPF helper `number`, which takes nothing */
+	N_ROUTINE,  /* text(list), in BPF C */
+	N_OPERAND,  /* for a routine: `op` is a letter of struct function's operands */
+	N_LOAD,	    /* what is at kernel address a */
+	N_COPYIN,   /* the address of b bytes from user address a, kept in variable */
+	N_TABLE,    /* table[a], or else b */
+	N_ACTION,   /* sends `list` as action `number` */
+	N_GUARD,    /* runs `list` if a */
+	N_UPDATE,   /* adds to aggregation `number`: `list` is the keys, then the values */
+	N_BOUNDED,  /* a, which faults unless it is an index below `number` */
+	N_RAISE,    /* calls a, and faults unless that gives 0 */
+};
+
+typedef VEC(struct node *) nodes;
+
+struct node {
+	enum node_kind kind;
+	struct place place;
+	unsigned depth; /* parsed, of the deepest branch; typed, the number of all nodes below */
+	int op;
+	bool postfix;
+	uint8_t fault; /* as in struct function */
+	enum scope scope;
+	uint64_t number;
+	const char *text;
+	struct node *a, *b, *c;
+	nodes list;
+	struct type_name type_name;
+	const struct type *type;
+	struct variable *variable;
+	struct table *table;
+};
+
+/* Whether any node of the tree satisfies `test`. The tree may be NULL. */
+bool tree_has(const struct node *n, bool (*test)(const struct node *));
+
+static inline unsigned tree_depth(const struct node *n)
+{
+	return n ? n->depth : 0;
+}
+
+enum decl_kind {
+	DECL_CLAUSE,   /* probes /test/ { body } */
+	DECL_OPTION,   /* #pragma D option name=words */
+	DECL_VARIABLE, /* scope type name[parameters or value], children; */
+	DECL_TYPE,     /* typedef or enum, whose constants are its children */
+	DECL_INLINE,   /* inline type name[parameters] = value; or = { entries, default: value }; */
+	DECL_PROFILE,  /* profile name; */
+	DECL_FIELD,    /* field name on probes "words" = value; */
+	DECL_PROCESS,  /* process name on probes "words" = value; */
+	DECL_EVENT,    /* event probes /test/; */
+	DECL_DETAILS,  /* details probes /test/ { body } */
+	DECL_TABLE,    /* table "words" every number flags { children } */
+	DECL_COLUMN,   /* column name "words" number flags = value; */
+	DECL_NOTE,     /* note "words"; */
+	DECL_REPORT,   /* report every number { children } */
+	DECL_TOPIC,    /* topic name "words"; */
+	DECL_FINDING,  /* finding name of words = probes /test/ { children } */
+	DECL_PART,     /* of a finding: name value; name /test/ "words"; name probes /test/; */
+
+	/* These guide the composer, and mean nothing to the compiler. */
+	DECL_QUESTION, /* question "words"; */
+	DECL_HEADLINE, /* headline number name "words"; */
+	DECL_EXAMPLE,  /* example "words"; */
+	DECL_NAME,     /* name name "words" = probes /test/; */
+	DECL_KNOB,     /* knob name = words bounds value; */
+	DECL_TEST,     /* test /test/; */
+	DECL_WHEN,     /* when probes { children }, where the probes are invocation names */
+};
+
+enum decl_flag {
+	TABLE_AFRESH = 1,
+	COLUMN_SORTED = 2,
+	COLUMN_RISING = 4,
+	COLUMN_EACH = 8,
+	COLUMN_EXAMPLE = 16, /* a summary that is not added up over a finding's rows */
+};
+
+struct span {
+	const char *start, *end;
+};
+
+/* One probe description, such as syscall::read:entry. */
+struct description {
+	struct place place;
+	const char *text;
+};
+
+struct parameter {
+	struct type_name type;
+	const char *name; /* NULL in a variable's declaration */
+};
+
+struct entry {
+	struct node *key, *value;
+};
+
+typedef VEC(struct decl *) decls;
+typedef VEC(struct description) descriptions;
+
+struct decl {
+	enum decl_kind kind;
+	struct place place;
+	const char *name, *words;
+	descriptions probes;
+	struct node *test, *value;
+	nodes body;
+	bool is_table;
+	uint64_t number; /* a table's nanoseconds between redraws; a column's least width */
+	unsigned flags;
+	enum scope scope;
+	struct type_name type;
+	VEC(struct parameter) parameters;
+	VEC(struct entry) entries;
+	decls children;
+	struct span text, test_text, value_text;
+};

@@ -1,0 +1,377 @@
+/* call.bpf.h - for providers that hook system calls: which call it is, its arguments and paths.
+ *
+ * A hook describes the call in its struct dw_fire with dw_call_entered() or dw_call_returned(). The
+ * routines read the rest only when a clause asks for it. The C half calls calls_configure(). */
+#pragma once
+
+#include "bpf/provider.h"
+#include "bpf/registers.h"
+#include "hook/call_table.h"
+
+#include <asm/errno.h>
+
+#define DW_MAX_ERRNO 4095
+#define DW_ERESTARTSYS 512
+#define DW_ERESTARTNOINTR 513
+#define DW_ERESTART_RESTARTBLOCK 516
+#define DW_SA_RESTART 0x10000000
+#define DW_SIG_IGN 1
+#define DW_SUN_PATH 108
+#define DW_UNREADABLE "(unreadable path)"
+
+DW_SETTINGS(struct dw_calls, dw_calls);
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+} CORE;
+
+struct sigaction {
+	void *sa_handler;
+	unsigned long sa_flags;
+} CORE;
+
+struct k_sigaction {
+	struct sigaction sa;
+} CORE;
+
+struct sighand_struct {
+	struct k_sigaction action[64];
+} CORE;
+
+struct signal_struct___call {
+	struct sigpending shared_pending;
+} CORE;
+
+struct task_struct___call {
+	struct signal_struct___call *signal;
+	struct sighand_struct *sighand;
+	sigset_t blocked;
+	struct sigpending pending;
+} CORE;
+
+/* What the kernel wipes from a thread's registers before the hook that needs it. */
+struct dw_call_note {
+	__u32 is_exec_at;     /* its exec is by execveat(2) */
+	__s16 number, result; /* on arm64, of the call that a handler is about to interrupt */
+	__u64 pc;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct dw_call_note);
+} dw_call_notes SEC(".maps");
+
+DW_INLINE const volatile struct dw_call *dw_call_of(__u64 call)
+{
+	return &dw_calls.call[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
+}
+
+/* The id and bits of the running task's call. */
+DW_INLINE __u64 dw_call_identify(struct task_struct *task, struct pt_regs *regs, int number)
+{
+	__u64 index = (__u32)number;
+
+	dw_opaque(index);
+	if (dw_rarely(index >= DW_CALL_NUMBERS))
+		return dw_calls.unknown;
+	if (!dw_rarely(dw_is_compat(task)))
+		return dw_calls.id[0][index];
+	if (dw_calls.id[1][index] != dw_calls.socketcall)
+		return dw_calls.id[1][index] | DW_CALL_COMPAT;
+
+	__u64 which = dw_register_arg(dw_address(regs), 0, true);
+
+	if (which >= DW_SOCKETCALLS)
+		which = 0;
+	return dw_calls.by_socketcall[dw_at_most(which, DW_SOCKETCALLS - 1)] | DW_CALL_COMPAT |
+	       DW_CALL_INDIRECT;
+}
+
+/* The same at sys_exit, where sigreturn has lost its number and exec may have another. */
+DW_INLINE __u64 dw_call_identify_return(struct task_struct *task, struct pt_regs *regs, long result)
+{
+	int number = dw_call_number(regs);
+
+	if (dw_rarely(number == -1) && result != -ENOSYS)
+		return dw_calls.sigreturn;
+
+	__u64 call =
+		dw_arm64_has_execed(regs) ? dw_calls.execve : dw_call_identify(task, regs, number);
+
+	if (dw_rarely((call & DW_CALL_ID) == dw_calls.execve) && !result) {
+		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
+
+		if (note && note->is_exec_at)
+			return dw_calls.execveat;
+	}
+	return call;
+}
+
+/* Exec names the task just before it rewrites the registers. */
+DW_HOOK("tp_btf/task_rename") int dw_on_exec_rename(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	__u64 call = dw_call_identify(task, regs, dw_call_number(regs)) & DW_CALL_ID;
+	__u32 is_at = call == dw_calls.execveat;
+	struct dw_call_note *note = bpf_task_storage_get(
+		&dw_call_notes, task, NULL, is_at ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+
+	if (note)
+		note->is_exec_at = is_at;
+	return 0;
+}
+
+DW_INLINE void dw_call_entered(struct dw_fire *fire, struct task_struct *task, struct pt_regs *regs,
+			       __u64 call)
+{
+	fire->actor = dw_address(task);
+	fire->arg[DW_ARG_CALL] = call;
+	fire->arg[DW_ARG_REGS] = dw_address(regs);
+}
+
+/* Describes the running task's call. Returns 0 if it is in none. */
+DW_ROUTINE long dw_call_in_progress(struct dw_fire *fire)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	int number = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? -1 : dw_call_number(regs);
+
+	if (!fire)
+		return 0;
+	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number));
+	return number >= 0;
+}
+
+/* False only of a call that has succeeded, whatever its ABI. */
+DW_INLINE bool dw_call_may_have_failed(long result)
+{
+	return (__u32)result >= (__u32)-DW_MAX_ERRNO;
+}
+
+DW_INLINE bool dw_is_restart(long result)
+{
+	return result <= -DW_ERESTARTSYS && result >= -DW_ERESTART_RESTARTBLOCK && result != -515;
+}
+
+/* Whether a signal that has a handler is about to be delivered to the running task. */
+DW_ROUTINE long dw_handler_is_due(void)
+{
+	struct task_struct___call *task = (void *)bpf_get_current_task_btf();
+	__u64 due = (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
+		    ~task->blocked.sig[0];
+	__u64 action =
+		dw_address(task->sighand) + bpf_core_field_offset(struct sighand_struct, action);
+
+	for (int i = 0; i < 64 && due; i++, due >>= 1) {
+		struct k_sigaction *a =
+			(void *)(action + i * bpf_core_type_size(struct k_sigaction));
+
+		if ((due & 1) && (__u64)BPF_CORE_READ(a, sa.sa_handler) > DW_SIG_IGN)
+			return 1;
+	}
+	return 0;
+}
+
+/* arm64 forgets the call, and steps back to repeat it, before it delivers a signal. */
+DW_ROUTINE long dw_call_note_interruption(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct dw_call_note *note =
+		bpf_task_storage_get(&dw_call_notes, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!note) {
+		dw_skipped();
+		return 0;
+	}
+	note->number = (__s16)dw_call_number(regs);
+	note->result = (__s16)dw_call_result(regs);
+	note->pc = dw_program_counter(regs);
+	return 0;
+}
+
+/* Sets errno and the result as the program will see them. Returns false if that depends on a
+ * signal's handler: dw_call_interrupted() then tells. */
+DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
+				struct pt_regs *regs, __u64 call, long result)
+{
+	dw_call_entered(fire, task, regs, call | DW_CALL_RETURNED);
+	if (dw_rarely((call & DW_CALL_ID) == dw_calls.sigreturn))
+		return true;
+	if (dw_rarely(call & DW_CALL_COMPAT))
+		result = dw_call_may_have_failed(result) ? (long)(int)result : (__u32)result;
+	if (!dw_rarely((__u64)result >= (__u64)-DW_MAX_ERRNO)) {
+		fire->arg[DW_ARG_RESULT] = result;
+		return true;
+	}
+	fire->arg[DW_ARG_RESULT] = -1;
+	if (!dw_is_restart(result)) {
+		fire->error = (__s32)-result;
+		return true;
+	}
+	fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
+	if (!dw_handler_is_due())
+		return true;
+	if (DW_ARM64)
+		dw_call_note_interruption();
+	return false;
+}
+
+/* For a hook on signal_deliver: the same, if a handler is about to run in the middle of a call.
+ * This is the kernel's own rule. */
+DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *task, __u64 *ctx)
+{
+	struct k_sigaction *action = (struct k_sigaction *)dw_address((void *)ctx[2]);
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	int number = dw_call_number(regs);
+	long result = (int)dw_call_result(regs);
+
+	if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= DW_SIG_IGN)
+		return false;
+	if (DW_ARM64) {
+		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
+
+		if (!note || note->pc - dw_program_counter(regs) > DW_ARM64_INSTRUCTION)
+			return false;
+		number = note->number;
+		result = note->result;
+		note->result = 0;
+	}
+	if (number < 0 || !dw_is_restart(result))
+		return false;
+	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number) | DW_CALL_RETURNED);
+	fire->arg[DW_ARG_RESULT] = -1;
+	if (result == -DW_ERESTARTNOINTR ||
+	    (result == -DW_ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & DW_SA_RESTART))
+		fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
+	else
+		fire->error = EINTR;
+	return true;
+}
+
+/* Argument `n`, from 0. */
+DW_ROUTINE long dw_call_arg(struct dw_fire *fire, __u64 n)
+{
+	if (!fire || !fire->arg[DW_ARG_REGS])
+		return 0;
+
+	__u64 call = fire->arg[DW_ARG_CALL], regs = fire->arg[DW_ARG_REGS];
+	__u32 value = 0;
+
+	if (!(call & DW_CALL_INDIRECT))
+		return dw_register_arg(regs, n, call & DW_CALL_COMPAT);
+
+	__u64 which = dw_register_arg(regs, 0, true);
+
+	if (n < (which == DW_SOCKETCALL_SEND || which == DW_SOCKETCALL_RECV ? 4 : 6))
+		bpf_probe_read_user(&value, sizeof(value),
+				    (void *)(dw_register_arg(regs, 1, true) + n * sizeof(value)));
+	return value;
+}
+
+DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
+{
+	return fire ? dw_add(out, 0, dw_call_of(fire->arg[DW_ARG_CALL])->name) : -1;
+}
+
+DW_ROUTINE long dw_call_is_compat(struct dw_fire *fire)
+{
+	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT;
+}
+
+struct dw_call_span {
+	__u64 address;
+	long length; /* -1 where only its NUL ends it */
+};
+
+/* Where a Unix socket address has its path. An abstract name is no path. */
+DW_INLINE void dw_unix_path(struct dw_fire *fire, __u64 flags, __u64 n, struct dw_call_span *s)
+{
+	__u64 word = fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT ? 4 : 8;
+	__u32 length = 0, start = 0;
+
+	if (flags & DW_CALL_MSGHDR) {
+		__u64 header = s->address;
+
+		s->address = 0;
+		bpf_probe_read_user(&s->address, word, (void *)header);
+		bpf_probe_read_user(&length, sizeof(length), (void *)(header + word));
+	} else if (s->address) {
+		length = dw_call_arg(fire, n + 1);
+	}
+	if (s->address && length > 2)
+		bpf_probe_read_user(&start, 3, (void *)s->address);
+	s->address = (start & 0xffff) == DW_AF_UNIX && start >> 16 ? s->address + 2 : 0;
+	s->length = length - 2 < DW_SUN_PATH ? length - 2 : DW_SUN_PATH;
+}
+
+/* Finds the call's first or second path in the caller's memory. Returns 0 if it has none. */
+DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, __u64 which)
+{
+	if (!fire || !s)
+		return 0;
+
+	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	__u64 n = c->path[which & 1], flags = c->flags;
+
+	if (!n)
+		return 0;
+	s->address = dw_call_arg(fire, n - 1);
+	s->length = -1;
+	if (flags & (DW_CALL_SOCKADDR | DW_CALL_MSGHDR))
+		dw_unix_path(fire, flags, n - 1, s);
+	/* The old memory is gone, but the kernel has put the path after the new environment. */
+	if (flags & DW_CALL_EXEC && fire->arg[DW_ARG_CALL] & DW_CALL_RETURNED &&
+	    !fire->arg[DW_ARG_RESULT])
+		s->address = bpf_get_current_task_btf()->mm->env_end;
+	return s->address != 0;
+}
+
+/* This tells a path that is empty from one that is not there. */
+DW_ROUTINE long dw_call_has_path(struct dw_fire *fire, __u64 which)
+{
+	struct dw_call_span s = {};
+
+	return dw_call_find_path(fire, &s, which);
+}
+
+/* The path as the caller gave it, or "" if the call has none. Returns -1 if it cannot be read. */
+DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
+{
+	struct dw_call_span s = {};
+
+	if (!dw_call_find_path(fire, &s, which))
+		return dw_add(out, 0, "");
+	if (dw_copyinstr(out, s.address, s.length) >= 0)
+		return 0;
+	dw_add(out, 0, DW_UNREADABLE);
+	return -1;
+}
+
+/* A path in a page that was never touched can be read only after the kernel has read it. */
+DW_ROUTINE long dw_call_paths_are_readable(struct dw_fire *fire)
+{
+	struct dw_str *scratch = dw_scratch();
+
+	if (!scratch)
+		return 0;
+
+	long unreadable = dw_call_path(fire, scratch, 0) | dw_call_path(fire, scratch, 1);
+
+	dw_release(scratch);
+	return unreadable >= 0;
+}
+
+#define DW_CALL_ROUTINES                                                                           \
+	DW_KEEP(dw_call_arg)                                                                       \
+	DW_KEEP(dw_call_has_path)                                                                  \
+	DW_KEEP(dw_call_is_compat)                                                                 \
+	DW_KEEP(dw_call_name)                                                                      \
+	DW_KEEP(dw_call_path)

@@ -1,0 +1,24 @@
+/* copied.bpf.h - the hook for any tracepoint, and for the entry or return of any function. */
+#pragma once
+
+#include "bpf/interrupt.h"
+#include "bpf/provider.h"
+#include "hook/copied.h"
+
+DW_HOOK("copied") int on_probe(__u64 *ctx)
+{
+	__u64 constant;
+
+	asm volatile("%0 = %1 ll" : "=r"(constant) : "i"(DW_COPY_MARK * 0x100000001));
+
+	struct dw_fire fire = { .probe = COPY_PROBE(constant), .actor = dw_actor() };
+	__u64 words = COPY_WORDS(constant);
+
+	if (COPY_AT_RETURN(constant))
+		fire.arg[1] = dw_read64(dw_address(ctx) + words * sizeof(*ctx));
+	else
+		bpf_probe_read_kernel(fire.arg, dw_at_most(words, DW_FIRE_ARGS) * sizeof(*ctx),
+				      (void *)dw_address(ctx));
+	dw_fire(ctx, &fire, NULL);
+	return 0;
+}

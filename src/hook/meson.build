@@ -1,0 +1,5 @@
+sources += files(
+  'calls.c',
+  'interrupt.c',
+  'signature.c',
+)

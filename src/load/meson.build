@@ -1,0 +1,10 @@
+sources += files(
+  'collect.c',
+  'copies.c',
+  'excerpt.c',
+  'hooks.c',
+  'link.c',
+  'maps.c',
+  'tracer.c',
+  'verify.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'compose.c',
+  'profile.c',
+  'store.c',
+)

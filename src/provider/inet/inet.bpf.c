@@ -1,0 +1,412 @@
+/* ip, tcp, udp and udplite: packets as they pass a network device, and TCP's changes of state. */
+#include "hook/call.bpf.h"
+#include "provider/inet/inet.h"
+#include "track/socket/owner.bpf.h"
+#include "provider/inet/packet.bpf.h"
+
+#define IFF_BRIDGE_PORT (1 << 9)
+#define LONGEST_RESET 256 /* with the headers of its link */
+
+DW_SETTINGS(struct inet_settings, settings);
+
+/* A received packet has no socket yet. A socket that takes any peer is here without one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct flow));
+	__uint(value_size, sizeof(struct owner));
+} flows SEC(".maps");
+
+/* The packet that this CPU queued last, as each of these hooks saw it. */
+enum {
+	BY_SEND,
+	BY_REFUSAL,
+	WATCHERS
+};
+
+struct queued {
+	__u64 skb, device, sum;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, WATCHERS);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct queued));
+} last_queued SEC(".maps");
+
+/* With SO_REUSEPORT there is no telling which of several processes gets a packet. */
+static __always_inline void enter_flow(struct flow *f, struct owner *o)
+{
+	struct owner *other = f->rport ? NULL : bpf_map_lookup_elem(&flows, f);
+
+	if (other && owner_sock_is_open(other) &&
+	    (other->flags & OWNER_SHARED ||
+	     (other->sock != o->sock && other->who.image.tgid != o->who.image.tgid)))
+		other->flags |= OWNER_SHARED;
+	else
+		bpf_map_update_elem(&flows, f, o, BPF_ANY);
+}
+
+/* The owner's `ticket` says that this has been done. It cannot be until the socket has a port. */
+DW_ROUTINE long enter_flows(__u64 sock)
+{
+	struct owner *o = owner_of(sock);
+	struct flow f = {};
+
+	if (!o || o->flags & OWNER_NEWBORN)
+		return 0;
+	flow_of(&f, sock);
+	if (!f.lport ||
+	    (f.protocol == PROTOCOL_TCP && !f.rport && sock_state(sock) != STATE_LISTEN))
+		return 0;
+	o->ticket = true;
+	enter_flow(&f, o);
+	if (f.version == 6 && !(f.local[0] | f.local[1] | f.local[2] | f.local[3]) &&
+	    !NET_READ_BITS(sock_common, sock, skc_ipv6only)) {
+		f.version = 4;
+		enter_flow(&f, o);
+	}
+	return 0;
+}
+
+static __always_inline void owner_changes(struct owner *now, struct owner *before)
+{
+	if (before && (before->inode == now->inode || !before->inode) &&
+	    (sock_state(now->sock) == STATE_SYN_SENT || sock_state(now->sock) == STATE_SYN_RECV))
+		now->flags |= before->flags & OWNER_NEWBORN;
+}
+
+static __always_inline void owner_changed(__u64 sock)
+{
+	enter_flows(sock);
+}
+
+/* The owner of the connection, else of the address and port, else of the port. A connection's last
+ * packets come after it is closed, but a SYN opens another. Spoils the flow. */
+static __always_inline struct owner *owner_by_flow(struct flow *f, bool opens)
+{
+	struct owner *o = bpf_map_lookup_elem(&flows, f);
+
+	if (o && ((f->protocol == PROTOCOL_TCP && !opens) || owner_sock_is_open(o)))
+		return o;
+	if (o)
+		bpf_map_delete_elem(&flows, f);
+	__builtin_memset(f->remote, 0, sizeof(f->remote));
+	f->rport = 0;
+	o = bpf_map_lookup_elem(&flows, f);
+	if (o && owner_sock_is_open(o))
+		return o;
+	__builtin_memset(f->local, 0, sizeof(f->local));
+	o = bpf_map_lookup_elem(&flows, f);
+	return o && owner_sock_is_open(o) ? o : NULL;
+}
+
+DW_ROUTINE long party_by_flow(struct packet *p)
+{
+	if (!p || !p->has_ports)
+		return 0;
+
+	struct flow f = p->flow;
+
+	return owner_party(
+		owner_by_flow(&f, p->is_inbound && (p->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN));
+}
+
+/* TCP's sockets are noted at birth. Another's note may be that of an earlier socket. */
+static __always_inline struct owner *current_note(__u64 sock)
+{
+	struct owner *o = owner_of(sock);
+	__u64 inode = sock_inode(sock);
+
+	if (!o || (inode && o->inode))
+		return o && o->inode == inode ? o : NULL;
+	return sock_protocol(sock) == PROTOCOL_TCP ? o : NULL;
+}
+
+/* A process that sends on a socket is its owner from then on. */
+DW_ROUTINE long party_by_sock(__u64 sock)
+{
+	if (!sock || !state_is_full(sock_state(sock)))
+		return 0;
+
+	struct owner *o = current_note(sock);
+
+	if (!o || o->who.image.tgid != bpf_get_current_pid_tgid() >> 32) {
+		long fd = own_fd(sock);
+
+		if (fd != NO_FD && running_process()) {
+			owner_note(sock, dw_current(), fd, 0);
+			return (long)dw_current();
+		}
+	}
+	if (o && !o->ticket)
+		enter_flows(sock);
+	return owner_party(o);
+}
+
+static __always_inline void fire_as(void *ctx, struct dw_fire *fire, __u32 probe)
+{
+	fire->probe = probe;
+	dw_fire(ctx, fire, NULL);
+}
+
+static __always_inline void describe_packet(struct dw_fire *fire, struct packet *p,
+					    struct sk_buff___net *skb)
+{
+	fire->arg[FLOW_ARG_FLOW] = dw_address(&p->flow);
+	fire->arg[FLOW_ARG_INBOUND] = p->is_inbound;
+	fire->arg[INET_ARG_DEVICE] =
+		dw_address(skb->dev) + bpf_core_field_offset(struct net_device___net, name);
+	fire->arg[INET_ARG_IP_LENGTH] = p->ip_length;
+	fire->arg[INET_ARG_TCP_FLAGS] = p->flags;
+	fire->arg[INET_ARG_SEQ] = p->seq;
+	fire->arg[INET_ARG_ACK] = p->ack;
+}
+
+/* Whether a bridge, a bond or a VLAN has only passed the last packet on to the device below. */
+DW_ROUTINE long is_repeat(struct packet *p, __u64 skb, __u64 device, __u32 watcher)
+{
+	struct queued *last = bpf_map_lookup_elem(&last_queued, &watcher);
+
+	if (!p || !last)
+		return 0;
+
+	__u64 sum = p->at + p->seq + p->ack + p->ip_length;
+
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(p->flow) / sizeof(__u64); i++)
+		sum = sum * 31 + ((__u64 *)&p->flow)[i];
+
+	bool repeats = last->skb == skb && last->sum == sum && last->device != device;
+
+	*last = (struct queued){ skb, repeats ? last->device : device, sum };
+	return repeats;
+}
+
+static __always_inline __u32 transport_probe(struct packet *p)
+{
+	return p->flow.protocol == PROTOCOL_TCP	  ? INET_TCP_SEND
+	       : p->flow.protocol == PROTOCOL_UDP ? INET_UDP_SEND
+						  : INET_UDPLITE_SEND;
+}
+
+/* A packet's description is in scratch space, which leaves the stack to the clauses. */
+static __always_inline struct packet *packet_new(bool is_inbound)
+{
+	struct packet *p = (struct packet *)dw_scratch();
+
+	if (p)
+		*p = (struct packet){ .is_inbound = is_inbound };
+	return p;
+}
+
+static __always_inline void tell_packet(void *ctx, struct sk_buff___net *skb, struct packet *p,
+					const bool is_inbound)
+{
+	bool is_forwarded = !is_inbound && skb->skb_iif;
+	struct dw_fire fire = {};
+
+	if (!is_inbound && is_repeat(p, dw_address(skb), dw_address(skb->dev), BY_SEND))
+		return;
+	/* A send is always looked at, since it tells whose the answer will be. */
+	if (!is_inbound && !is_forwarded)
+		fire.actor = party_by_sock(dw_address(skb->sk));
+
+	__u32 transport = transport_probe(p) + is_inbound;
+	bool wants_transport = p->has_ports && !is_forwarded && dw_enabled(transport);
+
+	if (!wants_transport && !dw_enabled(INET_IP_SEND + is_inbound))
+		return;
+	if (!fire.actor && !is_forwarded)
+		fire.actor = party_by_flow(p);
+	describe_packet(&fire, p, skb);
+	fire.arg[FLOW_ARG_AMOUNT] = p->ip_length;
+	fire_as(ctx, &fire, INET_IP_SEND + is_inbound);
+	fire.arg[FLOW_ARG_AMOUNT] = p->length;
+	if (wants_transport)
+		fire_as(ctx, &fire, transport);
+}
+
+/* What a bridge's port carries for this host also passes the bridge itself. */
+static __always_inline int on_packet(void *ctx, struct sk_buff___net *skb, const bool is_inbound)
+{
+	__u64 device = dw_address(skb->dev);
+
+	if (NET_READ_BITS(net_device, device, priv_flags) & IFF_BRIDGE_PORT)
+		return 0;
+
+	struct packet *p = packet_new(is_inbound);
+
+	if (!p)
+		return 0;
+	if (packet_read(p, skb))
+		tell_packet(ctx, skb, p, is_inbound);
+	dw_release((struct dw_str *)p);
+	return 0;
+}
+
+DW_HOOK("tp_btf/net_dev_queue") int on_send(__u64 *ctx)
+{
+	return on_packet(ctx, (void *)ctx[0], false);
+}
+
+DW_HOOK("tp_btf/netif_receive_skb") int on_receive(__u64 *ctx)
+{
+	return on_packet(ctx, (void *)ctx[0], true);
+}
+
+/* The owner of the other end, if that is in this network namespace too. */
+DW_ROUTINE long party_of_peer(struct packet *p)
+{
+	if (!p)
+		return 0;
+
+	struct flow f = p->flow;
+
+	__builtin_memcpy(f.local, p->flow.remote, sizeof(f.local));
+	__builtin_memcpy(f.remote, p->flow.local, sizeof(f.remote));
+	f.lport = p->flow.rport;
+	f.rport = p->flow.lport;
+	return owner_party(bpf_map_lookup_elem(&flows, &f));
+}
+
+/* Only the reset that answers a SYN has an ACK and the sequence number 0. It has no socket. */
+DW_HOOK("tp_btf/net_dev_queue") int on_refusal(__u64 *ctx)
+{
+	struct sk_buff___net *skb = (void *)ctx[0];
+	struct packet *p = skb->len > LONGEST_RESET || skb->skb_iif ? NULL : packet_new(false);
+
+	if (!p)
+		return 0;
+	if (packet_read(p, skb) && p->flags == (TCP_RST | TCP_ACK) && !p->seq &&
+	    !is_repeat(p, dw_address(skb), dw_address(skb->dev), BY_REFUSAL)) {
+		struct dw_fire fire = { .subject = party_of_peer(p) };
+
+		describe_packet(&fire, p, skb);
+		fire.arg[FLOW_ARG_INBOUND] = true;
+		fire.arg[FLOW_ARG_STATE] = fire.arg[INET_ARG_FROM_STATE] = STATE_CLOSE;
+		fire_as(ctx, &fire, INET_ACCEPT_REFUSED);
+	}
+	dw_release((struct dw_str *)p);
+	return 0;
+}
+
+static __always_inline void describe_sock(struct dw_fire *fire, struct flow *f, __u64 sock)
+{
+	flow_of(f, sock);
+	fire->actor = owner_party(owner_of(sock));
+	fire->arg[FLOW_ARG_FLOW] = dw_address(f);
+}
+
+DW_ROUTINE long take_newborn(__u64 sock)
+{
+	struct owner *o = owner_of(sock);
+
+	if (!o || !(o->flags & OWNER_NEWBORN))
+		return 0;
+	o->flags &= ~OWNER_NEWBORN;
+	enter_flows(sock);
+	return 1;
+}
+
+/* A connection's first change of state comes before it has its ports, so it is told at the next
+ * sign of life. */
+static __always_inline void announce(void *ctx, struct dw_fire *fire, struct flow *f, __u64 sock,
+				     __u32 state)
+{
+	if ((state != STATE_SYN_SENT && state != STATE_SYN_RECV) || !take_newborn(sock))
+		return;
+	describe_sock(fire, f, sock);
+	fire->arg[FLOW_ARG_STATE] = state;
+	fire->arg[INET_ARG_FROM_STATE] = state == STATE_SYN_SENT ? STATE_CLOSE : STATE_LISTEN;
+	fire_as(ctx, fire, INET_STATE_CHANGE);
+	if (state == STATE_SYN_SENT && f->lport)
+		fire_as(ctx, fire, INET_CONNECT_REQUEST);
+}
+
+static __always_inline int on_sign_of_life(void *ctx, struct sock_common___net *sk)
+{
+	if (!sk || sk->skc_state != STATE_SYN_SENT)
+		return 0;
+
+	struct dw_fire fire = {};
+	struct flow f = {};
+
+	announce(ctx, &fire, &f, dw_address(sk), STATE_SYN_SENT);
+	return 0;
+}
+
+DW_HOOK("tp_btf/net_dev_queue") int on_syn(__u64 *ctx)
+{
+	return on_sign_of_life(ctx, ((struct sk_buff___net *)ctx[0])->sk);
+}
+
+/* For a first SYN that never reached a device. */
+DW_HOOK("tp_btf/tcp_retransmit_skb") int on_resend(__u64 *ctx)
+{
+	return on_sign_of_life(ctx, (void *)ctx[0]);
+}
+
+DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
+{
+	__u64 sock = dw_address((void *)ctx[0]);
+	__u32 from = ctx[1], to = ctx[2];
+	struct dw_fire fire = {};
+	struct flow f = {};
+
+	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
+		return 0;
+	announce(ctx, &fire, &f, sock, from);
+	owner_follow(sock, from, to);
+	if (to == STATE_SYN_SENT || (from == STATE_LISTEN && to == STATE_SYN_RECV))
+		return 0;
+	describe_sock(&fire, &f, sock);
+	fire.arg[FLOW_ARG_STATE] = to;
+	fire.arg[INET_ARG_FROM_STATE] = from;
+	fire_as(ctx, &fire, INET_STATE_CHANGE);
+	fire.arg[FLOW_ARG_INBOUND] = true;
+	if (from == STATE_SYN_RECV && to == STATE_ESTABLISHED)
+		fire_as(ctx, &fire, INET_ACCEPT_ESTABLISHED);
+	else if (from == STATE_SYN_SENT && to == STATE_ESTABLISHED)
+		fire_as(ctx, &fire, INET_CONNECT_ESTABLISHED);
+	else if (from == STATE_SYN_SENT && NET_READ(sock, sock, sk_err) == ECONNREFUSED)
+		fire_as(ctx, &fire, INET_CONNECT_REFUSED);
+	return 0;
+}
+
+static __always_inline bool is_among(const volatile __u32 *ids, __u64 call)
+{
+	return ids[0] == call || ids[1] == call || ids[2] == call;
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
+	int fd = (int)ctx[1];
+
+	if (is_among(settings.takes_socket, call & DW_CALL_ID)) {
+		struct dw_fire fire = {};
+
+		dw_call_entered(&fire, task, regs, call);
+		fd = (int)dw_call_arg(&fire, 0);
+	} else if (!is_among(settings.returns_socket, call & DW_CALL_ID)) {
+		return 0;
+	}
+
+	__u64 sock = file_sock((__u64)dw_own_file(fd));
+
+	if (sock)
+		owner_note(sock, dw_current(), fd, 0);
+	return 0;
+}
+
+DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file___net *ctx)
+{
+	owner_visit(ctx);
+	return 0;
+}
+
+DW_PROVIDER(FLOW_ROUTINES);

@@ -1,0 +1,85 @@
+/* jail:::set, attach, get and remove: the life of containers, which are namespaces and cgroups. */
+#include "provider/jail/jail.h"
+
+#include "hook/calls.h"
+
+#define AT_SET SITE(0)
+#define AT_ATTACH SITE(1)
+#define AT_GET SITE(2)
+#define AT_REMOVE SITE(3)
+#define FLAGS (PROBE_TASK_STORAGE | PROBE_ACTOR_RUNS)
+#define ENDED_KEPT 256
+
+static const struct probe_value values[] = {
+	{ "arg0", "long", FROM_ARG, JAIL_ARG_JID },
+	{ "args[0]", "long", FROM_ARG, JAIL_ARG_JID },
+	{ "jail_action", "string", FROM_ROUTINE, 0, "jail_action" },
+	{ "jail_kinds", "unsigned", FROM_ARG, JAIL_ARG_KINDS },
+	{ "jail_namespaces", "string", FROM_ROUTINE, 0, "jail_namespaces" },
+	{ "jail_cgroup", "string", FROM_ROUTINE, 0, "jail_cgroup" },
+	{ "jail_hierarchy", "int", FROM_ROUTINE, 0, "jail_hierarchy" },
+	{ "jail_setting", "string", FROM_ROUTINE, 0, "jail_setting" },
+	{ "jail_value", "string", FROM_ROUTINE, 0, "jail_value" },
+	{ "jail_request", "int", FROM_ROUTINE, JAIL_QUERY, "jail_detail" },
+	{ "jail_status", "int", FROM_ROUTINE, JAIL_END, "jail_detail" },
+	{ .more = call_values },
+};
+
+static const struct probe jail_probes[] = {
+	{ "jail", "kernel", "container", "set", JAIL_SET, values, AT_SET, FLAGS },
+	{ "jail", "kernel", "container", "attach", JAIL_ATTACH, values, AT_ATTACH, FLAGS },
+	{ "jail", "kernel", "container", "get", JAIL_GET, values, AT_GET, FLAGS },
+	{ "jail", "kernel", "container", "remove", JAIL_REMOVE, values, AT_REMOVE, FLAGS },
+};
+
+static const struct {
+	enum jail_call kind;
+	unsigned sites;
+	const char *calls;
+} kinds[] = {
+	{ JAIL_CALL_CLONE, AT_SET, "clone" },
+	{ JAIL_CALL_CLONE3, AT_SET | AT_ATTACH, "clone3" },
+	{ JAIL_CALL_UNSHARE, AT_SET, "unshare" },
+	{ JAIL_CALL_ROOT, AT_SET, "chroot pivot_root" },
+	{ JAIL_CALL_NAME, AT_SET, "setdomainname sethostname" },
+	{ JAIL_CALL_WRITE, AT_SET | AT_ATTACH, "write" },
+	{ JAIL_CALL_SETNS, AT_ATTACH, "setns" },
+	{ JAIL_CALL_IOCTL, AT_GET, "ioctl" },
+	{ JAIL_CALL_LIST, AT_GET, "listns" },
+};
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	const struct dw_calls *calls = calls_table();
+	struct jail_settings settings = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!hooks_wants_site(h, kinds[i].sites))
+			continue;
+		for (unsigned id = 0; id < calls->count; id++)
+			if (has_word(kinds[i].calls, calls->call[id].name))
+				settings.calls[id] = kinds[i].kind;
+	}
+	hooks_configure(h, "settings", &settings, sizeof(settings));
+	calls_configure(h, false);
+	if (hooks_wants_site(h, AT_SET | AT_ATTACH | AT_GET))
+		hooks_use(h, "on_return", AT_SET | AT_ATTACH | AT_GET);
+	if (hooks_wants_site(h, AT_SET | AT_ATTACH))
+		hooks_use(h, "on_fork", AT_SET | AT_ATTACH);
+	if (hooks_wants_site(h, AT_ATTACH))
+		hooks_use(h, "on_move", AT_ATTACH);
+	if (hooks_wants_site(h, AT_REMOVE)) {
+		hooks_use(h, "on_exit", AT_REMOVE);
+		hooks_size_map(h, "ended", ENDED_KEPT);
+		hooks_use(h, "on_rmdir", AT_REMOVE);
+	}
+	return 0;
+}
+
+const struct provider provider_jail = {
+	.name = "jail",
+	.never_echoes = true,
+	.probes = jail_probes,
+	.probe_count = ARRAY_SIZE(jail_probes),
+	.choose = choose,
+};

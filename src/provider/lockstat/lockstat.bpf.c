@@ -1,0 +1,354 @@
+/* lockstat: each wait for a kernel lock, as it ends.
+ *
+ * These hooks run inside any lock, the allocator's and BPF's own included. So they take no lock and
+ * allocate nothing: waits are kept in arrays. Records go to a ring that only on_end() writes. */
+#include "bpf/provider.h"
+
+#include "bpf/interrupt.h"
+#include "provider/lockstat/lockstat_name.bpf.h"
+
+#define SPIN 1
+#define READ 2
+#define WRITE 4
+#define REALTIME 8
+#define PERCPU 16
+#define MUTEX 32
+
+#define SPIN_DEPTH 6 /* a task, a soft and a hard interrupt, each on an rwlock's inner lock */
+#define SLEEP_BITS 14
+#define SLEEP_TRIES 8
+#define MAX_FRAMES 24
+
+#define OWNER_FLAGS 7ULL
+#define RWSEM_READER_OWNED 1
+#define RWSEM_WRITER_LOCKED 1
+#define RWSEM_READER_SHIFT 8
+
+struct wait {
+	__u64 task; /* 0 in a free slot */
+	__u64 lock, start;
+	__u32 flags;
+};
+
+/* A wait that may sleep. The holder is the one that it found: at its end, the waiter is. */
+struct sleep {
+	struct wait wait;
+	__u32 slept, by_readers;
+	__u64 holder; /* a party */
+	struct dw_who saved;
+};
+
+struct spins {
+	struct wait at[SPIN_DEPTH];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct spins));
+} spins SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << SLEEP_BITS);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct sleep));
+} sleeps SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} dw_own_ring SEC(".maps");
+
+struct bpf_ringbuf {
+	__u64 mask;
+	int nr_pages;
+	struct spinlock spinlock;
+} CORE;
+
+/* Whoever ends a wait for one ring's lock must not take another's: two tracers of locks would each
+ * hold what the other needs. */
+DW_INLINE bool guards_a_ring(__u64 lock)
+{
+	struct bpf_ringbuf *ring = (void *)AROUND(lock, bpf_ringbuf, spinlock);
+
+	if ((__u64)ring % PAGE_BYTES)
+		return false;
+
+	__u64 mask = BPF_CORE_READ(ring, mask), pages = (mask + 1) / PAGE_BYTES;
+
+	return pages && !(mask & (mask + 1)) && BPF_CORE_READ(ring, nr_pages) - pages < 8;
+}
+
+DW_INLINE struct spins *own_spins(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&spins, &zero);
+}
+
+/* The kernel may have skipped an end, so the oldest wait gives way. */
+DW_ROUTINE long begin_spin(__u64 lock, __u64 flags)
+{
+	struct spins *s = own_spins();
+	__u64 task = dw_current();
+
+	if (!s || guards_a_ring(lock))
+		return 0;
+
+	struct wait *slot = s->at;
+
+	for (int i = 0; i < SPIN_DEPTH; i++) {
+		struct wait *w = &s->at[i];
+
+		if (w->task == task && w->flags != SPIN && w->lock + sizeof(int) == lock)
+			return 0; /* part of the wait for an rwlock */
+		if (w->lock == lock) {
+			slot = w;
+			break;
+		}
+		if (w->start < slot->start)
+			slot = w;
+	}
+	*slot = (struct wait){ task, lock, bpf_ktime_get_ns(), flags };
+	return 0;
+}
+
+DW_INLINE struct sleep *sleep_slot(__u64 task, __u32 try)
+{
+	__u32 index = ((task * 0x9e3779b97f4a7c15 >> (64 - SLEEP_BITS)) + try) % (1 << SLEEP_BITS);
+
+	return bpf_map_lookup_elem(&sleeps, &index);
+}
+
+DW_INLINE struct sleep *find_sleep(__u64 task, __u64 lock)
+{
+	for (__u32 i = 0; i < SLEEP_TRIES; i++) {
+		struct sleep *s = sleep_slot(task, i);
+
+		if (s && s->wait.task == task && s->wait.lock == lock)
+			return s;
+	}
+	return NULL;
+}
+
+DW_INLINE struct sleep *claim_sleep(__u64 task)
+{
+	for (__u32 i = 0; i < SLEEP_TRIES; i++) {
+		struct sleep *s = sleep_slot(task, i);
+
+		if (s && !s->wait.task && !__sync_val_compare_and_swap(&s->wait.task, 0, task))
+			return s;
+	}
+	dw_skipped();
+	return NULL;
+}
+
+/* A task, or RWSEM_READER_OWNED, or 0 if the lock does not tell. */
+DW_ROUTINE long owner_of(__u64 lock, __u64 flags)
+{
+	if (flags & MUTEX)
+		return (long)(dw_read64(lock + bpf_core_field_offset(struct mutex, owner)) &
+			      ~OWNER_FLAGS);
+	if (flags == REALTIME)
+		return (long)((__u64)BPF_CORE_READ((struct rt_mutex_base *)lock, owner) &
+			      ~OWNER_FLAGS);
+	if (flags != READ && flags != WRITE)
+		return 0;
+
+	__u64 count = dw_read64(lock + bpf_core_field_offset(struct rw_semaphore, count));
+	__u64 owner = dw_read64(lock + bpf_core_field_offset(struct rw_semaphore, owner));
+
+	if (!(count & RWSEM_WRITER_LOCKED))
+		return count >> RWSEM_READER_SHIFT ? RWSEM_READER_OWNED : 0;
+	return owner & RWSEM_READER_OWNED ? 0 : (long)(owner & ~OWNER_FLAGS);
+}
+
+/* A mutex begins again each time that its waiter turns from spinning to sleeping, or back. */
+DW_ROUTINE long begin_sleep(__u64 lock, __u64 flags)
+{
+	__u64 task = dw_current();
+	struct sleep *s = find_sleep(task, lock);
+
+	if (!s || !(flags & MUTEX) || s->wait.flags == flags) {
+		if (!s && !(s = claim_sleep(task)))
+			return 0;
+		s->wait.lock = lock;
+		s->wait.start = bpf_ktime_get_ns();
+		s->slept = s->by_readers = s->holder = 0;
+	}
+	s->wait.flags = flags;
+	if (s->slept)
+		return 0;
+
+	__u64 owner = owner_of(lock, flags);
+
+	s->by_readers = owner == RWSEM_READER_OWNED;
+	s->holder = s->by_readers || owner == task ? 0 : owner;
+	s->slept = !(flags & SPIN);
+	/* While the waiter spins it cannot be preempted, and so no task can be freed. */
+	if (s->slept && s->holder) {
+		dw_who(&s->saved, s->holder);
+		s->holder = dw_saved(&s->saved);
+	}
+	return 0;
+}
+
+DW_HOOK("tp_btf/contention_begin") int on_begin(__u64 *ctx)
+{
+	__u64 lock = dw_address((void *)ctx[0]), flags = (__u32)ctx[1];
+
+	if (!dw_state.live)
+		return 0;
+	if ((flags & (SPIN | MUTEX)) != SPIN)
+		begin_sleep(lock, flags);
+	else if (dw_enabled(LOCK_RW_SPIN) | dw_enabled(LOCK_SPIN_SPIN) |
+		 dw_enabled(LOCK_THREAD_SPIN))
+		begin_spin(lock, flags);
+	return 0;
+}
+
+DW_INLINE void describe(struct dw_fire *fire, const struct wait *w)
+{
+	fire->time = bpf_ktime_get_ns();
+	fire->arg[LOCK_ARG_NS] = fire->time - w->start;
+	fire->arg[LOCK_ARG_FLAGS] = w->flags;
+	fire->arg[LOCK_ARG_IS_READER] = w->flags / READ & 1;
+	fire->arg[LOCK_ARG_IS_WRITER] = w->flags / WRITE & 1;
+}
+
+DW_ROUTINE long end_spin(struct dw_fire *fire)
+{
+	struct spins *s = own_spins();
+
+	if (!s || !fire)
+		return 0;
+
+	__u64 lock = fire->arg[LOCK_ARG_ADDRESS];
+	struct wait *w = NULL;
+
+	for (int i = 0; i < SPIN_DEPTH; i++)
+		if (s->at[i].lock == lock)
+			w = &s->at[i];
+	if (!w)
+		return 0;
+
+	bool is_ours = w->task == dw_current();
+
+	describe(fire, w);
+	*w = (struct wait){};
+	fire->actor = dw_actor();
+	if (fire->arg[LOCK_ARG_FLAGS] != SPIN)
+		fire->probe = LOCK_RW_SPIN;
+	else if (is_run_queue(AROUND(lock, rq___lock, __lock)) ||
+		 is_task(AROUND(lock, task_struct___lock, pi_lock)))
+		fire->probe = LOCK_THREAD_SPIN;
+	else
+		fire->probe = LOCK_SPIN_SPIN;
+	return is_ours;
+}
+
+/* Returns the slot, which holds the subject until the clauses have run. */
+DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
+{
+	__u64 lock = fire->arg[LOCK_ARG_ADDRESS];
+	struct sleep *s = find_sleep(dw_current(), lock);
+
+	if (!s)
+		return NULL;
+
+	__u32 flags = s->wait.flags;
+
+	describe(fire, &s->wait);
+	fire->actor = dw_current();
+	fire->subject = s->holder;
+	fire->arg[LOCK_ARG_SLEPT] = s->slept;
+	fire->arg[LOCK_ARG_BY_READERS] = s->by_readers;
+	if (flags & MUTEX || flags == REALTIME)
+		fire->probe = s->slept ? LOCK_ADAPTIVE_BLOCK : LOCK_ADAPTIVE_SPIN;
+	else if (!flags || is_inode(AROUND(lock, inode___lock, i_rwsem)))
+		fire->probe = LOCK_LOCKMGR_BLOCK;
+	else
+		fire->probe = LOCK_SX_BLOCK;
+	return s;
+}
+
+/* A lock's inner spinlock may have the lock's own address. A wait for it ends first. */
+DW_HOOK("tp_btf/contention_end") int on_end(__u64 *ctx)
+{
+	struct dw_fire fire = { .error = -(int)ctx[1] };
+	struct sleep *s = NULL;
+
+	fire.arg[LOCK_ARG_ADDRESS] = dw_address((void *)ctx[0]);
+	if (!end_spin(&fire) && !(s = end_sleep(&fire)))
+		return 0;
+	dw_fire(ctx, &fire, NULL);
+	if (s) {
+		s->wait.lock = 0;
+		__sync_lock_test_and_set(&s->wait.task, 0);
+	}
+	return 0;
+}
+
+DW_ROUTINE long lock_class(struct dw_fire *fire, struct dw_str *out)
+{
+	__u64 flags = fire ? fire->arg[LOCK_ARG_FLAGS] : 0;
+
+	if (flags & MUTEX)
+		return dw_add(out, 0, "mutex");
+	if (flags & SPIN)
+		return dw_add(out, 0, flags == SPIN ? "spinlock" : "rwlock");
+	if (flags & (READ | WRITE))
+		return dw_add(out, 0, flags & PERCPU ? "percpu-rwsem" : "rwsem");
+	return dw_add(out, 0, flags ? "rt_mutex" : "semaphore");
+}
+
+DW_INLINE bool is_in(const volatile struct lock_range *range, __u64 address)
+{
+	return address - range->start < range->end - range->start;
+}
+
+/* The scheduler's code is part of a sleeping lock, but a caller of a spinning one. */
+DW_ROUTINE long is_locking(__u64 address, __u64 may_sleep)
+{
+	for (__u32 i = 0; i < LOCK_MAX_RANGES && i < lock_settings.range_count; i++)
+		if (is_in(&lock_settings.locking_code[i], address))
+			return 1;
+	return may_sleep && is_in(&lock_settings.sleeping_code, address);
+}
+
+/* The frames are the tracer's, then those of the locking code, then the caller's. */
+DW_ROUTINE long caller_among(struct dw_str *frames, __u64 count)
+{
+	bool is_inside = false, may_sleep = true;
+
+	for (__u64 i = 0; frames && i < MAX_FRAMES && i < count; i++) {
+		__u64 address = ((__u64 *)frames)[i];
+
+		if (!is_locking(address, may_sleep)) {
+			if (is_inside)
+				return (long)address;
+		} else if (!is_inside) {
+			is_inside = true;
+			may_sleep = is_in(&lock_settings.sleeping_code, address);
+		}
+	}
+	return 0;
+}
+
+DW_STATIC_ROUTINE long lock_caller(void *ctx)
+{
+	struct dw_str *frames = dw_scratch();
+
+	if (!frames)
+		return 0;
+
+	long size = bpf_get_stack(ctx, frames, MAX_FRAMES * sizeof(__u64), 0);
+	long caller = caller_among(frames, size > 0 ? size / sizeof(__u64) : 0);
+
+	dw_release(frames);
+	return caller;
+}
+
+DW_PROVIDER(DW_KEEP(lock_caller) DW_KEEP(lock_class) DW_KEEP(lock_file) DW_KEEP(lock_name));

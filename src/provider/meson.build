@@ -1,0 +1,29 @@
+# Each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
+providers = [
+  'dtmalloc',
+  'dtrace',
+  'fbt',
+  'jail',
+  'inet',
+  'mib',
+  'io',
+  'lockstat',
+  'namei',
+  'proc',
+  'pid',
+  'sample',
+  'sdt',
+  'sched',
+  'slab',
+  'sleep',
+  'priv',
+  'syscall',
+  'vop',
+]
+
+sources += files(
+  'mib/sampler.c',
+  'proc/crash.c',
+  'proc/crash_files.c',
+  'proc/crash_verdict.c',
+)

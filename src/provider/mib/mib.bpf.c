@@ -1,0 +1,553 @@
+/* mib:tcp:count: resends and timeouts, from hooks that a healthy stream never reaches. */
+#include "provider/mib/mib.h"
+#include "track/socket/owner.bpf.h"
+
+#include <asm/errno.h>
+
+#define CA_RECOVERY 3
+#define CA_LOSS 4
+#define MAX_LOSSY 65536
+#define MAX_POLLED 4096 /* a poll steps through as many buckets, however few are in use */
+#define MAX_ANSWERS 4096
+#define MAX_NAMESPACES 16384
+#define ASKING (-1L)
+#define POLLED_FOR 10000000000ULL /* after a resend, in nanoseconds */
+
+DW_SETTINGS(struct mib_settings, settings);
+
+struct inet_connection_sock___net {
+	__u8 icsk_ca_state : 5, icsk_pending;
+} CORE;
+
+struct tcp_sock___net {
+	__u32 total_retrans, dsack_dups, srtt_us;
+	__u32 snd_una, snd_nxt, snd_wnd, write_seq;
+	void *fastopen_rsk;
+} CORE;
+
+struct hlist_node___net {
+	void *pprev;
+} CORE;
+
+struct timer_list___net {
+	struct hlist_node___net entry;
+} CORE;
+
+struct request_sock___net {
+	struct timer_list___net rsk_timer;
+} CORE;
+
+struct sk_buff___net {
+	char cb[48];
+} CORE;
+
+struct tcp_skb_cb___net {
+	__u16 tcp_gso_segs;
+} CORE;
+
+struct nsproxy___net {
+	struct net___net *net_ns;
+} CORE;
+
+struct task_struct___net {
+	struct nsproxy___net *nsproxy;
+	struct task_struct___net *group_leader;
+} CORE;
+
+struct bpf_iter_meta___net {
+	struct seq_file *seq;
+} CORE;
+
+struct bpf_iter__task___net {
+	struct bpf_iter_meta___net *meta;
+	struct task_struct *task;
+} CORE;
+
+/* How much of a socket's own counts has been told. Only a socket that has resent has one. */
+struct told {
+	__u64 resent, needless;
+	__u64 for_path_mtu; /* why it is in the state of loss, if not for a timeout */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_LOSSY);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(struct told));
+} lossy SEC(".maps");
+
+/* Those that have resent lately, and until when they are polled. One that finds no room is looked
+ * at with its next event, and at the end. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_POLLED);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u64));
+} polled SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MAX_ANSWERS);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(struct dw_who));
+} answers SEC(".maps");
+
+/* By cookie, which unlike the inode number is never used twice. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_NAMESPACES);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, 1);
+} known_namespaces SEC(".maps");
+
+static const struct owner nobody;
+__u64 last_ticket;
+__u32 is_polling; /* the C half knows that there is something to poll */
+
+static __always_inline void owner_changes(struct owner *now, struct owner *before)
+{
+	if (before && before->ticket && !(now->flags & OWNER_NEWBORN))
+		bpf_map_update_elem(&answers, &before->ticket, &now->who, BPF_ANY);
+}
+
+static __always_inline void owner_changed(__u64 sock)
+{
+}
+
+/* The owner as a party. If an open socket has changed hands unseen, as at accept or fork, this is
+ * ASKING: the socket then has a ticket, and the C half has the descriptors searched. */
+DW_ROUTINE long find_owner(__u64 sock)
+{
+	struct owner *o = owner_of(sock);
+
+	if (!sock_file(sock) || (o && (o->flags & OWNER_CLOSED || owner_holds(o))))
+		return owner_party(o);
+	if (!o) {
+		bpf_map_update_elem(&owners, &sock, &nobody, BPF_NOEXIST);
+		o = owner_of(sock);
+	}
+	if (!o)
+		return 0;
+	if (o->ticket && bpf_map_lookup_elem(&answers, &o->ticket))
+		return owner_party(o); /* the search was in vain */
+	__sync_val_compare_and_swap(&o->ticket, 0, __sync_fetch_and_add(&last_ticket, 1) + 1);
+	return ASKING;
+}
+
+DW_ROUTINE long post(__u64 sock, struct mib_event *e)
+{
+	if (!e || !dw_enabled(e->probe))
+		return 0;
+
+	bool is_asking = find_owner(sock) == ASKING;
+	struct owner *o = owner_of(sock);
+	struct mib_message *m = (struct mib_message *)dw_scratch();
+
+	if (!m)
+		return 0;
+	m->event = *e;
+	m->ticket = o && is_asking ? o->ticket : 0;
+	dw_who(&m->owner, owner_party(o));
+	dw_post(m, sizeof(*m));
+	dw_release((struct dw_str *)m);
+	return 0;
+}
+
+static __always_inline void report(void *ctx, __u64 sock, struct mib_event *e, __u32 probe)
+{
+	struct dw_fire fire = {};
+
+	if (!dw_enabled(probe))
+		return;
+	e->probe = probe;
+	fire.actor = find_owner(sock);
+	if ((long)fire.actor == ASKING) {
+		post(sock, e);
+		return;
+	}
+	mib_describe(&fire, e);
+	fire.probe = probe;
+	fire.arg[FLOW_ARG_FLOW] = dw_address(&e->flow);
+	dw_fire(ctx, &fire, NULL);
+}
+
+DW_ROUTINE long describe(struct mib_event *e, __u64 sock)
+{
+	if (!e)
+		return 0;
+	flow_of(&e->flow, sock);
+	e->count = 1;
+	e->state = sock_state(sock);
+	e->rtt_us = NET_READ(tcp_sock, sock, srtt_us) >> 3;
+	return 0;
+}
+
+static __always_inline void keep_polled(__u64 sock)
+{
+	union {
+		__u64 until;
+		struct dw_header alarm;
+	} u = { bpf_ktime_get_ns() + POLLED_FOR }; /* the stack is short */
+
+	if (!dw_enabled(MIB_NEEDLESS))
+		return;
+	bpf_map_update_elem(&polled, &sock, &u.until, BPF_ANY);
+	if (!is_polling && !__sync_lock_test_and_set(&is_polling, true))
+		dw_post(&u.alarm, sizeof(u.alarm));
+}
+
+/* Takes the socket's history, but for its last `fresh` resends, as told already. */
+DW_ROUTINE long start_counting(__u64 sock, __u64 fresh)
+{
+	struct told t = { NET_READ(tcp_sock, sock, total_retrans),
+			  NET_READ(tcp_sock, sock, dsack_dups) };
+
+	if (!t.resent)
+		return 0;
+	t.resent -= t.resent < fresh ? t.resent : fresh;
+	if (dw_insert(&lossy, &sock, &t) == -E2BIG)
+		dw_skipped();
+	return 0;
+}
+
+/* How far a count has grown. The poll and a hook may both look at once. */
+static __always_inline __u32 take(__u64 *told, __u32 now)
+{
+	__u64 before = *told;
+
+	if ((__s32)(now - before) <= 0 || __sync_val_compare_and_swap(told, before, now) != before)
+		return 0;
+	return now - before;
+}
+
+/* Tells what no tracepoint has shown: resends that the peer says it had already, and those that
+ * failed inside this host. The caller tells up to `fresh` resends itself; returns how many. */
+DW_ROUTINE long catch_up(__u64 sock, __u64 fresh)
+{
+	__u32 resent = NET_READ(tcp_sock, sock, total_retrans);
+	struct mib_event e = {};
+
+	if (!resent)
+		return 0;
+
+	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+
+	if (!t) {
+		/* One with an owner was seen earlier, and had no resends then. */
+		start_counting(sock, owner_of(sock) ? resent : fresh);
+		t = bpf_map_lookup_elem(&lossy, &sock);
+	}
+	if (!t)
+		return 0;
+
+	__u32 needless = NET_READ(tcp_sock, sock, dsack_dups);
+
+	needless = needless <= resent ? take(&t->needless, needless) : 0;
+	resent = take(&t->resent, resent);
+	if (resent)
+		keep_polled(sock);
+	if (needless || resent > fresh)
+		describe(&e, sock);
+	if (needless) {
+		e.probe = MIB_NEEDLESS;
+		e.count = needless;
+		post(sock, &e);
+	}
+	if (resent <= fresh)
+		return resent;
+	e.probe = MIB_RESENT;
+	e.count = resent - fresh;
+	/* Where failures have a tracepoint, this one was missed, and its kind is not known. */
+	e.kind = settings.resend_has_error ? 0 : RESEND_NOT_SENT;
+	post(sock, &e);
+	return (long)fresh;
+}
+
+static __always_inline __u32 kind_in_handshake(__u32 state)
+{
+	return state == STATE_SYN_SENT ? RESEND_SYN : state == STATE_SYN_RECV ? RESEND_SYN_ACK : 0;
+}
+
+DW_ROUTINE long kind_of_resend(__u64 sock)
+{
+	__u32 congestion = NET_READ_BITS(inet_connection_sock, sock, icsk_ca_state);
+	__u32 kind = kind_in_handshake(sock_state(sock));
+	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+
+	if (kind)
+		return kind;
+	if (congestion == CA_LOSS)
+		return t && t->for_path_mtu ? RESEND_PATH_MTU : RESEND_TIMEOUT;
+	return congestion == CA_RECOVERY ? RESEND_FAST : RESEND_LOSS_PROBE;
+}
+
+DW_HOOK("tp_btf/tcp_retransmit_skb") int on_resend(__u64 *ctx)
+{
+	__u64 sock = dw_address((void *)ctx[0]);
+	__u64 cb = dw_address((void *)ctx[1]) + bpf_core_field_offset(struct sk_buff___net, cb);
+	__u32 count = catch_up(sock, NET_READ(tcp_skb_cb, cb, tcp_gso_segs));
+	struct mib_event e = {};
+
+	if (!count)
+		return 0;
+	describe(&e, sock);
+	e.count = count;
+	e.kind = kind_of_resend(sock);
+	if (settings.resend_has_error && (int)ctx[2]) {
+		e.kind = RESEND_NOT_SENT;
+		e.error = (int)ctx[2] < 0 ? -(int)ctx[2] : ENOBUFS;
+	}
+	report(ctx, sock, &e, MIB_RESENT);
+	return 0;
+}
+
+/* A timer is marked as idle just before its work is done. */
+static __always_inline bool timer_is_running(__u64 sock)
+{
+	return !NET_READ(inet_connection_sock, sock, icsk_pending);
+}
+
+/* This also answers a repeated SYN, which is no timeout. With Fast Open there is a full socket. */
+DW_HOOK("tp_btf/tcp_retransmit_synack") int on_synack(__u64 *ctx)
+{
+	__u64 sock = dw_address((void *)ctx[0]), request = dw_address((void *)ctx[1]);
+	struct mib_event e = { .count = 1, .state = STATE_SYN_RECV, .kind = RESEND_SYN_ACK };
+	bool timed_out = !NET_READ(request_sock, request, rsk_timer.entry.pprev);
+
+	if (sock_state(sock) != STATE_LISTEN) {
+		timed_out = timer_is_running(sock);
+		catch_up(sock, 1);
+	}
+	flow_of(&e.flow, request);
+	if (timed_out)
+		report(ctx, sock, &e, MIB_TIMEOUT);
+	report(ctx, sock, &e, MIB_RESENT);
+	return 0;
+}
+
+/* The kernel does not count a timeout while the peer has merely closed its window. */
+static __always_inline bool window_is_shut(__u64 sock, __u32 state)
+{
+	return !NET_READ(tcp_sock, sock, snd_wnd) && sock_file(sock) && !kind_in_handshake(state);
+}
+
+DW_ROUTINE long note_cause_of_loss(__u64 sock, __u64 for_path_mtu)
+{
+	struct told first = {}, *t;
+
+	if (for_path_mtu && !NET_READ(tcp_sock, sock, total_retrans))
+		dw_insert(&lossy, &sock, &first);
+	t = bpf_map_lookup_elem(&lossy, &sock);
+	if (t)
+		t->for_path_mtu = for_path_mtu;
+	return 0;
+}
+
+DW_HOOK("tp_btf/tcp_cong_state_set") int on_congestion(__u64 *ctx)
+{
+	__u64 sock = dw_address((void *)ctx[0]);
+	struct mib_event e = {};
+
+	/* A new connection starts with the count of its SYN-ACKs, which have been told. */
+	if (sock_state(sock) != STATE_SYN_RECV)
+		catch_up(sock, 0);
+	if ((__u8)ctx[1] != CA_LOSS)
+		return 0;
+	note_cause_of_loss(sock, !timer_is_running(sock));
+	describe(&e, sock);
+	e.kind = kind_in_handshake(e.state);
+	if (timer_is_running(sock) && !window_is_shut(sock, e.state) &&
+	    !NET_READ(tcp_sock, sock, fastopen_rsk))
+		report(ctx, sock, &e, MIB_TIMEOUT);
+	return 0;
+}
+
+/* What the kernel was waiting for when it gave up. Plain data has no kind. */
+static __always_inline __u32 kind_of_drop(__u64 sock, __u32 state)
+{
+	__u32 sent = NET_READ(tcp_sock, sock, snd_nxt);
+
+	if (NET_READ(tcp_sock, sock, snd_una) != sent)
+		return window_is_shut(sock, state) ? RESEND_ZERO_WINDOW : kind_in_handshake(state);
+	return NET_READ(tcp_sock, sock, write_seq) == sent ? RESEND_KEEPALIVE : RESEND_ZERO_WINDOW;
+}
+
+/* A timer that gives up leaves ETIMEDOUT, or else the last error that ICMP reported. */
+DW_ROUTINE long describe_drop(struct mib_event *e, __u64 sock, __u64 state)
+{
+	int error = NET_READ(sock, sock, sk_err), soft = NET_READ(sock, sock, sk_err_soft);
+
+	if (!e || error != (soft ? soft : ETIMEDOUT) || !timer_is_running(sock))
+		return 0;
+	describe(e, sock);
+	e->state = state;
+	e->kind = kind_of_drop(sock, state);
+	return error;
+}
+
+static __always_inline void forget(__u64 sock)
+{
+	if (!bpf_map_delete_elem(&lossy, &sock))
+		bpf_map_delete_elem(&polled, &sock);
+}
+
+DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
+{
+	__u64 sock = dw_address((void *)ctx[0]);
+	__u32 from = ctx[1], to = ctx[2];
+	struct mib_event e = {};
+
+	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
+		return 0;
+	if (from == STATE_CLOSE || from == STATE_LISTEN)
+		forget(sock);
+	else if (from == STATE_SYN_RECV)
+		start_counting(sock, 0);
+	else
+		catch_up(sock, 0);
+	owner_follow(sock, from, to);
+
+	long error = to == STATE_CLOSE ? describe_drop(&e, sock, from) : 0;
+
+	if (!error)
+		return 0;
+	if (e.kind != RESEND_KEEPALIVE && e.kind != RESEND_ZERO_WINDOW)
+		report(ctx, sock, &e, MIB_TIMEOUT);
+	e.error = error;
+	report(ctx, sock, &e, MIB_DROPPED);
+	return 0;
+}
+
+/* A connection that is over changes no state when its owner closes it. */
+DW_HOOK("tp_btf/tcp_destroy_sock") int on_destroy(__u64 *ctx)
+{
+	__u64 sock = dw_address((void *)ctx[0]);
+	struct owner *o = owner_of(sock);
+
+	if (o && o->ticket && running_process())
+		owner_note(sock, dw_current(), NO_FD, OWNER_CLOSED);
+	forget(sock);
+	bpf_map_delete_elem(&owners, &sock);
+	return 0;
+}
+
+DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file___net *ctx)
+{
+	__u64 sock = owner_visit(ctx);
+
+	if (sock && !dw_state.live && sock_protocol(sock) == PROTOCOL_TCP)
+		start_counting(sock, 0);
+	return 0;
+}
+
+/* Only the peer's word on needless resends is polled for: a resend may be under way right now. */
+DW_ROUTINE long poll_socket(__u64 sock)
+{
+	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+	__u32 needless = NET_READ(tcp_sock, sock, dsack_dups);
+	struct mib_event e = { .probe = MIB_NEEDLESS };
+
+	/* The socket may have gone unseen, if its last hook was nested. */
+	if (!t || sock_protocol(sock) != PROTOCOL_TCP ||
+	    needless > NET_READ(tcp_sock, sock, total_retrans))
+		return 0;
+	needless = take(&t->needless, needless);
+	if (!needless)
+		return 0;
+	describe(&e, sock);
+	e.count = needless;
+	return post(sock, &e);
+}
+
+DW_CALLBACK long poll_step(void *map, __u64 *sock, const __u64 *until, const __u64 *now)
+{
+	poll_socket(*sock);
+	if (*until < *now)
+		bpf_map_delete_elem(map, sock);
+	return 0;
+}
+
+DW_CALLBACK long last_poll_step(void *map, const __u64 *sock, struct told *t, void *nothing)
+{
+	poll_socket(*sock);
+	return 0;
+}
+
+/* Its argument is true at the end of the watch. Returns whether another poll is worth while. */
+DW_HOOK("user") int on_poll(__u64 *ctx)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	if (ctx[0])
+		return bpf_for_each_map_elem(&lossy, last_poll_step, NULL, 0) > 0;
+	__sync_lock_test_and_set(&is_polling, false);
+	if (bpf_for_each_map_elem(&polled, poll_step, &now, 0) <= 0)
+		return false;
+	is_polling = true;
+	return true;
+}
+
+/* Whether this is the first that is heard of a namespace. */
+static __always_inline bool meet_namespace(__u64 net)
+{
+	__u64 cookie = NET_READ(net, net, net_cookie);
+	char nothing = 0;
+
+	return !bpf_map_update_elem(&known_namespaces, &cookie, &nothing, BPF_NOEXIST);
+}
+
+struct census {
+	__u64 first, at, meets, digest;
+};
+
+DW_CALLBACK long census_step(__u32 i, struct census *c)
+{
+	__u64 net = c->at;
+
+	if (c->meets)
+		meet_namespace(net);
+	c->digest = dw_mix(c->digest, net);
+	c->at = (__u64)NET_READ(net, net, list.next) -
+		bpf_core_field_offset(struct net___net, list);
+	return c->at == c->first;
+}
+
+/* Returns a number that changes as namespaces come and go. If its argument is true it meets all
+ * that exist, also those without a process. */
+DW_HOOK("user") int on_census(__u64 *ctx)
+{
+	__u64 own = (__u64)NET_READ(task_struct, dw_current(), nsproxy, net_ns);
+	struct census c = { own, own, ctx[0] };
+
+	bpf_loop(MAX_NAMESPACES, census_step, &c, 0);
+	return (int)(c.digest >> 33);
+}
+
+/* A process stands for those of its threads that are in the same namespace. */
+DW_HOOK("iter/task") int on_task(struct bpf_iter__task___net *ctx)
+{
+	struct task_struct___net *t = (void *)ctx->task;
+
+	if (!t)
+		return 0;
+
+	__u64 task = dw_address(t), net = dw_address(t->nsproxy->net_ns);
+	struct dw_fire fire = { .actor = task };
+
+	if (!net ||
+	    (task != dw_address(t->group_leader) &&
+	     net == dw_address(t->group_leader->nsproxy->net_ns)) ||
+	    !dw_wanted(&fire))
+		return 0;
+
+	struct mib_resident r = { NET_READ(net, net, ns.inum), dw_member(task, DW_MEMBER_TID),
+				  meet_namespace(net) };
+
+	bpf_seq_write(ctx->meta->seq, &r, sizeof(r));
+	return 0;
+}
+
+DW_PROVIDER(FLOW_ROUTINES);

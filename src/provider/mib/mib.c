@@ -1,0 +1,219 @@
+/* mib:tcp:count:tcps_*, which have hooks, and mib:snmp:sample:NAME for each counter of nstat. */
+#include "provider/mib/mib.h"
+
+#include "catalog/catalog.h"
+#include "provider/mib/sampler.h"
+#include "track/socket/sockets.h"
+#include "system/counters.h"
+
+#include <bpf/bpf.h>
+#include <strings.h>
+
+#define AT_RESEND SITE(0)
+#define AT_SYNACK SITE(1)
+#define AT_CONGESTION SITE(2)
+#define AT_STATE SITE(3)
+#define AT_POLL SITE(4)
+#define AT_SAMPLE SITE(5)
+#define HOOKED (AT_RESEND | AT_SYNACK | AT_CONGESTION | AT_STATE | AT_POLL)
+
+#define PERIOD (80 * NS_PER_MS)
+#define IDLE_PERIOD NS_PER_SEC /* in case the call for a poll found the ring full */
+#define SEARCH_SHARE 20	       /* looking for owners takes at most one part in this many of a CPU */
+#define MAX_WAITING 65536
+
+_Static_assert(MIB_FIRST_SAMPLED + MAX_COUNTERS <= DW_MAX_PROBES, "each counter needs a probe");
+
+struct mib {
+	struct sampler sampler;
+	struct buf waiting; /* of struct mib_message, until their owners have been looked for */
+	uint64_t started, next_search;
+	bool is_over;
+};
+
+static const struct probe_value values[] = {
+	{ "args[0]", "long", FROM_ARG, FLOW_ARG_AMOUNT },
+	{ "sampled", "int", FROM_ARG, MIB_ARG_SAMPLED },
+	{ "tcpstate", "int", FROM_ARG, FLOW_ARG_STATE },
+	{ "resend", "int", FROM_ARG, MIB_ARG_KIND },
+	{ "rtt", "int64_t", FROM_ARG, MIB_ARG_RTT },
+	{ .more = flow_values },
+};
+
+static const struct probe hooked[] = {
+	{ "mib", "tcp", "count", "tcps_sndrexmitpack", MIB_RESENT, values,
+	  SITE_USER | AT_RESEND | AT_SYNACK },
+	{ "mib", "tcp", "count", "tcps_sndrexmitbad", MIB_NEEDLESS, values, SITE_USER | AT_POLL },
+	{ "mib", "tcp", "count", "tcps_rexmttimeo", MIB_TIMEOUT, values,
+	  SITE_USER | AT_SYNACK | AT_CONGESTION | AT_STATE },
+	{ "mib", "tcp", "count", "tcps_timeoutdrop", MIB_DROPPED, values, SITE_USER | AT_STATE },
+};
+
+/* A name may be in either case. */
+static void offer(struct listing *l, const struct probe *p)
+{
+	const char *typed = l->pattern.name;
+
+	if (!strcasecmp(typed, p->name))
+		l->pattern.name = p->name;
+	listing_offer(l, p);
+	l->pattern.name = typed;
+}
+
+static int list(struct listing *l, struct diag *d)
+{
+	size_t count;
+
+	if (!pattern_allows(l->pattern.provider, "mib"))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(hooked); i++)
+		offer(l, &hooked[i]);
+
+	const struct counter *known = counters_known(&count);
+
+	for (unsigned i = 0; i < count; i++)
+		offer(l, &(struct probe){ "mib", "snmp", "sample", known[i].name,
+					  MIB_FIRST_SAMPLED + i, values, SITE_USER | AT_SAMPLE,
+					  PROBE_UNFILTERED | PROBE_ONE_OF_MANY |
+						  (known[i].is_rare ? PROBE_UNLISTED : 0) });
+	return 0;
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	struct mib_settings settings = {
+		kernel_tracepoint_arity(hooks_kernel(h), "tcp_retransmit_skb") > 2,
+	};
+
+	hooks_configure(h, "settings", &settings, sizeof(settings));
+	if (hooks_wants_site(h, AT_SAMPLE)) {
+		hooks_use(h, "on_census", 0);
+		hooks_use(h, "on_task", 0);
+	} else {
+		hooks_size_map(h, "known_namespaces", 1);
+	}
+	if (!hooks_wants_site(h, HOOKED)) {
+		hooks_size_map(h, "lossy", 1);
+		hooks_size_map(h, "answers", 1);
+		return 0;
+	}
+	hooks_use(h, "on_destroy", 0);
+	if (hooks_wants_site(h, AT_POLL))
+		hooks_use(h, "on_poll", 0);
+	hooks_use(h, "on_resend", AT_RESEND);
+	hooks_use(h, "on_synack", AT_SYNACK);
+	hooks_use(h, "on_congestion", AT_CONGESTION);
+	return sockets_choose(h, AT_STATE, sockets_room(h), d);
+}
+
+static int prepare(struct hooks *h, struct diag *d)
+{
+	return hooks_wants_site(h, HOOKED) ? sockets_find_owners(h, d) : 0;
+}
+
+static void start(struct hooks *h)
+{
+	struct mib *m = hooks_state(h);
+
+	m->started = now_ns();
+	if (hooks_wants_site(h, AT_SAMPLE))
+		sampler_start(&m->sampler, h);
+}
+
+static void fire(struct hooks *h, const struct mib_message *told)
+{
+	struct dw_user_fire u = { { .time = told->header.time, .actor = DW_USER_GIVEN },
+				  told->owner,
+				  .data_args = 1 << FLOW_ARG_FLOW };
+	int answers = hooks_map_fd(h, "answers");
+
+	/* Where nobody was found, an answer of our own keeps the hooks from asking again. */
+	if (told->ticket && bpf_map_lookup_elem(answers, &told->ticket, &u.actor) < 0)
+		bpf_map_update_elem(answers, &told->ticket, &told->owner, BPF_NOEXIST);
+	if (!u.actor.image.tgid)
+		u.fire.actor = 0;
+	mib_describe(&u.fire, &told->event);
+	memcpy(u.data, &told->event.flow, sizeof(told->event.flow));
+	hooks_fire(h, &u);
+}
+
+static void fire_waiting(struct hooks *h, struct mib *m)
+{
+	struct diag ignored = { 0 }; /* it worked at the start, and the last known owner remains */
+	uint64_t start = now_ns(), worked = worked_ns();
+
+	if (!m->waiting.length)
+		return;
+	sockets_find_owners(h, &ignored);
+	m->next_search = start + (worked_ns() - worked) * SEARCH_SHARE;
+	for (size_t i = 0; i < m->waiting.length / sizeof(struct mib_message); i++)
+		fire(h, (struct mib_message *)m->waiting.data + i);
+	m->waiting.length = 0;
+}
+
+static void message(struct hooks *h, const void *data, size_t size)
+{
+	struct mib *m = hooks_state(h);
+	const struct mib_message *told = data;
+
+	if (size < sizeof(*told)) {
+		hooks_tick_by(h, now_ns() + PERIOD);
+		return;
+	}
+	if (!m->started || told->header.time < m->started)
+		return;
+	if (!told->ticket || m->is_over) {
+		fire(h, told);
+		return;
+	}
+	buf_add(&m->waiting, told, sizeof(*told));
+	if (now_ns() >= m->next_search || m->waiting.length == MAX_WAITING * sizeof(*told))
+		fire_waiting(h, m);
+	else
+		hooks_tick_by(h, m->next_search);
+}
+
+static uint64_t tick(struct hooks *h, uint64_t now)
+{
+	struct mib *m = hooks_state(h);
+
+	if (now >= m->next_search)
+		fire_waiting(h, m);
+	sampler_sample(&m->sampler, h);
+
+	int polls = hooks_wants_site(h, AT_POLL) ? hooks_run(h, "on_poll", m->is_over, 0) : 0;
+
+	if (polls < 0)
+		hooks_skipped(h, 1);
+	return now + (polls || m->sampler.files || m->waiting.length ? PERIOD : IDLE_PERIOD);
+}
+
+static void finish(struct hooks *h)
+{
+	struct mib *m = hooks_state(h);
+
+	m->is_over = true;
+	m->next_search = m->sampler.searched = 0;
+	tick(h, now_ns());
+}
+
+static void release(struct hooks *h)
+{
+	struct mib *m = hooks_state(h);
+
+	sampler_free(&m->sampler);
+	buf_free(&m->waiting);
+}
+
+const struct provider provider_mib = {
+	.name = "mib",
+	.list = list,
+	.state_size = sizeof(struct mib),
+	.choose = choose,
+	.prepare = prepare,
+	.start = start,
+	.tick = tick,
+	.message = message,
+	.finish = finish,
+	.release = release,
+};

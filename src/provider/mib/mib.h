@@ -1,0 +1,68 @@
+/* mib.h - what the two halves of the mib provider share. */
+#pragma once
+
+#include "track/socket/flow.h"
+
+enum mib_probe {
+	MIB_RESENT,
+	MIB_NEEDLESS,
+	MIB_TIMEOUT,
+	MIB_DROPPED,
+	MIB_FIRST_SAMPLED,
+};
+
+enum mib_arg {
+	MIB_ARG_KIND = FLOW_ARG_OWN,
+	MIB_ARG_RTT,
+	MIB_ARG_SAMPLED,
+};
+
+/* resend_string in lib/net.d has their words. */
+enum resend_kind {
+	RESEND_NONE,
+	RESEND_SYN,
+	RESEND_SYN_ACK,
+	RESEND_FAST,
+	RESEND_LOSS_PROBE,
+	RESEND_TIMEOUT,
+	RESEND_PATH_MTU,
+	RESEND_NOT_SENT,
+	RESEND_KEEPALIVE,
+	RESEND_ZERO_WINDOW,
+};
+
+struct mib_settings {
+	__u32 resend_has_error; /* the tracepoint also fires for a resend that failed */
+};
+
+struct mib_event {
+	struct flow flow;
+	__u32 count, rtt_us;
+	__u16 probe, state, kind, error;
+};
+
+/* An event for the C half to fire. A header alone says that there are sockets to poll. */
+struct mib_message {
+	struct dw_header header;
+	struct mib_event event;
+	struct dw_who owner; /* the last that was known */
+	__u64 ticket;	     /* if not 0, a better one will be under this key in `answers` */
+};
+
+/* A task that passes the filters, and its network namespace. */
+struct mib_resident {
+	__u32 netns;
+	__s32 tid;
+	__u32 is_new; /* the namespace is younger than the watch, and this is its first mention */
+};
+
+/* Sets all but the parties and the flow. */
+static inline void mib_describe(struct dw_fire *fire, const struct mib_event *e)
+{
+	fire->probe = e->probe;
+	fire->error = e->error;
+	fire->arg[FLOW_ARG_AMOUNT] = e->count;
+	fire->arg[FLOW_ARG_STATE] = e->state;
+	fire->arg[MIB_ARG_KIND] = e->kind;
+	fire->arg[MIB_ARG_RTT] = e->rtt_us ? e->rtt_us * 1000ULL : ~0ULL;
+}

@@ -1,0 +1,267 @@
+#include "provider/mib/sampler.h"
+
+#include "provider/mib/mib.h"
+#include "track/socket/sockets.h"
+#include "system/counters.h"
+#include "system/errand.h"
+#include "system/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NAMED_NAMESPACES "/run/netns"
+
+/* Searches take one part in so many of a CPU: eager ones while namespaces come and go, and calm
+ * ones otherwise, unless that would leave more than CALM_PAUSE between them. */
+#define EAGER_SHARE 50
+#define CALM_SHARE 600
+#define CALM_PAUSE NS_PER_SEC
+#define EAGER_FOR NS_PER_SEC /* a new namespace may not have its process yet */
+
+#define PATIENCE_MS 500
+
+/* The open files keep the namespace alive, so it is let go once nothing else is seen to. */
+struct sampled {
+	struct sampled *next;
+	uint32_t netns;
+	bool is_present, has_values;
+	int fds[COUNTER_FILES];
+	uint64_t values[];
+};
+
+/* The counter files of one namespace, as they are being opened. */
+struct opening {
+	char path[sizeof(NAMED_NAMESPACES) + NAME_MAX + 1];
+	unsigned files;
+	int fds[COUNTER_FILES];
+	int error;
+};
+
+static uint32_t inode_at(const char *directory, const char *name)
+{
+	char path[PATH_MAX];
+	struct stat s;
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	return stat(path, &s) < 0 ? 0 : (uint32_t)s.st_ino;
+}
+
+static void close_all(const int *fds)
+{
+	for (size_t i = 0; i < COUNTER_FILES; i++)
+		close_fd(&fds[i]);
+}
+
+static struct opening opening_for(const struct sampler *s)
+{
+	struct opening o = { .files = s->files };
+
+	memset(o.fds, -1, sizeof(o.fds));
+	return o;
+}
+
+/* `process` is a directory in /proc. */
+static void open_files(struct opening *o, const char *process)
+{
+	for (size_t i = 0; i < COUNTER_FILES; i++) {
+		char path[PATH_MAX];
+
+		if (!(o->files >> i & 1))
+			continue;
+		snprintf(path, sizeof(path), "%s/net/%s", process, counter_files[i]);
+		o->fds[i] = open(path, O_RDONLY | O_CLOEXEC);
+		if (o->fds[i] < 0)
+			o->error = errno;
+	}
+}
+
+/* Only the errand's own thread moves. */
+static void open_from_inside(void *opening)
+{
+	struct opening *o = opening;
+	CLEANUP(close_fd) int fd = open(o->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0 || setns(fd, CLONE_NEWNET) < 0)
+		o->error = errno;
+	else
+		open_files(o, "/proc/thread-self");
+}
+
+static bool mark_present(struct sampler *s, uint32_t netns)
+{
+	for (struct sampled *n = s->namespaces; n; n = n->next)
+		if (n->netns == netns)
+			return n->is_present = true;
+	return false;
+}
+
+/* All that a new namespace has counted happened during the watch. */
+static void add(struct sampler *s, struct hooks *h, uint32_t netns, const struct opening *o,
+		bool is_new)
+{
+	size_t count;
+
+	counters_known(&count);
+
+	struct sampled *n = xcalloc(1, sizeof(*n) + count * sizeof(*n->values));
+
+	*n = (struct sampled){ s->namespaces, netns, true, is_new };
+	memcpy(n->fds, o->fds, sizeof(n->fds));
+	s->namespaces = n;
+	if (o->error)
+		hooks_skipped(h, 1);
+}
+
+static void add_of_process(struct sampler *s, struct hooks *h, const struct mib_resident *r)
+{
+	struct opening o = opening_for(s);
+
+	if (mark_present(s, r->netns))
+		return;
+	snprintf(o.path, sizeof(o.path), "/proc/%d", r->tid);
+	open_files(&o, o.path);
+
+	/* It may have ended or moved meanwhile. Not everyone may ask where it is now. */
+	uint32_t now_in = inode_at(o.path, "ns/net");
+
+	if (now_in ? now_in == r->netns : errno == EACCES)
+		add(s, h, r->netns, &o, r->is_new);
+	else
+		close_all(o.fds);
+}
+
+/* Those of "ip netns", which need no process. */
+static void add_named(struct sampler *s, struct hooks *h)
+{
+	DIR *directory = opendir(NAMED_NAMESPACES);
+
+	for (struct dirent *e; directory && (e = readdir(directory));) {
+		uint32_t netns = e->d_type == DT_DIR ? 0 : inode_at(NAMED_NAMESPACES, e->d_name);
+		struct opening o = opening_for(s);
+
+		if (!netns || mark_present(s, netns))
+			continue;
+		snprintf(o.path, sizeof(o.path), NAMED_NAMESPACES "/%s", e->d_name);
+		/* EINVAL is for a file that has no namespace mounted on it yet. */
+		if (errand_run(open_from_inside, &o, sizeof(o), PATIENCE_MS) && o.error != EINVAL)
+			add(s, h, netns, &o, false);
+	}
+	if (directory)
+		closedir(directory);
+}
+
+static void search(struct sampler *s, struct hooks *h)
+{
+	CLEANUP(buf_free) struct buf found = { 0 };
+	const struct dw_config *config = hooks_config(h);
+	uint64_t start = now_ns(), worked = worked_ns();
+
+	if (sockets_iterate(h, "on_task", &found) < 0) {
+		hooks_skipped(h, 1);
+		return;
+	}
+	for (struct sampled *n = s->namespaces; n; n = n->next)
+		n->is_present = false;
+	/* The command of --run starts in ours, and may be over before the next search. */
+	if (!(config->filters & ~DW_FILTER_RUN))
+		add_of_process(
+			s, h,
+			&(struct mib_resident){ inode_at("/proc/self", "ns/net"), config->self });
+	for (size_t i = 0; i < found.length / sizeof(struct mib_resident); i++)
+		add_of_process(s, h, (struct mib_resident *)found.data + i);
+	if (!config->filters)
+		add_named(s, h);
+	s->searched = start;
+	s->search_cost = worked_ns() - worked;
+}
+
+/* A search visits every thread, and a census only every namespace. */
+static bool is_search_due(struct sampler *s, struct hooks *h)
+{
+	int census = hooks_run(h, "on_census", false, 0);
+	uint64_t now = now_ns(), pause = s->search_cost * EAGER_SHARE;
+
+	if (census != s->census)
+		s->changed = now;
+	s->census = census;
+	if (s->searched > s->changed + EAGER_FOR)
+		pause = MAX(pause, MIN(s->search_cost * CALM_SHARE, CALM_PAUSE));
+	return !s->searched || now >= s->searched + pause;
+}
+
+static void fire(struct hooks *h, uint32_t netns, unsigned probe, uint64_t increase)
+{
+	struct dw_user_fire u = { .data_args = 1 << FLOW_ARG_FLOW };
+
+	mib_describe(&u.fire, &(struct mib_event){ .probe = (__u16)probe });
+	u.fire.arg[FLOW_ARG_AMOUNT] = increase;
+	u.fire.arg[MIB_ARG_SAMPLED] = true;
+	memcpy(u.data, &(struct flow){ .netns = netns }, sizeof(struct flow));
+	hooks_fire(h, &u);
+}
+
+static void compare(struct sampled *n, struct hooks *h)
+{
+	uint64_t values[MAX_COUNTERS];
+	size_t count;
+
+	counters_known(&count);
+	memcpy(values, n->values, count * sizeof(*values));
+	for (size_t i = 0; i < COUNTER_FILES; i++)
+		if (n->fds[i] >= 0 && counters_read(n->fds[i], values) < 0)
+			hooks_skipped(h, 1);
+	for (unsigned i = 0; i < count; i++) {
+		if (n->has_values && values[i] > n->values[i] &&
+		    hooks_enabled(h, MIB_FIRST_SAMPLED + i))
+			fire(h, n->netns, MIB_FIRST_SAMPLED + i, values[i] - n->values[i]);
+		n->values[i] = values[i];
+	}
+	n->has_values = true;
+}
+
+static void drop(struct sampled **link)
+{
+	struct sampled *n = *link;
+
+	*link = n->next;
+	close_all(n->fds);
+	free(n);
+}
+
+void sampler_sample(struct sampler *s, struct hooks *h)
+{
+	if (s->files && is_search_due(s, h))
+		search(s, h);
+	for (struct sampled **link = &s->namespaces; *link;) {
+		compare(*link, h);
+		if ((*link)->is_present)
+			link = &(*link)->next;
+		else
+			drop(link);
+	}
+}
+
+void sampler_start(struct sampler *s, struct hooks *h)
+{
+	size_t count;
+	const struct counter *known = counters_known(&count);
+
+	for (unsigned i = 0; i < count; i++)
+		if (hooks_enabled(h, MIB_FIRST_SAMPLED + i))
+			s->files |= 1U << known[i].file;
+	s->census = hooks_run(h, "on_census", true, 0);
+	if (s->census < 0)
+		hooks_skipped(h, 1);
+	sampler_sample(s, h);
+}
+
+void sampler_free(struct sampler *s)
+{
+	while (s->namespaces)
+		drop(&s->namespaces);
+}

@@ -1,0 +1,365 @@
+/* vfs:namei:lookup: the calls that take a path, and io_uring's opens. */
+#include "hook/call.bpf.h"
+#include "provider/namei/namei.h"
+
+#define IORING_OP_OPENAT 18
+#define IORING_OP_OPENAT2 28
+#define MAX_REQUESTS 8192
+
+DW_SETTINGS(bool, only_failures);
+
+struct task_io_accounting {
+	__u64 syscr;
+} CORE;
+
+struct task_struct___namei {
+	struct task_io_accounting ioac;
+} CORE;
+
+struct io_cqe {
+	__s32 res;
+} CORE;
+
+/* Each kind of request starts with its own structure. */
+struct io_kiocb {
+	__u8 opcode;
+	struct io_cqe cqe;
+} CORE;
+
+struct io_uring_sqe {
+	__s32 fd;
+	__u64 addr;
+} CORE;
+
+struct io_open {
+	int dfd;
+	void *filename; /* from Linux 7.0 a structure that holds only this pointer */
+} CORE;
+
+struct delayed_filename {
+	void *pointer;
+};
+
+struct io_open___delayed {
+	struct delayed_filename filename;
+} CORE;
+
+struct place {
+	__u64 mnt, dentry;
+};
+
+/* What the return of a call needs to know of its entry. */
+struct note {
+	struct place cwd; /* before chdir(2) */
+	__u64 reads;	  /* before exec, plus 1 */
+	__u64 entry_is_due;
+};
+
+/* The kernel frees the name before the request completes, perhaps in another thread. */
+struct request {
+	struct dw_who submitter;
+	struct place base;
+	__u64 task, opcode;
+	char path[DW_STR_CHARS + 2]; /* one more, to tell that it is cut */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct note);
+} notes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_REQUESTS);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(struct request));
+} requests SEC(".maps");
+
+static __always_inline struct note *note_of(struct task_struct *task, bool create)
+{
+	return bpf_task_storage_get(&notes, task, NULL,
+				    create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+}
+
+static __always_inline __u64 request_member(struct dw_fire *fire, __u64 offset)
+{
+	return dw_read64(fire->arg[NAMEI_ARG_REQUEST] + offset);
+}
+
+DW_ROUTINE long lookup_call(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!fire || !fire->arg[NAMEI_ARG_REQUEST])
+		return dw_call_name(fire, out);
+	return dw_add(out, 0,
+		      request_member(fire, offsetof(struct request, opcode)) == IORING_OP_OPENAT
+			      ? "io_uring openat"
+			      : "io_uring openat2");
+}
+
+DW_ROUTINE long lookup_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
+{
+	if (!fire || !fire->arg[NAMEI_ARG_REQUEST] || which)
+		return dw_call_path(fire, out, which);
+	return dw_append(out, 0, fire->arg[NAMEI_ARG_REQUEST] + offsetof(struct request, path), 0);
+}
+
+DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
+{
+	struct dw_call_span s = {};
+	char first = '\0';
+
+	if (fire && fire->arg[NAMEI_ARG_REQUEST] && !which)
+		first = (char)request_member(fire, offsetof(struct request, path));
+	else if (dw_call_find_path(fire, &s, which))
+		bpf_probe_read_user(&first, 1, (void *)s.address);
+	return first && first != '/';
+}
+
+/* The directory that a relative path starts from; "" for any other. */
+DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 which)
+{
+	if (!fire || !out)
+		return -1;
+
+	__u64 call = fire->arg[DW_ARG_CALL];
+	const volatile struct dw_call *c = dw_call_of(call);
+	__u64 n = c->dirfd[which & 1];
+
+	out->b[0] = '\0';
+	if (!is_relative(fire, which) || (c->flags & DW_CALL_TEXT && !which))
+		return 0;
+	if (fire->arg[NAMEI_ARG_REQUEST])
+		return dw_dentry_name(out, request_member(fire, offsetof(struct request, base.mnt)),
+				      request_member(fire, offsetof(struct request, base.dentry)),
+				      request_member(fire, offsetof(struct request, task)));
+	if ((call & DW_CALL_ID) != dw_calls.chdir || !(call & DW_CALL_RETURNED) || fire->error)
+		return dw_directory_name(out, fire->actor,
+					 n ? dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
+
+	struct note *note = note_of(bpf_get_current_task_btf(), false);
+
+	if (!note || !note->cwd.mnt)
+		return 0;
+	return dw_dentry_name(out, note->cwd.mnt, note->cwd.dentry, fire->actor);
+}
+
+/* Whether the call looks a path up. An empty one beside a descriptor means that descriptor. */
+DW_ROUTINE long looks_up(struct dw_fire *fire)
+{
+	struct dw_call_span s = {};
+	char first = '?';
+
+	if (!fire)
+		return 0;
+	if (dw_call_find_path(fire, &s, 1))
+		return 1;
+	if (!dw_call_find_path(fire, &s, 0))
+		return 0;
+
+	__u64 n = dw_call_of(fire->arg[DW_ARG_CALL])->dirfd[0];
+
+	if (!n || fire->error == ENOENT || (int)dw_call_arg(fire, n - 1) == DW_AT_FDCWD)
+		return 1;
+	return bpf_probe_read_user(&first, 1, (void *)s.address) || first;
+}
+
+/* Exec reads the start of a file that it has found, so this grows unless the file is missing. */
+static __always_inline __u64 reads_of(struct task_struct *task)
+{
+	struct task_struct___namei *t = (void *)task;
+
+	return bpf_core_field_exists(t->ioac.syscr) ? t->ioac.syscr + 1 : 0;
+}
+
+static __always_inline bool needs_note(__u64 call)
+{
+	call &= DW_CALL_ID;
+	return call == dw_calls.execve || call == dw_calls.execveat ||
+	       (call == dw_calls.chdir && !only_failures);
+}
+
+DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
+	struct note *note;
+
+	if (needs_note(call) && (note = note_of(task, true))) {
+		note->cwd.mnt = dw_address(task->fs->pwd.mnt);
+		note->cwd.dentry = dw_address(task->fs->pwd.dentry);
+		note->reads = reads_of(task);
+	}
+	if (!dw_enabled(NAMEI_ENTRY) || !dw_call_of(call)->path[0])
+		return 0;
+
+	struct dw_fire fire = { .probe = NAMEI_ENTRY };
+
+	dw_call_entered(&fire, task, regs, call);
+	if (!looks_up(&fire))
+		return 0;
+	if (dw_call_paths_are_readable(&fire))
+		dw_fire(ctx, &fire, task);
+	else if ((note = note_of(task, true)))
+		note->entry_is_due = true;
+	else
+		dw_skipped();
+	return 0;
+}
+
+static __always_inline void returned(void *ctx, struct dw_fire *fire, struct task_struct *task)
+{
+	__u64 call = fire->arg[DW_ARG_CALL];
+	__s32 error = fire->error;
+	struct note *note = NULL;
+
+	if (dw_enabled(NAMEI_ENTRY) || dw_call_of(call)->flags & DW_CALL_EXEC)
+		note = note_of(task, false);
+
+	bool entry_is_due = note && note->entry_is_due;
+
+	if (note) {
+		fire->arg[NAMEI_ARG_NO_INTERPRETER] = error == ENOENT &&
+						      dw_call_of(call)->flags & DW_CALL_EXEC &&
+						      note->reads && note->reads != reads_of(task);
+		note->entry_is_due = note->reads = 0;
+	}
+	if (!looks_up(fire))
+		return;
+	if (dw_enabled(NAMEI_ENTRY) && entry_is_due) {
+		fire->probe = NAMEI_ENTRY;
+		fire->error = 0;
+		dw_fire(ctx, fire, task);
+	}
+	if (call & DW_CALL_RESTARTED)
+		return;
+	fire->probe = NAMEI_RETURN;
+	fire->arg[NAMEI_ARG_ERROR] = fire->error = error;
+	dw_fire(ctx, fire, task);
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
+{
+	if (only_failures && !dw_call_may_have_failed((long)ctx[1]))
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify_return(task, regs, (long)ctx[1]);
+
+	if (!dw_call_of(call)->path[0])
+		return 0;
+
+	struct dw_fire fire = {};
+
+	if (dw_call_returned(&fire, task, regs, call, (long)ctx[1]))
+		returned(ctx, &fire, task);
+	return 0;
+}
+
+DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct dw_fire fire = {};
+
+	if (dw_call_interrupted(&fire, task, ctx) && dw_call_of(fire.arg[DW_ARG_CALL])->path[0])
+		returned(ctx, &fire, task);
+	return 0;
+}
+
+static __always_inline bool is_open(struct io_kiocb *req)
+{
+	__u8 opcode = BPF_CORE_READ(req, opcode);
+
+	return opcode == IORING_OP_OPENAT || opcode == IORING_OP_OPENAT2;
+}
+
+/* A struct filename starts with the address of its text. */
+static __always_inline const char *name_of(struct io_open *open)
+{
+	__u64 offset = bpf_core_field_exists(open->filename)
+			       ? bpf_core_field_offset(struct io_open, filename)
+			       : bpf_core_field_offset(struct io_open___delayed, filename);
+
+	return (const char *)dw_read64(dw_read64((__u64)open + offset));
+}
+
+/* A request that failed in preparation has its path only in its entry of the queue, `refused`. */
+DW_ROUTINE long remember_request(__u64 address, __u64 refused)
+{
+	struct task_struct *task = (struct task_struct *)dw_current();
+	struct io_open *open = (struct io_open *)address;
+	struct io_uring_sqe *sqe = (struct io_uring_sqe *)refused;
+	int fd = refused ? BPF_CORE_READ(sqe, fd) : BPF_CORE_READ(open, dfd);
+	struct path *base =
+		fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd : &dw_file_of(task, fd)->f_path;
+	struct request *r = (struct request *)dw_scratch();
+
+	if (!r)
+		return 0;
+	dw_who(&r->submitter, (__u64)task);
+	r->base.mnt = (__u64)BPF_CORE_READ(base, mnt);
+	r->base.dentry = (__u64)BPF_CORE_READ(base, dentry);
+	r->task = (__u64)task;
+	r->opcode = BPF_CORE_READ((struct io_kiocb *)address, opcode);
+	if (!refused)
+		bpf_probe_read_kernel_str(r->path, sizeof(r->path), name_of(open));
+	else if (bpf_probe_read_user_str(r->path, sizeof(r->path),
+					 (void *)BPF_CORE_READ(sqe, addr)) < 0)
+		bpf_probe_read_kernel_str(r->path, sizeof(DW_UNREADABLE), DW_UNREADABLE);
+	if (bpf_map_update_elem(&requests, &address, r, BPF_ANY))
+		dw_skipped();
+	dw_release((struct dw_str *)r);
+	return 0;
+}
+
+/* The submitter keeps its command line and ancestors for as long as it is the running task. */
+static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, int result)
+{
+	struct request *r = bpf_map_lookup_elem(&requests, &address);
+	struct dw_fire fire = { .probe = probe, .error = result < 0 ? -result : 0 };
+
+	if (!r)
+		return;
+	fire.actor = r->task == dw_current() ? r->task : dw_saved(&r->submitter);
+	fire.arg[NAMEI_ARG_ERROR] = fire.error;
+	fire.arg[NAMEI_ARG_BY_IO_URING] = true;
+	fire.arg[NAMEI_ARG_REQUEST] = dw_address(r);
+	dw_fire(ctx, &fire, bpf_get_current_task_btf());
+}
+
+static __always_inline int submitted(void *ctx, __u64 address, __u64 refused)
+{
+	if (!is_open((struct io_kiocb *)address))
+		return 0;
+	remember_request(address, refused);
+	fire_request(ctx, address, NAMEI_ENTRY, 0);
+	return 0;
+}
+
+DW_HOOK("tp_btf/io_uring_submit_req") int on_submit(__u64 *ctx)
+{
+	return submitted(ctx, dw_address((void *)ctx[0]), 0);
+}
+
+DW_HOOK("tp_btf/io_uring_req_failed") int on_refusal(__u64 *ctx)
+{
+	return submitted(ctx, dw_address((void *)ctx[1]), dw_address((void *)ctx[0]));
+}
+
+DW_HOOK("tp_btf/io_uring_complete") int on_complete(__u64 *ctx)
+{
+	__u64 address = dw_address((void *)ctx[1]);
+	struct io_kiocb *req = (struct io_kiocb *)address;
+
+	if (!req || !is_open(req))
+		return 0;
+	fire_request(ctx, address, NAMEI_RETURN, BPF_CORE_READ(req, cqe.res));
+	bpf_map_delete_elem(&requests, &address);
+	return 0;
+}
+
+DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(lookup_base) DW_KEEP(lookup_call) DW_KEEP(lookup_path));

@@ -1,0 +1,33 @@
+/* pidN: the entry and return of a process's functions. */
+#include "bpf/provider.h"
+#include "bpf/registers.h"
+#include "provider/pid/pid.h"
+
+DW_INLINE int hit(struct pt_regs *ctx)
+{
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	struct dw_fire fire = { .probe = PID_COOKIE_PROBE(cookie), .actor = dw_current() };
+	long pid = dw_member(fire.actor, DW_MEMBER_PID);
+
+	/* A child inherits the breakpoints, and until its exec the command is a copy of dwatch. */
+	if (pid != PID_COOKIE_PID(cookie) || (pid == dw_config.child && !dw_state.child_started))
+		return 0;
+	if (PID_COOKIE_AT_RETURN(cookie))
+		fire.arg[1] = dw_call_result(ctx);
+	else
+		dw_function_args(ctx, fire.arg);
+	dw_fire(ctx, &fire, bpf_get_current_task_btf());
+	return 0;
+}
+
+DW_HOOK("uprobe") int on_one(struct pt_regs *ctx)
+{
+	return hit(ctx);
+}
+
+DW_HOOK("bulk_uprobe") int on_any(struct pt_regs *ctx)
+{
+	return hit(ctx);
+}
+
+DW_PROVIDER();

@@ -1,0 +1,477 @@
+/* priv: what refused a call. A denial is held until its call returns, and is judged there.
+ *
+ * The kernel asks for many capabilities that it can do without. A denial is the cause of a failure
+ * only if it was the call's last check, and the errno is one that this capability can lead to. */
+#include "bpf/interrupt.h"
+#include "hook/netlink.bpf.h"
+#include "provider/priv/priv_files.bpf.h"
+
+#include <linux/capability.h>
+
+#define SIGSYS_BIT (1UL << 30)
+#define MAX_USERNS_LEVELS 33
+#define NONE (-1)
+
+DW_SETTINGS(struct priv_settings, settings);
+
+struct selinux_audit_data___priv {
+	__u32 denied;
+	int result;
+} CORE;
+
+enum phase {
+	PHASE_UNKNOWN,
+	PHASE_OUTSIDE, /* its last call has returned, and no other has begun */
+	PHASE_INSIDE,
+	PHASE_KILLED, /* by seccomp, and that has been told */
+};
+
+/* One test of a capability. It is held until the call returns or makes another. */
+struct check {
+	__u8 is_held, is_granted, how;
+	__s16 capability, alternative;
+	__u32 own_ns, needed_ns;
+};
+
+struct note {
+	struct inodes inodes[2]; /* of the call's two paths, if it was refused */
+	struct check last;
+	__u8 phase;
+	__u8 module; /* the word for a security module that has refused this call */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct note);
+} notes SEC(".maps");
+
+#define WORD_TEXT(name, text) text,
+static const char words[PRIV_WORD_COUNT][20] = { PRIV_WORDS(WORD_TEXT) };
+
+DW_ROUTINE long priv_word(struct dw_fire *fire, struct dw_str *out, __u64 which)
+{
+	if (!fire)
+		return -1;
+
+	__u64 word = which == PRIV_ARG_BY ? fire->arg[PRIV_ARG_BY] : fire->arg[PRIV_ARG_HOW];
+
+	return dw_add(out, 0, words[dw_at_most(word, PRIV_WORD_COUNT - 1)]);
+}
+
+DW_ROUTINE long priv_file(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!fire)
+		return -1;
+
+	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	__u64 n = c->fd ? c->fd : c->dirfd[0];
+
+	return dw_fdname(out, fire->actor, n ? dw_call_arg(fire, n - 1) : -1);
+}
+
+DW_INLINE struct note *note_of(struct task_struct *task, bool create)
+{
+	struct note *note = bpf_task_storage_get(&notes, task, NULL,
+						 create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+
+	if (!note && create)
+		dw_skipped();
+	return note;
+}
+
+DW_INLINE __u32 roles_of(const struct dw_fire *fire)
+{
+	return settings.roles[dw_at_most(fire->arg[DW_ARG_CALL] & DW_CALL_ID, DW_MAX_CALLS - 1)];
+}
+
+/* 0 if no clause asks about seccomp. */
+DW_INLINE int seccomp_mode(struct task_struct *task)
+{
+	return dw_enabled(PRIV_SECCOMP) ? seccomp_mode_of(task) : 0;
+}
+
+DW_ROUTINE long leave_call(struct dw_fire *fire, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	return fire && dw_call_returned(fire, task, regs,
+					dw_call_identify_return(task, regs, result), result);
+}
+
+DW_INLINE void describe(struct dw_fire *fire, const struct check *c, bool harmless)
+{
+	fire->arg[PRIV_ARG_CAPABILITY] = c->capability;
+	fire->arg[PRIV_ARG_ALTERNATIVE] = c->alternative;
+	fire->arg[PRIV_ARG_HARMLESS] = harmless;
+	fire->arg[PRIV_ARG_BY] = BY_CAPABILITY;
+	fire->arg[PRIV_ARG_HOW] = c->how;
+	fire->arg[PRIV_ARG_OWN_NS] = c->own_ns;
+	fire->arg[PRIV_ARG_NEEDED_NS] = c->needed_ns;
+}
+
+DW_INLINE void describe_refusal(struct dw_fire *fire, enum priv_word by, enum priv_word how)
+{
+	describe(fire, &(struct check){ .how = how, .capability = NONE, .alternative = NONE },
+		 false);
+	fire->arg[PRIV_ARG_BY] = by;
+}
+
+/* Says why a capability that the task has was denied all the same. */
+DW_ROUTINE long explain_denial(__u64 credentials, __u64 target, __u64 capability)
+{
+	struct cred___priv *cred = (void *)credentials;
+	struct user_namespace___priv *own = BPF_CORE_READ(cred, user_ns), *ns = (void *)target;
+
+	if (!(dw_read64(credentials + bpf_core_field_offset(struct cred___priv, cap_effective)) >>
+		      (capability & 63) &
+	      1))
+		return NO_WORD;
+	for (int level = 0; ns && level < MAX_USERNS_LEVELS; level++) {
+		if (ns == own)
+			return HOW_VETOED;
+		ns = BPF_CORE_READ(ns, parent);
+	}
+	return HOW_USERNS;
+}
+
+/* Whether the kernel tries `second` when `first` has been denied. */
+DW_INLINE bool is_fallback(int first, int second)
+{
+	if (second == CAP_SYS_ADMIN)
+		return first == CAP_SYS_RESOURCE || first == CAP_SYSLOG || first >= CAP_PERFMON;
+	return (first == CAP_DAC_READ_SEARCH && second == CAP_DAC_OVERRIDE) ||
+	       (first == CAP_NET_RAW && second == CAP_NET_ADMIN);
+}
+
+DW_INLINE bool is_about_a_file(int capability)
+{
+	return capability <= CAP_FOWNER;
+}
+
+/* Whether the kernel only asks, to choose between two ways that both succeed. */
+DW_INLINE bool is_probing(const struct dw_fire *fire, int capability)
+{
+	return capability == CAP_FSETID ||
+	       (capability == CAP_SYS_ADMIN && roles_of(fire) & (PRIV_ACCOUNTS | PRIV_SUBMITS));
+}
+
+/* Makes `c` the call's last check. Returns 1 if that shows an earlier denial to have been harmless,
+ * which is then described. */
+DW_ROUTINE long hold(struct dw_fire *fire, struct check *c, __u64 is_nested)
+{
+	if (!fire || !c)
+		return 0;
+
+	bool keeps = !c->is_granted || (is_nested && is_about_a_file(c->capability));
+	struct note *note = note_of(bpf_get_current_task_btf(), keeps);
+
+	if (!note)
+		return 0;
+
+	struct check *last = &note->last;
+	bool displaces = last->is_held && !last->is_granted;
+
+	if (displaces && !c->is_granted && is_fallback(last->capability, c->capability)) {
+		/* Name the one that is the usual remedy: the narrower, but for file modes. */
+		last->alternative = c->capability;
+		if (c->capability != CAP_DAC_OVERRIDE)
+			return 0;
+		c->alternative = last->capability;
+		displaces = false;
+	}
+	displaces &= c->is_granted || c->capability != last->capability;
+	if (displaces)
+		describe(fire, last, true);
+	*last = *c;
+	last->is_held = keeps;
+	if (!c->is_granted)
+		note->module = NO_WORD;
+	return displaces;
+}
+
+/* Fills in `c`. Returns 1 if the firing then describes a denial that is to be told at once. */
+DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credentials, __u64 target)
+{
+	struct user_namespace___priv *own =
+		BPF_CORE_READ((struct cred___priv *)credentials, user_ns);
+
+	if (!fire || !c)
+		return 0;
+
+	bool in_call = dw_call_in_progress(fire);
+	bool in_ring =
+		bpf_get_current_task_btf()->flags & PF_IO_WORKER || roles_of(fire) & PRIV_SUBMITS;
+
+	c->own_ns = BPF_CORE_READ(own, ns.inum);
+	c->needed_ns = BPF_CORE_READ((struct user_namespace___priv *)target, ns.inum);
+	if (!c->is_granted)
+		c->how = explain_denial(credentials, target, c->capability);
+	if (in_call && !in_ring)
+		return (dw_enabled(PRIV_ERR) || dw_enabled(PRIV_ATTRIBUTE)) &&
+		       hold(fire, c, BPF_CORE_READ(own, parent) != NULL);
+	if (in_ring)
+		c->how = HOW_IO_URING;
+	describe(fire, c,
+		 !in_ring || c->capability == CAP_SYS_ADMIN || c->capability == CAP_FSETID ||
+			 c->capability == CAP_DAC_READ_SEARCH);
+	return !c->is_granted;
+}
+
+DW_INLINE int checked(void *ctx, __u64 credentials, __u64 target, int capability, int result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	/* Most checks are root's, in the first namespace, with nothing held. */
+	if (!result && !dw_enabled(PRIV_OK) && !note_of(task, false) &&
+	    !((struct task_struct___cred *)task)->cred->user_ns->parent)
+		return 0;
+	if (dw_interrupt())
+		return 0;
+
+	struct check c = { .is_granted = !result, .capability = capability, .alternative = NONE };
+	struct dw_fire fire = {};
+
+	if (note_check(&fire, &c, credentials, target)) {
+		fire.probe = PRIV_ERR;
+		dw_fire(ctx, &fire, task);
+	}
+	if (c.is_granted && dw_enabled(PRIV_OK)) {
+		describe(&fire, &c, is_probing(&fire, c.capability));
+		fire.probe = PRIV_OK;
+		dw_fire(ctx, &fire, task);
+	}
+	return 0;
+}
+
+DW_HOOK("tp_btf/cap_capable") int on_check(__u64 *ctx)
+{
+	return checked(ctx, dw_address((void *)ctx[0]), dw_address((void *)ctx[1]), (int)ctx[3],
+		       (int)ctx[4]);
+}
+
+DW_HOOK("fexit/security_capable") int after_check(__u64 *ctx)
+{
+	return checked(ctx, dw_address((void *)ctx[0]), dw_address((void *)ctx[1]), (int)ctx[2],
+		       (int)ctx[4]);
+}
+
+DW_INLINE int refused_by(enum priv_word module)
+{
+	struct note *note = note_of(bpf_get_current_task_btf(), true);
+
+	if (note && (module != BY_SOME_MODULE || !note->module))
+		note->module = module;
+	return 0;
+}
+
+DW_INLINE int after_module(void *ctx, enum priv_word module)
+{
+	__u64 result = 0;
+
+	bpf_get_func_ret(ctx, &result);
+	return (int)result < 0 ? refused_by(module) : 0;
+}
+
+#define ON_DENY(name)                                                                              \
+	DW_HOOK("tp_btf/landlock_deny_" #name) int on_deny_##name(void *ctx)                       \
+	{                                                                                          \
+		return refused_by(BY_LANDLOCK);                                                    \
+	}
+
+#define AFTER(program, function, module)                                                           \
+	DW_HOOK("fexit/" function) int after_##program(void *ctx)                                  \
+	{                                                                                          \
+		return after_module(ctx, module);                                                  \
+	}
+
+#define AFTER_LANDLOCK(name) AFTER(name, "hook_" #name, BY_LANDLOCK)
+
+LANDLOCK_TRACEPOINTS(ON_DENY)
+LANDLOCK_FUNCTIONS(AFTER_LANDLOCK)
+AFTER(apparmor, "aa_audit", BY_APPARMOR)
+AFTER(lockdown, "security_locked_down", BY_LOCKDOWN)
+AFTER(any_open, "security_file_open", BY_SOME_MODULE)
+
+/* In permissive mode the result is 0. */
+DW_HOOK("tp_btf/selinux_audited") int on_selinux(__u64 *ctx)
+{
+	struct selinux_audit_data___priv *audit = (void *)ctx[0];
+
+	return audit->denied && audit->result ? refused_by(BY_SELINUX) : 0;
+}
+
+DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct note *note = note_of(task, seccomp_mode(task));
+
+	if (note) {
+		note->phase = PHASE_INSIDE;
+		note->last.is_held = note->module = 0;
+	}
+	return 0;
+}
+
+DW_INLINE bool is_refusal(int error)
+{
+	return error == EPERM || error == EACCES;
+}
+
+DW_INLINE bool can_lead_to(int capability, int error)
+{
+	switch (capability) {
+	case CAP_DAC_READ_SEARCH:
+		return is_refusal(error) || error == ENOENT; /* from linkat(2) */
+	case CAP_IPC_LOCK:
+		return error == EPERM || error == ENOMEM || error == EAGAIN;
+	case CAP_SYS_RESOURCE:
+		return is_refusal(error) || error == EAGAIN || error == EDQUOT ||
+		       error == ETOOMANYREFS;
+	default:
+		return is_refusal(error);
+	}
+}
+
+/* Describes the call's last check, if it was a denial. Returns 1 if so. */
+DW_ROUTINE long judge_check(struct dw_fire *fire, struct note *note)
+{
+	if (!fire || !note || !note->last.is_held)
+		return 0;
+
+	struct check *c = &note->last;
+
+	c->is_held = false;
+	if (c->is_granted) {
+		if (!is_refusal(fire->error) || note->module ||
+		    !(blame_owner(&note->inodes[0]) || blame_owner(&note->inodes[1])))
+			return 0;
+		c->how = HOW_UNMAPPED;
+	}
+	if (!fire->error && roles_of(fire) & PRIV_SENDS &&
+	    netlink_error(dw_call_arg(fire, 0)) == EPERM) {
+		fire->error = EPERM;
+		c->how = c->how ? c->how : HOW_NETLINK;
+	}
+	describe(fire, c,
+		 note->module || is_probing(fire, c->capability) ||
+			 !can_lead_to(c->capability, fire->error));
+	return 1;
+}
+
+/* Seccomp runs before the tracepoint at a call's entry, so a call that it refuses only returns. For
+ * a trap or a kill it has put the registers back, and sent SIGSYS. */
+DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
+{
+	if (!fire || !note)
+		return false;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct___call *t = (void *)task;
+	enum phase phase = note->phase;
+
+	note->phase = PHASE_OUTSIDE;
+	if (phase == PHASE_INSIDE || !seccomp_mode(task))
+		return false;
+	if (seccomp_mode(task) == SECCOMP_MODE_DEAD) {
+		note->phase = PHASE_KILLED;
+		describe_refusal(fire, BY_SECCOMP, HOW_KILL);
+		return true;
+	}
+	if (t->pending.signal.sig[0] & SIGSYS_BIT && dw_call_was_undone(current_regs())) {
+		describe_refusal(fire, BY_SECCOMP, HOW_TRAP);
+		return true;
+	}
+	/* A thread's first return may be from a call that is older than the watch. */
+	if (phase == PHASE_UNKNOWN && (is_refusal(fire->error) || fire->error == ENOSYS))
+		dw_skipped();
+	if (phase == PHASE_UNKNOWN || !fire->error)
+		return false;
+	describe_refusal(fire, BY_SECCOMP, NO_WORD);
+	return true;
+}
+
+/* Returns the probe of whatever else refused the call, or 0. */
+DW_ROUTINE long judge_refusal(struct dw_fire *fire, struct note *note)
+{
+	if (!fire || !note)
+		return 0;
+	describe_refusal(fire, note->module, NO_WORD);
+	if (note->module && (is_refusal(fire->error) || fire->error == EXDEV))
+		return PRIV_MODULE;
+	if (dw_enabled(PRIV_ATTRIBUTE) && fire->error == EPERM &&
+	    roles_of(fire) & (PRIV_CHANGES | PRIV_REMOVES) &&
+	    (blame_attribute(fire, &note->inodes[0]) || blame_attribute(fire, &note->inodes[1])))
+		return PRIV_ATTRIBUTE;
+	return 0;
+}
+
+/* The hook itself looks for them, since that takes all the depth of calls that BPF allows. */
+DW_INLINE bool needs_inodes(const struct dw_fire *fire, const struct note *note)
+{
+	if (!dw_enabled(PRIV_ERR) && !dw_enabled(PRIV_ATTRIBUTE))
+		return false;
+	return fire->error == EPERM ||
+	       (fire->error == EACCES && note->last.is_held && note->last.is_granted);
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct note *note = note_of(task, seccomp_mode(task) || (int)ctx[1] == -EPERM);
+
+	if (!note)
+		return 0;
+	if (note->phase == PHASE_INSIDE && !note->last.is_held && !note->module &&
+	    (int)ctx[1] != -EPERM) {
+		note->phase = PHASE_OUTSIDE;
+		return 0;
+	}
+
+	struct dw_fire fire = {};
+	long probe = PRIV_SECCOMP;
+
+	leave_call(&fire, (long)ctx[1]);
+	if (!judge_seccomp(&fire, note)) {
+		if (needs_inodes(&fire, note)) {
+			find_inodes(&fire, &note->inodes[0], 0, roles_of(&fire) & PRIV_REMOVES);
+			find_inodes(&fire, &note->inodes[1], 1, roles_of(&fire) & PRIV_REMOVES);
+		}
+		if (judge_check(&fire, note)) {
+			fire.probe = PRIV_ERR;
+			dw_fire(ctx, &fire, task);
+			if (!fire.arg[PRIV_ARG_HARMLESS])
+				return 0;
+		}
+		probe = judge_refusal(&fire, note);
+	}
+	note->module = NO_WORD;
+	fire.probe = probe;
+	if (probe)
+		dw_fire(ctx, &fire, task);
+	return 0;
+}
+
+/* Strict mode, and a filter that kills one thread of several, end it without a return. */
+DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (seccomp_mode(task) != SECCOMP_MODE_DEAD)
+		return 0;
+
+	struct note *note = note_of(task, false);
+	struct dw_fire fire = {};
+
+	if (note && note->phase == PHASE_KILLED)
+		return 0;
+	dw_call_in_progress(&fire);
+	describe_refusal(&fire, BY_SECCOMP, HOW_KILL);
+	fire.probe = PRIV_SECCOMP;
+	dw_fire(ctx, &fire, task);
+	return 0;
+}
+
+DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(priv_file) DW_KEEP(priv_word));

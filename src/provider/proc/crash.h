@@ -1,0 +1,41 @@
+/* crash.h - the user-space part of proc:::coredump: the verdict, and whether it came true. */
+#pragma once
+
+#include "load/provider.h"
+#include "provider/proc/proc.h"
+
+#define MAX_CRASHES 1024
+#define DUMP_AS_ROOT 2			 /* a value of `dumpable` */
+#define CLOCK_DOUBT_NS (100 * NS_PER_MS) /* file times and %t come from a coarse clock */
+
+/* A process that has taken a core signal. */
+struct crash {
+	struct proc_crash facts;
+	struct dw_kin senders[PROC_GENERATIONS];
+	uint64_t wall_ns;    /* of the latest that is known of it */
+	const char *verdict; /* a literal, so that it means the same in a helper process */
+	uint64_t size;	     /* of a core that was cut short */
+	char path[DW_STR_MAX];
+	char other_path[DW_STR_MAX]; /* if the kernel's clock was in another second */
+};
+
+/* The provider's state: the crashes whose end has not been seen, oldest first. */
+struct crashes {
+	struct crash *open[MAX_CRASHES];
+	size_t count;
+};
+
+/* The provider's `message` and `release`. */
+void crash_message(struct hooks *h, const void *data, size_t size);
+void crash_release(struct hooks *h);
+
+/* crash_verdict.c. Sets the verdict and the path, in the order of the kernel's own checks. */
+void crash_judge(struct crash *c, struct kernel *k);
+
+/* crash_files.c. These look at files as the process would, and never block for long. The first
+ * returns a verdict; the second returns why the core is short, or NULL if it does not seem so. */
+const char *crash_check_directory(struct crash *c);
+const char *crash_check_length(struct crash *c);
+
+/* False only if there is known to be no such program or socket in the machine's own root. */
+bool crash_finds_receiver(const struct crash *c, bool is_socket);

@@ -1,0 +1,272 @@
+/* The proc probes: a process's birth, its execs and its end. Signals are in proc_signal.bpf.h. */
+#include "provider/proc/proc_signal.bpf.h"
+
+#define CLD_EXITED 1
+#define CLD_KILLED 2
+#define CLD_DUMPED 3
+#define SIGNALFD_RECORD 128 /* starts with the signal's number */
+#define MOST_CLEARED 4	    /* by one read. The clauses are verified once for each. */
+
+struct linux_binprm___proc {
+	const char *filename;
+} CORE;
+
+/* What the end of an exec needs to know of its start. */
+struct exec_note {
+	struct dw_kin caller;
+	__u64 entry_is_due;
+	char old_name[DW_NAME_MAX];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct exec_note);
+} exec_notes SEC(".maps");
+
+DW_INLINE struct exec_note *exec_note(bool create)
+{
+	struct exec_note *note = bpf_task_storage_get(&exec_notes, bpf_get_current_task_btf(), NULL,
+						      create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+
+	if (create && !note)
+		dw_skipped();
+	return note;
+}
+
+/* The path is in the call's arguments until the exec has succeeded, and then in the kernel. */
+DW_ROUTINE long exec_path(struct dw_fire *fire, struct dw_str *out)
+{
+	if (fire && !fire->arg[DW_ARG_REGS])
+		return dw_append(out, 0, fire->arg[0], 0);
+	dw_call_path(fire, out, 0);
+	return 0;
+}
+
+DW_ROUTINE long subject_number(struct dw_fire *fire, __u64 member)
+{
+	return fire ? dw_member(fire->subject, member) : 0;
+}
+
+DW_ROUTINE long subject_name(struct dw_fire *fire, struct dw_str *out)
+{
+	return fire ? dw_execname(out, fire->subject) : -1;
+}
+
+DW_HOOK("tp_btf/sched_process_fork") int on_fork(__u64 *ctx)
+{
+	struct task_struct *child = (struct task_struct *)ctx[1];
+	struct dw_fire fire = { .actor = dw_current(), .subject = dw_address(child) };
+
+	if (child->pid != child->tgid)
+		return 0;
+	dw_remember_args(); /* which are the child's too */
+	fire.arg[0] = fire.subject;
+	fire.arg[1] = fire.actor;
+	fire_probe(ctx, &fire, PROC_CREATE);
+	return 0;
+}
+
+/* A path in a page that was never touched can be read only after the kernel has read it. That is
+ * common here: a new child has none of its program's pages mapped. */
+DW_ROUTINE long put_off_entry(struct dw_fire *fire)
+{
+	struct dw_str *scratch = dw_scratch();
+
+	if (!scratch)
+		return 1;
+
+	long result = dw_call_path(fire, scratch, 0);
+	struct exec_note *note = result < 0 ? exec_note(true) : NULL;
+
+	dw_release(scratch);
+	if (note) {
+		dw_remember_args();
+		dw_save_kin(&note->caller, dw_current(), 0);
+		note->entry_is_due = true;
+	}
+	return result < 0;
+}
+
+/* The caller of an exec whose entry was put off, or 0. */
+DW_ROUTINE long take_due_entry(void)
+{
+	struct exec_note *note = exec_note(false);
+
+	if (!note || !note->entry_is_due)
+		return 0;
+	note->entry_is_due = false;
+	note->caller.parent = dw_member(dw_current(), DW_MEMBER_PARENT);
+	return (long)dw_saved(&note->caller.who);
+}
+
+DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
+
+	if (!(dw_call_of(call)->flags & DW_CALL_EXEC))
+		return 0;
+
+	struct dw_fire fire = {};
+
+	dw_call_entered(&fire, task, regs, call);
+	if (!put_off_entry(&fire))
+		fire_probe(ctx, &fire, PROC_EXEC);
+	return 0;
+}
+
+/* The `n`th signal that the running task's call has taken, from 0; or 0. */
+DW_ROUTINE long cleared_signal(__u64 call, __u64 result, __u64 n)
+{
+	__u64 id = call & DW_CALL_ID;
+	__u32 signal = 0;
+
+	if (id == proc_settings.waiting_calls[0] || id == proc_settings.waiting_calls[1])
+		return n ? 0 : (long)result;
+	if (id != proc_settings.read_call || result % SIGNALFD_RECORD ||
+	    n >= result / SIGNALFD_RECORD)
+		return 0;
+
+	struct file *file = dw_own_file(current_arg(call, 0));
+
+	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC &&
+	    IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "[signalfd]") &&
+	    bpf_probe_read_user(&signal, sizeof(signal),
+				(void *)(current_arg(call, 1) + n * SIGNALFD_RECORD)))
+		dw_skipped();
+	return signal;
+}
+
+DW_INLINE void fire_clearings(void *ctx, __u64 call, __u64 result)
+{
+#pragma nounroll
+	for (__u64 n = 0; n < MOST_CLEARED; n++) {
+		long signal = cleared_signal(call, result, n);
+		struct dw_fire fire = {};
+
+		if (!signal)
+			return;
+		if (describe_clearing(&fire, signal))
+			fire_probe(ctx, &fire, PROC_SIGNAL_CLEAR);
+	}
+	__sync_fetch_and_add(&dw_state.skipped, result / SIGNALFD_RECORD - MOST_CLEARED);
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
+	int result = (int)ctx[1];
+
+	if (dw_enabled(PROC_SIGNAL_CLEAR) && result > 0) {
+		fire_clearings(ctx, call, result);
+	} else if (result < 0 && dw_call_of(call)->flags & DW_CALL_EXEC) {
+		struct dw_fire fire = {};
+
+		dw_call_entered(&fire, task, regs, call);
+		if (dw_enabled(PROC_EXEC) && take_due_entry())
+			fire_probe(ctx, &fire, PROC_EXEC);
+		fire.arg[0] = fire.error = -result;
+		if (!dw_is_restart(result))
+			fire_probe(ctx, &fire, PROC_EXEC_FAILURE);
+	}
+	return 0;
+}
+
+/* Padded with zeroes, so that names compare as words. Not every kernel's own helper does that. */
+DW_INLINE void read_name(void *name)
+{
+	__builtin_memset(name, 0, DW_NAME_MAX);
+	bpf_core_read_str(name, DW_NAME_MAX, &((struct task_struct *)dw_current())->comm);
+}
+
+/* Exec always renames the task, and this comes just before. */
+DW_HOOK("tp_btf/task_rename") int on_rename(__u64 *ctx)
+{
+	struct exec_note *note =
+		dw_address((void *)ctx[0]) == dw_current() ? exec_note(true) : NULL;
+
+	if (note)
+		read_name(note->old_name);
+	return 0;
+}
+
+/* If the exec has changed the name: the parent, under the name that the process had. Else 0. */
+DW_ROUTINE long renaming_caller(void)
+{
+	struct exec_note *note = exec_note(false);
+	__u64 parent = dw_member(dw_current(), DW_MEMBER_PARENT), name[2];
+
+	read_name(name);
+	if (!note ||
+	    (name[0] == ((__u64 *)note->old_name)[0] && name[1] == ((__u64 *)note->old_name)[1]))
+		return 0;
+	dw_save_kin(&note->caller, parent, dw_member(parent, DW_MEMBER_PARENT));
+	__builtin_memcpy(note->caller.who.name, note->old_name, DW_NAME_MAX);
+	return (long)dw_saved(&note->caller.who);
+}
+
+DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
+{
+	struct dw_fire fire = {};
+
+	fire.arg[0] = dw_address(((struct linux_binprm___proc *)ctx[2])->filename);
+	if (dw_enabled(PROC_EXEC) && (fire.actor = take_due_entry()))
+		fire_probe(ctx, &fire, PROC_EXEC);
+	fire.actor = dw_current();
+	fire_probe(ctx, &fire, PROC_EXEC_SUCCESS);
+	fire.subject = dw_current();
+	if (dw_enabled(PROC_EXEC_RENAME) && (fire.actor = renaming_caller()))
+		fire_probe(ctx, &fire, PROC_EXEC_RENAME);
+	return 0;
+}
+
+/* The running task is the last of its process. */
+DW_INLINE void process_ended(void *ctx)
+{
+	__u32 status = ending_status();
+	struct dw_fire fire = {};
+
+	if (dw_enabled(PROC_SIGNAL_OUTCOME) && status & PROC_SIGNAL_MASK &&
+	    describe_death(&fire, status))
+		fire_probe(ctx, &fire, PROC_SIGNAL_OUTCOME);
+	if (follows_crashes())
+		post_crash_end(status);
+	fire = (struct dw_fire){ .actor = dw_current() };
+	fire.arg[0] = status & PROC_DUMPED	  ? CLD_DUMPED
+		      : status & PROC_SIGNAL_MASK ? CLD_KILLED
+						  : CLD_EXITED;
+	fire.arg[PROC_ARG_STATUS] = status;
+	fire_probe(ctx, &fire, PROC_EXIT);
+}
+
+DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
+{
+	if (!(__u8)ctx[1])
+		return 0;
+	dw_remember_args();
+	process_ended(ctx);
+	return 0;
+}
+
+/* For kernels whose tracepoint does not say which thread is the last. */
+DW_HOOK("tp_btf/sched_process_exit") int on_thread_exit(__u64 *ctx)
+{
+	if (claim_end())
+		process_ended(ctx);
+	return 0;
+}
+
+/* On those kernels the memory, and so the command line, is gone by the time of the tracepoint. */
+DW_HOOK("fentry/do_exit") int before_exit(__u64 *ctx)
+{
+	dw_remember_args();
+	return 0;
+}
+
+DW_PROVIDER(DW_KEEP(exec_path) DW_KEEP(origin_call) DW_KEEP(origin_cgroup) DW_KEEP(origin_number)
+		    DW_KEEP(origin_text) DW_KEEP(subject_name) DW_KEEP(subject_number));

@@ -1,0 +1,180 @@
+/* The proc probes: processes, signals and cores. */
+#include "hook/calls.h"
+#include "provider/proc/crash.h"
+#include "hook/interrupt.h"
+
+#define SIGNALS 8192
+#define TRACED_SIGNALS 2048
+#define PROCESSES 4096
+
+#define ORIGIN(member) offsetof(struct proc_origin, member)
+#define AT(probe) SITE(PROC_##probe)
+#define AT_CORE (AT(COREDUMP) | AT(COREDUMP_DIFFERS))
+#define AT_SENDING (AT(SIGNAL_SEND) | AT(SIGNAL_DISCARD) | AT(SIGNAL_OUTCOME) | AT(COREDUMP))
+#define AT_SIGNAL (AT_SENDING | AT(SIGNAL_CLEAR) | AT_CORE)
+
+static const struct probe_value create_values[] = {
+	{ "args[0]", "party", FROM_ARG, 0 },
+	{ "args[1]", "party", FROM_ARG, 1 },
+	{ 0 },
+};
+
+static const struct probe_value exec_values[] = {
+	{ "args[0]", "string", FROM_ROUTINE, 0, "exec_path" },
+	{ "exec_path", "string", FROM_ROUTINE, 0, "exec_path" },
+	{ 0 },
+};
+
+static const struct probe_value failure_values[] = {
+	{ "args[0]", "int", FROM_ARG, 0 },
+	{ .more = exec_values + 1 },
+};
+
+/* The tag is the parent's, but a test is about the new program, as on FreeBSD. */
+static const struct probe_value rename_values[] = {
+	{ "execname", "string", FROM_ROUTINE, 0, "subject_name" },
+	{ "pid", "int", FROM_ROUTINE, DW_MEMBER_PID, "subject_number" },
+	{ .more = exec_values },
+};
+
+static const struct probe_value exit_values[] = {
+	{ "args[0]", "int", FROM_ARG, 0 },
+	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ 0 },
+};
+
+static const struct probe_value origin_values[] = {
+	{ "signal_number", "int", FROM_ARG, PROC_ARG_SIGNAL },
+	{ "signal_cause", "string", FROM_ROUTINE, ORIGIN(cause), "origin_text" },
+	{ "signal_code", "int", FROM_ROUTINE, ORIGIN(code), "origin_number" },
+	{ "signal_call", "string", FROM_ROUTINE, 0, "origin_call" },
+	{ "signal_amount", "uint64_t", FROM_ROUTINE, ORIGIN(amount), "origin_number" },
+	{ "signal_cgroup", "string", FROM_ROUTINE, 0, "origin_cgroup" },
+	{ "signal_earlier_pid", "int", FROM_ROUTINE, ORIGIN(earlier), "origin_number" },
+	{ "signal_earlier_name", "string", FROM_ROUTINE, ORIGIN(earlier_name), "origin_text" },
+	{ "signal_raised_again", "int", FROM_ROUTINE, ORIGIN(is_raised_again), "origin_number" },
+	{ "signal_from_tracer", "int", FROM_ROUTINE, ORIGIN(is_from_tracer), "origin_number" },
+	{ 0 },
+};
+
+static const struct probe_value clear_values[] = {
+	{ "args[0]", "int", FROM_ARG, PROC_ARG_SIGNAL },
+	{ .more = origin_values },
+};
+
+static const struct probe_value send_values[] = {
+	{ "args[0]", "party", FROM_ARG, PROC_ARG_THREAD },
+	{ "args[1]", "party", FROM_ARG, PROC_ARG_TARGET },
+	{ "args[2]", "int", FROM_ARG, PROC_ARG_SIGNAL },
+	{ .more = origin_values },
+};
+
+static const struct probe_value outcome_values[] = {
+	{ "signal_outcome", "string", FROM_STRING, PROC_ARG_OUTCOME },
+	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ .more = send_values },
+};
+
+static const struct probe_value core_values[] = {
+	{ "core_verdict", "string", FROM_STRING, PROC_ARG_OUTCOME },
+	{ "core_path", "string", FROM_STRING, PROC_ARG_PATH },
+	{ "core_limit", "uint64_t", FROM_ARG, PROC_ARG_LIMIT },
+	{ "core_size", "uint64_t", FROM_ARG, PROC_ARG_SIZE },
+	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ .more = origin_values },
+};
+
+#define BY_RUNNING (PROBE_ACTOR_RUNS | PROBE_TASK_STORAGE)
+#define PROBE(name, id, values, sites, flags)                                                      \
+	{                                                                                          \
+		"proc", "", "", name, PROC_##id, values, AT(id) | (sites), flags                   \
+	}
+
+static const struct probe proc_probes[] = {
+	PROBE("create", CREATE, create_values, 0, BY_RUNNING),
+	PROBE("exec", EXEC, exec_values, 0, 0),
+	PROBE("exec-failure", EXEC_FAILURE, failure_values, 0, BY_RUNNING),
+	PROBE("exec-success", EXEC_SUCCESS, exec_values, 0, BY_RUNNING),
+	PROBE("exec-rename", EXEC_RENAME, rename_values, 0, 0),
+	PROBE("exit", EXIT, exit_values, 0, 0),
+	PROBE("signal-clear", SIGNAL_CLEAR, clear_values, 0, BY_RUNNING),
+	PROBE("signal-discard", SIGNAL_DISCARD, send_values, 0, 0),
+	PROBE("signal-send", SIGNAL_SEND, send_values, 0, 0),
+	PROBE("signal-outcome", SIGNAL_OUTCOME, outcome_values, 0, 0),
+	PROBE("coredump", COREDUMP, core_values, SITE_USER, PROBE_ASKS_HELPER),
+	PROBE("coredump-differs", COREDUMP_DIFFERS, core_values, SITE_USER, PROBE_ASKS_HELPER),
+};
+
+static void configure_calls(struct hooks *h)
+{
+	static const char *const sending[PROC_SENDING_CALLS] = {
+		"kill",	  "pidfd_send_signal", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "tkill",
+		"tgkill",
+	};
+	struct proc_settings s = {
+		.waiting_calls = { (uint16_t)calls_find("rt_sigtimedwait"),
+				   (uint16_t)calls_find("rt_sigtimedwait_time64") },
+		.read_call = (uint16_t)calls_find("read"),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sending); i++)
+		s.sending_calls[i] = (uint16_t)calls_find(sending[i]);
+	hooks_configure(h, "proc_settings", &s, sizeof(s));
+}
+
+static void choose_exit(struct hooks *h)
+{
+	struct kernel *k = hooks_kernel(h);
+
+	if (kernel_tracepoint_arity(k, "sched_process_exit") > 1) {
+		hooks_use(h, "on_exit", AT(EXIT) | AT(SIGNAL_OUTCOME));
+		return;
+	}
+	hooks_use(h, "on_thread_exit", AT(EXIT) | AT(SIGNAL_OUTCOME));
+	hooks_size_map(h, "ended", PROCESSES);
+	if (hooks_enabled(h, PROC_EXIT) && hooks_config(h)->caching &&
+	    kernel_function(k, "do_exit") && kernel_allows_function_probes(k))
+		hooks_use(h, "before_exit", 0);
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	static const struct {
+		const char *program;
+		unsigned fires, helps; /* the sites that it fires, and those that it gathers for */
+	} programs[] = {
+		{ "on_fork", AT(CREATE) },
+		{ "on_entry", AT(EXEC) },
+		{ "on_return", AT(EXEC) | AT(EXEC_FAILURE) | AT(SIGNAL_CLEAR) },
+		{ "on_rename", 0, AT(EXEC_RENAME) },
+		{ "on_exec", AT(EXEC) | AT(EXEC_SUCCESS) | AT(EXEC_RENAME) },
+		{ "on_send", AT_SENDING, AT_SIGNAL },
+		{ "on_delivery", AT(SIGNAL_OUTCOME) | AT(COREDUMP), AT_SIGNAL },
+	};
+	bool has_ancestry = hooks_config(h)->ancestry;
+
+	calls_configure(h, false);
+	configure_calls(h);
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		if (hooks_wants_site(h, programs[i].fires | programs[i].helps))
+			hooks_use(h, programs[i].program, programs[i].fires);
+	if (hooks_wants_site(h, AT(EXIT) | AT(SIGNAL_OUTCOME) | AT_CORE))
+		choose_exit(h);
+	if (hooks_wants_site(h, AT(SIGNAL_CLEAR) | AT(SIGNAL_OUTCOME) | AT_CORE))
+		hooks_size_map(h, has_ancestry ? "traced_signals" : "signals",
+			       has_ancestry ? TRACED_SIGNALS : SIGNALS);
+	if (hooks_wants_site(h, AT_CORE))
+		hooks_size_map(h, "crashes", PROCESSES);
+	return hooks_wants_site(h, AT_SIGNAL) ? interrupt_configure(h, d) : 0;
+}
+
+const struct provider provider_proc = {
+	.name = "proc",
+	.never_echoes = true,
+	.probes = proc_probes,
+	.probe_count = ARRAY_SIZE(proc_probes),
+	.state_size = sizeof(struct crashes),
+	.choose = choose,
+	.message = crash_message,
+	.release = crash_release,
+};

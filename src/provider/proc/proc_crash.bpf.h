@@ -1,0 +1,238 @@
+/* proc_crash.bpf.h - tells user space of a process that is about to dump core, or to fail to. */
+#pragma once
+
+#include "hook/idmap.bpf.h"
+#include "provider/proc/proc_kernel.bpf.h"
+
+#define DUMPABLE_MASK 3
+#define MNT_READONLY 0x40
+#define SB_RDONLY 1
+#define S_DEAD 0x10
+#define OVERFLOW_ID 65534
+
+struct user_namespace___proc {
+	int level;
+} CORE;
+
+struct group_info___proc {
+	int ngroups;
+	kgid_t gid[];
+} CORE;
+
+struct cred___proc {
+	kuid_t uid, euid, fsuid;
+	kgid_t gid, egid, fsgid;
+	struct {
+	} cap_effective;
+	struct user_namespace___proc *user_ns;
+	struct group_info___proc *group_info;
+} CORE;
+
+struct new_utsname___proc {
+	char nodename[65];
+} CORE;
+
+struct uts_namespace___proc {
+	struct new_utsname___proc name;
+} CORE;
+
+struct nsproxy___proc {
+	struct uts_namespace___proc *uts_ns;
+} CORE;
+
+struct mm_struct___crash {
+	unsigned long saved_auxv[1], flags;
+	struct file *exe_file;
+} CORE;
+
+struct mm_struct___bitmap {
+	struct {
+	} flags;
+} CORE;
+
+struct task_exec_state {
+	enum task_dumpable {
+		TASK_DUMPABLE_OFF
+	} dumpable;
+} CORE;
+
+struct task_struct___crash {
+	struct nsproxy___proc *nsproxy;
+	struct task_exec_state *exec_state;
+} CORE;
+
+struct super_block___crash {
+	unsigned long s_flags;
+} CORE;
+
+struct inode___crash {
+	struct super_block___crash *i_sb;
+	kuid_t i_uid;
+	kgid_t i_gid;
+	unsigned int i_flags;
+} CORE;
+
+struct vfsmount___crash {
+	int mnt_flags;
+} CORE;
+
+struct mount___crash {
+	int mnt_id;
+} CORE;
+
+_Static_assert(sizeof(struct proc_crash) <= sizeof(struct dw_str), "it is built in a frame");
+
+/* The processes that user space has been told of, and waits to see the end of. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct proc_key));
+	__uint(value_size, 1);
+} crashes SEC(".maps");
+
+DW_INLINE __u32 dumpable_of(struct task_struct *task)
+{
+	struct task_struct___crash *t = (void *)task;
+	struct mm_struct___crash *mm = (void *)BPF_CORE_READ(task, mm);
+
+	if (bpf_core_field_exists(t->exec_state))
+		return BPF_CORE_READ(t, exec_state, dumpable);
+	if (bpf_core_field_exists(mm->flags))
+		return BPF_CORE_READ(mm, flags) & DUMPABLE_MASK;
+	return dw_read64((__u64)mm + bpf_core_field_offset(struct mm_struct___bitmap, flags)) &
+	       DUMPABLE_MASK;
+}
+
+/* What a process is told of an id, even of one that its namespace has no number for. */
+DW_INLINE __u32 as_told(long inside)
+{
+	return inside == UNMAPPED ? OVERFLOW_ID : inside;
+}
+
+DW_ROUTINE long gather_credentials(struct proc_crash *c)
+{
+	struct cred___proc *cred =
+		(void *)BPF_CORE_READ((struct task_struct *)dw_current(), real_cred);
+	struct user_namespace___proc *ns = BPF_CORE_READ(cred, user_ns);
+	struct group_info___proc *groups = BPF_CORE_READ(cred, group_info);
+
+	if (!c)
+		return 0;
+	c->uid = BPF_CORE_READ(cred, uid.val);
+	c->gid = BPF_CORE_READ(cred, gid.val);
+	c->euid = BPF_CORE_READ(cred, euid.val);
+	c->egid = BPF_CORE_READ(cred, egid.val);
+	c->fsuid = BPF_CORE_READ(cred, fsuid.val);
+	c->fsgid = BPF_CORE_READ(cred, fsgid.val);
+	c->own_fsuid = as_told(uid_inside(ns, c->fsuid));
+	c->own_fsgid = as_told(gid_inside(ns, c->fsgid));
+	c->own_euid = as_told(uid_inside(ns, c->euid));
+	c->own_egid = as_told(gid_inside(ns, c->egid));
+	c->capabilities = dw_read64((__u64)&cred->cap_effective);
+	c->in_user_namespace = BPF_CORE_READ(ns, level) > 0;
+	c->group_count = BPF_CORE_READ(groups, ngroups);
+	return bpf_probe_read_kernel(c->groups, dw_at_most(c->group_count, CRASH_GROUPS) * 4,
+				     &groups->gid);
+}
+
+/* Returns the size of the working directory's path. */
+DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
+{
+	struct task_struct *task = (struct task_struct *)dw_current();
+	struct fs_struct *fs = BPF_CORE_READ(task, fs);
+	struct mm_struct___crash *mm = (void *)BPF_CORE_READ(task, mm);
+	struct file *exe = BPF_CORE_READ(mm, exe_file);
+	struct inode *inode = BPF_CORE_READ(exe, f_inode);
+
+	if (!c || !text)
+		return 0;
+	c->exe_mode = BPF_CORE_READ(inode, i_mode);
+	c->exe_uid = BPF_CORE_READ((struct inode___crash *)inode, i_uid.val);
+	c->exe_gid = BPF_CORE_READ((struct inode___crash *)inode, i_gid.val);
+	dw_dentry_name(text, (__u64)BPF_CORE_READ(exe, f_path.mnt),
+		       (__u64)BPF_CORE_READ(exe, f_path.dentry), (__u64)task);
+	bpf_probe_read_kernel_str(c->exe, sizeof(c->exe), text->b);
+
+	struct vfsmount *mnt = BPF_CORE_READ(fs, root.mnt);
+	struct dentry *dentry = BPF_CORE_READ(fs, root.dentry);
+
+	c->root_mount = BPF_CORE_READ((struct mount___crash *)dw_real_mount(mnt), mnt_id);
+	c->root_inode = BPF_CORE_READ(dentry, d_inode, i_ino);
+	dw_path(text, (__u64)mnt, (__u64)dentry, 0, DW_STR_MAX);
+	bpf_probe_read_kernel_str(c->root, sizeof(c->root), text->b);
+
+	mnt = BPF_CORE_READ(fs, pwd.mnt);
+	dentry = BPF_CORE_READ(fs, pwd.dentry);
+	inode = BPF_CORE_READ(dentry, d_inode);
+	c->cwd_is_removed = BPF_CORE_READ((struct inode___crash *)inode, i_flags) & S_DEAD;
+	c->cwd_is_read_only =
+		(BPF_CORE_READ((struct vfsmount___crash *)mnt, mnt_flags) & MNT_READONLY) |
+		(BPF_CORE_READ((struct inode___crash *)inode, i_sb, s_flags) & SB_RDONLY);
+	dw_path(text, (__u64)mnt, (__u64)dentry, (__u64)task, DW_STR_MAX);
+	return bpf_probe_read_kernel_str(c->cwd, sizeof(c->cwd), text->b);
+}
+
+DW_ROUTINE long gather_process(struct proc_crash *c)
+{
+	struct task_struct *task = (struct task_struct *)dw_current();
+	struct signal_struct___proc *signal = BPF_CORE_READ(task_at((__u64)task), signal);
+	struct nsproxy___proc *spaces = BPF_CORE_READ((struct task_struct___crash *)task, nsproxy);
+	struct mm_struct___crash *mm = (void *)BPF_CORE_READ(task, mm);
+
+	if (!c)
+		return 0;
+	dw_who(&c->target, (__u64)task);
+	c->core_limit = BPF_CORE_READ(signal, rlim[RLIMIT_CORE].rlim_cur);
+	c->file_limit = BPF_CORE_READ(signal, rlim[RLIMIT_FSIZE].rlim_cur);
+	c->dumpable = dumpable_of(task);
+	c->cpu = bpf_get_smp_processor_id();
+	c->mount_namespace = dw_namespace((__u64)task, DW_NS_MNT);
+	c->own_pid = innermost_number(BPF_CORE_READ(task, group_leader, thread_pid));
+	c->own_tid = innermost_number(BPF_CORE_READ(task, thread_pid));
+	c->global_tid = BPF_CORE_READ(task, pid);
+	bpf_get_current_comm(c->thread_name, sizeof(c->thread_name));
+	bpf_probe_read_kernel_str(c->host_name, sizeof(c->host_name),
+				  &BPF_CORE_READ(spaces, uts_ns)->name.nodename);
+	return bpf_probe_read_kernel(c->auxv, sizeof(c->auxv), &mm->saved_auxv);
+}
+
+/* For the running task. If several threads crash at once, only the first is told of. This is
+ * inline because calls may nest only 8 deep. */
+DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
+{
+	struct proc_key key = key_of(dw_current(), 0);
+	char nothing = 0;
+
+	if (dw_insert(&crashes, &key, &nothing))
+		return;
+
+	struct proc_crash *c = (struct proc_crash *)dw_scratch();
+
+	if (!c)
+		return;
+
+	struct dw_str *text = dw_scratch();
+
+	if (text) {
+		c->key = key;
+		c->key.signal = signal;
+		bpf_probe_read_kernel(&c->signal, sizeof(*s), s);
+		gather_process(c);
+		gather_credentials(c);
+
+		__u64 cwd_size = dw_at_most(gather_places(c, text), sizeof(c->cwd));
+
+		dw_release(text);
+		dw_post(c, offsetof(struct proc_crash, cwd) + cwd_size);
+	}
+	dw_release((struct dw_str *)c);
+}
+
+DW_ROUTINE long post_crash_end(__u64 status)
+{
+	struct proc_crash_end end = { .key = key_of(dw_current(), 0), .status = status };
+
+	if (!bpf_map_delete_elem(&crashes, &end.key))
+		dw_post(&end, sizeof(end));
+	return 0;
+}

@@ -1,0 +1,134 @@
+/* proc_kernel.bpf.h - the kernel's structures, as far as the proc provider reads them. */
+#pragma once
+
+#include "hook/call.bpf.h"
+#include "hook/ending.bpf.h"
+#include "provider/proc/proc.h"
+#include "hook/running.bpf.h"
+
+#include <asm-generic/resource.h>
+
+#define PF_EXITING 0x4
+#define SIGNAL_UNKILLABLE 0x40
+#define NO_LIMIT (~0ULL)
+
+/* The kernel's own header for these defines a sigset_t that clashes with the one in BTF. */
+enum {
+	SIGHUP = 1,
+	SIGINT,
+	SIGQUIT,
+	SIGILL,
+	SIGTRAP,
+	SIGABRT,
+	SIGBUS,
+	SIGFPE,
+	SIGKILL,
+	SIGSEGV = 11,
+	SIGPIPE = 13,
+	SIGALRM,
+	SIGCHLD = 17,
+	SIGCONT,
+	SIGSTOP,
+	SIGTSTP,
+	SIGTTIN,
+	SIGTTOU,
+	SIGURG,
+	SIGXCPU,
+	SIGXFSZ,
+	SIGVTALRM,
+	SIGPROF,
+	SIGWINCH,
+	SIGSYS = 31,
+	SIGRTMIN,
+};
+
+#define BIT_OF(signal) (1ULL << (((signal)-1) & 63))
+#define FAULT_SIGNALS                                                                              \
+	(BIT_OF(SIGILL) | BIT_OF(SIGTRAP) | BIT_OF(SIGBUS) | BIT_OF(SIGFPE) | BIT_OF(SIGSEGV))
+#define CORE_SIGNALS                                                                               \
+	(FAULT_SIGNALS | BIT_OF(SIGQUIT) | BIT_OF(SIGABRT) | BIT_OF(SIGXCPU) | BIT_OF(SIGXFSZ) |   \
+	 BIT_OF(SIGSYS))
+#define HARMLESS_SIGNALS                                                                           \
+	(BIT_OF(SIGCHLD) | BIT_OF(SIGCONT) | BIT_OF(SIGSTOP) | BIT_OF(SIGTSTP) | BIT_OF(SIGTTIN) | \
+	 BIT_OF(SIGTTOU) | BIT_OF(SIGURG) | BIT_OF(SIGWINCH))
+
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+
+struct list_head {
+	struct list_head *next;
+} CORE;
+
+struct rlimit___proc {
+	unsigned long rlim_cur, rlim_max;
+} CORE;
+
+struct task_cputime_atomic {
+	atomic64_t utime, stime;
+} CORE;
+
+struct thread_group_cputimer {
+	struct task_cputime_atomic cputime_atomic;
+} CORE;
+
+struct sigpending___proc {
+	struct list_head list;
+} CORE;
+
+struct signal_struct___proc {
+	struct list_head thread_head;
+	struct sigpending___proc shared_pending;
+	unsigned int flags;
+	struct thread_group_cputimer cputimer;
+	struct rlimit___proc rlim[RLIM_NLIMITS];
+	struct mm_struct *oom_mm;
+} CORE;
+
+struct sched_rt_entity___proc {
+	unsigned long timeout;
+} CORE;
+
+struct task_struct___proc {
+	void *stack;
+	unsigned int ptrace;
+	struct sched_rt_entity___proc rt;
+	int pdeath_signal;
+	struct task_struct *parent;
+	struct list_head thread_node;
+	struct signal_struct___proc *signal;
+	struct sighand_struct *sighand;
+	sigset_t blocked, real_blocked;
+	struct sigpending___proc pending;
+} CORE;
+
+DW_SETTINGS(struct proc_settings, proc_settings);
+
+DW_INLINE struct task_struct___proc *task_at(__u64 party)
+{
+	return (struct task_struct___proc *)party;
+}
+
+DW_INLINE bool follows_crashes(void)
+{
+	return dw_enabled(PROC_COREDUMP) || dw_enabled(PROC_COREDUMP_DIFFERS);
+}
+
+DW_INLINE struct proc_key key_of(__u64 party, __u32 signal)
+{
+	struct task_struct *leader = BPF_CORE_READ((struct task_struct *)party, group_leader);
+
+	return (struct proc_key){ BPF_CORE_READ(leader, start_boottime),
+				  BPF_CORE_READ(leader, tgid), signal };
+}
+
+/* The number that a struct pid has in its own namespace. */
+DW_INLINE int innermost_number(struct pid *pid)
+{
+	struct upid *upid = dw_upid(pid, BPF_CORE_READ(pid, level));
+
+	return BPF_CORE_READ(upid, nr);
+}
+
+/* Sets a word that D compares: a cause or an outcome. */
+#define SET_WORD(to, literal) __builtin_memcpy(to, literal, sizeof(literal))

@@ -1,0 +1,346 @@
+/* proc_origin.bpf.h - who sent a signal, and why. All of this runs as the signal is generated. */
+#pragma once
+
+#include "bpf/interrupt.h"
+#include "hook/cgroup_path.bpf.h"
+#include "provider/proc/proc_kernel.bpf.h"
+
+#define SEND_SIG_NOINFO 0 /* the kernel sends it for the running task */
+#define SEND_SIG_PRIV 1	  /* it sends it on its own account */
+#define SI_KERNEL 0x80
+#define SI_TIMER (-2)
+#define SYS_SECCOMP 1
+#define CONSTRAINT_MEMCG 3
+#define MAX_STACK_WORDS 8192
+#define NS_PER_SEC 1000000000ULL
+
+/* How every siginfo starts. */
+struct signal_info {
+	int number, error, code;
+	__u64 address;
+	int call; /* for SIGSYS */
+};
+
+struct inode___proc {
+	void *i_private;
+} CORE;
+
+struct cgroup_subsys___proc {
+	const char *name;
+} CORE;
+
+struct cgroup_subsys_state___proc {
+	struct cgroup *cgroup;
+	struct cgroup_subsys___proc *ss;
+} CORE;
+
+struct mem_cgroup___proc {
+	struct cgroup_subsys_state___proc css;
+} CORE;
+
+struct zone___proc {
+	atomic64_t managed_pages;
+	const char *name;
+} CORE;
+
+struct zoneref___proc {
+	struct zone___proc *zone;
+} CORE;
+
+struct oom_control {
+	void *zonelist; /* starts with a struct zoneref */
+	struct mem_cgroup___proc *memcg;
+	unsigned long totalpages;
+	struct task_struct___proc *chosen;
+	enum oom_constraint {
+		CONSTRAINT_NONE
+	} constraint;
+} CORE;
+
+/* Whether the text at a kernel address is this one, which is shorter than 16 bytes. */
+#define IS_TEXT(address, literal)                                                                  \
+	({                                                                                         \
+		union {                                                                            \
+			char bytes[16];                                                            \
+			__u64 words[2];                                                            \
+		} found = {}, wanted = { literal };                                                \
+		bpf_probe_read_kernel_str(found.bytes, sizeof(found), address);                    \
+		found.words[0] == wanted.words[0] && found.words[1] == wanted.words[1];            \
+	})
+
+DW_INLINE bool is_being_killed(struct task_struct___proc *task, __u64 target)
+{
+	return BPF_CORE_READ(task, signal) == BPF_CORE_READ(task_at(target), signal) ||
+	       BPF_CORE_READ(task, signal, oom_mm);
+}
+
+/* Whether this could be the list of zones in a machine, or a set of nodes, with so many pages. */
+DW_INLINE bool is_zone_list(struct zoneref___proc *first, __u64 pages)
+{
+	struct zone___proc *zone = BPF_CORE_READ(first, zone);
+	const char *name = BPF_CORE_READ(zone, name);
+
+	return (IS_TEXT(name, "Normal") || IS_TEXT(name, "DMA32") || IS_TEXT(name, "DMA") ||
+		IS_TEXT(name, "Movable")) &&
+	       pages >= (__u64)BPF_CORE_READ(zone, managed_pages.counter);
+}
+
+/* Takes the cause from what is at `address`, if that is an OOM killer's state. */
+DW_ROUTINE long read_oom_control(struct proc_origin *o, __u64 address, __u64 target)
+{
+	struct oom_control *oc = (struct oom_control *)address;
+	__u32 constraint = BPF_CORE_READ(oc, constraint);
+	__u64 pages = BPF_CORE_READ(oc, totalpages);
+
+	if (!o || constraint > CONSTRAINT_MEMCG || !pages || pages >> 40 ||
+	    !BPF_CORE_READ(oc, chosen) || !is_being_killed(BPF_CORE_READ(oc, chosen), target))
+		return 0;
+
+	struct mem_cgroup___proc *memcg = BPF_CORE_READ(oc, memcg);
+
+	if (constraint != CONSTRAINT_MEMCG) {
+		if (memcg || !is_zone_list(BPF_CORE_READ(oc, zonelist), pages))
+			return 0;
+		if (constraint)
+			SET_WORD(o->cause, "oom-node");
+		else
+			SET_WORD(o->cause, "oom-machine");
+		return 1;
+	}
+	if (!bpf_core_type_exists(struct mem_cgroup___proc) || BPF_CORE_READ(oc, zonelist) ||
+	    !IS_TEXT(BPF_CORE_READ(memcg, css.ss, name), "memory"))
+		return 0;
+	SET_WORD(o->cause, "oom-cgroup");
+	o->cgroup = (__u64)BPF_CORE_READ(memcg, css.cgroup, kn);
+	return 1;
+}
+
+struct oom_search {
+	struct proc_origin *origin;
+	__u64 top, target;
+};
+
+DW_CALLBACK long oom_search_step(__u32 i, struct oom_search *s)
+{
+	return read_oom_control(s->origin, s->top - i * sizeof(long), s->target) != 0;
+}
+
+/* No tracepoint says whose limit was hit, and it need not be that of the victim's own cgroup. The
+ * OOM killer holds the answer in a structure on the running task's stack. The search starts at the
+ * oldest frame, so it meets the live structure before any that an earlier call left behind. */
+DW_ROUTINE long find_oom_cause(struct proc_origin *o, __u64 target)
+{
+	__u64 regs = dw_address(current_regs());
+	struct oom_search s = { o, regs - bpf_core_type_size(struct oom_control), target };
+	__u64 size = s.top - (__u64)BPF_CORE_READ(task_at(dw_current()), stack);
+
+	if (o)
+		bpf_loop(dw_at_most(size / sizeof(long), MAX_STACK_WORDS), oom_search_step, &s, 0);
+	return 0;
+}
+
+/* The kernel tests these limits in the task that has used them up. */
+DW_INLINE bool find_time_limit(struct proc_origin *o, __u64 target, bool hard)
+{
+	struct task_struct___proc *task = task_at(target);
+	struct signal_struct___proc *s = BPF_CORE_READ(task, signal);
+	__u64 used = BPF_CORE_READ(s, cputimer.cputime_atomic.utime.counter) +
+		     BPF_CORE_READ(s, cputimer.cputime_atomic.stime.counter);
+	__u64 cpu = hard ? BPF_CORE_READ(s, rlim[RLIMIT_CPU].rlim_max)
+			 : BPF_CORE_READ(s, rlim[RLIMIT_CPU].rlim_cur);
+	__u64 real_time = hard ? BPF_CORE_READ(s, rlim[RLIMIT_RTTIME].rlim_max)
+			       : BPF_CORE_READ(s, rlim[RLIMIT_RTTIME].rlim_cur);
+
+	if (target != dw_current())
+		return false;
+	if (used / NS_PER_SEC >= cpu) {
+		SET_WORD(o->cause, "cpu-limit");
+		o->amount = cpu;
+	} else if (real_time != NO_LIMIT && BPF_CORE_READ(task, rt.timeout)) {
+		SET_WORD(o->cause, "rttime-limit");
+		o->amount = real_time;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* What a process brings about by ending. */
+DW_INLINE bool find_exit_cause(struct proc_origin *o, __u64 signal, __u64 info, __u64 target)
+{
+	struct task_struct *self = (struct task_struct *)dw_current();
+	struct task_struct___proc *task = task_at(target);
+	bool is_forced = signal == SIGKILL && info == SEND_SIG_PRIV;
+
+	if (info == SEND_SIG_NOINFO && (__u64)BPF_CORE_READ(task, pdeath_signal) == signal)
+		SET_WORD(o->cause, "parent-exit");
+	else if (signal == SIGHUP)
+		SET_WORD(o->cause, "session-end");
+	else if (is_forced && BPF_CORE_READ(task, ptrace) && BPF_CORE_READ(task, parent) == self)
+		SET_WORD(o->cause, "tracer-exit");
+	else if (is_forced && innermost_number(BPF_CORE_READ(self, group_leader, thread_pid)) == 1)
+		SET_WORD(o->cause, "namespace-end");
+	else
+		return false;
+	return true;
+}
+
+/* The running task may have nothing to do with these. */
+DW_ROUTINE long find_kernel_cause(struct proc_origin *o, __u64 signal, __u64 target)
+{
+	if (!o)
+		return 0;
+	SET_WORD(o->cause, "kernel");
+	switch (signal) {
+	case SIGKILL:
+		if (!dw_interrupt())
+			find_oom_cause(o, target);
+		if (o->cause[0] == 'k') /* still "kernel" */
+			find_time_limit(o, target, true);
+		break;
+	case SIGXCPU:
+		find_time_limit(o, target, false);
+		break;
+	case SIGALRM:
+	case SIGVTALRM:
+	case SIGPROF:
+		SET_WORD(o->cause, "timer");
+		break;
+	case SIGHUP:
+		SET_WORD(o->cause, "hangup");
+		break;
+	case SIGINT:
+	case SIGQUIT:
+	case SIGTSTP:
+		SET_WORD(o->cause, "terminal");
+		break;
+	}
+	return 0;
+}
+
+DW_INLINE __u64 current_arg(__u64 call, __u64 n)
+{
+	return dw_register_arg(dw_address(current_regs()), n, call & DW_CALL_COMPAT);
+}
+
+/* The cgroup whose cgroup.kill the running call writes to, or 0. */
+DW_ROUTINE long find_killed_cgroup(__u64 call)
+{
+	__u64 n = dw_call_of(call)->fd;
+	int fd = n ? (int)current_arg(call, n - 1) : -1;
+	struct file *file = dw_own_file(fd);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if (BPF_CORE_READ(inode, i_sb, s_magic) != CGROUP2_SUPER_MAGIC ||
+	    !IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "cgroup.kill"))
+		return 0;
+	return (long)kernfs_parent((__u64)BPF_CORE_READ((struct inode___proc *)inode, i_private));
+}
+
+/* What the kernel sends in the course of one of the running task's calls. */
+DW_INLINE void find_call_cause(struct proc_origin *o, __u64 signal, __u64 call)
+{
+	if (signal == SIGKILL)
+		o->cgroup = find_killed_cgroup(call);
+	if (o->cgroup) {
+		SET_WORD(o->cause, "cgroup-kill");
+	} else if (signal == SIGPIPE) {
+		SET_WORD(o->cause, "broken-pipe");
+	} else if (signal == SIGXFSZ) {
+		SET_WORD(o->cause, "file-limit");
+		o->amount =
+			BPF_CORE_READ(task_at(dw_current()), signal, rlim[RLIMIT_FSIZE].rlim_cur);
+	} else {
+		SET_WORD(o->cause, "side-effect");
+	}
+}
+
+/* The running task's call, plus 1; or 0. */
+DW_ROUTINE long current_call(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	int number = dw_call_number(regs);
+
+	if (number < 0 || task->flags & (PF_KTHREAD | PF_EXITING))
+		return 0;
+	return (long)dw_call_identify(task, regs, number) + 1;
+}
+
+DW_INLINE bool is_sending(__u64 call)
+{
+	for (int i = 0; i < PROC_SENDING_CALLS; i++)
+		if (call && ((call - 1) & DW_CALL_ID) == proc_settings.sending_calls[i])
+			return true;
+	return false;
+}
+
+/* Fills in the origin, and returns the sender as a party. */
+DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u64 target)
+{
+	struct signal_info given = { .code = info == SEND_SIG_PRIV ? SI_KERNEL : 0 };
+	__u64 sender = dw_actor();
+
+	if (!o)
+		return 0;
+	__builtin_memset(o, 0, sizeof(*o));
+	if (info > SEND_SIG_PRIV)
+		bpf_probe_read_kernel(&given, sizeof(given), (void *)info);
+	o->code = given.code;
+	if (sender && bpf_get_current_task_btf()->flags & PF_EXITING && info <= SEND_SIG_PRIV &&
+	    find_exit_cause(o, signal, info, target))
+		return (long)sender;
+	if (given.code == SI_TIMER) {
+		SET_WORD(o->cause, "timer");
+		return 0;
+	}
+	if (!sender || info == SEND_SIG_PRIV) {
+		find_kernel_cause(o, signal, target);
+		return 0;
+	}
+	o->call = current_call();
+	o->is_from_tracer =
+		BPF_CORE_READ(task_at(target), ptrace) &&
+		BPF_CORE_READ(task_at(target), parent, tgid) == bpf_get_current_task_btf()->tgid;
+	if (signal == SIGSYS && given.code == SYS_SECCOMP &&
+	    given.call == dw_call_number(current_regs())) {
+		SET_WORD(o->cause, "seccomp");
+	} else if (is_sending(o->call) && given.code != SI_KERNEL) {
+		SET_WORD(o->cause, "call");
+	} else if (info == SEND_SIG_NOINFO) {
+		find_call_cause(o, signal, o->call ? o->call - 1 : dw_calls.unknown);
+	} else if (BIT_OF(signal) & FAULT_SIGNALS && given.code > 0 && target == sender) {
+		SET_WORD(o->cause, "fault");
+		o->amount = given.code == SI_KERNEL ? 0 : given.address;
+	} else if (signal == SIGCHLD) {
+		SET_WORD(o->cause, "child");
+	} else {
+		SET_WORD(o->cause, "side-effect");
+	}
+	return (long)sender;
+}
+
+/* The members of the origin, for D. */
+DW_ROUTINE long origin_number(struct dw_fire *fire, __u64 offset)
+{
+	return fire ? (long)dw_read64(fire->arg[PROC_ARG_ORIGIN] + offset) : 0;
+}
+
+DW_ROUTINE long origin_text(struct dw_fire *fire, struct dw_str *out, __u64 offset)
+{
+	return fire ? dw_append(out, 0, fire->arg[PROC_ARG_ORIGIN] + offset, 0) : -1;
+}
+
+DW_ROUTINE long origin_call(struct dw_fire *fire, struct dw_str *out)
+{
+	__u64 call = origin_number(fire, offsetof(struct proc_origin, call));
+
+	return call ? dw_add(out, 0, dw_call_of(call - 1)->name) : dw_add(out, 0, "");
+}
+
+DW_ROUTINE long origin_cgroup(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!out)
+		return -1;
+	return cgroup_path(out, origin_number(fire, offsetof(struct proc_origin, cgroup)));
+}

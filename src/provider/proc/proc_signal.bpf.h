@@ -1,0 +1,439 @@
+/* proc_signal.bpf.h - follows a signal from its sender to what becomes of it.
+ *
+ * Sending proves nothing: the target may block the signal, be stopped, or change its handler. So
+ * the sender is remembered, and a death is told when the process ends, by the status that it has.
+ */
+#pragma once
+
+#include "provider/proc/proc_crash.bpf.h"
+#include "provider/proc/proc_origin.bpf.h"
+
+#define MAX_THREADS 65536
+#define MAX_QUEUED 1024
+
+/* The last argument of signal_generate. */
+enum {
+	QUEUED,
+	IGNORED,
+	ALREADY_PENDING,
+	OVERFLOWED,
+};
+
+enum signal_state {
+	PENDING,
+	BLOCKED, /* pending, and said to be */
+	KILLING,
+	SURVIVED,
+};
+
+struct sigqueue___proc {
+	struct list_head list;
+	struct {
+	} info;
+} CORE;
+
+/* A run uses one of these two. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct proc_key));
+	__uint(value_size, sizeof(struct proc_signal));
+} signals SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct proc_key));
+	__uint(value_size, sizeof(struct proc_traced_signal));
+} traced_signals SEC(".maps");
+
+/* For a signal that was sent before the watch, or made up by a debugger. */
+static const struct proc_traced_signal unknown_signal = {
+	.signal.origin.cause = "unknown",
+	.signal.sender.who = { .pid = -1, .tid = -1, .uid = -1, .gid = -1, .name = "unknown" },
+};
+
+DW_INLINE void *signal_table(void)
+{
+	return dw_config.ancestry ? (void *)&traced_signals : (void *)&signals;
+}
+
+/* The signals whose senders a probe may ask for later. */
+DW_INLINE __u64 followed_signals(void)
+{
+	if (dw_enabled(PROC_SIGNAL_CLEAR))
+		return ~0ULL;
+	if (dw_enabled(PROC_SIGNAL_OUTCOME))
+		return ~HARMLESS_SIGNALS;
+	return follows_crashes() ? CORE_SIGNALS : 0;
+}
+
+DW_INLINE struct proc_signal *new_signal(struct proc_key *key)
+{
+	bpf_map_update_elem(signal_table(), key, &unknown_signal, BPF_ANY);
+
+	struct proc_signal *s = bpf_map_lookup_elem(signal_table(), key);
+
+	if (!s)
+		dw_skipped();
+	return s;
+}
+
+/* The record of a signal that the running task is taking now. */
+DW_INLINE struct proc_signal *take_signal(__u32 signal)
+{
+	struct proc_key key = key_of(dw_current(), signal);
+	struct proc_signal *s = bpf_map_lookup_elem(signal_table(), &key);
+
+	return s && s->state != SURVIVED ? s : new_signal(&key);
+}
+
+DW_INLINE __u64 sender_of(struct proc_signal *s)
+{
+	return s->sender.who.pid ? dw_saved(&s->sender.who) : 0;
+}
+
+DW_INLINE void describe_signal(struct dw_fire *fire, struct proc_signal *s, __u64 target,
+			       __u32 signal)
+{
+	fire->subject = fire->arg[PROC_ARG_THREAD] = fire->arg[PROC_ARG_TARGET] = target;
+	fire->arg[PROC_ARG_SIGNAL] = signal;
+	fire->arg[PROC_ARG_ORIGIN] = dw_address(&s->origin);
+}
+
+struct list_walk {
+	__u64 head;
+	__u64 signal;
+	struct dw_str *state; /* work[0] is the node at hand, and work[1] counts */
+};
+
+DW_INLINE __u64 walk_on(struct list_walk *w)
+{
+	w->state->work[0] = dw_read64(w->state->work[0]);
+	return w->state->work[0] == w->head ? 0 : w->state->work[0];
+}
+
+DW_INLINE bool blocks(struct task_struct___proc *task, __u64 signal)
+{
+	return (BPF_CORE_READ(task, blocked.sig[0]) | BPF_CORE_READ(task, real_blocked.sig[0])) &
+	       BIT_OF(signal);
+}
+
+DW_CALLBACK long count_takers(__u32 i, struct list_walk *w)
+{
+	__u64 node = walk_on(w);
+	__u64 task = node - bpf_core_field_offset(struct task_struct___proc, thread_node);
+
+	if (!node)
+		return 1;
+	w->state->work[1] = !blocks(task_at(task), w->signal) &&
+			    !(BPF_CORE_READ((struct task_struct *)task, flags) & PF_EXITING);
+	return w->state->work[1] != 0;
+}
+
+DW_CALLBACK long count_queued(__u32 i, struct list_walk *w)
+{
+	__u64 node = walk_on(w);
+	__u64 info = node - bpf_core_field_offset(struct sigqueue___proc, list) +
+		     bpf_core_field_offset(struct sigqueue___proc, info);
+
+	if (!node)
+		return 1;
+	w->state->work[1] += (__u32)dw_read64(info) == w->signal;
+	return w->state->work[1] > 1;
+}
+
+/* Whether no thread that could take the signal will do so now. */
+DW_ROUTINE long is_blocked(struct dw_str *scratch, __u64 target, __u64 signal, __u64 to_group)
+{
+	struct list_walk w = { (__u64)&BPF_CORE_READ(task_at(target), signal)->thread_head, signal,
+			       scratch };
+
+	if (!scratch || !blocks(task_at(target), signal))
+		return 0;
+	scratch->work[0] = w.head;
+	scratch->work[1] = 0;
+	if (to_group)
+		bpf_loop(MAX_THREADS, count_takers, &w, 0);
+	return !scratch->work[1];
+}
+
+/* Real-time signals queue up, and it is the first that will kill. */
+DW_ROUTINE long is_behind_another(struct dw_str *scratch, __u64 target, __u64 signal,
+				  __u64 to_group)
+{
+	struct task_struct___proc *task = task_at(target);
+	struct list_walk w = { (__u64)&task->pending.list, signal, scratch };
+
+	if (!scratch || signal < SIGRTMIN)
+		return 0;
+	if (to_group)
+		w.head = (__u64)&BPF_CORE_READ(task, signal)->shared_pending.list;
+	scratch->work[0] = w.head;
+	scratch->work[1] = 0;
+	bpf_loop(MAX_QUEUED, count_queued, &w, 0);
+	return scratch->work[1] > 1;
+}
+
+DW_ROUTINE long save_sender(struct proc_traced_signal *t, __u64 party)
+{
+	if (!t)
+		return 0;
+
+	struct dw_kin *kin = &t->signal.sender;
+
+	for (__u64 i = 1; i <= PROC_GENERATIONS; i++, kin++) {
+		__u64 parent = dw_config.ancestry && i < PROC_GENERATIONS
+				       ? dw_member(party, DW_MEMBER_PARENT)
+				       : 0;
+
+		dw_save_kin(kin, party, parent ? DW_PARENT_FOLLOWS : 0);
+		if (!parent)
+			break;
+		party = parent;
+	}
+	return 0;
+}
+
+/* No hook sees sigwait(3) or a signalfd take a blocked signal. It is gone if it is not in the other
+ * of the two queues, since the new one has found its own queue free. */
+DW_ROUTINE long was_taken(__u64 state, __u64 target, __u64 signal, __u64 to_group)
+{
+	struct task_struct___call *task = (void *)target;
+	__u64 other = to_group ? BPF_CORE_READ(task, pending.signal.sig[0])
+			       : BPF_CORE_READ(task, signal, shared_pending.signal.sig[0]);
+
+	return state == SURVIVED || (state == BLOCKED && !(other & BIT_OF(signal)));
+}
+
+/* Many programs catch a signal, tidy up or print a backtrace, and die by sending it to themselves.
+ * What matters then is where the first one came from. */
+DW_ROUTINE long note_earlier_signal(struct proc_signal *s, struct proc_signal *old, __u64 target)
+{
+	if (!s || !old || s->sender.who.image.tgid != target)
+		return 0;
+
+	const struct dw_who *who = &old->sender.who;
+
+	if (who->pid < 0 || who->marks & DW_MARK_OURS)
+		return 0;
+	if (who->pid && who->image.tgid != target) {
+		s->origin.earlier = who->pid;
+		__builtin_memcpy(s->origin.earlier_name, who->name, DW_NAME_MAX);
+	} else if (IS_TEXT(s->origin.cause, "call") && !IS_TEXT(old->origin.cause, "call")) {
+		s->origin = old->origin;
+		s->origin.is_raised_again = true;
+	} else if (old->origin.earlier) { /* Go raises it twice */
+		s->origin.earlier = old->origin.earlier;
+		__builtin_memcpy(s->origin.earlier_name, old->origin.earlier_name, DW_NAME_MAX);
+	}
+	return 0;
+}
+
+/* `scratch` starts with the signal's record. */
+DW_ROUTINE long remember_signal(struct dw_fire *fire, struct dw_str *scratch, __u64 state,
+				__u64 to_group)
+{
+	if (!fire || !scratch)
+		return 0;
+
+	struct proc_traced_signal *t = (void *)scratch;
+	struct proc_key key = key_of(fire->subject, fire->arg[PROC_ARG_SIGNAL]);
+	struct proc_signal *old = bpf_map_lookup_elem(signal_table(), &key);
+
+	if (old && old->state == KILLING)
+		return 0;
+	t->signal.state = state;
+	save_sender(t, fire->actor);
+	if (old && was_taken(old->state, fire->subject, key.signal, to_group))
+		note_earlier_signal(&t->signal, old, key.tgid);
+	if (fire->actor)
+		dw_remember_args();
+	/* Linux 6.1 lets no routine give its argument to a map as a value. */
+	if (!old)
+		old = new_signal(&key);
+	if (old)
+		bpf_probe_read_kernel(old, dw_config.ancestry ? sizeof(*t) : sizeof(*old), t);
+	return 0;
+}
+
+DW_INLINE __u64 handler_of(__u64 target, __u64 signal)
+{
+	struct k_sigaction *action =
+		(void *)((__u64)BPF_CORE_READ(task_at(target), sighand) +
+			 bpf_core_field_offset(struct sighand_struct, action) +
+			 (signal - 1) * bpf_core_type_size(struct k_sigaction));
+
+	return (__u64)BPF_CORE_READ(action, sa.sa_handler);
+}
+
+/* Returns the address of a word if the sending already shows that the target lives on; else 0. */
+DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, __u64 result,
+				  __u64 to_group)
+{
+	__u64 target = fire->subject, signal = fire->arg[PROC_ARG_SIGNAL];
+	__u32 flags = BPF_CORE_READ(task_at(target), signal, flags);
+
+	if (result == IGNORED && flags & SIGNAL_GROUP_EXIT)
+		return (long)dw_address("exiting");
+	if (result == IGNORED && flags & SIGNAL_UNKILLABLE && !handler_of(target, signal))
+		return (long)dw_address("init");
+	if (result == IGNORED)
+		return (long)dw_address("ignored");
+	if (result == OVERFLOWED)
+		return (long)dw_address("overflow");
+	if (result == ALREADY_PENDING)
+		return (long)dw_address("pending");
+
+	bool has_killed = flags & SIGNAL_GROUP_EXIT;
+
+	if (!has_killed && is_behind_another(scratch, target, signal, to_group))
+		return (long)dw_address("pending");
+	if (!has_killed && is_blocked(scratch, target, signal, to_group)) {
+		remember_signal(fire, scratch, BLOCKED, to_group);
+		return (long)dw_address("blocked");
+	}
+	remember_signal(fire, scratch, PENDING, to_group);
+	return 0;
+}
+
+DW_INLINE void fire_probe(void *ctx, struct dw_fire *fire, __u32 probe)
+{
+	fire->probe = probe;
+	dw_fire(ctx, fire, bpf_get_current_task_btf());
+}
+
+DW_INLINE void fire_survival(void *ctx, struct dw_fire *fire, __u64 bit)
+{
+	if (bit & ~HARMLESS_SIGNALS)
+		fire_probe(ctx, fire, PROC_SIGNAL_OUTCOME);
+	if (!dw_enabled(PROC_COREDUMP) || !(bit & CORE_SIGNALS))
+		return;
+
+	struct task_struct___proc *target = task_at(fire->subject);
+
+	fire->arg[PROC_ARG_LIMIT] = BPF_CORE_READ(target, signal, rlim[RLIMIT_CORE].rlim_cur);
+	fire_probe(ctx, fire, PROC_COREDUMP);
+}
+
+DW_HOOK("tp_btf/signal_generate") int on_send(__u64 *ctx)
+{
+	__u32 signal = ctx[0], result = ctx[4];
+	__u64 target = dw_address((void *)ctx[2]);
+	bool is_followed = BIT_OF(signal) & followed_signals();
+
+	if (!is_followed && !dw_enabled(PROC_SIGNAL_SEND) && !dw_enabled(PROC_SIGNAL_DISCARD))
+		return 0;
+
+	struct dw_str *scratch = dw_scratch();
+	struct proc_signal *s = (struct proc_signal *)scratch;
+	struct dw_fire fire = {};
+
+	if (!scratch)
+		return 0;
+	describe_signal(&fire, s, target, signal);
+	fire.actor = find_origin(&s->origin, signal, dw_address((void *)ctx[1]), target);
+	fire_probe(ctx, &fire, PROC_SIGNAL_SEND);
+	if (result == IGNORED || result == OVERFLOWED)
+		fire_probe(ctx, &fire, PROC_SIGNAL_DISCARD);
+	if (is_followed)
+		fire.arg[PROC_ARG_OUTCOME] =
+			outcome_of_sending(&fire, scratch, result, (__u32)ctx[3]);
+	if (fire.arg[PROC_ARG_OUTCOME])
+		fire_survival(ctx, &fire, BIT_OF(signal));
+	dw_release(scratch);
+	return 0;
+}
+
+/* The same as the running task takes the signal. */
+DW_INLINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
+{
+	__u64 signal = fire->arg[PROC_ARG_SIGNAL], handler = handler_of(dw_current(), signal);
+	__u32 flags = BPF_CORE_READ(task_at(dw_current()), signal, flags);
+	bool is_told = s->state == BLOCKED;
+
+	if (!handler && !(flags & SIGNAL_UNKILLABLE) && BIT_OF(signal) & ~HARMLESS_SIGNALS) {
+		s->state = KILLING;
+		if (BIT_OF(signal) & CORE_SIGNALS && dw_state.live && follows_crashes() &&
+		    dw_wanted(fire))
+			post_crash(s, signal);
+		return 0;
+	}
+	s->state = SURVIVED;
+	if (is_told)
+		return 0;
+	if (!handler)
+		return (long)dw_address("init");
+	return (long)(handler == DW_SIG_IGN ? dw_address("ignored") : dw_address("caught"));
+}
+
+/* Every thread of a process that is being killed takes a SIGKILL here, whatever was sent. That is
+ * the last chance to read its command line. */
+DW_HOOK("tp_btf/signal_deliver") int on_delivery(__u64 *ctx)
+{
+	__u32 signal = ctx[0];
+
+	dw_remember_args();
+	if (signal == SIGKILL || !(BIT_OF(signal) & followed_signals()))
+		return 0;
+
+	struct proc_signal *s = take_signal(signal);
+	struct dw_fire fire = {};
+
+	if (!s)
+		return 0;
+	describe_signal(&fire, s, dw_current(), signal);
+	fire.actor = sender_of(s);
+	fire.arg[PROC_ARG_OUTCOME] = outcome_of_delivery(&fire, s);
+	if (fire.arg[PROC_ARG_OUTCOME])
+		fire_survival(ctx, &fire, BIT_OF(signal));
+	return 0;
+}
+
+/* Two causes show only afterwards: the OOM killer marks its victim once it has sent the signal,
+ * and seccomp can end a thread as if by a signal without sending one. */
+DW_INLINE void amend_origin(struct proc_signal *s, __u32 signal)
+{
+	struct task_struct *self = bpf_get_current_task_btf();
+	bool is_marked = signal == SIGKILL && BPF_CORE_READ(task_at(dw_current()), signal, oom_mm);
+
+	if (is_marked && IS_TEXT(s->origin.cause, "kernel"))
+		SET_WORD(s->origin.cause, "oom");
+	if (seccomp_mode_of(self) == SECCOMP_MODE_DEAD && IS_TEXT(s->origin.cause, "unknown")) {
+		struct pt_regs *regs = current_regs();
+
+		SET_WORD(s->origin.cause, "seccomp");
+		s->origin.call = dw_call_identify(self, regs, dw_call_number(regs)) + 1;
+		dw_who(&s->sender.who, dw_current());
+	}
+}
+
+/* Describes the signal that the running task's process has died of. Returns 0 if it cannot. */
+DW_ROUTINE long describe_death(struct dw_fire *fire, __u64 status)
+{
+	__u32 signal = status & PROC_SIGNAL_MASK;
+	struct proc_signal *s = take_signal(signal);
+
+	if (!s || !fire)
+		return 0;
+	amend_origin(s, signal);
+	describe_signal(fire, s, dw_current(), signal);
+	fire->actor = sender_of(s);
+	fire->arg[PROC_ARG_OUTCOME] = dw_address("died");
+	fire->arg[PROC_ARG_STATUS] = status;
+	return 1;
+}
+
+/* Describes a signal that the running task has taken with sigtimedwait(2) or from a signalfd. */
+DW_ROUTINE long describe_clearing(struct dw_fire *fire, __u64 signal)
+{
+	struct proc_signal *s = take_signal(signal);
+
+	if (!s || !fire)
+		return 0;
+	s->state = SURVIVED;
+	describe_signal(fire, s, sender_of(s), signal);
+	fire->actor = dw_current();
+	fire->arg[0] = signal;
+	return 1;
+}

@@ -1,0 +1,140 @@
+/* profile:::profile-N, which fires at that rate on every CPU. */
+#include "base/units.h"
+#include "catalog/catalog.h"
+#include "hook/interrupt.h"
+#include "system/file.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PREFIX "profile-"
+#define SHORTEST_PERIOD (NS_PER_SEC / 5000)
+#define MOST_RATES 8
+#define LOOK_EVERY NS_PER_SEC
+
+/* The kernel stops a CPU's clocks for good when it goes off line. This one is read to notice. */
+struct witness {
+	int fd; /* -1 while the CPU is off line */
+	uint64_t ns;
+};
+
+struct cpus {
+	struct witness *at;
+	int count;
+};
+
+/* The period of "profile-997" or "profile-10ms"; else 0. */
+static uint64_t period_of(const char *name)
+{
+	uint64_t period;
+
+	return parse_period(name + strlen(PREFIX), &period) ? period : 0;
+}
+
+static int list(struct listing *l, struct diag *d)
+{
+	const char *name = listing_made_up_name(l, PREFIX, PREFIX "997");
+
+	if (!name)
+		return 0;
+	if (period_of(name) < SHORTEST_PERIOD)
+		return diag_fail(d,
+				 "'%s' is no usable rate; give at most 5000 a second, as in "
+				 "profile-997, profile-97hz or profile-10ms",
+				 name);
+	listing_offer(l, &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID, .sites = SITE(0),
+					  .flags = PROBE_ACTOR_RUNS });
+	return 0;
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	hooks_use(h, "on_sample", SITE(0));
+	return interrupt_configure(h, d);
+}
+
+/* Returns -1 with errno set, which is ENODEV for a CPU that is off line. */
+static int sample_cpu(struct hooks *h, struct cpus *all, int cpu)
+{
+	struct perf_event_attr clock = { PERF_TYPE_SOFTWARE, sizeof(clock),
+					 PERF_COUNT_SW_CPU_CLOCK };
+	int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	all->at[cpu] = (struct witness){ fd, UINT64_MAX };
+	if (fd < 0)
+		return -1;
+	vec_each(p, hooks_probes(h)) {
+		clock.sample_period = period_of((*p)->name);
+		if (hooks_attach_event(h, "on_sample", &clock, -1, cpu, (*p)->id) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int prepare(struct hooks *h, struct diag *d)
+{
+	struct cpus *all = hooks_state(h);
+	int possible = libbpf_num_possible_cpus();
+
+	if (possible < 0)
+		return diag_fail(d, "cannot count the CPUs to sample: %s; mount sysfs on /sys",
+				 strerror(-possible));
+	all->at = xcalloc((size_t)possible, sizeof(*all->at));
+	while (all->count < possible) {
+		int cpu = all->count++;
+
+		if (sample_cpu(h, all, cpu) < 0 && errno != ENODEV)
+			return diag_unsupported(d,
+						"the kernel will not sample CPU %d: %s; see "
+						"kernel.perf_event_paranoid, or use a tick- probe",
+						cpu, strerror(errno));
+	}
+	return 0;
+}
+
+static bool has_advanced(struct witness *w)
+{
+	uint64_t before = w->ns;
+
+	return read(w->fd, &w->ns, sizeof(w->ns)) == sizeof(w->ns) && w->ns != before;
+}
+
+static uint64_t tick(struct hooks *h, uint64_t now)
+{
+	struct cpus *all = hooks_state(h);
+
+	for (int cpu = 0; cpu < all->count; cpu++) {
+		if (has_advanced(&all->at[cpu]))
+			continue;
+		close_fd(&all->at[cpu].fd);
+		if (sample_cpu(h, all, cpu) == 0)
+			hooks_warn(h, "CPU %d has come online, and went unsampled for up to 2 s",
+				   cpu);
+		else if (errno != ENODEV)
+			hooks_warn(h, "cannot sample CPU %d: %s", cpu, strerror(errno));
+	}
+	return now + LOOK_EVERY;
+}
+
+static void release(struct hooks *h)
+{
+	struct cpus *all = hooks_state(h);
+
+	for (int cpu = 0; cpu < all->count; cpu++)
+		close_fd(&all->at[cpu].fd);
+	free(all->at);
+}
+
+const struct provider provider_sample = {
+	.name = "sample",
+	.never_echoes = true,
+	.list = list,
+	.most_probes = MOST_RATES,
+	.state_size = sizeof(struct cpus),
+	.choose = choose,
+	.prepare = prepare,
+	.tick = tick,
+	.release = release,
+};

@@ -1,0 +1,256 @@
+/* FreeBSD's sched probes, each at Linux's nearest event. sched:::wakeup is in sleep.bpf.c. */
+#include "provider/sched/queue.bpf.h"
+
+#define TASK_DEAD 0x80
+#define PRIO_PROCESS 0
+
+struct hrtimer {
+	void *function;
+} CORE;
+
+/* A thread whose priority a call in progress may change. */
+struct change {
+	__u64 target;
+	int priority;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct change);
+} changes SEC(".maps");
+
+/* The absence_of() the thread that last offered this CPU to others. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} offers SEC(".maps");
+
+/* The idle task is nobody. */
+DW_INLINE __u64 party_of(THREAD *t)
+{
+	return t->pid ? dw_address(t) : 0;
+}
+
+DW_INLINE THREAD *running_thread(void)
+{
+	return (THREAD *)bpf_get_current_task_btf();
+}
+
+DW_INLINE void fire_probe(void *ctx, __u32 probe, __u64 actor, __u64 subject, bool at_head)
+{
+	if (!dw_enabled(probe))
+		return;
+
+	struct dw_fire fire = { .probe = probe, .actor = actor, .subject = subject };
+
+	fire.arg[SCHED_ARG_AT_HEAD] = at_head;
+	dw_fire(ctx, &fire, NULL);
+}
+
+DW_INLINE void fire_priority(void *ctx, __u32 probe, __u64 subject, int old, int new)
+{
+	struct dw_fire fire = { .probe = probe, .actor = dw_actor(), .subject = subject };
+
+	fire.arg[SCHED_ARG_OLD_PRIORITY] = old;
+	fire.arg[SCHED_ARG_NEW_PRIORITY] = new;
+	dw_fire(ctx, &fire, NULL);
+}
+
+DW_HOOK("tp_btf/sched_switch") int on_departure(__u64 *ctx)
+{
+	__u64 prev = party_of((THREAD *)ctx[1]), next = party_of((THREAD *)ctx[2]);
+
+	if (prev && stays_runnable(ctx)) {
+		fire_probe(ctx, SCHED_SURRENDER, next, prev, false);
+		fire_probe(ctx, SCHED_PREEMPT, prev, prev, false);
+		fire_probe(ctx, SCHED_ENQUEUE, prev, prev, true);
+	} else if (prev && !(ctx[3] & TASK_DEAD)) {
+		fire_probe(ctx, SCHED_SLEEP, prev, prev, false);
+	}
+	if (next)
+		fire_probe(ctx, SCHED_DEQUEUE, prev, next, false);
+	if (prev)
+		fire_probe(ctx, SCHED_OFF_CPU, prev, next, false);
+	return 0;
+}
+
+DW_INLINE int enqueued(__u64 *ctx)
+{
+	THREAD *t = (THREAD *)ctx[0];
+
+	if (t->pid && !is_on_cpu(t))
+		fire_probe(ctx, SCHED_ENQUEUE, dw_actor(), dw_address(t), false);
+	return 0;
+}
+
+DW_HOOK("tp_btf/sched_wakeup") int on_wakeup(__u64 *ctx)
+{
+	return enqueued(ctx);
+}
+
+DW_HOOK("tp_btf/sched_wakeup_new") int on_birth(__u64 *ctx)
+{
+	return enqueued(ctx);
+}
+
+DW_HOOK("tp_btf/sched_update_nr_running_tp") int on_load(__u64 *ctx)
+{
+	struct rq *queue = (struct rq *)ctx[0];
+	struct dw_fire fire = { .probe = SCHED_LOAD_CHANGE };
+
+	fire.actor = fire.subject = dw_interrupt() ? 0 : party_of(running_thread());
+	fire.arg[SCHED_ARG_CPU] = queue->cpu;
+	fire.arg[SCHED_ARG_LENGTH] = queue->nr_running;
+	dw_fire(ctx, &fire, NULL);
+	return 0;
+}
+
+/* Without a donor the loan ends. */
+DW_HOOK("tp_btf/sched_pi_setprio") int on_loan(__u64 *ctx)
+{
+	THREAD *t = (THREAD *)ctx[0], *donor = (THREAD *)dw_address((void *)ctx[1]);
+	int own = t->normal_prio, lent = donor ? BPF_CORE_READ(donor, prio) : own;
+
+	fire_priority(ctx, SCHED_LEND_PRI, dw_address(t), t->prio, lent < own ? lent : own);
+	return 0;
+}
+
+DW_HOOK("tp_btf/hrtimer_expire_entry") int on_timer(__u64 *ctx)
+{
+	__u64 running = party_of(running_thread());
+
+	if (running &&
+	    (__u64)BPF_CORE_READ((struct hrtimer *)ctx[0], function) == settings.tick_function)
+		fire_probe(ctx, SCHED_TICK, 0, running, false);
+	return 0;
+}
+
+DW_INLINE int remained(void *ctx)
+{
+	__u64 running = party_of(running_thread());
+
+	if (running)
+		fire_probe(ctx, SCHED_REMAIN_CPU, running, running, false);
+	return 0;
+}
+
+DW_HOOK("tp_btf/sched_exit_tp") int on_decision(__u64 *ctx)
+{
+	return (bool)ctx[0] ? 0 : remained(ctx);
+}
+
+/* Without that tracepoint: the CPU was offered, and the thread has not been off it since. */
+DW_INLINE int offer_made(void)
+{
+	__u32 zero = 0;
+	__u64 *offer = bpf_map_lookup_elem(&offers, &zero);
+
+	if (offer)
+		*offer = absence_of(running_thread());
+	return 0;
+}
+
+DW_INLINE int offer_over(void *ctx)
+{
+	__u32 zero = 0;
+	__u64 *offer = bpf_map_lookup_elem(&offers, &zero);
+
+	return offer && *offer == absence_of(running_thread()) ? remained(ctx) : 0;
+}
+
+DW_HOOK("fentry/schedule") int on_schedule(__u64 *ctx)
+{
+	return offer_made();
+}
+
+DW_HOOK("fexit/schedule") int on_scheduled(__u64 *ctx)
+{
+	return offer_over(ctx);
+}
+
+DW_INLINE __u64 call_at(__u64 *ctx)
+{
+	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+
+	return dw_call_identify(bpf_get_current_task_btf(), regs, dw_call_number(regs));
+}
+
+DW_HOOK("tp_btf/sys_enter") int on_yield(__u64 *ctx)
+{
+	return (call_at(ctx) & DW_CALL_ID) == settings.sched_yield ? offer_made() : 0;
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_yielded(__u64 *ctx)
+{
+	return (call_at(ctx) & DW_CALL_ID) == settings.sched_yield ? offer_over(ctx) : 0;
+}
+
+DW_INLINE bool sets_priority(__u64 id)
+{
+	for (__u64 i = 0; i < SCHED_PRIORITY_CALLS; i++)
+		if (id == settings.priority_calls[i])
+			return true;
+	return id == settings.nice || id == settings.setpriority;
+}
+
+/* Of a whole process group or user, only the caller is looked at. */
+DW_INLINE __u64 target_of(__u64 call, __u64 regs)
+{
+	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	struct upid *innermost = dw_upid((struct pid *)dw_address(pid), pid->level);
+	__u64 id = call & DW_CALL_ID, compat = call & DW_CALL_COMPAT;
+	__u32 number = id == settings.nice ? 0 : dw_register_arg(regs, 0, compat);
+
+	if (id == settings.setpriority)
+		number = number == PRIO_PROCESS ? dw_register_arg(regs, 1, compat) : 0;
+	return number ? thread_by_number((__u64)BPF_CORE_READ(innermost, ns), number)
+		      : dw_current();
+}
+
+DW_HOOK("tp_btf/sys_enter") int on_request(__u64 *ctx)
+{
+	__u64 call = call_at(ctx);
+
+	if (!sets_priority(call & DW_CALL_ID))
+		return 0;
+
+	struct change *c = bpf_task_storage_get(&changes, bpf_get_current_task_btf(), NULL,
+						BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!c) {
+		dw_skipped();
+		return 0;
+	}
+
+	__u64 target = target_of(call, dw_address((void *)ctx[0]));
+
+	c->target = target;
+	c->priority = BPF_CORE_READ((THREAD *)target, normal_prio);
+	return 0;
+}
+
+DW_HOOK("tp_btf/sys_exit") int on_answer(__u64 *ctx)
+{
+	if (!sets_priority(call_at(ctx) & DW_CALL_ID))
+		return 0;
+
+	struct change *c = bpf_task_storage_get(&changes, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!c || !c->target)
+		return 0;
+
+	__u64 target = c->target;
+	int priority = BPF_CORE_READ((THREAD *)target, normal_prio);
+
+	c->target = 0;
+	if (!ctx[1] && priority != c->priority)
+		fire_priority(ctx, SCHED_CHANGE_PRI, target, c->priority, priority);
+	return 0;
+}
+
+DW_PROVIDER(DW_KEEP(queue_cgroup) DW_KEEP(queue_finding) DW_KEEP(queue_throttled)
+		    DW_KEEP(subject_priority));

@@ -1,0 +1,177 @@
+/* The sched probes that are about running and waiting to run. Those about sleep are in sleep.c. */
+#include "provider/sched/sched.h"
+
+#include "hook/calls.h"
+#include "hook/interrupt.h"
+#include "track/thread/threads.h"
+#include "system/symbols.h"
+
+#include <bpf/libbpf.h>
+#include <time.h>
+
+#define AT_DEPARTURE SITE(0)
+#define AT_ARRIVAL SITE(1)
+#define AT_WAKEUP SITE(2)
+#define AT_LOAD SITE(3)
+#define AT_LOAN SITE(4)
+#define AT_CHANGE SITE(5)
+#define AT_DECISION SITE(6)
+#define AT_TICK SITE(7)
+
+static const struct probe_value subject_values[] = {
+	{ "args[0]", "party", FROM_SUBJECT },
+	{ "args[1]", "party", FROM_SUBJECT },
+	{ 0 },
+};
+
+static const struct probe_value values[] = {
+	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" },
+	{ .more = subject_values },
+};
+
+static const struct probe_value priority_values[] = {
+	{ "sched_priority", "int", FROM_ARG, SCHED_ARG_OLD_PRIORITY },
+	{ "sched_new_priority", "int", FROM_ARG, SCHED_ARG_NEW_PRIORITY },
+	{ "args[2]", "int", FROM_ARG, SCHED_ARG_NEW_PRIORITY },
+	{ .more = subject_values },
+};
+
+static const struct probe_value enqueue_values[] = {
+	{ "sched_at_head", "int", FROM_ARG, SCHED_ARG_AT_HEAD },
+	{ .more = values },
+};
+
+static const struct probe_value load_values[] = {
+	{ "queue_cpu", "int", FROM_ARG, SCHED_ARG_CPU },
+	{ "queue_length", "int", FROM_ARG, SCHED_ARG_LENGTH },
+	{ "args[0]", "int", FROM_ARG, SCHED_ARG_CPU },
+	{ "args[1]", "int", FROM_ARG, SCHED_ARG_LENGTH },
+	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" },
+	{ 0 },
+};
+
+static const struct probe_value history_values[] = {
+	{ "queue_cpu", "int", FROM_ROUTINE, QUEUE_ARG_CPU, "queue_finding" },
+	{ "queue_runner", "party", FROM_ROUTINE, QUEUE_ARG_RUNNER, "queue_finding" },
+	{ "queue_runner_ns", "int64_t", FROM_ROUTINE, QUEUE_ARG_RUNNER_NS, "queue_finding" },
+	{ "queue_idle_ns", "int64_t", FROM_ROUTINE, QUEUE_ARG_IDLE_NS, "queue_finding" },
+	{ .more = values },
+};
+
+static const struct probe_value wait_values[] = {
+	{ "queue_ns", "int64_t", FROM_ARG, QUEUE_ARG_NS },
+	{ "queue_preempted", "int", FROM_ARG, QUEUE_ARG_PREEMPTED },
+	{ "queue_throttled_ns", "int64_t", FROM_ROUTINE, 0, "queue_throttled" },
+	{ "queue_cgroup", "string", FROM_ROUTINE, 0, "queue_cgroup" },
+	{ .more = history_values },
+};
+
+static const struct probe sched_probes[] = {
+	{ "sched", "", "", "change-pri", SCHED_CHANGE_PRI, priority_values, AT_CHANGE },
+	{ "sched", "", "", "dequeue", SCHED_DEQUEUE, values, AT_DEPARTURE },
+	{ "sched", "", "", "enqueue", SCHED_ENQUEUE, enqueue_values, AT_DEPARTURE | AT_WAKEUP },
+	{ "sched", "", "", "lend-pri", SCHED_LEND_PRI, priority_values, AT_LOAN },
+	{ "sched", "", "", "load-change", SCHED_LOAD_CHANGE, load_values, AT_LOAD },
+	{ "sched", "", "", "off-cpu", SCHED_OFF_CPU, values, AT_DEPARTURE },
+	{ "sched", "", "", "on-cpu", SCHED_ON_CPU, wait_values, AT_ARRIVAL },
+	{ "sched", "", "", "preempt", SCHED_PREEMPT, values, AT_DEPARTURE },
+	{ "sched", "", "", "remain-cpu", SCHED_REMAIN_CPU, values, AT_DECISION },
+	{ "sched", "", "", "sleep", SCHED_SLEEP, values, AT_DEPARTURE },
+	{ "sched", "", "", "surrender", SCHED_SURRENDER, values, AT_DEPARTURE },
+	{ "sched", "", "", "tick", SCHED_TICK, values, AT_TICK,
+	  .capabilities = CAPABILITY(CAP_SYSLOG) },
+};
+
+/* Hooks on one tracepoint run in this order. */
+static const struct {
+	const char *program;
+	unsigned site;
+} programs[] = {
+	{ "on_departure", AT_DEPARTURE }, { "on_arrival", AT_ARRIVAL }, { "on_wakeup", AT_WAKEUP },
+	{ "on_birth", AT_WAKEUP },	  { "on_load", AT_LOAD },	{ "on_loan", AT_LOAN },
+	{ "on_answer", AT_CHANGE },	  { "on_request", AT_CHANGE },	{ "on_timer", AT_TICK },
+};
+
+static void choose_timing(struct hooks *h, struct sched_settings *s)
+{
+	s->keeps_history = threads_reads_any(h, history_values);
+	s->times_waits = s->keeps_history || threads_reads_any(h, wait_values);
+	if (s->times_waits) {
+		threads_keep_notes(h);
+		hooks_use(h, "time_wakeup", 0);
+		hooks_use(h, "time_birth", 0);
+	}
+	if (s->keeps_history) {
+		hooks_size_map(h, "histories", (uint32_t)libbpf_num_possible_cpus());
+		hooks_use(h, "time_move", 0);
+	}
+}
+
+static void choose_decision(struct hooks *h)
+{
+	struct kernel *k = hooks_kernel(h);
+
+	if (kernel_tracepoint(k, "sched_exit_tp")) {
+		hooks_use(h, "on_decision", AT_DECISION);
+	} else if (kernel_allows_function_probes(k)) {
+		hooks_use(h, "on_scheduled", AT_DECISION);
+		hooks_use(h, "on_schedule", 0);
+	} else {
+		hooks_use(h, "on_yielded", AT_DECISION);
+		hooks_use(h, "on_yield", 0);
+	}
+}
+
+/* The tick is a high-resolution timer, known by its function. */
+static int find_tick(struct sched_settings *s, struct diag *d)
+{
+	static const char *const names[] = { "tick_nohz_highres_handler", "tick_sched_timer",
+					     "tick_nohz_handler" };
+	struct timespec resolution;
+	struct symbol function;
+
+	if (symbols_require(d) < 0)
+		return -1;
+	clock_getres(CLOCK_MONOTONIC, &resolution);
+	for (size_t i = 0; resolution.tv_nsec == 1 && i < ARRAY_SIZE(names); i++) {
+		if (symbol_named(names[i], &function)) {
+			s->tick_function = function.start;
+			return 0;
+		}
+	}
+	return diag_unsupported(d, "sched:::tick needs high-resolution timers, which this kernel "
+				   "does not use; boot with highres=on, or name the other probes");
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	struct sched_settings s = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		if (hooks_wants_site(h, programs[i].site))
+			hooks_use(h, programs[i].program, programs[i].site);
+	if (hooks_wants_site(h, AT_ARRIVAL))
+		choose_timing(h, &s);
+	if (hooks_wants_site(h, AT_DECISION))
+		choose_decision(h);
+	if (hooks_wants_site(h, AT_TICK) && find_tick(&s, d) < 0)
+		return -1;
+	if (hooks_wants_site(h, AT_CHANGE | AT_DECISION)) {
+		calls_configure(h, false);
+		s.nice = calls_find("nice");
+		s.setpriority = calls_find("setpriority");
+		s.sched_yield = calls_find("sched_yield");
+		s.priority_calls[0] = calls_find("sched_setattr");
+		s.priority_calls[1] = calls_find("sched_setparam");
+		s.priority_calls[2] = calls_find("sched_setscheduler");
+	}
+	hooks_configure(h, "settings", &s, sizeof(s));
+	return interrupt_configure(h, d);
+}
+
+const struct provider provider_sched = {
+	.name = "sched",
+	.probes = sched_probes,
+	.probe_count = ARRAY_SIZE(sched_probes),
+	.choose = choose,
+};

@@ -1,0 +1,7 @@
+sources += files(
+  'child.c',
+  'reader.c',
+  'session.c',
+  'settings.c',
+  'signals.c',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'socket/sockets.c',
+  'thread/threads.c',
+)

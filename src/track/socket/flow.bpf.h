@@ -1,0 +1,164 @@
+/* flow.bpf.h - reading a socket's addresses, and handing a flow's parts to the clauses. */
+#pragma once
+
+#include "bpf/provider.h"
+#include "track/socket/flow.h"
+
+#define PROTOCOL_TCP 6
+#define PROTOCOL_UDP 17
+#define PROTOCOL_UDPLITE 136
+#define PROTOCOL_MPTCP 262
+
+enum tcp_state {
+	STATE_ESTABLISHED = 1,
+	STATE_SYN_SENT,
+	STATE_SYN_RECV,
+	STATE_FIN_WAIT1,
+	STATE_FIN_WAIT2,
+	STATE_TIME_WAIT,
+	STATE_CLOSE,
+	STATE_CLOSE_WAIT,
+	STATE_LAST_ACK,
+	STATE_LISTEN,
+	STATE_CLOSING,
+	STATE_REQUEST,
+};
+
+struct list_head___net {
+	struct list_head___net *next;
+} CORE;
+
+struct net___net {
+	struct list_head___net list;
+	struct ns_common ns;
+	__u64 net_cookie;
+} CORE;
+
+struct net_pointer {
+	struct net___net *net;
+} CORE;
+
+struct sock_common___net {
+	unsigned char skc_state, skc_ipv6only : 1;
+	struct net_pointer skc_net;
+} CORE;
+
+struct socket___net {
+	struct file *file;
+} CORE;
+
+struct sock___net {
+	struct socket___net *sk_socket;
+	int sk_err, sk_err_soft;
+} CORE;
+
+struct inet_sock___net {
+	__be16 inet_sport;
+} CORE;
+
+/* A member of a kernel structure that lies at an address. */
+#define NET_READ(type, address, ...) BPF_CORE_READ((struct type##___net *)(address), __VA_ARGS__)
+#define NET_READ_BITS(type, address, member)                                                       \
+	BPF_CORE_READ_BITFIELD_PROBED((struct type##___net *)(address), member)
+
+DW_INLINE __u32 sock_state(__u64 sock)
+{
+	return NET_READ(sock_common, sock, skc_state);
+}
+
+/* Requests and sockets in TIME_WAIT have only a struct sock_common. */
+DW_INLINE bool state_is_full(__u32 state)
+{
+	return state != STATE_TIME_WAIT && state != STATE_REQUEST;
+}
+
+DW_INLINE __u32 sock_protocol(__u64 sock)
+{
+	return BPF_CORE_READ((struct sock *)sock, sk_protocol);
+}
+
+DW_INLINE bool is_mapped(const __u32 *address)
+{
+	return !address[0] && !address[1] && address[2] == bpf_htonl(0xffff);
+}
+
+/* For a full socket or a request. The version is 0 if it is of another family. */
+DW_ROUTINE long flow_of(struct flow *f, __u64 sock)
+{
+	struct sock_common *c = (struct sock_common *)sock;
+	int family = BPF_CORE_READ(c, skc_family);
+
+	if (!f)
+		return 0;
+	__builtin_memset(f, 0, sizeof(*f));
+	if (family != DW_AF_INET && family != DW_AF_INET6)
+		return 0;
+	f->netns = NET_READ(sock_common, sock, skc_net.net, ns.inum);
+	f->rport = bpf_ntohs(BPF_CORE_READ(c, skc_dport));
+	if (state_is_full(sock_state(sock))) {
+		/* Unlike skc_num, this outlasts the socket's hold on the port. */
+		f->lport = bpf_ntohs(NET_READ(inet_sock, sock, inet_sport));
+		f->protocol = sock_protocol(sock);
+	} else {
+		f->lport = BPF_CORE_READ(c, skc_num);
+		f->protocol = PROTOCOL_TCP;
+	}
+	if (family == DW_AF_INET6 && bpf_core_field_exists(c->skc_v6_daddr)) {
+		bpf_core_read(f->local, sizeof(f->local), &c->skc_v6_rcv_saddr);
+		bpf_core_read(f->remote, sizeof(f->remote), &c->skc_v6_daddr);
+		f->version = 6;
+		if (!is_mapped(f->local) && !is_mapped(f->remote))
+			return 0;
+		__builtin_memset(f, 0, offsetof(struct flow, netns));
+	}
+	f->local[0] = BPF_CORE_READ(c, skc_rcv_saddr);
+	f->remote[0] = BPF_CORE_READ(c, skc_daddr);
+	f->version = 4;
+	return 0;
+}
+
+DW_INLINE bool flow_part_is_local(struct dw_fire *fire, __u64 part)
+{
+	if (part == FLOW_SOURCE || part == FLOW_DESTINATION)
+		return (part == FLOW_DESTINATION) == !!fire->arg[FLOW_ARG_INBOUND];
+	return part == FLOW_LOCAL;
+}
+
+DW_ROUTINE long flow_number(struct dw_fire *fire, __u64 part)
+{
+	struct flow f = {};
+
+	if (!fire)
+		return 0;
+	bpf_probe_read_kernel(&f, sizeof(f), (void *)fire->arg[FLOW_ARG_FLOW]);
+	switch (part) {
+	case FLOW_VERSION:
+		return f.version;
+	case FLOW_PROTOCOL:
+		return f.protocol;
+	case FLOW_NETNS:
+		return f.netns;
+	default:
+		return flow_part_is_local(fire, part) ? f.lport : f.rport;
+	}
+}
+
+DW_ROUTINE long flow_address(struct dw_fire *fire, struct dw_str *out, __u64 part)
+{
+	if (!fire)
+		return -1;
+
+	__u64 flow = fire->arg[FLOW_ARG_FLOW];
+	__u32 version = 0;
+
+	bpf_probe_read_kernel(&version, sizeof(version), &((struct flow *)flow)->version);
+	if (!version)
+		return dw_add(out, 0, "");
+	if (!flow_part_is_local(fire, part))
+		flow += offsetof(struct flow, remote);
+	return dw_inet_ntop(out, flow, version == 6 ? DW_AF_INET6 : DW_AF_INET);
+}
+
+#define FLOW_ROUTINES                                                                              \
+	DW_KEEP(flow_address)                                                                      \
+	DW_KEEP(flow_number)
