@@ -30,6 +30,8 @@ struct hooks {
 	VEC(struct verification *) verifications;
 	struct arena linked; /* what the program that is being loaded refers to */
 	probes probes;
+	VEC(struct hooks *) trackers; /* that it has asked for */
+	unsigned wanted;	      /* of a tracker: what it has been asked for */
 	VEC(struct use) uses;
 	VEC(struct loaded_copy) copies;
 	const struct probe *first_left_out;

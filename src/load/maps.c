@@ -163,6 +163,14 @@ void maps_share(struct hooks *h)
 	for (size_t i = 0; i < SHARED_MAPS; i++)
 		bpf_map__reuse_fd(bpf_object__find_map_by_name(h->object, shared_names[i]),
 				  h->tracer->maps.at[i]);
+	vec_each(tracker, &h->trackers) {
+		for (const char *const *name = (*tracker)->provider->shares; *name; name++) {
+			struct bpf_map *own = bpf_object__find_map_by_name(h->object, *name);
+
+			if (own)
+				bpf_map__reuse_fd(own, hooks_map_fd(*tracker, *name));
+		}
+	}
 }
 
 void maps_free(struct tracer *t)

@@ -22,7 +22,10 @@ struct listing; /* a search for probes: see catalog/catalog.h */
 #define SITE_USER 1U
 #define SITE(n) (2U << (n))
 
-/* Only `name`, and `probes` or `list`, are required. The functions return -1 with a message. */
+/* Only `name`, and `probes` or `list`, are required. The functions return -1 with a message.
+ *
+ * A tracker, in src/track/, is a provider that keeps state for others in the maps that `shares`
+ * names. It needs no probes, and is loaded once, before the others, if any of them asks for it. */
 struct provider {
 	const char *name; /* of NAME.bpf.c */
 	const struct probe *probes;
@@ -34,6 +37,13 @@ struct provider {
 	bool never_echoes;     /* passing on a line of output fires none of its probes */
 	uint64_t capabilities; /* that it needs besides TRACING */
 	size_t state_size;     /* of what hooks_state() returns */
+
+	/* Of a tracker; ends with NULL. Whoever asks for it gets these in place of its own maps of
+	 * the same names, so both declare them in one header. */
+	const char *const *shares;
+
+	/* Asks for trackers with hooks_track(), before any object is opened. No tracker does. */
+	void (*ask)(struct hooks *h);
 
 	/* Whether `choose` will look up kernel symbols, so that they can be read meanwhile. */
 	bool (*needs_symbols)(const struct hooks *h);
@@ -67,6 +77,11 @@ bool hooks_wants_site(const struct hooks *h, unsigned sites);
 bool hooks_reads(const struct hooks *h, const char *value);
 bool hooks_reads_at(const struct hooks *h, const char *value, unsigned sites);
 bool hooks_needs_error(const struct hooks *h, unsigned sites); /* no clause there runs without */
+
+/* For `ask`. The bits of `wants` are the tracker's own; hooks_wanted() gives it those of all who
+ * asked. A report that goes on without a tracker also goes on without them. */
+void hooks_track(struct hooks *h, const struct provider *tracker, unsigned wants);
+unsigned hooks_wanted(const struct hooks *tracker);
 
 /* Loads and attaches this program, with the clauses of the probes at these sites: none if 0. It
  * goes where its DW_HOOK() says, or to the tracepoint or function `target`. */

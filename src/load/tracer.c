@@ -20,7 +20,6 @@ static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
 	h->state = arena_alloc(&t->arena, provider->state_size + 1);
 	h->config = t->config;
 	h->config.hides_readers = false;
-	h->config.provider = (uint32_t)t->hooks.count;
 	vec_push(&t->arena, &t->hooks, h);
 	return h;
 }
@@ -53,6 +52,48 @@ static void group_probes(struct tracer *t)
 	}
 }
 
+void hooks_track(struct hooks *h, const struct provider *tracker, unsigned wants)
+{
+	struct hooks *asked = hooks_of(h->tracer, tracker);
+
+	asked->wanted |= wants;
+	vec_push(&h->tracer->arena, &h->trackers, asked);
+}
+
+unsigned hooks_wanted(const struct hooks *tracker)
+{
+	return tracker->wanted;
+}
+
+/* Trackers go to the front, so that their maps exist when the others load, and so that their hooks
+ * run first where both have one. */
+static void add_trackers(struct tracer *t)
+{
+	for (size_t i = 0; i < t->hooks.count; i++)
+		if (t->hooks.at[i]->provider->ask)
+			t->hooks.at[i]->provider->ask(t->hooks.at[i]);
+	for (size_t i = 0, front = 0; i < t->hooks.count; i++) {
+		struct hooks *h = t->hooks.at[i];
+
+		if (!h->provider->shares)
+			continue;
+		for (size_t to = i; to > front; to--)
+			t->hooks.at[to] = t->hooks.at[to - 1];
+		t->hooks.at[front++] = h;
+	}
+	for (size_t i = 0; i < t->hooks.count; i++)
+		t->hooks.at[i]->config.provider = (uint32_t)i;
+}
+
+/* Fails, with the tracker's reason, if a report has gone on without one that `h` asked for. */
+static int check_trackers(const struct hooks *h, struct diag *d)
+{
+	vec_each(tracker, &h->trackers)
+		if ((*tracker)->why_absent && !h->why_absent)
+			return diag_unsupported(d, "%s", (*tracker)->why_absent);
+	return 0;
+}
+
 static void route_faults(struct tracer *t)
 {
 	vec_each(owner, &t->hooks) {
@@ -75,8 +116,8 @@ static bool do_without(struct hooks *h, struct diag *d)
 	size_t left = 0;
 
 	vec_each(other, &t->hooks)
-		left += !(*other)->why_absent;
-	if (!r || !d->unsupported || left == 1)
+		left += *other != h && !(*other)->why_absent && (*other)->probes.count;
+	if (!r || !d->unsupported || !left)
 		return false;
 	vec_each(c, &t->program->clauses)
 		if ((*c)->class->probes.at[0]->owner == h->provider && (*c)->profile != r->profile)
@@ -119,7 +160,8 @@ static int load_providers(struct tracer *t, struct diag *d)
 		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
 			symbols_read_ahead();
 	vec_each(h, &t->hooks) {
-		if (hooks_load(*h, !t->keeper, d) < 0 && !do_without(*h, d))
+		if ((check_trackers(*h, d) < 0 || hooks_load(*h, !t->keeper, d) < 0) &&
+		    !do_without(*h, d))
 			return -1;
 		if (!is_settled(t->keeper ? pending : *h, d))
 			return -1;
@@ -140,6 +182,7 @@ static int load_all(struct tracer *t, struct diag *d)
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;
 	group_probes(t);
+	add_trackers(t);
 	route_faults(t);
 
 	int result = load_providers(t, d);
@@ -188,14 +231,15 @@ static const char *describe_left_out(struct hooks *h)
 int tracer_attach(struct tracer *t, struct diag *d)
 {
 	vec_each(h, &t->hooks)
-		if (hooks_attach(*h, d) < 0 && (*h == t->keeper || !do_without(*h, d)))
+		if ((check_trackers(*h, d) < 0 || hooks_attach(*h, d) < 0) &&
+		    (*h == t->keeper || !do_without(*h, d)))
 			return -1;
 	vec_each(h, &t->hooks)
 		if (!(*h)->why_absent && (*h)->provider->prepare &&
 		    (*h)->provider->prepare(*h, d) < 0 && !do_without(*h, d))
 			return -1;
 	vec_each(h, &t->hooks)
-		if ((*h)->left_out >= (*h)->probes.count)
+		if ((*h)->left_out && (*h)->left_out >= (*h)->probes.count)
 			return diag_unsupported(d,
 						"%s; probe its caller, or a tracepoint ('dwatch -l "
 						"sdt' lists them)",
