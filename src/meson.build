@@ -30,14 +30,15 @@ if not get_option('debug')
 endif
 
 objects = []
-foreach name : providers
-  sources += files('provider' / name / name + '.c')
+foreach name : providers + trackers
+  stem = (name in trackers ? 'track' : 'provider') / name / name
+  sources += files(stem + '.c')
   if get_option('bpf_from') != ''
     objects += files(get_option('bpf_from') / 'src' / name + '.bpf.o.gz')
     continue
   endif
   object = custom_target(
-    input: 'provider' / name / name + '.bpf.c',
+    input: stem + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [
@@ -65,7 +66,7 @@ endif
 generated = [
   custom_target(
     output: 'providers.c',
-    command: [files('../tools/providers'), providers],
+    command: [files('../tools/providers'), providers, trackers],
     capture: true,
   ),
   custom_target(

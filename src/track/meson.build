@@ -1,3 +1,7 @@
+# Like a provider, each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
+trackers = [
+]
+
 sources += files(
   'socket/sockets.c',
   'thread/threads.c',
