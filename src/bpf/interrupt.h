@@ -11,43 +11,14 @@
 #include "bpf/interrupt_abi.h"
 
 #define DW_SERVING_SOFTIRQ 0x100
-#define DW_HRTIMER_CLOCKS 4 /* that expire in hard interrupts; as many soft ones follow */
 #define DW_MAX_TIMER_BASES 3
 
 DW_SETTINGS(struct dw_cpu_layout, dw_cpu_layout);
 
-struct cfs_rq___interrupt {
-	struct rq *rq;
-} CORE;
-
-struct sched_entity___interrupt {
-	struct cfs_rq___interrupt *cfs_rq;
-} CORE;
-
-struct task_struct___interrupt {
-	struct sched_entity___interrupt se;
-} CORE;
-
-struct pcpu_hot___interrupt {
-	int preempt_count;
-} CORE;
-
-struct hrtimer_clock_base___interrupt {
-	void *running;
-} CORE;
-
-struct hrtimer_cpu_base___interrupt {
-	struct hrtimer_clock_base___interrupt clock_base[2 * DW_HRTIMER_CLOCKS];
-} CORE;
-
-struct timer_base___interrupt {
-	void *running_timer;
-} CORE;
-
 /* The address of this CPU's struct rq. */
 DW_INLINE __u64 dw_run_queue(void)
 {
-	struct task_struct___interrupt *task = (void *)bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
 
 	return dw_address(task->se.cfs_rq->rq);
 }
@@ -61,8 +32,8 @@ DW_INLINE __u32 dw_preempt_count(void)
 	__u64 address = dw_run_queue() + dw_cpu_layout.preempt_count;
 	__u32 count = 0;
 
-	if (bpf_core_field_exists(struct pcpu_hot___interrupt, preempt_count))
-		address += bpf_core_field_offset(struct pcpu_hot___interrupt, preempt_count);
+	if (bpf_core_field_exists(struct pcpu_hot, preempt_count))
+		address += bpf_core_field_offset(struct pcpu_hot, preempt_count);
 	return bpf_probe_read_kernel(&count, sizeof(count), (void *)address) ? ~0U : count;
 }
 
@@ -92,19 +63,19 @@ DW_ROUTINE long dw_interrupt_cause(void)
 		return DW_IN_TASK;
 
 	__u64 queue = dw_run_queue(), running = 0;
-	__u64 size = bpf_core_type_size(struct hrtimer_clock_base___interrupt);
+	__u64 size = bpf_core_type_size(struct hrtimer_clock_base);
 	__u64 at = queue + dw_cpu_layout.hrtimer_bases +
-		   bpf_core_field_offset(struct hrtimer_cpu_base___interrupt, clock_base) +
-		   bpf_core_field_offset(struct hrtimer_clock_base___interrupt, running);
+		   bpf_core_field_offset(struct hrtimer_cpu_base, clock_base) +
+		   bpf_core_field_offset(struct hrtimer_clock_base, running);
 
 	if (context == DW_IN_SOFTIRQ)
 		at += DW_HRTIMER_CLOCKS * size;
 	for (__u32 i = 0; dw_cpu_layout.hrtimer_bases && i < DW_HRTIMER_CLOCKS; i++)
 		running |= dw_read64(at + i * size);
 	if (context == DW_IN_SOFTIRQ) {
-		size = bpf_core_type_size(struct timer_base___interrupt);
+		size = bpf_core_type_size(struct timer_base);
 		at = queue + dw_cpu_layout.timer_bases +
-		     bpf_core_field_offset(struct timer_base___interrupt, running_timer);
+		     bpf_core_field_offset(struct timer_base, running_timer);
 		for (__u32 i = 0; i < DW_MAX_TIMER_BASES; i++)
 			if (i * size < dw_cpu_layout.timer_bases_size)
 				running |= dw_read64(at + i * size);

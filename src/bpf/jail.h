@@ -6,65 +6,15 @@
 #define DW_MAX_PID_LEVELS 33
 #define DW_MAX_CGROUP_LEVELS 48
 
-#define DW_NAMESPACE(type)                                                                         \
-	struct type##___jail {                                                                     \
-		struct ns_common ns;                                                               \
-	} CORE
-
-DW_NAMESPACE(cgroup_namespace);
-DW_NAMESPACE(ipc_namespace);
-DW_NAMESPACE(mnt_namespace);
-DW_NAMESPACE(net);
-DW_NAMESPACE(time_namespace);
-DW_NAMESPACE(uts_namespace);
-
-struct user_namespace___jail {
-	struct user_namespace___jail *parent;
-	struct ns_common ns;
-} CORE;
-
-struct nsproxy___jail {
-	struct cgroup_namespace___jail *cgroup_ns;
-	struct ipc_namespace___jail *ipc_ns;
-	struct mnt_namespace___jail *mnt_ns;
-	struct net___jail *net_ns;
-	struct pid_namespace *pid_ns_for_children;
-	struct time_namespace___jail *time_ns_for_children;
-	struct uts_namespace___jail *uts_ns;
-} CORE;
-
-struct cred___jail {
-	struct user_namespace___jail *user_ns;
-} CORE;
-
-struct task_struct___jail {
-	struct nsproxy___jail *nsproxy;
-	struct cred___jail *real_cred;
-} CORE;
-
-struct cgroup_root___jail {
-	int hierarchy_id;
-} CORE;
-
-/* A cgroup starts with its own state, so the parent of that is the parent cgroup. */
-struct cgroup_subsys_state___jail {
-	struct cgroup *parent;
-} CORE;
-
-struct cgroup___jail {
-	struct cgroup_subsys_state___jail self;
-	struct cgroup_root___jail *root;
-} CORE;
-
 DW_INLINE struct cgroup *dw_cgroup_parent(struct cgroup *cgroup)
 {
-	return BPF_CORE_READ((struct cgroup___jail *)cgroup, self.parent);
+	return BPF_CORE_READ(cgroup, self.parent);
 }
 
 /* As in the first column of /proc/PID/cgroup: 0 is the unified one. */
 DW_INLINE int dw_cgroup_hierarchy(struct cgroup *cgroup)
 {
-	return BPF_CORE_READ((struct cgroup___jail *)cgroup, root, hierarchy_id);
+	return BPF_CORE_READ(cgroup, root, hierarchy_id);
 }
 
 DW_INLINE struct upid *dw_upid(struct pid *pid, __u64 level)
@@ -77,8 +27,8 @@ DW_INLINE struct upid *dw_upid(struct pid *pid, __u64 level)
  * It is 0 late in exit, and where the kernel lacks that kind. */
 DW_INLINE __u32 dw_namespace(__u64 address, __u32 kind)
 {
-	struct task_struct___jail *task = (void *)address;
-	struct nsproxy___jail *proxy = BPF_CORE_READ(task, nsproxy);
+	struct task_struct *task = (void *)address;
+	struct nsproxy *proxy = BPF_CORE_READ(task, nsproxy);
 
 	switch (kind) {
 	case DW_NS_CGROUP:
@@ -92,7 +42,7 @@ DW_INLINE __u32 dw_namespace(__u64 address, __u32 kind)
 	case DW_NS_PID:
 		return BPF_CORE_READ(proxy, pid_ns_for_children, ns.inum);
 	case DW_NS_TIME:
-		if (!bpf_core_type_exists(struct time_namespace___jail))
+		if (!bpf_core_type_exists(struct time_namespace))
 			return 0;
 		return BPF_CORE_READ(proxy, time_ns_for_children, ns.inum);
 	case DW_NS_USER:

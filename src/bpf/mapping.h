@@ -23,38 +23,6 @@
 #define DW_MAPLE_LEAF 1
 #define DW_MAPLE_WITH_GAPS 3
 
-struct maple_tree___code {
-	void *ma_root;
-} CORE;
-
-struct mm_struct___code {
-	struct maple_tree___code mm_mt;
-	unsigned long exec_vm, start_stack, start_code, end_code;
-	int map_count;
-} CORE;
-
-struct vm_area_struct___code {
-	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
-	struct file *vm_file;
-} CORE;
-
-struct super_block___code {
-	__u32 s_dev;
-} CORE;
-
-struct timespec64___code {
-	long long tv_sec;
-	long tv_nsec;
-} CORE;
-
-struct inode___code {
-	struct super_block___code *i_sb;
-	unsigned long i_ino;
-	long long i_size, i_mtime_sec;
-	__u32 i_mtime_nsec;
-	struct timespec64___code i_mtime, __i_mtime;
-} CORE;
-
 /* What user space has been sent. One that is pushed out is only sent again. */
 struct dw_sent {
 	__u64 id;
@@ -122,7 +90,7 @@ DW_ROUTINE long dw_descend(struct dw_code_walk *w, __u64 slots)
 	return 0;
 }
 
-DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct___code *area)
+DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area)
 {
 	if (!area || !(BPF_CORE_READ(area, vm_flags) & DW_VM_EXEC))
 		return;
@@ -167,7 +135,7 @@ DW_CALLBACK long dw_tree_step(__u32 i, struct dw_code_walk **where)
 	return !w->from;
 }
 
-DW_INLINE __u64 dw_modified(struct inode___code *inode)
+DW_INLINE __u64 dw_modified(struct inode *inode)
 {
 	const __u64 second = 1000000000;
 
@@ -182,7 +150,7 @@ DW_INLINE __u64 dw_modified(struct inode___code *inode)
 }
 
 /* Older kernels give a mapping on overlayfs the overlay's path but the lower file's inode. */
-DW_INLINE __u64 dw_real_dentry(struct file *file, struct inode___code *inode)
+DW_INLINE __u64 dw_real_dentry(struct file *file, struct inode *inode)
 {
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 
@@ -197,10 +165,9 @@ DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 	if (!w)
 		return -1;
 
-	struct vm_area_struct___code *area =
-		(void *)w->areas[dw_at_most(index, DW_MAX_CODE_AREAS - 1)];
+	struct vm_area_struct *area = (void *)w->areas[dw_at_most(index, DW_MAX_CODE_AREAS - 1)];
 	struct file *file = BPF_CORE_READ(area, vm_file);
-	struct inode___code *inode = (void *)BPF_CORE_READ(file, f_inode);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	struct dw_mapping *m = &w->message;
 
 	m->start = BPF_CORE_READ(area, vm_start);
@@ -233,7 +200,7 @@ DW_INLINE bool dw_was_sent(__u64 id)
 DW_ROUTINE long dw_find_code(struct dw_code_walk *w, __u64 careful)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct___code *mm = (void *)task->mm;
+	struct mm_struct *mm = task->mm;
 	struct dw_code_walk *where = w;
 
 	if (!w)
@@ -245,8 +212,8 @@ DW_ROUTINE long dw_find_code(struct dw_code_walk *w, __u64 careful)
 	careful = careful && mm->map_count <= DW_FEW_AREAS;
 	if (!careful && dw_was_sent(w->digest))
 		return 0;
-	w->node = w->root = dw_read64(
-		dw_address(mm) + bpf_core_field_offset(struct mm_struct___code, mm_mt.ma_root));
+	w->node = w->root =
+		dw_read64(dw_address(mm) + bpf_core_field_offset(struct mm_struct, mm_mt.ma_root));
 	w->program = mm->start_code;
 	w->from = w->slot = w->count = w->low = w->high = 0;
 	w->last = ~0ULL;

@@ -102,39 +102,6 @@ DW_INLINE struct file *dw_own_file(int fd)
 	return (struct file *)dw_read64(dw_address(table->fd) + fd * sizeof(void *));
 }
 
-struct sock_common {
-	__be32 skc_daddr, skc_rcv_saddr;
-	__be16 skc_dport;
-	__u16 skc_num;
-	unsigned short skc_family;
-	struct in6_addr {
-		__u8 bytes[16];
-	} skc_v6_daddr, skc_v6_rcv_saddr;
-} CORE;
-
-struct sock {
-	struct sock_common __sk_common;
-	__u16 sk_protocol;
-} CORE;
-
-struct socket {
-	struct sock *sk;
-} CORE;
-
-struct sockaddr_un {
-	unsigned short sun_family;
-} CORE;
-
-struct unix_address {
-	int len;
-	struct sockaddr_un name[];
-} CORE;
-
-struct unix_sock {
-	struct unix_address *addr;
-	struct sock *peer;
-} CORE;
-
 /* Adds "ADDRESS:PORT" at offset `at`. `address` is where its 4 or 16 bytes are. */
 DW_INLINE long dw_add_endpoint(struct dw_str *out, __u64 at, __u64 address, __u64 port, __u64 six)
 {

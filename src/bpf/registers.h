@@ -6,15 +6,6 @@
 
 #include "bpf/shared.h"
 
-struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax, ip, sp;
-} CORE;
-
-struct pt_regs___arm64 {
-	__u64 regs[31], pc, pstate, orig_x0;
-	__s32 syscallno;
-} CORE;
-
 #define DW_ARM64 bpf_core_field_exists(struct pt_regs___arm64, orig_x0)
 
 /* Without the barrier clang makes one load at either offset, which a context does not allow. */
@@ -175,26 +166,13 @@ DW_INLINE void dw_function_args(struct pt_regs *regs, __u64 *args)
 	bpf_probe_read_user(&args[6], (DW_FIRE_ARGS - 6) * sizeof(*args), (__u64 *)stack + 1);
 }
 
-struct cpu_context {
-	unsigned long sp;
-} CORE;
-
-struct thread_struct {
-	unsigned long sp;
-	struct cpu_context cpu_context;
-} CORE;
-
-struct task_struct___registers {
-	struct thread_struct thread;
-} CORE;
-
 /* Where the kernel stack of a thread that is off its CPU ends. */
 DW_INLINE __u64 dw_stack_pointer(__u64 task)
 {
 	if (DW_ARM64)
-		return dw_read64(task + bpf_core_field_offset(struct task_struct___registers,
-							      thread.cpu_context.sp));
-	return dw_read64(task + bpf_core_field_offset(struct task_struct___registers, thread.sp));
+		return dw_read64(task +
+				 bpf_core_field_offset(struct task_struct, thread.cpu_context.sp));
+	return dw_read64(task + bpf_core_field_offset(struct task_struct, thread.sp));
 }
 
 /* How far past `start` a return address on a kernel stack points. arm64 may have signed it, in the

@@ -3,7 +3,7 @@
  * The loader replaces each map here with the run's one copy, so the sizes are placeholders. */
 #pragma once
 
-#include "bpf/kernel.h"
+#include "kernel/types/all.h"
 #include "bpf/abi.h"
 
 /* A function that generated code may call. It is verified once, alone, so it must check its

@@ -110,8 +110,7 @@ DW_CALLBACK long dw_chain_step(__u32 i, struct dw_stack **where)
  * were never touched, which read as zeroes. The main thread's stack has a known end. */
 DW_CALLBACK long dw_copy_step(__u32 i, union dw_user_stack **where)
 {
-	struct mm_struct___code *mm =
-		(void *)((struct task_struct *)bpf_get_current_task_btf())->mm;
+	struct mm_struct *mm = (void *)bpf_get_current_task_btf()->mm;
 	struct dw_stack_head *head = &(*where)->copy.head;
 	__u64 at = head->size, from = head->sp + at, size = DW_PAGE - from % DW_PAGE;
 
@@ -139,7 +138,7 @@ DW_CALLBACK long dw_sieve_step(__u32 i, struct dw_sieve *s)
 	return 0;
 }
 
-DW_INLINE void dw_digest_copy(union dw_user_stack *u, struct mm_struct___code *mm)
+DW_INLINE void dw_digest_copy(union dw_user_stack *u, struct mm_struct *mm)
 {
 	const struct dw_sent *sent = dw_sent_slot(u->copy.head.layout);
 	struct dw_sieve s = { u, mm->start_code, mm->end_code - mm->start_code, 0, ~0ULL };

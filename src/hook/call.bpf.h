@@ -21,38 +21,6 @@
 
 DW_SETTINGS(struct dw_calls, dw_calls);
 
-typedef struct {
-	unsigned long sig[1];
-} sigset_t;
-
-struct sigpending {
-	sigset_t signal;
-} CORE;
-
-struct sigaction {
-	void *sa_handler;
-	unsigned long sa_flags;
-} CORE;
-
-struct k_sigaction {
-	struct sigaction sa;
-} CORE;
-
-struct sighand_struct {
-	struct k_sigaction action[64];
-} CORE;
-
-struct signal_struct___call {
-	struct sigpending shared_pending;
-} CORE;
-
-struct task_struct___call {
-	struct signal_struct___call *signal;
-	struct sighand_struct *sighand;
-	sigset_t blocked;
-	struct sigpending pending;
-} CORE;
-
 /* What the kernel wipes from a thread's registers before the hook that needs it. */
 struct dw_call_note {
 	__u32 is_exec_at;     /* its exec is by execveat(2) */
@@ -163,7 +131,7 @@ DW_INLINE bool dw_is_restart(long result)
 /* Whether a signal that has a handler is about to be delivered to the running task. */
 DW_ROUTINE long dw_handler_is_due(void)
 {
-	struct task_struct___call *task = (void *)bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 due = (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
 		    ~task->blocked.sig[0];
 	__u64 action =

@@ -3,15 +3,6 @@
 
 #include "bpf/provider.h"
 
-struct kernfs_node___named {
-	const char *name;
-	struct kernfs_node *parent;
-} CORE;
-
-struct kernfs_node___renamed {
-	struct kernfs_node *__parent;
-} CORE;
-
 /* In the window's `work`. The path is built backwards, a name at a time, from DW_WALK_END. */
 struct cgroup_walk {
 	__u64 node, length;
@@ -19,11 +10,11 @@ struct cgroup_walk {
 
 DW_INLINE __u64 kernfs_parent(__u64 node)
 {
-	struct kernfs_node___renamed *renamed = (void *)node;
+	struct kernfs_node *renamed = (void *)node;
 
 	if (bpf_core_field_exists(renamed->__parent))
 		return (__u64)BPF_CORE_READ(renamed, __parent);
-	return (__u64)BPF_CORE_READ((struct kernfs_node___named *)node, parent);
+	return (__u64)BPF_CORE_READ((struct kernfs_node *)node, parent);
 }
 
 DW_CALLBACK long cgroup_path_step(__u32 i, struct dw_str **where)
@@ -31,7 +22,7 @@ DW_CALLBACK long cgroup_path_step(__u32 i, struct dw_str **where)
 	struct dw_str *out = *where;
 	struct cgroup_walk *w = (struct cgroup_walk *)out->work;
 	__u64 node = w->node, parent = kernfs_parent(node);
-	const char *name = BPF_CORE_READ((struct kernfs_node___named *)node, name);
+	const char *name = BPF_CORE_READ((struct kernfs_node *)node, name);
 	long size = bpf_probe_read_kernel_str(out->b, DW_NAME_CHARS + 1, name);
 	__u64 length = w->length + size;
 

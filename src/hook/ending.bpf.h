@@ -7,21 +7,6 @@
 
 #define SIGNAL_GROUP_EXIT 0x4
 
-typedef struct {
-	int counter;
-} atomic_t;
-
-struct signal_struct___ending {
-	atomic_t live;
-	int group_exit_code;
-	unsigned int flags;
-} CORE;
-
-struct task_struct___ending {
-	struct signal_struct___ending *signal;
-	int exit_code;
-} CORE;
-
 /* The processes whose end has been seen. The C half sizes it if claim_end() is to run. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -33,7 +18,7 @@ struct {
 /* True once for each process, although several of its threads can find that none is left. */
 DW_ROUTINE long claim_end(void)
 {
-	struct task_struct___ending *task = (void *)bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct dw_image image = {};
 	char nothing = 0;
 
@@ -46,7 +31,7 @@ DW_ROUTINE long claim_end(void)
 /* As wait(2) will give it. The running task must be the last of its process. */
 DW_INLINE int ending_status(void)
 {
-	struct task_struct___ending *task = (void *)bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
 
 	return task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code
 						       : task->exit_code;

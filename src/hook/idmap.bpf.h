@@ -4,26 +4,12 @@
 #include "bpf/provider.h"
 
 #define UNMAPPED (-1)
-#define INLINE_EXTENTS 5 /* a longer map is kept elsewhere */
 #define MAX_EXTENTS 340
 
 /* The same in the kernel as in /proc/PID/uid_map. */
 struct extent {
 	__u32 inside, outside, count;
 };
-
-struct uid_gid_extent___idmap {
-	__u32 first;
-} CORE;
-
-struct uid_gid_map___idmap {
-	__u32 nr_extents;
-	struct uid_gid_extent___idmap extent[INLINE_EXTENTS], *forward;
-} CORE;
-
-struct user_namespace___idmap {
-	struct uid_gid_map___idmap uid_map, gid_map;
-} CORE;
 
 struct id_search {
 	__u64 extents;
@@ -44,12 +30,12 @@ DW_CALLBACK long extent_step(__u32 i, struct id_search *s)
 
 DW_ROUTINE long id_in_map(__u64 address, __u64 id)
 {
-	struct uid_gid_map___idmap *map = (void *)address;
+	struct uid_gid_map *map = (void *)address;
 	__u32 count = BPF_CORE_READ(map, nr_extents);
 	struct id_search s = { (__u64)BPF_CORE_READ(map, forward), id, UNMAPPED };
 
 	if (count <= INLINE_EXTENTS)
-		s.extents = address + bpf_core_field_offset(struct uid_gid_map___idmap, extent);
+		s.extents = address + bpf_core_field_offset(struct uid_gid_map, extent);
 	bpf_loop(dw_at_most(count, MAX_EXTENTS), extent_step, &s, 0);
 	return s.inside;
 }
@@ -57,12 +43,10 @@ DW_ROUTINE long id_in_map(__u64 address, __u64 id)
 /* These take a struct user_namespace, and return UNMAPPED if it has no number for the id. */
 DW_INLINE long uid_inside(void *ns, __u32 uid)
 {
-	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace___idmap, uid_map),
-			 uid);
+	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace, uid_map), uid);
 }
 
 DW_INLINE long gid_inside(void *ns, __u32 gid)
 {
-	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace___idmap, gid_map),
-			 gid);
+	return id_in_map((__u64)ns + bpf_core_field_offset(struct user_namespace, gid_map), gid);
 }

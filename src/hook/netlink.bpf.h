@@ -6,26 +6,13 @@
 #define AF_NETLINK 16
 #define NLMSG_ERROR 2
 
-struct sk_buff___netlink {
-	unsigned char *data;
-} CORE;
-
-struct sk_buff_head___netlink {
-	struct sk_buff___netlink *prev;
-	__u32 qlen;
-} CORE;
-
-struct sock___netlink {
-	struct sk_buff_head___netlink sk_receive_queue;
-} CORE;
-
 /* The errno in the reply that the kernel has just queued on a netlink socket; else 0. */
 DW_ROUTINE long netlink_error(long fd)
 {
 	struct file *file = dw_own_file(fd);
 	struct socket *socket = BPF_CORE_READ(file, private_data);
 	struct sock *sk = BPF_CORE_READ(socket, sk);
-	struct sock___netlink *queue = (void *)sk;
+	struct sock *queue = (void *)sk;
 	struct {
 		__u32 length;
 		__u16 type, flags;

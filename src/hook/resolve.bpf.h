@@ -31,40 +31,6 @@ struct resolver {
 	__u64 head, node, found; /* for searching a list */
 };
 
-struct list_head___resolve {
-	void *next;
-} CORE;
-
-struct hlist_head___resolve {
-	void *first;
-} CORE;
-
-struct hlist_node___resolve {
-	void *next;
-} CORE;
-
-struct dentry___resolve {
-	unsigned int d_flags;
-	struct hlist_node___resolve d_sib;
-	struct hlist_head___resolve d_children;
-} CORE;
-
-struct dentry___lists {
-	struct list_head___resolve d_child, d_subdirs;
-} CORE;
-
-struct mount___resolve {
-	struct list_head___resolve mnt_mounts, mnt_child;
-} CORE;
-
-struct inode___resolve {
-	char *i_link;
-} CORE;
-
-enum dentry_flags___resolve {
-	DCACHE_MOUNTED___resolve
-};
-
 /* Saves searching a directory again. An entry is checked before it is believed. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -128,9 +94,9 @@ DW_CALLBACK long child_step(__u32 i, struct dw_str **where)
 	if (!next_node(r))
 		return 1;
 
-	__u64 child = r->node - (bpf_core_field_exists(struct dentry___resolve, d_sib)
-					 ? bpf_core_field_offset(struct dentry___resolve, d_sib)
-					 : bpf_core_field_offset(struct dentry___lists, d_child));
+	__u64 child = r->node - (bpf_core_field_exists(struct dentry, d_sib)
+					 ? bpf_core_field_offset(struct dentry, d_sib)
+					 : bpf_core_field_offset(struct dentry, d_child));
 
 	if (!is_wanted(*where, child))
 		return 0;
@@ -145,7 +111,7 @@ DW_CALLBACK long mount_step(__u32 i, struct dw_str **where)
 	if (!next_node(r))
 		return 1;
 
-	__u64 mount = r->node - bpf_core_field_offset(struct mount___resolve, mnt_child);
+	__u64 mount = r->node - bpf_core_field_offset(struct mount, mnt_child);
 
 	if (BPF_CORE_READ((struct mount *)mount, mnt_mountpoint) != r->dentry)
 		return 0;
@@ -169,10 +135,10 @@ DW_INLINE struct dentry *find_child(struct dw_str **where)
 	if (is_wanted(s, r->found))
 		return (struct dentry *)r->found;
 	r->found = 0;
-	r->node = r->head = (__u64)r->dentry +
-			    (bpf_core_field_exists(struct dentry___resolve, d_children)
-				     ? bpf_core_field_offset(struct dentry___resolve, d_children)
-				     : bpf_core_field_offset(struct dentry___lists, d_subdirs));
+	r->node = r->head =
+		(__u64)r->dentry + (bpf_core_field_exists(struct dentry, d_children)
+					    ? bpf_core_field_offset(struct dentry, d_children)
+					    : bpf_core_field_offset(struct dentry, d_subdirs));
 	bpf_loop(MAX_CHILDREN, child_step, where, 0);
 	*last_time = r->found;
 	return (struct dentry *)r->found;
@@ -183,9 +149,9 @@ DW_INLINE bool may_be_mount_point(struct dentry *dentry)
 {
 	__u32 flag = 0x18000;
 
-	if (bpf_core_enum_value_exists(enum dentry_flags___resolve, DCACHE_MOUNTED___resolve))
-		flag = bpf_core_enum_value(enum dentry_flags___resolve, DCACHE_MOUNTED___resolve);
-	return BPF_CORE_READ((struct dentry___resolve *)dentry, d_flags) & flag;
+	if (bpf_core_enum_value_exists(enum dentry_flags, DCACHE_MOUNTED))
+		flag = bpf_core_enum_value(enum dentry_flags, DCACHE_MOUNTED);
+	return BPF_CORE_READ((struct dentry *)dentry, d_flags) & flag;
 }
 
 /* The next three return 1 to stop. */
@@ -196,8 +162,7 @@ DW_INLINE long enter_mount(struct dw_str **where)
 	r->found = r->may_be_covered = 0;
 	if (!may_be_mount_point(r->dentry))
 		return 0;
-	r->node = r->head =
-		(__u64)r->mount + bpf_core_field_offset(struct mount___resolve, mnt_mounts);
+	r->node = r->head = (__u64)r->mount + bpf_core_field_offset(struct mount, mnt_mounts);
 	if (bpf_loop(MAX_CHILDREN, mount_step, where, 0) == MAX_CHILDREN)
 		return 1;
 	if (r->found) {
@@ -233,7 +198,7 @@ DW_INLINE long go_up(struct resolver *r)
 DW_INLINE long follow_link(struct dw_str *s, struct inode *inode)
 {
 	struct resolver *r = resolver_of(s);
-	const char *link = BPF_CORE_READ((struct inode___resolve *)inode, i_link);
+	const char *link = BPF_CORE_READ((struct inode *)inode, i_link);
 	long length = bpf_probe_read_kernel_str(s->b, MAX_LINK, link) - 1;
 	__u64 at = r->at + r->length - length;
 

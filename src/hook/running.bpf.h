@@ -5,14 +5,6 @@
 
 #define SECCOMP_MODE_DEAD 3
 
-struct seccomp___running {
-	int mode;
-} CORE;
-
-struct task_struct___running {
-	struct seccomp___running seccomp;
-} CORE;
-
 /* Those that it had in user space. */
 DW_INLINE struct pt_regs *current_regs(void)
 {
@@ -22,7 +14,7 @@ DW_INLINE struct pt_regs *current_regs(void)
 /* Takes the task as the kernel gave it. 0 also where the kernel has no seccomp. */
 DW_INLINE int seccomp_mode_of(struct task_struct *task)
 {
-	struct task_struct___running *t = (void *)task;
+	struct task_struct *t = (void *)task;
 
 	return bpf_core_field_exists(t->seccomp.mode) ? t->seccomp.mode : 0;
 }

@@ -10,62 +10,6 @@
 #define MAX_SLAB_OBJECTS 1024
 #define PAGE_TYPE_SHIFT 24
 
-struct kmem_cache {
-	unsigned int size, offset;
-	int refcount;
-	const char *name;
-	unsigned long random;
-} CORE;
-
-struct slab {
-	struct kmem_cache *slab_cache;
-	void *freelist;
-} CORE;
-
-struct page {
-	unsigned int page_type;
-	struct {
-		int counter;
-	} _refcount;
-	struct mm_struct *pt_mm;
-} CORE;
-
-struct ptdesc {
-	struct mm_struct *pt_mm;
-} CORE;
-
-struct folio {
-	unsigned char _folio_order;
-	unsigned long _flags_1;
-} CORE;
-
-struct vm_struct {
-	struct page **pages;
-} CORE;
-
-struct vmap_area {
-	unsigned long va_start;
-} CORE;
-
-struct mm_struct___slab {
-	void *pgd;
-} CORE;
-
-struct task_struct___slab {
-	void *stack;
-	struct vm_struct *stack_vm_area;
-	struct mm_struct___slab *mm;
-} CORE;
-
-enum pageflags {
-	PG_head,
-	PG_slab
-};
-
-enum pagetype {
-	PGTY_slab
-};
-
 /* Where the struct page of address 0 would be; 0 until find_pages has run. */
 __u64 page_origin;
 
@@ -83,7 +27,7 @@ DW_INLINE __u64 page_table_owner(__u64 page)
 
 DW_INLINE bool try_page_table(__u64 distance)
 {
-	struct task_struct___slab *task = (void *)dw_current();
+	struct task_struct *task = (void *)dw_current();
 	__u64 known = dw_read64((__u64)BPF_CORE_READ(task, stack_vm_area, pages));
 	__u64 table = (__u64)BPF_CORE_READ(task, mm, pgd);
 	__u64 stride = GIGABYTE_PAGES * bpf_core_type_size(struct page);
@@ -100,7 +44,7 @@ DW_INLINE bool try_page_table(__u64 distance)
  * and its second address is sought: the one at which the same registers can be read. */
 DW_INLINE bool try_own_stack(__u64 distance)
 {
-	struct task_struct___slab *task = (void *)dw_current();
+	struct task_struct *task = (void *)dw_current();
 	__u64 saved = dw_address((void *)bpf_task_pt_regs(bpf_get_current_task_btf())) +
 		      bpf_core_field_offset(struct pt_regs, sp);
 	__u64 index = (saved - (__u64)BPF_CORE_READ(task, stack)) / PAGE_BYTES;
@@ -128,7 +72,7 @@ DW_CALLBACK long try_gigabyte(__u32 i, void *nothing)
  * its place in each gigabyte, outwards from a page that we know. Returns whether it was found. */
 DW_HOOK("user") int find_pages(void *ctx)
 {
-	if (bpf_core_field_exists(struct task_struct___slab, stack_vm_area) &&
+	if (bpf_core_field_exists(struct task_struct, stack_vm_area) &&
 	    bpf_core_field_exists(struct kmem_cache, offset) &&
 	    (bpf_core_enum_value_exists(enum pagetype, PGTY_slab) ||
 	     bpf_core_enum_value_exists(enum pageflags, PG_slab)))

@@ -152,12 +152,12 @@ static __always_inline void fire_as(void *ctx, struct dw_fire *fire, __u32 probe
 }
 
 static __always_inline void describe_packet(struct dw_fire *fire, struct packet *p,
-					    struct sk_buff___net *skb)
+					    struct sk_buff *skb)
 {
 	fire->arg[FLOW_ARG_FLOW] = dw_address(&p->flow);
 	fire->arg[FLOW_ARG_INBOUND] = p->is_inbound;
 	fire->arg[INET_ARG_DEVICE] =
-		dw_address(skb->dev) + bpf_core_field_offset(struct net_device___net, name);
+		dw_address(skb->dev) + bpf_core_field_offset(struct net_device, name);
 	fire->arg[INET_ARG_IP_LENGTH] = p->ip_length;
 	fire->arg[INET_ARG_TCP_FLAGS] = p->flags;
 	fire->arg[INET_ARG_SEQ] = p->seq;
@@ -201,7 +201,7 @@ static __always_inline struct packet *packet_new(bool is_inbound)
 	return p;
 }
 
-static __always_inline void tell_packet(void *ctx, struct sk_buff___net *skb, struct packet *p,
+static __always_inline void tell_packet(void *ctx, struct sk_buff *skb, struct packet *p,
 					const bool is_inbound)
 {
 	bool is_forwarded = !is_inbound && skb->skb_iif;
@@ -229,7 +229,7 @@ static __always_inline void tell_packet(void *ctx, struct sk_buff___net *skb, st
 }
 
 /* What a bridge's port carries for this host also passes the bridge itself. */
-static __always_inline int on_packet(void *ctx, struct sk_buff___net *skb, const bool is_inbound)
+static __always_inline int on_packet(void *ctx, struct sk_buff *skb, const bool is_inbound)
 {
 	__u64 device = dw_address(skb->dev);
 
@@ -274,7 +274,7 @@ DW_ROUTINE long party_of_peer(struct packet *p)
 /* Only the reset that answers a SYN has an ACK and the sequence number 0. It has no socket. */
 DW_HOOK("tp_btf/net_dev_queue") int on_refusal(__u64 *ctx)
 {
-	struct sk_buff___net *skb = (void *)ctx[0];
+	struct sk_buff *skb = (void *)ctx[0];
 	struct packet *p = skb->len > LONGEST_RESET || skb->skb_iif ? NULL : packet_new(false);
 
 	if (!p)
@@ -325,7 +325,7 @@ static __always_inline void announce(void *ctx, struct dw_fire *fire, struct flo
 		fire_as(ctx, fire, INET_CONNECT_REQUEST);
 }
 
-static __always_inline int on_sign_of_life(void *ctx, struct sock_common___net *sk)
+static __always_inline int on_sign_of_life(void *ctx, struct sock_common *sk)
 {
 	if (!sk || sk->skc_state != STATE_SYN_SENT)
 		return 0;
@@ -339,7 +339,7 @@ static __always_inline int on_sign_of_life(void *ctx, struct sock_common___net *
 
 DW_HOOK("tp_btf/net_dev_queue") int on_syn(__u64 *ctx)
 {
-	return on_sign_of_life(ctx, ((struct sk_buff___net *)ctx[0])->sk);
+	return on_sign_of_life(ctx, ((struct sk_buff *)ctx[0])->sk);
 }
 
 /* For a first SYN that never reached a device. */
@@ -403,7 +403,7 @@ DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
 	return 0;
 }
 
-DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file___net *ctx)
+DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
 {
 	owner_visit(ctx);
 	return 0;

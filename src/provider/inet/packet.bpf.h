@@ -21,22 +21,6 @@
 #define TCP_RST 0x04
 #define TCP_ACK 0x10
 
-struct net_device___net {
-	char name[16];
-	unsigned int priv_flags;
-	struct net_pointer nd_net;
-} CORE;
-
-struct sk_buff___net {
-	struct net_device___net *dev;
-	struct sock_common___net *sk;
-	unsigned int len, data_len;
-	int skb_iif;
-	__be16 protocol;
-	__u16 network_header;
-	unsigned char *head, *data;
-} CORE;
-
 struct packet {
 	struct flow flow;
 	__u64 at;	  /* the next header to read */
@@ -175,7 +159,7 @@ DW_ROUTINE long packet_read_headers(struct packet *p, __u64 type)
 }
 
 /* Returns false for what is not IP. On the way in, the link's header has been taken off. */
-DW_INLINE bool packet_read(struct packet *p, struct sk_buff___net *skb)
+DW_INLINE bool packet_read(struct packet *p, struct sk_buff *skb)
 {
 	p->at = dw_address(skb->data);
 	p->left = skb->len;

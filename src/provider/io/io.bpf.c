@@ -69,7 +69,7 @@ DW_INLINE void set_disk(struct io_flight *f, struct gendisk *disk)
 
 DW_INLINE bool is_flusher(struct task_struct *task)
 {
-	struct task_struct___io *t = (void *)task;
+	struct task_struct *t = (void *)task;
 	char name[16] = {};
 
 	if (!(task->flags & PF_WQ_WORKER))

@@ -18,52 +18,6 @@
 
 DW_SETTINGS(struct jail_settings, settings);
 
-struct list_head___jail {
-	void *next;
-} CORE;
-
-struct hlist_head___jail {
-	void *first;
-} CORE;
-
-struct hlist_node___jail {
-	void *next;
-} CORE;
-
-struct task_struct___links {
-	struct list_head___jail tasks;
-	struct hlist_node___jail pid_links[1];
-} CORE;
-
-struct pid___jail {
-	struct hlist_head___jail tasks[1];
-} CORE;
-
-struct inode___jail {
-	void *i_private;
-} CORE;
-
-struct proc_inode___jail {
-	struct pid *pid;
-	struct inode vfs_inode;
-} CORE;
-
-struct kernfs_node___jail {
-	void *priv;
-} CORE;
-
-struct proc_ns_operations___jail {
-	int type;
-} CORE;
-
-struct ns_common___typed {
-	__u32 ns_type;
-} CORE;
-
-struct ns_common___untyped {
-	struct proc_ns_operations___jail *ops;
-} CORE;
-
 DW_INLINE enum jail_call call_kind(__u64 call)
 {
 	return settings.calls[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
@@ -71,9 +25,9 @@ DW_INLINE enum jail_call call_kind(__u64 call)
 
 DW_INLINE __u64 task_of_pid(void *pid)
 {
-	__u64 link = (__u64)BPF_CORE_READ((struct pid___jail *)pid, tasks[0].first);
+	__u64 link = (__u64)BPF_CORE_READ((struct pid *)pid, tasks[0].first);
 
-	return link ? link - bpf_core_field_offset(struct task_struct___links, pid_links) : 0;
+	return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : 0;
 }
 
 /* Takes the container from this task. It is the subject too, unless it is the actor or dwatch. */
@@ -125,10 +79,10 @@ DW_CALLBACK long ancestor_step(__u32 i, struct member_search *s)
 
 DW_CALLBACK long member_step(__u32 i, struct member_search *s)
 {
-	struct task_struct___links *last = (void *)s->task;
+	struct task_struct *last = (void *)s->task;
 	__u64 link = (__u64)BPF_CORE_READ(last, tasks.next);
 	struct task_struct *task =
-		(void *)(link - bpf_core_field_offset(struct task_struct___links, tasks));
+		(void *)(link - bpf_core_field_offset(struct task_struct, tasks));
 
 	s->task = task;
 	if (!BPF_CORE_READ(task, pid))
@@ -168,10 +122,10 @@ DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 	if (!fire || BPF_CORE_READ(inode, i_sb, s_magic) != NSFS_MAGIC)
 		return 0;
 
-	void *ns = BPF_CORE_READ((struct inode___jail *)inode, i_private);
-	__u32 flag = bpf_core_field_exists(struct ns_common___typed, ns_type)
-			     ? BPF_CORE_READ((struct ns_common___typed *)ns, ns_type)
-			     : (__u32)BPF_CORE_READ((struct ns_common___untyped *)ns, ops, type);
+	void *ns = BPF_CORE_READ((struct inode *)inode, i_private);
+	__u32 flag = bpf_core_field_exists(struct ns_common, ns_type)
+			     ? BPF_CORE_READ((struct ns_common *)ns, ns_type)
+			     : (__u32)BPF_CORE_READ((struct ns_common *)ns, ops, type);
 
 	fire->arg[JAIL_ARG_KINDS] = flag;
 	fire->arg[JAIL_ARG_NUMBERS] = BPF_CORE_READ((struct ns_common *)ns, inum);
@@ -191,7 +145,7 @@ DW_ROUTINE long task_of_pidfd(long fd)
 	char name[8] = "";
 
 	if (magic == PIDFS_MAGIC)
-		return (long)task_of_pid(BPF_CORE_READ((struct inode___jail *)inode, i_private));
+		return (long)task_of_pid(BPF_CORE_READ((struct inode *)inode, i_private));
 	bpf_probe_read_kernel_str(name, sizeof(name),
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
 	if (magic != ANON_INODE_FS_MAGIC || !IS_NAMED(name, "[pidfd]"))
@@ -247,9 +201,9 @@ DW_ROUTINE long wrote(struct dw_fire *fire)
 	fire->arg[JAIL_ARG_DETAIL] = (__u64)file;
 	if (IS_NAMED(name, "cgroup.procs") || IS_NAMED(name, "cgroup.threads") ||
 	    IS_NAMED(name, "tasks")) {
-		struct inode___jail *directory =
+		struct inode *directory =
 			(void *)BPF_CORE_READ(file, f_path.dentry, d_parent, d_inode);
-		struct kernfs_node___jail *node = BPF_CORE_READ(directory, i_private);
+		struct kernfs_node *node = BPF_CORE_READ(directory, i_private);
 
 		fire->arg[JAIL_ARG_JID] = NO_JID;
 		fire->arg[JAIL_ARG_CGROUP] = (__u64)BPF_CORE_READ(node, priv);
@@ -259,8 +213,8 @@ DW_ROUTINE long wrote(struct dw_fire *fire)
 	    !IS_NAMED(name, "projid_map") && !IS_NAMED(name, "setgroups"))
 		return 0;
 
-	struct proc_inode___jail *entry =
-		(void *)((__u64)inode - bpf_core_field_offset(struct proc_inode___jail, vfs_inode));
+	struct proc_inode *entry =
+		(void *)((__u64)inode - bpf_core_field_offset(struct proc_inode, vfs_inode));
 	__u64 task = task_of_pid(BPF_CORE_READ(entry, pid));
 
 	set_target(fire, task);
@@ -355,7 +309,7 @@ DW_ROUTINE long new_kinds(__u64 child)
 DW_HOOK("tp_btf/sched_process_fork") int on_fork(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf(), *child = (void *)ctx[1];
-	struct task_struct___jail *old = (void *)task, *new = (void *)child;
+	struct task_struct *old = (void *)task, *new = (void *)child;
 	bool has_namespaces =
 		dw_address(old->nsproxy) != dw_address(new->nsproxy) ||
 		dw_address(old->real_cred->user_ns) != dw_address(new->real_cred->user_ns);

@@ -61,12 +61,6 @@ struct {
 	__uint(max_entries, 4096);
 } dw_own_ring SEC(".maps");
 
-struct bpf_ringbuf {
-	__u64 mask;
-	int nr_pages;
-	struct spinlock spinlock;
-} CORE;
-
 /* Whoever ends a wait for one ring's lock must not take another's: two tracers of locks would each
  * hold what the other needs. */
 DW_INLINE bool guards_a_ring(__u64 lock)
@@ -241,8 +235,8 @@ DW_ROUTINE long end_spin(struct dw_fire *fire)
 	fire->actor = dw_actor();
 	if (fire->arg[LOCK_ARG_FLAGS] != SPIN)
 		fire->probe = LOCK_RW_SPIN;
-	else if (is_run_queue(AROUND(lock, rq___lock, __lock)) ||
-		 is_task(AROUND(lock, task_struct___lock, pi_lock)))
+	else if (is_run_queue(AROUND(lock, rq, __lock)) ||
+		 is_task(AROUND(lock, task_struct, pi_lock)))
 		fire->probe = LOCK_THREAD_SPIN;
 	else
 		fire->probe = LOCK_SPIN_SPIN;
@@ -267,7 +261,7 @@ DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
 	fire->arg[LOCK_ARG_BY_READERS] = s->by_readers;
 	if (flags & MUTEX || flags == REALTIME)
 		fire->probe = s->slept ? LOCK_ADAPTIVE_BLOCK : LOCK_ADAPTIVE_SPIN;
-	else if (!flags || is_inode(AROUND(lock, inode___lock, i_rwsem)))
+	else if (!flags || is_inode(AROUND(lock, inode, i_rwsem)))
 		fire->probe = LOCK_LOCKMGR_BLOCK;
 	else
 		fire->probe = LOCK_SX_BLOCK;

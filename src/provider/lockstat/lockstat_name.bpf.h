@@ -19,92 +19,12 @@ struct {
 	__uint(value_size, sizeof(struct lock_symbol));
 } variables SEC(".maps");
 
-typedef struct {
-	__s64 counter;
-} atomic_long_t;
-
-struct mutex {
-	atomic_long_t owner;
-} CORE;
-
-struct rw_semaphore {
-	atomic_long_t count, owner;
-} CORE;
-
-struct rt_mutex_base {
-	struct task_struct *owner;
-} CORE;
-
-struct percpu_rw_semaphore {
-	void *read_count;
-} CORE;
-
-struct spinlock {
-	int unused;
-};
-
-struct address_space {
-	struct inode *host;
-	struct rw_semaphore invalidate_lock, i_mmap_rwsem;
-} CORE;
-
-struct inode___lock {
-	struct spinlock i_lock;
-	struct rw_semaphore i_rwsem;
-	struct address_space i_data;
-} CORE;
-
-struct file___lock {
-	struct mutex f_pos_lock;
-} CORE;
-
-struct sb_writers {
-	struct percpu_rw_semaphore rw_sem[3];
-} CORE;
-
-struct super_block___lock {
-	struct dentry *s_root;
-	struct rw_semaphore s_umount;
-	struct sb_writers s_writers;
-	struct mutex s_vfs_rename_mutex;
-} CORE;
-
-struct mm_struct___lock {
-	struct rw_semaphore mmap_lock;
-	struct spinlock page_table_lock;
-	struct task_struct *owner;
-} CORE;
-
-struct sighand_struct {
-	struct spinlock siglock;
-} CORE;
-
-struct files_struct___lock {
-	struct spinlock file_lock;
-} CORE;
-
-struct task_struct___lock {
-	struct sighand_struct *sighand;
-	void *signal;
-	struct spinlock pi_lock;
-} CORE;
-
-struct cfs_rq___lock {
-	struct rq *rq;
-} CORE;
-
-struct rq___lock {
-	struct spinlock __lock; /* NOLINT(bugprone-reserved-identifier) */
-	struct cfs_rq___lock cfs;
-} CORE;
-
 /* The structure that would have this member at `address`. */
 #define AROUND(address, type, member) ((address)-bpf_core_field_offset(struct type, member))
 
 DW_ROUTINE long is_inode(__u64 address)
 {
-	return address &&
-	       (__u64)BPF_CORE_READ((struct inode___lock *)address, i_data.host) == address;
+	return address && (__u64)BPF_CORE_READ((struct inode *)address, i_data.host) == address;
 }
 
 DW_ROUTINE long is_file(__u64 address)
@@ -117,12 +37,12 @@ DW_ROUTINE long is_file(__u64 address)
 
 DW_ROUTINE long is_super_block(__u64 address)
 {
-	return (__u64)BPF_CORE_READ((struct super_block___lock *)address, s_root, d_sb) == address;
+	return (__u64)BPF_CORE_READ((struct super_block *)address, s_root, d_sb) == address;
 }
 
 DW_ROUTINE long is_mm(__u64 address)
 {
-	struct mm_struct___lock *mm = (void *)address;
+	struct mm_struct *mm = (void *)address;
 
 	return dw_address(bpf_get_current_task_btf()->mm) == address ||
 	       (bpf_core_field_exists(mm->owner) && (__u64)BPF_CORE_READ(mm, owner, mm) == address);
@@ -135,19 +55,19 @@ DW_ROUTINE long is_task(__u64 address)
 	if (!leader || BPF_CORE_READ(leader, group_leader) != leader)
 		return 0;
 
-	void *signal = BPF_CORE_READ((struct task_struct___lock *)address, signal);
+	void *signal = BPF_CORE_READ((struct task_struct *)address, signal);
 
-	return signal && BPF_CORE_READ((struct task_struct___lock *)leader, signal) == signal;
+	return signal && BPF_CORE_READ((struct task_struct *)leader, signal) == signal;
 }
 
 DW_ROUTINE long is_run_queue(__u64 address)
 {
-	return (__u64)BPF_CORE_READ((struct rq___lock *)address, cfs.rq) == address;
+	return (__u64)BPF_CORE_READ((struct rq *)address, cfs.rq) == address;
 }
 
 DW_ROUTINE long is_own_sighand(__u64 address)
 {
-	struct task_struct___lock *task = (void *)bpf_get_current_task_btf();
+	struct task_struct *task = bpf_get_current_task_btf();
 
 	return dw_address(task->sighand) == address;
 }
@@ -159,24 +79,24 @@ DW_ROUTINE long is_own_files(__u64 address)
 
 /* clang-format off */
 #define INODE_LOCKS(each) \
-	each("i_rwsem", is_inode, inode___lock, i_rwsem) \
-	each("i_lock", is_inode, inode___lock, i_lock) \
-	each("invalidate_lock", is_inode, inode___lock, i_data.invalidate_lock) \
-	each("i_mmap_rwsem", is_inode, inode___lock, i_data.i_mmap_rwsem)
+	each("i_rwsem", is_inode, inode, i_rwsem) \
+	each("i_lock", is_inode, inode, i_lock) \
+	each("invalidate_lock", is_inode, inode, i_data.invalidate_lock) \
+	each("i_mmap_rwsem", is_inode, inode, i_data.i_mmap_rwsem)
 
 #define OTHER_LOCKS(each) \
-	each("mmap_lock", is_mm, mm_struct___lock, mmap_lock) \
-	each("page_table_lock", is_mm, mm_struct___lock, page_table_lock) \
+	each("mmap_lock", is_mm, mm_struct, mmap_lock) \
+	each("page_table_lock", is_mm, mm_struct, page_table_lock) \
 	each("siglock", is_own_sighand, sighand_struct, siglock) \
-	each("file_lock", is_own_files, files_struct___lock, file_lock) \
-	each("rq_lock", is_run_queue, rq___lock, __lock) \
-	each("pi_lock", is_task, task_struct___lock, pi_lock) \
-	each("f_pos_lock", is_file, file___lock, f_pos_lock) \
-	each("s_umount", is_super_block, super_block___lock, s_umount) \
-	each("s_vfs_rename_mutex", is_super_block, super_block___lock, s_vfs_rename_mutex) \
-	each("sb_writers", is_super_block, super_block___lock, s_writers.rw_sem[0]) \
-	each("sb_pagefaults", is_super_block, super_block___lock, s_writers.rw_sem[1]) \
-	each("sb_internal", is_super_block, super_block___lock, s_writers.rw_sem[2])
+	each("file_lock", is_own_files, files_struct, file_lock) \
+	each("rq_lock", is_run_queue, rq, __lock) \
+	each("pi_lock", is_task, task_struct, pi_lock) \
+	each("f_pos_lock", is_file, file, f_pos_lock) \
+	each("s_umount", is_super_block, super_block, s_umount) \
+	each("s_vfs_rename_mutex", is_super_block, super_block, s_vfs_rename_mutex) \
+	each("sb_writers", is_super_block, super_block, s_writers.rw_sem[0]) \
+	each("sb_pagefaults", is_super_block, super_block, s_writers.rw_sem[1]) \
+	each("sb_internal", is_super_block, super_block, s_writers.rw_sem[2])
 /* clang-format on */
 
 #define RETURN_NAME(name, is_there, type, member)                                                  \
@@ -240,7 +160,7 @@ DW_ROUTINE long lock_name(struct dw_fire *fire, struct dw_str *out)
 
 DW_ROUTINE long inode_of_lock(__u64 lock)
 {
-	__u64 file = AROUND(lock, file___lock, f_pos_lock);
+	__u64 file = AROUND(lock, file, f_pos_lock);
 
 	INODE_LOCKS(RETURN_INODE)
 	return is_file(file) ? (long)BPF_CORE_READ((struct file *)file, f_inode) : 0;

@@ -15,54 +15,6 @@
 
 DW_SETTINGS(struct mib_settings, settings);
 
-struct inet_connection_sock___net {
-	__u8 icsk_ca_state : 5, icsk_pending;
-} CORE;
-
-struct tcp_sock___net {
-	__u32 total_retrans, dsack_dups, srtt_us;
-	__u32 snd_una, snd_nxt, snd_wnd, write_seq;
-	void *fastopen_rsk;
-} CORE;
-
-struct hlist_node___net {
-	void *pprev;
-} CORE;
-
-struct timer_list___net {
-	struct hlist_node___net entry;
-} CORE;
-
-struct request_sock___net {
-	struct timer_list___net rsk_timer;
-} CORE;
-
-struct sk_buff___net {
-	char cb[48];
-} CORE;
-
-struct tcp_skb_cb___net {
-	__u16 tcp_gso_segs;
-} CORE;
-
-struct nsproxy___net {
-	struct net___net *net_ns;
-} CORE;
-
-struct task_struct___net {
-	struct nsproxy___net *nsproxy;
-	struct task_struct___net *group_leader;
-} CORE;
-
-struct bpf_iter_meta___net {
-	struct seq_file *seq;
-} CORE;
-
-struct bpf_iter__task___net {
-	struct bpf_iter_meta___net *meta;
-	struct task_struct *task;
-} CORE;
-
 /* How much of a socket's own counts has been told. Only a socket that has resent has one. */
 struct told {
 	__u64 resent, needless;
@@ -287,7 +239,7 @@ DW_ROUTINE long kind_of_resend(__u64 sock)
 DW_HOOK("tp_btf/tcp_retransmit_skb") int on_resend(__u64 *ctx)
 {
 	__u64 sock = dw_address((void *)ctx[0]);
-	__u64 cb = dw_address((void *)ctx[1]) + bpf_core_field_offset(struct sk_buff___net, cb);
+	__u64 cb = dw_address((void *)ctx[1]) + bpf_core_field_offset(struct sk_buff, cb);
 	__u32 count = catch_up(sock, NET_READ(tcp_skb_cb, cb, tcp_gso_segs));
 	struct mib_event e = {};
 
@@ -434,7 +386,7 @@ DW_HOOK("tp_btf/tcp_destroy_sock") int on_destroy(__u64 *ctx)
 	return 0;
 }
 
-DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file___net *ctx)
+DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
 {
 	__u64 sock = owner_visit(ctx);
 
@@ -510,8 +462,7 @@ DW_CALLBACK long census_step(__u32 i, struct census *c)
 	if (c->meets)
 		meet_namespace(net);
 	c->digest = dw_mix(c->digest, net);
-	c->at = (__u64)NET_READ(net, net, list.next) -
-		bpf_core_field_offset(struct net___net, list);
+	c->at = (__u64)NET_READ(net, net, list.next) - bpf_core_field_offset(struct net, list);
 	return c->at == c->first;
 }
 
@@ -527,9 +478,9 @@ DW_HOOK("user") int on_census(__u64 *ctx)
 }
 
 /* A process stands for those of its threads that are in the same namespace. */
-DW_HOOK("iter/task") int on_task(struct bpf_iter__task___net *ctx)
+DW_HOOK("iter/task") int on_task(struct bpf_iter__task *ctx)
 {
-	struct task_struct___net *t = (void *)ctx->task;
+	struct task_struct *t = ctx->task;
 
 	if (!t)
 		return 0;

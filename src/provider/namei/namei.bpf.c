@@ -8,42 +8,6 @@
 
 DW_SETTINGS(bool, only_failures);
 
-struct task_io_accounting {
-	__u64 syscr;
-} CORE;
-
-struct task_struct___namei {
-	struct task_io_accounting ioac;
-} CORE;
-
-struct io_cqe {
-	__s32 res;
-} CORE;
-
-/* Each kind of request starts with its own structure. */
-struct io_kiocb {
-	__u8 opcode;
-	struct io_cqe cqe;
-} CORE;
-
-struct io_uring_sqe {
-	__s32 fd;
-	__u64 addr;
-} CORE;
-
-struct io_open {
-	int dfd;
-	void *filename; /* from Linux 7.0 a structure that holds only this pointer */
-} CORE;
-
-struct delayed_filename {
-	void *pointer;
-};
-
-struct io_open___delayed {
-	struct delayed_filename filename;
-} CORE;
-
 struct place {
 	__u64 mnt, dentry;
 };
@@ -56,7 +20,7 @@ struct note {
 };
 
 /* The kernel frees the name before the request completes, perhaps in another thread. */
-struct request {
+struct uring_open {
 	struct dw_who submitter;
 	struct place base;
 	__u64 task, opcode;
@@ -75,7 +39,7 @@ struct {
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_REQUESTS);
 	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct request));
+	__uint(value_size, sizeof(struct uring_open));
 } requests SEC(".maps");
 
 static __always_inline struct note *note_of(struct task_struct *task, bool create)
@@ -94,7 +58,7 @@ DW_ROUTINE long lookup_call(struct dw_fire *fire, struct dw_str *out)
 	if (!fire || !fire->arg[NAMEI_ARG_REQUEST])
 		return dw_call_name(fire, out);
 	return dw_add(out, 0,
-		      request_member(fire, offsetof(struct request, opcode)) == IORING_OP_OPENAT
+		      request_member(fire, offsetof(struct uring_open, opcode)) == IORING_OP_OPENAT
 			      ? "io_uring openat"
 			      : "io_uring openat2");
 }
@@ -103,7 +67,8 @@ DW_ROUTINE long lookup_path(struct dw_fire *fire, struct dw_str *out, __u64 whic
 {
 	if (!fire || !fire->arg[NAMEI_ARG_REQUEST] || which)
 		return dw_call_path(fire, out, which);
-	return dw_append(out, 0, fire->arg[NAMEI_ARG_REQUEST] + offsetof(struct request, path), 0);
+	return dw_append(out, 0, fire->arg[NAMEI_ARG_REQUEST] + offsetof(struct uring_open, path),
+			 0);
 }
 
 DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
@@ -112,7 +77,7 @@ DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
 	char first = '\0';
 
 	if (fire && fire->arg[NAMEI_ARG_REQUEST] && !which)
-		first = (char)request_member(fire, offsetof(struct request, path));
+		first = (char)request_member(fire, offsetof(struct uring_open, path));
 	else if (dw_call_find_path(fire, &s, which))
 		bpf_probe_read_user(&first, 1, (void *)s.address);
 	return first && first != '/';
@@ -132,9 +97,10 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 	if (!is_relative(fire, which) || (c->flags & DW_CALL_TEXT && !which))
 		return 0;
 	if (fire->arg[NAMEI_ARG_REQUEST])
-		return dw_dentry_name(out, request_member(fire, offsetof(struct request, base.mnt)),
-				      request_member(fire, offsetof(struct request, base.dentry)),
-				      request_member(fire, offsetof(struct request, task)));
+		return dw_dentry_name(
+			out, request_member(fire, offsetof(struct uring_open, base.mnt)),
+			request_member(fire, offsetof(struct uring_open, base.dentry)),
+			request_member(fire, offsetof(struct uring_open, task)));
 	if ((call & DW_CALL_ID) != dw_calls.chdir || !(call & DW_CALL_RETURNED) || fire->error)
 		return dw_directory_name(out, fire->actor,
 					 n ? dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
@@ -169,7 +135,7 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
 /* Exec reads the start of a file that it has found, so this grows unless the file is missing. */
 static __always_inline __u64 reads_of(struct task_struct *task)
 {
-	struct task_struct___namei *t = (void *)task;
+	struct task_struct *t = (void *)task;
 
 	return bpf_core_field_exists(t->ioac.syscr) ? t->ioac.syscr + 1 : 0;
 }
@@ -296,7 +262,7 @@ DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 	int fd = refused ? BPF_CORE_READ(sqe, fd) : BPF_CORE_READ(open, dfd);
 	struct path *base =
 		fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd : &dw_file_of(task, fd)->f_path;
-	struct request *r = (struct request *)dw_scratch();
+	struct uring_open *r = (struct uring_open *)dw_scratch();
 
 	if (!r)
 		return 0;
@@ -319,7 +285,7 @@ DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 /* The submitter keeps its command line and ancestors for as long as it is the running task. */
 static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, int result)
 {
-	struct request *r = bpf_map_lookup_elem(&requests, &address);
+	struct uring_open *r = bpf_map_lookup_elem(&requests, &address);
 	struct dw_fire fire = { .probe = probe, .error = result < 0 ? -result : 0 };
 
 	if (!r)

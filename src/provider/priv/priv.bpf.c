@@ -14,11 +14,6 @@
 
 DW_SETTINGS(struct priv_settings, settings);
 
-struct selinux_audit_data___priv {
-	__u32 denied;
-	int result;
-} CORE;
-
 enum phase {
 	PHASE_UNKNOWN,
 	PHASE_OUTSIDE, /* its last call has returned, and no other has begun */
@@ -122,10 +117,10 @@ DW_INLINE void describe_refusal(struct dw_fire *fire, enum priv_word by, enum pr
 /* Says why a capability that the task has was denied all the same. */
 DW_ROUTINE long explain_denial(__u64 credentials, __u64 target, __u64 capability)
 {
-	struct cred___priv *cred = (void *)credentials;
-	struct user_namespace___priv *own = BPF_CORE_READ(cred, user_ns), *ns = (void *)target;
+	struct cred *cred = (void *)credentials;
+	struct user_namespace *own = BPF_CORE_READ(cred, user_ns), *ns = (void *)target;
 
-	if (!(dw_read64(credentials + bpf_core_field_offset(struct cred___priv, cap_effective)) >>
+	if (!(dw_read64(credentials + bpf_core_field_offset(struct cred, cap_effective)) >>
 		      (capability & 63) &
 	      1))
 		return NO_WORD;
@@ -195,8 +190,7 @@ DW_ROUTINE long hold(struct dw_fire *fire, struct check *c, __u64 is_nested)
 /* Fills in `c`. Returns 1 if the firing then describes a denial that is to be told at once. */
 DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credentials, __u64 target)
 {
-	struct user_namespace___priv *own =
-		BPF_CORE_READ((struct cred___priv *)credentials, user_ns);
+	struct user_namespace *own = BPF_CORE_READ((struct cred *)credentials, user_ns);
 
 	if (!fire || !c)
 		return 0;
@@ -206,7 +200,7 @@ DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credenti
 		bpf_get_current_task_btf()->flags & PF_IO_WORKER || roles_of(fire) & PRIV_SUBMITS;
 
 	c->own_ns = BPF_CORE_READ(own, ns.inum);
-	c->needed_ns = BPF_CORE_READ((struct user_namespace___priv *)target, ns.inum);
+	c->needed_ns = BPF_CORE_READ((struct user_namespace *)target, ns.inum);
 	if (!c->is_granted)
 		c->how = explain_denial(credentials, target, c->capability);
 	if (in_call && !in_ring)
@@ -226,7 +220,7 @@ DW_INLINE int checked(void *ctx, __u64 credentials, __u64 target, int capability
 
 	/* Most checks are root's, in the first namespace, with nothing held. */
 	if (!result && !dw_enabled(PRIV_OK) && !note_of(task, false) &&
-	    !((struct task_struct___cred *)task)->cred->user_ns->parent)
+	    !((struct task_struct *)task)->cred->user_ns->parent)
 		return 0;
 	if (dw_interrupt())
 		return 0;
@@ -298,7 +292,7 @@ AFTER(any_open, "security_file_open", BY_SOME_MODULE)
 /* In permissive mode the result is 0. */
 DW_HOOK("tp_btf/selinux_audited") int on_selinux(__u64 *ctx)
 {
-	struct selinux_audit_data___priv *audit = (void *)ctx[0];
+	struct selinux_audit_data *audit = (void *)ctx[0];
 
 	return audit->denied && audit->result ? refused_by(BY_SELINUX) : 0;
 }
@@ -369,7 +363,7 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 		return false;
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_struct___call *t = (void *)task;
+	struct task_struct *t = (void *)task;
 	enum phase phase = note->phase;
 
 	note->phase = PHASE_OUTSIDE;

@@ -12,31 +12,6 @@
 #define INODE_APPEND_ONLY 4
 #define INODE_IMMUTABLE 8
 
-struct inode___priv {
-	unsigned int i_flags;
-	kuid_t i_uid;
-	kgid_t i_gid;
-} CORE;
-
-struct user_namespace___priv {
-	struct user_namespace___priv *parent;
-	struct ns_common ns;
-} CORE;
-
-/* Its members differ between kernels, but it is always one 64-bit set. */
-typedef struct {
-	__u64 bits;
-} kernel_cap_t;
-
-struct cred___priv {
-	struct user_namespace___priv *user_ns;
-	kernel_cap_t cap_effective;
-} CORE;
-
-struct task_struct___cred {
-	struct cred___priv *cred;
-} CORE;
-
 /* Each is 0 if the call does not depend on it, or if it was not found. */
 struct inodes {
 	__u64 file, directory;
@@ -106,7 +81,7 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 
 DW_INLINE bool blame(struct dw_fire *fire, __u64 inode, __u32 flags, enum priv_word how)
 {
-	flags &= BPF_CORE_READ((struct inode___priv *)inode, i_flags);
+	flags &= BPF_CORE_READ((struct inode *)inode, i_flags);
 	if (!flags)
 		return false;
 	fire->arg[PRIV_ARG_BY] = flags & INODE_IMMUTABLE ? BY_IMMUTABLE : BY_APPEND_ONLY;
@@ -128,9 +103,9 @@ DW_ROUTINE long blame_attribute(struct dw_fire *fire, struct inodes *found)
 
 DW_ROUTINE long has_unmapped_owner(__u64 address)
 {
-	struct inode___priv *inode = (void *)address;
-	struct user_namespace___priv *ns =
-		BPF_CORE_READ((struct task_struct___cred *)dw_current(), cred, user_ns);
+	struct inode *inode = (void *)address;
+	struct user_namespace *ns =
+		BPF_CORE_READ((struct task_struct *)dw_current(), cred, user_ns);
 
 	return inode && (uid_inside(ns, BPF_CORE_READ(inode, i_uid.val)) == UNMAPPED ||
 			 gid_inside(ns, BPF_CORE_READ(inode, i_gid.val)) == UNMAPPED);

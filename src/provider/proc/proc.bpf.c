@@ -7,10 +7,6 @@
 #define SIGNALFD_RECORD 128 /* starts with the signal's number */
 #define MOST_CLEARED 4	    /* by one read. The clauses are verified once for each. */
 
-struct linux_binprm___proc {
-	const char *filename;
-} CORE;
-
 /* What the end of an exec needs to know of its start. */
 struct exec_note {
 	struct dw_kin caller;
@@ -214,7 +210,7 @@ DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
 {
 	struct dw_fire fire = {};
 
-	fire.arg[0] = dw_address(((struct linux_binprm___proc *)ctx[2])->filename);
+	fire.arg[0] = dw_address(((struct linux_binprm *)ctx[2])->filename);
 	if (dw_enabled(PROC_EXEC) && (fire.actor = take_due_entry()))
 		fire_probe(ctx, &fire, PROC_EXEC);
 	fire.actor = dw_current();

@@ -10,76 +10,6 @@
 #define S_DEAD 0x10
 #define OVERFLOW_ID 65534
 
-struct user_namespace___proc {
-	int level;
-} CORE;
-
-struct group_info___proc {
-	int ngroups;
-	kgid_t gid[];
-} CORE;
-
-struct cred___proc {
-	kuid_t uid, euid, fsuid;
-	kgid_t gid, egid, fsgid;
-	struct {
-	} cap_effective;
-	struct user_namespace___proc *user_ns;
-	struct group_info___proc *group_info;
-} CORE;
-
-struct new_utsname___proc {
-	char nodename[65];
-} CORE;
-
-struct uts_namespace___proc {
-	struct new_utsname___proc name;
-} CORE;
-
-struct nsproxy___proc {
-	struct uts_namespace___proc *uts_ns;
-} CORE;
-
-struct mm_struct___crash {
-	unsigned long saved_auxv[1], flags;
-	struct file *exe_file;
-} CORE;
-
-struct mm_struct___bitmap {
-	struct {
-	} flags;
-} CORE;
-
-struct task_exec_state {
-	enum task_dumpable {
-		TASK_DUMPABLE_OFF
-	} dumpable;
-} CORE;
-
-struct task_struct___crash {
-	struct nsproxy___proc *nsproxy;
-	struct task_exec_state *exec_state;
-} CORE;
-
-struct super_block___crash {
-	unsigned long s_flags;
-} CORE;
-
-struct inode___crash {
-	struct super_block___crash *i_sb;
-	kuid_t i_uid;
-	kgid_t i_gid;
-	unsigned int i_flags;
-} CORE;
-
-struct vfsmount___crash {
-	int mnt_flags;
-} CORE;
-
-struct mount___crash {
-	int mnt_id;
-} CORE;
-
 _Static_assert(sizeof(struct proc_crash) <= sizeof(struct dw_str), "it is built in a frame");
 
 /* The processes that user space has been told of, and waits to see the end of. */
@@ -92,8 +22,8 @@ struct {
 
 DW_INLINE __u32 dumpable_of(struct task_struct *task)
 {
-	struct task_struct___crash *t = (void *)task;
-	struct mm_struct___crash *mm = (void *)BPF_CORE_READ(task, mm);
+	struct task_struct *t = (void *)task;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	if (bpf_core_field_exists(t->exec_state))
 		return BPF_CORE_READ(t, exec_state, dumpable);
@@ -111,10 +41,9 @@ DW_INLINE __u32 as_told(long inside)
 
 DW_ROUTINE long gather_credentials(struct proc_crash *c)
 {
-	struct cred___proc *cred =
-		(void *)BPF_CORE_READ((struct task_struct *)dw_current(), real_cred);
-	struct user_namespace___proc *ns = BPF_CORE_READ(cred, user_ns);
-	struct group_info___proc *groups = BPF_CORE_READ(cred, group_info);
+	struct cred *cred = (void *)BPF_CORE_READ((struct task_struct *)dw_current(), real_cred);
+	struct user_namespace *ns = BPF_CORE_READ(cred, user_ns);
+	struct group_info *groups = BPF_CORE_READ(cred, group_info);
 
 	if (!c)
 		return 0;
@@ -140,15 +69,15 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
 	struct fs_struct *fs = BPF_CORE_READ(task, fs);
-	struct mm_struct___crash *mm = (void *)BPF_CORE_READ(task, mm);
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	struct file *exe = BPF_CORE_READ(mm, exe_file);
 	struct inode *inode = BPF_CORE_READ(exe, f_inode);
 
 	if (!c || !text)
 		return 0;
 	c->exe_mode = BPF_CORE_READ(inode, i_mode);
-	c->exe_uid = BPF_CORE_READ((struct inode___crash *)inode, i_uid.val);
-	c->exe_gid = BPF_CORE_READ((struct inode___crash *)inode, i_gid.val);
+	c->exe_uid = BPF_CORE_READ((struct inode *)inode, i_uid.val);
+	c->exe_gid = BPF_CORE_READ((struct inode *)inode, i_gid.val);
 	dw_dentry_name(text, (__u64)BPF_CORE_READ(exe, f_path.mnt),
 		       (__u64)BPF_CORE_READ(exe, f_path.dentry), (__u64)task);
 	bpf_probe_read_kernel_str(c->exe, sizeof(c->exe), text->b);
@@ -156,7 +85,7 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	struct vfsmount *mnt = BPF_CORE_READ(fs, root.mnt);
 	struct dentry *dentry = BPF_CORE_READ(fs, root.dentry);
 
-	c->root_mount = BPF_CORE_READ((struct mount___crash *)dw_real_mount(mnt), mnt_id);
+	c->root_mount = BPF_CORE_READ((struct mount *)dw_real_mount(mnt), mnt_id);
 	c->root_inode = BPF_CORE_READ(dentry, d_inode, i_ino);
 	dw_path(text, (__u64)mnt, (__u64)dentry, 0, DW_STR_MAX);
 	bpf_probe_read_kernel_str(c->root, sizeof(c->root), text->b);
@@ -164,10 +93,9 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	mnt = BPF_CORE_READ(fs, pwd.mnt);
 	dentry = BPF_CORE_READ(fs, pwd.dentry);
 	inode = BPF_CORE_READ(dentry, d_inode);
-	c->cwd_is_removed = BPF_CORE_READ((struct inode___crash *)inode, i_flags) & S_DEAD;
-	c->cwd_is_read_only =
-		(BPF_CORE_READ((struct vfsmount___crash *)mnt, mnt_flags) & MNT_READONLY) |
-		(BPF_CORE_READ((struct inode___crash *)inode, i_sb, s_flags) & SB_RDONLY);
+	c->cwd_is_removed = BPF_CORE_READ((struct inode *)inode, i_flags) & S_DEAD;
+	c->cwd_is_read_only = (BPF_CORE_READ((struct vfsmount *)mnt, mnt_flags) & MNT_READONLY) |
+			      (BPF_CORE_READ((struct inode *)inode, i_sb, s_flags) & SB_RDONLY);
 	dw_path(text, (__u64)mnt, (__u64)dentry, (__u64)task, DW_STR_MAX);
 	return bpf_probe_read_kernel_str(c->cwd, sizeof(c->cwd), text->b);
 }
@@ -175,9 +103,9 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 DW_ROUTINE long gather_process(struct proc_crash *c)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
-	struct signal_struct___proc *signal = BPF_CORE_READ(task_at((__u64)task), signal);
-	struct nsproxy___proc *spaces = BPF_CORE_READ((struct task_struct___crash *)task, nsproxy);
-	struct mm_struct___crash *mm = (void *)BPF_CORE_READ(task, mm);
+	struct signal_struct *signal = BPF_CORE_READ(task_at((__u64)task), signal);
+	struct nsproxy *spaces = BPF_CORE_READ((struct task_struct *)task, nsproxy);
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	if (!c)
 		return 0;

@@ -52,61 +52,11 @@ enum {
 	(BIT_OF(SIGCHLD) | BIT_OF(SIGCONT) | BIT_OF(SIGSTOP) | BIT_OF(SIGTSTP) | BIT_OF(SIGTTIN) | \
 	 BIT_OF(SIGTTOU) | BIT_OF(SIGURG) | BIT_OF(SIGWINCH))
 
-typedef struct {
-	__s64 counter;
-} atomic64_t;
-
-struct list_head {
-	struct list_head *next;
-} CORE;
-
-struct rlimit___proc {
-	unsigned long rlim_cur, rlim_max;
-} CORE;
-
-struct task_cputime_atomic {
-	atomic64_t utime, stime;
-} CORE;
-
-struct thread_group_cputimer {
-	struct task_cputime_atomic cputime_atomic;
-} CORE;
-
-struct sigpending___proc {
-	struct list_head list;
-} CORE;
-
-struct signal_struct___proc {
-	struct list_head thread_head;
-	struct sigpending___proc shared_pending;
-	unsigned int flags;
-	struct thread_group_cputimer cputimer;
-	struct rlimit___proc rlim[RLIM_NLIMITS];
-	struct mm_struct *oom_mm;
-} CORE;
-
-struct sched_rt_entity___proc {
-	unsigned long timeout;
-} CORE;
-
-struct task_struct___proc {
-	void *stack;
-	unsigned int ptrace;
-	struct sched_rt_entity___proc rt;
-	int pdeath_signal;
-	struct task_struct *parent;
-	struct list_head thread_node;
-	struct signal_struct___proc *signal;
-	struct sighand_struct *sighand;
-	sigset_t blocked, real_blocked;
-	struct sigpending___proc pending;
-} CORE;
-
 DW_SETTINGS(struct proc_settings, proc_settings);
 
-DW_INLINE struct task_struct___proc *task_at(__u64 party)
+DW_INLINE struct task_struct *task_at(__u64 party)
 {
-	return (struct task_struct___proc *)party;
+	return (struct task_struct *)party;
 }
 
 DW_INLINE bool follows_crashes(void)

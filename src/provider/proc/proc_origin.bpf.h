@@ -21,42 +21,6 @@ struct signal_info {
 	int call; /* for SIGSYS */
 };
 
-struct inode___proc {
-	void *i_private;
-} CORE;
-
-struct cgroup_subsys___proc {
-	const char *name;
-} CORE;
-
-struct cgroup_subsys_state___proc {
-	struct cgroup *cgroup;
-	struct cgroup_subsys___proc *ss;
-} CORE;
-
-struct mem_cgroup___proc {
-	struct cgroup_subsys_state___proc css;
-} CORE;
-
-struct zone___proc {
-	atomic64_t managed_pages;
-	const char *name;
-} CORE;
-
-struct zoneref___proc {
-	struct zone___proc *zone;
-} CORE;
-
-struct oom_control {
-	void *zonelist; /* starts with a struct zoneref */
-	struct mem_cgroup___proc *memcg;
-	unsigned long totalpages;
-	struct task_struct___proc *chosen;
-	enum oom_constraint {
-		CONSTRAINT_NONE
-	} constraint;
-} CORE;
-
 /* Whether the text at a kernel address is this one, which is shorter than 16 bytes. */
 #define IS_TEXT(address, literal)                                                                  \
 	({                                                                                         \
@@ -68,16 +32,16 @@ struct oom_control {
 		found.words[0] == wanted.words[0] && found.words[1] == wanted.words[1];            \
 	})
 
-DW_INLINE bool is_being_killed(struct task_struct___proc *task, __u64 target)
+DW_INLINE bool is_being_killed(struct task_struct *task, __u64 target)
 {
 	return BPF_CORE_READ(task, signal) == BPF_CORE_READ(task_at(target), signal) ||
 	       BPF_CORE_READ(task, signal, oom_mm);
 }
 
 /* Whether this could be the list of zones in a machine, or a set of nodes, with so many pages. */
-DW_INLINE bool is_zone_list(struct zoneref___proc *first, __u64 pages)
+DW_INLINE bool is_zone_list(struct zoneref *first, __u64 pages)
 {
-	struct zone___proc *zone = BPF_CORE_READ(first, zone);
+	struct zone *zone = BPF_CORE_READ(first, zone);
 	const char *name = BPF_CORE_READ(zone, name);
 
 	return (IS_TEXT(name, "Normal") || IS_TEXT(name, "DMA32") || IS_TEXT(name, "DMA") ||
@@ -96,7 +60,7 @@ DW_ROUTINE long read_oom_control(struct proc_origin *o, __u64 address, __u64 tar
 	    !BPF_CORE_READ(oc, chosen) || !is_being_killed(BPF_CORE_READ(oc, chosen), target))
 		return 0;
 
-	struct mem_cgroup___proc *memcg = BPF_CORE_READ(oc, memcg);
+	struct mem_cgroup *memcg = BPF_CORE_READ(oc, memcg);
 
 	if (constraint != CONSTRAINT_MEMCG) {
 		if (memcg || !is_zone_list(BPF_CORE_READ(oc, zonelist), pages))
@@ -107,7 +71,7 @@ DW_ROUTINE long read_oom_control(struct proc_origin *o, __u64 address, __u64 tar
 			SET_WORD(o->cause, "oom-machine");
 		return 1;
 	}
-	if (!bpf_core_type_exists(struct mem_cgroup___proc) || BPF_CORE_READ(oc, zonelist) ||
+	if (!bpf_core_type_exists(struct mem_cgroup) || BPF_CORE_READ(oc, zonelist) ||
 	    !IS_TEXT(BPF_CORE_READ(memcg, css.ss, name), "memory"))
 		return 0;
 	SET_WORD(o->cause, "oom-cgroup");
@@ -142,8 +106,8 @@ DW_ROUTINE long find_oom_cause(struct proc_origin *o, __u64 target)
 /* The kernel tests these limits in the task that has used them up. */
 DW_INLINE bool find_time_limit(struct proc_origin *o, __u64 target, bool hard)
 {
-	struct task_struct___proc *task = task_at(target);
-	struct signal_struct___proc *s = BPF_CORE_READ(task, signal);
+	struct task_struct *task = task_at(target);
+	struct signal_struct *s = BPF_CORE_READ(task, signal);
 	__u64 used = BPF_CORE_READ(s, cputimer.cputime_atomic.utime.counter) +
 		     BPF_CORE_READ(s, cputimer.cputime_atomic.stime.counter);
 	__u64 cpu = hard ? BPF_CORE_READ(s, rlim[RLIMIT_CPU].rlim_max)
@@ -169,7 +133,7 @@ DW_INLINE bool find_time_limit(struct proc_origin *o, __u64 target, bool hard)
 DW_INLINE bool find_exit_cause(struct proc_origin *o, __u64 signal, __u64 info, __u64 target)
 {
 	struct task_struct *self = (struct task_struct *)dw_current();
-	struct task_struct___proc *task = task_at(target);
+	struct task_struct *task = task_at(target);
 	bool is_forced = signal == SIGKILL && info == SEND_SIG_PRIV;
 
 	if (info == SEND_SIG_NOINFO && (__u64)BPF_CORE_READ(task, pdeath_signal) == signal)
@@ -234,7 +198,7 @@ DW_ROUTINE long find_killed_cgroup(__u64 call)
 	if (BPF_CORE_READ(inode, i_sb, s_magic) != CGROUP2_SUPER_MAGIC ||
 	    !IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "cgroup.kill"))
 		return 0;
-	return (long)kernfs_parent((__u64)BPF_CORE_READ((struct inode___proc *)inode, i_private));
+	return (long)kernfs_parent((__u64)BPF_CORE_READ((struct inode *)inode, i_private));
 }
 
 /* What the kernel sends in the course of one of the running task's calls. */

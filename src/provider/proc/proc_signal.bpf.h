@@ -26,12 +26,6 @@ enum signal_state {
 	SURVIVED,
 };
 
-struct sigqueue___proc {
-	struct list_head list;
-	struct {
-	} info;
-} CORE;
-
 /* A run uses one of these two. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -113,7 +107,7 @@ DW_INLINE __u64 walk_on(struct list_walk *w)
 	return w->state->work[0] == w->head ? 0 : w->state->work[0];
 }
 
-DW_INLINE bool blocks(struct task_struct___proc *task, __u64 signal)
+DW_INLINE bool blocks(struct task_struct *task, __u64 signal)
 {
 	return (BPF_CORE_READ(task, blocked.sig[0]) | BPF_CORE_READ(task, real_blocked.sig[0])) &
 	       BIT_OF(signal);
@@ -122,7 +116,7 @@ DW_INLINE bool blocks(struct task_struct___proc *task, __u64 signal)
 DW_CALLBACK long count_takers(__u32 i, struct list_walk *w)
 {
 	__u64 node = walk_on(w);
-	__u64 task = node - bpf_core_field_offset(struct task_struct___proc, thread_node);
+	__u64 task = node - bpf_core_field_offset(struct task_struct, thread_node);
 
 	if (!node)
 		return 1;
@@ -134,8 +128,8 @@ DW_CALLBACK long count_takers(__u32 i, struct list_walk *w)
 DW_CALLBACK long count_queued(__u32 i, struct list_walk *w)
 {
 	__u64 node = walk_on(w);
-	__u64 info = node - bpf_core_field_offset(struct sigqueue___proc, list) +
-		     bpf_core_field_offset(struct sigqueue___proc, info);
+	__u64 info = node - bpf_core_field_offset(struct sigqueue, list) +
+		     bpf_core_field_offset(struct sigqueue, info);
 
 	if (!node)
 		return 1;
@@ -162,7 +156,7 @@ DW_ROUTINE long is_blocked(struct dw_str *scratch, __u64 target, __u64 signal, _
 DW_ROUTINE long is_behind_another(struct dw_str *scratch, __u64 target, __u64 signal,
 				  __u64 to_group)
 {
-	struct task_struct___proc *task = task_at(target);
+	struct task_struct *task = task_at(target);
 	struct list_walk w = { (__u64)&task->pending.list, signal, scratch };
 
 	if (!scratch || signal < SIGRTMIN)
@@ -199,7 +193,7 @@ DW_ROUTINE long save_sender(struct proc_traced_signal *t, __u64 party)
  * of the two queues, since the new one has found its own queue free. */
 DW_ROUTINE long was_taken(__u64 state, __u64 target, __u64 signal, __u64 to_group)
 {
-	struct task_struct___call *task = (void *)target;
+	struct task_struct *task = (void *)target;
 	__u64 other = to_group ? BPF_CORE_READ(task, pending.signal.sig[0])
 			       : BPF_CORE_READ(task, signal, shared_pending.signal.sig[0]);
 
@@ -310,7 +304,7 @@ DW_INLINE void fire_survival(void *ctx, struct dw_fire *fire, __u64 bit)
 	if (!dw_enabled(PROC_COREDUMP) || !(bit & CORE_SIGNALS))
 		return;
 
-	struct task_struct___proc *target = task_at(fire->subject);
+	struct task_struct *target = task_at(fire->subject);
 
 	fire->arg[PROC_ARG_LIMIT] = BPF_CORE_READ(target, signal, rlim[RLIMIT_CORE].rlim_cur);
 	fire_probe(ctx, fire, PROC_COREDUMP);

@@ -26,21 +26,6 @@ struct thread_note {
 
 DW_SETTINGS(struct sched_settings, settings);
 
-struct cfs_bandwidth {
-	__u64 quota;
-	int nr_throttled;
-} CORE;
-
-struct cgroup_subsys_state___queue {
-	struct cgroup *cgroup;
-} CORE;
-
-struct task_group {
-	struct cgroup_subsys_state___queue css;
-	struct task_group *parent;
-	struct cfs_bandwidth cfs_bandwidth;
-} CORE;
-
 /* Who had a CPU. Only the first switch in each grain of time ends a slice, so the briefest turns
  * are sampled: a storm of switches costs little, and does not flush the history. */
 struct history {
@@ -104,7 +89,7 @@ DW_INLINE __u64 throttled_lately(struct cfs_rq *group)
 	return group->rq->clock_pelt - group->rq->lost_idle_time - group->throttled_clock_pelt;
 }
 
-DW_INLINE void begin_wait(THREAD *t, __u64 now, bool preempted)
+DW_INLINE void begin_wait(struct task_struct *t, __u64 now, bool preempted)
 {
 	struct thread_note *note = find_note(dw_address(t));
 	struct cfs_rq *group = t->se.cfs_rq;
@@ -224,7 +209,7 @@ DW_ROUTINE long queue_throttled(struct dw_fire *fire)
 		return 0;
 
 	struct cfs_rq *group = (struct cfs_rq *)note->group;
-	THREAD *t = (THREAD *)fire->actor;
+	struct task_struct *t = (struct task_struct *)fire->actor;
 	long waited = (long)fire->arg[QUEUE_ARG_NS];
 	long ns = (long)(throttled_before(group, false) - note->throttled);
 
@@ -248,7 +233,7 @@ DW_ROUTINE long queue_cgroup(struct dw_fire *fire, struct dw_str *out)
 	if (!bpf_core_field_exists(struct cfs_bandwidth, quota))
 		return dw_add(out, 0, "");
 
-	THREAD *t = (THREAD *)fire->actor;
+	struct task_struct *t = (struct task_struct *)fire->actor;
 	struct task_group *group = BPF_CORE_READ(t, se.cfs_rq, tg);
 
 	for (int i = 0; i < GROUP_LEVELS && group && !has_met_quota(group); i++)
@@ -256,7 +241,7 @@ DW_ROUTINE long queue_cgroup(struct dw_fire *fire, struct dw_str *out)
 	return cgroup_path(out, (__u64)BPF_CORE_READ(group, css.cgroup, kn));
 }
 
-DW_INLINE int became_runnable(THREAD *t)
+DW_INLINE int became_runnable(struct task_struct *t)
 {
 	if (t->pid && !is_on_cpu(t))
 		begin_wait(t, bpf_ktime_get_ns(), false);
@@ -265,17 +250,17 @@ DW_INLINE int became_runnable(THREAD *t)
 
 DW_HOOK("tp_btf/sched_wakeup") int time_wakeup(__u64 *ctx)
 {
-	return became_runnable((THREAD *)ctx[0]);
+	return became_runnable((struct task_struct *)ctx[0]);
 }
 
 DW_HOOK("tp_btf/sched_wakeup_new") int time_birth(__u64 *ctx)
 {
-	return became_runnable((THREAD *)ctx[0]);
+	return became_runnable((struct task_struct *)ctx[0]);
 }
 
 DW_HOOK("tp_btf/sched_migrate_task") int time_move(__u64 *ctx)
 {
-	THREAD *t = (THREAD *)ctx[0];
+	struct task_struct *t = (struct task_struct *)ctx[0];
 	struct thread_note *note = find_note(dw_address(t));
 
 	if (note && note->absence == absence_of(t))
@@ -285,7 +270,8 @@ DW_HOOK("tp_btf/sched_migrate_task") int time_move(__u64 *ctx)
 
 DW_HOOK("tp_btf/sched_switch") int on_arrival(__u64 *ctx)
 {
-	THREAD *prev = (THREAD *)ctx[1], *next = (THREAD *)ctx[2];
+	struct task_struct *prev = (struct task_struct *)ctx[1],
+			   *next = (struct task_struct *)ctx[2];
 	__u64 now = settings.times_waits ? bpf_ktime_get_ns() : 0;
 
 	if (settings.keeps_history)

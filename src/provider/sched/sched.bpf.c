@@ -4,10 +4,6 @@
 #define TASK_DEAD 0x80
 #define PRIO_PROCESS 0
 
-struct hrtimer {
-	void *function;
-} CORE;
-
 /* A thread whose priority a call in progress may change. */
 struct change {
 	__u64 target;
@@ -30,14 +26,14 @@ struct {
 } offers SEC(".maps");
 
 /* The idle task is nobody. */
-DW_INLINE __u64 party_of(THREAD *t)
+DW_INLINE __u64 party_of(struct task_struct *t)
 {
 	return t->pid ? dw_address(t) : 0;
 }
 
-DW_INLINE THREAD *running_thread(void)
+DW_INLINE struct task_struct *running_thread(void)
 {
-	return (THREAD *)bpf_get_current_task_btf();
+	return bpf_get_current_task_btf();
 }
 
 DW_INLINE void fire_probe(void *ctx, __u32 probe, __u64 actor, __u64 subject, bool at_head)
@@ -62,7 +58,8 @@ DW_INLINE void fire_priority(void *ctx, __u32 probe, __u64 subject, int old, int
 
 DW_HOOK("tp_btf/sched_switch") int on_departure(__u64 *ctx)
 {
-	__u64 prev = party_of((THREAD *)ctx[1]), next = party_of((THREAD *)ctx[2]);
+	__u64 prev = party_of((struct task_struct *)ctx[1]),
+	      next = party_of((struct task_struct *)ctx[2]);
 
 	if (prev && stays_runnable(ctx)) {
 		fire_probe(ctx, SCHED_SURRENDER, next, prev, false);
@@ -80,7 +77,7 @@ DW_HOOK("tp_btf/sched_switch") int on_departure(__u64 *ctx)
 
 DW_INLINE int enqueued(__u64 *ctx)
 {
-	THREAD *t = (THREAD *)ctx[0];
+	struct task_struct *t = (struct task_struct *)ctx[0];
 
 	if (t->pid && !is_on_cpu(t))
 		fire_probe(ctx, SCHED_ENQUEUE, dw_actor(), dw_address(t), false);
@@ -112,7 +109,8 @@ DW_HOOK("tp_btf/sched_update_nr_running_tp") int on_load(__u64 *ctx)
 /* Without a donor the loan ends. */
 DW_HOOK("tp_btf/sched_pi_setprio") int on_loan(__u64 *ctx)
 {
-	THREAD *t = (THREAD *)ctx[0], *donor = (THREAD *)dw_address((void *)ctx[1]);
+	struct task_struct *t = (struct task_struct *)ctx[0],
+			   *donor = (struct task_struct *)dw_address((void *)ctx[1]);
 	int own = t->normal_prio, lent = donor ? BPF_CORE_READ(donor, prio) : own;
 
 	fire_priority(ctx, SCHED_LEND_PRI, dw_address(t), t->prio, lent < own ? lent : own);
@@ -229,7 +227,7 @@ DW_HOOK("tp_btf/sys_enter") int on_request(__u64 *ctx)
 	__u64 target = target_of(call, dw_address((void *)ctx[0]));
 
 	c->target = target;
-	c->priority = BPF_CORE_READ((THREAD *)target, normal_prio);
+	c->priority = BPF_CORE_READ((struct task_struct *)target, normal_prio);
 	return 0;
 }
 
@@ -244,7 +242,7 @@ DW_HOOK("tp_btf/sys_exit") int on_answer(__u64 *ctx)
 		return 0;
 
 	__u64 target = c->target;
-	int priority = BPF_CORE_READ((THREAD *)target, normal_prio);
+	int priority = BPF_CORE_READ((struct task_struct *)target, normal_prio);
 
 	c->target = 0;
 	if (!ctx[1] && priority != c->priority)

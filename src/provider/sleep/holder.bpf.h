@@ -17,109 +17,11 @@
 #define TASK_FREEZABLE 0x2000
 #define OWNER_FLAGS 7ULL
 #define RWSEM_READER_OWNED 1
-#define PIDTYPE_PID 0
-
-struct list_head {
-	struct list_head *next, *prev;
-} CORE;
-
-struct wait_queue_head {
-	struct list_head head;
-} CORE;
-
-struct wait_queue_entry {
-	void *private;
-	struct list_head entry;
-} CORE;
-
-struct mutex {
-	struct list_head wait_list;
-	void *first_waiter;
-} CORE;
-
-struct rw_semaphore {
-	struct list_head wait_list;
-	void *first_waiter;
-} CORE;
-
-/* Only the places of the owners are needed. */
-typedef struct {
-	long counter;
-} atomic_long_t;
-
-struct mutex___owner {
-	atomic_long_t owner;
-} CORE;
-
-struct rw_semaphore___owner {
-	atomic_long_t owner;
-} CORE;
-
-/* A rwsem's waiter starts in the same way. */
-struct mutex_waiter {
-	struct list_head list;
-	struct task_struct *task;
-} CORE;
-
-struct rt_mutex_base {
-	struct task_struct *owner;
-} CORE;
-
-struct rt_mutex_waiter {
-	struct rt_mutex_base *lock;
-} CORE;
-
-struct file_lock_core {
-	void *flc_blocker, *flc_owner, *flc_file;
-	int flc_pid;
-	struct wait_queue_head flc_wait;
-} CORE;
-
-struct file_lock {
-	void *fl_blocker, *fl_owner, *fl_file;
-	int fl_pid;
-	struct wait_queue_head fl_wait;
-} CORE;
 
 #define FILE_LOCK(member)                                                                          \
 	(bpf_core_type_exists(struct file_lock_core)                                               \
 		 ? bpf_core_field_offset(struct file_lock_core, flc_##member)                      \
 		 : bpf_core_field_offset(struct file_lock, fl_##member))
-
-enum pid_type {
-	PIDTYPE_ANY
-};
-
-struct wait_opts {
-	enum pid_type wo_type;
-	struct pid *wo_pid;
-	struct wait_queue_entry child_wait;
-} CORE;
-
-struct poll_table_entry {
-	struct file *filp;
-	struct wait_queue_entry wait;
-} CORE;
-
-struct poll_wqueues {
-	struct task_struct *polling_task;
-	int inline_index;
-	struct poll_table_entry inline_entries[1];
-} CORE;
-
-struct signal_struct___holder {
-	int nr_threads;
-	struct wait_queue_head wait_chldexit;
-} CORE;
-
-struct task_struct___holder {
-	void *stack, *vfork_done;
-	struct rt_mutex_waiter *pi_blocked_on;
-	struct signal_struct___holder *signal;
-	struct list_head tasks, children, sibling;
-} CORE;
-
-#define WAITER struct task_struct___holder
 
 struct hold {
 	__u64 kind, holder;
@@ -144,7 +46,7 @@ DW_INLINE bool is_linked(__u64 node)
 
 DW_INLINE bool is_on_stack(__u64 address, __u64 task)
 {
-	__u64 stack = (__u64)BPF_CORE_READ((WAITER *)task, stack);
+	__u64 stack = (__u64)BPF_CORE_READ((struct task_struct *)task, stack);
 
 	return stack && address - stack < STACK_REACH;
 }
@@ -158,7 +60,7 @@ DW_INLINE bool is_waiter(__u64 node)
 
 DW_INLINE bool is_alone(__u64 task)
 {
-	return BPF_CORE_READ((WAITER *)task, signal, nr_threads) == 1;
+	return BPF_CORE_READ((struct task_struct *)task, signal, nr_threads) == 1;
 }
 
 /* The address itself if a live thread is there, else 0. */
@@ -258,9 +160,8 @@ DW_ROUTINE long record_at(__u64 at, __u64 task, __u64 record, __u64 node)
 DW_INLINE __u64 stack_end_of(__u64 task)
 {
 	struct task_struct *self = bpf_get_current_task_btf();
-	__u64 stack = (__u64)BPF_CORE_READ((WAITER *)task, stack);
-	__u64 size =
-		dw_address((void *)bpf_task_pt_regs(self)) - dw_address(((WAITER *)self)->stack);
+	__u64 stack = (__u64)BPF_CORE_READ((struct task_struct *)task, stack);
+	__u64 size = dw_address((void *)bpf_task_pt_regs(self)) - dw_address(self->stack);
 
 	return stack ? stack + size : 0;
 }
@@ -332,7 +233,7 @@ DW_INLINE __u64 kernel_lock_of(struct hold *h, __u64 task)
 DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
 {
 	/* A futex's waiter looks like a lock's, but only it sleeps in this way. */
-	if (!h || BPF_CORE_READ((THREAD *)task, __state) & TASK_FREEZABLE)
+	if (!h || BPF_CORE_READ((struct task_struct *)task, __state) & TASK_FREEZABLE)
 		return false;
 
 	__u64 lock = kernel_lock_of(h, task);
@@ -342,9 +243,9 @@ DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
 		return false;
 	}
 
-	__u64 owner = dw_read64(lock + (h->kind == HOLD_MUTEX
-						? OFFSET(struct mutex___owner, owner)
-						: OFFSET(struct rw_semaphore___owner, owner)));
+	__u64 owner =
+		dw_read64(lock + (h->kind == HOLD_MUTEX ? OFFSET(struct mutex, owner)
+							: OFFSET(struct rw_semaphore, owner)));
 
 	if (h->kind == HOLD_RWSEM && owner & RWSEM_READER_OWNED)
 		h->kind = HOLD_RWSEM_READERS;
@@ -378,9 +279,9 @@ struct process_search {
 /* The list of all processes is a ring. */
 DW_CALLBACK long process_step(__u32 i, struct process_search *s)
 {
-	__u64 next = next_of(s->at + OFFSET(WAITER, tasks));
+	__u64 next = next_of(s->at + OFFSET(struct task_struct, tasks));
 
-	s->at = next ? next - OFFSET(WAITER, tasks) : s->first;
+	s->at = next ? next - OFFSET(struct task_struct, tasks) : s->first;
 	return s->at == s->first || has_file_lock(s->at, s->lock);
 }
 
@@ -411,7 +312,7 @@ DW_ROUTINE long file_lock_holder(__u64 lock, __u64 address)
 /* The struct wait_opts of a thread in wait4(2) or waitid(2), or 0. */
 DW_ROUTINE long find_child_wait(__u64 task)
 {
-	__u64 head = (__u64)&BPF_CORE_READ((WAITER *)task, signal)->wait_chldexit.head;
+	__u64 head = (__u64)&BPF_CORE_READ((struct task_struct *)task, signal)->wait_chldexit.head;
 	__u64 node = next_of(head);
 
 	for (__u64 i = 0; i < MAX_BLOCKERS && node && node != head; i++, node = next_of(node)) {
@@ -427,12 +328,13 @@ DW_ROUTINE long find_child_wait(__u64 task)
 DW_ROUTINE long find_child(struct hold *h, __u64 task)
 {
 	struct wait_opts *wait = (struct wait_opts *)find_child_wait(task);
-	__u64 children = task + OFFSET(WAITER, children), last = previous_of(children);
-	__u64 youngest = last == children ? 0 : last - OFFSET(WAITER, sibling);
+	__u64 children = task + OFFSET(struct task_struct, children), last = previous_of(children);
+	__u64 youngest = last == children ? 0 : last - OFFSET(struct task_struct, sibling);
 
 	if (!h)
 		return false;
-	if (!wait && !is_on_stack((__u64)BPF_CORE_READ((WAITER *)youngest, vfork_done), task))
+	if (!wait &&
+	    !is_on_stack((__u64)BPF_CORE_READ((struct task_struct *)youngest, vfork_done), task))
 		return false;
 	h->kind = HOLD_CHILD;
 	if (wait && BPF_CORE_READ(wait, wo_type) == PIDTYPE_PID)
@@ -445,7 +347,8 @@ DW_ROUTINE long find_child(struct hold *h, __u64 task)
 /* Fills in what kind of thing a sleeping thread waits for, and its holder or 0. */
 DW_ROUTINE long find_hold(struct hold *h, __u64 task)
 {
-	struct rt_mutex_waiter *inheriting = BPF_CORE_READ((WAITER *)task, pi_blocked_on);
+	struct rt_mutex_waiter *inheriting =
+		BPF_CORE_READ((struct task_struct *)task, pi_blocked_on);
 
 	if (!h)
 		return 0;
@@ -475,7 +378,7 @@ DW_ROUTINE long find_hold(struct hold *h, __u64 task)
  * lock, or end it. */
 DW_ROUTINE long sole_holder(__u64 task, __u64 kind, __u64 holder)
 {
-	if (!BPF_CORE_READ((THREAD *)task, __state))
+	if (!BPF_CORE_READ((struct task_struct *)task, __state))
 		return 0;
 	return (kind == HOLD_FILE_LOCK || kind == HOLD_CHILD) && !is_alone(holder) ? 0
 										   : (long)holder;

@@ -66,7 +66,7 @@ DW_ROUTINE long mutex_holder(__u64 address)
 {
 	struct task_struct *task = (struct task_struct *)address;
 	struct thread_note *note = find_note(address);
-	THREAD *t = (THREAD *)address;
+	struct task_struct *t = (struct task_struct *)address;
 
 	if (!note || !note->mutex_owner || note->mutex_absence != absence_at(t))
 		return 0;

@@ -20,23 +20,6 @@ struct thread_note {
 #define PF_IO_WORKER 0x10
 #define FILE_FLAGS 3ULL
 
-struct bpf_iter__task {
-	struct task_struct *task;
-} CORE;
-
-struct nameidata {
-	void *name; /* a struct filename, which starts with the address of its text */
-} CORE;
-
-struct signal_struct___sleep {
-	void *tty;
-} CORE;
-
-struct task_struct___sleep {
-	struct signal_struct___sleep *signal;
-	struct nameidata *nameidata;
-} CORE;
-
 /* When the last scan began, or 0 during the first. The C half sets it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -47,7 +30,7 @@ struct {
 
 /* A letter as in ps(1), with F for frozen; or 0 for a thread that is not held up by anything.
  * Kernel threads and io_uring's workers wait for work in all but a true D state. */
-DW_INLINE char state_of(THREAD *t)
+DW_INLINE char state_of(struct task_struct *t)
 {
 	unsigned int state = t->__state;
 
@@ -64,7 +47,7 @@ DW_INLINE char state_of(THREAD *t)
 }
 
 /* A stopped or frozen thread has left its call, though the registers still tell of it. */
-DW_INLINE void describe(struct dw_fire *fire, THREAD *t, __u8 state)
+DW_INLINE void describe(struct dw_fire *fire, struct task_struct *t, __u8 state)
 {
 	struct task_struct *task = (struct task_struct *)t;
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
@@ -79,7 +62,8 @@ DW_INLINE void describe(struct dw_fire *fire, THREAD *t, __u8 state)
 	fire->arg[DW_ARG_REGS] = dw_address(regs);
 }
 
-DW_INLINE void begin_sleep(struct thread_note *note, THREAD *t, __u64 since, bool at_least)
+DW_INLINE void begin_sleep(struct thread_note *note, struct task_struct *t, __u64 since,
+			   bool at_least)
 {
 	note->since = since;
 	note->at_least = at_least;
@@ -89,7 +73,7 @@ DW_INLINE void begin_sleep(struct thread_note *note, THREAD *t, __u64 since, boo
 
 DW_HOOK("tp_btf/sched_switch") int on_sleep(__u64 *ctx)
 {
-	THREAD *t = (THREAD *)ctx[1];
+	struct task_struct *t = (struct task_struct *)ctx[1];
 
 	if (stays_runnable(ctx) || !state_of(t))
 		return 0;
@@ -108,10 +92,10 @@ DW_HOOK("tp_btf/sched_switch") int on_sleep(__u64 *ctx)
 /* Here the waker is the running task. A thread that is still on its CPU has not slept at all. */
 DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 {
-	THREAD *t = (THREAD *)ctx[0];
+	struct task_struct *t = (struct task_struct *)ctx[0];
 	struct dw_fire fire = { .probe = SLEEP_WAKEUP, .subject = dw_address(t) };
 
-	if (((THREAD *)bpf_get_current_task_btf())->pid)
+	if (bpf_get_current_task_btf()->pid)
 		fire.actor = dw_actor();
 	describe(&fire, t, state_of(t));
 	if (settings.times_sleeps && !is_on_cpu(t)) {
@@ -129,10 +113,10 @@ DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 
 /* At least this long ago the thread last ran. The scheduler notes that on a clock of its CPU that
  * leaves out stolen time, and stands still while the CPU idles; our own CPU's clock is fresh. */
-DW_INLINE __u64 least_age(THREAD *t)
+DW_INLINE __u64 least_age(struct task_struct *t)
 {
 	struct rq *queue = t->se.cfs_rq->rq;
-	__u64 now = ((THREAD *)bpf_get_current_task_btf())->se.cfs_rq->rq->clock;
+	__u64 now = bpf_get_current_task_btf()->se.cfs_rq->rq->clock;
 	__s64 age = (__s64)(now - queue->clock + queue->clock_task - t->se.exec_start);
 
 	/* A thread that was moved has the time of another CPU, or none. */
@@ -143,7 +127,7 @@ DW_INLINE __u64 least_age(THREAD *t)
 }
 
 /* For a sleep that no hook has seen. One that began after the last scan is no older than that. */
-DW_INLINE void discover_sleep(struct thread_note *note, THREAD *t, __u64 now)
+DW_INLINE void discover_sleep(struct thread_note *note, struct task_struct *t, __u64 now)
 {
 	__u32 zero = 0;
 	__u64 *last = bpf_map_lookup_elem(&last_scan, &zero);
@@ -155,7 +139,7 @@ DW_INLINE void discover_sleep(struct thread_note *note, THREAD *t, __u64 now)
 /* Runs once at the start, to time the sleeps under way, and again and again for scan:::asleep. */
 DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 {
-	THREAD *t = (THREAD *)ctx->task;
+	struct task_struct *t = ctx->task;
 	char state = t ? state_of(t) : 0;
 
 	if (!state || is_on_cpu(t))
@@ -201,7 +185,7 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 /* A mutex can change hands while its waiter sleeps on, so it is read anew for each scan. */
 DW_HOOK("iter.s/task") int read_mutexes(struct bpf_iter__task *ctx)
 {
-	THREAD *t = (THREAD *)ctx->task;
+	struct task_struct *t = ctx->task;
 	struct thread_note *note = t ? find_note(dw_address(t)) : NULL;
 
 	if (!note || note->mutex_absence != absence_of(t))
@@ -223,7 +207,7 @@ DW_INLINE long site_of(struct task_struct *task)
 {
 	__u64 site = 0;
 
-	if (task && !is_on_cpu((THREAD *)task))
+	if (task && !is_on_cpu((struct task_struct *)task))
 		bpf_get_task_stack(task, &site, sizeof(site), 0);
 	return (long)site;
 }
@@ -258,7 +242,7 @@ DW_ROUTINE long sleep_file_type(struct dw_fire *fire)
 
 DW_ROUTINE long sleep_has_terminal(struct dw_fire *fire)
 {
-	struct task_struct___sleep *task = fire ? (void *)thread_of(fire) : NULL;
+	struct task_struct *task = fire ? (void *)thread_of(fire) : NULL;
 
 	return BPF_CORE_READ(task, signal, tty) != NULL;
 }
@@ -365,7 +349,7 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 		return -1;
 
 	__u64 task = thread_of(fire), call = fire->arg[DW_ARG_CALL], id = call & DW_CALL_ID;
-	void *looked_up = BPF_CORE_READ((struct task_struct___sleep *)task, nameidata, name);
+	void *looked_up = BPF_CORE_READ((struct task_struct *)task, nameidata, name);
 	struct hold *child = (struct hold *)&out->work[8];
 
 	if (!fire->arg[DW_ARG_REGS] || call & DW_CALL_INDIRECT)

@@ -19,14 +19,6 @@ struct {
 	__type(value, struct closed);
 } closing SEC(".maps");
 
-typedef struct {
-	int counter;
-} CORE atomic_t;
-
-struct files_struct___shared {
-	atomic_t count;
-} CORE;
-
 /* While a call waits, another thread may close its descriptor and open something else there. */
 struct entered {
 	__u64 call, fd, file;
@@ -90,7 +82,7 @@ static __always_inline long name_closed(struct dw_fire *fire, struct dw_str *out
 DW_ROUTINE long remember_file(struct dw_fire *fire)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool is_shared = ((struct files_struct___shared *)task->files)->count.counter > 1;
+	bool is_shared = task->files->count.counter > 1;
 	struct entered *e = bpf_task_storage_get(&entered, task, NULL,
 						 is_shared ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 

@@ -20,10 +20,6 @@ enum step {
 	OPERATION,
 };
 
-struct file___vop {
-	unsigned int f_mode;
-} CORE;
-
 DW_INLINE const volatile struct vop_call *vop_call_of(__u64 call)
 {
 	return &settings.call[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
@@ -229,7 +225,7 @@ DW_INLINE bool open_creates(struct dw_fire *fire, __u64 rule)
 	struct file *file = dw_own_file((long)fire->arg[DW_ARG_RESULT]);
 
 	have_at_hand(fire, &file->f_path);
-	return BPF_CORE_READ((struct file___vop *)file, f_mode) & FMODE_CREATED;
+	return BPF_CORE_READ((struct file *)file, f_mode) & FMODE_CREATED;
 }
 
 /* With these errors a call ends at the lookup, before the operation. */

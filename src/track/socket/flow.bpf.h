@@ -24,42 +24,10 @@ enum tcp_state {
 	STATE_REQUEST,
 };
 
-struct list_head___net {
-	struct list_head___net *next;
-} CORE;
-
-struct net___net {
-	struct list_head___net list;
-	struct ns_common ns;
-	__u64 net_cookie;
-} CORE;
-
-struct net_pointer {
-	struct net___net *net;
-} CORE;
-
-struct sock_common___net {
-	unsigned char skc_state, skc_ipv6only : 1;
-	struct net_pointer skc_net;
-} CORE;
-
-struct socket___net {
-	struct file *file;
-} CORE;
-
-struct sock___net {
-	struct socket___net *sk_socket;
-	int sk_err, sk_err_soft;
-} CORE;
-
-struct inet_sock___net {
-	__be16 inet_sport;
-} CORE;
-
 /* A member of a kernel structure that lies at an address. */
-#define NET_READ(type, address, ...) BPF_CORE_READ((struct type##___net *)(address), __VA_ARGS__)
+#define NET_READ(type, address, ...) BPF_CORE_READ((struct type *)(address), __VA_ARGS__)
 #define NET_READ_BITS(type, address, member)                                                       \
-	BPF_CORE_READ_BITFIELD_PROBED((struct type##___net *)(address), member)
+	BPF_CORE_READ_BITFIELD_PROBED((struct type *)(address), member)
 
 DW_INLINE __u32 sock_state(__u64 sock)
 {

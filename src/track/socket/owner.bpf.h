@@ -32,20 +32,6 @@ struct {
 	__uint(value_size, sizeof(struct owner));
 } owners SEC(".maps");
 
-struct tcp_sock___owner {
-	struct list_head___net tsorted_sent_queue;
-} CORE;
-
-struct mptcp_sock___net {
-	struct sock *first;
-} CORE;
-
-struct bpf_iter__task_file___net {
-	struct task_struct *task;
-	__u32 fd;
-	struct file *file;
-} CORE;
-
 /* The provider defines these: one for just before a socket's note is replaced, and one for after.
  * `before` may be NULL. */
 static __always_inline void owner_changes(struct owner *now, struct owner *before);
@@ -83,8 +69,7 @@ DW_ROUTINE long file_sock(__u64 address)
 
 	if (family != DW_AF_INET && family != DW_AF_INET6)
 		return 0;
-	if (bpf_core_type_exists(struct mptcp_sock___net) &&
-	    sock_protocol((__u64)sk) == PROTOCOL_MPTCP)
+	if (bpf_core_type_exists(struct mptcp_sock) && sock_protocol((__u64)sk) == PROTOCOL_MPTCP)
 		return (long)NET_READ(mptcp_sock, sk, first);
 	return (long)sk;
 }
@@ -185,7 +170,7 @@ DW_INLINE __u64 running_process(void)
  * the right one among several on one port, too. */
 DW_ROUTINE long owner_inherit(__u64 sock)
 {
-	__u64 offset = bpf_core_field_offset(struct tcp_sock___owner, tsorted_sent_queue);
+	__u64 offset = bpf_core_field_offset(struct tcp_sock, tsorted_sent_queue);
 	__u64 listener = dw_read64(sock + offset) - offset;
 	struct owner *parent = sock_state(listener) == STATE_LISTEN ? owner_of(listener) : NULL;
 	struct owner *o = owner_new(sock, NO_FD, OWNER_NEWBORN);
@@ -220,7 +205,7 @@ DW_ROUTINE long owner_follow(__u64 sock, __u64 from, __u64 to)
 
 /* For the provider's "on_file" to call. Returns the socket, or 0. Of several holders the first is
  * taken. Once the watch is live, only sockets that have been noted are looked at. */
-DW_INLINE __u64 owner_visit(struct bpf_iter__task_file___net *ctx)
+DW_INLINE __u64 owner_visit(struct bpf_iter__task_file *ctx)
 {
 	__u64 task = dw_address(ctx->task), sock = file_sock(dw_address(ctx->file));
 	__u32 fd = ctx->fd;

@@ -14,73 +14,6 @@
 #define PID_TREE_SLOTS 64
 #define PID_TREE_NODE 2 /* the low bits of an entry that is another node */
 
-struct rq {
-	unsigned int nr_running;
-	int cpu;
-	struct task_struct *curr;
-	__u64 clock, clock_task, clock_pelt;
-	unsigned long lost_idle_time;
-} CORE;
-
-struct cfs_rq {
-	struct rq *rq;
-	void *tg;
-	int throttle_count;
-	__u64 throttled_clock_self, throttled_clock_self_time;
-	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
-} CORE;
-
-struct sched_entity {
-	__u64 exec_start;
-	struct cfs_rq *cfs_rq;
-} CORE;
-
-struct sched_info {
-	__u64 last_arrival;
-} CORE;
-
-struct hlist_node {
-	struct hlist_node *next;
-} CORE;
-
-struct hlist_head {
-	struct hlist_node *first;
-} CORE;
-
-struct task_struct___thread {
-	unsigned int __state, flags, frozen;
-	int on_cpu, pid, prio, normal_prio;
-	unsigned long nvcsw, nivcsw;
-	__u64 start_time;
-	struct sched_entity se;
-	struct sched_info sched_info;
-	struct hlist_node pid_links[1];
-} CORE;
-
-/* Not a typedef: CO-RE would look for that name in the kernel. */
-#define THREAD struct task_struct___thread
-
-struct xa_node {
-	unsigned char shift;
-	void *slots[PID_TREE_SLOTS];
-} CORE;
-
-struct xarray {
-	void *xa_head;
-} CORE;
-
-struct idr {
-	struct xarray idr_rt;
-} CORE;
-
-struct pid_namespace___thread {
-	struct idr idr;
-} CORE;
-
-struct pid___thread {
-	struct hlist_head tasks[1];
-} CORE;
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -115,18 +48,18 @@ DW_HOOK("tp_btf/sched_process_free") int on_thread_free(__u64 *ctx)
 }
 
 /* Names one stay of one thread off the CPU, so that a note about any other is never believed. */
-DW_INLINE __u64 absence_of(THREAD *t)
+DW_INLINE __u64 absence_of(struct task_struct *t)
 {
 	return t->start_time + t->nvcsw + t->nivcsw;
 }
 
 /* The same for a thread of which there is only the address. */
-DW_INLINE __u64 absence_at(THREAD *t)
+DW_INLINE __u64 absence_at(struct task_struct *t)
 {
 	return BPF_CORE_READ(t, start_time) + BPF_CORE_READ(t, nvcsw) + BPF_CORE_READ(t, nivcsw);
 }
 
-DW_INLINE bool is_on_cpu(THREAD *t)
+DW_INLINE bool is_on_cpu(struct task_struct *t)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): within libbpf's macro */
 	return BPF_CORE_READ_BITFIELD(t, on_cpu); /* its width differs between kernels */
@@ -136,22 +69,21 @@ DW_INLINE bool is_on_cpu(THREAD *t)
  * signal has cancelled. */
 DW_INLINE bool stays_runnable(__u64 *ctx)
 {
-	return (bool)ctx[0] || !(__u32)ctx[3] || !((THREAD *)ctx[1])->__state;
+	return (bool)ctx[0] || !(__u32)ctx[3] || !((struct task_struct *)ctx[1])->__state;
 }
 
 /* The thread that a struct pid stands for, or 0. */
 DW_INLINE __u64 thread_of_pid(__u64 pid)
 {
-	__u64 link = (__u64)BPF_CORE_READ((struct pid___thread *)pid, tasks[0].first);
+	__u64 link = (__u64)BPF_CORE_READ((struct pid *)pid, tasks[0].first);
 
-	return link ? link - bpf_core_field_offset(THREAD, pid_links) : 0;
+	return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : 0;
 }
 
 /* The thread that has this number in a struct pid_namespace, or 0. */
 DW_ROUTINE long thread_by_number(__u64 pidns, __u64 number)
 {
-	__u64 entry =
-		(__u64)BPF_CORE_READ((struct pid_namespace___thread *)pidns, idr.idr_rt.xa_head);
+	__u64 entry = (__u64)BPF_CORE_READ((struct pid_namespace *)pidns, idr.idr_rt.xa_head);
 
 	for (__u64 i = 0; i < PID_TREE_LEVELS && (entry & 3) == PID_TREE_NODE; i++) {
 		struct xa_node *node = (struct xa_node *)(entry - PID_TREE_NODE);
@@ -174,7 +106,7 @@ DW_INLINE __u64 thread_of(struct dw_fire *fire)
 
 DW_ROUTINE long subject_priority(struct dw_fire *fire)
 {
-	THREAD *t = fire ? (THREAD *)fire->subject : NULL;
+	struct task_struct *t = fire ? (struct task_struct *)fire->subject : NULL;
 
 	return t ? BPF_CORE_READ(t, prio) : -1;
 }

@@ -1,0 +1,146 @@
+/* fs.h - files, file systems and file locks. */
+#pragma once
+
+#include "kernel/types/lock.h"
+
+enum dentry_flags {
+	DCACHE_MOUNTED
+};
+
+struct qstr {
+	__u64 hash_len;
+	const unsigned char *name;
+} CORE;
+
+struct file_system_type {
+	const char *name;
+} CORE;
+
+struct sb_writers {
+	struct percpu_rw_semaphore rw_sem[3];
+} CORE;
+
+struct super_block {
+	__u32 s_dev;
+	unsigned long s_flags, s_magic;
+	struct file_system_type *s_type;
+	struct dentry *s_root;
+	struct rw_semaphore s_umount;
+	struct sb_writers s_writers;
+	struct mutex s_vfs_rename_mutex;
+} CORE;
+
+struct address_space {
+	struct inode *host;
+	struct rw_semaphore invalidate_lock, i_mmap_rwsem;
+} CORE;
+
+/* A kernel has one of the three forms of the modification time. */
+struct inode {
+	unsigned short i_mode;
+	unsigned int i_flags;
+	kuid_t i_uid;
+	kgid_t i_gid;
+	unsigned long i_ino;
+	long long i_size, i_mtime_sec;
+	__u32 i_mtime_nsec;
+	struct timespec64 i_mtime, __i_mtime;
+	struct super_block *i_sb;
+	struct address_space *i_mapping, i_data;
+	struct spinlock i_lock;
+	struct rw_semaphore i_rwsem;
+	struct hlist_head i_dentry;
+	char *i_link;
+	void *i_private;
+} CORE;
+
+/* Newer kernels have d_sib, d_children and d_alias in place of d_child, d_subdirs and d_u. */
+struct dentry {
+	unsigned int d_flags;
+	struct hlist_bl_node d_hash;
+	struct dentry *d_parent;
+	struct qstr d_name;
+	struct inode *d_inode;
+	struct super_block *d_sb;
+	struct hlist_node d_sib, d_alias;
+	struct hlist_head d_children;
+	struct list_head d_child, d_subdirs;
+	union {
+		struct hlist_node d_alias;
+	} d_u;
+} CORE;
+
+struct vfsmount {
+	struct dentry *mnt_root;
+	int mnt_flags;
+} CORE;
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+	struct list_head mnt_mounts, mnt_child;
+	int mnt_id;
+} CORE;
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+} CORE;
+
+struct file {
+	unsigned int f_mode;
+	struct path f_path;
+	struct inode *f_inode;
+	struct mutex f_pos_lock;
+	void *private_data;
+} CORE;
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} CORE;
+
+struct files_struct {
+	atomic_t count;
+	struct fdtable *fdt;
+	struct spinlock file_lock;
+} CORE;
+
+struct fs_struct {
+	struct path root, pwd;
+} CORE;
+
+/* The name is a struct filename, which starts with the address of its text. */
+struct nameidata {
+	void *name;
+} CORE;
+
+struct proc_inode {
+	struct pid *pid;
+	struct inode vfs_inode;
+} CORE;
+
+/* Newer kernels have moved these members from struct file_lock to its start. */
+struct file_lock_core {
+	void *flc_blocker, *flc_owner, *flc_file;
+	int flc_pid;
+	struct wait_queue_head flc_wait;
+} CORE;
+
+struct file_lock {
+	void *fl_blocker, *fl_owner, *fl_file;
+	int fl_pid;
+	struct wait_queue_head fl_wait;
+} CORE;
+
+struct poll_table_entry {
+	struct file *filp;
+	struct wait_queue_entry wait;
+} CORE;
+
+struct poll_wqueues {
+	struct task_struct *polling_task;
+	int inline_index;
+	struct poll_table_entry inline_entries[1];
+} CORE;

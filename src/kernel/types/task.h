@@ -1,0 +1,98 @@
+/* task.h - threads. */
+#pragma once
+
+#include "kernel/types/cpu.h"
+#include "kernel/types/sched.h"
+#include "kernel/types/security.h"
+#include "kernel/types/signal.h"
+
+#define PF_IO_WORKER 0x10
+#define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD 0x200000
+
+enum pid_type {
+	PIDTYPE_PID
+};
+
+enum task_dumpable {
+	TASK_DUMPABLE_OFF
+};
+
+struct task_exec_state {
+	enum task_dumpable dumpable;
+} CORE;
+
+struct task_io_accounting {
+	__u64 syscr;
+} CORE;
+
+struct task_struct {
+	struct thread_info thread_info;
+	struct thread_struct thread;
+	void *stack;
+	struct vm_struct *stack_vm_area;
+	unsigned int __state, flags, frozen, ptrace;
+	char comm[16];
+
+	int pid, tgid;
+	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
+	struct task_struct *group_leader, *real_parent, *parent;
+	struct list_head tasks, children, sibling, thread_node;
+	__u64 start_time, start_boottime, self_exec_id;
+	int exit_code;
+	void *vfork_done;
+
+	int on_cpu, prio, normal_prio;
+	unsigned long nvcsw, nivcsw;
+	struct sched_entity se;
+	struct sched_rt_entity rt;
+	struct sched_info sched_info;
+	struct spinlock pi_lock;
+	struct rt_mutex_waiter *pi_blocked_on;
+
+	struct signal_struct *signal;
+	struct sighand_struct *sighand;
+	sigset_t blocked, real_blocked;
+	struct sigpending pending;
+	int pdeath_signal;
+
+	const struct cred *real_cred, *cred;
+	struct seccomp seccomp;
+	struct task_exec_state *exec_state;
+	struct nsproxy *nsproxy;
+	struct css_set *cgroups;
+
+	struct mm_struct *mm;
+	struct fs_struct *fs;
+	struct files_struct *files;
+	struct nameidata *nameidata;
+	struct task_io_accounting ioac;
+	void *worker_private;
+} CORE;
+
+struct wait_opts {
+	enum pid_type wo_type;
+	struct pid *wo_pid;
+	struct wait_queue_entry child_wait;
+} CORE;
+
+struct linux_binprm {
+	const char *filename;
+} CORE;
+
+struct kthread {
+	void *data;
+} CORE;
+
+struct workqueue_struct {
+	char name[24];
+} CORE;
+
+struct pool_workqueue {
+	struct workqueue_struct *wq;
+} CORE;
+
+struct worker {
+	struct pool_workqueue *current_pwq;
+} CORE;
