@@ -3,6 +3,7 @@ sources += files(
   'buf.c',
   'diag.c',
   'embedded.c',
+  'hash.c',
   'units.c',
   'util.c',
 )
