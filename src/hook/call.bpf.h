@@ -40,6 +40,16 @@ DW_INLINE const volatile struct dw_call *dw_call_of(__u64 call)
 	return &dw_calls.call[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
 }
 
+DW_INLINE bool dw_call_in(__u64 call, __u64 classes)
+{
+	return dw_call_of(call)->classes & classes;
+}
+
+DW_INLINE enum call_decoder dw_call_decoder(__u64 call)
+{
+	return dw_call_of(call)->decoder;
+}
+
 /* The id and bits of the running task's call. */
 DW_INLINE __u64 dw_call_identify(struct task_struct *task, struct pt_regs *regs, int number)
 {
@@ -249,6 +259,13 @@ DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
 	return fire ? dw_add(out, 0, dw_call_of(fire->arg[DW_ARG_CALL])->name) : -1;
 }
 
+/* 0 where there is no call, as in a kernel thread. */
+DW_ROUTINE long dw_call_class(struct dw_fire *fire)
+{
+	return fire && fire->arg[DW_ARG_REGS] ? (long)dw_call_of(fire->arg[DW_ARG_CALL])->classes
+					      : 0;
+}
+
 DW_ROUTINE long dw_call_is_compat(struct dw_fire *fire)
 {
 	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT;
@@ -296,7 +313,7 @@ DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, 
 	if (flags & (DW_CALL_SOCKADDR | DW_CALL_MSGHDR))
 		dw_unix_path(fire, flags, n - 1, s);
 	/* The old memory is gone, but the kernel has put the path after the new environment. */
-	if (flags & DW_CALL_EXEC && fire->arg[DW_ARG_CALL] & DW_CALL_RETURNED &&
+	if (c->classes & CALL_EXECS && fire->arg[DW_ARG_CALL] & DW_CALL_RETURNED &&
 	    !fire->arg[DW_ARG_RESULT])
 		s->address = bpf_get_current_task_btf()->mm->env_end;
 	return s->address != 0;
@@ -339,6 +356,7 @@ DW_ROUTINE long dw_call_paths_are_readable(struct dw_fire *fire)
 
 #define DW_CALL_ROUTINES                                                                           \
 	DW_KEEP(dw_call_arg)                                                                       \
+	DW_KEEP(dw_call_class)                                                                     \
 	DW_KEEP(dw_call_has_path)                                                                  \
 	DW_KEEP(dw_call_is_compat)                                                                 \
 	DW_KEEP(dw_call_name)                                                                      \

@@ -3,6 +3,7 @@
 
 #include "bpf/abi.h"
 #include "d/syntax/refused.h"
+#include "kernel/call_rows.h"
 
 #include <ctype.h>
 
@@ -92,6 +93,16 @@ static struct node *dotted_field(struct checker *c, const struct node *n)
 	return find_bound(c, DECL_FIELD, whole.text) ? check_field(c, &whole) : NULL;
 }
 
+static bool is_own_name(struct checker *c, const struct node *n)
+{
+	if (bound_parameter(c, n->text) || find_variable(c, n))
+		return true;
+	vec_each(b, &c->space->bound)
+		if ((*b)->decl->kind == DECL_INLINE && streq((*b)->decl->name, n->text))
+			return true;
+	return false;
+}
+
 /* A script's own names come first, so that a provider can gain a value without breaking it. */
 struct node *check_probe_value(struct checker *c, const struct node *n)
 {
@@ -99,11 +110,11 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 
 	if (n->kind == N_MEMBER && n->a->kind == N_NAME && n->a->scope == SCOPE_THIS)
 		return dotted_field(c, n);
-	if (!name || (n->kind == N_NAME && (bound_parameter(c, name) || find_variable(c, n))))
+	if (!name)
 		return NULL;
 	each_value(v, c->class)
 		if (streq(v->name, name))
-			return read_value(c, n, v);
+			return n->kind == N_NAME && is_own_name(c, n) ? NULL : read_value(c, n, v);
 	return NULL;
 }
 
@@ -283,9 +294,14 @@ static struct node *builtin(struct checker *c, const struct node *n)
 	return NULL;
 }
 
-/* Only a name that starts with a capital is looked for, since the search is through all types. */
+/* A class of system calls, or one of the kernel's enumerators. Only a name that starts with a
+ * capital is looked for among those, since the search is through all types. */
 static struct node *kernel_constant(struct checker *c, const struct node *n)
 {
+	uint64_t class = call_class_find(n->text);
+
+	if (class)
+		return make_number(c, n, &type_ulong, class);
 	if (!isupper((unsigned char)n->text[0]) || !c->world->kernel_types)
 		return NULL;
 

@@ -7,8 +7,6 @@
 #define IFF_BRIDGE_PORT (1 << 9)
 #define LONGEST_RESET 256 /* with the headers of its link */
 
-DW_SETTINGS(struct inet_settings, settings);
-
 /* A received packet has no socket yet. A socket that takes any peer is here without one. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -375,11 +373,6 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	return 0;
 }
 
-static __always_inline bool is_among(const volatile __u32 *ids, __u64 call)
-{
-	return ids[0] == call || ids[1] == call || ids[2] == call;
-}
-
 DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -387,12 +380,12 @@ DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
 	int fd = (int)ctx[1];
 
-	if (is_among(settings.takes_socket, call & DW_CALL_ID)) {
+	if (dw_call_in(call, CALL_BINDS | CALL_CONNECTS | CALL_LISTENS)) {
 		struct dw_fire fire = {};
 
 		dw_call_entered(&fire, task, regs, call);
 		fd = (int)dw_call_arg(&fire, 0);
-	} else if (!is_among(settings.returns_socket, call & DW_CALL_ID)) {
+	} else if (!dw_call_in(call, CALL_MAKES_SOCKET | CALL_ACCEPTS)) {
 		return 0;
 	}
 

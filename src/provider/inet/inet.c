@@ -101,20 +101,12 @@ static int list(struct listing *l, struct diag *d)
 	return 0;
 }
 
-static uint32_t call(const char *name)
-{
-	return (uint32_t)calls_find(name);
-}
-
 /* The order matters where hooks share a tracepoint: a request is told before its packet. */
 static int choose(struct hooks *h, struct diag *d)
 {
-	struct inet_settings settings = { { call("socket"), call("accept"), call("accept4") },
-					  { call("bind"), call("connect"), call("listen") } };
 	bool sees_packets = hooks_wants_site(h, AT_SEND | AT_RECEIVE);
 	uint32_t room = sockets_room(h);
 
-	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, false);
 	if (sees_packets || hooks_wants_site(h, AT_REFUSAL))
 		hooks_size_map(h, "flows", room);

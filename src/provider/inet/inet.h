@@ -29,8 +29,3 @@ enum inet_arg {
 	INET_ARG_SEQ,
 	INET_ARG_ACK,
 };
-
-/* The ids of the calls that show who holds a socket. */
-struct inet_settings {
-	__u32 returns_socket[3], takes_socket[3];
-};

@@ -18,11 +18,6 @@
 
 DW_SETTINGS(struct jail_settings, settings);
 
-DW_INLINE enum jail_call call_kind(__u64 call)
-{
-	return settings.calls[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
-}
-
 DW_INLINE __u64 task_of_pid(void *pid)
 {
 	__u64 link = (__u64)BPF_CORE_READ((struct pid *)pid, tasks[0].first);
@@ -222,13 +217,13 @@ DW_ROUTINE long wrote(struct dw_fire *fire)
 }
 
 /* Only a failure: on_fork() sees the rest. The low byte of clone(2)'s flags is a signal. */
-DW_INLINE long failed_to_clone(struct dw_fire *fire, enum jail_call kind)
+DW_INLINE long failed_to_clone(struct dw_fire *fire, enum call_decoder kind)
 {
 	__u64 first = dw_call_arg(fire, 0), flags = first & 0xffffff00;
 
 	if (!fire->error)
 		return 0;
-	if (kind == JAIL_CALL_CLONE3)
+	if (kind == DECODE_CLONE3)
 		bpf_probe_read_user(&flags, sizeof(flags), (void *)first);
 	fire->arg[JAIL_ARG_JID] = NO_JID;
 	if (flags & NEW_NAMESPACES)
@@ -254,27 +249,27 @@ DW_ROUTINE long describe_call(struct dw_fire *fire)
 	if (!fire)
 		return 0;
 
-	enum jail_call kind = call_kind(fire->arg[DW_ARG_CALL]);
+	enum call_decoder kind = dw_call_decoder(fire->arg[DW_ARG_CALL]);
 
 	switch (kind) {
-	case JAIL_CALL_CLONE:
-	case JAIL_CALL_CLONE3:
+	case DECODE_CLONE:
+	case DECODE_CLONE3:
 		return failed_to_clone(fire, kind);
-	case JAIL_CALL_UNSHARE:
+	case DECODE_UNSHARE:
 		return unshared(fire);
-	case JAIL_CALL_WRITE:
+	case DECODE_WRITE:
 		return wrote(fire);
-	case JAIL_CALL_SETNS:
+	case DECODE_SETNS:
 		return entered(fire);
-	case JAIL_CALL_IOCTL:
+	case DECODE_IOCTL:
 		return asked(fire);
 	default:
 		break;
 	}
 	set_target(fire, dw_current());
-	if (kind == JAIL_CALL_ROOT)
+	if (kind == DECODE_CHROOT || kind == DECODE_PIVOT_ROOT)
 		return set_event(fire, JAIL_SET, JAIL_ROOT, CLONE_NEWNS, dw_current());
-	if (kind == JAIL_CALL_NAME)
+	if (kind == DECODE_SETHOSTNAME)
 		return set_event(fire, JAIL_SET, JAIL_NAME, CLONE_NEWUTS, dw_current());
 	return set_event(fire, JAIL_GET, JAIL_QUERY, 0, 0);
 }
@@ -285,7 +280,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
 
-	if (!call_kind(call))
+	if (!(settings.decoders >> dw_call_decoder(call) & 1))
 		return 0;
 
 	struct dw_fire fire = {};

@@ -32,34 +32,27 @@ static const struct probe jail_probes[] = {
 	{ "jail", "kernel", "container", "remove", JAIL_REMOVE, values, AT_REMOVE, FLAGS },
 };
 
-static const struct {
-	enum jail_call kind;
-	unsigned sites;
-	const char *calls;
-} kinds[] = {
-	{ JAIL_CALL_CLONE, AT_SET, "clone" },
-	{ JAIL_CALL_CLONE3, AT_SET | AT_ATTACH, "clone3" },
-	{ JAIL_CALL_UNSHARE, AT_SET, "unshare" },
-	{ JAIL_CALL_ROOT, AT_SET, "chroot pivot_root" },
-	{ JAIL_CALL_NAME, AT_SET, "setdomainname sethostname" },
-	{ JAIL_CALL_WRITE, AT_SET | AT_ATTACH, "write" },
-	{ JAIL_CALL_SETNS, AT_ATTACH, "setns" },
-	{ JAIL_CALL_IOCTL, AT_GET, "ioctl" },
-	{ JAIL_CALL_LIST, AT_GET, "listns" },
+/* The probes that each kind of call can fire. */
+static const unsigned sites_by_decoder[] = {
+	[DECODE_CHROOT] = AT_SET,
+	[DECODE_CLONE] = AT_SET,
+	[DECODE_CLONE3] = AT_SET | AT_ATTACH,
+	[DECODE_IOCTL] = AT_GET,
+	[DECODE_LISTNS] = AT_GET,
+	[DECODE_PIVOT_ROOT] = AT_SET,
+	[DECODE_SETHOSTNAME] = AT_SET,
+	[DECODE_SETNS] = AT_ATTACH,
+	[DECODE_UNSHARE] = AT_SET,
+	[DECODE_WRITE] = AT_SET | AT_ATTACH,
 };
 
 static int choose(struct hooks *h, struct diag *d)
 {
-	const struct dw_calls *calls = calls_table();
 	struct jail_settings settings = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if (!hooks_wants_site(h, kinds[i].sites))
-			continue;
-		for (unsigned id = 0; id < calls->count; id++)
-			if (has_word(kinds[i].calls, calls->call[id].name))
-				settings.calls[id] = kinds[i].kind;
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(sites_by_decoder); i++)
+		if (hooks_wants_site(h, sites_by_decoder[i]))
+			settings.decoders |= 1ULL << i;
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, false);
 	if (hooks_wants_site(h, AT_SET | AT_ATTACH | AT_GET))

@@ -39,20 +39,6 @@ enum jail_action {
 	JAIL_ACTIONS(JAIL_ACTION_NAME) JAIL_ACTION_COUNT
 };
 
-/* The kinds of system call that can concern a container. */
-enum jail_call {
-	JAIL_CALL_OTHER,
-	JAIL_CALL_CLONE,
-	JAIL_CALL_CLONE3,
-	JAIL_CALL_UNSHARE,
-	JAIL_CALL_ROOT,
-	JAIL_CALL_NAME,
-	JAIL_CALL_WRITE,
-	JAIL_CALL_SETNS,
-	JAIL_CALL_IOCTL,
-	JAIL_CALL_LIST,
-};
-
 struct jail_settings {
-	__u8 calls[DW_MAX_CALLS]; /* an enum jail_call for each id */
+	__u64 decoders; /* a bit for each enum call_decoder that an enabled probe needs */
 };

@@ -101,7 +101,7 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 			out, request_member(fire, offsetof(struct uring_open, base.mnt)),
 			request_member(fire, offsetof(struct uring_open, base.dentry)),
 			request_member(fire, offsetof(struct uring_open, task)));
-	if ((call & DW_CALL_ID) != dw_calls.chdir || !(call & DW_CALL_RETURNED) || fire->error)
+	if (dw_call_decoder(call) != DECODE_CHDIR || !(call & DW_CALL_RETURNED) || fire->error)
 		return dw_directory_name(out, fire->actor,
 					 n ? dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
 
@@ -142,9 +142,8 @@ static __always_inline __u64 reads_of(struct task_struct *task)
 
 static __always_inline bool needs_note(__u64 call)
 {
-	call &= DW_CALL_ID;
-	return call == dw_calls.execve || call == dw_calls.execveat ||
-	       (call == dw_calls.chdir && !only_failures);
+	return dw_call_in(call, CALL_EXECS) ||
+	       (dw_call_decoder(call) == DECODE_CHDIR && !only_failures);
 }
 
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
@@ -182,15 +181,15 @@ static __always_inline void returned(void *ctx, struct dw_fire *fire, struct tas
 	__s32 error = fire->error;
 	struct note *note = NULL;
 
-	if (dw_enabled(NAMEI_ENTRY) || dw_call_of(call)->flags & DW_CALL_EXEC)
+	if (dw_enabled(NAMEI_ENTRY) || dw_call_in(call, CALL_EXECS))
 		note = note_of(task, false);
 
 	bool entry_is_due = note && note->entry_is_due;
 
 	if (note) {
 		fire->arg[NAMEI_ARG_NO_INTERPRETER] = error == ENOENT &&
-						      dw_call_of(call)->flags & DW_CALL_EXEC &&
-						      note->reads && note->reads != reads_of(task);
+						      dw_call_in(call, CALL_EXECS) && note->reads &&
+						      note->reads != reads_of(task);
 		note->entry_is_due = note->reads = 0;
 	}
 	if (!looks_up(fire))

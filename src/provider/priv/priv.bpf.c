@@ -12,7 +12,11 @@
 #define MAX_USERNS_LEVELS 33
 #define NONE (-1)
 
-DW_SETTINGS(struct priv_settings, settings);
+#define DROPS_NAME (CALL_REMOVES | CALL_RENAMES)
+/* The calls that a file's immutable or append-only attribute can refuse. */
+#define HEEDS_ATTRIBUTES                                                                           \
+	(DROPS_NAME | CALL_BINDS | CALL_CHANGES_FILE | CALL_CHECKS_ACCESS | CALL_OPENS |           \
+	 CALL_WRITES)
 
 enum phase {
 	PHASE_UNKNOWN,
@@ -76,9 +80,23 @@ DW_INLINE struct note *note_of(struct task_struct *task, bool create)
 	return note;
 }
 
-DW_INLINE __u32 roles_of(const struct dw_fire *fire)
+DW_INLINE __u64 classes_of(const struct dw_fire *fire)
 {
-	return settings.roles[dw_at_most(fire->arg[DW_ARG_CALL] & DW_CALL_ID, DW_MAX_CALLS - 1)];
+	return dw_call_of(fire->arg[DW_ARG_CALL])->classes;
+}
+
+/* The requests of an io_uring have results of their own. */
+DW_INLINE bool submits_requests(const struct dw_fire *fire)
+{
+	return dw_call_decoder(fire->arg[DW_ARG_CALL]) == DECODE_IO_URING_ENTER;
+}
+
+/* These calls ask for CAP_SYS_ADMIN only to size the memory reserve. clone(2) is not among them,
+ * since it also asks in order to make a namespace. */
+DW_INLINE bool accounts_memory(const struct dw_fire *fire)
+{
+	return classes_of(fire) & (CALL_MAPS_MEMORY | CALL_EXECS) ||
+	       dw_call_decoder(fire->arg[DW_ARG_CALL]) == DECODE_FORK;
 }
 
 /* 0 if no clause asks about seccomp. */
@@ -150,7 +168,7 @@ DW_INLINE bool is_about_a_file(int capability)
 DW_INLINE bool is_probing(const struct dw_fire *fire, int capability)
 {
 	return capability == CAP_FSETID ||
-	       (capability == CAP_SYS_ADMIN && roles_of(fire) & (PRIV_ACCOUNTS | PRIV_SUBMITS));
+	       (capability == CAP_SYS_ADMIN && (accounts_memory(fire) || submits_requests(fire)));
 }
 
 /* Makes `c` the call's last check. Returns 1 if that shows an earlier denial to have been harmless,
@@ -196,8 +214,7 @@ DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credenti
 		return 0;
 
 	bool in_call = dw_call_in_progress(fire);
-	bool in_ring =
-		bpf_get_current_task_btf()->flags & PF_IO_WORKER || roles_of(fire) & PRIV_SUBMITS;
+	bool in_ring = bpf_get_current_task_btf()->flags & PF_IO_WORKER || submits_requests(fire);
 
 	c->own_ns = BPF_CORE_READ(own, ns.inum);
 	c->needed_ns = BPF_CORE_READ((struct user_namespace *)target, ns.inum);
@@ -344,7 +361,7 @@ DW_ROUTINE long judge_check(struct dw_fire *fire, struct note *note)
 			return 0;
 		c->how = HOW_UNMAPPED;
 	}
-	if (!fire->error && roles_of(fire) & PRIV_SENDS &&
+	if (!fire->error && classes_of(fire) & (CALL_SENDS | CALL_WRITES) &&
 	    netlink_error(dw_call_arg(fire, 0)) == EPERM) {
 		fire->error = EPERM;
 		c->how = c->how ? c->how : HOW_NETLINK;
@@ -396,7 +413,7 @@ DW_ROUTINE long judge_refusal(struct dw_fire *fire, struct note *note)
 	if (note->module && (is_refusal(fire->error) || fire->error == EXDEV))
 		return PRIV_MODULE;
 	if (dw_enabled(PRIV_ATTRIBUTE) && fire->error == EPERM &&
-	    roles_of(fire) & (PRIV_CHANGES | PRIV_REMOVES) &&
+	    classes_of(fire) & HEEDS_ATTRIBUTES &&
 	    (blame_attribute(fire, &note->inodes[0]) || blame_attribute(fire, &note->inodes[1])))
 		return PRIV_ATTRIBUTE;
 	return 0;
@@ -430,8 +447,8 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	leave_call(&fire, (long)ctx[1]);
 	if (!judge_seccomp(&fire, note)) {
 		if (needs_inodes(&fire, note)) {
-			find_inodes(&fire, &note->inodes[0], 0, roles_of(&fire) & PRIV_REMOVES);
-			find_inodes(&fire, &note->inodes[1], 1, roles_of(&fire) & PRIV_REMOVES);
+			find_inodes(&fire, &note->inodes[0], 0, classes_of(&fire) & DROPS_NAME);
+			find_inodes(&fire, &note->inodes[1], 1, classes_of(&fire) & DROPS_NAME);
 		}
 		if (judge_check(&fire, note)) {
 			fire.probe = PRIV_ERR;

@@ -30,24 +30,6 @@ static const struct probe priv_probes[] = {
 	{ "priv", "kernel", "attribute", "refused", PRIV_ATTRIBUTE, values, AT_REFUSAL, FLAGS },
 };
 
-static const struct {
-	enum priv_role role;
-	const char *calls;
-} roles[] = {
-	{ PRIV_ACCOUNTS, "brk execve execveat fork mmap mmap2 mprotect mremap munmap "
-			 "pkey_mprotect shmat shmget vfork" },
-	{ PRIV_CHANGES,
-	  "access bind chmod chown chown32 creat faccessat faccessat2 fallocate fchmod fchmodat "
-	  "fchmodat2 fchown fchown32 fchownat fremovexattr fsetxattr ftruncate ftruncate64 "
-	  "futimesat lchown lchown32 link linkat lremovexattr lsetxattr mkdir mkdirat mknod "
-	  "mknodat open openat openat2 pwrite64 pwritev pwritev2 removexattr removexattrat "
-	  "setxattr setxattrat symlink symlinkat truncate truncate64 utime utimensat "
-	  "utimensat_time64 utimes write writev" },
-	{ PRIV_REMOVES, "rename renameat renameat2 rmdir unlink unlinkat" },
-	{ PRIV_SENDS, "sendmmsg sendmsg sendto write writev" },
-	{ PRIV_SUBMITS, "io_uring_enter" },
-};
-
 #define TRACEPOINT_ROW(name) { "on_deny_" #name, "landlock_deny_" #name },
 #define FUNCTION_ROW(name) { "after_" #name, "hook_" #name },
 
@@ -117,14 +99,6 @@ static int choose_checks(struct hooks *h, struct diag *d)
 
 static int choose(struct hooks *h, struct diag *d)
 {
-	const struct dw_calls *calls = calls_table();
-	struct priv_settings settings = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		for (unsigned id = 0; id < calls->count; id++)
-			if (has_word(roles[i].calls, calls->call[id].name))
-				settings.roles[id] |= roles[i].role;
-	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, false);
 	/* In this order, or a call could show a return without an entry. */
 	if (hooks_wants_site(h, AT_DENIAL | AT_REFUSAL)) {

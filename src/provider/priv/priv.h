@@ -61,16 +61,3 @@ enum priv_arg {
 enum priv_word {
 	PRIV_WORDS(PRIV_WORD_NAME) PRIV_WORD_COUNT
 };
-
-/* What a system call does, as far as that bears on judging its checks. */
-enum priv_role {
-	PRIV_ACCOUNTS = 1, /* asks for CAP_SYS_ADMIN only to size the memory reserve */
-	PRIV_CHANGES = 2,  /* a file, or the directory in which it makes one */
-	PRIV_REMOVES = 4,  /* a name from a directory */
-	PRIV_SENDS = 8,	   /* perhaps to netlink, which puts its errors in the reply */
-	PRIV_SUBMITS = 16, /* io_uring requests, which have results of their own */
-};
-
-struct priv_settings {
-	__u8 roles[DW_MAX_CALLS]; /* enum priv_role bits for each id */
-};

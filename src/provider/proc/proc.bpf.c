@@ -103,7 +103,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
 
-	if (!(dw_call_of(call)->flags & DW_CALL_EXEC))
+	if (!dw_call_in(call, CALL_EXECS))
 		return 0;
 
 	struct dw_fire fire = {};
@@ -117,13 +117,12 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 /* The `n`th signal that the running task's call has taken, from 0; or 0. */
 DW_ROUTINE long cleared_signal(__u64 call, __u64 result, __u64 n)
 {
-	__u64 id = call & DW_CALL_ID;
+	enum call_decoder decoder = dw_call_decoder(call);
 	__u32 signal = 0;
 
-	if (id == proc_settings.waiting_calls[0] || id == proc_settings.waiting_calls[1])
+	if (decoder == DECODE_SIGTIMEDWAIT)
 		return n ? 0 : (long)result;
-	if (id != proc_settings.read_call || result % SIGNALFD_RECORD ||
-	    n >= result / SIGNALFD_RECORD)
+	if (decoder != DECODE_READ || result % SIGNALFD_RECORD || n >= result / SIGNALFD_RECORD)
 		return 0;
 
 	struct file *file = dw_own_file(current_arg(call, 0));
@@ -160,7 +159,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 
 	if (dw_enabled(PROC_SIGNAL_CLEAR) && result > 0) {
 		fire_clearings(ctx, call, result);
-	} else if (result < 0 && dw_call_of(call)->flags & DW_CALL_EXEC) {
+	} else if (result < 0 && dw_call_in(call, CALL_EXECS)) {
 		struct dw_fire fire = {};
 
 		dw_call_entered(&fire, task, regs, call);

@@ -105,23 +105,6 @@ static const struct probe proc_probes[] = {
 	PROBE("coredump-differs", COREDUMP_DIFFERS, core_values, SITE_USER, PROBE_ASKS_HELPER),
 };
 
-static void configure_calls(struct hooks *h)
-{
-	static const char *const sending[PROC_SENDING_CALLS] = {
-		"kill",	  "pidfd_send_signal", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "tkill",
-		"tgkill",
-	};
-	struct proc_settings s = {
-		.waiting_calls = { (uint16_t)calls_find("rt_sigtimedwait"),
-				   (uint16_t)calls_find("rt_sigtimedwait_time64") },
-		.read_call = (uint16_t)calls_find("read"),
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(sending); i++)
-		s.sending_calls[i] = (uint16_t)calls_find(sending[i]);
-	hooks_configure(h, "proc_settings", &s, sizeof(s));
-}
-
 static void choose_exit(struct hooks *h)
 {
 	struct kernel *k = hooks_kernel(h);
@@ -154,7 +137,6 @@ static int choose(struct hooks *h, struct diag *d)
 	bool has_ancestry = hooks_config(h)->ancestry;
 
 	calls_configure(h, false);
-	configure_calls(h);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].fires | programs[i].helps))
 			hooks_use(h, programs[i].program, programs[i].fires);

@@ -69,14 +69,6 @@ struct proc_traced_signal {
 	struct dw_kin ancestors[PROC_GENERATIONS - 1];
 };
 
-#define PROC_SENDING_CALLS 6
-
-struct proc_settings {
-	__u16 sending_calls[PROC_SENDING_CALLS]; /* kill(2) and its kin */
-	__u16 waiting_calls[2];			 /* sigtimedwait(2) */
-	__u16 read_call;
-};
-
 #define CRASH_GROUPS 32
 #define CRASH_AUXV 64
 #define CRASH_PATH 1024

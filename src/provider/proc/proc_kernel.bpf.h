@@ -52,8 +52,6 @@ enum {
 	(BIT_OF(SIGCHLD) | BIT_OF(SIGCONT) | BIT_OF(SIGSTOP) | BIT_OF(SIGTSTP) | BIT_OF(SIGTTIN) | \
 	 BIT_OF(SIGTTOU) | BIT_OF(SIGURG) | BIT_OF(SIGWINCH))
 
-DW_SETTINGS(struct proc_settings, proc_settings);
-
 DW_INLINE struct task_struct *task_at(__u64 party)
 {
 	return (struct task_struct *)party;

@@ -231,14 +231,6 @@ DW_ROUTINE long current_call(void)
 	return (long)dw_call_identify(task, regs, number) + 1;
 }
 
-DW_INLINE bool is_sending(__u64 call)
-{
-	for (int i = 0; i < PROC_SENDING_CALLS; i++)
-		if (call && ((call - 1) & DW_CALL_ID) == proc_settings.sending_calls[i])
-			return true;
-	return false;
-}
-
 /* Fills in the origin, and returns the sender as a party. */
 DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u64 target)
 {
@@ -269,7 +261,7 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 	if (signal == SIGSYS && given.code == SYS_SECCOMP &&
 	    given.call == dw_call_number(current_regs())) {
 		SET_WORD(o->cause, "seccomp");
-	} else if (is_sending(o->call) && given.code != SI_KERNEL) {
+	} else if (o->call && dw_call_in(o->call - 1, CALL_SIGNALS) && given.code != SI_KERNEL) {
 		SET_WORD(o->cause, "call");
 	} else if (info == SEND_SIG_NOINFO) {
 		find_call_cause(o, signal, o->call ? o->call - 1 : dw_calls.unknown);

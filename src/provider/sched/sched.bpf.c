@@ -179,20 +179,12 @@ DW_INLINE __u64 call_at(__u64 *ctx)
 
 DW_HOOK("tp_btf/sys_enter") int on_yield(__u64 *ctx)
 {
-	return (call_at(ctx) & DW_CALL_ID) == settings.sched_yield ? offer_made() : 0;
+	return dw_call_decoder(call_at(ctx)) == DECODE_SCHED_YIELD ? offer_made() : 0;
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_yielded(__u64 *ctx)
 {
-	return (call_at(ctx) & DW_CALL_ID) == settings.sched_yield ? offer_over(ctx) : 0;
-}
-
-DW_INLINE bool sets_priority(__u64 id)
-{
-	for (__u64 i = 0; i < SCHED_PRIORITY_CALLS; i++)
-		if (id == settings.priority_calls[i])
-			return true;
-	return id == settings.nice || id == settings.setpriority;
+	return dw_call_decoder(call_at(ctx)) == DECODE_SCHED_YIELD ? offer_over(ctx) : 0;
 }
 
 /* Of a whole process group or user, only the caller is looked at. */
@@ -200,10 +192,11 @@ DW_INLINE __u64 target_of(__u64 call, __u64 regs)
 {
 	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
 	struct upid *innermost = dw_upid((struct pid *)dw_address(pid), pid->level);
-	__u64 id = call & DW_CALL_ID, compat = call & DW_CALL_COMPAT;
-	__u32 number = id == settings.nice ? 0 : dw_register_arg(regs, 0, compat);
+	enum call_decoder decoder = dw_call_decoder(call);
+	__u64 compat = call & DW_CALL_COMPAT;
+	__u32 number = decoder == DECODE_NICE ? 0 : dw_register_arg(regs, 0, compat);
 
-	if (id == settings.setpriority)
+	if (decoder == DECODE_SETPRIORITY)
 		number = number == PRIO_PROCESS ? dw_register_arg(regs, 1, compat) : 0;
 	return number ? thread_by_number((__u64)BPF_CORE_READ(innermost, ns), number)
 		      : dw_current();
@@ -213,7 +206,7 @@ DW_HOOK("tp_btf/sys_enter") int on_request(__u64 *ctx)
 {
 	__u64 call = call_at(ctx);
 
-	if (!sets_priority(call & DW_CALL_ID))
+	if (!dw_call_in(call, CALL_SETS_PRIORITY))
 		return 0;
 
 	struct change *c = bpf_task_storage_get(&changes, bpf_get_current_task_btf(), NULL,
@@ -233,7 +226,7 @@ DW_HOOK("tp_btf/sys_enter") int on_request(__u64 *ctx)
 
 DW_HOOK("tp_btf/sys_exit") int on_answer(__u64 *ctx)
 {
-	if (!sets_priority(call_at(ctx) & DW_CALL_ID))
+	if (!dw_call_in(call_at(ctx), CALL_SETS_PRIORITY))
 		return 0;
 
 	struct change *c = bpf_task_storage_get(&changes, bpf_get_current_task_btf(), NULL, 0);

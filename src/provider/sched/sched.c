@@ -156,15 +156,8 @@ static int choose(struct hooks *h, struct diag *d)
 		choose_decision(h);
 	if (hooks_wants_site(h, AT_TICK) && find_tick(&s, d) < 0)
 		return -1;
-	if (hooks_wants_site(h, AT_CHANGE | AT_DECISION)) {
+	if (hooks_wants_site(h, AT_CHANGE | AT_DECISION))
 		calls_configure(h, false);
-		s.nice = calls_find("nice");
-		s.setpriority = calls_find("setpriority");
-		s.sched_yield = calls_find("sched_yield");
-		s.priority_calls[0] = calls_find("sched_setattr");
-		s.priority_calls[1] = calls_find("sched_setparam");
-		s.priority_calls[2] = calls_find("sched_setscheduler");
-	}
 	hooks_configure(h, "settings", &s, sizeof(s));
 	return interrupt_configure(h, d);
 }

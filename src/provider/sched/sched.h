@@ -38,11 +38,7 @@ enum {
 	QUEUE_ARG_IDLE_NS,
 };
 
-#define SCHED_PRIORITY_CALLS 3
-
 struct sched_settings {
 	__u64 tick_function;
 	__u32 times_waits, keeps_history;
-	__u32 nice, setpriority, sched_yield;	    /* ids of calls */
-	__u32 priority_calls[SCHED_PRIORITY_CALLS]; /* those that take a thread's number first */
 };

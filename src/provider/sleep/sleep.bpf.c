@@ -17,6 +17,7 @@ struct thread_note {
 #define TASK_NOLOAD 0x400
 #define TASK_FROZEN 0x8000
 #define FILE_TYPE_BITS 0170000
+#define FILE_TYPE_REGULAR 0100000
 #define PF_IO_WORKER 0x10
 #define FILE_FLAGS 3ULL
 
@@ -227,17 +228,27 @@ DW_ROUTINE long sleep_call(struct dw_fire *fire, struct dw_str *out)
 	return fire && fire->arg[DW_ARG_REGS] ? dw_call_name(fire, out) : dw_add(out, 0, "");
 }
 
-/* The S_IFMT bits of the call's descriptor; 0 if it has none. */
-DW_ROUTINE long sleep_file_type(struct dw_fire *fire)
+/* The S_IFMT bits of the descriptor in argument `n`, counted from 1; 0 for none. */
+DW_INLINE long file_type_at(struct dw_fire *fire, __u64 n)
 {
-	__u64 n = fire && fire->arg[DW_ARG_REGS] ? dw_call_of(fire->arg[DW_ARG_CALL])->fd : 0;
-
 	if (!n)
 		return 0;
 
 	struct file *file = dw_file_of((void *)thread_of(fire), (int)dw_call_arg(fire, n - 1));
 
 	return BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_BITS;
+}
+
+/* A copy from a file to a pipe or a socket counts as a wait for the latter. */
+DW_ROUTINE long sleep_file_type(struct dw_fire *fire)
+{
+	if (!fire || !fire->arg[DW_ARG_REGS])
+		return 0;
+
+	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	long from = file_type_at(fire, c->fd);
+
+	return c->to_fd && from == FILE_TYPE_REGULAR ? file_type_at(fire, c->to_fd) : from;
 }
 
 DW_ROUTINE long sleep_has_terminal(struct dw_fire *fire)
@@ -314,18 +325,10 @@ DW_INLINE long name_descriptor(struct dw_str *out, struct dw_fire *fire, __u64 t
 	return dw_add_number(out, dw_add(out, 0, "descriptor "), fd, 10);
 }
 
-DW_ROUTINE long second_descriptor(__u64 id)
-{
-	for (__u64 i = 0; i < SLEEP_TRANSFERS; i++)
-		if (settings.transfers[i].call == id)
-			return settings.transfers[i].second;
-	return 0;
-}
-
 /* A transfer may wait for either of its ends. */
 DW_INLINE long name_descriptors(struct dw_str *out, struct dw_fire *fire, __u64 task)
 {
-	__u64 call = fire->arg[DW_ARG_CALL], second = second_descriptor(call & DW_CALL_ID);
+	__u64 call = fire->arg[DW_ARG_CALL], second = dw_call_of(call)->to_fd;
 	long length = name_descriptor(out, fire, task, dw_call_of(call)->fd - 1);
 
 	if (!second)
@@ -336,7 +339,7 @@ DW_INLINE long name_descriptors(struct dw_str *out, struct dw_fire *fire, __u64 
 
 	if (!other)
 		return dw_add(out, length, "another");
-	name_descriptor(other, fire, task, second);
+	name_descriptor(other, fire, task, second - 1);
 	length = dw_add(out, length, other);
 	dw_release(other);
 	return length;
@@ -348,7 +351,7 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 	if (!fire || !out)
 		return -1;
 
-	__u64 task = thread_of(fire), call = fire->arg[DW_ARG_CALL], id = call & DW_CALL_ID;
+	__u64 task = thread_of(fire), call = fire->arg[DW_ARG_CALL];
 	void *looked_up = BPF_CORE_READ((struct task_struct *)task, nameidata, name);
 	struct hold *child = (struct hold *)&out->work[8];
 
@@ -358,7 +361,7 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 		return dw_append(out, 0, dw_read64((__u64)looked_up), 0);
 	if (dw_call_of(call)->fd)
 		return name_descriptors(out, fire, task);
-	if (id == settings.futex[0] || id == settings.futex[1] || id == settings.futex[2])
+	if (dw_call_decoder(call) == DECODE_FUTEX || dw_call_decoder(call) == DECODE_FUTEX_WAIT)
 		return dw_add_number(out, dw_add(out, 0, "futex 0x"), dw_call_arg(fire, 0), 16);
 	child->holder = 0;
 	if (find_child(child, task))
@@ -371,6 +374,7 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 
 /* clang-format off */
 DW_PROVIDER(
+	DW_KEEP(dw_call_class)
 	DW_KEEP(dw_interrupt_cause)
 	DW_KEEP(scanned_site)
 	DW_KEEP(sleep_call)

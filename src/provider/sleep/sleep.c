@@ -33,6 +33,7 @@ static const struct probe_value values[] = {
 	{ "sleep_at_least", "int", FROM_ARG, SLEEP_ARG_AT_LEAST },
 	{ "sleep_state", "char", FROM_ARG, SLEEP_ARG_STATE },
 	{ "sleep_call", "string", FROM_ROUTINE, 0, "sleep_call" },
+	{ "sleep_callclass", "uint64_t", FROM_ROUTINE, 0, "dw_call_class" },
 	{ "sleep_file_type", "int", FROM_ROUTINE, 0, "sleep_file_type" },
 	{ "sleep_object", "string", FROM_ROUTINE, 0, "sleep_object" },
 	{ 0 },
@@ -103,13 +104,6 @@ static int choose(struct hooks *h, struct diag *d)
 	struct scanner *scanner = hooks_state(h);
 	struct sleep_settings s = {
 		.times_sleeps = hooks_wants_site(h, AT_WAKING) && hooks_reads(h, "sleep_ns"),
-		.futex = { calls_find("futex"), calls_find("futex_time64"),
-			   calls_find("futex_wait") },
-		.transfers = { { calls_find("splice"), 2 },
-			       { calls_find("copy_file_range"), 2 },
-			       { calls_find("tee"), 1 },
-			       { calls_find("sendfile"), 1 },
-			       { calls_find("sendfile64"), 1 } },
 	};
 
 	if (hooks_wants_site(h, AT_WAKING))

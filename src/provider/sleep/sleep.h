@@ -32,7 +32,6 @@ enum sleep_hold {
 };
 
 #define SLEEP_LOCK_FUNCTIONS 8
-#define SLEEP_TRANSFERS 5
 
 struct sleep_settings {
 	/* Where a thread sleeps for a mutex or a rwsem. */
@@ -40,9 +39,4 @@ struct sleep_settings {
 		__u64 start, size, hold;
 	} lock_functions[SLEEP_LOCK_FUNCTIONS];
 	__u32 times_sleeps, finds_holders;
-	__u32 futex[3]; /* ids of the calls whose first argument is a futex */
-	/* Calls that move data between two descriptors, and which argument the second is. */
-	struct sleep_transfer {
-		__u32 call, second;
-	} transfers[SLEEP_TRANSFERS];
 };

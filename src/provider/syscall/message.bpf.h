@@ -22,8 +22,6 @@ enum {
 	MSG_IOVLEN
 };
 
-DW_SETTINGS(struct message_calls, message_calls);
-
 /* The start of struct sockaddr_in or sockaddr_in6. */
 struct peer {
 	__u16 family;
@@ -31,14 +29,14 @@ struct peer {
 	__u32 four, six[4];
 };
 
-DW_INLINE bool call_is(struct dw_fire *fire, __u32 id)
+DW_INLINE bool call_is(struct dw_fire *fire, enum call_decoder decoder)
 {
-	return (fire->arg[DW_ARG_CALL] & DW_CALL_ID) == id;
+	return dw_call_decoder(fire->arg[DW_ARG_CALL]) == decoder;
 }
 
 DW_INLINE bool has_msghdr(struct dw_fire *fire)
 {
-	return call_is(fire, message_calls.sendmsg) || call_is(fire, message_calls.recvmsg);
+	return call_is(fire, DECODE_SENDMSG) || call_is(fire, DECODE_RECVMSG);
 }
 
 /* Word `index` of an array in the caller's memory, or -1. */
@@ -70,8 +68,7 @@ DW_ROUTINE long message_bytes(struct dw_fire *fire)
 
 	__u64 call = fire->arg[DW_ARG_CALL];
 
-	if (!has_msghdr(fire) && !call_is(fire, message_calls.sendto) &&
-	    !call_is(fire, message_calls.recvfrom))
+	if (!has_msghdr(fire) && !call_is(fire, DECODE_SENDTO) && !call_is(fire, DECODE_RECVFROM))
 		return -1;
 	if (call & DW_CALL_RETURNED)
 		return (long)fire->arg[DW_ARG_RESULT];
@@ -98,12 +95,12 @@ DW_ROUTINE long message_peer(struct dw_fire *fire, struct peer *p)
 	bool has_received = call & DW_CALL_RETURNED && (long)fire->arg[DW_ARG_RESULT] >= 0;
 	__u32 length = 0;
 
-	if (call_is(fire, message_calls.sendto)) {
+	if (call_is(fire, DECODE_SENDTO)) {
 		length = dw_call_arg(fire, 5);
-	} else if (call_is(fire, message_calls.recvfrom) && has_received) {
+	} else if (call_is(fire, DECODE_RECVFROM) && has_received) {
 		bpf_probe_read_user(&length, sizeof(length), (void *)dw_call_arg(fire, 5));
-	} else if (call_is(fire, message_calls.sendmsg) ||
-		   (call_is(fire, message_calls.recvmsg) && has_received)) {
+	} else if (call_is(fire, DECODE_SENDMSG) ||
+		   (call_is(fire, DECODE_RECVMSG) && has_received)) {
 		name = message_word(dw_call_arg(fire, 1), MSG_NAME, call);
 		length = message_word(dw_call_arg(fire, 1), MSG_NAMELEN, call);
 	}
@@ -143,7 +140,7 @@ DW_ROUTINE long message_address(struct dw_fire *fire, struct dw_str *out)
 /* At the return of a send to netlink, the errno in the kernel's reply; else 0. */
 DW_ROUTINE long message_error(struct dw_fire *fire)
 {
-	if (!fire || !(call_is(fire, message_calls.sendto) || call_is(fire, message_calls.sendmsg)))
+	if (!fire || !dw_call_in(fire->arg[DW_ARG_CALL], CALL_SENDS))
 		return 0;
 	return fire->error ? 0 : netlink_error(dw_call_arg(fire, 0));
 }
@@ -166,7 +163,7 @@ DW_CALLBACK long text_step(__u32 i, struct text_source *s)
 	return size == room;
 }
 
-/* At the return of write or writev, the start of what it wrote; else "". */
+/* At the return of a call that writes, the start of what it wrote; else "". */
 DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out)
 {
 	if (!fire || !out)
@@ -177,9 +174,9 @@ DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out)
 
 	out->work[0] = 0;
 	out->work[1] = written < 0 ? 0 : written < TEXT_BYTES ? written : TEXT_BYTES;
-	if (call_is(fire, message_calls.write))
+	if (call_is(fire, DECODE_WRITE))
 		return dw_copyinstr(out, s.array, (long)out->work[1]) < 0 ? dw_add(out, 0, "") : 0;
-	if (call_is(fire, message_calls.writev))
+	if (call_is(fire, DECODE_WRITEV))
 		bpf_loop(TEXT_IOVECS, text_step, &s, 0);
 	out->b[dw_at_most(out->work[0], TEXT_BYTES)] = '\0';
 	return 0;

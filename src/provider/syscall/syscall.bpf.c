@@ -112,7 +112,7 @@ DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
 	const volatile struct dw_call *c = dw_call_of(call);
 	__u64 n = c->fd ? c->fd : c->dirfd[0];
 
-	if (call & DW_CALL_RETURNED && (call & DW_CALL_ID) == dw_calls.close)
+	if (call & DW_CALL_RETURNED && c->decoder == DECODE_CLOSE)
 		return name_closed(fire, out);
 
 	long fd = n ? dw_call_arg(fire, n - 1) : -1;
@@ -180,6 +180,13 @@ DW_ROUTINE long prepare_entry(struct dw_fire *fire, __u64 work)
 	return !settings.reads_input || !(work & ENTRY_HAS_INPUT) || !is_put_off(fire);
 }
 
+DW_INLINE void fire_call(void *ctx, struct dw_fire *fire, struct task_struct *task)
+{
+	if (settings.reads_classes)
+		fire->arg[SYSCALL_ARG_CLASSES] = dw_call_of(fire->arg[DW_ARG_CALL])->classes;
+	dw_fire(ctx, fire, task);
+}
+
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -194,7 +201,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 
 	dw_call_entered(&fire, task, regs, call);
 	if (!dw_rarely(work != ENTRY_FIRES) || prepare_entry(&fire, work))
-		dw_fire(ctx, &fire, task);
+		fire_call(ctx, &fire, task);
 	return 0;
 }
 
@@ -216,7 +223,7 @@ DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
 
 	*began = 0;
 	dw_call_entered(&fire, task, regs, call);
-	dw_fire(ctx, &fire, task);
+	fire_call(ctx, &fire, task);
 	return 0;
 }
 
@@ -235,7 +242,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	struct dw_fire fire = { .probe = SYSCALL_PROBE(call, 1) };
 
 	if (dw_call_returned(&fire, task, regs, call, (long)ctx[1]))
-		dw_fire(ctx, &fire, task);
+		fire_call(ctx, &fire, task);
 	return 0;
 }
 
@@ -247,7 +254,7 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	if (!dw_call_interrupted(&fire, task, ctx))
 		return 0;
 	fire.probe = SYSCALL_PROBE(fire.arg[DW_ARG_CALL], 1);
-	dw_fire(ctx, &fire, task);
+	fire_call(ctx, &fire, task);
 	return 0;
 }
 

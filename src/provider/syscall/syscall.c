@@ -15,6 +15,7 @@
 /* clang-format on */
 
 static const struct probe_value common_values[] = {
+	{ "callclass", "uint64_t", FROM_ARG, SYSCALL_ARG_CLASSES },
 	{ "callfile", "string", FROM_ROUTINE, 0, "call_file" },
 	{ "msgbytes", "long", FROM_ROUTINE, 0, "message_bytes" },
 	{ "msgfamily", "int", FROM_ROUTINE, 0, "message_family" },
@@ -94,11 +95,11 @@ static unsigned char work_at_entry(const struct hooks *h, const struct syscall_s
 	const struct dw_calls *calls = calls_table();
 	const struct dw_call *c = &calls->call[id];
 	bool fires = hooks_enabled(h, SYSCALL_PROBE(id, 0));
-	bool has_input = (c->path[0] || c->input) && !(c->flags & DW_CALL_EXEC);
+	bool has_input = (c->path[0] || c->input) && !(c->classes & CALL_EXECS);
 	bool has_file = c->fd && hooks_enabled(h, SYSCALL_PROBE(id, 1));
 
 	return (fires ? ENTRY_FIRES : 0) |
-	       (s->names_closed && id == calls->close ? ENTRY_CLOSES : 0) |
+	       (s->names_closed && c->decoder == DECODE_CLOSE ? ENTRY_CLOSES : 0) |
 	       (s->checks_files && has_file ? ENTRY_HAS_FILE : 0) |
 	       (s->reads_input && fires && has_input ? ENTRY_HAS_INPUT : 0);
 }
@@ -107,21 +108,18 @@ static int choose(struct hooks *h, struct diag *d)
 {
 	const struct dw_calls *calls = calls_table();
 	struct syscall_settings settings = {
+		.reads_classes = hooks_reads(h, "callclass"),
 		.only_failures = hooks_needs_error(h, AT_RETURN),
-		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls->close, 1)) &&
+		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls_find("close"), 1)) &&
 				hooks_reads(h, "callfile"),
 		.checks_files = hooks_reads_at(h, "callfile", AT_RETURN),
 		.reads_input = hooks_reads_at(h, "callpath", AT_ENTRY) ||
 			       hooks_reads_at(h, READS_USER_MEMORY, AT_ENTRY),
 	};
-	struct message_calls messages = { calls_find("sendto"),	  calls_find("sendmsg"),
-					  calls_find("recvfrom"), calls_find("recvmsg"),
-					  calls_find("write"),	  calls_find("writev") };
 
 	for (int id = 0; id < calls->count; id++)
 		settings.at_entry[id] = work_at_entry(h, &settings, id);
 	warn_of_superseded(h, calls);
-	hooks_configure(h, "message_calls", &messages, sizeof(messages));
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
 				   hooks_enabled(h, SYSCALL_PROBE(calls->execveat, 1)));

@@ -13,15 +13,14 @@ enum {
 	ENTRY_HAS_INPUT = 8,
 };
 
+/* `callclass` is a word of the firing, since scripts that watch all calls test it most often. */
+#define SYSCALL_ARG_CLASSES DW_ARG_NOTE
+
 struct syscall_settings {
+	unsigned reads_classes;
 	unsigned only_failures;
 	unsigned names_closed; /* remember at its entry what close(2) closes */
 	unsigned checks_files; /* and what any other call's descriptor is, to see if that changes */
 	unsigned reads_input;  /* an entry clause reads the caller's memory */
 	unsigned char at_entry[SYSCALL_IDS];
-};
-
-/* The ids of the calls that message.bpf.h knows. */
-struct message_calls {
-	unsigned sendto, sendmsg, recvfrom, recvmsg, write, writev;
 };

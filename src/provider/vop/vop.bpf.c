@@ -11,7 +11,10 @@
 #define AT_REMOVEDIR 0x200
 #define TYPE_FILE 0100000
 
-DW_SETTINGS(struct vop_settings, settings);
+/* The calls that may do more to the file system than look up a path. */
+#define OPERATES                                                                                   \
+	(CALL_BINDS | CALL_CHANGES_FILE | CALL_LISTS_DIRECTORY | CALL_OPENS | CALL_REMOVES |       \
+	 CALL_RENAMES)
 
 /* What one call can fire, in order. A lookup's number is that of its path. */
 enum step {
@@ -19,11 +22,6 @@ enum step {
 	SECOND_LOOKUP,
 	OPERATION,
 };
-
-DW_INLINE const volatile struct vop_call *vop_call_of(__u64 call)
-{
-	return &settings.call[dw_at_most(call & DW_CALL_ID, DW_MAX_CALLS - 1)];
-}
 
 /* The flags, the mode or the struct open_how. */
 DW_INLINE __u64 after_path(struct dw_fire *fire)
@@ -35,7 +33,7 @@ DW_INLINE __u64 open_how(struct dw_fire *fire, __u64 offset)
 {
 	__u64 member = 0;
 
-	if (vop_call_of(fire->arg[DW_ARG_CALL])->rule == VOP_BY_OPEN_HOW)
+	if (dw_call_decoder(fire->arg[DW_ARG_CALL]) == DECODE_OPENAT2)
 		bpf_probe_read_user(&member, sizeof(member), (void *)(after_path(fire) + offset));
 	return member;
 }
@@ -208,11 +206,11 @@ DW_INLINE void have_at_hand(struct dw_fire *fire, struct path *path)
 }
 
 /* Whether an open has made a file, or was refused one that is not there. */
-DW_INLINE bool open_creates(struct dw_fire *fire, __u64 rule)
+DW_INLINE bool open_creates(struct dw_fire *fire, enum call_decoder decoder)
 {
-	__u64 flags = rule == VOP_BY_CREAT  ? O_CREAT
-		      : rule == VOP_BY_OPEN ? after_path(fire)
-					    : open_how(fire, offsetof(struct open_how, flags));
+	__u64 flags = decoder == DECODE_CREAT  ? O_CREAT
+		      : decoder == DECODE_OPEN ? after_path(fire)
+					       : open_how(fire, offsetof(struct open_how, flags));
 	int error = fire->error;
 
 	if (!(flags & O_CREAT))
@@ -237,34 +235,64 @@ DW_INLINE bool ended_early(int error, __u64 probe)
 	       error == EFAULT || error == EBADF || error == EADDRINUSE;
 }
 
+/* The probe of what the call does besides looking up its paths; VOP_LOOKUP if there is none. */
+DW_ROUTINE long operation_of(struct dw_fire *fire)
+{
+	if (!fire)
+		return VOP_LOOKUP;
+
+	__u64 call = fire->arg[DW_ARG_CALL];
+
+	switch (dw_call_decoder(call)) {
+	case DECODE_MKNOD:
+		return after_path(fire) & TYPE_MASK & ~TYPE_FILE ? VOP_MKNOD : VOP_CREATE;
+	case DECODE_RMDIR:
+		return VOP_RMDIR;
+	case DECODE_SYMLINK:
+		return VOP_SYMLINK;
+	case DECODE_UNLINKAT:
+		return after_path(fire) & AT_REMOVEDIR ? VOP_RMDIR : VOP_REMOVE;
+	default:
+		break;
+	}
+	if (dw_call_in(call, CALL_OPENS | CALL_BINDS))
+		return VOP_CREATE;
+	if (dw_call_in(call, CALL_MAKES_DIRECTORY))
+		return VOP_MKDIR;
+	if (dw_call_in(call, CALL_LISTS_DIRECTORY))
+		return VOP_READDIR;
+	if (dw_call_in(call, CALL_RENAMES))
+		return VOP_RENAME;
+	return dw_call_in(call, CALL_REMOVES) ? VOP_REMOVE : VOP_LOOKUP;
+}
+
 /* Makes `fire` that step of the call. Returns 0 if the call has none such. */
 DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 {
 	if (!fire)
 		return 0;
 
-	const volatile struct vop_call *c = vop_call_of(fire->arg[DW_ARG_CALL]);
+	enum call_decoder decoder = dw_call_decoder(fire->arg[DW_ARG_CALL]);
 	struct fs_struct *fs = (void *)dw_address(bpf_get_current_task_btf()->fs);
-	__u64 probe = c->probe, rule = c->rule;
 
 	fire->arg[VOP_ARG_MNT] = 0;
 	if (step < OPERATION) {
 		fire->probe = VOP_LOOKUP;
 		fire->arg[VOP_ARG_WHICH] = step;
-		if (rule >= VOP_NEW_CWD && !fire->error)
-			have_at_hand(fire, rule == VOP_NEW_CWD ? &fs->pwd : &fs->root);
+		/* After these two, a path no longer means what it did. */
+		if ((decoder == DECODE_CHDIR || decoder == DECODE_CHROOT) && !fire->error)
+			have_at_hand(fire, decoder == DECODE_CHDIR ? &fs->pwd : &fs->root);
 		return has_path(fire, step);
 	}
-	if (rule == VOP_BY_FLAG && after_path(fire) & AT_REMOVEDIR)
-		probe = VOP_RMDIR;
-	if (rule == VOP_BY_MODE && !(after_path(fire) & TYPE_MASK & ~TYPE_FILE))
-		probe = VOP_CREATE;
+
+	__u64 probe = operation_of(fire);
+
 	fire->probe = probe;
 	fire->arg[VOP_ARG_WHICH] = probe == VOP_SYMLINK;
 	if (probe == VOP_LOOKUP || !dw_enabled(probe) || ended_early(fire->error, probe))
 		return 0;
-	if (rule >= VOP_BY_OPEN && rule <= VOP_BY_OPEN_HOW)
-		return open_creates(fire, rule);
+	if (dw_call_in(fire->arg[DW_ARG_CALL], CALL_OPENS))
+		return open_creates(fire, decoder);
 	if (probe != VOP_READDIR)
 		return has_path(fire, fire->arg[VOP_ARG_WHICH]);
 	have_at_hand(fire, &dw_own_file(dw_call_arg(fire, 0))->f_path);
@@ -278,7 +306,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	__u64 call = dw_call_identify_return(task, regs, (long)ctx[1]);
 	bool looks_up = dw_enabled(VOP_LOOKUP) && dw_call_of(call)->path[0];
 
-	if ((!looks_up && !vop_call_of(call)->probe) || dw_is_restart((long)ctx[1]))
+	if ((!looks_up && !dw_call_in(call, OPERATES)) || dw_is_restart((long)ctx[1]))
 		return 0;
 
 	struct dw_fire fire = {};

@@ -36,39 +36,8 @@ static const struct probe vop_probes[] = {
 	VOP("vop_symlink", VOP_SYMLINK, values),
 };
 
-static const struct {
-	struct vop_call does;
-	const char *calls[4];
-} operations[] = {
-	{ { VOP_CREATE, VOP_BY_OPEN }, { "open", "openat" } },
-	{ { VOP_CREATE, VOP_BY_CREAT }, { "creat" } },
-	{ { VOP_CREATE, VOP_BY_OPEN_HOW }, { "openat2" } },
-	{ { VOP_CREATE }, { "bind" } },
-	{ { VOP_LOOKUP, VOP_NEW_CWD }, { "chdir" } },
-	{ { VOP_LOOKUP, VOP_NEW_ROOT }, { "chroot" } },
-	{ { VOP_MKDIR }, { "mkdir", "mkdirat" } },
-	{ { VOP_MKNOD, VOP_BY_MODE }, { "mknod", "mknodat" } },
-	{ { VOP_READDIR }, { "getdents", "getdents64", "readdir" } },
-	{ { VOP_REMOVE }, { "unlink" } },
-	{ { VOP_REMOVE, VOP_BY_FLAG }, { "unlinkat" } },
-	{ { VOP_RENAME }, { "rename", "renameat", "renameat2" } },
-	{ { VOP_RMDIR }, { "rmdir" } },
-	{ { VOP_SYMLINK }, { "symlink", "symlinkat" } },
-};
-
 static int choose(struct hooks *h, struct diag *d)
 {
-	struct vop_settings settings = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
-		for (const char *const *name = operations[i].calls; *name; name++) {
-			int id = calls_find(*name);
-
-			if (id >= 0)
-				settings.call[id] = operations[i].does;
-		}
-	}
-	hooks_configure(h, "settings", &settings, sizeof(settings));
 	calls_configure(h, hooks_enabled(h, VOP_LOOKUP));
 	hooks_use(h, "on_return", AT_RETURN);
 	return 0;

@@ -15,25 +15,6 @@ enum vop_probe {
 	VOP_SYMLINK,
 };
 
-/* How to tell what a call does, where its name does not say. */
-enum vop_rule {
-	VOP_PLAIN,
-	VOP_BY_OPEN,	 /* it may create; its flags follow the path */
-	VOP_BY_CREAT,	 /* the same with no flags */
-	VOP_BY_OPEN_HOW, /* the same, with a struct open_how */
-	VOP_BY_MODE,	 /* mknod(2) also makes plain files */
-	VOP_BY_FLAG,	 /* unlinkat(2) also removes directories */
-	VOP_NEW_CWD,	 /* after these two, a path no longer means what it did */
-	VOP_NEW_ROOT,
-};
-
-struct vop_settings {
-	struct vop_call {
-		__u8 probe; /* besides VOP_LOOKUP, which any call with a path fires */
-		__u8 rule;
-	} call[DW_MAX_CALLS];
-};
-
 /* The number of a value: what is wanted, plus 1 for the second path of a rename. */
 enum vop_part {
 	VOP_PATH = 0,

@@ -1,0 +1,4 @@
+sources += files(
+  'call_rows.c',
+  'calls.c',
+)
