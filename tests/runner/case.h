@@ -6,6 +6,8 @@
 
 #include <sys/types.h>
 
+#define DEFAULT_TIMEOUT 90 /* seconds */
+
 struct step {
 	const char *verb, *text;
 };
@@ -20,7 +22,7 @@ struct test {
 const char *test_step(const struct test *t, const char *verb);
 
 /* Runs it in the current directory, which is empty. Adds to `problems` what went wrong. */
-void test_run(const struct test *t, struct buf *problems);
+void test_run(const struct test *t, unsigned timeout, struct buf *problems);
 
 /* Ends the process if it fails, since kill(2) would take a pid of -1 for everybody. */
 pid_t must_fork(void);

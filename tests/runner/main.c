@@ -1,14 +1,22 @@
-/* runner [--guest [--half 1|2]] FILE[:WORDS]... - runs the live cases, or those titled with WORDS.
+/* runner [OPTION...] FILE[:WORDS]... - runs the live cases, or those titled with WORDS.
  *
- * With --half, two guests take turns at the cases that run alike on every kernel. */
+ * --guest            This is a guest, so run the cases that are not `on host`.
+ * --half 1|2         Two guests take turns at the cases that run alike on every kernel.
+ * --stand-in FOLDER  Test the cases themselves: each must fail against the broken dwatch that is in
+ *                    FOLDER. A guest then takes only those that the host may have left out. */
 #include "runner/case.h"
 
 #include "system/file.h"
 #include "system/kernel.h"
 
+#include <getopt.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* A case may wait for ever for a stand-in's output, so its timeout is cut to these seconds. */
+#define STAND_IN_TIMEOUT_ON_HOST 5
+#define STAND_IN_TIMEOUT_IN_GUEST 15
 
 static const char verbs[] = "on needs program module timeout setup before run watch provoke expect "
 			    "reject count stderr quiet status check refuse cleanup";
@@ -16,6 +24,7 @@ static const char verbs[] = "on needs program module timeout setup before run wa
 static struct arena arena;
 static struct kernel kernel;
 static bool in_guest;
+static const char *stand_in;
 static unsigned half, turns;
 static unsigned passed, failed, skipped, left;
 
@@ -58,6 +67,29 @@ static bool has(const char *feature)
 	exit(2);
 }
 
+static unsigned timeout_of(const struct test *t)
+{
+	const char *own = test_step(t, "timeout");
+
+	if (stand_in)
+		return in_guest ? STAND_IN_TIMEOUT_IN_GUEST : STAND_IN_TIMEOUT_ON_HOST;
+	return own ? (unsigned)strtoul(own, NULL, 10) : DEFAULT_TIMEOUT;
+}
+
+/* Whether it came out as it should, which against a stand-in is to fail. */
+static bool judge(const struct test *t)
+{
+	CLEANUP(buf_free) struct buf problems = { 0 };
+
+	test_run(t, timeout_of(t), &problems);
+	if (stand_in && !problems.length)
+		printf("FAIL %s:%u: %s\n  passes against %s/dwatch\n", t->file, t->line, t->title,
+		       stand_in);
+	if (!stand_in && problems.length)
+		printf("FAIL %s:%u: %s\n%s", t->file, t->line, t->title, buf_text(&problems));
+	return stand_in ? problems.length : !problems.length;
+}
+
 /* Each case has a process, a directory and an environment of its own. */
 static bool passes(const struct test *t)
 {
@@ -66,21 +98,18 @@ static bool passes(const struct test *t)
 
 	fflush(stdout);
 	if (must_fork() == 0) {
-		struct buf problems = { 0 };
-
 		if (!mkdtemp(directory) || chdir(directory) < 0)
 			_exit(2);
-		test_run(t, &problems);
-		if (problems.length)
-			printf("FAIL %s:%u: %s\n%s", t->file, t->line, t->title,
-			       buf_text(&problems));
+
+		bool is_right = judge(t);
+
 		fflush(stdout);
 		if (must_fork() == 0) {
 			execlp("rm", "rm", "-rf", directory, NULL);
 			_exit(127);
 		}
 		wait(NULL);
-		_exit(problems.length > 0);
+		_exit(!is_right);
 	}
 	wait(&status);
 	if (WIFSIGNALED(status) || WEXITSTATUS(status) > 1)
@@ -92,16 +121,20 @@ static bool passes(const struct test *t)
 static void consider(const struct test *t, const char *words)
 {
 	const char *on = test_step(t, "on");
+	bool runs_anywhere = !on && !test_step(t, "needs");
 	uint64_t start = now_ns();
 
 	if (!t->title || !strstr(t->title, words) || (on && streq(on, "guest") != in_guest))
 		return;
-	if (half && !on && !test_step(t, "needs") && turns++ % 2 + 1 != half) {
+	if (stand_in && in_guest && runs_anywhere)
+		return;
+	if (half && runs_anywhere && turns++ % 2 + 1 != half) {
 		left++;
 		return;
 	}
+	/* A stand-in needs nothing of the kernel, and in a guest no case can do harm. */
 	vec_each(s, &t->steps) {
-		if (streq(s->verb, "needs") && !has(s->text)) {
+		if (streq(s->verb, "needs") && !(stand_in && in_guest) && !has(s->text)) {
 			printf("skip %s: needs %s\n", t->title, s->text);
 			skipped++;
 			return;
@@ -161,12 +194,46 @@ static void run_file(char *argument)
 	consider(&t, words);
 }
 
+static void read_options(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "guest", no_argument, NULL, 'g' },
+		{ "half", required_argument, NULL, 'h' },
+		{ "stand-in", required_argument, NULL, 's' },
+		{ 0 },
+	};
+
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		if (option == 'g')
+			in_guest = true;
+		else if (option == 'h')
+			half = streq(optarg, "1") ? 1 : 2;
+		else if (option == 's')
+			stand_in = optarg;
+		else
+			exit(2);
+	}
+}
+
+/* A missing stand-in would leave the real dwatch on PATH, or none. */
+static void put_stand_in_first(void)
+{
+	char *folder = realpath(stand_in, NULL);
+
+	if (!folder || access(arena_printf(&arena, "%s/dwatch", folder), X_OK) < 0) {
+		perror(stand_in);
+		exit(2);
+	}
+	setenv("PATH", arena_printf(&arena, "%s:%s", folder, getenv("PATH")), 1);
+	free(folder);
+}
+
 int main(int argc, char **argv)
 {
-	in_guest = argc > 1 && streq(argv[1], "--guest");
-	if (in_guest && argc > 3 && streq(argv[2], "--half"))
-		half = streq(argv[3], "1") ? 1 : 2;
-	for (int i = 1 + in_guest + (half ? 2 : 0); i < argc; i++)
+	read_options(argc, argv);
+	if (stand_in)
+		put_stand_in_first();
+	for (int i = optind; i < argc; i++)
 		run_file(argv[i]);
 	if (left)
 		printf("%u cases are left to the other guest\n", left);

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define DEFAULT_TIMEOUT 90
 #define LATE_EVENTS (10 * NS_PER_SEC) /* how long after the workload an expected line may come */
 #define POLL_US 10000
 #define SHOWN 3000
@@ -208,13 +207,12 @@ static void set_up_directory(void)
 	free(here);
 }
 
-void test_run(const struct test *t, struct buf *problems)
+void test_run(const struct test *t, unsigned timeout, struct buf *problems)
 {
-	const char *timeout = test_step(t, "timeout"), *status = test_step(t, "status");
+	const char *status = test_step(t, "status");
 	struct process before = { 0 }, workload = { 0 }, subject = { 0 };
 
-	deadline =
-		now_ns() + (timeout ? strtoull(timeout, NULL, 10) : DEFAULT_TIMEOUT) * NS_PER_SEC;
+	deadline = now_ns() + timeout * NS_PER_SEC;
 	set_up_directory();
 	run_all(t, "setup", problems);
 	if (test_step(t, "before")) {
