@@ -70,6 +70,30 @@ struct dw_fire {
 	__u64 reported; /* set once a clause that prints or aggregates has passed its test */
 };
 
+/* A provider describes its events in a `struct NAME_payload`, in the header that its two halves
+ * share. DW_PAYLOAD(NAME) then defines NAME_payload(fire), which returns that part of a firing. It
+ * starts out zeroed. D's arg0 to arg9 are its 64-bit words, so those that the manual promises come
+ * first. A pointer is kept as its address: see dw_address(). */
+#define DW_PAYLOAD(name)                                                                           \
+	static inline __attribute__((always_inline)) struct name##_payload *name##_payload(        \
+		const struct dw_fire *fire)                                                        \
+	{                                                                                          \
+		return (struct name##_payload *)fire->arg;                                         \
+	}                                                                                          \
+	_Static_assert(sizeof(struct name##_payload) <= sizeof(((struct dw_fire *)0)->arg),        \
+		       "the payload fits in a firing")
+
+/* For probes whose arguments have no meaning that dwatch knows, such as those of any function. */
+struct raw_payload {
+	__u64 arg[DW_FIRE_ARGS];
+};
+
+DW_PAYLOAD(raw);
+
+/* The bit of `data_args` for a member of a payload. */
+#define DW_IN_DATA(name, member)                                                                   \
+	(1ULL << __builtin_offsetof(struct name##_payload, member) / sizeof(__u64))
+
 /* A firing that user space makes up. */
 struct dw_user_fire {
 	struct dw_fire fire; /* a party is 0, DW_USER_SELF, or DW_USER_GIVEN for the one below */
@@ -207,11 +231,15 @@ enum dw_namespace_kind {
 
 #define DW_CGROUP_PATH_MAX 512
 
-/* What -j names: the host, a namespace, or a cgroup. */
+#define DW_JAIL_CGROUPS 8192
+
+/* What -j names: the host, a namespace, a cgroup, or a set of cgroups. */
 struct dw_jail {
 	__u64 is_host;
 	__u32 number, kind;
 	__u64 cgroup;
+	__u32 hierarchy; /* 0 for the unified one, or else that of the v1 pids controller */
+	__u32 is_set;	 /* the cgroups are the keys of the map dw_jails */
 	char path[DW_CGROUP_PATH_MAX]; /* of that cgroup, or empty */
 };
 

@@ -15,14 +15,17 @@ DW_INLINE int dw_note_cgroup(__u64 *ctx)
 {
 	struct cgroup *cgroup = (struct cgroup *)dw_address((void *)ctx[0]);
 	__u64 id = BPF_CORE_READ(cgroup, kn, id);
-	struct dw_str *path = dw_cgroup_hierarchy(cgroup) ? NULL : dw_scratch();
+	__u32 hierarchy = dw_cgroup_hierarchy(cgroup);
+	struct dw_str *path =
+		hierarchy && hierarchy != dw_config.jail.hierarchy ? NULL : dw_scratch();
 
 	if (!path)
 		return 0;
-	if (bpf_probe_read_kernel_str(path->b, DW_STR_MAX, (void *)ctx[1]) <= DW_CGROUP_PATH_MAX)
+	if (bpf_probe_read_kernel_str(path->b, DW_STR_MAX, (void *)ctx[1]) <= DW_CGROUP_PATH_MAX &&
+	    !hierarchy)
 		bpf_map_update_elem(&dw_cgroup_paths, &id, path->b, BPF_NOEXIST);
 	/* A service or container that is restarted gets a new cgroup at its old path. */
-	if (dw_config.jail.path[0] &&
+	if (dw_config.jail.path[0] && hierarchy == dw_config.jail.hierarchy &&
 	    !bpf_strncmp(path->b, DW_CGROUP_PATH_MAX, (const char *)dw_config.jail.path))
 		dw_state.jail_cgroup = id;
 	dw_release(path);

@@ -6,6 +6,14 @@
 #define DW_MAX_PID_LEVELS 33
 #define DW_MAX_CGROUP_LEVELS 48
 
+/* The ids of the pods and containers of -j. User space keeps it up to date. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, 1);
+} dw_jails SEC(".maps");
+
 DW_INLINE struct cgroup *dw_cgroup_parent(struct cgroup *cgroup)
 {
 	return BPF_CORE_READ(cgroup, self.parent);
@@ -55,18 +63,37 @@ DW_INLINE __u32 dw_namespace(__u64 address, __u32 kind)
 DW_INLINE bool dw_cgroup_is_jailed(struct cgroup *cgroup)
 {
 	for (int level = 0; cgroup && level < DW_MAX_CGROUP_LEVELS; level++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == dw_state.jail_cgroup)
+		__u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+		if (dw_config.jail.is_set ? bpf_map_lookup_elem(&dw_jails, &id) != NULL
+					  : id == dw_state.jail_cgroup)
 			return true;
 		cgroup = dw_cgroup_parent(cgroup);
 	}
 	return false;
 }
 
+/* The task's cgroup in the hierarchy of -j. */
+DW_INLINE struct cgroup *dw_jail_cgroup_of(struct task_struct *task)
+{
+	struct css_set *set = BPF_CORE_READ(task, cgroups);
+
+	if (!dw_config.jail.hierarchy ||
+	    !bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
+		return BPF_CORE_READ(set, dfl_cgrp);
+
+	struct cgroup_subsys_state *state = (void *)dw_read64(
+		(__u64)set + bpf_core_field_offset(struct css_set, subsys) +
+		bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id) * sizeof(__u64));
+
+	return BPF_CORE_READ(state, cgroup);
+}
+
 /* Cgroups and pid namespaces nest, and a container holds all that is nested in it. */
 DW_INLINE bool dw_is_jailed(struct task_struct *task)
 {
 	if (dw_config.jail.cgroup)
-		return dw_cgroup_is_jailed(BPF_CORE_READ(task, cgroups, dfl_cgrp));
+		return dw_cgroup_is_jailed(dw_jail_cgroup_of(task));
 	if (!dw_config.jail.number)
 		return false;
 	if (dw_config.jail.kind != DW_NS_PID)

@@ -49,6 +49,7 @@ enum shared_map {
 	SHARED_FRAMES,
 	SHARED_MARKS,
 	SHARED_ARGS,
+	SHARED_JAILS,
 	SHARED_MAPS
 };
 

@@ -15,8 +15,8 @@
 #define KEYLESS_ROWS 4096
 #define SMALL_ENTRY 64 /* larger ones are allocated as they are needed */
 
-static const char *const shared_names[SHARED_MAPS] = { ".data.state", "dw_ring", "dw_frames",
-						       "dw_marks", "dw_cmdlines" };
+static const char *const shared_names[SHARED_MAPS] = { ".data.state", "dw_ring",     "dw_frames",
+						       "dw_marks",    "dw_cmdlines", "dw_jails" };
 
 struct shape {
 	enum bpf_map_type type;
@@ -97,6 +97,7 @@ static int create_shared(struct tracer *t, struct diag *d)
 		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? DW_MARK_WORDS * 8 : 8, 1, 0 },
 		{ BPF_MAP_TYPE_LRU_HASH, sizeof(struct dw_image), sizeof(struct dw_args),
 		  c->caching ? KEPT_ARGS : 1, 0 },
+		{ BPF_MAP_TYPE_HASH, sizeof(uint64_t), 1, c->jail.is_set ? DW_JAIL_CGROUPS : 1, 0 },
 	};
 
 	for (size_t i = 0; i < SHARED_MAPS; i++)

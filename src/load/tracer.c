@@ -413,6 +413,16 @@ bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP
 	       bpf_map_lookup_elem(hooks_map_fd(t->keeper, "dw_cgroup_paths"), &id, path) == 0;
 }
 
+void tracer_set_jail(const struct tracer *t, uint64_t cgroup, bool is_chosen)
+{
+	int map = t->maps.at[SHARED_JAILS];
+
+	if (!is_chosen)
+		bpf_map_delete_elem(map, &cgroup);
+	else if (bpf_map_update_elem(map, &cgroup, "", BPF_ANY) < 0)
+		__atomic_fetch_add(&t->state->skipped, 1, __ATOMIC_RELAXED);
+}
+
 uint64_t tracer_needs(const struct program *p)
 {
 	uint64_t needs = TRACING;

@@ -70,5 +70,8 @@ bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, stru
 /* The path of a cgroup that was made or removed during the watch. */
 bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX]);
 
+/* Adds a cgroup to those of -j, or takes it out. Any thread may call this. */
+void tracer_set_jail(const struct tracer *t, uint64_t cgroup, bool is_chosen);
+
 /* The capabilities that a program needs, as CAPABILITY() bits. */
 uint64_t tracer_needs(const struct program *p);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -20,6 +21,7 @@
 
 static pid_t stuck[MAX_STUCK];
 static size_t stuck_count;
+static pthread_mutex_t stuck_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A child that hangs must hold neither the probes nor the user's pipe, so it closes them all. */
 static _Noreturn void be_child(int fd, void (*work)(const void *, struct buf *), const void *what)
@@ -59,11 +61,26 @@ static bool collect(pid_t child, int fd, struct buf *out)
 	return false;
 }
 
-static void reap_stuck(void)
+/* Returns whether there is room for another. */
+static bool reap_stuck(void)
 {
+	pthread_mutex_lock(&stuck_lock);
 	for (size_t i = stuck_count; i-- > 0;)
 		if (waitpid(stuck[i], NULL, WNOHANG) != 0)
 			stuck[i] = stuck[--stuck_count];
+
+	bool has_room = stuck_count < MAX_STUCK;
+
+	pthread_mutex_unlock(&stuck_lock);
+	return has_room;
+}
+
+static void add_stuck(pid_t child)
+{
+	pthread_mutex_lock(&stuck_lock);
+	if (stuck_count < MAX_STUCK)
+		stuck[stuck_count++] = child;
+	pthread_mutex_unlock(&stuck_lock);
 }
 
 int helper_ask(void (*work)(const void *what, struct buf *answer), const void *what,
@@ -71,8 +88,7 @@ int helper_ask(void (*work)(const void *what, struct buf *answer), const void *w
 {
 	int ends[2];
 
-	reap_stuck();
-	if (stuck_count == MAX_STUCK)
+	if (!reap_stuck())
 		return ETIMEDOUT;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return errno;
@@ -91,7 +107,7 @@ int helper_ask(void (*work)(const void *what, struct buf *answer), const void *w
 
 	kill(child, SIGKILL);
 	if (!answered) {
-		stuck[stuck_count++] = child;
+		add_stuck(child);
 		return ETIMEDOUT;
 	}
 	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)

@@ -33,4 +33,9 @@ struct cgroup {
 
 struct css_set {
 	struct cgroup *dfl_cgrp;
+	struct cgroup_subsys_state *subsys[1];
 } CORE;
+
+enum cgroup_subsys_id {
+	pids_cgrp_id
+};

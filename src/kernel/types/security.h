@@ -16,7 +16,7 @@ struct group_info {
 struct cred {
 	kuid_t uid, euid, fsuid;
 	kgid_t gid, egid, fsgid;
-	kernel_cap_t cap_effective;
+	kernel_cap_t cap_effective, cap_permitted;
 	struct user_namespace *user_ns;
 	struct group_info *group_info;
 } CORE;

@@ -8,6 +8,7 @@
 
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
+#define PF_SUPERPRIV 0x100
 #define PF_KTHREAD 0x200000
 
 enum pid_type {
@@ -17,6 +18,14 @@ enum pid_type {
 enum task_dumpable {
 	TASK_DUMPABLE_OFF
 };
+
+enum coredump_type_t {
+	COREDUMP_FILE
+};
+
+struct coredump_params {
+	int cpu;
+} CORE;
 
 struct task_exec_state {
 	enum task_dumpable dumpable;
