@@ -2,6 +2,7 @@
 #include "cli/job.h"
 
 #include "cli/privileges.h"
+#include "kernel/features.h"
 #include "load/tracer.h"
 
 #include <stdio.h>
@@ -24,6 +25,8 @@ int command_compile(struct job *j, struct diag *d)
 	}
 	if (privileges_missing(tracer_needs(&j->program)))
 		return 0;
+	if (features_check(d) < 0)
+		return -1;
 
 	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, KEEP_TYPES, d);
 

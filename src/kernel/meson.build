@@ -1,4 +1,5 @@
 sources += files(
   'call_rows.c',
   'calls.c',
+  'features.c',
 )

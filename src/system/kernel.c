@@ -9,9 +9,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define BTF_DIRECTORY "/sys/kernel/btf/"
@@ -99,16 +101,46 @@ static void await_reader(struct kernel *k)
 	k->is_reading = false;
 }
 
+/* Whether the path to the types lies in sysfs, as far as it exists. */
+static bool sees_sysfs(void)
+{
+	static const char *const paths[] = { BTF_PATH, BTF_DIRECTORY, "/sys/kernel" };
+	struct statfs fs;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		if (statfs(paths[i], &fs) == 0)
+			return fs.f_type == SYSFS_MAGIC;
+	return false;
+}
+
+static void explain_missing_btf(int error, struct diag *d)
+{
+	if (!sees_sysfs())
+		diag_set(d, false,
+			 "the kernel's type information (BTF) is out of sight at " BTF_PATH
+			 "; mount sysfs on /sys, with nothing over that path");
+	else if (error == ENOENT)
+		diag_set(d, false,
+			 "this kernel has no type information (BTF) at " BTF_PATH
+			 "; boot Linux 6.1 or later, built with CONFIG_DEBUG_INFO_BTF=y");
+	else if (error == EINVAL)
+		diag_set(d, false,
+			 "the kernel's type information (BTF) at " BTF_PATH
+			 " is of a form that dwatch does not know; use a dwatch with a newer "
+			 "libbpf");
+	else
+		diag_set(d, false,
+			 "cannot read the kernel's type information (BTF) from " BTF_PATH ": %s",
+			 strerror(error));
+}
+
 const struct btf *kernel_btf(struct kernel *k, struct diag *d)
 {
 	await_reader(k);
 	if (!k->btf)
 		read_types(k);
 	if (!k->btf)
-		diag_set(d, false,
-			 "cannot read the kernel's type information (BTF) from " BTF_PATH
-			 ": %s; mount sysfs, or boot a kernel built with CONFIG_DEBUG_INFO_BTF=y",
-			 strerror(errno));
+		explain_missing_btf(errno, d);
 	return k->btf;
 }
 

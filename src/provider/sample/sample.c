@@ -6,6 +6,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,6 +74,28 @@ static int sample_cpu(struct hooks *h, struct cpus *all, int cpu)
 	return 0;
 }
 
+/* Mainline kernels take 3 as they take 2. Debian's and Ubuntu's then want CAP_SYS_ADMIN. */
+static bool is_restricted(void)
+{
+	CLEANUP(buf_free) struct buf level = { 0 };
+
+	return file_read("/proc/sys/kernel/perf_event_paranoid", BUFSIZ, &level) == 0 &&
+	       strtol(buf_text(&level), NULL, 10) > 2;
+}
+
+static int explain_refusal(int cpu, int error, struct diag *d)
+{
+	if (error == EACCES && is_restricted())
+		return diag_unsupported(
+			d, "sampling needs CAP_SYS_ADMIN here, since "
+			   "kernel.perf_event_paranoid is over 2; run dwatch with that "
+			   "capability, or set the sysctl to 2");
+	return diag_unsupported(d,
+				"the kernel will not sample CPU %d: %s; see whether seccomp or a "
+				"security module forbids perf_event_open(2), or use a tick- probe",
+				cpu, strerror(error));
+}
+
 static int prepare(struct hooks *h, struct diag *d)
 {
 	struct cpus *all = hooks_state(h);
@@ -86,10 +109,7 @@ static int prepare(struct hooks *h, struct diag *d)
 		int cpu = all->count++;
 
 		if (sample_cpu(h, all, cpu) < 0 && errno != ENODEV)
-			return diag_unsupported(d,
-						"the kernel will not sample CPU %d: %s; see "
-						"kernel.perf_event_paranoid, or use a tick- probe",
-						cpu, strerror(errno));
+			return explain_refusal(cpu, errno, d);
 	}
 	return 0;
 }
