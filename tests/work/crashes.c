@@ -58,6 +58,12 @@ static void undumpable(void)
 	prctl(PR_SET_DUMPABLE, 0);
 }
 
+static void ids_changed_back(void)
+{
+	must(seteuid(NOBODY));
+	must(seteuid(0));
+}
+
 static void faulting_anyway(void)
 {
 	undumpable();
@@ -210,6 +216,7 @@ static const struct way {
 	WAY(faulting_anyway),
 	WAY(file_in_the_way),
 	WAY(hidden_tmp),
+	WAY(ids_changed_back),
 	WAY(ignoring),
 	WAY(in_chroot),
 	WAY(limit_0),

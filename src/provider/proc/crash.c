@@ -1,9 +1,12 @@
 /* Follows each crash from its verdict to its end, and fires the probes. */
 #include "provider/proc/crash.h"
 
+#include "system/file.h"
+
 #include <bpf/bpf.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* What a firing's arguments point to. The senders come first, where DW_USER_KIN has them. */
 struct crash_data {
@@ -37,6 +40,7 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 	u.fire.arg[PROC_ARG_STATUS] = status;
 	u.fire.arg[PROC_ARG_LIMIT] = c->facts.core_limit;
 	u.fire.arg[PROC_ARG_SIZE] = c->size;
+	u.fire.arg[PROC_ARG_LIMIT_PASSED] = c->is_limit_passed;
 	hooks_fire(h, &u);
 }
 
@@ -54,11 +58,41 @@ static void fetch_senders(struct hooks *h, struct crash *c)
 		c->senders[0].parent = 0;
 }
 
-static void forget(struct crashes *all, size_t index)
+static bool read_sysctl(const char *name, struct buf *out)
 {
-	free(all->open[index]);
-	for (all->count--; index < all->count; index++)
-		all->open[index] = all->open[index + 1];
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/sys/%s", name);
+	if (file_read(path, DW_STR_CHARS, out) < 0)
+		return false;
+	if (out->length && out->data[out->length - 1] == '\n')
+		out->length--;
+	return true;
+}
+
+static bool sysctl_is_set(const char *name)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	return read_sysctl(name, &text) && !streq(buf_text(&text), "0");
+}
+
+static void judge(struct crash *c)
+{
+	CLEANUP(buf_free) struct buf pattern = { 0 };
+	bool is_known = read_sysctl("kernel/core_pattern", &pattern);
+	struct core_machine m = {
+		.pattern = is_known ? buf_text(&pattern) : NULL,
+		.uses_pid = sysctl_is_set("kernel/core_uses_pid"),
+		.is_suid_dumpable = sysctl_is_set("fs/suid_dumpable"),
+		.has_sockets = c->facts.kernel_has_sockets,
+		.has_cpu_specifier = c->facts.kernel_has_cpu_specifier,
+		.page_size = (uint64_t)getpagesize(),
+		.check_directory = crash_check_directory,
+		.finds_receiver = crash_finds_receiver,
+	};
+
+	crash_judge(c, &m);
 }
 
 static void begin(struct hooks *h, const void *facts, size_t size)
@@ -66,15 +100,20 @@ static void begin(struct hooks *h, const void *facts, size_t size)
 	struct crashes *all = hooks_state(h);
 	struct crash *c = xcalloc(1, sizeof(*c));
 
-	if (all->count == MAX_CRASHES) {
-		forget(all, 0);
+	/* The oldest is most likely one whose end was lost, with the ring full. */
+	if (all->open.count == MAX_CRASHES) {
+		const struct hash_entry *oldest = hash_next(&all->open, NULL);
+
+		free(hash_remove(&all->open, oldest->key, oldest->length));
 		hooks_skipped(h, 1);
 	}
-	all->open[all->count++] = c;
 	memcpy(&c->facts, facts, MIN(size, sizeof(c->facts)));
+	c->process = (struct proc_key){ c->facts.key.start, c->facts.key.tgid };
+	free(hash_remove(&all->open, &c->process, sizeof(c->process)));
+	hash_insert(&all->open, &c->process, sizeof(c->process), c);
 	c->wall_ns = c->facts.header.time + wall_offset_ns();
 	fetch_senders(h, c);
-	crash_judge(c, hooks_kernel(h));
+	judge(c);
 	fire(h, PROC_COREDUMP, c, c->facts.header.time, 0);
 }
 
@@ -83,6 +122,8 @@ static const char *difference(struct crash *c, uint64_t status)
 {
 	bool to_file = has_word("file unchecked", c->verdict);
 
+	if (streq(c->verdict, "helper-limit")) /* the kernel dumps, and nothing is kept */
+		return NULL;
 	if (!to_file && !has_word("pipe socket", c->verdict))
 		return status & PROC_DUMPED ? "dumped" : NULL;
 	if (status == SIGKILL)
@@ -95,19 +136,15 @@ static const char *difference(struct crash *c, uint64_t status)
 static void end(struct hooks *h, const struct proc_crash_end *e)
 {
 	struct crashes *all = hooks_state(h);
+	struct crash *c = hash_remove(&all->open, &e->key, sizeof(e->key));
 
-	for (size_t i = 0; i < all->count; i++) {
-		struct crash *c = all->open[i];
-
-		if (c->facts.key.start != e->key.start || c->facts.key.tgid != e->key.tgid)
-			continue;
-		c->wall_ns = e->header.time + wall_offset_ns();
-		c->verdict = difference(c, e->status);
-		if (c->verdict)
-			fire(h, PROC_COREDUMP_DIFFERS, c, e->header.time, e->status);
-		forget(all, i);
+	if (!c)
 		return;
-	}
+	c->wall_ns = e->header.time + wall_offset_ns();
+	c->verdict = difference(c, e->status);
+	if (c->verdict)
+		fire(h, PROC_COREDUMP_DIFFERS, c, e->header.time, e->status);
+	free(c);
 }
 
 void crash_message(struct hooks *h, const void *data, size_t size)
@@ -122,6 +159,7 @@ void crash_release(struct hooks *h)
 {
 	struct crashes *all = hooks_state(h);
 
-	while (all->count)
-		forget(all, all->count - 1);
+	hash_each(entry, &all->open)
+		free(entry->value);
+	hash_free(&all->open);
 }

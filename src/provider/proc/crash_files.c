@@ -50,7 +50,7 @@ static int root_through(const char *name, const struct proc_crash *f)
 	if (root < 0 || is_its_root(root, f))
 		return root;
 
-	int below = (int)syscall(SYS_openat2, root, f->root, &how, sizeof(how));
+	int below = (int)syscall(SYS_openat2, root, crash_root(f), &how, sizeof(how));
 
 	close(root);
 	if (below < 0 || is_its_root(below, f))
@@ -132,7 +132,8 @@ static bool become(const struct proc_crash *f, bool *has_all_rights)
 static bool enter(const struct crash *c, bool *has_all_rights)
 {
 	return enter_root(find_root(&c->facts)) &&
-	       (c->path[0] == '/' || chdir(c->facts.cwd) == 0) && become(&c->facts, has_all_rights);
+	       (c->path[0] == '/' || chdir(crash_cwd(&c->facts)) == 0) &&
+	       become(&c->facts, has_all_rights);
 }
 
 static uint64_t changed_at(const struct stat *s)

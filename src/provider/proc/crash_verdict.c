@@ -1,36 +1,20 @@
 /* Whether the kernel will dump core, and where: its checks in its order, and its pattern. */
 #include "provider/proc/crash.h"
 
-#include "system/file.h"
+#include "base/buf.h"
 
-#include <bpf/btf.h>
 #include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
+#include <sys/un.h>
 
 /* The RLIMIT_CORE that the kernel gives a pipe's program, lest its own crash start another. */
 #define PIPE_RECURSION_LIMIT 1
 
-static bool read_sysctl(const char *name, struct buf *out)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/sys/%s", name);
-	if (file_read(path, DW_STR_CHARS, out) < 0)
-		return false;
-	if (out->length && out->data[out->length - 1] == '\n')
-		out->length--;
-	return true;
-}
-
-static bool sysctl_is_set(const char *name)
-{
-	CLEANUP(buf_free) struct buf text = { 0 };
-
-	return read_sysctl(name, &text) && !streq(buf_text(&text), "0");
-}
+/* The kernel ignores RLIMIT_CORE for a pipe. These helpers enforce it if they are given it as %c.
+ */
+#define HELPERS_WITH_LIMIT "systemd-coredump"
 
 /* What the kernel told the program at its exec. A 32-bit one has entries of half the size. */
 static uint64_t at_exec(const struct proc_crash *f, uint64_t type)
@@ -57,9 +41,18 @@ static bool can_read_program(const struct proc_crash *f)
 	       f->capabilities & (CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_DAC_READ_SEARCH));
 }
 
-/* The kernel keeps no record of who cleared the flag. It copies it from the sysctl when ids change
- * or the program cannot be read; if neither has happened, the program cleared it by itself. */
-static const char *why_not_dumpable(const struct proc_crash *f)
+/* Only a privileged process can change its ids and then change them back. */
+static bool may_have_changed_back(const struct proc_crash *f)
+{
+	return f->is_past_unknown &&
+	       (!at_exec(f, AT_EUID) ||
+		f->permitted & (CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID)));
+}
+
+/* The kernel keeps no record of who cleared the flag. It copies it from fs.suid_dumpable when ids
+ * change or the program cannot be read, and the sysctl may have been set since. Only if neither can
+ * have happened did the program clear it by itself. */
+static const char *why_not_dumpable(const struct proc_crash *f, const struct core_machine *m)
 {
 	uint64_t uid = at_exec(f, AT_EUID), gid = at_exec(f, AT_EGID);
 	bool is_set_id = at_exec(f, AT_SECURE) || has_changed(uid, f->own_euid, f->euid) ||
@@ -67,9 +60,11 @@ static const char *why_not_dumpable(const struct proc_crash *f)
 			 has_changed(gid, f->own_egid, f->egid) ||
 			 has_changed(gid, f->own_fsgid, f->fsgid);
 
-	if (sysctl_is_set("fs/suid_dumpable"))
-		return "prctl";
-	return is_set_id ? "set-id" : can_read_program(f) ? "prctl" : "unreadable";
+	if (!is_set_id && can_read_program(f))
+		return may_have_changed_back(f) ? "undumpable" : "prctl";
+	if (m->is_suid_dumpable)
+		return "undumpable";
+	return is_set_id ? "set-id" : "unreadable";
 }
 
 /* A name from the process can add no directory, and cannot leave one. */
@@ -88,19 +83,19 @@ static void add_name(struct buf *out, const char *name)
 static void add_specifier(struct buf *out, char letter, const struct proc_crash *f,
 			  uint64_t wall_ns)
 {
-	const char *slash = strrchr(f->exe, '/');
+	const char *slash = strrchr(crash_exe(f), '/');
 	const struct {
 		char letter;
 		uint64_t number;
 		const char *name;
 	} specifiers[] = {
-		{ 'c', f->core_limit }, { 'C', f->cpu },
-		{ 'd', f->dumpable },	{ 'e', 0, f->thread_name },
-		{ 'E', 0, f->exe },	{ 'f', 0, slash ? slash + 1 : f->exe },
-		{ 'g', f->gid },	{ 'h', 0, f->host_name },
-		{ 'i', f->own_tid },	{ 'I', f->global_tid },
-		{ 'p', f->own_pid },	{ 'P', f->key.tgid },
-		{ 's', f->key.signal }, { 't', wall_ns / NS_PER_SEC },
+		{ 'c', f->core_limit },	  { 'C', f->cpu },
+		{ 'd', f->dumpable },	  { 'e', 0, f->thread_name },
+		{ 'E', 0, crash_exe(f) }, { 'f', 0, slash ? slash + 1 : crash_exe(f) },
+		{ 'g', f->gid },	  { 'h', 0, f->host_name },
+		{ 'i', f->own_tid },	  { 'I', f->global_tid },
+		{ 'p', f->own_pid },	  { 'P', f->key.tgid },
+		{ 's', f->key.signal },	  { 't', wall_ns / NS_PER_SEC },
 		{ 'u', f->uid },
 	};
 
@@ -114,31 +109,39 @@ static void add_specifier(struct buf *out, char letter, const struct proc_crash 
 	}
 }
 
-/* Returns whether the pattern names the pid. Of a command, only the program is wanted. */
-static bool expand(struct buf *out, const char *pattern, bool is_command,
-		   const struct proc_crash *f, uint64_t wall_ns)
+static bool has_specifier(const char *pattern, char letter)
 {
-	bool has_pid = false;
+	for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+		if (at[1] == letter)
+			return true;
+	return false;
+}
 
-	for (const char *at = pattern; *at; at++) {
+/* Of a pipe's command, only the program is wanted. */
+static void expand(struct buf *out, const struct core_machine *m, const struct proc_crash *f,
+		   uint64_t wall_ns)
+{
+	bool is_command = *m->pattern == '|';
+
+	for (const char *at = m->pattern + is_command; *at; at++) {
 		if (is_command && isspace((unsigned char)*at)) {
 			if (out->length)
 				break;
 		} else if (*at != '%') {
 			buf_add_char(out, *at);
-		} else if (at[1]) {
-			has_pid |= *++at == 'p';
+		} else if (at[1] && (*++at != 'C' || m->has_cpu_specifier)) {
 			add_specifier(out, *at, f, wall_ns);
 		}
 	}
-	return has_pid;
 }
 
-static void name_file(char *path, const char *pattern, const struct proc_crash *f, uint64_t wall_ns)
+static void expand_path(char *path, const struct core_machine *m, const struct proc_crash *f,
+			uint64_t wall_ns)
 {
 	CLEANUP(buf_free) struct buf name = { 0 };
 
-	if (!expand(&name, pattern, false, f, wall_ns) && sysctl_is_set("kernel/core_uses_pid"))
+	expand(&name, m, f, wall_ns);
+	if (m->uses_pid && *m->pattern != '|' && !has_specifier(m->pattern, 'p'))
 		buf_printf(&name, ".%u", f->own_pid);
 	snprintf(path, DW_STR_MAX, "%s", buf_text(&name));
 }
@@ -153,19 +156,19 @@ static void make_absolute(char *path, const char *cwd)
 	snprintf(path, DW_STR_MAX, "%s", buf_text(&whole));
 }
 
-static const char *judge_file(struct crash *c, const char *pattern)
+static const char *judge_file(struct crash *c, const struct core_machine *m)
 {
 	const struct proc_crash *f = &c->facts;
 	bool is_late_in_second = c->wall_ns % NS_PER_SEC > NS_PER_SEC / 2;
 	const char *verdict;
 
-	name_file(c->path, pattern, f, c->wall_ns);
-	name_file(c->other_path, pattern, f,
-		  is_late_in_second ? c->wall_ns + CLOCK_DOUBT_NS : c->wall_ns - CLOCK_DOUBT_NS);
+	expand_path(c->path, m, f, c->wall_ns);
+	expand_path(c->other_path, m, f,
+		    is_late_in_second ? c->wall_ns + CLOCK_DOUBT_NS : c->wall_ns - CLOCK_DOUBT_NS);
 
 	bool is_in_cwd = !strchr(c->path, '/');
 
-	if (f->core_limit < (uint64_t)sysconf(_SC_PAGESIZE))
+	if (f->core_limit < m->page_size)
 		verdict = "limit";
 	else if (f->dumpable == DUMP_AS_ROOT && c->path[0] != '/')
 		verdict = "relative";
@@ -176,46 +179,59 @@ static const char *judge_file(struct crash *c, const char *pattern)
 	else if (is_in_cwd && f->cwd_is_read_only)
 		verdict = "read-only";
 	else
-		verdict = crash_check_directory(c);
+		verdict = m->check_directory(c);
 	if (c->path[0])
-		make_absolute(c->path, f->cwd);
+		make_absolute(c->path, crash_cwd(f));
 	return verdict;
 }
 
-static const char *judge_receiver(struct crash *c, const char *pattern, bool is_socket)
+static const char *judge_pipe(struct crash *c, const struct core_machine *m)
 {
-	CLEANUP(buf_free) struct buf name = { 0 };
-
-	expand(&name, pattern, true, &c->facts, c->wall_ns);
-	snprintf(c->path, sizeof(c->path), "%s", buf_text(&name));
-	if (!is_socket && *pattern && c->facts.core_limit == PIPE_RECURSION_LIMIT)
+	expand_path(c->path, m, &c->facts, c->wall_ns);
+	if (m->pattern[1] && c->facts.core_limit == PIPE_RECURSION_LIMIT)
 		return "pipe-limit";
-	if (!name.length)
+	if (!c->path[0])
 		return "empty";
-	if (!crash_finds_receiver(c, is_socket))
+	if (!m->finds_receiver(c, false))
 		return "no-helper";
-	return is_socket ? "socket" : "pipe";
+	c->is_limit_passed = c->facts.core_limit < m->page_size && has_specifier(m->pattern, 'c');
+	if (c->is_limit_passed && has_word(HELPERS_WITH_LIMIT, basename(c->path)))
+		return "helper-limit";
+	return "pipe";
 }
 
-static bool has_core_sockets(struct kernel *k)
+static bool has_dot_dot(const char *path)
 {
-	return kernel_type(k, "coredump_type_t", BTF_KIND_ENUM);
+	for (const char *at = path; (at = strstr(at, "/..")); at++)
+		if (!at[3] || at[3] == '/')
+			return true;
+	return false;
 }
 
-void crash_judge(struct crash *c, struct kernel *k)
+/* The kernel takes a socket's path, after "@" or "@@", literally. */
+static const char *judge_socket(struct crash *c, const struct core_machine *m)
 {
-	CLEANUP(buf_free) struct buf text = { 0 };
-	bool is_known = read_sysctl("kernel/core_pattern", &text);
-	const char *pattern = buf_text(&text);
+	const char *path = m->pattern + (m->pattern[1] == '@' ? 2 : 1);
 
+	snprintf(c->path, sizeof(c->path), "%s", path);
+	if (!*path)
+		return "empty";
+	if (*path != '/' || strchr(path, ' ') || has_dot_dot(path) ||
+	    strlen(path) >= sizeof(((struct sockaddr_un *)0)->sun_path))
+		return "bad-socket";
+	return m->finds_receiver(c, true) ? "socket" : "no-socket";
+}
+
+void crash_judge(struct crash *c, const struct core_machine *m)
+{
 	if (!c->facts.dumpable)
-		c->verdict = why_not_dumpable(&c->facts);
-	else if (!is_known)
+		c->verdict = why_not_dumpable(&c->facts, m);
+	else if (!m->pattern)
 		c->verdict = "unknown";
-	else if (*pattern == '|')
-		c->verdict = judge_receiver(c, pattern + 1, false);
-	else if (*pattern == '@' && has_core_sockets(k))
-		c->verdict = judge_receiver(c, pattern + strspn(pattern, "@"), true);
+	else if (*m->pattern == '|')
+		c->verdict = judge_pipe(c, m);
+	else if (*m->pattern == '@' && m->has_sockets)
+		c->verdict = judge_socket(c, m);
 	else
-		c->verdict = judge_file(c, pattern);
+		c->verdict = judge_file(c, m);
 }

@@ -79,6 +79,7 @@ static const struct probe_value core_values[] = {
 	{ "core_verdict", "string", FROM_STRING, PROC_ARG_OUTCOME },
 	{ "core_path", "string", FROM_STRING, PROC_ARG_PATH },
 	{ "core_limit", "uint64_t", FROM_ARG, PROC_ARG_LIMIT },
+	{ "core_limit_passed", "int", FROM_ARG, PROC_ARG_LIMIT_PASSED },
 	{ "core_size", "uint64_t", FROM_ARG, PROC_ARG_SIZE },
 	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
 	{ .more = origin_values },
@@ -146,7 +147,7 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_size_map(h, has_ancestry ? "traced_signals" : "signals",
 			       has_ancestry ? TRACED_SIGNALS : SIGNALS);
 	if (hooks_wants_site(h, AT_CORE))
-		hooks_size_map(h, "crashes", PROCESSES);
+		hooks_size_map(h, "crashes", MAX_CRASHES);
 	return hooks_wants_site(h, AT_SIGNAL) ? interrupt_configure(h, d) : 0;
 }
 

@@ -31,6 +31,7 @@ enum {
 	PROC_ARG_PATH,
 	PROC_ARG_LIMIT,
 	PROC_ARG_SIZE,
+	PROC_ARG_LIMIT_PASSED,
 };
 
 #define PROC_SIGNAL_MASK 0x7f /* of a status */
@@ -80,10 +81,12 @@ struct proc_crash {
 	struct proc_signal signal;
 	struct dw_who target;
 	__u64 core_limit, file_limit;
-	__u64 capabilities; /* effective */
+	__u64 capabilities, permitted; /* the first are the effective ones */
 	__u64 root_inode;
 	__u64 auxv[CRASH_AUXV];
 	__u32 dumpable, cpu;
+	__u32 is_past_unknown; /* nothing shows that its ids have stayed the same since the exec */
+	__u32 kernel_has_sockets, kernel_has_cpu_specifier;
 	__u32 mount_namespace, root_mount, in_user_namespace;
 	__u32 own_pid, own_tid, global_tid;
 	__u32 uid, gid, euid, egid, fsuid, fsgid;
@@ -92,9 +95,9 @@ struct proc_crash {
 	__u32 cwd_is_removed, cwd_is_read_only;
 	__u32 group_count, groups[CRASH_GROUPS];
 	char thread_name[DW_NAME_MAX], host_name[72];
-	char exe[CRASH_PATH];
-	char root[CRASH_PATH]; /* from the top of its mount namespace */
-	char cwd[DW_STR_MAX];  /* the message ends where this text does */
+	/* Three strings, and the message ends where they do: the program, the root from the top of
+	 * its mount namespace, and the working directory. */
+	char paths[2 * CRASH_PATH + DW_STR_MAX];
 };
 
 /* A process that was announced in a struct proc_crash has ended. */

@@ -14,7 +14,7 @@ _Static_assert(sizeof(struct proc_crash) <= sizeof(struct dw_str), "it is built 
 
 /* The processes that user space has been told of, and waits to see the end of. */
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(struct proc_key));
 	__uint(value_size, 1);
@@ -31,6 +31,22 @@ DW_INLINE __u32 dumpable_of(struct task_struct *task)
 		return BPF_CORE_READ(mm, flags) & DUMPABLE_MASK;
 	return dw_read64((__u64)mm + bpf_core_field_offset(struct mm_struct___bitmap, flags)) &
 	       DUMPABLE_MASK;
+}
+
+/* Whether the process may have changed its ids since its exec, and changed them back. That takes a
+ * privilege, and the kernel flags a thread that has used one. A fork clears the flag but passes on
+ * being undumpable, so there the parent must be known to be dumpable. */
+DW_INLINE bool is_past_unknown(struct task_struct *task)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct task_struct *parent = BPF_CORE_READ(leader, real_parent);
+	__u32 flags = BPF_CORE_READ(leader, flags);
+
+	if ((flags | BPF_CORE_READ(task, flags)) & PF_SUPERPRIV)
+		return true;
+	return flags & PF_FORKNOEXEC &&
+	       (BPF_CORE_READ(parent, mm, exe_file) != BPF_CORE_READ(task, mm, exe_file) ||
+		!dumpable_of(parent));
 }
 
 /* What a process is told of an id, even of one that its namespace has no number for. */
@@ -58,13 +74,14 @@ DW_ROUTINE long gather_credentials(struct proc_crash *c)
 	c->own_euid = as_told(uid_inside(ns, c->euid));
 	c->own_egid = as_told(gid_inside(ns, c->egid));
 	c->capabilities = dw_read64((__u64)&cred->cap_effective);
+	c->permitted = dw_read64((__u64)&cred->cap_permitted);
 	c->in_user_namespace = BPF_CORE_READ(ns, level) > 0;
 	c->group_count = BPF_CORE_READ(groups, ngroups);
 	return bpf_probe_read_kernel(c->groups, dw_at_most(c->group_count, CRASH_GROUPS) * 4,
 				     &groups->gid);
 }
 
-/* Returns the size of the working directory's path. */
+/* Returns the size of the three paths. */
 DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
@@ -80,15 +97,17 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	c->exe_gid = BPF_CORE_READ((struct inode *)inode, i_gid.val);
 	dw_dentry_name(text, (__u64)BPF_CORE_READ(exe, f_path.mnt),
 		       (__u64)BPF_CORE_READ(exe, f_path.dentry), (__u64)task);
-	bpf_probe_read_kernel_str(c->exe, sizeof(c->exe), text->b);
 
+	__u64 size =
+		dw_at_most(bpf_probe_read_kernel_str(c->paths, CRASH_PATH, text->b), CRASH_PATH);
 	struct vfsmount *mnt = BPF_CORE_READ(fs, root.mnt);
 	struct dentry *dentry = BPF_CORE_READ(fs, root.dentry);
 
 	c->root_mount = BPF_CORE_READ((struct mount *)dw_real_mount(mnt), mnt_id);
 	c->root_inode = BPF_CORE_READ(dentry, d_inode, i_ino);
 	dw_path(text, (__u64)mnt, (__u64)dentry, 0, DW_STR_MAX);
-	bpf_probe_read_kernel_str(c->root, sizeof(c->root), text->b);
+	size += dw_at_most(bpf_probe_read_kernel_str(c->paths + size, CRASH_PATH, text->b),
+			   CRASH_PATH);
 
 	mnt = BPF_CORE_READ(fs, pwd.mnt);
 	dentry = BPF_CORE_READ(fs, pwd.dentry);
@@ -97,7 +116,7 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	c->cwd_is_read_only = (BPF_CORE_READ((struct vfsmount *)mnt, mnt_flags) & MNT_READONLY) |
 			      (BPF_CORE_READ((struct inode *)inode, i_sb, s_flags) & SB_RDONLY);
 	dw_path(text, (__u64)mnt, (__u64)dentry, (__u64)task, DW_STR_MAX);
-	return bpf_probe_read_kernel_str(c->cwd, sizeof(c->cwd), text->b);
+	return size + bpf_probe_read_kernel_str(c->paths + size, DW_STR_MAX, text->b);
 }
 
 DW_ROUTINE long gather_process(struct proc_crash *c)
@@ -113,6 +132,9 @@ DW_ROUTINE long gather_process(struct proc_crash *c)
 	c->core_limit = BPF_CORE_READ(signal, rlim[RLIMIT_CORE].rlim_cur);
 	c->file_limit = BPF_CORE_READ(signal, rlim[RLIMIT_FSIZE].rlim_cur);
 	c->dumpable = dumpable_of(task);
+	c->is_past_unknown = is_past_unknown(task);
+	c->kernel_has_sockets = bpf_core_type_exists(enum coredump_type_t);
+	c->kernel_has_cpu_specifier = bpf_core_field_exists(struct coredump_params, cpu);
 	c->cpu = bpf_get_smp_processor_id();
 	c->mount_namespace = dw_namespace((__u64)task, DW_NS_MNT);
 	c->own_pid = innermost_number(BPF_CORE_READ(task, group_leader, thread_pid));
@@ -130,8 +152,11 @@ DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
 {
 	struct proc_key key = key_of(dw_current(), 0);
 	char nothing = 0;
+	int error = dw_insert(&crashes, &key, &nothing);
 
-	if (dw_insert(&crashes, &key, &nothing))
+	if (error && error != -EEXIST)
+		dw_skip();
+	if (error)
 		return;
 
 	struct proc_crash *c = (struct proc_crash *)dw_scratch();
@@ -148,10 +173,10 @@ DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
 		gather_process(c);
 		gather_credentials(c);
 
-		__u64 cwd_size = dw_at_most(gather_places(c, text), sizeof(c->cwd));
+		__u64 size = dw_at_most(gather_places(c, text), sizeof(c->paths));
 
 		dw_release(text);
-		dw_post(c, offsetof(struct proc_crash, cwd) + cwd_size);
+		dw_post(c, offsetof(struct proc_crash, paths) + size);
 	}
 	dw_release((struct dw_str *)c);
 }
