@@ -68,6 +68,8 @@ inline string signal_reason[string cause] = {
 	"oom": "by the OOM killer",
 	"namespace-end": "its pid namespace ended with its init",
 	"parent-exit": "its parent ended, and it had set PR_SET_PDEATHSIG",
+	"parent-thread": "the thread of its parent that started it ended, "
+	    "and it had set PR_SET_PDEATHSIG",
 	"tracer-exit": "its tracer ended",
 	"session-end": "the owner of its terminal, session or job ended",
 	"hangup": "its terminal hung up",

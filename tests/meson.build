@@ -25,6 +25,7 @@ work = executable(
     'work/calls.c',
     'work/crashes.c',
     'work/disk.c',
+    'work/extremes.c',
     'work/files.c',
     'work/functions.c',
     'work/jails.c',

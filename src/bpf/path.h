@@ -10,9 +10,42 @@
 
 #define DW_AT_FDCWD (-100)
 #define DW_NAME_CHARS 255
+#define DW_DELETED " (deleted)"
 
 /* The path is built backwards in the upper half of the window, and ends at DW_WALK_END. */
 #define DW_WALK_END (DW_STR_MAX + DW_STR_CHARS + 4)
+
+/* What is left of the longest string beside the "..." that marks a cut. */
+#define DW_CUT_CHARS (DW_STR_CHARS - 3)
+
+/* Cuts the start of a path of `length` bytes so that `more` will fit. Returns the new length. */
+DW_ROUTINE long dw_make_room(struct dw_str *path, __u64 length, __u64 more)
+{
+	if (!path || length + more <= DW_STR_CHARS)
+		return (long)length;
+
+	__u64 kept = dw_at_most(DW_CUT_CHARS - more, DW_CUT_CHARS);
+
+	bpf_probe_read_kernel(path->b + 3, kept, (void *)(dw_address(path->b) + length - kept));
+	__builtin_memcpy(path->b, "...", 3);
+	return (long)kept + 3;
+}
+
+/* Like dw_append() for text of a known size, but a path that grows too long loses its start, since
+ * its last name matters most. */
+DW_INLINE long dw_add_to_path(struct dw_str *path, __u64 length, __u64 from, __u64 size)
+{
+	__u64 more = length + size <= DW_STR_CHARS ? size : dw_at_most(size, DW_CUT_CHARS);
+
+	return dw_append(path, dw_make_room(path, length, more), from + size - more, 0);
+}
+
+/* Adds a slash and then `size` bytes of names to a directory's path. */
+DW_INLINE long dw_add_names(struct dw_str *path, __u64 length, __u64 names, __u64 size)
+{
+	length = dw_add_to_path(path, length == 1 ? 0 : length, dw_address("/"), 1);
+	return dw_add_to_path(path, length, names, size);
+}
 
 struct dw_walk {
 	struct dentry *dentry, *root;
@@ -58,6 +91,14 @@ DW_CALLBACK long dw_walk_step(__u32 i, struct dw_str **where)
 	return 0;
 }
 
+/* Adds what the walk has gathered at offset `at`. */
+DW_INLINE long dw_add_walked(struct dw_str *out, __u64 at)
+{
+	__u64 size = ((struct dw_walk *)out->work)->length;
+
+	return dw_add_to_path(out, at, dw_address(out->b) + DW_WALK_END - size, size);
+}
+
 /* The absolute path as `task` sees it, and its length. Directories beyond the last `levels`, or
  * beyond the longest string, become "...". */
 DW_ROUTINE long dw_path(struct dw_str *out, __u64 mnt, __u64 dentry, __u64 task, __u64 levels)
@@ -78,9 +119,7 @@ DW_ROUTINE long dw_path(struct dw_str *out, __u64 mnt, __u64 dentry, __u64 task,
 	out->b[DW_WALK_END] = '\0';
 	bpf_loop(DW_STR_MAX, dw_walk_step, &where, 0);
 
-	long start = dw_add(out, 0, !w->complete ? "..." : w->length ? "" : "/");
-
-	return dw_append(out, start, dw_address(out->b) + DW_WALK_END - w->length, 0);
+	return dw_add_walked(out, dw_add(out, 0, !w->complete ? "..." : w->length ? "" : "/"));
 }
 
 DW_INLINE struct file *dw_file_of(struct task_struct *task, int fd)
@@ -182,7 +221,7 @@ DW_ROUTINE long dw_dentry_name(struct dw_str *out, __u64 mnt, __u64 address, __u
 	long length = dw_path(out, mnt, address, task, DW_STR_MAX);
 
 	if (!BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry)
-		return dw_add(out, length, " (deleted)");
+		return dw_add_to_path(out, length, dw_address(DW_DELETED), sizeof(DW_DELETED) - 1);
 	return length;
 }
 

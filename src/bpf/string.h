@@ -49,19 +49,6 @@ DW_ROUTINE long dw_char_at(struct dw_str *s, __u64 index)
 	return s && index < (__u64)dw_strlen(s) ? s->b[dw_at_most(index, DW_STR_MAX)] : 0;
 }
 
-/* Copies into `room` bytes, with a mark where it has to cut. */
-DW_ROUTINE long dw_strfit(struct dw_str *out, struct dw_str *s, __u64 room)
-{
-	if (!out || !s)
-		return -1;
-	if (dw_strlen(s) < (long)room)
-		return bpf_probe_read_kernel_str(out->b, dw_at_most(room, DW_STR_MAX), s->b);
-	room = dw_at_most(room - 4, DW_STR_MAX);
-	bpf_probe_read_kernel(out->b, room, s->b);
-	__builtin_memcpy(out->b + room, "...", 4);
-	return 0;
-}
-
 /* A `limit` below 0 is none. A string that reaches a limit of the user's own is not marked. */
 DW_ROUTINE long dw_copyinstr(struct dw_str *out, __u64 from, long limit)
 {
@@ -217,6 +204,29 @@ DW_ROUTINE long dw_trim(struct dw_str *s, long end, long slashes)
 
 	bpf_loop(dw_at_most(end, DW_STR_MAX), dw_trim_step, &t, 0);
 	return t.kept;
+}
+
+/* Copies into `room` bytes, with a mark where it has to cut, and returns the length. What ends like
+ * a path loses its middle, so that its last name stays. `out` may be `s`. */
+DW_ROUTINE long dw_strfit(struct dw_str *out, struct dw_str *s, __u64 room)
+{
+	if (!out || !s)
+		return -1;
+
+	__u64 length = dw_strlen(s), kept = room - sizeof("...");
+
+	if (length < room)
+		return bpf_probe_read_kernel_str(out->b, dw_at_most(room, DW_STR_MAX), s->b) - 1;
+
+	__u64 name = length + 1 - dw_trim(s, dw_trim(s, (long)length, 1), 0); /* with its slash */
+	__u64 tail = name > kept ? 0 : name > kept / 2 ? name : kept / 2;
+	__u64 head = dw_at_most(kept - tail, DW_STR_CHARS);
+
+	bpf_probe_read_kernel(out->b, head, s->b);
+	__builtin_memcpy(out->b + head, "...", 3);
+	bpf_probe_read_kernel(out->b + head + 3, dw_at_most(tail + 1, DW_STR_MAX),
+			      (void *)(dw_address(s->b) + length - tail));
+	return (long)room - 1;
 }
 
 DW_ROUTINE long dw_basename(struct dw_str *out, struct dw_str *s)

@@ -17,15 +17,18 @@
 #define DW_SA_RESTART 0x10000000
 #define DW_SIG_IGN 1
 #define DW_SUN_PATH 108
+#define DW_MOST_TASK_WORKS 4
+#define DW_PATH_PIECES 32 /* of DW_STR_CHARS each, in which the end of a path is looked for */
 #define DW_UNREADABLE "(unreadable path)"
 
 DW_SETTINGS(struct dw_calls, dw_calls);
 
-/* What the kernel wipes from a thread's registers before the hook that needs it. */
+/* What the kernel wipes from a thread before the hook that needs it. */
 struct dw_call_note {
 	__u32 is_exec_at;     /* its exec is by execveat(2) */
 	__s16 number, result; /* on arm64, of the call that a handler is about to interrupt */
 	__u64 pc;
+	__u64 has_released_file; /* by the call that a handler is about to interrupt */
 };
 
 struct {
@@ -157,18 +160,49 @@ DW_ROUTINE long dw_handler_is_due(void)
 	return 0;
 }
 
-/* arm64 forgets the call, and steps back to repeat it, before it delivers a signal. */
+/* Whether the running task's call has dropped the last reference to an open file. The kernel then
+ * queues the file with the task, to close it after the tracepoint at the return. A call that only
+ * uses a descriptor holds the last reference only if another thread has closed the descriptor. */
+DW_ROUTINE long dw_call_has_released_file(void)
+{
+	__u64 work = dw_address(bpf_get_current_task_btf()->task_works);
+	__u64 offset = bpf_core_field_exists(struct file, f_task_work)
+			       ? bpf_core_field_offset(struct file, f_task_work)
+			       : bpf_core_field_offset(struct file, f_rcuhead);
+
+	for (int i = 0; i < DW_MOST_TASK_WORKS && work; i++) {
+		struct file *file = (struct file *)(work - offset);
+		struct inode *inode = BPF_CORE_READ(file, f_inode);
+		struct socket *socket = BPF_CORE_READ(file, private_data);
+
+		/* An accept(2) that fails drops the socket that it had made ready, which is empty.
+		 */
+		if (inode && BPF_CORE_READ(file, f_path.dentry, d_inode) == inode &&
+		    (BPF_CORE_READ(inode, i_sb, s_magic) != SOCKFS_MAGIC ||
+		     BPF_CORE_READ(socket, sk)))
+			return 1;
+		work = (__u64)BPF_CORE_READ((struct callback_head *)work, next);
+	}
+	return 0;
+}
+
+/* Before it delivers a signal, the kernel closes a released file. arm64 also forgets the call, and
+ * steps back to repeat it. */
 DW_ROUTINE long dw_call_note_interruption(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	struct dw_call_note *note =
-		bpf_task_storage_get(&dw_call_notes, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	long has_released_file = dw_call_has_released_file();
+	bool is_needed = DW_ARM64 || has_released_file;
+	struct dw_call_note *note = bpf_task_storage_get(
+		&dw_call_notes, task, NULL, is_needed ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
 	if (!note) {
-		dw_skipped();
+		if (is_needed)
+			dw_skipped();
 		return 0;
 	}
+	note->has_released_file = has_released_file;
 	note->number = (__s16)dw_call_number(regs);
 	note->result = (__s16)dw_call_result(regs);
 	note->pc = dw_program_counter(regs);
@@ -197,8 +231,7 @@ DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
 	fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
 	if (!dw_handler_is_due())
 		return true;
-	if (DW_ARM64)
-		dw_call_note_interruption();
+	dw_call_note_interruption();
 	return false;
 }
 
@@ -213,9 +246,10 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 
 	if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= DW_SIG_IGN)
 		return false;
-	if (DW_ARM64) {
-		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
 
+	struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
+
+	if (DW_ARM64) {
 		if (!note || note->pc - dw_program_counter(regs) > DW_ARM64_INSTRUCTION)
 			return false;
 		number = note->number;
@@ -226,6 +260,8 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 		return false;
 	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number) | DW_CALL_RETURNED);
 	fire->arg[DW_ARG_RESULT] = -1;
+	if (note && note->has_released_file)
+		fire->arg[DW_ARG_CALL] |= DW_CALL_FD_CLOSED;
 	if (result == -DW_ERESTARTNOINTR ||
 	    (result == -DW_ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & DW_SA_RESTART))
 		fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
@@ -252,6 +288,16 @@ DW_ROUTINE long dw_call_arg(struct dw_fire *fire, __u64 n)
 		bpf_probe_read_user(&value, sizeof(value),
 				    (void *)(dw_register_arg(regs, 1, true) + n * sizeof(value)));
 	return value;
+}
+
+/* The descriptor that the call acts on or starts a path from, or with `second` the one that it
+ * copies to. It is negative if there is none. */
+DW_INLINE int dw_call_fd(struct dw_fire *fire, bool second)
+{
+	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	__u64 n = second ? c->to_fd : c->fd ? c->fd : c->dirfd[0];
+
+	return n ? (int)dw_call_arg(fire, n - 1) : -1;
 }
 
 DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
@@ -327,6 +373,26 @@ DW_ROUTINE long dw_call_has_path(struct dw_fire *fire, __u64 which)
 	return dw_call_find_path(fire, &s, which);
 }
 
+/* `out` has the start of a path that is too long for the kernel. Puts its end in the second half.
+ */
+DW_ROUTINE long dw_call_add_path_end(struct dw_str *out, __u64 address)
+{
+	if (!out)
+		return -1;
+	for (int i = 1; i <= DW_PATH_PIECES; i++) {
+		__u64 piece = address + i * DW_STR_CHARS;
+		long size = bpf_probe_read_user_str(out->b + DW_STR_MAX, DW_STR_CHARS + 1,
+						    (void *)piece);
+
+		if (size <= 0)
+			break;
+		if (size <= DW_STR_CHARS)
+			return dw_append(out, dw_add(out, DW_CUT_CHARS / 2, "..."),
+					 piece + size - 1 - DW_CUT_CHARS / 2, 1);
+	}
+	return 0;
+}
+
 /* The path as the caller gave it, or "" if the call has none. Returns -1 if it cannot be read. */
 DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
 {
@@ -334,7 +400,12 @@ DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 whi
 
 	if (!dw_call_find_path(fire, &s, which))
 		return dw_add(out, 0, "");
-	if (dw_copyinstr(out, s.address, s.length) >= 0)
+
+	long length = dw_copyinstr(out, s.address, s.length);
+
+	if (dw_rarely(length > DW_STR_CHARS))
+		dw_call_add_path_end(out, s.address);
+	if (length >= 0)
 		return 0;
 	dw_add(out, 0, DW_UNREADABLE);
 	return -1;

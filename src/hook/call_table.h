@@ -15,4 +15,5 @@ enum {
 #define DW_CALL_COMPAT 0x10000	 /* from 32-bit code */
 #define DW_CALL_INDIRECT 0x20000 /* through socketcall(2), so the arguments are in memory */
 #define DW_CALL_RETURNED 0x40000
-#define DW_CALL_RESTARTED 0x80000 /* the kernel will run it again, unseen by the program */
+#define DW_CALL_RESTARTED 0x80000  /* the kernel will run it again, unseen by the program */
+#define DW_CALL_FD_CLOSED 0x100000 /* its descriptor is known to have been closed meanwhile */

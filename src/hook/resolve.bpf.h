@@ -29,6 +29,7 @@ struct resolver {
 	__u64 may_be_covered;	 /* by a mount */
 	__u64 length, hash;	 /* of the component at `at` */
 	__u64 head, node, found; /* for searching a list */
+	__u64 moved[2]; /* name_start() of each name that the call has just given to a file, or 0 */
 };
 
 /* Saves searching a directory again. An entry is checked before it is believed. */
@@ -175,6 +176,17 @@ DW_INLINE long enter_mount(struct dw_str **where)
 	return 0;
 }
 
+/* The first few bytes of a name, as a number. */
+DW_INLINE __u64 name_start(const void *name)
+{
+	__u64 start = 0;
+
+	bpf_probe_read_kernel_str(&start, sizeof(start), name);
+	return start;
+}
+
+/* From a directory that the call has moved, ".." no longer leads where it did. The resolver is
+ * then left without a dentry. */
 DW_INLINE long go_up(struct resolver *r)
 {
 	struct mount *mount = r->mount;
@@ -182,6 +194,12 @@ DW_INLINE long go_up(struct resolver *r)
 
 	if (dentry != r->root || mount != r->root_mount) {
 		if (dentry != BPF_CORE_READ(mount, mnt.mnt_root)) {
+			__u64 name = name_start(BPF_CORE_READ(dentry, d_name.name));
+
+			if (name == r->moved[0] || name == r->moved[1]) {
+				r->dentry = NULL;
+				return 1;
+			}
 			r->dentry = BPF_CORE_READ(dentry, d_parent);
 			r->may_be_covered = true;
 		} else if (BPF_CORE_READ(mount, mnt_parent) != mount) {
@@ -258,6 +276,7 @@ DW_INLINE void resolver_start(struct dw_str *s, int fd)
 
 	r->root_mount = dw_real_mount((void *)dw_address(task->fs->root.mnt));
 	r->root = (void *)dw_address(task->fs->root.dentry);
+	r->moved[0] = r->moved[1] = 0;
 	if (fd == DW_AT_FDCWD) {
 		r->mount = dw_real_mount((void *)dw_address(task->fs->pwd.mnt));
 		r->dentry = (void *)dw_address(task->fs->pwd.dentry);

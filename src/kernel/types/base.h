@@ -69,3 +69,7 @@ struct timespec64 {
 	long long tv_sec;
 	long tv_nsec;
 } CORE;
+
+struct callback_head {
+	struct callback_head *next;
+} CORE;

@@ -94,6 +94,7 @@ struct file {
 	struct inode *f_inode;
 	struct mutex f_pos_lock;
 	void *private_data;
+	struct callback_head f_task_work, f_rcuhead; /* the second was its name before Linux 6.8 */
 } CORE;
 
 struct fdtable {

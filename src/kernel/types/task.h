@@ -75,6 +75,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct fs_struct *fs;
 	struct files_struct *files;
+	struct callback_head *task_works;
 	struct nameidata *nameidata;
 	struct task_io_accounting ioac;
 	void *worker_private;

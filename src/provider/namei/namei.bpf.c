@@ -63,6 +63,12 @@ DW_ROUTINE long lookup_call(struct dw_fire *fire, struct dw_str *out)
 			      : "io_uring openat2");
 }
 
+DW_ROUTINE long lookup_class(struct dw_fire *fire)
+{
+	return fire && fire->arg[NAMEI_ARG_REQUEST] ? CALL_OPENS | CALL_TAKES_PATH
+						    : dw_call_class(fire);
+}
+
 DW_ROUTINE long lookup_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
 {
 	if (!fire || !fire->arg[NAMEI_ARG_REQUEST] || which)
@@ -327,4 +333,5 @@ DW_HOOK("tp_btf/io_uring_complete") int on_complete(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(lookup_base) DW_KEEP(lookup_call) DW_KEEP(lookup_path));
+DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(lookup_base) DW_KEEP(lookup_call) DW_KEEP(lookup_class)
+		    DW_KEEP(lookup_path));

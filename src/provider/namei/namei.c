@@ -10,6 +10,7 @@
 
 static const struct probe_value values[] = {
 	{ "callname", "string", FROM_ROUTINE, 0, "lookup_call" },
+	{ "callclass", "uint64_t", FROM_ROUTINE, 0, "lookup_class" },
 	{ "callpath", "string", FROM_ROUTINE, 0, "lookup_path" },
 	{ "callpath2", "string", FROM_ROUTINE, 1, "lookup_path" },
 	{ "callbase", "string", FROM_ROUTINE, 0, "lookup_base" },

@@ -3,6 +3,7 @@
  * The kernel asks for many capabilities that it can do without. A denial is the cause of a failure
  * only if it was the call's last check, and the errno is one that this capability can lead to. */
 #include "bpf/interrupt.h"
+#include "hook/call_file.bpf.h"
 #include "hook/netlink.bpf.h"
 #include "provider/priv/priv_files.bpf.h"
 
@@ -57,17 +58,6 @@ DW_ROUTINE long priv_word(struct dw_fire *fire, struct dw_str *out, __u64 which)
 	__u64 word = which == PRIV_ARG_BY ? fire->arg[PRIV_ARG_BY] : fire->arg[PRIV_ARG_HOW];
 
 	return dw_add(out, 0, words[dw_at_most(word, PRIV_WORD_COUNT - 1)]);
-}
-
-DW_ROUTINE long priv_file(struct dw_fire *fire, struct dw_str *out)
-{
-	if (!fire)
-		return -1;
-
-	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
-	__u64 n = c->fd ? c->fd : c->dirfd[0];
-
-	return dw_fdname(out, fire->actor, n ? dw_call_arg(fire, n - 1) : -1);
 }
 
 DW_INLINE struct note *note_of(struct task_struct *task, bool create)
@@ -485,4 +475,4 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(priv_file) DW_KEEP(priv_word));
+DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(priv_word));

@@ -18,7 +18,7 @@ static const struct probe_value values[] = {
 	{ "priv_how", "string", FROM_ROUTINE, PRIV_ARG_HOW, "priv_word" },
 	{ "priv_own_userns", "unsigned", FROM_ARG, PRIV_ARG_OWN_NS },
 	{ "priv_userns", "unsigned", FROM_ARG, PRIV_ARG_NEEDED_NS },
-	{ "callfile", "string", FROM_ROUTINE, 0, "priv_file" },
+	{ "callfile", "string", FROM_ROUTINE, 0, "dw_call_file" },
 	{ .more = call_values },
 };
 

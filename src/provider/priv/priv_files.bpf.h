@@ -51,13 +51,12 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 		return 0;
 
 	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
-	__u64 fd = c->fd;
 
 	*out = (struct inodes){};
 	if (!c->path[which & 1] || (c->flags & DW_CALL_TEXT && !which)) {
-		struct file *file = dw_own_file(dw_call_arg(fire, fd - 1));
+		struct file *file = dw_own_file(dw_call_fd(fire, false));
 
-		if (fd && !which)
+		if (c->fd && !which)
 			out->file = (__u64)BPF_CORE_READ(file, f_inode);
 		return 0;
 	}

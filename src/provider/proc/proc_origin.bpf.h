@@ -135,8 +135,15 @@ DW_INLINE bool find_exit_cause(struct proc_origin *o, __u64 signal, __u64 info, 
 	struct task_struct *self = (struct task_struct *)dw_current();
 	struct task_struct *task = task_at(target);
 	bool is_forced = signal == SIGKILL && info == SEND_SIG_PRIV;
+	/* PR_SET_PDEATHSIG goes by the thread that forked, whose process may have others. */
+	bool was_asked_for =
+		info == SEND_SIG_NOINFO && (__u64)BPF_CORE_READ(task, pdeath_signal) == signal;
+	bool lives_on = BPF_CORE_READ(self, signal, live.counter) &&
+			!(BPF_CORE_READ(self, signal, flags) & SIGNAL_GROUP_EXIT);
 
-	if (info == SEND_SIG_NOINFO && (__u64)BPF_CORE_READ(task, pdeath_signal) == signal)
+	if (was_asked_for && lives_on)
+		SET_WORD(o->cause, "parent-thread");
+	else if (was_asked_for)
 		SET_WORD(o->cause, "parent-exit");
 	else if (signal == SIGHUP)
 		SET_WORD(o->cause, "session-end");

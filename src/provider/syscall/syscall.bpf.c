@@ -1,5 +1,5 @@
 /* syscall:::entry and syscall:::return. */
-#include "hook/call.bpf.h"
+#include "hook/call_file.bpf.h"
 #include "provider/syscall/message.bpf.h"
 #include "provider/syscall/syscall.h"
 
@@ -8,7 +8,7 @@ DW_SETTINGS(struct syscall_settings, settings);
 /* By the return of close(2) the file is gone, and so is its dentry if it had been deleted. */
 struct closed {
 	__u64 mnt, directory; /* 0 for a pipe or a socket */
-	__u64 magic, inode;
+	__u64 magic, inode, name_length;
 	char name[DW_NAME_CHARS + 1];
 };
 
@@ -19,7 +19,7 @@ struct {
 	__type(value, struct closed);
 } closing SEC(".maps");
 
-/* While a call waits, another thread may close its descriptor and open something else there. */
+/* What a call's descriptor was at the entry. This tells of any change, but needs a hook there. */
 struct entered {
 	__u64 call, fd, file;
 };
@@ -58,7 +58,9 @@ DW_ROUTINE long remember_closed(struct dw_fire *fire)
 		c->magic = BPF_CORE_READ(dentry, d_sb, s_magic);
 		c->inode = BPF_CORE_READ(file, f_inode, i_ino);
 	}
-	bpf_probe_read_kernel_str(c->name, sizeof(c->name), BPF_CORE_READ(dentry, d_name.name));
+	c->name_length = bpf_probe_read_kernel_str(c->name, sizeof(c->name),
+						   BPF_CORE_READ(dentry, d_name.name)) -
+			 1;
 	return 0;
 }
 
@@ -76,7 +78,7 @@ static __always_inline long name_closed(struct dw_fire *fire, struct dw_str *out
 
 	long length = dw_path(out, c->mnt, c->directory, fire->actor, DW_STR_MAX);
 
-	return c->magic ? length : dw_add(out, dw_add(out, length == 1 ? 0 : length, "/"), c->name);
+	return c->magic ? length : dw_add_names(out, length, dw_address(c->name), c->name_length);
 }
 
 DW_ROUTINE long remember_file(struct dw_fire *fire)
@@ -89,7 +91,7 @@ DW_ROUTINE long remember_file(struct dw_fire *fire)
 	if (!e || !fire)
 		return 0;
 	e->call = fire->arg[DW_ARG_CALL] & DW_CALL_ID;
-	e->fd = dw_call_arg(fire, dw_call_of(e->call)->fd - 1);
+	e->fd = dw_call_fd(fire, false);
 	e->file = (__u64)dw_own_file((int)e->fd);
 	return 0;
 }
@@ -102,33 +104,18 @@ static __always_inline bool was_closed(struct dw_fire *fire, __u64 fd)
 	       e->file != (__u64)dw_own_file((int)fd);
 }
 
-/* What the call's descriptor is, or "". A call that copies from one to another has both. */
 DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
 {
 	if (!fire)
 		return -1;
 
 	__u64 call = fire->arg[DW_ARG_CALL];
-	const volatile struct dw_call *c = dw_call_of(call);
-	__u64 n = c->fd ? c->fd : c->dirfd[0];
 
-	if (call & DW_CALL_RETURNED && c->decoder == DECODE_CLOSE)
+	if (call & DW_CALL_RETURNED && dw_call_decoder(call) == DECODE_CLOSE)
 		return name_closed(fire, out);
-
-	long fd = n ? dw_call_arg(fire, n - 1) : -1;
-
-	if (call & DW_CALL_RETURNED && was_closed(fire, fd))
-		return dw_add(out, 0, "(a descriptor that was closed meanwhile)");
-
-	long length = dw_fdname(out, fire->actor, fd);
-	struct dw_str *to = c->to_fd && length > 0 ? dw_scratch() : NULL;
-
-	if (!to)
-		return length;
-	if (dw_fdname(to, fire->actor, dw_call_arg(fire, c->to_fd - 1)) > 0)
-		length = dw_append(out, dw_add(out, length, " -> "), dw_address(to->b), 0);
-	dw_release(to);
-	return length;
+	if (call & DW_CALL_RETURNED && was_closed(fire, dw_call_fd(fire, false)))
+		fire->arg[DW_ARG_CALL] |= DW_CALL_FD_CLOSED;
+	return dw_call_name_file(fire, out);
 }
 
 DW_ROUTINE long call_restarted(struct dw_fire *fire)

@@ -119,21 +119,50 @@ DW_ROUTINE long directory_path(struct dw_str *out, struct dw_str *s, __u64 part)
 	*w = (struct dw_walk){ r->dentry, .mount = r->mount, .levels = dw_config.max_depth };
 	where = out;
 	bpf_loop(DW_STR_MAX, dw_walk_step, &where, 0);
-	return dw_append(out, length, dw_address(out->b) + DW_WALK_END - w->length, 0);
+	return dw_add_walked(out, length);
+}
+
+/* Of the text that the resolver has not followed. */
+DW_INLINE __u64 rest_length(struct dw_str *s)
+{
+	return bpf_probe_read_kernel_str(s->b, DW_STR_MAX, text_at(s, resolver_of(s)->at)) - 1;
+}
+
+/* name_start() of the last name in one of the call's paths. Both windows are work space. */
+DW_ROUTINE long last_name(struct dw_fire *fire, struct dw_str *a, struct dw_str *b, __u64 which)
+{
+	if (!a || dw_call_path(fire, b, which) < 0)
+		return 0;
+	dw_basename(a, b);
+	return (long)name_start(a->b);
+}
+
+/* Follows one of the call's paths. Returns false if it is not known where that starts or led. */
+DW_INLINE bool follow(struct dw_fire *fire, struct dw_str *work, struct dw_str *s, __u64 which)
+{
+	struct resolver *r = resolver_of(s);
+	bool has_moved = dw_call_in(fire->arg[DW_ARG_CALL], CALL_RENAMES) && !fire->error;
+	__u64 first = has_moved ? last_name(fire, work, s, 0) : 0;
+	__u64 second = has_moved ? last_name(fire, work, s, 1) : 0;
+
+	if (start_at_path(fire, s, which) < 0)
+		return false;
+	r->moved[0] = first;
+	r->moved[1] = second;
+	resolve(s);
+	return r->dentry;
 }
 
 DW_INLINE long describe(struct dw_fire *fire, struct dw_str *out, struct dw_str *s, __u64 number)
 {
 	struct resolver *r = resolver_of(s);
-	__u64 part = number & ~1ULL;
+	__u64 part = number & ~1ULL, which = fire->arg[VOP_ARG_WHICH] | (number & 1);
 
 	r->follows_last = false;
 	if (fire->arg[VOP_ARG_MNT])
 		start_at_file(fire, s);
-	else if (start_at_path(fire, s, fire->arg[VOP_ARG_WHICH] | (number & 1)) == 0)
-		resolve(s);
-	else
-		return dw_add(out, 0, part == VOP_PATH ? s->b : "");
+	else if (!follow(fire, out, s, which))
+		return part == VOP_PATH ? dw_call_path(fire, out, which) : dw_add(out, 0, "");
 
 	struct mount *mount = r->mount;
 	struct dentry *dentry = r->dentry;
@@ -151,7 +180,7 @@ DW_INLINE long describe(struct dw_fire *fire, struct dw_str *out, struct dw_str 
 		return dw_add(s, 0, out->b) < 0 ? -1 : dw_basename(out, s);
 	if (part == VOP_MOUNT || (!*text_at(s, r->at) && fire->probe != VOP_READDIR))
 		return length;
-	return dw_add(out, dw_add(out, length == 1 ? 0 : length, "/"), text_at(s, r->at));
+	return dw_add_names(out, length, dw_address(text_at(s, r->at)), rest_length(s));
 }
 
 /* One of enum vop_part. What cannot be known is "". */

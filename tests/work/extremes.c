@@ -1,0 +1,169 @@
+/* Calls and signals at the edges: crowds of targets, very deep paths, and races between threads. */
+#include "work/work.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define STACK_SIZE 8192
+
+static int rest(void *unused)
+{
+	for (;;)
+		syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+	return 0;
+}
+
+/* kill_crowd COUNT: one kill(2) ends so many processes, which share memory to be cheap. */
+WORKLOAD(kill_crowd)
+{
+	long count = number_arg(args[0]);
+	char *stacks = mmap(NULL, (size_t)count * STACK_SIZE, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	pid_t group = 0;
+
+	prctl(PR_SET_NAME, "victim");
+	for (long i = 1; i <= count; i++) {
+		pid_t pid = (pid_t)must(clone(rest, stacks + i * STACK_SIZE,
+					      CLONE_VM | CLONE_FILES | SIGCHLD, NULL));
+
+		group = group ? group : pid;
+		must(setpgid(pid, group));
+	}
+	prctl(PR_SET_NAME, "killer");
+	must(kill(-group, SIGKILL));
+	while (wait(NULL) > 0)
+		continue;
+}
+
+/* A process has more different signals pending than there are records for, and is then killed. */
+WORKLOAD(kill_past_pending)
+{
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		block_signal(number);
+
+	pid_t pid = (pid_t)must(fork());
+
+	if (!pid)
+		rest(NULL);
+	tell("VICTIM", "%d", pid);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		must(kill(pid, number));
+	must(kill(pid, SIGTERM));
+	must(wait(NULL));
+}
+
+static void *start_child(void *unused)
+{
+	pid_t pid = (pid_t)must(fork());
+
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		raise(SIGSTOP);
+		_exit(0);
+	}
+	tell("CHILD", "%d", pid);
+	must(waitpid(pid, NULL, WUNTRACED));
+	return NULL;
+}
+
+WORKLOAD(end_forking_thread)
+{
+	pthread_t thread;
+
+	must(-pthread_create(&thread, NULL, start_child, NULL));
+	pthread_join(thread, NULL);
+	must(wait(NULL));
+}
+
+/* Uses files whose paths are longer than any string, and removes the tree again. */
+WORKLOAD(deep_files)
+{
+	const int levels = 22;
+	char name[201] = "";
+
+	memset(name, 'd', sizeof(name) - 1);
+	for (int i = 0; i < levels; i++) {
+		must(mkdir(name, 0700));
+		must(chdir(name));
+	}
+
+	int from = (int)must(open("leaf", O_RDWR | O_CREAT, 0600));
+	int to = (int)must(open("copy", O_RDWR | O_CREAT, 0600));
+
+	must(write(from, "x", 1));
+	must(sendfile(to, from, &(off_t){ 0 }, 1));
+	must(unlink("leaf"));
+	must(unlink("copy"));
+	must(fsync(from));
+	must(close(from));
+	for (int i = 0; i < levels; i++) {
+		must(chdir(".."));
+		must(rmdir(name));
+	}
+}
+
+/* Fails to rename one path of 4,000 bytes to another. */
+WORKLOAD(rename_long)
+{
+	char from[4001] = "", to[4001] = "";
+
+	for (size_t i = 0; i < 3994; i++)
+		from[i] = to[i] = i % 50 ? 'a' : '/';
+	memcpy(from + 3994, "/first", 7);
+	memcpy(to + 3994, "/other", 7);
+	syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+static int ends[2];
+static pid_t reader;
+
+static void *receive(void *unused)
+{
+	__atomic_store_n(&reader, gettid(), __ATOMIC_RELEASE);
+	recv(ends[0], &(char){ 0 }, 1, 0);
+	return NULL;
+}
+
+static void do_nothing(int number)
+{
+}
+
+/* While a thread waits on a socket, its descriptor becomes another file. Then the call fails: by a
+ * signal's handler, and the second time by a reset. */
+WORKLOAD(swap_under_failure)
+{
+	must(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
+	for (int by_reset = 0; by_reset <= 1; by_reset++) {
+		pthread_t thread;
+
+		reader = 0;
+		must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+		must(write(ends[0], "unread", 6));
+		must(-pthread_create(&thread, NULL, receive, NULL));
+		while (!__atomic_load_n(&reader, __ATOMIC_ACQUIRE))
+			sleep_ms(1);
+		await_state(reader, 'S');
+		must(dup2((int)must(open("innocent", O_RDONLY | O_CREAT, 0600)), ends[0]));
+		must(by_reset ? close(ends[1]) : -pthread_kill(thread, SIGUSR1));
+		pthread_join(thread, NULL);
+	}
+}
+
+/* An accept(2) that fails, on a socket that nobody has closed. */
+WORKLOAD(accept_nothing)
+{
+	int fd = (int)must(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0));
+	struct sockaddr any = { AF_UNIX };
+
+	tell_inode("INODE", fd);
+	must(bind(fd, &any, sizeof(any.sa_family)));
+	must(listen(fd, 1));
+	accept(fd, NULL, NULL);
+}
