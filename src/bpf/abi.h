@@ -25,13 +25,17 @@ struct dw_str {
  * the address of a struct dw_who, with DW_PARTY_SAVED set. */
 #define DW_PARTY_SAVED 1ULL
 
+/* Some process, but nobody knows which. It is shown as unknown[0], and meets no filter. */
+#define DW_PARTY_UNKNOWN DW_PARTY_SAVED
+
 #define DW_PID_OUTSIDE (-1) /* not in dwatch's pid namespace, so it has no pid to show */
 
 enum dw_mark {
-	DW_MARK_RUN = 1,  /* the --run command, or one of its descendants */
-	DW_MARK_OURS = 2, /* dwatch, or something that it started for itself */
-	DW_MARK_JAIL = 4, /* in the container of -j; found anew each time, and not inherited */
-	DW_MARK_KIN = 8,  /* this struct dw_who starts a struct dw_kin */
+	DW_MARK_RUN = 1,      /* the --run command, or one of its descendants */
+	DW_MARK_OURS = 2,     /* dwatch, or something that it started for itself */
+	DW_MARK_JAIL = 4,     /* in the container of -j; found anew each time, and not inherited */
+	DW_MARK_KIN = 8,      /* this struct dw_who starts a struct dw_kin */
+	DW_MARK_UNKNOWN = 16, /* this struct dw_who is DW_PARTY_UNKNOWN, saved */
 };
 
 /* Names one program image in one process, and so one command line. */
@@ -178,6 +182,24 @@ enum dw_member {
 #define DW_ROW_GENERATION(tag) ((tag) >> 32)
 #define DW_ROW_BUCKET(tag) ((tag)&0xffff)
 
+/* The ways in which a provider can miss something. Each withdraws a report's all-clear. */
+enum dw_loss {
+	DW_LOSS_EVENT,	  /* an event passed its test and found the ring full */
+	DW_LOSS_MESSAGE,  /* so did a message to the provider's C half */
+	DW_LOSS_FIRING,	  /* a firing never reached its test: it was nested, or memory was short */
+	DW_LOSS_ENTRY,	  /* one of the provider's tables refused or evicted an entry */
+	DW_LOSS_VARIABLE, /* a store into an associative array or a self-> variable failed */
+	DW_LOSS_ROW,	  /* an update of an aggregation found no room */
+	DW_LOSS_CLAUSE,	  /* a clause was abandoned at a fault */
+	DW_LOSS_KINDS,
+};
+
+struct dw_losses {
+	__u64 of[DW_LOSS_KINDS];
+};
+
+#define DW_MAX_PROVIDERS 32 /* in one run */
+
 /* Shared by every program and mapped into user space. */
 struct dw_state {
 	__u32 live;	     /* hooks fire only while this is set */
@@ -190,10 +212,8 @@ struct dw_state {
 	__u32 reader_count;
 	__s32 readers[DW_MAX_READERS]; /* of dwatch's output */
 	__u32 pad[14];		       /* keeps the counters off the lines that every hook reads */
-	__u64 lost;		       /* events that passed their test and found the ring full */
-	__u64 skipped;		       /* firings that never reached their test */
-	__u64 faults;		       /* clauses abandoned; the latest is described below */
-	__u64 fault_address;
+	struct dw_losses losses[DW_MAX_PROVIDERS];
+	__u64 fault_address; /* of the clause that was abandoned last */
 	__u32 fault_kind, fault_site;
 	__u64 rows_made;		    /* since the last collection */
 	__u64 dropped[DW_MAX_AGGREGATIONS]; /* updates that found no room */

@@ -21,6 +21,7 @@ DW_INLINE void dw_count_writer(long change)
 DW_INLINE void dw_row_drop(__u64 aggregation)
 {
 	__sync_fetch_and_add(&dw_state.dropped[aggregation % DW_MAX_AGGREGATIONS], 1);
+	dw_lose(DW_LOSS_ROW);
 }
 
 DW_ROUTINE long dw_row_close(void)

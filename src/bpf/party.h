@@ -116,8 +116,15 @@ DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
 		who->marks |= DW_MARK_JAIL;
 	who->marks &= ~DW_MARK_KIN;
 	if (!party || (!who->image.tgid && !who->pid)) { /* the idle task is nobody, too */
+		bool is_unknown =
+			party == DW_PARTY_UNKNOWN || (party && who->marks & DW_MARK_UNKNOWN);
+
 		__builtin_memset(who, 0, sizeof(*who));
 		__builtin_memcpy(who->name, "kernel", 7);
+		if (is_unknown) {
+			who->marks = DW_MARK_UNKNOWN;
+			__builtin_memcpy(who->name, "unknown", 8);
+		}
 	}
 	return 0;
 }
@@ -235,6 +242,8 @@ DW_ROUTINE long dw_meets(__u64 party)
 			return -1;
 	if (who.pid != DW_PID_OUTSIDE)
 		met |= DW_VISIBLE;
+	if (who.marks & DW_MARK_UNKNOWN)
+		return met;
 	if (who.marks & DW_MARK_RUN)
 		met |= DW_FILTER_RUN;
 	if (dw_config.filters & DW_FILTER_JAIL &&

@@ -44,9 +44,10 @@ DW_INLINE void dw_release(struct dw_str *scratch)
 	__sync_lock_test_and_set((__u64 *)scratch - 1, 0);
 }
 
+/* Generated code calls this when it cannot store a variable. */
 DW_ROUTINE long dw_skip(void)
 {
-	dw_skipped();
+	dw_lose(DW_LOSS_VARIABLE);
 	return 0;
 }
 
@@ -87,7 +88,7 @@ DW_INLINE long dw_output(void *ring, void *data, __u64 size)
 DW_STATIC_ROUTINE long dw_send(void *ring, struct dw_record *r, __u64 most)
 {
 	if (dw_output(ring, r, dw_at_most(r->header.length, most)))
-		__sync_fetch_and_add(&dw_state.lost, 1);
+		dw_lose(DW_LOSS_EVENT);
 	return 0;
 }
 
@@ -98,7 +99,7 @@ DW_INLINE void dw_post(void *message, __u32 size)
 		(struct dw_header){ bpf_ktime_get_ns(), size, DW_MESSAGE, dw_config.provider };
 	dw_state.reader_asleep = 1; /* what user space must look at may not last */
 	if (dw_output(&dw_ring, message, size))
-		dw_skipped();
+		dw_lose(DW_LOSS_MESSAGE);
 }
 
 /* A fault in a clause of ERROR does not fire it again. */
@@ -111,7 +112,7 @@ DW_INLINE void dw_post_fault(__u64 kind, __u64 value, const struct dw_fire *fire
 	struct dw_fault_message *m = bpf_ringbuf_reserve(&dw_ring, sizeof(*m), 0);
 
 	if (!m) {
-		dw_skipped();
+		dw_lose(DW_LOSS_MESSAGE);
 		return;
 	}
 	m->header = (struct dw_header){ bpf_ktime_get_ns(), sizeof(*m), DW_MESSAGE,
@@ -129,7 +130,7 @@ DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *
 	dw_state.fault_kind = kind;
 	dw_state.fault_site = site;
 	dw_state.fault_address = address;
-	__sync_fetch_and_add(&dw_state.faults, 1);
+	dw_lose(DW_LOSS_CLAUSE);
 	return 0;
 }
 

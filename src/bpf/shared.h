@@ -7,8 +7,11 @@
 #include "bpf/abi.h"
 
 /* A function that generated code may call. It is verified once, alone, so it must check its
- * pointers for NULL and can take no context. Name it in DW_KEEP(). */
-#define DW_ROUTINE __attribute__((noinline, used))
+ * pointers for NULL and can take no context. Name it in DW_KEEP().
+ *
+ * The verifier knows nothing of its result. Being weak keeps clang from knowing more, and so from
+ * dropping a caller's bounds check that the verifier needs. */
+#define DW_ROUTINE __attribute__((noinline, used, weak))
 
 /* One that is verified at each call, and so may take and return any kind of pointer. */
 #define DW_STATIC_ROUTINE static __attribute__((noinline, used))
@@ -58,10 +61,23 @@ struct {
 	__uint(value_size, sizeof(struct dw_args));
 } dw_cmdlines SEC(".maps");
 
-/* Says that a firing was dropped before its test: a table was full, or memory short. */
+/* Counts losses for this provider. Every path that drops something must come here. */
+DW_INLINE void dw_lose_many(enum dw_loss kind, __u64 count)
+{
+	__u32 provider = dw_config.provider % DW_MAX_PROVIDERS;
+
+	__sync_fetch_and_add(&dw_state.losses[provider].of[kind], count);
+}
+
+DW_INLINE void dw_lose(enum dw_loss kind)
+{
+	dw_lose_many(kind, 1);
+}
+
+/* The commonest kind: a firing is dropped before its test. */
 DW_INLINE void dw_skipped(void)
 {
-	__sync_fetch_and_add(&dw_state.skipped, 1);
+	dw_lose(DW_LOSS_FIRING);
 }
 
 /* Returns 0 or an error such as -EEXIST, of which Linux 6.1 sets only the lower 32 bits. */

@@ -125,7 +125,7 @@ static void plan_report(const struct job *j, struct session *s)
 		s->time_limit =
 			j->settings.redraw ? j->settings.redraw : j->program.report->interval;
 	s->output->reporting =
-		(struct reporting){ why_absent, s->time_limit, o->verbose,
+		(struct reporting){ why_absent, session_losses, s->time_limit, o->verbose,
 				    .shows_progress = is_once && has_terminal_to_itself };
 }
 

@@ -229,11 +229,6 @@ void hooks_warn(struct hooks *h, const char *format, ...)
 		 arena_printf(&h->tracer->arena, "%s", text));
 }
 
-void hooks_skipped(struct hooks *h, uint64_t count)
-{
-	h->tracer->skipped += count;
-}
-
 int hooks_run(struct hooks *h, const char *program, uint64_t first, uint64_t second)
 {
 	uint64_t args[] = { first, second };

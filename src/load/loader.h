@@ -67,7 +67,6 @@ struct tracer {
 	size_t warned;
 	struct btf *map_types;
 	struct dw_state *state;
-	uint64_t skipped;
 };
 
 /* tracer.c: what to do about an errno that tells of a resource that has run out, or else NULL. */

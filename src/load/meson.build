@@ -4,6 +4,7 @@ sources += files(
   'excerpt.c',
   'hooks.c',
   'link.c',
+  'losses.c',
   'maps.c',
   'tracer.c',
   'verify.c',

@@ -82,6 +82,7 @@ bool hooks_needs_error(const struct hooks *h, unsigned sites); /* no clause ther
  * asked. A report that goes on without a tracker also goes on without them. */
 void hooks_track(struct hooks *h, const struct provider *tracker, unsigned wants);
 unsigned hooks_wanted(const struct hooks *tracker);
+struct hooks *hooks_tracker(const struct hooks *h, const struct provider *tracker); /* or NULL */
 
 /* Loads and attaches this program, with the clauses of the probes at these sites: none if 0. It
  * goes where its DW_HOOK() says, or to the tracepoint or function `target`. */
@@ -133,5 +134,6 @@ void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
 /* Tells the user of something that will be missed. */
 void hooks_warn(struct hooks *h, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Counts firings that the C half had to drop. */
+/* Counts what the C half had to drop, as dw_lose() and dw_skipped() do in the BPF half. */
+void hooks_lose(struct hooks *h, enum dw_loss kind, uint64_t count);
 void hooks_skipped(struct hooks *h, uint64_t count);

@@ -65,6 +65,14 @@ unsigned hooks_wanted(const struct hooks *tracker)
 	return tracker->wanted;
 }
 
+struct hooks *hooks_tracker(const struct hooks *h, const struct provider *tracker)
+{
+	vec_each(asked, &h->trackers)
+		if ((*asked)->provider == tracker)
+			return *asked;
+	return NULL;
+}
+
 /* Trackers go to the front, so that their maps exist when the others load, and so that their hooks
  * run first where both have one. */
 static void add_trackers(struct tracer *t)
@@ -363,27 +371,6 @@ const struct dw_config *tracer_config(const struct tracer *t)
 	return &t->config;
 }
 
-static uint64_t misses_of(int program)
-{
-	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
-
-	return bpf_obj_get_info_by_fd(program, &info, &size) == 0 ? info.recursion_misses : 0;
-}
-
-uint64_t tracer_skipped(struct tracer *t)
-{
-	uint64_t total = t->skipped + t->state->skipped;
-
-	vec_each(h, &t->hooks) {
-		vec_each(u, &(*h)->uses)
-			total += u->may_miss ? 0 : misses_of(bpf_program__fd(u->program));
-		vec_each(c, &(*h)->copies)
-			total += misses_of(c->fd);
-	}
-	return total;
-}
-
 int tracer_ring(const struct tracer *t, size_t index)
 {
 	if (!index)
@@ -420,7 +407,8 @@ void tracer_set_jail(const struct tracer *t, uint64_t cgroup, bool is_chosen)
 	if (!is_chosen)
 		bpf_map_delete_elem(map, &cgroup);
 	else if (bpf_map_update_elem(map, &cgroup, "", BPF_ANY) < 0)
-		__atomic_fetch_add(&t->state->skipped, 1, __ATOMIC_RELAXED);
+		vec_each(h, &t->hooks)
+			hooks_lose(*h, DW_LOSS_ENTRY, 1);
 }
 
 uint64_t tracer_needs(const struct program *p)

@@ -42,14 +42,19 @@ const char *tracer_warning(struct tracer *t);
 /* A report does without a provider that this kernel cannot run. This says why; else NULL. */
 const char *tracer_why_absent(const struct tracer *t, const struct provider *p);
 
-/* Hands a DW_MESSAGE record to its provider. */
+/* Hands a DW_MESSAGE record to its provider, or counts it as lost to that provider. */
 void tracer_deliver(struct tracer *t, const struct dw_header *message);
+void tracer_discard(struct tracer *t, const struct dw_header *message);
 
 volatile struct dw_state *tracer_state(struct tracer *t);
 const struct dw_config *tracer_config(const struct tracer *t);
 
-/* Firings that never reached their test, the kernel's own skips included. */
-uint64_t tracer_skipped(struct tracer *t);
+/* What a provider has lost so far, or all of them if it is NULL. The firings that the kernel
+ * itself has missed are included, and so are the losses of the trackers that it relies on. */
+struct dw_losses tracer_losses(const struct tracer *t, const struct provider *p);
+
+/* Each provider that has probes in this run, in turn, then NULL. */
+const struct provider *tracer_provider(const struct tracer *t, size_t index);
 
 /* The descriptor of each ring in turn, then -1. */
 int tracer_ring(const struct tracer *t, size_t index);

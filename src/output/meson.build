@@ -8,6 +8,7 @@ sources += files(
   'findings.c',
   'json.c',
   'late.c',
+  'losses.c',
   'metrics.c',
   'names.c',
   'notice.c',

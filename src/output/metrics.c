@@ -3,14 +3,18 @@
 #include "output/notice.h"
 #include "system/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_NAMES 20 /* values of the label execname, for each question */
+#define MOST_NAMES 20	     /* values of the label execname, for each question */
+#define IDLE_WRITES 60	     /* after so many without a change, a name gives way to a new one */
+#define MOST_BYTES (1 << 20) /* that are read of a neighbouring file */
 #define OTHER_NAMES "(other)"
 #define BUCKETS 13 /* each four times the last */
 
@@ -30,7 +34,8 @@ static const struct {
 	uint64_t first_bound;
 	double unit;
 } families[FAMILIES] = {
-	{ "checked", "gauge", "1 if this kernel can answer the question." },
+	{ "checked", "gauge",
+	  "1 if the question was watched, with no loss, in the last interval." },
 	{ "findings", "gauge", "Findings in the last interval." },
 	{ "findings_total", "counter", "Findings, added up over the intervals." },
 	{ "process_findings_total", "counter", "The same by the process that suffers." },
@@ -41,44 +46,58 @@ static const struct {
 };
 
 struct series {
-	const char *question, *execname; /* the second may be NULL */
+	const char *question;
+	char *execname;	  /* owned; or NULL */
+	uint64_t changed; /* the value of `writes` then */
 	uint64_t value, sum, buckets[BUCKETS];
 };
 
 struct metrics {
 	struct arena arena;
-	const char *path, *draft;
+	const char *path, *draft, *name;
 	VEC(struct series) each[FAMILIES];
-	uint64_t dropped;
+	uint64_t dropped, writes;
 	bool is_failing;
+	bool labels_all; /* every series has the label `file` */
 };
 
 static struct series *series_of(struct metrics *m, enum family f, const char *question,
 				const char *execname)
 {
+	struct series *idlest = NULL;
 	size_t names = 0;
 
 	vec_each(s, &m->each[f]) {
 		if (!streq(s->question, question))
 			continue;
-		if (!execname || streq(s->execname, execname))
+		if (!execname || streq(s->execname, execname)) {
+			s->changed = m->writes;
 			return s;
+		}
+		if (streq(s->execname, OTHER_NAMES))
+			continue;
+		idlest = idlest && idlest->changed <= s->changed ? idlest : s;
 		names++;
 	}
-	if (execname && names >= MOST_NAMES && !streq(execname, OTHER_NAMES))
-		return series_of(m, f, question, OTHER_NAMES);
+	if (names >= MOST_NAMES && !streq(execname, OTHER_NAMES)) {
+		if (m->writes - idlest->changed < IDLE_WRITES)
+			return series_of(m, f, question, OTHER_NAMES);
+		free(idlest->execname);
+		*idlest = (struct series){ idlest->question, xstrdup(execname), m->writes };
+		return idlest;
+	}
 
 	struct series fresh = { arena_printf(&m->arena, "%s", question),
-				execname ? arena_printf(&m->arena, "%s", execname) : NULL };
+				execname ? xstrdup(execname) : NULL, m->writes };
 
 	vec_push(&m->arena, &m->each[f], fresh);
 	return &m->each[f].at[m->each[f].count - 1];
 }
 
-void metrics_note_topic(struct metrics *m, const char *question, bool is_checked)
+void metrics_note_topic(struct metrics *m, const char *question, bool is_watched, bool has_lost)
 {
-	series_of(m, CHECKED, question, NULL)->value = is_checked;
-	if (!is_checked)
+	series_of(m, CHECKED, question, NULL)->value = is_watched && !has_lost;
+	if (!is_watched)
 		return;
 	series_of(m, FINDINGS, question, NULL)->value = 0;
 	series_of(m, FINDINGS_TOTAL, question, NULL);
@@ -128,31 +147,35 @@ static void add_label(struct buf *out, const char *start, const char *value)
 }
 
 /* The labels are left open. */
-static void add_sample(struct buf *out, enum family f, const char *suffix, const struct series *s)
+static void add_sample(struct buf *out, const struct metrics *m, enum family f, const char *suffix,
+		       const struct series *s)
 {
 	buf_printf(out, "dwatch_%s%s", families[f].name, suffix);
 	add_label(out, "{question", s->question);
 	if (s->execname)
 		add_label(out, ",execname", s->execname);
+	if (m->labels_all)
+		add_label(out, ",file", m->name);
 }
 
-static void add_series(struct buf *out, enum family f, const struct series *s)
+static void add_series(struct buf *out, const struct metrics *m, enum family f,
+		       const struct series *s)
 {
 	double unit = families[f].unit;
 	bool is_histogram = families[f].first_bound;
 
 	for (size_t b = 0; is_histogram && b < BUCKETS; b++) {
-		add_sample(out, f, "_bucket", s);
+		add_sample(out, m, f, "_bucket", s);
 		buf_printf(out, ",le=\"%.12g\"} %" PRIu64 "\n",
 			   (double)((families[f].first_bound << 2 * b) - 1) * unit, s->buckets[b]);
 	}
 	if (is_histogram) {
-		add_sample(out, f, "_bucket", s);
+		add_sample(out, m, f, "_bucket", s);
 		buf_printf(out, ",le=\"+Inf\"} %" PRIu64 "\n", s->value);
-		add_sample(out, f, "_sum", s);
+		add_sample(out, m, f, "_sum", s);
 		buf_printf(out, "} %.15g\n", (double)s->sum * unit);
 	}
-	add_sample(out, f, is_histogram ? "_count" : "", s);
+	add_sample(out, m, f, is_histogram ? "_count" : "", s);
 	buf_printf(out, "} %" PRIu64 "\n", s->value);
 }
 
@@ -161,27 +184,86 @@ static void add_heading(struct buf *out, const char *name, const char *type, con
 	buf_printf(out, "# HELP dwatch_%s %s\n# TYPE dwatch_%s %s\n", name, help, name, type);
 }
 
-static void add_all(struct buf *out, const struct metrics *m)
+static void add_losses(struct buf *out, const struct metrics *m, const loss_list *losses)
+{
+	if (losses->count)
+		add_heading(out, "lost_total", "counter", "What a provider has had to drop.");
+	vec_each(p, losses) {
+		for (enum dw_loss kind = 0; kind < DW_LOSS_KINDS; kind++) {
+			add_label(out, "dwatch_lost_total{file", m->name);
+			buf_printf(out, ",provider=\"%s\",kind=\"%s\"} %llu\n", p->provider,
+				   loss_label(kind), p->lost.of[kind]);
+		}
+	}
+}
+
+static void add_all(struct buf *out, const struct metrics *m, const loss_list *losses)
 {
 	for (enum family f = 0; f < FAMILIES; f++) {
 		if (m->each[f].count)
 			add_heading(out, families[f].name, families[f].type, families[f].help);
 		vec_each(s, &m->each[f])
-			add_series(out, f, s);
+			add_series(out, m, f, s);
 	}
+	add_losses(out, m, losses);
 	add_heading(out, "dropped_total", "counter", "Updates that found a table full.");
-	buf_printf(out, "dwatch_dropped_total %" PRIu64 "\n", m->dropped);
+	add_label(out, "dwatch_dropped_total{file", m->name);
+	buf_printf(out, "} %" PRIu64 "\n", m->dropped);
 	add_heading(out, "updated_timestamp_seconds", "gauge", "When this file was written.");
-	buf_printf(out, "dwatch_updated_timestamp_seconds %.3f\n",
-		   (double)(now_ns() + wall_offset_ns()) / 1e9);
+	add_label(out, "dwatch_updated_timestamp_seconds{file", m->name);
+	buf_printf(out, "} %.3f\n", (double)(now_ns() + wall_offset_ns()) / 1e9);
+}
+
+static bool mentions_a_question(const struct metrics *m, const char *text)
+{
+	CLEANUP(buf_free) struct buf label = { 0 };
+
+	for (enum family f = 0; f < FAMILIES; f++) {
+		vec_each(s, &m->each[f]) {
+			label.length = 0;
+			add_label(&label, "{question", s->question);
+			if (strstr(text, buf_text(&label)))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* node_exporter refuses a series that two files in its directory both have. */
+static bool neighbour_shares_a_question(const struct metrics *m)
+{
+	CLEANUP(buf_free) struct buf directory = { 0 };
+	bool shares = false;
+
+	buf_printf(&directory, "%.*s.", (int)(m->name - m->path), m->path);
+
+	DIR *listing = opendir(buf_text(&directory));
+
+	for (const struct dirent *e; listing && !shares && (e = readdir(listing));) {
+		if (fnmatch("*.prom", e->d_name, 0) || streq(e->d_name, m->name))
+			continue;
+
+		CLEANUP(buf_free) struct buf text = { 0 };
+		CLEANUP(close_fd)
+		int fd = e->d_type == DT_REG || e->d_type == DT_UNKNOWN
+				 ? openat(dirfd(listing), e->d_name,
+					  O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
+				 : -1;
+
+		file_read_fd(fd, MOST_BYTES, &text);
+		shares = mentions_a_question(m, buf_text(&text));
+	}
+	if (listing)
+		closedir(listing);
+	return shares;
 }
 
 /* Returns an errno, or 0. */
-static int replace_file(const struct metrics *m)
+static int replace_file(const struct metrics *m, const loss_list *losses)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 
-	add_all(&text, m);
+	add_all(&text, m, losses);
 	unlink(m->draft);
 
 	CLEANUP(close_fd) int fd = file_open_output(m->draft, O_EXCL);
@@ -199,7 +281,7 @@ static int replace_file(const struct metrics *m)
 	return error;
 }
 
-void metrics_write(struct metrics *m, struct tallies *all)
+void metrics_write(struct metrics *m, struct tallies *all, const loss_list *losses)
 {
 	m->dropped = 0;
 	each_tally(t, all) {
@@ -212,8 +294,10 @@ void metrics_write(struct metrics *m, struct tallies *all)
 			take_row(m, t->of, t->rows[i]);
 		tally_keep(t, 0);
 	}
+	m->labels_all = m->labels_all || neighbour_shares_a_question(m);
+	m->writes++;
 
-	int error = replace_file(m);
+	int error = replace_file(m, losses);
 
 	if (error && !m->is_failing)
 		notice_warn("cannot write %s: %s; trying again at each interval", m->path,
@@ -228,13 +312,14 @@ struct metrics *metrics_open(const char *path, struct diag *d)
 	int error;
 
 	m->path = path;
+	m->name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 	m->draft = arena_printf(&m->arena, "%s.%d.new", path, getpid());
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
 		diag_set(d, false,
 			 "--metrics replaces its file, and %s is no regular one; name one such as "
 			 "dwatch.prom",
 			 path);
-	else if ((error = replace_file(m)))
+	else if ((error = replace_file(m, &(loss_list){ 0 })))
 		diag_set(d, false,
 			 "cannot write '%s': %s; give --metrics a file in a directory that can be "
 			 "written",
@@ -247,7 +332,11 @@ struct metrics *metrics_open(const char *path, struct diag *d)
 
 void metrics_close(struct metrics *m)
 {
-	if (m)
-		arena_release(&m->arena);
+	if (!m)
+		return;
+	for (enum family f = 0; f < FAMILIES; f++)
+		vec_each(s, &m->each[f])
+			free(s->execname);
+	arena_release(&m->arena);
 	free(m);
 }

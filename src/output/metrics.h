@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
-#include "output/tally.h"
+#include "output/losses.h"
 
 struct metrics;
 
@@ -11,8 +11,8 @@ struct metrics *metrics_open(const char *path, struct diag *d);
 void metrics_close(struct metrics *m);
 
 /* For each interval: the report's topics, then its findings, then the file. */
-void metrics_note_topic(struct metrics *m, const char *question, bool is_checked);
+void metrics_note_topic(struct metrics *m, const char *question, bool is_watched, bool has_lost);
 void metrics_note_finding(struct metrics *m, const char *question, const char *execname);
 
 /* Moves the meters' rows into the counters. A failure is a warning. */
-void metrics_write(struct metrics *m, struct tallies *all);
+void metrics_write(struct metrics *m, struct tallies *all, const loss_list *losses);

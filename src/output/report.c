@@ -17,6 +17,9 @@ struct page {
 	findings found;
 	uint64_t watched;
 	size_t width, height;
+	loss_list losses;
+	strings lost; /* for each topic, what it lost in this interval, or NULL */
+	bool has_lost;
 };
 
 static void page_free(struct page *p)
@@ -47,6 +50,25 @@ static const char *obstacle(const struct output *o, const struct topic *topic)
 	vec_each(provider, &topic->providers)
 		why = why ? why : o->reporting.why_absent(o->tallies.context, *provider);
 	return why;
+}
+
+/* A topic that has lost anything in this interval gets no all-clear for it. */
+static void count_losses(struct page *p)
+{
+	struct output *o = p->output;
+	const struct report *r = o->program->report;
+
+	p->losses = o->reporting.losses(o->tallies.context, &p->arena);
+	if (r && !o->reporting.lost_before)
+		o->reporting.lost_before = xcalloc(r->topics.count + 1, sizeof(struct dw_losses));
+	for (size_t i = 0; r && i < r->topics.count; i++) {
+		struct dw_losses now = losses_of_topic(&p->losses, r, i, &o->tallies);
+		const char *lost = losses_describe(&p->arena, &o->reporting.lost_before[i], &now);
+
+		vec_push(&p->arena, &p->lost, obstacle(o, &r->topics.at[i]) ? NULL : lost);
+		p->has_lost |= p->lost.at[i] != NULL;
+		o->reporting.lost_before[i] = now;
+	}
 }
 
 static bool is_mentioned(const struct page *p, size_t topic)
@@ -121,13 +143,15 @@ static void print_json(struct page *p, struct buf *out)
 	vec_each(f, &p->found)
 		add_json(p, out, f);
 	vec_each(topic, &o->program->report->topics) {
-		if (!obstacle(o, topic))
+		const char *lost = p->lost.at[topic - o->program->report->topics.at];
+
+		if (!obstacle(o, topic) && !lost)
 			continue;
 		json_begin(out, "row", o->reporting.since + p->watched + o->wall_offset);
 		json_text(out, "profile", o->program->report->profile);
 		json_text(out, "question", topic->question);
 		json_text(out, "status", "not checked");
-		json_text(out, "reason", obstacle(o, topic));
+		json_text(out, "reason", lost ? lost : obstacle(o, topic));
 		json_end(out);
 	}
 }
@@ -161,7 +185,7 @@ static void add_topics(const struct page *p, struct buf *out)
 	const char *before = "Nothing found:";
 
 	for (size_t i = 0; i < r->topics.count; i++) {
-		if (obstacle(p->output, &r->topics.at[i]) || is_mentioned(p, i))
+		if (obstacle(p->output, &r->topics.at[i]) || p->lost.at[i] || is_mentioned(p, i))
 			continue;
 
 		const char *line = strrchr(buf_text(out), '\n') + 1;
@@ -175,6 +199,10 @@ static void add_topics(const struct page *p, struct buf *out)
 		if (obstacle(p->output, topic))
 			buf_printf(out, "Not checked: %s (%s)\n", topic->words,
 				   obstacle(p->output, topic));
+	for (size_t i = 0; i < r->topics.count; i++)
+		if (p->lost.at[i])
+			buf_printf(out, "Not fully checked: %s (%s)\n", r->topics.at[i].words,
+				   p->lost.at[i]);
 }
 
 static const char *count_of(struct page *p)
@@ -229,7 +257,7 @@ static void note_metrics(struct page *p)
 
 	for (size_t i = 0; r && i < r->topics.count; i++)
 		metrics_note_topic(o->metrics, r->topics.at[i].question,
-				   !obstacle(o, &r->topics.at[i]));
+				   !obstacle(o, &r->topics.at[i]), p->has_lost && p->lost.at[i]);
 	for (size_t i = 0; r && i < p->found.count; i++) {
 		const struct finding *f = &p->found.at[i];
 		const struct rule *rule = f->cause.rule;
@@ -238,7 +266,7 @@ static void note_metrics(struct page *p)
 			o->metrics, r->topics.at[rule->topic].question,
 			rule->execname == SIZE_MAX ? NULL : f->cause.values[rule->execname].text);
 	}
-	metrics_write(o->metrics, &o->tallies);
+	metrics_write(o->metrics, &o->tallies, &p->losses);
 }
 
 /* The cursor goes back to the start, so that a warning overwrites the line. */
@@ -260,7 +288,8 @@ static void conclude(struct output *o)
 	const struct report *r = o->program->report;
 
 	judge(&p, o);
-	if (r && (p.found.count || !o->metrics))
+	count_losses(&p);
+	if (r && (p.found.count || p.has_lost || !o->metrics))
 		(o->json ? print_json : print_text)(&p, &o->sink.pending);
 	if (o->metrics)
 		note_metrics(&p);
@@ -292,7 +321,14 @@ uint64_t report_tick(struct output *o, uint64_t now)
 	if (!o->metrics) {
 		show_progress(o);
 	} else if (is_first) {
-		note_metrics(&(struct page){ .output = o });
+		CLEANUP(page_free) struct page p = { .output = o };
+
+		/* The counters start from zero, so that the first interval's losses show as a rise.
+		 */
+		p.losses = r->losses(o->tallies.context, &p.arena);
+		vec_each(each, &p.losses)
+			each->lost = (struct dw_losses){ 0 };
+		note_metrics(&p);
 	} else if (!r->planned || r->due + interval(o) / 2 < r->began + r->planned) {
 		/* A scrap of an interval would be judged on too little, so the last is longer. */
 		conclude(o);

@@ -29,7 +29,7 @@ static void handle(void *session, const struct dw_header *record)
 	if (record->clause != DW_MESSAGE)
 		output_record(s->output, (const struct dw_record *)record);
 	else if (stop_is_late)
-		s->undelivered++;
+		tracer_discard(s->tracer, record);
 	else
 		tracer_deliver(s->tracer, record);
 }
@@ -42,6 +42,16 @@ const volatile __u64 *session_collect(struct tallies *all)
 	if (s->reader)
 		reader_look_ahead(s->reader); /* for the stacks in the newest keys */
 	return tracer_state(s->tracer)->dropped;
+}
+
+loss_list session_losses(void *session, struct arena *a)
+{
+	const struct tracer *t = ((struct session *)session)->tracer;
+	loss_list all = { 0 };
+
+	for (const struct provider *p; (p = tracer_provider(t, all.count));)
+		vec_push(a, &all, ((struct provider_losses){ p->name, tracer_losses(t, p) }));
+	return all;
 }
 
 static void warn_of_faults(const struct session *s, uint64_t count)
@@ -74,10 +84,11 @@ static void pass_on_warnings(struct session *s)
 
 static void report_gaps(struct session *s, struct gaps *told)
 {
-	const volatile struct dw_state *state = tracer_state(s->tracer);
-	struct gaps now = { state->lost + s->output->sink.unwritten,
-			    tracer_skipped(s->tracer) + s->undelivered, state->faults,
-			    now_ns() + WARN_EVERY };
+	struct dw_losses lost = tracer_losses(s->tracer, NULL);
+	struct gaps now = { lost.of[DW_LOSS_EVENT] + s->output->sink.unwritten,
+			    lost.of[DW_LOSS_MESSAGE] + lost.of[DW_LOSS_FIRING] +
+				    lost.of[DW_LOSS_ENTRY] + lost.of[DW_LOSS_VARIABLE],
+			    lost.of[DW_LOSS_CLAUSE], now_ns() + WARN_EVERY };
 
 	pass_on_warnings(s);
 	if (now.lost > told->lost)

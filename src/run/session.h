@@ -23,7 +23,6 @@ struct session {
 	void *context;
 
 	struct reader *reader;
-	uint64_t undelivered; /* messages that there was no more time for */
 	enum ending ending;
 	int exit_status; /* that exit() gave */
 };
@@ -32,3 +31,4 @@ int session_run(struct session *s, struct diag *d);
 
 /* For tallies whose context is the session. */
 const volatile __u64 *session_collect(struct tallies *all);
+loss_list session_losses(void *session, struct arena *a);

@@ -89,6 +89,7 @@ struct path {
 } CORE;
 
 struct file {
+	struct opaque f_count, f_ref; /* the second has replaced the first */
 	unsigned int f_mode;
 	struct path f_path;
 	struct inode *f_inode;

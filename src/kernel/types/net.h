@@ -39,7 +39,7 @@ struct sock_common {
 	__be16 skc_dport;
 	__u16 skc_num;
 	unsigned short skc_family;
-	unsigned char skc_state, skc_ipv6only : 1;
+	unsigned char skc_state, skc_reuse : 4, skc_reuseport : 1, skc_ipv6only : 1;
 	struct net_pointer skc_net;
 	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 } CORE;

@@ -6,6 +6,7 @@
 #include "kernel/types/security.h"
 #include "kernel/types/signal.h"
 
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
 #define PF_SUPERPRIV 0x100
@@ -41,6 +42,7 @@ struct task_struct {
 	void *stack;
 	struct vm_struct *stack_vm_area;
 	unsigned int __state, flags, frozen, ptrace;
+	int exit_state;
 	char comm[16];
 
 	int pid, tgid;

@@ -147,7 +147,7 @@ DW_INLINE void fire_clearings(void *ctx, __u64 call, __u64 result)
 		if (describe_clearing(&fire, signal))
 			fire_probe(ctx, &fire, PROC_SIGNAL_CLEAR);
 	}
-	__sync_fetch_and_add(&dw_state.skipped, result / SIGNALFD_RECORD - MOST_CLEARED);
+	dw_lose_many(DW_LOSS_FIRING, result / SIGNALFD_RECORD - MOST_CLEARED);
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)

@@ -8,7 +8,6 @@
 
 #include <asm-generic/resource.h>
 
-#define PF_EXITING 0x4
 #define SIGNAL_UNKILLABLE 0x40
 #define NO_LIMIT (~0ULL)
 
