@@ -18,7 +18,7 @@ static uint64_t divide(int op, bool is_signed, uint64_t a, uint64_t b)
 static uint64_t apply(int op, const struct type *t, uint64_t a, uint64_t b)
 {
 	bool less = t->is_signed ? (int64_t)a < (int64_t)b : a < b;
-	unsigned count = b & (t->size * 8 - 1);
+	unsigned count = b & 63;
 
 	switch (op) {
 	case '+':

@@ -3,28 +3,47 @@
 #include "d/check/checker.h"
 #include "d/generate/generate.h"
 
-int compile(struct arena *a, const struct source *s, const struct world *w, struct program *out,
-	    struct diag *d)
-{
-	struct checker *c = arena_new(a, struct checker);
-	struct trap *trap = arena_new(a, struct trap);
-	decls *script = arena_new(a, decls);
+#define MAX_PARSES 8
 
-	*out = (struct program){ 0 };
-	*c = (struct checker){ a, trap, w, out };
-	vec_each(file, &w->library)
-		if (parse_source(a, *file, &c->library_decls, d) < 0)
+/* Returns 0, -1 for an error, or 1 if the script must be parsed again. */
+static int try_to_compile(struct checker *c, const struct source *s, struct diag *d)
+{
+	decls *script = arena_new(c->arena, decls);
+
+	vec_each(file, &c->world->library)
+		if (parse_source(c->arena, *file, &c->library_decls, d) < 0)
 			return -1;
-	if (parse_source(a, s, script, d) < 0)
+	if (parse_with_typedefs(c->arena, s, c->kernel_typedefs, script, d) < 0)
 		return -1;
-	if (setjmp(trap->jump)) {
-		place_fail(d, trap->place, "%s", trap->message);
+	if (setjmp(c->trap->jump)) {
+		place_fail(d, c->trap->place, "%s", c->trap->message);
 		d->unsupported = c->unsupported;
 		return -1;
 	}
-	check_program(c, script);
-	generate(a, trap, out);
+	if (!check_program(c, script))
+		return 1;
+	generate(c->arena, c->trap, c->program);
 	return 0;
+}
+
+int compile(struct arena *a, const struct source *s, const struct world *w, struct program *out,
+	    struct diag *d)
+{
+	struct hash kernel_typedefs = { a };
+	struct trap trap;
+
+	for (int i = 0; i < MAX_PARSES; i++) {
+		struct checker c = { a, &trap, w, out, .kernel_typedefs = &kernel_typedefs };
+
+		*out = (struct program){ 0 };
+
+		int result = try_to_compile(&c, s, d);
+
+		arena_release(&c.drafts);
+		if (result <= 0)
+			return result;
+	}
+	return diag_fail(d, "a statement casts to too many of the kernel's typedefs; split it");
 }
 
 void program_free(struct program *p)

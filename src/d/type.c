@@ -1,5 +1,6 @@
 #include "d/type.h"
 
+#include "base/hash.h"
 #include "bpf/abi.h"
 
 #include <bpf/btf.h>
@@ -14,6 +15,8 @@ const struct type type_party = { TY_PARTY, 8, .name = "party" };
 const struct type type_string = { TY_STRING, DW_STR_MAX, .name = "string" };
 const struct type type_args = { TY_STRING, DW_ARGS_STR_MAX, .name = "string" };
 
+static const struct type type_wide_int = { TY_INT, 8, true, true, .name = "int" };
+static const struct type type_wide_uint = { TY_INT, 8, false, true, .name = "unsigned int" };
 static const struct type type_char = { TY_INT, 1, true, .name = "char" };
 static const struct type type_uchar = { TY_INT, 1, false, .name = "unsigned char" };
 static const struct type type_short = { TY_INT, 2, true, .name = "short" };
@@ -77,16 +80,41 @@ const struct type *type_promote(const struct type *t)
 {
 	if (t->kind != TY_INT)
 		return &type_ulong;
+	if (t->is_wide)
+		return t;
 	return t->size < 4 ? &type_int : type_integer(t->size, t->is_signed);
+}
+
+const struct type *type_widen(const struct type *t)
+{
+	t = type_promote(t);
+	if (t->size == 8)
+		return t;
+	return t->is_signed ? &type_wide_int : &type_wide_uint;
+}
+
+uint32_t type_sizeof(const struct type *t)
+{
+	return t->is_wide ? 4 : t->size;
 }
 
 const struct type *type_common(const struct type *a, const struct type *b)
 {
-	a = type_promote(a);
-	b = type_promote(b);
-	if (a->size != b->size)
-		return a->size > b->size ? a : b;
+	a = type_widen(a);
+	b = type_widen(b);
+	if (a->is_wide != b->is_wide)
+		return a->is_wide ? b : a;
 	return a->is_signed ? b : a;
+}
+
+const struct type *type_join(const struct type *a, const struct type *b)
+{
+	if (a->is_signed == b->is_signed && a->size <= 4 && b->size <= 4)
+		return a->size >= b->size ? a : b;
+
+	bool is_long = type_sizeof(a) == 8 || type_sizeof(b) == 8;
+
+	return type_widen(type_integer(is_long ? 8 : 4, a->is_signed || b->is_signed));
 }
 
 uint64_t type_wrap(const struct type *t, uint64_t value)
@@ -201,13 +229,14 @@ const struct type *type_from_kernel(struct arena *a, const struct btf *btf, cons
 			: starts_with(name, "union ") ? BTF_KIND_UNION
 			: starts_with(name, "enum ")  ? BTF_KIND_ENUM
 						      : BTF_KIND_TYPEDEF;
-
-	near->typed = space ? space + 1 : name;
-
-	int found = btf__find_by_name_kind(btf, near->typed, kind);
+	const char *bare = space ? space + 1 : name;
+	int found = btf__find_by_name_kind(btf, bare, kind);
 
 	if (found > 0)
 		return from_btf(a, btf, (uint32_t)found);
+	if (!near)
+		return NULL;
+	near->typed = bare;
 	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
 		const struct btf_type *t = btf__type_by_id(btf, id);
 
@@ -217,25 +246,41 @@ const struct type *type_from_kernel(struct arena *a, const struct btf *btf, cons
 	return NULL;
 }
 
-const struct type *type_enumerator(const struct btf *btf, const char *name, uint64_t *value)
+static const char *enumerator_name(const struct btf *btf, const struct btf_type *t, uint32_t i)
 {
-	for (uint32_t id = 1, count = btf__type_cnt(btf); id < count; id++) {
+	return btf__name_by_offset(btf, btf_is_enum64(t) ? btf_enum64(t)[i].name_off
+							 : btf_enum(t)[i].name_off);
+}
+
+/* Goes backwards, so that the first enum to have a name keeps it. */
+static void index_enumerators(const struct btf *btf, struct hash *index)
+{
+	for (uint32_t id = btf__type_cnt(btf); id-- > 1;) {
 		const struct btf_type *t = btf__type_by_id(btf, id);
 
-		for (uint32_t i = 0; btf_is_any_enum(t) && i < btf_vlen(t); i++) {
-			bool wide = btf_is_enum64(t);
-			uint32_t offset =
-				wide ? btf_enum64(t)[i].name_off : btf_enum(t)[i].name_off;
-
-			if (!streq(btf__name_by_offset(btf, offset), name))
-				continue;
-			*value = wide ? btf_enum64_value(btf_enum64(t) + i)
-				      : (uint64_t)btf_enum(t)[i].val;
-			return type_integer(wide ? 8 : 4,
-					    btf_kflag(t) || (!wide && *value <= INT32_MAX));
-		}
+		for (uint32_t i = 0; btf_is_any_enum(t) && i < btf_vlen(t); i++)
+			hash_insert_text(index, enumerator_name(btf, t, i), (void *)t);
 	}
-	return NULL;
+}
+
+const struct type *type_enumerator(const struct btf *btf, struct hash *index, const char *name,
+				   uint64_t *value)
+{
+	if (!index->count)
+		index_enumerators(btf, index);
+
+	const struct btf_type *t = hash_find_text(index, name);
+	uint32_t i = 0;
+
+	if (!t)
+		return NULL;
+	while (!streq(enumerator_name(btf, t, i), name))
+		i++;
+
+	bool is_long = btf_is_enum64(t);
+
+	*value = is_long ? btf_enum64_value(btf_enum64(t) + i) : (uint64_t)btf_enum(t)[i].val;
+	return type_integer(is_long ? 8 : 4, btf_kflag(t) || (!is_long && *value <= INT32_MAX));
 }
 
 /* An enum counts as an int, but in a bit field one without negative constants has no sign bit. */
@@ -248,7 +293,7 @@ static const struct type *member_type(struct arena *a, const struct btf *btf, ui
 						  : from_btf(a, btf, id);
 }
 
-static bool search_members(struct arena *a, const struct btf *btf, uint32_t id,
+static bool search_members(struct arena *a, const struct btf *btf, uint32_t id, const char *wanted,
 			   struct nearest *near, struct member *found)
 {
 	const struct btf_type *t = underlying(btf, &id);
@@ -257,14 +302,15 @@ static bool search_members(struct arena *a, const struct btf *btf, uint32_t id,
 		const struct btf_member *m = btf_members(t) + i;
 		const char *name = btf__name_by_offset(btf, m->name_off);
 
-		if (streq(name, near->typed)) {
+		if (streq(name, wanted)) {
 			uint32_t bits = btf_member_bitfield_size(t, i);
 
 			*found = (struct member){ member_type(a, btf, m->type, bits), 0, bits };
 		} else if (*name) {
-			nearest_offer(near, name);
+			if (near)
+				nearest_offer(near, name);
 			continue;
-		} else if (!search_members(a, btf, m->type, near, found)) {
+		} else if (!search_members(a, btf, m->type, wanted, near, found)) {
 			continue;
 		}
 		found->bit_offset += btf_member_bit_offset(t, i);
@@ -273,7 +319,8 @@ static bool search_members(struct arena *a, const struct btf *btf, uint32_t id,
 	return false;
 }
 
-bool type_member(struct arena *a, const struct type *of, struct nearest *near, struct member *found)
+bool type_member(struct arena *a, const struct type *of, const char *name, struct nearest *near,
+		 struct member *found)
 {
-	return search_members(a, of->btf, of->btf_id, near, found);
+	return search_members(a, of->btf, of->btf_id, name, near, found);
 }

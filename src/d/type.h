@@ -4,6 +4,7 @@
 #include "d/syntax/tree.h"
 
 struct btf;
+struct hash;
 
 enum type_kind {
 	TY_VOID,
@@ -20,6 +21,7 @@ struct type {
 	enum type_kind kind;
 	uint32_t size; /* of a string, the most that it can need with its NUL */
 	bool is_signed;
+	bool is_wide; /* an int or an unsigned int whose value has all 64 bits: see type_widen() */
 	const struct type *to; /* what is pointed at, an element, or what a late value carries */
 	uint32_t btf_id;       /* of a structure */
 	const char *name;
@@ -37,9 +39,22 @@ const struct type *type_integer(uint32_t size, bool is_signed);
 const struct type *type_pointer(struct arena *a, const struct type *to);
 const struct type *type_string_of(struct arena *a, size_t size);
 
-/* C's integer promotions, and its usual arithmetic conversions. */
+/* C's integer promotions. */
 const struct type *type_promote(const struct type *t);
+
+/* The type of a computed value. As in DTrace, arithmetic is done in 64 bits whatever the types, so
+ * 5 * 1000000000 does not wrap. Where C would have an int or an unsigned int, the result is a wide
+ * one: its `size` is 8, but it ranks as an int in conversions and for sizeof. */
+const struct type *type_widen(const struct type *t);
+
+/* C's usual arithmetic conversions, then type_widen(). They decide only the signedness. */
 const struct type *type_common(const struct type *a, const struct type *b);
+
+/* An integer type that holds the values of both. It is signed if either is. */
+const struct type *type_join(const struct type *a, const struct type *b);
+
+/* The size that C gives the type. */
+uint32_t type_sizeof(const struct type *t);
 
 /* A value as a register holds it: cut to the type's size and extended again. */
 uint64_t type_wrap(const struct type *t, uint64_t value);
@@ -56,18 +71,20 @@ const char *type_spelling(struct arena *a, const struct type *t);
 /* A type that D knows without the kernel, such as "unsigned long" or "pid_t"; else NULL. */
 const struct type *type_builtin(const char *name);
 
-/* "struct file" or "gfp_t"; else NULL, with the near names offered to `near`. */
+/* "struct file" or "gfp_t"; else NULL, with the near names offered to `near` if it is given. */
 const struct type *type_from_kernel(struct arena *a, const struct btf *btf, const char *name,
 				    struct nearest *near);
 
-/* Finds a constant of any of the kernel's enums. Returns its type, or NULL. */
-const struct type *type_enumerator(const struct btf *btf, const char *name, uint64_t *value);
+/* Finds a constant of any of the kernel's enums. Returns its type, or NULL. The first call fills
+ * `index`, which must be empty then. */
+const struct type *type_enumerator(const struct btf *btf, struct hash *index, const char *name,
+				   uint64_t *value);
 
 struct member {
 	const struct type *type;
 	uint32_t bit_offset, bits; /* `bits` is 0 unless it is a bit field */
 };
 
-/* Looks for `near->typed`, also inside anonymous members. */
-bool type_member(struct arena *a, const struct type *of, struct nearest *near,
+/* Also looks inside anonymous members. The other names are offered to `near` if it is given. */
+bool type_member(struct arena *a, const struct type *of, const char *name, struct nearest *near,
 		 struct member *found);

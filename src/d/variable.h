@@ -11,6 +11,8 @@ struct variable {
 	bool is_counted;	       /* somewhere it is cleared or updated */
 	uint32_t length;	       /* of a scalar array, whose one key is its index; else 0 */
 	bool is_declared;
+	const struct class
+		*last_class; /* of a this-> variable: the latest to list it in its locals */
 	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
 	bool lacks_the_task; /* a self-> variable that some probe cannot reach by task storage */
 

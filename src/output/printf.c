@@ -119,9 +119,13 @@ static bool is_bare(const struct piece *p)
 	return !*p->flags && p->width == FORMAT_NONE && p->precision == FORMAT_NONE;
 }
 
-/* As in DTrace, the type gives the size, and tells %d whether the value is signed. */
+/* As in DTrace, the type gives the size, and tells %d whether the value is signed. A computed int
+ * is printed in 32 bits only if that loses nothing: -1 is ffffffff, but 1 << 40 is whole. */
 static void print_number(struct buf *out, const struct piece *p, const struct type *t, uint64_t n)
 {
+	if (t->is_wide && (int64_t)n == (int32_t)n)
+		t = type_integer(4, t->is_signed);
+
 	bool decimal = p->conversion == 'd' || p->conversion == 'i';
 	uint32_t size = p->size && p->size < 4 ? p->size : MAX(p->size, type_promote(t)->size);
 	bool is_signed = decimal && (t->is_signed || size < t->size || t->size < 4);

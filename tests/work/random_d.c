@@ -24,7 +24,8 @@ static const struct type {
 static const struct type *const int_type = &types[4], *const long_type = &types[6];
 static const char *const scopes[] = { "", "self->", "this->" };
 
-/* `value` is the mathematical one, within the type's range. */
+/* `type` is the one that C would give. As in DTrace, only a cast or a store cuts `value` to it, so
+ * that is any number of 64 bits with the type's signedness. */
 struct number {
 	const char *text;
 	const struct type *type;
@@ -76,6 +77,11 @@ static __int128 fit(__int128 value, const struct type *t)
 	return t->is_signed && value >= range / 2 ? value - range : value;
 }
 
+static __int128 fit64(__int128 value, const struct type *t)
+{
+	return fit(value, t->is_signed ? long_type : long_type + 1);
+}
+
 static const struct type *promoted(const struct type *t)
 {
 	return t->bits < 32 ? int_type : t;
@@ -111,7 +117,7 @@ static struct number binary(const char *op, struct number a, struct number b)
 {
 	bool shifts = !strcmp(op, "<<") || !strcmp(op, ">>");
 	const struct type *t = shifts ? promoted(a.type) : common(a.type, b.type);
-	__int128 x = fit(a.value, t), y = shifts ? b.value & (t->bits - 1) : fit(b.value, t);
+	__int128 x = fit64(a.value, t), y = shifts ? b.value & 63 : fit64(b.value, t);
 	__int128 product = (__int128)((unsigned __int128)x * (unsigned __int128)y);
 	const struct {
 		const char *op;
@@ -144,7 +150,7 @@ static struct number binary(const char *op, struct number a, struct number b)
 		i++;
 	t = results[i].is_truth ? int_type : t;
 	return (struct number){ text("(%s %s %s)", a.text, op, b.text), t,
-				fit(results[i].value, t) };
+				fit64(results[i].value, t) };
 }
 
 static struct number constant(int value)
@@ -217,9 +223,10 @@ static struct number number(int depth)
 
 	switch (below(16)) {
 	case 0:
-		return (struct number){ text("(- %s)", a.text), t, fit(-a.value, t) };
+		return (struct number){ text("(- %s)", a.text), t,
+					isdigit(*a.text) ? fit(-a.value, t) : fit64(-a.value, t) };
 	case 1:
-		return (struct number){ text("(~%s)", a.text), t, fit(~a.value, t) };
+		return (struct number){ text("(~%s)", a.text), t, fit64(~a.value, t) };
 	case 2:
 		return (struct number){ text("(!%s)", a.text), int_type, !a.value };
 	case 3:
@@ -230,7 +237,7 @@ static struct number number(int depth)
 		c = number(depth);
 		t = common(b.type, c.type);
 		return (struct number){ text("(%s ? %s : %s)", a.text, b.text, c.text), t,
-					fit(a.value ? b.value : c.value, t) };
+					fit64(a.value ? b.value : c.value, t) };
 	case 6:
 		a = binary("&", a, constant(KEYS - 1));
 		return (struct number){ text("element[%s]", a.text), long_type, elements[a.value] };
@@ -395,6 +402,12 @@ static void statement(FILE *script)
 		break;
 	case 8:
 		aggregate(script, n, key);
+		break;
+	case 9:
+		/* This variable is not declared, so it must keep values of every type. */
+		fprintf(script, "\t%sloose = %s;\n\tprintf(\"%%d\\n\", (long)%sloose);\n",
+			scopes[scope], n.text, scopes[scope]);
+		printf("%" PRId64 "\n", (int64_t)n.value);
 		break;
 	default:
 		fprintf(script, "\tprintf(\"%%d\\n\", (long)%s);\n", n.text);

@@ -38,8 +38,9 @@ bool is_summary(const struct node *call)
 	return summary_of(call) >= 0;
 }
 
-struct aggregation *find_aggregation(const struct checker *c, const char *name)
+struct aggregation *find_aggregation(struct checker *c, const char *name)
 {
+	infer_depends_on(c, name);
 	vec_each(a, &c->space->aggregations)
 		if (streq((*a)->name, name))
 			return *a;
@@ -68,7 +69,7 @@ static struct aggregation *find_or_add(struct checker *c, const struct node *at,
 		vec_push(c->arena, &a->keys, NULL);
 	vec_push(c->arena, &c->space->aggregations, a);
 	vec_push(c->arena, &c->program->aggregations, a);
-	c->learned = true;
+	infer_changed(c, name);
 	return a;
 }
 
@@ -84,18 +85,17 @@ static const struct type *late_key_type(struct checker *c, const struct node *ke
 	return t;
 }
 
-static struct node *check_key(struct checker *c, const struct type **known, const struct node *n)
+static struct node *check_key(struct checker *c, struct aggregation *a, size_t index,
+			      const struct node *n)
 {
+	const struct type **known = &a->keys.at[index];
 	struct node *key = storable(c, check(c, n));
 	const struct type *t =
 		key->type->kind == TY_LATE ? late_key_type(c, key) : key_type(c, key, key->type);
 	bool both_integers = *known && (*known)->kind == TY_INT && t->kind == TY_INT;
 
-	/* An integer is kept in 64 bits as it is, and printed as a type that has room for all. */
-	if (both_integers && (*known)->is_signed != t->is_signed && t->size < 8 && !is_zero(key))
-		t = &type_long;
-	if (!is_zero(key) || !c->inferring)
-		widen(c, known, t);
+	if (!is_zero(key) || (!c->inferring && !*known))
+		widen(c, a->name, known, t);
 	if (both_integers)
 		return key;
 	return *known ? convert(c, key, *known) : key;
@@ -131,6 +131,7 @@ static void add_bound(struct checker *c, const struct node *call, struct aggrega
 	if (a->bounds.count == MAX_BUCKETS)
 		check_fail(c, call, "%s() would have over %d buckets; take larger steps",
 			   call->text, MAX_BUCKETS);
+	spend(c, call->place, 1);
 	vec_push(c->arena, &a->bounds, n);
 }
 
@@ -241,7 +242,7 @@ static struct node *make_update(struct checker *c, const struct node *at, struct
 	struct node update = { N_UPDATE, .type = &type_void, .number = a->number };
 
 	for (size_t i = 0; i < keys->count; i++) {
-		struct node *key = check_key(c, &a->keys.at[i], keys->at[i]);
+		struct node *key = check_key(c, a, i, keys->at[i]);
 
 		vec_push(c->arena, &update.list, key);
 	}
@@ -278,6 +279,7 @@ struct node *check_columns(struct checker *c, const struct decl *table, const ch
 	struct aggregation layout = { 0 };
 	nodes keys = { 0 }, calls = { 0 };
 
+	spend(c, table->place, table->children.count);
 	vec_each(child, &table->children) {
 		const struct decl *d = *child;
 

@@ -97,6 +97,7 @@ pieces check_format(struct checker *c, const struct node *n)
 
 	if (wrong)
 		check_fail(c, n, "%s", wrong);
+	spend(c, n->place, 4 * format.count);
 	return format;
 }
 
@@ -200,6 +201,7 @@ static struct node *check_constant(struct checker *c, const struct node *call)
 		return make_number(c, call, &type_int, number);
 	for (char *at = name; *at; at++)
 		*at = (char)toupper((unsigned char)*at);
+	spend(c, call->place, c->library.bound.count);
 	vec_each(b, &c->library.bound) {
 		const struct decl *d = (*b)->decl;
 

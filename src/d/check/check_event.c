@@ -85,11 +85,11 @@ static void add_fields(struct checker *c)
 {
 	static const char *const members[] = { "pid", "uid", "gid", "args" };
 
-	vec_each(b, &c->space->bound) {
+	vec_each(b, &c->space->fields) {
 		const struct decl *d = (*b)->decl;
 
-		if ((d->kind != DECL_FIELD && d->kind != DECL_PROCESS) ||
-		    !bound_covers(*b, c->class) || find_bound(c, d->kind, d->name) != *b)
+		spend(c, d->place, 1);
+		if (!bound_covers(*b, c->class) || find_bound(c, d->kind, d->name) != *b)
 			continue;
 		if (d->kind == DECL_FIELD)
 			add_field(c, d, d->name);
@@ -119,20 +119,10 @@ static void add_ancestry(struct checker *c, const struct node *at)
 	add_action(c, (struct action){ ACTION_ANCESTRY }, values, ARRAY_SIZE(values));
 }
 
-static const struct decl *last_decl(const struct checker *c, enum decl_kind kind)
-{
-	const struct decl *found = NULL;
-
-	vec_each(b, &c->space->bound)
-		if ((*b)->decl->kind == kind)
-			found = (*b)->decl;
-	return found;
-}
-
 /* What an event adds to in place of printing a line: the histogram, the table, or else NULL. */
 static struct node *check_summing(struct checker *c)
 {
-	const struct decl *knob = last_decl(c, DECL_KNOB), *table = last_decl(c, DECL_TABLE);
+	const struct decl *knob = c->space->knob, *table = c->space->table;
 
 	if (knob && program_option(c->program, "hist"))
 		return check_histogram(c, knob);
@@ -143,7 +133,7 @@ static struct node *check_summing(struct checker *c)
 void infer_event(struct checker *c, const struct decl *d)
 {
 	if (c->world->wants_metrics)
-		check_event_meters(c, d, last_decl(c, DECL_KNOB), &c->clause->body);
+		check_event_meters(c, d, c->space->knob, &c->clause->body);
 	check_summing(c);
 }
 
@@ -167,7 +157,7 @@ void fill_event(struct checker *c, const struct decl *d)
 	struct node at = { .place = d->place }, *update = check_summing(c);
 
 	if (c->world->wants_metrics)
-		check_event_meters(c, d, last_decl(c, DECL_KNOB), &c->clause->body);
+		check_event_meters(c, d, c->space->knob, &c->clause->body);
 	if (update)
 		vec_push(c->arena, &c->clause->body, update);
 	if (update && (update->kind == N_GUARD ? update->list.at[0] : update)->kind == N_UPDATE)
@@ -175,10 +165,11 @@ void fill_event(struct checker *c, const struct decl *d)
 	c->clause->is_event = c->clause->is_filtered = true;
 	if (c->world->wants_fields)
 		add_fields(c);
-	vec_each(b, &c->space->bound)
-		if ((*b)->decl->kind == DECL_DETAILS && bound_covers(*b, c->class))
+	spend(c, d->place, c->space->details.count);
+	vec_each(b, &c->space->details)
+		if (bound_covers(*b, c->class))
 			add_details(c, (*b)->decl);
-	if (d->kind == DECL_CLAUSE && !last_decl(c, DECL_DETAILS))
+	if (d->kind == DECL_CLAUSE && !c->space->details.count)
 		add_command_line(c, &at);
 	if (program_option(c->program, "ancestry"))
 		add_ancestry(c, &at);

@@ -1,4 +1,4 @@
-/* Operators: C's rules for types, and folding of what is constant. */
+/* Operators: their types, which are DTrace's, and folding of what is constant. */
 #include "d/check/checker.h"
 
 #include "bpf/abi.h"
@@ -26,7 +26,7 @@ static struct node *arithmetic(struct checker *c, const struct node *at, int op,
 			       struct node *b)
 {
 	bool shifts = op == T_SHIFT_LEFT || op == T_SHIFT_RIGHT;
-	const struct type *t = shifts ? type_promote(a->type) : type_common(a->type, b->type);
+	const struct type *t = shifts ? type_widen(a->type) : type_common(a->type, b->type);
 	const struct type *result = is_comparison(op) ? &type_int : t;
 	uint64_t value;
 
@@ -119,11 +119,17 @@ static void check_arm(struct checker *c, void *arm)
 static struct node *dead_arm(struct checker *c, const struct node *test, const struct node *n)
 {
 	struct arm arm = { n, NULL };
-	struct trap *failure = arena_new(c->arena, struct trap);
+	struct trap *failure = arena_new(node_arena(c), struct trap);
+	bool was_dead = c->in_dead_arm;
 
+	spend(c, n->place, 16);
 	c->unresolved = false;
-	if (!check_attempt(c, check_arm, &arm, failure) &&
-	    (!c->unresolved || test->kind == N_NUMBER))
+	c->in_dead_arm |= test->kind != N_NUMBER;
+
+	bool is_valid = check_attempt(c, check_arm, &arm, failure);
+
+	c->in_dead_arm = was_dead;
+	if (!is_valid && (!c->unresolved || test->kind == N_NUMBER))
 		trap_fail(c->trap, failure->place, "%s", failure->message);
 	return arm.typed;
 }
@@ -181,6 +187,8 @@ struct node *check_choice(struct checker *c, const struct node *at, struct node 
 		t = type_promote(t);
 	if (t->kind == TY_VOID || (t->kind == TY_LATE && !t->to))
 		check_fail(c, at, "?: cannot choose between these; use a clause for each");
+	check_pointer_source(c, yes, t);
+	check_pointer_source(c, no, t);
 	yes = convert(c, yes, t);
 	no = convert(c, no, t);
 	if (test->kind == N_NUMBER)
@@ -235,7 +243,10 @@ static struct node *unary(struct checker *c, const struct node *n)
 	}
 	a = to_scalar(c, a);
 	if (n->op == '~')
-		return arithmetic(c, n, '^', a, make_number(c, n, type_promote(a->type), ~0ULL));
+		return arithmetic(c, n, '^', a, make_number(c, n, type_widen(a->type), ~0ULL));
+	/* As in DTrace, a minus sign is part of a literal, so -1U is 4294967295. */
+	if (n->op == '-' && n->a->kind == N_NUMBER)
+		return make_number(c, n, a->type, -a->number);
 	return arithmetic(c, n, n->op, make_number(c, n, &type_int, 0), a);
 }
 
@@ -344,6 +355,31 @@ static struct node *cast(struct checker *c, const struct node *n)
 	return to->kind == TY_STRING ? string_at(c, value) : convert(c, value, to);
 }
 
+static bool is_name_or_call(const struct node *n)
+{
+	return n->kind == N_NAME || n->kind == N_CALL;
+}
+
+/* A zero that an inline or a field gives may be meant for other probes, so it only faults. */
+void check_divisor(struct checker *c, const struct node *n, const struct node *divisor)
+{
+	bool never_runs = c->clause->test && is_zero(c->clause->test);
+
+	if ((n->op != '/' && n->op != '%') || !is_zero(divisor) || never_runs ||
+	    tree_has(n->b, is_name_or_call))
+		return;
+	c->unresolved = true;
+	check_fail(c, n, "this divides by zero; correct the divisor");
+}
+
+static struct node *binary(struct checker *c, const struct node *n)
+{
+	struct node *a = check(c, n->a), *b = check(c, n->b);
+
+	check_divisor(c, n, b);
+	return check_binary(c, n, n->op, a, b);
+}
+
 static struct node *dispatch(struct checker *c, const struct node *n)
 {
 	struct node *value = check_probe_value(c, n);
@@ -382,13 +418,13 @@ static struct node *dispatch(struct checker *c, const struct node *n)
 	default:
 		if (n->op == T_AND || n->op == T_OR || n->op == T_XOR)
 			return logical(c, n);
-		value = check(c, n->a);
-		return check_binary(c, n, n->op, value, check(c, n->b));
+		return binary(c, n);
 	}
 }
 
 struct node *check(struct checker *c, const struct node *n)
 {
+	spend(c, n->place, 1);
 	if (++c->depth > MAX_CHECK_DEPTH)
 		check_fail(c, n, "this is defined in terms of itself, or through too many others");
 

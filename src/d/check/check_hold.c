@@ -1,21 +1,11 @@
 /* Values that are computed once and used several times: an update's keys, an inline's index. */
 #include "d/check/checker.h"
 
-static bool is_effect(const struct node *n)
-{
-	return n->kind == N_ASSIGN || (n->kind == N_ROUTINE && streq(n->text, "dw_rand"));
-}
-
-/* Whether computing it twice is not the same as computing it once. */
-bool has_effect(const struct node *n)
-{
-	return tree_has(n, is_effect);
-}
-
-/* So is a probe's own string, which cannot fault and is dear to fetch again. */
+/* A value with a side effect must be computed only once. A string of the probe has none, but is
+ * slow to fetch. It cannot fault, so it may be fetched before it is known to be needed. */
 bool is_worth_holding(const struct node *n)
 {
-	return has_effect(n) || (n->kind == N_ROUTINE && n->type->kind == TY_STRING && !n->fault &&
+	return n->has_effect || (n->kind == N_ROUTINE && n->type->kind == TY_STRING && !n->fault &&
 				 n->list.at[0]->kind == N_OPERAND && n->list.at[0]->op == 'f');
 }
 

@@ -14,6 +14,7 @@ static struct node *look_up(struct checker *c, const struct node *at, struct tab
 	if (key->kind == N_NUMBER)
 		return index < t->count && t->texts[index] ? make_string(c, at, t->texts[index])
 							   : otherwise;
+	spend(c, at->place, t->count / 4);
 	for (size_t i = 0; i < t->count; i++)
 		if (t->texts[i])
 			size = MAX(size, strlen(t->texts[i]) + 1);
@@ -31,6 +32,7 @@ struct node *check_probe_part(struct checker *c, const struct node *name, size_t
 
 	t->first = all->at[0]->id;
 	t->count = all->at[all->count - 1]->id - all->at[0]->id + 1;
+	spend(c, name->place, t->count / 4);
 	t->texts = arena_alloc(node_arena(c), t->count * sizeof(*t->texts));
 	vec_each(p, all) {
 		const char *part = *(const char *const *)((const char *)*p + offset);
@@ -47,7 +49,9 @@ struct node *check_probe_part(struct checker *c, const struct node *name, size_t
 /* The entries as a table, if they are all literal strings for numbers that lie close together. */
 static struct table *dense_table(struct checker *c, const struct decl *d)
 {
-	int64_t *keys = arena_alloc(c->arena, (d->entries.count + 1) * sizeof(*keys));
+	spend(c, d->place, d->entries.count);
+
+	int64_t *keys = arena_alloc(node_arena(c), (d->entries.count + 1) * sizeof(*keys));
 	int64_t first = INT32_MAX, last = INT32_MIN;
 
 	for (size_t i = 0; i < d->entries.count; i++) {
@@ -69,6 +73,7 @@ static struct table *dense_table(struct checker *c, const struct decl *d)
 
 	t->first = first;
 	t->count = (size_t)(last - first + 1);
+	spend(c, d->place, t->count / 4);
 	t->texts = arena_alloc(c->arena, t->count * sizeof(*t->texts));
 	for (size_t i = d->entries.count; i-- > 0;)
 		t->texts[keys[i] - first] = d->entries.at[i].value->text;
@@ -93,12 +98,29 @@ static struct node *table_value(struct checker *c, const struct node *at, struct
 	return value;
 }
 
+/* An inline stores nothing. So, as in DTrace, a computed int stays whole in an inline int. */
+static struct node *as_declared(struct checker *c, struct node *value, const struct type *t)
+{
+	bool stays_whole = value->type->is_wide && t->kind == TY_INT && t->size == 4 &&
+			   t->is_signed == value->type->is_signed;
+
+	return stays_whole ? value : convert(c, value, t);
+}
+
+static void check_enum_value(struct checker *c, const struct decl *d, const struct node *value)
+{
+	if (value->kind != N_NUMBER)
+		check_fail(c, d, "the value of %s must be a constant", d->name);
+	if ((int64_t)value->number < INT32_MIN || (int64_t)value->number > UINT32_MAX)
+		check_fail(c, d, "%s does not fit in an enum; make it an inline long", d->name);
+}
+
 struct node *check_inline(struct checker *c, const struct node *name, struct bound *b,
 			  const nodes *keys)
 {
 	const struct decl *d = b->decl;
 	size_t count = keys ? keys->count : 0, outer_count = c->binding_count;
-	struct binding *bindings = arena_alloc(c->arena, (count + 1) * sizeof(*bindings));
+	struct binding *bindings = arena_alloc(node_arena(c), (count + 1) * sizeof(*bindings));
 	struct binding *outer = c->bindings;
 	nodes lets = { 0 };
 
@@ -108,7 +130,7 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 	for (size_t i = 0; i < count; i++) {
 		const struct parameter *p = &d->parameters.at[i];
 		struct node *value =
-			convert(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
+			as_declared(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
 
 		bindings[i] =
 			(struct binding){ p->name,
@@ -121,7 +143,9 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 
 	c->bindings = outer;
 	c->binding_count = outer_count;
-	value = with_held(c, &lets, convert(c, value, resolve_type(c, name, d->type)));
+	if (d->flags & INLINE_OF_ENUM)
+		check_enum_value(c, d, value);
+	value = with_held(c, &lets, as_declared(c, value, resolve_type(c, name, d->type)));
 	/* A copy, so that errors point at the use and not at the definition. */
 	return make_node(c, name, *value);
 }

@@ -95,12 +95,8 @@ static struct node *dotted_field(struct checker *c, const struct node *n)
 
 static bool is_own_name(struct checker *c, const struct node *n)
 {
-	if (bound_parameter(c, n->text) || find_variable(c, n))
-		return true;
-	vec_each(b, &c->space->bound)
-		if ((*b)->decl->kind == DECL_INLINE && streq((*b)->decl->name, n->text))
-			return true;
-	return false;
+	return bound_parameter(c, n->text) || find_variable(c, n) ||
+	       hash_find_text(&c->space->named_inlines, n->text);
 }
 
 /* A script's own names come first, so that a provider can gain a value without breaking it. */
@@ -181,19 +177,28 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 				       "args, parent, task and key"));
 }
 
+/* NULL for the kinds of declaration that have no name to be found by. */
+struct hash *names_of(struct space *s, enum decl_kind kind)
+{
+	return kind == DECL_INLINE    ? &s->named_inlines
+	       : kind == DECL_FIELD   ? &s->named_fields
+	       : kind == DECL_PROCESS ? &s->named_processes
+				      : NULL;
+}
+
 /* The last declaration for this probe wins, then the last for any other, then the library's. */
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name)
 {
-	struct space *spaces[] = { c->space, &c->library };
-	struct bound *found = NULL;
+	struct bound *last = hash_find_text(names_of(c->space, kind), name);
 
-	for (size_t i = 0; i < ARRAY_SIZE(spaces) && !found; i++)
-		vec_each(b, &spaces[i]->bound)
-			if ((*b)->decl->kind == kind && streq((*b)->decl->name, name) &&
-			    (!found || bound_covers(*b, c->class) ||
-			     !bound_covers(found, c->class)))
-				found = *b;
-	return found;
+	if (!last)
+		last = hash_find_text(names_of(&c->library, kind), name);
+	for (struct bound *b = last; b; b = b->earlier) {
+		if (bound_covers(b, c->class))
+			return b;
+		spend(c, b->decl->place, 1);
+	}
+	return last;
 }
 
 /* The value of a field or a process, which is 0 at the probes that it is not declared for. */
@@ -281,6 +286,13 @@ static const struct builtin {
 
 static struct node *builtin(struct checker *c, const struct node *n)
 {
+	if (c->class->probes.at[0]->flags & PROBE_NO_PC && has_word("arg0 arg1", n->text)) {
+		c->unresolved = true;
+		check_fail(c, n,
+			   "a tick interrupts no code, so it has no program counter in %s; sample "
+			   "with a probe such as profile-97",
+			   n->text);
+	}
 	if (starts_with(n->text, "arg") && isdigit((unsigned char)n->text[3]) && !n->text[4])
 		return fire_arg(c, n, (unsigned)(n->text[3] - '0'));
 	for (const struct builtin *b = builtins; b < builtins + ARRAY_SIZE(builtins); b++) {
@@ -295,7 +307,7 @@ static struct node *builtin(struct checker *c, const struct node *n)
 }
 
 /* A class of system calls, or one of the kernel's enumerators. Only a name that starts with a
- * capital is looked for among those, since the search is through all types. */
+ * capital is looked for among those, so that a mistyped variable is not taken for one. */
 static struct node *kernel_constant(struct checker *c, const struct node *n)
 {
 	uint64_t class = call_class_find(n->text);
@@ -305,10 +317,10 @@ static struct node *kernel_constant(struct checker *c, const struct node *n)
 	if (!isupper((unsigned char)n->text[0]) || !c->world->kernel_types)
 		return NULL;
 
-	const struct btf *btf =
-		c->world->kernel_types(c->world->context, arena_new(c->arena, struct diag));
+	const struct btf *btf = c->world->kernel_types(c->world->context, &(struct diag){ 0 });
 	uint64_t value = 0;
-	const struct type *t = btf ? type_enumerator(btf, n->text, &value) : NULL;
+	const struct type *t =
+		btf ? type_enumerator(btf, &c->kernel_constants, n->text, &value) : NULL;
 
 	return t ? make_number(c, n, t, value) : NULL;
 }
@@ -316,9 +328,8 @@ static struct node *kernel_constant(struct checker *c, const struct node *n)
 static void offer_names(struct checker *c, const struct node *n, const struct space *s,
 			struct nearest *near)
 {
-	vec_each(v, &s->variables)
-		if ((*v)->scope == n->scope)
-			nearest_offer(near, (*v)->name);
+	hash_each(v, &s->variables[n->scope])
+		nearest_offer(near, v->key);
 	vec_each(b, &s->bound) {
 		const struct decl *d = (*b)->decl;
 
@@ -351,7 +362,8 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 	const char *profile = c->space->profile;
 
 	c->unresolved = true;
-	if (c->inferring)
+	infer_lacks(c, n);
+	if (c->inferring || c->in_dead_arm)
 		check_fail(c, n, "not known yet");
 	if (n->scope == SCOPE_GLOBAL && streq(n->text, "args"))
 		no_such_args(c, n);

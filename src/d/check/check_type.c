@@ -7,18 +7,30 @@
  * A typed node's `depth` is its size once all that is written out. */
 #define MAX_EXPANSION 20000
 
+/* What these cost, in the steps of spend(). */
+#define NODE_STEPS 4
+#define BTF_SEARCH_STEPS 20000
+
+static void add_child(struct node *n, const struct node *child)
+{
+	n->depth += tree_depth(child);
+	n->has_effect |= child && child->has_effect;
+}
+
 struct node *make_node(struct checker *c, const struct node *at, struct node with)
 {
 	struct node *n = arena_new(node_arena(c), struct node);
 
 	*n = with;
 	n->place = at->place;
-	n->depth = 1 + tree_depth(n->a) + tree_depth(n->b) + tree_depth(n->c);
+	n->depth = 1;
+	n->has_effect = n->kind == N_ASSIGN || (n->kind == N_ROUTINE && streq(n->text, "dw_rand"));
+	add_child(n, n->a);
+	add_child(n, n->b);
+	add_child(n, n->c);
 	vec_each(item, &n->list)
-		n->depth += tree_depth(*item);
-	if (n->depth > MAX_EXPANSION || !c->budget)
-		check_fail(c, at, "the script is too large for the kernel by here; shorten it");
-	c->budget--;
+		add_child(n, *item);
+	spend(c, at->place, n->depth > MAX_EXPANSION ? SIZE_MAX : NODE_STEPS + n->list.count);
 	return n;
 }
 
@@ -33,37 +45,76 @@ struct node *make_string(struct checker *c, const struct node *at, const char *t
 
 	if (length > DW_STR_CHARS)
 		check_fail(c, at, "a string holds at most %d bytes; shorten it", DW_STR_CHARS);
+	spend(c, at->place, length / 16);
 	return make_node(c, at,
 			 (struct node){ N_STRING, .type = type_string_of(c->arena, length + 1),
 					.text = text });
 }
 
-static const struct btf *kernel_types(struct checker *c, const struct node *at)
+static const struct btf *kernel_types(struct checker *c, struct diag *d)
 {
-	if (c->class->probes.at[0]->types)
-		return c->class->probes.at[0]->types;
+	const struct btf *of_module = c->class->probes.at[0]->types;
 
-	struct diag *d = arena_new(c->arena, struct diag);
-	const struct btf *btf = c->world->kernel_types(c->world->context, d);
+	return of_module ? of_module : c->world->kernel_types(c->world->context, d);
+}
+
+/* The outcome of a search through the kernel's types, which is too slow to repeat. */
+struct kernel_type {
+	const struct type *type; /* or NULL */
+};
+
+static struct kernel_type *find_kernel_type(struct checker *c, struct place at,
+					    const struct btf *btf, const char *name)
+{
+	const char *key = arena_printf(c->arena, "%p %s", (const void *)btf, name);
+	struct kernel_type *found = hash_find_text(&c->kernel_types, key);
+
+	if (found)
+		return found;
+	/* Each module has types of its own, and is searched once for each name. */
+	spend(c, at, c->class->probes.at[0]->types ? BTF_SEARCH_STEPS / 10 : BTF_SEARCH_STEPS);
+	found = arena_new(c->arena, struct kernel_type);
+	found->type = type_from_kernel(c->arena, btf, name, NULL);
+	hash_insert_text(&c->kernel_types, key, found);
+	return found;
+}
+
+static const struct type *kernel_type(struct checker *c, struct place at, const char *name)
+{
+	struct diag d = { 0 };
+	const struct btf *btf = kernel_types(c, &d);
 
 	if (!btf)
-		check_fail(c, at, "%.900s", d->text);
-	return btf;
+		trap_fail(c->trap, at, "%.900s", d.text);
+
+	const struct type *t = find_kernel_type(c, at, btf, name)->type;
+	struct nearest near = { 0 };
+
+	if (t)
+		return t;
+	if (!c->inferring)
+		type_from_kernel(c->arena, btf, name, &near);
+	trap_fail(c->trap, at, "this kernel has no type '%s'%s", name,
+		  nearest_hint(&near, "; 'bpftool btf dump' lists those that it has"));
+}
+
+bool is_kernel_typedef(struct checker *c, const struct node *name)
+{
+	const struct btf *btf = kernel_types(c, &(struct diag){ 0 });
+
+	return btf && find_kernel_type(c, name->place, btf, name->text)->type;
 }
 
 const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name)
 {
 	const struct type *t = type_builtin(name.base);
 	struct place where = name.place.source ? name.place : at->place;
-	struct nearest near = { 0 };
 
 	if (has_word("float double", name.base))
 		trap_fail(c->trap, where, "D has no floating point; count in a smaller unit");
 	if (!t)
-		t = type_from_kernel(c->arena, kernel_types(c, at), name.base, &near);
-	if (!t)
-		trap_fail(c->trap, where, "this kernel has no type '%s'%s", name.base,
-			  nearest_hint(&near, "; 'bpftool btf dump' lists those that it has"));
+		t = kernel_type(c, where, name.base);
+	spend(c, where, name.stars);
 	if (name.stars && (t->kind == TY_STRING || t->kind == TY_PARTY))
 		trap_fail(c->trap, where, "nothing can point at a %s; drop the star", t->name);
 	for (unsigned i = 0; i < name.stars; i++)
@@ -188,6 +239,23 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 	return retype(c, n, to);
 }
 
+/* A pointer scales what is added to it, so a value must not become one of another kind unasked. */
+void check_pointer_source(struct checker *c, const struct node *value, const struct type *to)
+{
+	const struct type *from = value->type;
+
+	if ((to->kind != TY_POINTER && to->kind != TY_PARTY) || is_zero(value) ||
+	    !type_is_scalar(from))
+		return;
+	if (from->kind == to->kind &&
+	    (to->kind == TY_PARTY || from->to->kind == TY_VOID || to->to->kind == TY_VOID ||
+	     (from->to->kind == to->to->kind && from->to->size == to->to->size)))
+		return;
+	check_fail(c, value, "expected %s, but this is of type %s; cast it with (%s)",
+		   type_spelling(c->arena, to), type_spelling(c->arena, from),
+		   type_spelling(c->arena, to));
+}
+
 struct node *check_sizeof(struct checker *c, const struct node *n)
 {
 	const struct variable *v = n->a && n->a->kind == N_NAME ? find_variable(c, n->a) : NULL;
@@ -199,7 +267,8 @@ struct node *check_sizeof(struct checker *c, const struct node *n)
 
 	if (t->kind == TY_VOID || t->kind == TY_LATE)
 		check_fail(c, n, "this has no size");
-	return make_number(c, n, &type_ulong, t->kind == TY_STRING ? DW_STR_CHARS + 1 : t->size);
+	return make_number(c, n, &type_ulong,
+			   t->kind == TY_STRING ? DW_STR_CHARS + 1 : type_sizeof(t));
 }
 
 struct member find_member(struct checker *c, const struct node *name, const struct type *of)
@@ -207,10 +276,13 @@ struct member find_member(struct checker *c, const struct node *name, const stru
 	struct nearest near = { .typed = name->text };
 	struct member m;
 
-	if (!type_member(c->arena, of, &near, &m))
-		check_fail(c, name, "%s has no member '%s' in this kernel%s", of->name, name->text,
-			   nearest_hint(&near, ""));
-	return m;
+	spend(c, name->place, 20);
+	if (type_member(c->arena, of, name->text, NULL, &m))
+		return m;
+	if (!c->inferring)
+		type_member(c->arena, of, name->text, &near, &m);
+	check_fail(c, name, "%s has no member '%s' in this kernel%s", of->name, name->text,
+		   nearest_hint(&near, ""));
 }
 
 struct node *check_offsetof(struct checker *c, const struct node *n)

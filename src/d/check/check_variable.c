@@ -1,4 +1,4 @@
-/* Variables. One that is not declared takes the type of the widest value assigned to it. */
+/* Variables. One that is not declared takes a type that holds every value assigned to it. */
 #include "d/check/checker.h"
 
 #include "bpf/abi.h"
@@ -8,12 +8,10 @@
 #define MAX_LOCAL_LENGTH 256
 #define KEY_STRING_MAX 264 /* a longer string is cut to serve as a key */
 
-struct variable *find_variable(const struct checker *c, const struct node *name)
+struct variable *find_variable(struct checker *c, const struct node *name)
 {
-	vec_each(v, &c->space->variables)
-		if ((*v)->scope == name->scope && streq((*v)->name, name->text))
-			return *v;
-	return NULL;
+	infer_depends_on(c, name->text);
+	return hash_find_text(&c->space->variables[name->scope], name->text);
 }
 
 static struct variable *add_variable(struct checker *c, const char *name, enum scope scope)
@@ -22,31 +20,31 @@ static struct variable *add_variable(struct checker *c, const char *name, enum s
 
 	v->name = name;
 	v->scope = scope;
-	vec_push(c->arena, &c->space->variables, v);
+	hash_insert_text(&c->space->variables[scope], name, v);
 	vec_push(c->arena, &c->program->variables, v);
-	c->learned = true;
+	infer_changed(c, name);
 	return v;
 }
 
 static void use_local(struct checker *c, struct variable *v)
 {
-	vec_each(known, &c->class->locals)
-		if (*known == v)
-			return;
-	if (!c->inferring)
-		vec_push(c->arena, &c->class->locals, v);
+	if (c->inferring || v->last_class == c->class)
+		return;
+	v->last_class = c->class;
+	vec_push(c->arena, &c->class->locals, v);
 }
 
-/* The same `name`, by address, is the same room. NULL always asks for new room. */
+/* Within a class, the same `name`, by address, is the same room. NULL always asks for new room. */
 struct variable *make_scratch(struct checker *c, const char *name, const struct type *t)
 {
-	vec_each(known, &c->class->locals)
-		if (name && (*known)->name == name && (*known)->type->size == t->size)
-			return *known;
+	struct variable *v = name ? hash_find(&c->fields_kept, &name, sizeof(name)) : NULL;
 
-	struct variable *v = arena_new(c->arena, struct variable);
-
+	if (v && v->type->size == t->size)
+		return v;
+	v = arena_new(node_arena(c), struct variable);
 	*v = (struct variable){ name, SCOPE_THIS, t, .is_scratch = true };
+	if (name && !c->inferring)
+		hash_insert(&c->fields_kept, &v->name, sizeof(name), v);
 	use_local(c, v);
 	return v;
 }
@@ -91,7 +89,8 @@ void declare_variable(struct checker *c, const struct decl *d)
 {
 	struct node at = { N_NAME, d->place, .scope = d->scope, .text = d->name };
 
-	if (find_variable(c, &at))
+	if (find_variable(c, &at) ||
+	    (d->scope == SCOPE_GLOBAL && hash_find_text(&c->space->named_inlines, d->name)))
 		check_fail(c, &at, "%s is declared twice; remove one", d->name);
 
 	struct variable *v = add_variable(c, d->name, d->scope);
@@ -108,16 +107,20 @@ void declare_variable(struct checker *c, const struct decl *d)
 	}
 }
 
-void widen(struct checker *c, const struct type **known, const struct type *seen)
+void widen(struct checker *c, const char *name, const struct type **known, const struct type *seen)
 {
+	const struct type *old = *known;
+
 	if (seen == &type_args)
 		seen = type_string_of(c->arena, seen->size);
-	if (seen == &type_bool || (*known && (*known)->kind == TY_INT && seen->kind == TY_POINTER))
+	if (seen == &type_bool || (old && old->kind == TY_INT && seen->kind == TY_POINTER))
 		seen = type_promote(seen);
-	if (!*known || ((*known)->kind == seen->kind && (*known)->size < seen->size)) {
+	if (old && old->kind == TY_INT && seen->kind == TY_INT)
+		*known = type_join(old, seen);
+	else if (!old || (old->kind == seen->kind && old->size < seen->size))
 		*known = seen;
-		c->learned = true;
-	}
+	if (*known != old)
+		infer_changed(c, name);
 }
 
 static nodes check_keys(struct checker *c, const struct node *name, struct variable *v,
@@ -139,7 +142,7 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 		struct node *key = storable(c, check(c, keys->at[i]));
 
 		if (!v->is_declared)
-			widen(c, &v->keys.at[i], key_type(c, key, key->type));
+			widen(c, v->name, &v->keys.at[i], key_type(c, key, key->type));
 		key = convert(c, key, v->keys.at[i]);
 		if (v->length && key->kind == N_NUMBER && key->number >= v->length)
 			check_fail(c, key, "the index of %s must be from 0 to %u", v->name,
@@ -195,26 +198,27 @@ static struct variable *target_of(struct checker *c, const struct node *name, si
 	return v;
 }
 
-/* A zero suits every kind of variable, so it can only widen one, as 0L does. A string that is made
- * from itself, as by s = strjoin(s, "x"), would grow in every round. */
+/* A zero suits every kind of variable, so it gives none its type, though 0L makes an int long. A
+ * string that is made from itself, as by s = strjoin(s, "x"), would grow without end. */
 static void learn_type(struct checker *c, struct variable *v, const struct node *value)
 {
 	const struct type *t = value->type;
 
-	if (v->is_declared || (is_zero(value) && (!v->type || t == &type_int)))
+	if (v->is_declared || (is_zero(value) && (!v->type || type_sizeof(t) < 8)))
 		return;
-	if (c->impatient && t->kind == TY_STRING && v->type && v->type->size < t->size)
+	if (infer_is_circling(c) && t->kind == TY_STRING && v->type && v->type->size < t->size)
 		t = &type_string;
-	widen(c, &v->type, t);
+	widen(c, v->name, &v->type, t);
 }
 
-/* An update reads and writes the same entry. Text is held too: it is dear, and may change. */
+/* An update must read and write the same entry, so a key with a side effect is computed once. So
+ * is a string, which is slow to make and which the update itself may change. */
 static void hold_keys(struct checker *c, struct node *target, nodes *lets)
 {
 	vec_each(each, &target->list) {
 		struct node **key = (*each)->kind == N_BOUNDED ? &(*each)->a : each;
 
-		if (has_effect(*key) || (type_is_text((*key)->type) && (*key)->kind != N_STRING))
+		if ((*key)->has_effect || (type_is_text((*key)->type) && (*key)->kind != N_STRING))
 			*key = hold(c, *key, lets);
 	}
 }
@@ -241,6 +245,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 
 	v->is_counted |= n->op || is_zero(value);
 	if (n->op) {
+		check_divisor(c, n, value);
 		target = check_variable(c, name, v, keys);
 		hold_keys(c, target, &lets);
 		value = check_binary(c, n, n->op, target, value);
@@ -253,6 +258,8 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 		check_fail(c, value,
 			   "%s is of type %s elsewhere; keep this string in another variable",
 			   v->name, type_spelling(c->arena, v->type));
+	if (!n->op)
+		check_pointer_source(c, value, v->type);
 
 	struct node assignment = { N_ASSIGN, .type = v->type, .a = target,
 				   .b = convert(c, value, v->type),

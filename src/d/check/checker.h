@@ -2,6 +2,7 @@
 #pragma once
 
 #include "d/syntax/parse.h"
+#include "base/hash.h"
 #include "d/program.h"
 #include "d/variable.h"
 
@@ -10,13 +11,21 @@ struct bound {
 	const struct decl *decl;
 	probes probes; /* sorted by address */
 	struct table *table;
+	struct space *space;
+	struct bound *earlier; /* the declaration of the same name before this one */
+	size_t number;	       /* of one that enables probes: how many do so before it */
 };
+
+typedef VEC(struct bound *) bounds;
 
 /* A profile's own names. The library has a space too, which all the others see. */
 struct space {
 	const char *profile;
-	VEC(struct bound *) bound;
-	VEC(struct variable *) variables;
+	bounds bound;		/* all of them */
+	bounds fields, details; /* the first has the processes too */
+	const struct decl *knob, *table;
+	struct hash named_inlines, named_fields, named_processes; /* the last of each name */
+	struct hash variables[SCOPE_THIS + 1];
 	VEC(struct aggregation *) aggregations;
 };
 
@@ -32,9 +41,13 @@ struct checker {
 	const struct world *world;
 	struct program *program;
 	decls library_decls;
-	struct arena drafts; /* the nodes of one round of inferring, which nothing keeps */
+	struct arena drafts; /* the nodes that are made while inferring, which nothing keeps */
 	struct space library;
 	VEC(struct space *) spaces;
+	bounds code;		      /* the declarations that have a test or statements */
+	struct hash *kernel_typedefs; /* names that the parser must take for types */
+	struct hash kernel_types, kernel_constants;
+	struct hash fields_kept; /* of the class at hand: see make_scratch() */
 
 	/* Where it is. */
 	struct class *class;
@@ -43,15 +56,15 @@ struct checker {
 	struct binding *bindings;
 	size_t binding_count;
 	unsigned depth;
+	bool in_dead_arm; /* where an unknown name is no error, and needs no message */
 
-	size_t budget;	     /* nodes that may still be made */
-	size_t held;	     /* values that hold() has numbered */
-	size_t descriptions; /* of probes, so far */
-	bool inferring;	     /* only finding the variables' types; errors are put off */
-	bool impatient;	     /* there have been many rounds */
-	bool learned;	     /* a type has changed in this round */
-	bool unresolved;     /* the last error was a name that this probe lacks */
-	bool unsupported;    /* it was a probe that this kernel cannot have */
+	size_t budget;		     /* the steps that are left: see spend() */
+	struct place exhausted;	     /* where they ran out */
+	size_t held;		     /* values that hold() has numbered */
+	size_t descriptions;	     /* of probes, so far */
+	struct inference *inferring; /* set while only the variables' types are sought */
+	bool unresolved;	     /* the last error does not count in an arm that never runs */
+	bool unsupported;	     /* it was a probe that this kernel cannot have */
 };
 
 static inline struct arena *node_arena(struct checker *c)
@@ -61,13 +74,31 @@ static inline struct arena *node_arena(struct checker *c)
 
 #define check_fail(c, n, ...) trap_fail((c)->trap, (n)->place, __VA_ARGS__)
 
-/* check.c */
-void check_program(struct checker *c, const decls *script);
+/* The steps that one pass over a program may take. */
+#define CHECK_BUDGET 2400000
+
+/* check.c. Returns false if it has added to c->kernel_typedefs: the script must be parsed again. */
+bool check_program(struct checker *c, const decls *script);
+bool bound_enables(const struct bound *b);
 bool bound_covers(const struct bound *b, const struct class *class);
+
+/* Counts work against the budget, and fails once that is gone. Every loop whose length a script
+ * controls must call this, so that no script takes long to compile or to be refused. */
+void spend(struct checker *c, struct place at, size_t steps);
 
 /* Runs `step`. Returns false if it fails, with the message in `failure`. */
 bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), void *data,
 		   struct trap *failure);
+
+/* check_classes.c: sorts the enabled probes into program.classes. */
+void classify(struct checker *c);
+
+/* check_infer.c. Outside infer_types(), the others do nothing. */
+void infer_types(struct checker *c);
+void infer_depends_on(struct checker *c, const char *name);
+void infer_changed(struct checker *c, const char *name);
+void infer_lacks(struct checker *c, const struct node *name);
+bool infer_is_circling(const struct checker *c);
 
 /* check_event.c */
 struct node *check_statement(struct checker *c, const struct node *n);
@@ -80,12 +111,12 @@ struct node *check(struct checker *c, const struct node *n);
 struct node *check_condition(struct checker *c, const struct node *n);
 struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
 			  struct node *b);
+void check_divisor(struct checker *c, const struct node *n, const struct node *divisor);
 struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
 			  struct node *yes, struct node *no);
 
 /* check_hold.c: for a value that is used several times, but must be computed once. hold() returns
  * what stands for it, and adds to `lets`. with_held() puts those around the tree that uses them. */
-bool has_effect(const struct node *n);
 bool is_worth_holding(const struct node *n);
 struct node *hold(struct checker *c, struct node *value, nodes *lets);
 struct node *with_held(struct checker *c, const nodes *lets, struct node *body);
@@ -101,6 +132,8 @@ struct node *make_number(struct checker *c, const struct node *at, const struct 
 			 uint64_t n);
 struct node *make_string(struct checker *c, const struct node *at, const char *text);
 const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
+bool is_kernel_typedef(struct checker *c, const struct node *name);
+void check_pointer_source(struct checker *c, const struct node *value, const struct type *to);
 struct member find_member(struct checker *c, const struct node *name, const struct type *of);
 bool is_zero(const struct node *n);
 bool reads_as_string(const struct node *n);
@@ -122,6 +155,7 @@ struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
 		       const struct type *t);
 struct node *make_actor(struct checker *c, const struct node *at);
 bool name_is_taken(struct checker *c, const struct node *name);
+struct hash *names_of(struct space *s, enum decl_kind kind);
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name);
 
 /* check_inline.c */
@@ -131,13 +165,15 @@ struct node *check_probe_part(struct checker *c, const struct node *name, size_t
 
 /* check_variable.c */
 void declare_variable(struct checker *c, const struct decl *d);
-struct variable *find_variable(const struct checker *c, const struct node *name);
+struct variable *find_variable(struct checker *c, const struct node *name);
 struct variable *make_scratch(struct checker *c, const char *name, const struct type *t);
 struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
 			    const nodes *keys);
 struct node *check_assignment(struct checker *c, const struct node *n);
 const struct type *key_type(struct checker *c, const struct node *at, const struct type *t);
-void widen(struct checker *c, const struct type **known, const struct type *seen);
+
+/* Makes `*known`, a type of the variable or aggregation `name`, hold values of type `seen` too. */
+void widen(struct checker *c, const char *name, const struct type **known, const struct type *seen);
 
 /* check_action.c */
 struct node *check_trace(struct checker *c, const struct node *call);
@@ -147,7 +183,7 @@ struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 
 /* check_aggregate.c */
 bool is_summary(const struct node *call);
-struct aggregation *find_aggregation(const struct checker *c, const char *name);
+struct aggregation *find_aggregation(struct checker *c, const char *name);
 struct node *check_update(struct checker *c, const struct node *n);
 struct node *check_table(struct checker *c, const struct decl *table);
 struct node *check_columns(struct checker *c, const struct decl *d, const char *name,

@@ -42,6 +42,7 @@ static void statements(struct generator *g, const nodes *list)
 		else if (n->kind != N_LOAD)
 			gen_text(g, n);
 		g->level = level;
+		check_length(g);
 	}
 }
 
@@ -206,6 +207,12 @@ static _Noreturn void too_long(struct generator *g)
 		  "the clauses of this probe are too long for the kernel by here; shorten them");
 }
 
+void check_length(struct generator *g)
+{
+	if (g->as.ops.count > 2 * (size_t)INT16_MAX)
+		too_long(g);
+}
+
 static void gen_class(struct generator *g, struct class *class)
 {
 	g->class = class;
@@ -228,8 +235,7 @@ static void gen_class(struct generator *g, struct class *class)
 	leave_if_quiet(g);
 	vec_each(c, &class->clauses) {
 		gen_clause(g, *c);
-		if (g->as.ops.count > 2 * (size_t)INT16_MAX)
-			too_long(g);
+		check_length(g);
 	}
 	epilogue(g);
 	if (!asm_finish(&g->as, &class->code))
@@ -238,7 +244,7 @@ static void gen_class(struct generator *g, struct class *class)
 
 void generate(struct arena *a, struct trap *trap, struct program *p)
 {
-	struct generator g = { a, trap, p };
+	struct generator g = { a, trap, p, .tables = { a } };
 
 	place_variables(&g);
 	place_aggregations(&g);

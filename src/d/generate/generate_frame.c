@@ -2,6 +2,7 @@
 #include "d/generate/generator.h"
 
 #define MAX_FRAME (1 << 20)
+#define MAX_DATA (64 << 20)
 #define NEAR (INT16_MAX - 2048) /* what an offset reaches, less the most that is cleared */
 
 void forget_fields(struct generator *g)
@@ -46,6 +47,7 @@ void need_frame(struct generator *g)
 		if (!(*v)->is_scratch && local_spot(*v).area == AREA_FRAME)
 			spot_clear(g, local_spot(*v), 8 * (size_t)MAX((*v)->length, 1));
 	asm_mark(&g->as, done);
+	check_length(g);
 	asm_move_back(&g->as, start, g->region.start);
 }
 
@@ -82,6 +84,9 @@ struct spot add_data(struct generator *g, const void *bytes, size_t size)
 	struct buf *data = &g->program->data;
 	struct spot s = { AREA_DATA, (int64_t)data->length };
 
+	if (data->length + size > MAX_DATA)
+		trap_fail(g->trap, (struct place){ 0 },
+			  "the script's global variables and tables take over 64 MB; use fewer");
 	if (bytes)
 		buf_add(data, bytes, size);
 	buf_fill(data, 0, ROUND_UP(size, 8) - (bytes ? size : 0));

@@ -131,12 +131,11 @@ static void arithmetic(struct generator *g, const struct node *n)
 {
 	operands(g, n);
 	if (n->op == T_SHIFT_LEFT || n->op == T_SHIFT_RIGHT)
-		asm_alu_number(&g->as, BPF_AND, R1, (int32_t)n->type->size * 8 - 1);
+		asm_alu_number(&g->as, BPF_AND, R1, 63);
 	if (n->op == '/' || n->op == '%')
 		divide(g, n);
 	else
 		asm_alu(&g->as, instruction(n->op, n->type), R0, R1);
-	wrap(g, n->type);
 }
 
 static void short_circuit(struct generator *g, const struct node *n, bool when, label to)

@@ -91,16 +91,17 @@ static size_t stride_of(const struct table *t)
 
 static size_t place_table(struct generator *g, struct table *t, size_t stride)
 {
-	vec_each(other, &g->tables)
-		if ((*other)->count == t->count &&
-		    !memcmp((*other)->texts, t->texts, t->count * sizeof(*t->texts)))
-			return (*other)->offset;
+	size_t size = t->count * sizeof(*t->texts);
+	const struct table *same = hash_find(&g->tables, t->texts, size);
+
+	if (same)
+		return same->offset;
 	t->offset = (size_t)add_data(g, NULL, t->count * stride).offset;
 	for (size_t i = 0; i < t->count; i++)
 		if (t->texts[i])
 			memcpy(g->program->data.data + t->offset + i * stride, t->texts[i],
 			       strlen(t->texts[i]));
-	vec_push(g->arena, &g->tables, t);
+	hash_insert(&g->tables, t->texts, size, t);
 	return t->offset;
 }
 

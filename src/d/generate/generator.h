@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "base/hash.h"
 #include "bpf/abi.h"
 #include "d/generate/assemble.h"
 #include "d/variable.h"
@@ -81,9 +82,12 @@ struct generator {
 	unsigned stack_locals;
 	struct region region;
 	VEC(struct held) held;
-	VEC(struct table *) tables;
+	struct hash tables; /* those that are in the data, by their `texts` */
 	size_t self_map, record_size;
 };
+
+/* generate.c: fails if the code so far is past saving, so that no more time goes into it. */
+void check_length(struct generator *g);
 
 /* generate_frame.c */
 struct region region_enter(struct generator *g);

@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #define WIDEST_COLUMN 200
+#define MAX_INLINE_PARAMETERS 32
 
 static bool is_description_char(const char *at)
 {
@@ -111,6 +112,13 @@ static void parameters(struct parser *p, struct decl *d)
 
 		if (d->kind == DECL_INLINE || p->token.kind == T_NAME)
 			one.name = parser_expect(p, T_NAME, "the name of the parameter").text;
+		if (d->parameters.count == MAX_INLINE_PARAMETERS)
+			trap_fail(&p->trap, one.type.place,
+				  "the brackets hold at most %d parameters", MAX_INLINE_PARAMETERS);
+		vec_each(other, &d->parameters)
+			if (one.name && other->name && streq(one.name, other->name))
+				trap_fail(&p->trap, one.type.place,
+					  "there is a parameter %s already; rename one", one.name);
 		vec_push(p->arena, &d->parameters, one);
 	} while (parser_accept(p, ','));
 	parser_expect(p, ']', "',' or ']'");
@@ -362,6 +370,20 @@ static void when(struct parser *p, struct decl *d)
 	p->nesting--;
 }
 
+/* A value reaches to the end of its line or to a comment, less the blanks before that. */
+static size_t option_value_length(const char *value)
+{
+	size_t length = 0;
+
+	for (const char *at = value; *at && *at != '\n'; at++) {
+		if (!isspace((unsigned char)*at))
+			length = (size_t)(at + 1 - value);
+		else if (starts_with(at + 1, "/*") || starts_with(at + 1, "//"))
+			break;
+	}
+	return length;
+}
+
 /* option: '#' 'pragma' 'D' 'option' name ('=' (string | the rest of the line))? */
 static void option(struct parser *p, struct decl *d)
 {
@@ -372,11 +394,14 @@ static void option(struct parser *p, struct decl *d)
 			&p->trap, d->place,
 			"dwatch runs no C preprocessor; only '#pragma D option' may start with #");
 	d->name = parser_expect(p, T_NAME, "the name of an option").text;
-	if (*p->taken != '=')
-		return;
 
-	const char *value = p->taken + 1;
-	size_t length = strcspn(value, " \t\n");
+	const char *value = p->taken + strspn(p->taken, " \t");
+
+	if (*value != '=')
+		return;
+	value += 1 + strspn(value + 1, " \t");
+
+	size_t length = option_value_length(value);
 
 	parser_seek(p, *value == '"' ? value : value + length);
 	d->words = *value == '"' ? parser_expect(p, T_STRING, "a string").text
@@ -436,6 +461,15 @@ static bool at_whole_word(const struct parser *p)
 		lex(p->arena, after).kind == T_NAME);
 }
 
+/* No probe is followed by a name, so in "uint n;" the first word must be a kernel's typedef. */
+static bool at_typed_name(const struct parser *p)
+{
+	struct token next = lex(p->arena, p->token.end);
+	int after = next.kind == T_NAME ? lex(p->arena, next.end).kind : T_END;
+
+	return after == ';' || after == ',' || after == '[';
+}
+
 static void declaration(struct parser *p, struct decl *d)
 {
 	bool whole_word = at_whole_word(p);
@@ -462,7 +496,8 @@ static void declaration(struct parser *p, struct decl *d)
 		parse_definition(p, d);
 		return;
 	}
-	if (whole_word && (parser_at_type(p) || has_word("self this", p->token.text))) {
+	if (whole_word &&
+	    (parser_at_type(p) || has_word("self this", p->token.text) || at_typed_name(p))) {
 		d->kind = DECL_VARIABLE;
 		variable(p, d);
 		return;
@@ -492,6 +527,7 @@ static int run(struct parser *p, void (*rule)(struct parser *, void *), void *re
 {
 	if (setjmp(p->trap.jump))
 		return place_fail(d, p->trap.place, "%s", p->trap.message);
+	p->aliases.arena = p->arena;
 	parser_seek(p, p->source->text);
 	rule(p, result);
 	parser_expect(p, T_END, "an operator or the end");
@@ -523,6 +559,13 @@ static void whole_type(struct parser *p, void *out)
 int parse_source(struct arena *a, const struct source *s, decls *out, struct diag *d)
 {
 	return run(&(struct parser){ a, .source = s }, whole_source, out, d);
+}
+
+int parse_with_typedefs(struct arena *a, const struct source *s, const struct hash *kernel_typedefs,
+			decls *out, struct diag *d)
+{
+	return run(&(struct parser){ a, .source = s, .kernel_typedefs = kernel_typedefs },
+		   whole_source, out, d);
 }
 
 int parse_check_expression(struct arena *a, const struct source *s, struct diag *d)

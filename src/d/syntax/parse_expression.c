@@ -73,6 +73,7 @@ static struct node *primary(struct parser *p)
 		struct node *inner = nested(p, parse_expression);
 
 		parser_expect(p, ')', "')'");
+		inner->is_parenthesized = inner->kind == N_NAME && inner->scope == SCOPE_GLOBAL;
 		return inner;
 	}
 	if (parser_accept(p, T_NAME))

@@ -10,13 +10,11 @@ static const char other_words[] = "float double __be16 __be32 __be64 __le16 __le
 
 static const struct type_name *find_alias(const struct parser *p, const char *name)
 {
-	vec_each(alias, &p->aliases)
-		if (streq(alias->name, name))
-			return &alias->type;
-	return NULL;
+	return hash_find_text(&p->aliases, name);
 }
 
-/* The kernel's typedefs are not known here. One is told by its ending. */
+/* The parser cannot ask the kernel. It takes a name for a typedef of the kernel if it ends in _t,
+ * or if the checker has found it to be one. */
 bool parser_at_type(const struct parser *p)
 {
 	if (p->token.kind != T_NAME)
@@ -27,12 +25,18 @@ bool parser_at_type(const struct parser *p)
 
 	return has_word(integer_words, name) || has_word(tag_words, name) || find_alias(p, name) ||
 	       type_builtin(name) || has_word(other_words, name) ||
+	       (p->kernel_typedefs && hash_find_text(p->kernel_typedefs, name)) ||
 	       (length > 2 && streq(name + length - 2, "_t"));
 }
 
-static bool starts_only_an_operand(int kind)
+static bool starts_only_an_operand(const struct parser *p, const char *at)
 {
-	return kind == T_NAME || kind == T_NUMBER || kind == T_MACRO || kind == '(' || kind == '~';
+	struct token t = lex(p->arena, at);
+
+	if (t.kind == T_INCREMENT || t.kind == T_DECREMENT)
+		return lex(p->arena, t.end).kind == T_NAME;
+	return t.kind == T_NAME || t.kind == T_NUMBER || t.kind == T_MACRO || t.kind == '(' ||
+	       t.kind == '~' || t.kind == '!';
 }
 
 /* What follows the name settles it where it can: (__be16)x is a cast, and (start_t + 1) is not. */
@@ -44,7 +48,7 @@ bool parser_at_cast(const struct parser *p)
 	struct token next = lex(p->arena, p->token.end);
 
 	if (next.kind == ')')
-		return parser_at_type(p) || starts_only_an_operand(lex(p->arena, next.end).kind);
+		return parser_at_type(p) || starts_only_an_operand(p, next.end);
 	if (next.kind != '*')
 		return next.kind == T_NAME && parser_at_type(p);
 	while (next.kind == '*')
@@ -58,6 +62,29 @@ static void skip_qualifiers(struct parser *p)
 		continue;
 }
 
+/* The words of an integer type may come in any order, but only in C's combinations. */
+static const char *integer_type(struct parser *p, struct place at, const char *word)
+{
+	unsigned signs = 0, ints = 0, chars = 0, shorts = 0, longs = 0;
+
+	for (const char *words = word;; words = arena_printf(p->arena, "%s %s", words, word)) {
+		signs += has_word("signed unsigned", word);
+		ints += streq(word, "int");
+		chars += streq(word, "char");
+		shorts += streq(word, "short");
+		longs += streq(word, "long");
+		if (signs > 1 || ints + chars > 1 || longs > 2 || chars + shorts + (longs > 0) > 1)
+			trap_fail(&p->trap, at, "'%s' is no type, as its words conflict; drop one",
+				  words);
+		skip_qualifiers(p);
+		if (parser_accept_word(p, "double"))
+			return "double";
+		if (p->token.kind != T_NAME || !has_word(integer_words, p->token.text))
+			return words;
+		word = parser_next(p).text;
+	}
+}
+
 /* type: (integer-word... | tag name | name) '*'... */
 struct type_name parse_type(struct parser *p)
 {
@@ -69,13 +96,7 @@ struct type_name parse_type(struct parser *p)
 		t.base = arena_printf(p->arena, "%s %s", t.base,
 				      parser_expect(p, T_NAME, "the name of a kernel type").text);
 	} else if (has_word(integer_words, t.base)) {
-		skip_qualifiers(p);
-		for (int i = 0;
-		     i < 4 && p->token.kind == T_NAME && has_word(integer_words, p->token.text);
-		     i++) {
-			t.base = arena_printf(p->arena, "%s %s", t.base, parser_next(p).text);
-			skip_qualifiers(p);
-		}
+		t.base = integer_type(p, t.place, t.base);
 	}
 
 	const struct type_name *alias = find_alias(p, t.base);
@@ -94,7 +115,11 @@ static void add_alias(struct parser *p, struct place at, const char *name, struc
 
 	if (known && (!streq(known->base, type.base) || known->stars != type.stars))
 		trap_fail(&p->trap, at, "%s is another type already; rename one", name);
-	vec_push(p->arena, &p->aliases, ((struct parameter){ type, name }));
+
+	struct type_name *kept = arena_new(p->arena, struct type_name);
+
+	*kept = type;
+	hash_insert_text(&p->aliases, name, kept);
 }
 
 bool parser_at_definition(const struct parser *p, const char *word)
@@ -121,6 +146,7 @@ static struct type_name enumeration(struct parser *p, struct decl *d)
 		struct decl *one = parser_child(p, d, DECL_INLINE);
 
 		one->type = type;
+		one->flags = INLINE_OF_ENUM;
 		one->name = parser_expect(p, T_NAME, "the name of a constant").text;
 		if (parser_accept(p, '=')) {
 			base = parse_conditional(p);

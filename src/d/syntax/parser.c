@@ -4,8 +4,6 @@
 /* A chain such as a + b + c is as deep as it is long, and the later stages recurse along it. */
 #define MAX_DEPTH 1000
 
-#define MAX_JOINED 4096 /* bytes of adjacent strings, each of which copies those before it */
-
 void parser_seek(struct parser *p, const char *at)
 {
 	p->taken = at;
@@ -89,8 +87,14 @@ struct decl *parser_child(struct parser *p, struct decl *d, enum decl_kind kind)
 const char *parser_text(struct parser *p, const char *what)
 {
 	const char *text = parser_expect(p, T_STRING, what).text;
+	struct buf joined = { 0 };
 
-	while (p->token.kind == T_STRING && strlen(text) < MAX_JOINED)
-		text = arena_printf(p->arena, "%s%s", text, parser_next(p).text);
+	if (p->token.kind != T_STRING)
+		return text;
+	buf_add_text(&joined, text);
+	while (p->token.kind == T_STRING)
+		buf_add_text(&joined, parser_next(p).text);
+	text = arena_strndup(p->arena, joined.data, joined.length);
+	buf_free(&joined);
 	return text;
 }

@@ -1,6 +1,7 @@
 /* parser.h - what the parts of the parser share. */
 #pragma once
 
+#include "base/hash.h"
 #include "d/syntax/parse.h"
 
 struct parser {
@@ -10,7 +11,8 @@ struct parser {
 	struct token token;
 	const char *taken; /* the end of the last token that was accepted */
 	unsigned nesting;
-	VEC(struct parameter) aliases; /* from typedef and enum */
+	struct hash aliases;		    /* of struct type_name, from typedef and enum */
+	const struct hash *kernel_typedefs; /* or NULL */
 };
 
 static inline struct place parser_here(const struct parser *p)

@@ -67,7 +67,10 @@ struct node {
 	unsigned depth; /* parsed, of the deepest branch; typed, the number of all nodes below */
 	int op;
 	bool postfix;
-	uint8_t fault; /* as in struct function */
+	bool is_parenthesized; /* parsed: a name alone in parentheses, which may be meant as a cast
+				*/
+	bool has_effect;       /* typed: computing it twice is not the same as computing it once */
+	uint8_t fault;	       /* as in struct function */
 	enum scope scope;
 	uint64_t number;
 	const char *text;
@@ -122,6 +125,7 @@ enum decl_flag {
 	COLUMN_RISING = 4,
 	COLUMN_EACH = 8,
 	COLUMN_EXAMPLE = 16, /* a summary that is not added up over a finding's rows */
+	INLINE_OF_ENUM = 1 << 15,
 };
 
 struct span {

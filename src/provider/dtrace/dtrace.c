@@ -49,8 +49,9 @@ static int list(struct listing *l, struct diag *d)
 				 "'%s' is no usable timer; give a period of 1 ms or more, as in "
 				 "tick-500ms, tick-3s or tick-10hz",
 				 name);
-	listing_offer(l, &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID,
-					  .sites = SITE_USER, .flags = PROBE_UNFILTERED });
+	listing_offer(l,
+		      &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID, .sites = SITE_USER,
+				       .flags = PROBE_UNFILTERED | PROBE_NO_PC });
 	return 0;
 }
 

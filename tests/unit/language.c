@@ -1,0 +1,115 @@
+/* What the compiler refuses, and the sizes that it copes with. */
+#include "unit/unit.h"
+
+#include "cli/job.h"
+
+static struct diag why;
+
+static bool compiles(const char *script)
+{
+	CLEANUP(job_free) struct job j = { .options.destructive = true };
+
+	diag_clear(&why);
+	job_init(&j);
+	j.request.script = source_new(&j.arena, "t.d", script, strlen(script), &why);
+	return j.request.script && job_compile(&j, 0, &why) == 0;
+}
+
+/* `part` is of the message, or NULL if the script must compile. */
+static void expect(const char *script, const char *part)
+{
+	if (compiles(script) != !part)
+		fail_msg("%.200s: %s", script, part ? "accepted" : why.text);
+	if (part)
+		assert_contains(why.text, part);
+}
+
+struct outcome {
+	const char *script, *part;
+};
+
+TEST(d_that_would_give_a_wrong_value_is_refused)
+{
+	static const struct outcome rows[] = {
+		{ "enum a { X, Y }; enum b { Y }; BEGIN { }", "Y is declared twice" },
+		{ "enum { X, X }; BEGIN { }", "X is declared twice" },
+		{ "inline int X = 1; inline int X = 2; BEGIN { }", "X is declared twice" },
+		{ "int X; enum { X }; BEGIN { }", "X is declared twice" },
+		{ "enum { X }; int X; BEGIN { }", "X is declared twice" },
+		{ "inline int f[int a, int a] = a; BEGIN { }", "parameter a already" },
+		{ "enum { X = 5000000000 }; BEGIN { x = X; }", "does not fit in an enum" },
+		{ "enum { EPERM = 7 }; self int EPERM; BEGIN { x = EPERM; }", NULL },
+		{ "BEGIN { v = curthread; v = 5; }", "cast it with (struct task_struct *)" },
+		{ "BEGIN { v = curthread; v = (char *)5; }", "cast it with" },
+		{ "BEGIN { v = pid ? curthread : 5; }", "cast it with" },
+		{ "BEGIN { this->p = curproc; this->p = 5; }", "expected party" },
+		{ "BEGIN { v = curthread; v = NULL; v += 1; v = copyin(0, 1); }", NULL },
+		{ "BEGIN { x = 6 / 0; }", "divides by zero" },
+		{ "BEGIN { x = pid % (2 - 2); }", "divides by zero" },
+		{ "BEGIN { x = 1; x /= 0; }", "divides by zero" },
+		{ "inline int N = 0; BEGIN { x = N ? pid / N : 0; }", NULL },
+		{ "#pragma D option defaultargs\nBEGIN { x = $1 ? 6 / $1 : 0; }", NULL },
+		{ "#pragma D option defaultargs\nBEGIN /$1/ { x = 6 / $1; }", NULL },
+		{ "BEGIN { x = sizeof(short long); }", "'short long' is no type" },
+		{ "signed unsigned x; BEGIN { }", "is no type" },
+		{ "long long long x; BEGIN { }", "is no type" },
+		{ "char int x; BEGIN { }", "is no type" },
+		{ "long double x; BEGIN { }", "floating point" },
+		{ "long unsigned const int long x; short int y; BEGIN { }", NULL },
+		{ "tick-1s { x = arg1; }", "no program counter" },
+		{ "tick-1s, profile-97 { x = probename == \"tick-1s\" ? 0 : arg0; }", NULL },
+		{ "#pragma D option bufsize = 4M // room\nBEGIN { }", NULL },
+	};
+
+	each_row(row, rows)
+		expect(row->script, row->part);
+}
+
+TEST(a_kernel_typedef_casts_before_any_operand)
+{
+	static const struct outcome rows[] = {
+		{ "BEGIN { x = (uint)-2 + (ushort)+1 + (ulong)*(int *)0 + (ulong)!pid; }", NULL },
+		{ "BEGIN { x = (ulong)&curthread->pid + (uint)++x; }", NULL },
+		{ "BEGIN { uint = \"a\"; x = (uint) - 2; }", "expected a number" },
+		{ "BEGIN { x = (no_such) - 2; }", "unknown name 'no_such'" },
+	};
+
+	each_row(row, rows)
+		expect(row->script, row->part);
+}
+
+/* Each of these took minutes or gigabytes while some step of the compiler was quadratic. */
+TEST(a_large_script_is_compiled_or_refused)
+{
+	static const struct {
+		const char *head, *each, *tail; /* `each` may use its number, and the next */
+		int count;
+		const char *part;
+	} rows[] = {
+		{ "BEGIN{", "v%1$d=1;", "}", 95000, "shorten" },
+		{ "BEGIN{", "this->v%1$d=1;", "}", 30000, "shorten" },
+		{ "", "int v%1$d;", "BEGIN{}", 90000, NULL },
+		{ "", "inline int v%1$d=%2$d;", "BEGIN{x=v7;}", 40000, NULL },
+		{ "", "typedef int t%1$d;", "BEGIN{}", 50000, NULL },
+		{ "enum{", "E%1$d,", "};BEGIN{x=E7;}", 100000, NULL },
+		{ "BEGIN{", "v%1$d=v%2$d;", "v1000=execname;printf(\"%s\",v0);}", 1000, NULL },
+		{ "BEGIN{", "V%1$d=V%2$d;", "V30000=1;}", 30000, "shorten" },
+		{ "", "inline int v%1$d=v%2$d+v%2$d;", "inline int v99=pid;BEGIN{x=v0;}", 99,
+		  "shorten" },
+		{ "BEGIN{x=\"", "\"\"", "\";}", 500000, NULL },
+		{ "BEGIN{", "x=curthread->m%1$d;", "}", 10000, "no member 'm0'" },
+		{ "BEGIN{", "@=lquantize(1,0,4000);", "}", 40000, "shorten" },
+		{ "", "#pragma D option quiet\n", "BEGIN{}", 40000, "over 1000 options" },
+		{ "BEGIN{", "v%1$d=1;", "}", 120000, "limit of 1 MB" },
+	};
+
+	each_row(row, rows) {
+		CLEANUP(buf_free) struct buf text = { 0 };
+
+		buf_add_text(&text, row->head);
+		for (int i = 0; i < row->count; i++)
+			buf_printf(&text, row->each, i, i + 1);
+		buf_add_text(&text, row->tail);
+		expect(buf_text(&text), row->part);
+	}
+}
