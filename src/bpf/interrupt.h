@@ -4,7 +4,7 @@
  *
  * The answer is in the CPU's preempt count. Not every kernel has symbols for its data, but the type
  * information says how far that count lies from the CPU's run queue, to which each task points.
- * arm64 keeps the count in the task itself. */
+ * arm64 keeps the count in the task itself, and PREEMPT_RT its part for soft interrupts. */
 #pragma once
 
 #include "bpf/party.h"
@@ -44,6 +44,8 @@ DW_ROUTINE long dw_interrupt(void)
 
 	if (!dw_cpu_layout.hard_mask || count & dw_cpu_layout.hard_mask)
 		return DW_IN_HARDIRQ;
+	if (bpf_core_field_exists(struct task_struct, softirq_disable_cnt))
+		count = bpf_get_current_task_btf()->softirq_disable_cnt;
 	return count & DW_SERVING_SOFTIRQ ? DW_IN_SOFTIRQ : DW_IN_TASK;
 }
 

@@ -16,7 +16,6 @@
 #define DW_AHEAD_NS 1000000 /* a message is dated back, to be read before the event is */
 
 #define DW_VM_EXEC 4
-#define DW_PAGE_SHIFT 12
 #define DW_MAPLE_TAG 255ULL
 #define DW_MAPLE_SLOTS 16
 #define DW_MAPLE_GAP_SLOTS 10
@@ -172,7 +171,7 @@ DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 
 	m->start = BPF_CORE_READ(area, vm_start);
 	m->end = BPF_CORE_READ(area, vm_end);
-	m->offset = BPF_CORE_READ(area, vm_pgoff) << DW_PAGE_SHIFT;
+	m->offset = BPF_CORE_READ(area, vm_pgoff) * PAGE_BYTES;
 	m->file.inode = BPF_CORE_READ(inode, i_ino);
 	m->file.size = BPF_CORE_READ(inode, i_size);
 	m->file.modified = dw_modified(inode);

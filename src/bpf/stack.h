@@ -4,7 +4,7 @@
 #include "bpf/mapping.h"
 #include "bpf/registers.h"
 
-#define DW_PAGE (1ULL << DW_PAGE_SHIFT)
+#define DW_SMALLEST_PAGE 4096ULL
 
 struct dw_stack {
 	struct dw_stack_head head;
@@ -112,10 +112,11 @@ DW_CALLBACK long dw_copy_step(__u32 i, union dw_user_stack **where)
 {
 	struct mm_struct *mm = (void *)bpf_get_current_task_btf()->mm;
 	struct dw_stack_head *head = &(*where)->copy.head;
-	__u64 at = head->size, from = head->sp + at, size = DW_PAGE - from % DW_PAGE;
+	__u64 at = head->size, from = head->sp + at,
+	      size = DW_SMALLEST_PAGE - from % DW_SMALLEST_PAGE;
 
-	size = dw_at_most(dw_at_most(size, mm->start_stack - from), DW_PAGE);
-	if (!size || at > DW_STACK_COPY - DW_PAGE)
+	size = dw_at_most(dw_at_most(size, mm->start_stack - from), DW_SMALLEST_PAGE);
+	if (!size || at > DW_STACK_COPY - DW_SMALLEST_PAGE)
 		return 1;
 	bpf_probe_read_user((char *)(*where)->copy.words + at, size, (void *)from);
 	head->size += size;
@@ -175,7 +176,7 @@ DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 	head->sp = dw_user_sp(regs);
 	head->link = dw_user_link(regs);
 	head->size = 0;
-	bpf_loop(DW_STACK_COPY / DW_PAGE + 1, dw_copy_step, &where, 0);
+	bpf_loop(DW_STACK_COPY / DW_SMALLEST_PAGE + 1, dw_copy_step, &where, 0);
 	if (wants_id)
 		dw_digest_copy(u, (void *)task->mm);
 	return 0;

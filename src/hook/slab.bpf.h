@@ -4,8 +4,8 @@
 #include "bpf/provider.h"
 #include "bpf/registers.h"
 
-#define PAGE_BYTES (1ULL << DW_PAGE_SHIFT)
-#define GIGABYTE_PAGES (1ULL << (30 - DW_PAGE_SHIFT))
+#define GIGABYTE (1ULL << 30)
+#define GIGABYTE_PAGES (GIGABYTE / PAGE_BYTES)
 #define MAX_GIGABYTES 32768
 #define MAX_SLAB_OBJECTS 1024
 #define PAGE_TYPE_SHIFT 24
@@ -13,9 +13,12 @@
 /* Where the struct page of address 0 would be; 0 until find_pages has run. */
 __u64 page_origin;
 
+/* What page_type_of() gives for a slab, in kernels that mark slabs by their type. */
+__u32 slab_page_type;
+
 DW_INLINE __u64 page_number_offset(__u64 address)
 {
-	return (address >> DW_PAGE_SHIFT) * bpf_core_type_size(struct page);
+	return address / PAGE_BYTES * bpf_core_type_size(struct page);
 }
 
 DW_INLINE __u64 page_table_owner(__u64 page)
@@ -50,10 +53,9 @@ DW_INLINE bool try_own_stack(__u64 distance)
 	__u64 index = (saved - (__u64)BPF_CORE_READ(task, stack)) / PAGE_BYTES;
 	__u64 page = dw_read64((__u64)(BPF_CORE_READ(task, stack_vm_area, pages) + index));
 	__u64 frame = page / bpf_core_type_size(struct page) % GIGABYTE_PAGES;
-	__u64 gigabyte = GIGABYTE_PAGES * PAGE_BYTES;
-	__u64 at = (__u64)task / gigabyte * gigabyte + frame * PAGE_BYTES + saved % PAGE_BYTES;
+	__u64 at = (__u64)task / GIGABYTE * GIGABYTE + frame * PAGE_BYTES + saved % PAGE_BYTES;
 
-	at += distance * gigabyte;
+	at += distance * GIGABYTE;
 	if (dw_read64(at) != dw_read64(saved) || dw_read64(at + 8) != dw_read64(saved + 8))
 		return false;
 	page_origin = page - page_number_offset(at);
@@ -65,19 +67,6 @@ DW_CALLBACK long try_gigabyte(__u32 i, void *nothing)
 	__u64 distance = i % 2 ? ~(__u64)(i / 2) : i / 2;
 
 	return DW_ARM64 ? try_own_stack(distance) : try_page_table(distance);
-}
-
-/* Not every kernel has symbols for where memory and its array of struct page start. But both start
- * on a whole gigabyte, and the struct page of our own page table points back to us: so this tries
- * its place in each gigabyte, outwards from a page that we know. Returns whether it was found. */
-DW_HOOK("user") int find_pages(void *ctx)
-{
-	if (bpf_core_field_exists(struct task_struct, stack_vm_area) &&
-	    bpf_core_field_exists(struct kmem_cache, offset) &&
-	    (bpf_core_enum_value_exists(enum pagetype, PGTY_slab) ||
-	     bpf_core_enum_value_exists(enum pageflags, PG_slab)))
-		bpf_loop(2 * MAX_GIGABYTES, try_gigabyte, NULL, 0);
-	return page_origin != 0;
 }
 
 /* The second word of a tail page is odd: its head's address, or a mask that leads there. */
@@ -95,12 +84,35 @@ DW_INLINE bool has_flag(struct page *page, __u64 bit)
 	return dw_read64((__u64)page) >> bit & 1;
 }
 
+/* Linux 6.10 and 6.11 have types that fill the word, and that BTF does not name. */
+DW_INLINE __u32 page_type_of(struct page *page)
+{
+	__u32 type = BPF_CORE_READ(page, page_type);
+
+	return bpf_core_enum_value_exists(enum pagetype, PGTY_slab) ? type >> PAGE_TYPE_SHIFT
+								    : type;
+}
+
 DW_INLINE bool is_slab(struct page *page)
 {
-	if (bpf_core_enum_value_exists(enum pagetype, PGTY_slab))
-		return BPF_CORE_READ(page, page_type) >> PAGE_TYPE_SHIFT ==
-		       bpf_core_enum_value(enum pagetype, PGTY_slab);
-	return has_flag(page, bpf_core_enum_value(enum pageflags, PG_slab));
+	if (bpf_core_enum_value_exists(enum pageflags, PG_slab))
+		return has_flag(page, bpf_core_enum_value(enum pageflags, PG_slab));
+	return page_type_of(page) == slab_page_type;
+}
+
+/* Not every kernel has symbols for where memory and its array of struct page start. But both start
+ * on a whole gigabyte, and the struct page of our own page table points back to us: so this tries
+ * its place in each gigabyte, outwards from a page that we know. Our own task then shows what a
+ * slab's page looks like. Returns whether the pages were found. */
+DW_HOOK("user") int find_pages(void *ctx)
+{
+	if (bpf_core_field_exists(struct task_struct, stack_vm_area) &&
+	    bpf_core_field_exists(struct kmem_cache, offset))
+		bpf_loop(2 * MAX_GIGABYTES, try_gigabyte, NULL, 0);
+	if (!page_origin)
+		return false;
+	slab_page_type = page_type_of(head_page(dw_current()));
+	return true;
 }
 
 /* The address of the struct kmem_cache, or 0. */

@@ -14,6 +14,7 @@ sources += files(
   'process.c',
   'readers.c',
   'slab.c',
+  'symbol_query.c',
   'symbols.c',
   'unwind.c',
   'users.c',

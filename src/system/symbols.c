@@ -2,13 +2,14 @@
 
 #include "system/errand.h"
 #include "system/file.h"
+#include "system/symbol_query.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define KALLSYMS "/proc/kallsyms"
 #define MAX_MODULES 4096
-#define PAGE 4096
 #define ADDRESS_DIGITS 16
 #define LONGEST_SYMBOL (1 << 20) /* outside the kernel's image, a wider gap is not one symbol */
 
@@ -215,7 +216,7 @@ static void describe(size_t index, struct symbol *out)
 		next++;
 	*out = (struct symbol){ table.names.data + e->name,
 				table.names.data + table.modules[e->module], e->start,
-				(e->start | (PAGE - 1)) + 1, e->is_code };
+				(e->start | ((uint64_t)getpagesize() - 1)) + 1, e->is_code };
 	if (next == table.count)
 		return;
 
@@ -242,7 +243,9 @@ bool symbol_at(uint64_t address, struct symbol *out)
 	if ((int64_t)address >= 0)
 		return false;
 	need_table();
-	if (table.count && address > table.image_end)
+	if (!table.count)
+		return symbol_query(address, out);
+	if (address > table.image_end)
 		notice_new_modules();
 
 	size_t index = first_above(address);

@@ -1,6 +1,7 @@
 /* symbols.h - the kernel's symbols, from /proc/kallsyms, which is read when first needed.
  *
- * Nothing is found if the kernel hides its addresses. For the main thread only. */
+ * If the kernel hides its addresses, only lookups by address work, and `is_code` is not set. For
+ * the main thread only. */
 #pragma once
 
 #include "base/buf.h"

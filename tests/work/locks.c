@@ -10,9 +10,10 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-#define PAGE 4096
+#define PAGE getpagesize()
 #define BURST_NS 4000000
 #define REST_MS 50
 
@@ -25,8 +26,14 @@ static void *write_missing_page(void *unused)
 	return NULL;
 }
 
-/* A write takes its lock, and waits for a page that we withhold. Close the result to end it. */
-static int hold_lock(pthread_t *holder)
+static void *list_into_missing_page(void *unused)
+{
+	must(syscall(SYS_getdents64, target, missing_page, PAGE));
+	return NULL;
+}
+
+/* A call takes its lock, and waits for a page that we withhold. Close the result to end it. */
+static int hold_lock(pthread_t *holder, void *(*call)(void *))
 {
 	int faults = (int)must(syscall(SYS_userfaultfd, 0));
 	struct uffd_msg fault;
@@ -36,7 +43,7 @@ static int hold_lock(pthread_t *holder)
 	must(ioctl(faults, UFFDIO_REGISTER,
 		   &(struct uffdio_register){ { (uintptr_t)missing_page, PAGE },
 					      UFFDIO_REGISTER_MODE_MISSING }));
-	pthread_create(holder, NULL, write_missing_page, NULL);
+	pthread_create(holder, NULL, call, NULL);
 	must(read(faults, &fault, sizeof(fault)));
 	return faults;
 }
@@ -62,7 +69,7 @@ WORKLOAD(holdlock)
 		_exit(0);
 	}
 
-	int faults = hold_lock(&holder);
+	int faults = hold_lock(&holder, write_missing_page);
 	long long start = clock_ns();
 
 	must(write(go[1], "x", 1));
@@ -73,6 +80,40 @@ WORKLOAD(holdlock)
 	waitpid(waiter, NULL, 0);
 	tell("WAITER", "%d", waiter);
 	tell("MOST_US", "%lld", (clock_ns() - start) / 1000);
+}
+
+/* readlock [MS]: ${WORK} holds the i_rwsem of the directory "shelf" as a reader, while ${FIRST} and
+ * then ${SECOND} wait for it as writers. Without MS that lasts for good, as a `before` step. */
+WORKLOAD(readlock)
+{
+	static const char *const writers[] = { "FIRST", "SECOND" };
+	pthread_t holder;
+
+	must(mkdir("shelf", 0700));
+	target = (int)must(open("shelf", O_RDONLY));
+
+	int faults = hold_lock(&holder, list_into_missing_page);
+
+	for (int i = 0; i < 2; i++) {
+		pid_t writer = (pid_t)must(fork());
+
+		if (!writer) {
+			close(faults);
+			prctl(PR_SET_NAME, writers[i]);
+			must(mkdirat(target, writers[i], 0700));
+			_exit(0);
+		}
+		await_state(writer, 'D');
+		tell(writers[i], "%d", writer);
+	}
+	if (!args[0]) {
+		say_ready();
+		pause();
+	}
+	sleep_ms(number_arg(args[0]));
+	close(faults);
+	while (wait(NULL) > 0)
+		continue;
 }
 
 static void map_and_unmap(void)

@@ -182,11 +182,12 @@ WORKLOAD(churn_unseen)
 	for (int i = 0; i < 100; i++)
 		close(polls[i]);
 
-	char *area = mmap(NULL, MAPPINGS * 4096L, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long page = getpagesize();
+	char *area = mmap(NULL, MAPPINGS * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	for (long i = 0; i < MAPPINGS; i += 2)
-		must(mprotect(area + i * 4096, 4096, PROT_READ));
-	must(munmap(area, MAPPINGS * 4096L));
+		must(mprotect(area + i * page, page, PROT_READ));
+	must(munmap(area, MAPPINGS * page));
 }
 
 /* Holds two allocations for each pair of N pollers and N descriptors. */

@@ -372,7 +372,7 @@ static void hold_rwsem(void)
 	if (!pid) {
 		char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		int faults = (int)must(syscall(SYS_userfaultfd, 0));
-		struct uffdio_register range = { { (unsigned long)page, 4096 },
+		struct uffdio_register range = { { (unsigned long)page, getpagesize() },
 						 UFFDIO_REGISTER_MODE_MISSING };
 
 		must(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }));

@@ -85,6 +85,7 @@ struct blk_mq_tag_set {
 struct request_queue {
 	struct gendisk *disk;
 	struct blk_mq_tag_set *tag_set;
+	unsigned int required_elevator_features;
 } CORE;
 
 /* Only older kernels have flush.list; the others use queuelist for it. */

@@ -7,6 +7,7 @@ struct bpf_ringbuf {
 	__u64 mask;
 	int nr_pages;
 	struct spinlock spinlock;
+	unsigned long consumer_pos, producer_pos;
 } CORE;
 
 struct bpf_iter_meta {

@@ -3,6 +3,8 @@
 
 #include "kernel/types/base.h"
 
+#define PREEMPT_RT bpf_core_field_exists(struct mutex, rtmutex)
+
 /* Only its place matters. What is in it depends on the kernel's configuration. */
 struct spinlock {
 	int unused;
@@ -16,11 +18,24 @@ struct rt_mutex_waiter {
 	struct rt_mutex_base *lock;
 } CORE;
 
-/* Since Linux 7.1 it points to its first waiter, and has no list head. */
+struct rwbase_rt {
+	atomic_t readers;
+	struct rt_mutex_base rtmutex;
+} CORE;
+
+struct futex_pi_state {
+	struct list_head list;
+	struct rt_mutex_base pi_mutex;
+	struct task_struct *owner;
+} CORE;
+
+/* Newer kernels point to the first waiter, and have no list head. Under PREEMPT_RT there is only
+ * the rtmutex, and a rw_semaphore is a struct rwbase_rt. */
 struct mutex {
 	atomic_long_t owner;
 	struct list_head wait_list;
 	void *first_waiter;
+	struct rt_mutex_base rtmutex;
 } CORE;
 
 struct rw_semaphore {

@@ -1,8 +1,14 @@
 /* mm.h - address spaces, pages and the allocators. */
 #pragma once
 
+#include "kernel/types/bpf.h"
 #include "kernel/types/cgroup.h"
 #include "kernel/types/lock.h"
+
+/* The running kernel's page size, as a constant: a ring gives each of its positions a page. */
+#define PAGE_BYTES                                                                                 \
+	((__u64)(bpf_core_field_offset(struct bpf_ringbuf, producer_pos) -                         \
+		 bpf_core_field_offset(struct bpf_ringbuf, consumer_pos)))
 
 enum pageflags {
 	PG_head,

@@ -12,6 +12,10 @@
 #define PF_SUPERPRIV 0x100
 #define PF_KTHREAD 0x200000
 
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_RTLOCK_WAIT 0x1000 /* asleep on a spinlock_t or a rwlock_t, under PREEMPT_RT */
+#define TASK_FREEZABLE 0x2000
+
 enum pid_type {
 	PIDTYPE_PID
 };
@@ -56,9 +60,11 @@ struct task_struct {
 
 	int on_cpu, prio, normal_prio;
 	unsigned long nvcsw, nivcsw;
+	const void *sched_class;
 	struct sched_entity se;
 	struct sched_rt_entity rt;
 	struct sched_info sched_info;
+	int softirq_disable_cnt;
 	struct spinlock pi_lock;
 	struct rt_mutex_waiter *pi_blocked_on;
 

@@ -127,7 +127,7 @@ DW_INLINE __u64 site_of(const struct block *a)
 
 DW_INLINE __u64 size_of(const struct block *a)
 {
-	return (__u64)a->size << (a->kind == DTMALLOC_VMALLOC ? DW_PAGE_SHIFT : 0);
+	return a->size * (a->kind == DTMALLOC_VMALLOC ? PAGE_BYTES : 1);
 }
 
 DW_ROUTINE long judge_thread(struct owner *o, __u64 stamp)
@@ -280,7 +280,7 @@ DW_INLINE __u32 names_of(__u64 address, __u64 cache, __u64 site, __u64 kind)
 DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 size, __u64 site,
 			__u64 cache)
 {
-	struct allocation a = { { site, kind == DTMALLOC_VMALLOC ? size >> DW_PAGE_SHIFT : size,
+	struct allocation a = { { site, kind == DTMALLOC_VMALLOC ? size / PAGE_BYTES : size,
 				  kind } };
 
 	if (address <= ZERO_SIZE_POINTER || !dw_state.live)

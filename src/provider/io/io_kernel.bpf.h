@@ -9,6 +9,7 @@
 #define SECTOR_SIZE 512
 #define MINOR_BITS 20
 #define MQ_RQ_IN_FLIGHT 1
+#define OLD_BLK_STS_ZONE_RESOURCE 14
 
 #define REQ_OP_MASK 0xff
 #define REQ_OP_WRITE 1
@@ -16,13 +17,19 @@
 
 #define REQ_FLAG(name) (1U << bpf_core_enum_value(enum req_flag_bits, __REQ_##name))
 
-/* The errno for a blk_status_t. Those above 13 have been renumbered, and are all rare. */
+/* The errno for a blk_status_t. Linux 6.10 dropped BLK_STS_ZONE_RESOURCE and renumbered those after
+ * it, in the same series of changes that took the elevator's features from the queue. */
 DW_INLINE int errno_of(__u8 status)
 {
 	static const __u8 errnos[] = { 0,	  EOPNOTSUPP, ETIMEDOUT, ENOSPC, ENOLINK,
 				       EREMOTEIO, EBADE,      ENODATA,	 EILSEQ, ENOMEM,
-				       EIO,	  EREMCHG,    EAGAIN,	 EBUSY,	 EIO };
+				       EIO,	  EREMCHG,    EAGAIN,	 EBUSY,	 ETOOMANYREFS,
+				       EOVERFLOW, ENODEV,     ETIME,	 EIO,	 EINVAL,
+				       EIO };
 
+	if (bpf_core_field_exists(struct request_queue, required_elevator_features) &&
+	    status >= OLD_BLK_STS_ZONE_RESOURCE)
+		status--;
 	return errnos[dw_at_most(status, sizeof(errnos) - 1)];
 }
 

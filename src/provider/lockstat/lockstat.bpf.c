@@ -5,8 +5,10 @@
 #include "bpf/provider.h"
 
 #include "bpf/interrupt.h"
+#include "kernel/lock_owner.bpf.h"
 #include "provider/lockstat/lockstat_name.bpf.h"
 
+/* The flags of contention_begin. */
 #define SPIN 1
 #define READ 2
 #define WRITE 4
@@ -19,11 +21,6 @@
 #define SLEEP_TRIES 8
 #define MAX_FRAMES 24
 
-#define OWNER_FLAGS 7ULL
-#define RWSEM_READER_OWNED 1
-#define RWSEM_WRITER_LOCKED 1
-#define RWSEM_READER_SHIFT 8
-
 struct wait {
 	__u64 task; /* 0 in a free slot */
 	__u64 lock, start;
@@ -33,8 +30,12 @@ struct wait {
 /* A wait that may sleep. The holder is the one that it found: at its end, the waiter is. */
 struct sleep {
 	struct wait wait;
-	__u32 slept, by_readers;
-	__u64 holder; /* a party */
+	bool slept, by_readers;
+	bool is_spinlock; /* a spinlock_t or a rwlock_t, on which a thread sleeps under PREEMPT_RT
+			   */
+	bool is_blocked;  /* not so for a reader that gets the rtmutex at once */
+	__u32 switches;	  /* the waiter's count of sleeps, at the start */
+	__u64 holder;	  /* a party */
 	struct dw_who saved;
 };
 
@@ -139,46 +140,74 @@ DW_INLINE struct sleep *claim_sleep(__u64 task)
 	return NULL;
 }
 
-/* A task, or RWSEM_READER_OWNED, or 0 if the lock does not tell. */
-DW_ROUTINE long owner_of(__u64 lock, __u64 flags)
+DW_INLINE void release_sleep(struct sleep *s)
 {
-	if (flags & MUTEX)
-		return (long)(dw_read64(lock + bpf_core_field_offset(struct mutex, owner)) &
-			      ~OWNER_FLAGS);
-	if (flags == REALTIME)
-		return (long)((__u64)BPF_CORE_READ((struct rt_mutex_base *)lock, owner) &
-			      ~OWNER_FLAGS);
-	if (flags != READ && flags != WRITE)
-		return 0;
-
-	__u64 count = dw_read64(lock + bpf_core_field_offset(struct rw_semaphore, count));
-	__u64 owner = dw_read64(lock + bpf_core_field_offset(struct rw_semaphore, owner));
-
-	if (!(count & RWSEM_WRITER_LOCKED))
-		return count >> RWSEM_READER_SHIFT ? RWSEM_READER_OWNED : 0;
-	return owner & RWSEM_READER_OWNED ? 0 : (long)(owner & ~OWNER_FLAGS);
+	s->wait.lock = 0;
+	__sync_lock_test_and_set(&s->wait.task, 0);
 }
 
-/* A mutex begins again each time that its waiter turns from spinning to sleeping, or back. */
+DW_INLINE enum lock_kind kind_of(__u64 flags)
+{
+	if (flags & MUTEX)
+		return LOCK_KIND_MUTEX;
+	if (flags == REALTIME)
+		return LOCK_KIND_RTMUTEX;
+	return flags & (READ | WRITE) && !(flags & PERCPU) ? LOCK_KIND_RWSEM : LOCK_KIND_NONE;
+}
+
+/* A mutex begins again each time that its waiter turns from spinning to sleeping, or back. Only at
+ * the true start is the waiter both spinning and runnable. */
+DW_INLINE bool continues_wait(__u64 flags)
+{
+	return flags & MUTEX && (!(flags & SPIN) || bpf_get_current_task_btf()->__state);
+}
+
+/* Under PREEMPT_RT, a wait for the rtmutex of a rwsem or a rwlock may be part of a reader's wait,
+ * which has begun already. Returns whether it is. */
+DW_INLINE bool joins_read_wait(__u64 rtmutex, bool is_spinlock)
+{
+	struct sleep *outer = find_sleep(dw_current(), rwbase_around(rtmutex));
+
+	if (!outer)
+		return false;
+	outer->is_spinlock = is_spinlock;
+	outer->is_blocked = true;
+	return true;
+}
+
 DW_ROUTINE long begin_sleep(__u64 lock, __u64 flags)
 {
 	__u64 task = dw_current();
+	bool is_spinlock = PREEMPT_RT && bpf_get_current_task_btf()->__state & TASK_RTLOCK_WAIT;
+
+	if (PREEMPT_RT && flags == REALTIME && joins_read_wait(lock, is_spinlock))
+		return 0;
+
 	struct sleep *s = find_sleep(task, lock);
 
-	if (!s || !(flags & MUTEX) || s->wait.flags == flags) {
+	if (!continues_wait(flags)) {
 		if (!s && !(s = claim_sleep(task)))
 			return 0;
 		s->wait.lock = lock;
 		s->wait.start = bpf_ktime_get_ns();
-		s->slept = s->by_readers = s->holder = 0;
+		s->switches = bpf_get_current_task_btf()->nvcsw;
+		s->is_spinlock = is_spinlock;
+		s->is_blocked = flags != (REALTIME | READ);
+		s->slept = false;
 	}
+	/* A wait that began before the watch cannot be timed. */
+	if (!s)
+		return 0;
 	s->wait.flags = flags;
 	if (s->slept)
 		return 0;
 
-	__u64 owner = owner_of(lock, flags);
+	__u64 owner = lock_owner(lock, kind_of(flags));
 
-	s->by_readers = owner == RWSEM_READER_OWNED;
+	/* The owner of the rtmutex may be a writer that itself waits for the readers to leave. */
+	if (PREEMPT_RT && flags == REALTIME && owner && find_sleep(owner, rwbase_around(lock)))
+		owner = lock_owner(rwbase_around(lock), LOCK_KIND_RWSEM);
+	s->by_readers = owner == OWNED_BY_READERS;
 	s->holder = s->by_readers || owner == task ? 0 : owner;
 	s->slept = !(flags & SPIN);
 	/* While the waiter spins it cannot be preempted, and so no task can be freed. */
@@ -243,28 +272,61 @@ DW_ROUTINE long end_spin(struct dw_fire *fire)
 	return is_ours;
 }
 
+/* PREEMPT_RT builds every class of lock on the rtmutex, and its flags tell little more than that.
+ * This gives a wait the flags and the address that it would have in another kernel. The waiter has
+ * the rtmutex by now, so no other writer is there to hide a struct rwbase_rt around it. */
+DW_INLINE void classify_rt_wait(struct sleep *s)
+{
+	struct wait *w = &s->wait;
+
+	if (w->flags == REALTIME && (s->by_readers || is_in_rwbase(w->lock))) {
+		w->lock = rwbase_around(w->lock);
+		w->flags |= WRITE;
+	}
+	w->flags &= ~REALTIME;
+	if (s->is_spinlock)
+		w->flags |= SPIN;
+	else if (!w->flags)
+		w->flags = MUTEX;
+}
+
+DW_INLINE enum lock_probe probe_of_sleep(const struct sleep *s)
+{
+	__u32 flags = s->wait.flags;
+
+	if (flags & MUTEX || flags == REALTIME || flags == SPIN)
+		return s->slept ? LOCK_ADAPTIVE_BLOCK : LOCK_ADAPTIVE_SPIN;
+	if (flags & SPIN)
+		return s->slept ? LOCK_RW_BLOCK : LOCK_RW_SPIN;
+	return !flags || is_inode(AROUND(s->wait.lock, inode, i_rwsem)) ? LOCK_LOCKMGR_BLOCK
+									: LOCK_SX_BLOCK;
+}
+
 /* Returns the slot, which holds the subject until the clauses have run. */
 DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
 {
-	__u64 lock = fire->arg[LOCK_ARG_ADDRESS];
-	struct sleep *s = find_sleep(dw_current(), lock);
+	struct sleep *s = find_sleep(dw_current(), fire->arg[LOCK_ARG_ADDRESS]);
 
 	if (!s)
 		return NULL;
-
-	__u32 flags = s->wait.flags;
-
+	if (!s->is_blocked) {
+		release_sleep(s);
+		return NULL;
+	}
+	if (s->wait.flags & REALTIME) {
+		if (PREEMPT_RT)
+			classify_rt_wait(s);
+		/* The waiter for an rtmutex spins for as long as the owner runs. */
+		if (s->wait.flags != READ && s->wait.flags != WRITE)
+			s->slept = s->switches != (__u32)bpf_get_current_task_btf()->nvcsw;
+	}
 	describe(fire, &s->wait);
+	fire->arg[LOCK_ARG_ADDRESS] = s->wait.lock;
 	fire->actor = dw_current();
 	fire->subject = s->holder;
 	fire->arg[LOCK_ARG_SLEPT] = s->slept;
 	fire->arg[LOCK_ARG_BY_READERS] = s->by_readers;
-	if (flags & MUTEX || flags == REALTIME)
-		fire->probe = s->slept ? LOCK_ADAPTIVE_BLOCK : LOCK_ADAPTIVE_SPIN;
-	else if (!flags || is_inode(AROUND(lock, inode, i_rwsem)))
-		fire->probe = LOCK_LOCKMGR_BLOCK;
-	else
-		fire->probe = LOCK_SX_BLOCK;
+	fire->probe = probe_of_sleep(s);
 	return s;
 }
 
@@ -278,10 +340,8 @@ DW_HOOK("tp_btf/contention_end") int on_end(__u64 *ctx)
 	if (!end_spin(&fire) && !(s = end_sleep(&fire)))
 		return 0;
 	dw_fire(ctx, &fire, NULL);
-	if (s) {
-		s->wait.lock = 0;
-		__sync_lock_test_and_set(&s->wait.task, 0);
-	}
+	if (s)
+		release_sleep(s);
 	return 0;
 }
 

@@ -32,6 +32,7 @@ static const struct probe lock_probes[] = {
 	{ "lockstat", "", "", "adaptive-block", LOCK_ADAPTIVE_BLOCK, values, AT_END, SLEEPS },
 	{ "lockstat", "", "", "adaptive-spin", LOCK_ADAPTIVE_SPIN, values, AT_END, SLEEPS },
 	{ "lockstat", "", "", "lockmgr-block", LOCK_LOCKMGR_BLOCK, values, AT_END, SLEEPS },
+	{ "lockstat", "", "", "rw-block", LOCK_RW_BLOCK, values, AT_END, SLEEPS },
 	{ "lockstat", "", "", "sx-block", LOCK_SX_BLOCK, values, AT_END, SLEEPS },
 	{ "lockstat", "", "", "rw-spin", LOCK_RW_SPIN, values, AT_END, SPINS },
 	{ "lockstat", "", "", "spin-spin", LOCK_SPIN_SPIN, values, AT_END, SPINS },

@@ -7,6 +7,7 @@ enum lock_probe {
 	LOCK_ADAPTIVE_BLOCK,
 	LOCK_SX_BLOCK,
 	LOCK_LOCKMGR_BLOCK,
+	LOCK_RW_BLOCK,
 	LOCK_ADAPTIVE_SPIN,
 	LOCK_RW_SPIN,
 	LOCK_SPIN_SPIN,
@@ -21,7 +22,7 @@ enum {
 	LOCK_ARG_IS_WRITER,
 	LOCK_ARG_SLEPT,
 	LOCK_ARG_BY_READERS,
-	LOCK_ARG_FLAGS, /* as contention_begin gave them */
+	LOCK_ARG_FLAGS, /* contention_begin's, for a lock of the same class outside PREEMPT_RT */
 };
 
 #define LOCK_MAX_RANGES 64

@@ -5,18 +5,12 @@
  * is believed only if its links lead back to it. */
 #pragma once
 
+#include "kernel/lock_wait.bpf.h"
 #include "provider/sleep/mutex.bpf.h"
 
-#define STACK_WORDS 256 /* from the top: the deepest record is that of poll(2) */
-#define STACK_REACH (16 << 10)
-#define MAX_WAITERS 4096
 #define MAX_BLOCKERS 128
 #define MAX_DESCRIPTORS 1024
 #define MAX_CYCLE 16
-
-#define TASK_FREEZABLE 0x2000
-#define OWNER_FLAGS 7ULL
-#define RWSEM_READER_OWNED 1
 
 #define FILE_LOCK(member)                                                                          \
 	(bpf_core_type_exists(struct file_lock_core)                                               \
@@ -26,37 +20,6 @@
 struct hold {
 	__u64 kind, holder;
 };
-
-#define OFFSET(type, member) bpf_core_field_offset(type, member)
-
-DW_INLINE __u64 next_of(__u64 node)
-{
-	return dw_read64(node + OFFSET(struct list_head, next));
-}
-
-DW_INLINE __u64 previous_of(__u64 node)
-{
-	return dw_read64(node + OFFSET(struct list_head, prev));
-}
-
-DW_INLINE bool is_linked(__u64 node)
-{
-	return previous_of(next_of(node)) == node;
-}
-
-DW_INLINE bool is_on_stack(__u64 address, __u64 task)
-{
-	__u64 stack = (__u64)BPF_CORE_READ((struct task_struct *)task, stack);
-
-	return stack && address - stack < STACK_REACH;
-}
-
-/* Unlike the head of its list, a lock's waiter is on its own thread's stack. */
-DW_INLINE bool is_waiter(__u64 node)
-{
-	return is_on_stack(node, dw_read64(node - OFFSET(struct mutex_waiter, list) +
-					   OFFSET(struct mutex_waiter, task)));
-}
 
 DW_INLINE bool is_alone(__u64 task)
 {
@@ -71,14 +34,11 @@ DW_ROUTINE long live_thread(__u64 address)
 	return thread_of_pid(pid) == address ? (long)address : 0;
 }
 
-/* What a stack is searched for. The next three functions take the address of a word that points to
+/* What a stack is searched for. The next two functions take the address of a word that points to
  * the thread, and return 0 if that is no part of their record. */
 enum record {
 	RECORD_FILE_LOCK,
-	RECORD_LOCK_WAITER,
 	RECORD_POLL,
-	RECORD_MUTEX,
-	RECORD_RWSEM,
 };
 
 /* The request for a file lock. */
@@ -100,14 +60,6 @@ DW_INLINE __u64 file_lock_at(__u64 word, __u64 task)
 	return inode && inode == BPF_CORE_READ(other, f_inode) ? request : 0;
 }
 
-/* The node on a mutex's or a rwsem's list of waiters. */
-DW_INLINE __u64 lock_waiter_at(__u64 word)
-{
-	__u64 node = word - OFFSET(struct mutex_waiter, task) + OFFSET(struct mutex_waiter, list);
-
-	return is_linked(node) ? node : 0;
-}
-
 /* The struct poll_wqueues of poll(2) or select(2). */
 DW_INLINE __u64 poll_at(__u64 word)
 {
@@ -119,141 +71,44 @@ DW_INLINE __u64 poll_at(__u64 word)
 	return (__u64)p;
 }
 
-/* The lock that a word points to, if its ring of waiters, which has no head, includes `node`. */
-DW_INLINE __u64 lock_at(__u64 lock, __u64 first_waiter, __u64 node)
-{
-	__u64 first = dw_read64(lock + first_waiter) + OFFSET(struct mutex_waiter, list);
-
-	if (!is_waiter(first))
-		return 0;
-	for (__u64 i = 0; i < MAX_BLOCKERS; i++, first = next_of(first))
-		if (first == node)
-			return lock;
-	return 0;
-}
-
 /* Returns the record, or 0 if none is at this word. */
-DW_ROUTINE long record_at(__u64 at, __u64 task, __u64 record, __u64 node)
+DW_ROUTINE long record_at(__u64 at, __u64 task, __u64 record)
 {
-	__u64 word = dw_read64(at);
-
-	if (bpf_core_field_exists(struct mutex, first_waiter) && record == RECORD_MUTEX)
-		return is_on_stack(word, task)
-			       ? 0
-			       : (long)lock_at(word, OFFSET(struct mutex, first_waiter), node);
-	if (bpf_core_field_exists(struct rw_semaphore, first_waiter) && record == RECORD_RWSEM)
-		return is_on_stack(word, task)
-			       ? 0
-			       : (long)lock_at(word, OFFSET(struct rw_semaphore, first_waiter),
-					       node);
-	if (word != task)
+	if (dw_read64(at) != task)
 		return 0;
-	if (record == RECORD_FILE_LOCK)
-		return (long)file_lock_at(at, task);
-	if (record == RECORD_POLL)
-		return (long)poll_at(at);
-	return record == RECORD_LOCK_WAITER ? (long)lock_waiter_at(at) : 0;
-}
-
-/* Where the saved registers begin, which is at the same place in every stack. A read past a stack's
- * end faults, and costs more than all those before it. */
-DW_INLINE __u64 stack_end_of(__u64 task)
-{
-	struct task_struct *self = bpf_get_current_task_btf();
-	__u64 stack = (__u64)BPF_CORE_READ((struct task_struct *)task, stack);
-	__u64 size = dw_address((void *)bpf_task_pt_regs(self)) - dw_address(self->stack);
-
-	return stack ? stack + size : 0;
+	return (long)(record == RECORD_FILE_LOCK ? file_lock_at(at, task) : poll_at(at));
 }
 
 /* The loops in this file branch only to leave: Linux 6.1 would verify every way through them. */
-DW_ROUTINE long find_record(__u64 task, __u64 record, __u64 node)
+DW_ROUTINE long find_record(__u64 task, __u64 record)
 {
 	__u64 at = dw_stack_pointer(task), end = stack_end_of(task);
 	long found = 0;
 
 	for (__u64 i = 0; i < STACK_WORDS && at < end && !found; i++, at += sizeof(at))
-		found = record_at(at, task, record, node);
+		found = record_at(at, task, record);
 	return found;
 }
 
-DW_ROUTINE long hold_of_code(__u64 address)
-{
-	for (__u64 i = 0; i < SLEEP_LOCK_FUNCTIONS; i++)
-		if (dw_return_offset(address, settings.lock_functions[i].start) <
-		    settings.lock_functions[i].size)
-			return (long)settings.lock_functions[i].hold;
-	return HOLD_NONE;
-}
-
-/* Which kind of lock a waiter is for: the function whose frame holds it has called another. */
-DW_ROUTINE long hold_of_waiter(__u64 node, __u64 task)
-{
-	__u64 top = dw_stack_pointer(task);
-
-	for (__u64 i = 0; i < STACK_WORDS && node > top; i++) {
-		long hold = hold_of_code(dw_read64(node -= sizeof(__u64)));
-
-		if (hold)
-			return hold;
-	}
-	return HOLD_NONE;
-}
-
-DW_CALLBACK long head_step(__u32 i, __u64 *node)
-{
-	*node = previous_of(*node);
-	return !is_waiter(*node);
-}
-
-DW_INLINE __u64 head_of(__u64 node)
-{
-	return bpf_loop(MAX_WAITERS, head_step, &node, 0) < MAX_WAITERS ? node : 0;
-}
-
-/* The mutex or rwsem, or 0. It holds the head of its waiters' list, or points to the first. */
-DW_INLINE __u64 kernel_lock_of(struct hold *h, __u64 task)
-{
-	__u64 node = find_record(task, RECORD_LOCK_WAITER, 0), offset;
-
-	h->kind = node ? hold_of_waiter(node, task) : HOLD_NONE;
-	if (!h->kind)
-		return 0;
-	if (h->kind == HOLD_MUTEX && bpf_core_field_exists(struct mutex, wait_list))
-		offset = OFFSET(struct mutex, wait_list);
-	else if (h->kind == HOLD_RWSEM && bpf_core_field_exists(struct rw_semaphore, wait_list))
-		offset = OFFSET(struct rw_semaphore, wait_list);
-	else
-		return find_record(task, h->kind == HOLD_MUTEX ? RECORD_MUTEX : RECORD_RWSEM, node);
-	node = head_of(node);
-	return node ? node - offset : 0;
-}
-
-/* A rwsem keeps only the reader that came last, who may have left; so no reader is named. */
 DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
 {
-	/* A futex's waiter looks like a lock's, but only it sleeps in this way. */
-	if (!h || BPF_CORE_READ((struct task_struct *)task, __state) & TASK_FREEZABLE)
+	struct lock_wait w;
+
+	find_lock_wait(&w, task);
+	if (!h || !w.kind)
 		return false;
-
-	__u64 lock = kernel_lock_of(h, task);
-
-	if (!lock) {
-		h->kind = HOLD_NONE;
-		return false;
-	}
-
-	__u64 owner =
-		dw_read64(lock + (h->kind == HOLD_MUTEX ? OFFSET(struct mutex, owner)
-							: OFFSET(struct rw_semaphore, owner)));
-
-	if (h->kind == HOLD_RWSEM && owner & RWSEM_READER_OWNED)
+	if (w.owner == OWNED_BY_READERS) {
 		h->kind = HOLD_RWSEM_READERS;
-	else
-		h->holder = live_thread(owner & ~OWNER_FLAGS);
-	if (h->kind != HOLD_RWSEM_READERS && !h->holder)
-		h->kind = HOLD_NONE;
-	return h->kind != HOLD_NONE;
+		return true;
+	}
+	h->holder = live_thread(w.owner);
+	/* What a stack shows may be stale. An owner that lives is the proof that it is not. */
+	if (!h->holder && w.kind != LOCK_KIND_RTMUTEX)
+		return false;
+	h->kind = w.kind == LOCK_KIND_MUTEX   ? HOLD_MUTEX
+		  : w.kind == LOCK_KIND_RWSEM ? HOLD_RWSEM
+					      : HOLD_PI_LOCK;
+	return true;
 }
 
 /* A POSIX lock belongs to a table of descriptors, and any other to an open file. */
@@ -347,25 +202,14 @@ DW_ROUTINE long find_child(struct hold *h, __u64 task)
 /* Fills in what kind of thing a sleeping thread waits for, and its holder or 0. */
 DW_ROUTINE long find_hold(struct hold *h, __u64 task)
 {
-	struct rt_mutex_waiter *inheriting =
-		BPF_CORE_READ((struct task_struct *)task, pi_blocked_on);
-
 	if (!h)
 		return 0;
 	h->holder = mutex_holder(task);
 	h->kind = h->holder ? HOLD_USER_MUTEX : HOLD_NONE;
-	if (h->holder)
-		return 0;
-	if (inheriting) {
-		h->kind = HOLD_PI_LOCK;
-		h->holder =
-			live_thread((__u64)BPF_CORE_READ(inheriting, lock, owner) & ~OWNER_FLAGS);
-		return 0;
-	}
-	if (find_kernel_lock(h, task) || find_child(h, task))
+	if (h->holder || find_kernel_lock(h, task) || find_child(h, task))
 		return 0;
 
-	__u64 request = find_record(task, RECORD_FILE_LOCK, 0);
+	__u64 request = find_record(task, RECORD_FILE_LOCK);
 
 	if (request) {
 		h->kind = HOLD_FILE_LOCK;

@@ -11,7 +11,6 @@ struct thread_note {
 #include "provider/sleep/holder.bpf.h"
 
 #define TASK_INTERRUPTIBLE 0x1
-#define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
 #define TASK_TRACED 0x8
 #define TASK_NOLOAD 0x400
@@ -35,7 +34,8 @@ DW_INLINE char state_of(struct task_struct *t)
 {
 	unsigned int state = t->__state;
 
-	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
+	    state & TASK_RTLOCK_WAIT)
 		return 'D';
 	if (t->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return 0;
@@ -203,14 +203,9 @@ DW_HOOK("iter.s/task") int read_mutexes(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-/* The kernel leaves its scheduling and locking functions out of another thread's stack. */
 DW_INLINE long site_of(struct task_struct *task)
 {
-	__u64 site = 0;
-
-	if (task && !is_on_cpu((struct task_struct *)task))
-		bpf_get_task_stack(task, &site, sizeof(site), 0);
-	return (long)site;
+	return task && !is_on_cpu(task) ? (long)wait_site(task) : 0;
 }
 
 DW_STATIC_ROUTINE long woken_site(__u64 *ctx)
@@ -307,7 +302,7 @@ DW_ROUTINE long file_in_use(__u64 task, long fd, __u64 stack_end)
 	struct file *file = dw_file_of((struct task_struct *)task, (int)fd);
 	struct file_search s = { dw_stack_pointer(task), (__u64)file,
 				 (__u64)BPF_CORE_READ(file, private_data) };
-	long words = (long)(dw_at_most(stack_end - s.at, STACK_REACH) / sizeof(__u64));
+	long words = (long)(dw_at_most(stack_end - s.at, stack_size()) / sizeof(__u64));
 
 	if (!file || is_alone(task))
 		return (long)file;
@@ -367,7 +362,7 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 	if (find_child(child, task))
 		return name_child(out, child->holder);
 
-	struct poll_wqueues *polled = (struct poll_wqueues *)find_record(task, RECORD_POLL, 0);
+	struct poll_wqueues *polled = (struct poll_wqueues *)find_record(task, RECORD_POLL);
 
 	return polled ? name_polled(out, polled, task) : dw_add(out, 0, "");
 }

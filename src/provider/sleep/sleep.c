@@ -7,7 +7,6 @@
 #include "track/thread/threads.h"
 #include "system/errand.h"
 #include "system/file.h"
-#include "system/symbols.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -68,37 +67,6 @@ static const struct probe sleep_probes[] = {
 	{ "scan", "", "", "waiting", SLEEP_WAITING, asleep_values, AT_SCAN, PROBE_TASK_STORAGE },
 };
 
-static enum sleep_hold hold_of(const struct symbol *s)
-{
-	static const struct {
-		const char *name;
-		enum sleep_hold hold;
-	} functions[] = {
-		{ "__mutex_lock", HOLD_MUTEX },
-		{ "__mutex_lock_common", HOLD_MUTEX },
-		{ "__ww_mutex_lock", HOLD_MUTEX },
-		{ "rwsem_down_read_slowpath", HOLD_RWSEM },
-		{ "rwsem_down_write_slowpath", HOLD_RWSEM },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
-		if (starts_with(s->name, functions[i].name) &&
-		    symbol_bare_length(s) == strlen(functions[i].name) && !strstr(s->name, ".cold"))
-			return functions[i].hold;
-	return HOLD_NONE;
-}
-
-static void find_lock_functions(struct sleep_settings *settings)
-{
-	struct symbol s;
-	size_t cursor = 0, count = 0;
-
-	while (count < SLEEP_LOCK_FUNCTIONS && symbol_next(&cursor, &s))
-		if (hold_of(&s))
-			settings->lock_functions[count++] =
-				(struct sleep_function){ s.start, s.end - s.start, hold_of(&s) };
-}
-
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct scanner *scanner = hooks_state(h);
@@ -116,10 +84,8 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_scan", AT_SCAN);
 	}
 	s.finds_holders = scanner->finds_holders = threads_reads_any(h, holder_values);
-	if (s.finds_holders) {
-		find_lock_functions(&s);
+	if (s.finds_holders)
 		hooks_use(h, "read_mutexes", 0);
-	}
 	hooks_configure(h, "settings", &s, sizeof(s));
 	calls_configure(h, false);
 	return interrupt_configure(h, d);

@@ -31,12 +31,6 @@ enum sleep_hold {
 	HOLD_USER_MUTEX,
 };
 
-#define SLEEP_LOCK_FUNCTIONS 8
-
 struct sleep_settings {
-	/* Where a thread sleeps for a mutex or a rwsem. */
-	struct sleep_function {
-		__u64 start, size, hold;
-	} lock_functions[SLEEP_LOCK_FUNCTIONS];
 	__u32 times_sleeps, finds_holders;
 };
