@@ -81,6 +81,12 @@ live += executable(
   override_options: ['b_sanitize=none'],
   build_by_default: false,
 )
+live += shared_module(
+  'saboteur', 'work/saboteur.c',
+  name_prefix: '',
+  override_options: ['b_sanitize=none'],
+  build_by_default: false,
+)
 
 alias_target('live', live)
 

@@ -29,8 +29,7 @@ static void try_profile(struct job *j, const char *name, struct diag *d)
 		return;
 	vec_push(&j->arena, &j->request.questions, ((struct question){ p }));
 	if (job_compile(j, 0, d) == 0)
-		tracer_free(
-			tracer_load(&j->program, &j->settings.config, &j->kernel, KEEP_TYPES, d));
+		tracer_verify(&j->program, &j->settings.config, &j->kernel, d);
 }
 
 static void report(const struct job *j, const char *name, struct diag *why)

@@ -27,11 +27,7 @@ int command_compile(struct job *j, struct diag *d)
 		return 0;
 	if (features_check(d) < 0)
 		return -1;
-
-	struct tracer *t = tracer_load(&j->program, &j->settings.config, &j->kernel, KEEP_TYPES, d);
-
-	tracer_free(t);
-	return t ? 0 : -1;
+	return tracer_verify(&j->program, &j->settings.config, &j->kernel, d);
 }
 
 static bool holds(const struct source *s, const char *at)

@@ -191,7 +191,7 @@ int hooks_program_fd(const struct hooks *h, const char *name)
 
 void hooks_keep(struct hooks *h, int fd)
 {
-	vec_push(&h->tracer->arena, &h->tracer->links, fd);
+	vec_push(&h->tracer->arena, &h->links, fd);
 }
 
 int hooks_attach_event(struct hooks *h, const char *program, struct perf_event_attr *event, int pid,
@@ -333,6 +333,12 @@ static int explain_refusal(struct hooks *h, int error)
 				 "the script has too many branches for the kernel to verify; "
 				 "shorten the clauses of the %s probes",
 				 h->provider->name);
+	if (strstr(text, "not allowed in non-JITed programs"))
+		return diag_unsupported(
+			h->diag,
+			"the %s probes need the kernel's JIT compiler for BPF; turn "
+			"it on with 'sysctl net.core.bpf_jit_enable=1'",
+			h->provider->name);
 	if (lacks_descriptors(h))
 		error = EMFILE;
 	if (remedy_for_want(error))
@@ -341,13 +347,13 @@ static int explain_refusal(struct hooks *h, int error)
 	if (error == EPERM && !strstr(text, "PROG LOAD LOG"))
 		return diag_unsupported(h->diag,
 					"the kernel's policy refuses the hooks of the %s "
-					"probes (%s); see whether it is locked down",
+					"probes (%s); see whether a security module forbids them",
 					h->provider->name, strerror(error));
 	for (int lines = 0; start > text && lines <= LOG_LINES && end - start < 3000;)
 		lines += *--start == '\n';
 	return diag_fail(h->diag,
-			 "the kernel refused the code for the %s probes (%s). This is a bug in "
-			 "dwatch; please report it with the output of -d and the following.\n%.*s",
+			 "the kernel refused the code for the %s probes (%s); this is a bug in "
+			 "dwatch\nPlease report it with the output of -d and the following.\n%.*s",
 			 h->provider->name, strerror(error), (int)(end - start), start);
 }
 
@@ -404,6 +410,8 @@ static int load(struct hooks *h, bool tracks_processes)
 		hooks_use(h, "dw_on_cgroup_rmdir", 0);
 		hooks_size_map(h, "dw_cgroup_paths", KEPT_CGROUPS);
 	}
+	vec_each(u, &h->uses)
+		u->serves_run = true;
 	if (hooks_wants_site(h, SITE_USER))
 		hooks_use(h, "dw_on_user", SITE_USER);
 	hooks_configure(h, "dw_config", c, sizeof(*c));
@@ -439,22 +447,38 @@ int hooks_await(struct hooks *h)
 	return result;
 }
 
-int hooks_attach(struct hooks *h, struct diag *d)
+static int attach(struct hooks *h, bool for_run, struct diag *d)
 {
 	vec_each(u, &h->uses) {
-		if (!u->kind->noun)
+		if (!u->kind->noun || u->serves_run != for_run)
 			continue;
 
 		int fd = bpf_raw_tracepoint_open(u->btf_id ? NULL : u->target,
 						 bpf_program__fd(u->program));
 
 		if (fd < 0)
-			return diag_unsupported(d,
-						"the kernel will not attach to %s '%s': %s; see "
-						"whether it is locked down or lacks tracing",
-						u->kind->noun, u->target, strerror(errno));
-		hooks_keep(h, fd);
+			return diag_unsupported(
+				d, "the kernel will not attach to %s '%s': %s; %s", u->kind->noun,
+				u->target, strerror(errno),
+				remedy_for_want(errno)
+					?: "see whether tracing is turned off or forbidden");
+		if (for_run)
+			vec_push(&h->tracer->arena, &h->tracer->links, fd);
+		else
+			hooks_keep(h, fd);
 	}
+	return 0;
+}
+
+int hooks_attach_for_run(struct hooks *h, struct diag *d)
+{
+	return attach(h, true, d);
+}
+
+int hooks_attach(struct hooks *h, struct diag *d)
+{
+	if (attach(h, false, d) < 0)
+		return -1;
 	copies_attach(h); /* after dw_on_exec, so that they see the command start */
 	return 0;
 }

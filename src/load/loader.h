@@ -15,7 +15,10 @@ struct use {
 	unsigned sites;
 	int btf_id;
 	bool may_miss;
+	bool serves_run; /* it follows processes or cgroups for every provider */
 };
+
+typedef VEC(int) links; /* descriptors, each of which keeps a hook attached */
 
 struct loaded_copy {
 	struct copy copy;
@@ -34,6 +37,7 @@ struct hooks {
 	unsigned wanted;	      /* of a tracker: what it has been asked for */
 	VEC(struct use) uses;
 	VEC(struct loaded_copy) copies;
+	links links;
 	const struct probe *first_left_out;
 	size_t left_out;
 	int why_left_out;
@@ -60,9 +64,10 @@ struct tracer {
 	enum types_fate types_fate;
 	struct dw_config config;
 	VEC(struct hooks *) hooks;
-	struct hooks *keeper; /* whose object keeps track of processes and cgroups */
-	VEC(int) maps;	      /* the shared ones, then the program's */
-	VEC(int) links;
+	struct hooks *keeper;	 /* whose object keeps track of processes and cgroups */
+	VEC(int) maps;		 /* the shared ones, then the program's */
+	links links;		 /* of the hooks that serve the whole run */
+	const char *first_fault; /* why a report lost a provider that this kernel should take */
 	strings warnings;
 	size_t warned;
 	struct btf *map_types;
@@ -81,7 +86,8 @@ void maps_free(struct tracer *t);
  * fails with the same `d`. */
 int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d);
 int hooks_await(struct hooks *h);
-int hooks_attach(struct hooks *h, struct diag *d);
+int hooks_attach_for_run(struct hooks *h, struct diag *d);
+int hooks_attach(struct hooks *h, struct diag *d); /* the others */
 void hooks_complain(const char *verifier_log);
 
 /* copies.c */

@@ -116,7 +116,32 @@ static void route_faults(struct tracer *t)
 	}
 }
 
-/* Whether the failure in `d` can be borne: only a report needs the provider, and one is left. */
+/* The kernel takes probes off functions one at a time, and waits for a grace period after each. */
+static bool is_slow_to_detach(int link)
+{
+	struct bpf_link_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(link, &info, &size) == 0 &&
+	       info.type != BPF_LINK_TYPE_RAW_TRACEPOINT && info.type != BPF_LINK_TYPE_ITER;
+}
+
+static void detach(links *all, const volatile sig_atomic_t *hurry)
+{
+	size_t left = 0;
+
+	vec_each(fd, all) {
+		if (hurry && *hurry && is_slow_to_detach(*fd))
+			all->at[left++] = *fd;
+		else
+			close(*fd);
+	}
+	helper_close(all->at, left);
+	all->count = 0;
+}
+
+/* Whether the failure in `d` can be borne, whatever its cause: only a report needs the provider,
+ * and another is left. The report then gives the message's first line. */
 static bool do_without(struct hooks *h, struct diag *d)
 {
 	struct tracer *t = h->tracer;
@@ -125,12 +150,15 @@ static bool do_without(struct hooks *h, struct diag *d)
 
 	vec_each(other, &t->hooks)
 		left += *other != h && !(*other)->why_absent && (*other)->probes.count;
-	if (!r || !d->unsupported || !left)
+	if (!r || !left)
 		return false;
 	vec_each(c, &t->program->clauses)
 		if ((*c)->class->probes.at[0]->owner == h->provider && (*c)->profile != r->profile)
 			return false;
-	h->why_absent = arena_printf(&t->arena, "%s", d->text);
+	h->why_absent = arena_printf(&t->arena, "%.*s", (int)strcspn(d->text, "\n"), d->text);
+	if (!d->unsupported && !t->first_fault)
+		t->first_fault = arena_printf(&t->arena, "%s", d->text);
+	detach(&h->links, NULL);
 	h->uses.count = 0;
 	diag_clear(d);
 	return true;
@@ -224,6 +252,17 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 	return NULL;
 }
 
+int tracer_verify(const struct program *p, const struct dw_config *config, struct kernel *k,
+		  struct diag *d)
+{
+	struct tracer *t = tracer_load(p, config, k, KEEP_TYPES, d);
+
+	if (t && t->first_fault)
+		diag_set(d, false, "%s", t->first_fault);
+	tracer_free(t);
+	return diag_failed(d) ? -1 : 0;
+}
+
 static const char *describe_left_out(struct hooks *h)
 {
 	const struct probe *p = h->first_left_out;
@@ -236,26 +275,34 @@ static const char *describe_left_out(struct hooks *h)
 		h->left_out > 1 ? arena_printf(a, " or to %zu more", h->left_out - 1) : "");
 }
 
-int tracer_attach(struct tracer *t, struct diag *d)
+static int prepare(struct hooks *h, struct diag *d)
+{
+	if (h->provider->prepare && h->provider->prepare(h, d) < 0)
+		return -1;
+	if (h->left_out && h->left_out >= h->probes.count)
+		return diag_unsupported(
+			d, "%s; probe its caller, or a tracepoint ('dwatch -l sdt' lists them)",
+			describe_left_out(h));
+	if (h->left_out)
+		hooks_warn(h, "%s; the other probes are watched", describe_left_out(h));
+	return 0;
+}
+
+/* Takes each provider that is still there through one step of starting. */
+static int advance(struct tracer *t, int (*step)(struct hooks *h, struct diag *d), struct diag *d)
 {
 	vec_each(h, &t->hooks)
-		if ((check_trackers(*h, d) < 0 || hooks_attach(*h, d) < 0) &&
-		    (*h == t->keeper || !do_without(*h, d)))
+		if (!(*h)->why_absent && (check_trackers(*h, d) < 0 || step(*h, d) < 0) &&
+		    !do_without(*h, d))
 			return -1;
-	vec_each(h, &t->hooks)
-		if (!(*h)->why_absent && (*h)->provider->prepare &&
-		    (*h)->provider->prepare(*h, d) < 0 && !do_without(*h, d))
-			return -1;
-	vec_each(h, &t->hooks)
-		if ((*h)->left_out && (*h)->left_out >= (*h)->probes.count)
-			return diag_unsupported(d,
-						"%s; probe its caller, or a tracepoint ('dwatch -l "
-						"sdt' lists them)",
-						describe_left_out(*h));
-	vec_each(h, &t->hooks)
-		if ((*h)->left_out)
-			hooks_warn(*h, "%s; the other probes are watched", describe_left_out(*h));
 	return 0;
+}
+
+int tracer_attach(struct tracer *t, struct diag *d)
+{
+	if (t->keeper && hooks_attach_for_run(t->keeper, d) < 0)
+		return -1;
+	return advance(t, hooks_attach, d) < 0 ? -1 : advance(t, prepare, d);
 }
 
 /* BEGIN fires in its provider's `prepare`, and may have called exit(). */
@@ -308,30 +355,13 @@ void tracer_deliver(struct tracer *t, const struct dw_header *message)
 	h->provider->message(h, message, message->length);
 }
 
-/* The kernel takes probes off functions one at a time, and waits for a grace period after each. */
-static bool is_slow_to_detach(int link)
-{
-	struct bpf_link_info info = { 0 };
-	uint32_t size = sizeof(info);
-
-	return bpf_obj_get_info_by_fd(link, &info, &size) == 0 &&
-	       info.type != BPF_LINK_TYPE_RAW_TRACEPOINT && info.type != BPF_LINK_TYPE_ITER;
-}
-
 void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry)
 {
-	size_t left = 0;
-
 	if (t->state)
 		t->state->live = 0;
-	vec_each(fd, &t->links) {
-		if (hurry && *hurry && is_slow_to_detach(*fd))
-			t->links.at[left++] = *fd;
-		else
-			close(*fd);
-	}
-	helper_close(t->links.at, left);
-	t->links.count = 0;
+	detach(&t->links, hurry);
+	vec_each(h, &t->hooks)
+		detach(&(*h)->links, hurry);
 }
 
 /* END comes last, so that it sees what the other providers had left to tell. */

@@ -21,6 +21,11 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 			   struct kernel *k, enum types_fate fate, struct diag *d);
 void tracer_free(struct tracer *t);
 
+/* Loads and unloads. It also fails where a report would go on without a provider that ought to
+ * load. */
+int tracer_verify(const struct program *p, const struct dw_config *config, struct kernel *k,
+		  struct diag *d);
+
 /* In this order. Probes fire from tracer_start() to tracer_stop(); END fires in tracer_finish().
  * Once `*hurry` is set, tracer_stop() leaves the hooks that are slow to detach to a child process;
  * they run no clause meanwhile. A signal handler that interrupts tracer_attach() may call it. */
