@@ -21,8 +21,13 @@ struct test {
 /* The text of the first step with this verb, or NULL. */
 const char *test_step(const struct test *t, const char *verb);
 
+/* In seconds: for the whole case, and unless it is 0, for what follows `setup` and `before`. */
+struct patience {
+	unsigned for_case, for_dwatch;
+};
+
 /* Runs it in the current directory, which is empty. Adds to `problems` what went wrong. */
-void test_run(const struct test *t, unsigned timeout, struct buf *problems);
+void test_run(const struct test *t, struct patience patience, struct buf *problems);
 
 /* Ends the process if it fails, since kill(2) would take a pid of -1 for everybody. */
 pid_t must_fork(void);

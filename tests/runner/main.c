@@ -67,21 +67,39 @@ static bool has(const char *feature)
 	exit(2);
 }
 
-static unsigned timeout_of(const struct test *t)
+/* That a line is missing means nothing unless another is there, which shows that the load ran and
+ * that dwatch was watching. */
+static bool asserts_only_silence(const struct test *t)
 {
-	const char *own = test_step(t, "timeout");
+	bool wants_line = false, wants_none = false;
 
-	if (stand_in)
-		return in_guest ? STAND_IN_TIMEOUT_IN_GUEST : STAND_IN_TIMEOUT_ON_HOST;
-	return own ? (unsigned)strtoul(own, NULL, 10) : DEFAULT_TIMEOUT;
+	vec_each(s, &t->steps) {
+		bool counts = streq(s->verb, "count");
+		bool is_zero = strtol(s->text, NULL, 10) == 0;
+
+		wants_line |= streq(s->verb, "expect") || (counts && !is_zero);
+		wants_none |= streq(s->verb, "reject") || (counts && is_zero);
+	}
+	return wants_none && !wants_line;
 }
 
 /* Whether it came out as it should, which against a stand-in is to fail. */
 static bool judge(const struct test *t)
 {
 	CLEANUP(buf_free) struct buf problems = { 0 };
+	const char *own = test_step(t, "timeout");
+	struct patience patience = { own ? (unsigned)strtoul(own, NULL, 10) : DEFAULT_TIMEOUT };
 
-	test_run(t, timeout_of(t), &problems);
+	if (asserts_only_silence(t)) {
+		printf("FAIL %s:%u: %s\n  it asserts only silence; end the load with one known "
+		       "event, and expect its line\n",
+		       t->file, t->line, t->title);
+		return false;
+	}
+	if (stand_in)
+		patience.for_dwatch =
+			in_guest ? STAND_IN_TIMEOUT_IN_GUEST : STAND_IN_TIMEOUT_ON_HOST;
+	test_run(t, patience, &problems);
 	if (stand_in && !problems.length)
 		printf("FAIL %s:%u: %s\n  passes against %s/dwatch\n", t->file, t->line, t->title,
 		       stand_in);

@@ -207,12 +207,12 @@ static void set_up_directory(void)
 	free(here);
 }
 
-void test_run(const struct test *t, unsigned timeout, struct buf *problems)
+void test_run(const struct test *t, struct patience patience, struct buf *problems)
 {
 	const char *status = test_step(t, "status");
 	struct process before = { 0 }, workload = { 0 }, subject = { 0 };
 
-	deadline = now_ns() + timeout * NS_PER_SEC;
+	deadline = now_ns() + patience.for_case * NS_PER_SEC;
 	set_up_directory();
 	run_all(t, "setup", problems);
 	if (test_step(t, "before")) {
@@ -221,6 +221,8 @@ void test_run(const struct test *t, unsigned timeout, struct buf *problems)
 		if (!await(&before, "before", "ready"))
 			buf_printf(problems, "  'before' never said that it was ready\n");
 	}
+	if (patience.for_dwatch)
+		deadline = now_ns() + patience.for_dwatch * NS_PER_SEC;
 	if (!problems->length && (test_step(t, "watch") || test_step(t, "run"))) {
 		subject = test_step(t, "watch") ? watch(t, &workload, problems)
 						: start(test_step(t, "run"), "out", "err", -1);
