@@ -16,8 +16,11 @@ int command_compile(struct job *j, struct diag *d)
 	CLEANUP(child_free) struct child child = NO_CHILD;
 	const struct options *o = &j->options;
 
-	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0 ||
-	    job_compile(j, child.pid, d) < 0)
+	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0)
+		return -1;
+	if (o->compile_only && !privileges_missing(TRACING) && features_check(d) < 0)
+		return -1;
+	if (job_compile(j, child.pid, d) < 0)
 		return -1;
 	if (!o->compile_only) {
 		fputs(j->source->text, stdout);
@@ -25,8 +28,6 @@ int command_compile(struct job *j, struct diag *d)
 	}
 	if (privileges_missing(tracer_needs(&j->program)))
 		return 0;
-	if (features_check(d) < 0)
-		return -1;
 	return tracer_verify(&j->program, &j->settings.config, &j->kernel, d);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/job.h"
 
 #include "cli/privileges.h"
+#include "kernel/features.h"
 #include "output/notice.h"
 #include "run/session.h"
 #include "run/signals.h"
@@ -68,9 +69,6 @@ static void say_options(const struct job *j)
 
 static void warn_of_doubts(const struct dw_config *config)
 {
-	if (getpagesize() != 4096)
-		notice_warn("this kernel's pages are not 4 KB: distrust user stacks and dtmalloc's "
-			    "sizes");
 	for (uint32_t i = 0; i < config->pid_count; i++)
 		if (kill(config->pids[i], 0) < 0 && errno == ESRCH)
 			notice_warn("there is no process %d now; check the pid with ps",
@@ -211,7 +209,7 @@ int command_watch(struct job *j, struct diag *d)
 	signals_catch();
 	if (!missing)
 		kernel_read_ahead(&j->kernel);
-	if (job_compile(j, child.pid, d) < 0)
+	if ((!missing && features_check(d) < 0) || job_compile(j, child.pid, d) < 0)
 		return -1;
 	missing = privileges_missing(tracer_needs(&j->program));
 	if (missing) {
