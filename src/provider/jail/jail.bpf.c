@@ -10,7 +10,6 @@
 	(CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID |              \
 	 CLONE_NEWTIME | CLONE_NEWUSER | CLONE_NEWUTS)
 #define NO_JID (-1)
-#define MAX_PROCESSES 32768
 #define NSFS_IOCTLS 0xb7
 #define PIDFD_IOCTLS 0xff
 #define PIDFD_LAST_NAMESPACE 10 /* its requests up to this one each return a namespace */
@@ -94,8 +93,8 @@ DW_ROUTINE long oldest_member(__u64 kind, __u64 number)
 {
 	struct member_search s = { (struct task_struct *)dw_current(), kind, number };
 
-	bpf_loop(MAX_PROCESSES, ancestor_step, &s, 0);
-	bpf_loop(MAX_PROCESSES, member_step, &s, 0);
+	bpf_loop(DW_PID_LIMIT, ancestor_step, &s, 0);
+	bpf_loop(DW_PID_LIMIT, member_step, &s, 0);
 	return (long)s.found;
 }
 

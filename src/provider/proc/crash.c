@@ -47,15 +47,16 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 /* The sender's ancestors would not fit in the message, so they are fetched. */
 static void fetch_senders(struct hooks *h, struct crash *c)
 {
-	struct proc_traced_signal traced;
+	struct dw_kin *sender = &c->senders[0];
+	int map = hooks_map_fd(h, "ancestors");
 
-	c->senders[0] = c->facts.signal.sender;
-	if (!c->senders[0].parent)
+	*sender = c->facts.signal.sender;
+	if (!sender->parent)
 		return;
-	if (bpf_map_lookup_elem(hooks_map_fd(h, "traced_signals"), &c->facts.key, &traced) == 0)
-		memcpy(c->senders + 1, traced.ancestors, sizeof(traced.ancestors));
-	else
-		c->senders[0].parent = 0;
+	sender->parent =
+		bpf_map_lookup_elem(map, &sender->who.image, sender + 1) ? 0 : DW_PARENT_FOLLOWS;
+	if (!sender->parent)
+		hooks_skipped(h, 1);
 }
 
 static bool read_sysctl(const char *name, struct buf *out)

@@ -3,8 +3,8 @@
 #include "provider/proc/crash.h"
 #include "hook/interrupt.h"
 
-#define SIGNALS 8192
-#define TRACED_SIGNALS 2048
+#define SPARE_TARGETS 128
+#define TRACED_SENDERS 2048
 #define PROCESSES 4096
 
 #define ORIGIN(member) offsetof(struct proc_origin, member)
@@ -135,7 +135,7 @@ static int choose(struct hooks *h, struct diag *d)
 		{ "on_send", AT_SENDING, AT_SIGNAL },
 		{ "on_delivery", AT(SIGNAL_OUTCOME) | AT(COREDUMP), AT_SIGNAL },
 	};
-	bool has_ancestry = hooks_config(h)->ancestry;
+	bool keeps_senders = hooks_wants_site(h, AT(SIGNAL_CLEAR) | AT(SIGNAL_OUTCOME) | AT_CORE);
 
 	calls_configure(h, false);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
@@ -143,9 +143,10 @@ static int choose(struct hooks *h, struct diag *d)
 			hooks_use(h, programs[i].program, programs[i].fires);
 	if (hooks_wants_site(h, AT(EXIT) | AT(SIGNAL_OUTCOME) | AT_CORE))
 		choose_exit(h);
-	if (hooks_wants_site(h, AT(SIGNAL_CLEAR) | AT(SIGNAL_OUTCOME) | AT_CORE))
-		hooks_size_map(h, has_ancestry ? "traced_signals" : "signals",
-			       has_ancestry ? TRACED_SIGNALS : SIGNALS);
+	if (keeps_senders)
+		hooks_size_map(h, "spare_signals", SPARE_TARGETS);
+	if (keeps_senders && hooks_config(h)->ancestry)
+		hooks_size_map(h, "ancestors", TRACED_SENDERS);
 	if (hooks_wants_site(h, AT_CORE))
 		hooks_size_map(h, "crashes", MAX_CRASHES);
 	return hooks_wants_site(h, AT_SIGNAL) ? interrupt_configure(h, d) : 0;

@@ -38,6 +38,7 @@ enum {
 #define PROC_DUMPED 0x80
 #define PROC_WORD 16
 #define PROC_GENERATIONS 32
+#define PROC_ANCESTORS (PROC_GENERATIONS - 1)
 
 /* Why a signal was sent. */
 struct proc_origin {
@@ -59,15 +60,14 @@ struct proc_key {
 
 /* The latest signal of one number to one process. */
 struct proc_signal {
-	__u64 state;
+	__u32 number, state;
 	struct proc_origin origin;
 	struct dw_kin sender;
 };
 
-/* The same under -R. */
-struct proc_traced_signal {
-	struct proc_signal signal;
-	struct dw_kin ancestors[PROC_GENERATIONS - 1];
+/* Of a sender, under -R, from its parent up. */
+struct proc_ancestors {
+	struct dw_kin kin[PROC_ANCESTORS];
 };
 
 #define CRASH_GROUPS 32

@@ -7,8 +7,8 @@
 
 #include "provider/proc/proc_crash.bpf.h"
 #include "provider/proc/proc_origin.bpf.h"
+#include "provider/proc/proc_senders.bpf.h"
 
-#define MAX_THREADS 65536
 #define MAX_QUEUED 1024
 
 /* The last argument of signal_generate. */
@@ -19,39 +19,6 @@ enum {
 	OVERFLOWED,
 };
 
-enum signal_state {
-	PENDING,
-	BLOCKED, /* pending, and said to be */
-	KILLING,
-	SURVIVED,
-};
-
-/* A run uses one of these two. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(struct proc_key));
-	__uint(value_size, sizeof(struct proc_signal));
-} signals SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(struct proc_key));
-	__uint(value_size, sizeof(struct proc_traced_signal));
-} traced_signals SEC(".maps");
-
-/* For a signal that was sent before the watch, or made up by a debugger. */
-static const struct proc_traced_signal unknown_signal = {
-	.signal.origin.cause = "unknown",
-	.signal.sender.who = { .pid = -1, .tid = -1, .uid = -1, .gid = -1, .name = "unknown" },
-};
-
-DW_INLINE void *signal_table(void)
-{
-	return dw_config.ancestry ? (void *)&traced_signals : (void *)&signals;
-}
-
 /* The signals whose senders a probe may ask for later. */
 DW_INLINE __u64 followed_signals(void)
 {
@@ -60,31 +27,6 @@ DW_INLINE __u64 followed_signals(void)
 	if (dw_enabled(PROC_SIGNAL_OUTCOME))
 		return ~HARMLESS_SIGNALS;
 	return follows_crashes() ? CORE_SIGNALS : 0;
-}
-
-DW_INLINE struct proc_signal *new_signal(struct proc_key *key)
-{
-	bpf_map_update_elem(signal_table(), key, &unknown_signal, BPF_ANY);
-
-	struct proc_signal *s = bpf_map_lookup_elem(signal_table(), key);
-
-	if (!s)
-		dw_skipped();
-	return s;
-}
-
-/* The record of a signal that the running task is taking now. */
-DW_INLINE struct proc_signal *take_signal(__u32 signal)
-{
-	struct proc_key key = key_of(dw_current(), signal);
-	struct proc_signal *s = bpf_map_lookup_elem(signal_table(), &key);
-
-	return s && s->state != SURVIVED ? s : new_signal(&key);
-}
-
-DW_INLINE __u64 sender_of(struct proc_signal *s)
-{
-	return s->sender.who.pid ? dw_saved(&s->sender.who) : 0;
 }
 
 DW_INLINE void describe_signal(struct dw_fire *fire, struct proc_signal *s, __u64 target,
@@ -148,11 +90,12 @@ DW_ROUTINE long is_blocked(struct dw_str *scratch, __u64 target, __u64 signal, _
 	scratch->work[0] = w.head;
 	scratch->work[1] = 0;
 	if (to_group)
-		bpf_loop(MAX_THREADS, count_takers, &w, 0);
+		bpf_loop(DW_PID_LIMIT, count_takers, &w, 0);
 	return !scratch->work[1];
 }
 
-/* Real-time signals queue up, and it is the first that will kill. */
+/* Real-time signals queue up, and it is the first that will kill. In a queue too long to search,
+ * this one is taken not to be the first: its sender is then unknown, and never wrong. */
 DW_ROUTINE long is_behind_another(struct dw_str *scratch, __u64 target, __u64 signal,
 				  __u64 to_group)
 {
@@ -165,28 +108,7 @@ DW_ROUTINE long is_behind_another(struct dw_str *scratch, __u64 target, __u64 si
 		w.head = (__u64)&BPF_CORE_READ(task, signal)->shared_pending.list;
 	scratch->work[0] = w.head;
 	scratch->work[1] = 0;
-	bpf_loop(MAX_QUEUED, count_queued, &w, 0);
-	return scratch->work[1] > 1;
-}
-
-DW_ROUTINE long save_sender(struct proc_traced_signal *t, __u64 party)
-{
-	if (!t)
-		return 0;
-
-	struct dw_kin *kin = &t->signal.sender;
-
-	for (__u64 i = 1; i <= PROC_GENERATIONS; i++, kin++) {
-		__u64 parent = dw_config.ancestry && i < PROC_GENERATIONS
-				       ? dw_member(party, DW_MEMBER_PARENT)
-				       : 0;
-
-		dw_save_kin(kin, party, parent ? DW_PARENT_FOLLOWS : 0);
-		if (!parent)
-			break;
-		party = parent;
-	}
-	return 0;
+	return bpf_loop(MAX_QUEUED, count_queued, &w, 0) == MAX_QUEUED || scratch->work[1] > 1;
 }
 
 /* No hook sees sigwait(3) or a signalfd take a blocked signal. It is gone if it is not in the other
@@ -224,31 +146,26 @@ DW_ROUTINE long note_earlier_signal(struct proc_signal *s, struct proc_signal *o
 	return 0;
 }
 
-/* `scratch` starts with the signal's record. */
-DW_ROUTINE long remember_signal(struct dw_fire *fire, struct dw_str *scratch, __u64 state,
+/* `s` has the signal's state and origin. */
+DW_ROUTINE long remember_signal(struct dw_fire *fire, struct proc_signal *s, struct received *r,
 				__u64 to_group)
 {
-	if (!fire || !scratch)
+	if (!fire || !s || !r)
 		return 0;
 
-	struct proc_traced_signal *t = (void *)scratch;
-	struct proc_key key = key_of(fire->subject, fire->arg[PROC_ARG_SIGNAL]);
-	struct proc_signal *old = bpf_map_lookup_elem(signal_table(), &key);
+	__u32 signal = fire->arg[PROC_ARG_SIGNAL];
+	__u64 target = fire->subject;
+	struct proc_signal *old = record_of(r, signal);
 
-	if (old && old->state == KILLING)
+	if (old->state == KILLING)
 		return 0;
-	t->signal.state = state;
-	save_sender(t, fire->actor);
-	if (old && was_taken(old->state, fire->subject, key.signal, to_group))
-		note_earlier_signal(&t->signal, old, key.tgid);
+	s->number = signal;
+	save_sender(s, fire->actor);
+	if (was_taken(old->state, target, signal, to_group))
+		note_earlier_signal(s, old, BPF_CORE_READ(task_at(target), tgid));
 	if (fire->actor)
 		dw_remember_args();
-	/* Linux 6.1 lets no routine give its argument to a map as a value. */
-	if (!old)
-		old = new_signal(&key);
-	if (old)
-		bpf_probe_read_kernel(old, dw_config.ancestry ? sizeof(*t) : sizeof(*old), t);
-	return 0;
+	return bpf_probe_read_kernel(old, sizeof(*old), s);
 }
 
 DW_INLINE __u64 handler_of(__u64 target, __u64 signal)
@@ -262,8 +179,8 @@ DW_INLINE __u64 handler_of(__u64 target, __u64 signal)
 }
 
 /* Returns the address of a word if the sending already shows that the target lives on; else 0. */
-DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, __u64 result,
-				  __u64 to_group)
+DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch,
+				  struct task_struct *task, __u64 result, __u64 to_group)
 {
 	__u64 target = fire->subject, signal = fire->arg[PROC_ARG_SIGNAL];
 	__u32 flags = BPF_CORE_READ(task_at(target), signal, flags);
@@ -283,12 +200,12 @@ DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch, 
 
 	if (!has_killed && is_behind_another(scratch, target, signal, to_group))
 		return (long)dw_address("pending");
-	if (!has_killed && is_blocked(scratch, target, signal, to_group)) {
-		remember_signal(fire, scratch, BLOCKED, to_group);
-		return (long)dw_address("blocked");
-	}
-	remember_signal(fire, scratch, PENDING, to_group);
-	return 0;
+
+	struct proc_signal *s = (struct proc_signal *)scratch;
+
+	s->state = !has_killed && is_blocked(scratch, target, signal, to_group) ? BLOCKED : PENDING;
+	remember_signal(fire, s, received_by(task), to_group);
+	return s->state == BLOCKED ? (long)dw_address("blocked") : 0;
 }
 
 DW_INLINE void fire_probe(void *ctx, struct dw_fire *fire, __u32 probe)
@@ -331,8 +248,8 @@ DW_HOOK("tp_btf/signal_generate") int on_send(__u64 *ctx)
 	if (result == IGNORED || result == OVERFLOWED)
 		fire_probe(ctx, &fire, PROC_SIGNAL_DISCARD);
 	if (is_followed)
-		fire.arg[PROC_ARG_OUTCOME] =
-			outcome_of_sending(&fire, scratch, result, (__u32)ctx[3]);
+		fire.arg[PROC_ARG_OUTCOME] = outcome_of_sending(
+			&fire, scratch, (struct task_struct *)ctx[2], result, (__u32)ctx[3]);
 	if (fire.arg[PROC_ARG_OUTCOME])
 		fire_survival(ctx, &fire, BIT_OF(signal));
 	dw_release(scratch);
