@@ -41,6 +41,7 @@ work = executable(
     'work/refusals.c',
     'work/sched.c',
     'work/sick.c',
+    'work/sockets.c',
     'work/swarm.c',
     'work/tables.c',
     'work/victim.c',

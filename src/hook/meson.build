@@ -1,5 +1,6 @@
 sources += files(
   'calls.c',
   'interrupt.c',
+  'iterator.c',
   'signature.c',
 )

@@ -22,7 +22,7 @@ providers = [
 ]
 
 sources += files(
-  'mib/sampler.c',
+  'mib/snmp.c',
   'proc/crash.c',
   'proc/crash_files.c',
   'proc/crash_verdict.c',

@@ -1,8 +1,8 @@
 # Like a provider, each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
 trackers = [
+  'socket',
 ]
 
 sources += files(
-  'socket/sockets.c',
   'thread/threads.c',
 )

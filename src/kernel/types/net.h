@@ -47,7 +47,8 @@ struct sock_common {
 struct sock {
 	struct sock_common __sk_common;
 	struct sk_buff_head sk_receive_queue;
-	__u16 sk_protocol;
+	__u8 sk_kern_sock : 1;
+	__u16 sk_type, sk_protocol;
 	int sk_err, sk_err_soft;
 	struct socket *sk_socket;
 } CORE;

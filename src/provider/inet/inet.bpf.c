@@ -1,19 +1,12 @@
 /* ip, tcp, udp and udplite: packets as they pass a network device, and TCP's changes of state. */
-#include "hook/call.bpf.h"
 #include "provider/inet/inet.h"
-#include "track/socket/owner.bpf.h"
 #include "provider/inet/packet.bpf.h"
+#include "track/socket/lookup.bpf.h"
+
+#include <asm/errno.h>
 
 #define IFF_BRIDGE_PORT (1 << 9)
 #define LONGEST_RESET 256 /* with the headers of its link */
-
-/* A received packet has no socket yet. A socket that takes any peer is here without one. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(struct flow));
-	__uint(value_size, sizeof(struct owner));
-} flows SEC(".maps");
 
 /* The packet that this CPU queued last, as each of these hooks saw it. */
 enum {
@@ -33,114 +26,10 @@ struct {
 	__uint(value_size, sizeof(struct queued));
 } last_queued SEC(".maps");
 
-/* With SO_REUSEPORT there is no telling which of several processes gets a packet. */
-static __always_inline void enter_flow(struct flow *f, struct owner *o)
+/* Whether it is a SYN on its way to a listener, or the listener's answer. */
+static __always_inline bool opens_connection(const struct packet *p)
 {
-	struct owner *other = f->rport ? NULL : bpf_map_lookup_elem(&flows, f);
-
-	if (other && owner_sock_is_open(other) &&
-	    (other->flags & OWNER_SHARED ||
-	     (other->sock != o->sock && other->who.image.tgid != o->who.image.tgid)))
-		other->flags |= OWNER_SHARED;
-	else
-		bpf_map_update_elem(&flows, f, o, BPF_ANY);
-}
-
-/* The owner's `ticket` says that this has been done. It cannot be until the socket has a port. */
-DW_ROUTINE long enter_flows(__u64 sock)
-{
-	struct owner *o = owner_of(sock);
-	struct flow f = {};
-
-	if (!o || o->flags & OWNER_NEWBORN)
-		return 0;
-	flow_of(&f, sock);
-	if (!f.lport ||
-	    (f.protocol == PROTOCOL_TCP && !f.rport && sock_state(sock) != STATE_LISTEN))
-		return 0;
-	o->ticket = true;
-	enter_flow(&f, o);
-	if (f.version == 6 && !(f.local[0] | f.local[1] | f.local[2] | f.local[3]) &&
-	    !NET_READ_BITS(sock_common, sock, skc_ipv6only)) {
-		f.version = 4;
-		enter_flow(&f, o);
-	}
-	return 0;
-}
-
-static __always_inline void owner_changes(struct owner *now, struct owner *before)
-{
-	if (before && (before->inode == now->inode || !before->inode) &&
-	    (sock_state(now->sock) == STATE_SYN_SENT || sock_state(now->sock) == STATE_SYN_RECV))
-		now->flags |= before->flags & OWNER_NEWBORN;
-}
-
-static __always_inline void owner_changed(__u64 sock)
-{
-	enter_flows(sock);
-}
-
-/* The owner of the connection, else of the address and port, else of the port. A connection's last
- * packets come after it is closed, but a SYN opens another. Spoils the flow. */
-static __always_inline struct owner *owner_by_flow(struct flow *f, bool opens)
-{
-	struct owner *o = bpf_map_lookup_elem(&flows, f);
-
-	if (o && ((f->protocol == PROTOCOL_TCP && !opens) || owner_sock_is_open(o)))
-		return o;
-	if (o)
-		bpf_map_delete_elem(&flows, f);
-	__builtin_memset(f->remote, 0, sizeof(f->remote));
-	f->rport = 0;
-	o = bpf_map_lookup_elem(&flows, f);
-	if (o && owner_sock_is_open(o))
-		return o;
-	__builtin_memset(f->local, 0, sizeof(f->local));
-	o = bpf_map_lookup_elem(&flows, f);
-	return o && owner_sock_is_open(o) ? o : NULL;
-}
-
-DW_ROUTINE long party_by_flow(struct packet *p)
-{
-	if (!p || !p->has_ports)
-		return 0;
-
-	struct flow f = p->flow;
-
-	return owner_party(
-		owner_by_flow(&f, p->is_inbound && (p->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN));
-}
-
-/* TCP's sockets are noted at birth. Another's note may be that of an earlier socket. */
-static __always_inline struct owner *current_note(__u64 sock)
-{
-	struct owner *o = owner_of(sock);
-	__u64 inode = sock_inode(sock);
-
-	if (!o || (inode && o->inode))
-		return o && o->inode == inode ? o : NULL;
-	return sock_protocol(sock) == PROTOCOL_TCP ? o : NULL;
-}
-
-/* A process that sends on a socket is its owner from then on. */
-DW_ROUTINE long party_by_sock(__u64 sock)
-{
-	if (!sock || !state_is_full(sock_state(sock)))
-		return 0;
-
-	struct owner *o = current_note(sock);
-
-	if (!o || o->who.image.tgid != bpf_get_current_pid_tgid() >> 32) {
-		long fd = own_fd(sock);
-
-		if (fd != NO_FD && running_process()) {
-			owner_note(sock, dw_current(), fd, 0);
-			return (long)dw_current();
-		}
-	}
-	if (o && !o->ticket)
-		enter_flows(sock);
-	return owner_party(o);
+	return (p->flags & (TCP_SYN | TCP_ACK)) == (p->is_inbound ? TCP_SYN : TCP_SYN | TCP_ACK);
 }
 
 static __always_inline void fire_as(void *ctx, struct dw_fire *fire, __u32 probe)
@@ -209,15 +98,17 @@ static __always_inline void tell_packet(void *ctx, struct sk_buff *skb, struct p
 		return;
 	/* A send is always looked at, since it tells whose the answer will be. */
 	if (!is_inbound && !is_forwarded)
-		fire.actor = party_by_sock(dw_address(skb->sk));
+		owner_of_sender(&fire, dw_address(skb->sk));
 
 	__u32 transport = transport_probe(p) + is_inbound;
 	bool wants_transport = p->has_ports && !is_forwarded && dw_enabled(transport);
 
 	if (!wants_transport && !dw_enabled(INET_IP_SEND + is_inbound))
 		return;
-	if (!fire.actor && !is_forwarded)
-		fire.actor = party_by_flow(p);
+	if (is_inbound && p->is_fragment)
+		fire.actor = DW_PARTY_UNKNOWN; /* only the first fragment has the ports */
+	else if (!fire.actor && !is_forwarded && p->has_ports)
+		owner_of_flow(&fire, &p->flow, opens_connection(p));
 	describe_packet(&fire, p, skb);
 	fire.arg[FLOW_ARG_AMOUNT] = p->ip_length;
 	fire_as(ctx, &fire, INET_IP_SEND + is_inbound);
@@ -266,7 +157,10 @@ DW_ROUTINE long party_of_peer(struct packet *p)
 	__builtin_memcpy(f.remote, p->flow.local, sizeof(f.remote));
 	f.lport = p->flow.rport;
 	f.rport = p->flow.lport;
-	return owner_party(bpf_map_lookup_elem(&flows, &f));
+
+	__u64 sock = index_find(&f);
+
+	return sock > DW_PARTY_UNKNOWN ? owner_of(sock) : 0;
 }
 
 /* Only the reset that answers a SYN has an ACK and the sequence number 0. It has no socket. */
@@ -293,18 +187,18 @@ DW_HOOK("tp_btf/net_dev_queue") int on_refusal(__u64 *ctx)
 static __always_inline void describe_sock(struct dw_fire *fire, struct flow *f, __u64 sock)
 {
 	flow_of(f, sock);
-	fire->actor = owner_party(owner_of(sock));
+	owner_describe(fire, sock);
 	fire->arg[FLOW_ARG_FLOW] = dw_address(f);
 }
 
 DW_ROUTINE long take_newborn(__u64 sock)
 {
-	struct owner *o = owner_of(sock);
+	struct owner *o = owner_entry(sock);
 
 	if (!o || !(o->flags & OWNER_NEWBORN))
 		return 0;
 	o->flags &= ~OWNER_NEWBORN;
-	enter_flows(sock);
+	index_enter(sock);
 	return 1;
 }
 
@@ -356,7 +250,6 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
 		return 0;
 	announce(ctx, &fire, &f, sock, from);
-	owner_follow(sock, from, to);
 	if (to == STATE_SYN_SENT || (from == STATE_LISTEN && to == STATE_SYN_RECV))
 		return 0;
 	describe_sock(&fire, &f, sock);
@@ -370,35 +263,6 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 		fire_as(ctx, &fire, INET_CONNECT_ESTABLISHED);
 	else if (from == STATE_SYN_SENT && NET_READ(sock, sock, sk_err) == ECONNREFUSED)
 		fire_as(ctx, &fire, INET_CONNECT_REFUSED);
-	return 0;
-}
-
-DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = (struct pt_regs *)ctx[0];
-	__u64 call = dw_call_identify(task, regs, dw_call_number(regs));
-	int fd = (int)ctx[1];
-
-	if (dw_call_in(call, CALL_BINDS | CALL_CONNECTS | CALL_LISTENS)) {
-		struct dw_fire fire = {};
-
-		dw_call_entered(&fire, task, regs, call);
-		fd = (int)dw_call_arg(&fire, 0);
-	} else if (!dw_call_in(call, CALL_MAKES_SOCKET | CALL_ACCEPTS)) {
-		return 0;
-	}
-
-	__u64 sock = file_sock((__u64)dw_own_file(fd));
-
-	if (sock)
-		owner_note(sock, dw_current(), fd, 0);
-	return 0;
-}
-
-DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
-{
-	owner_visit(ctx);
 	return 0;
 }
 

@@ -1,9 +1,8 @@
 /* The ip, tcp, udp and udplite providers. */
 #include "provider/inet/inet.h"
 
-#include "hook/calls.h"
 #include "catalog/catalog.h"
-#include "track/socket/sockets.h"
+#include "track/socket/socket.h"
 
 #include <unistd.h>
 
@@ -101,15 +100,20 @@ static int list(struct listing *l, struct diag *d)
 	return 0;
 }
 
+static void ask(struct hooks *h)
+{
+	bool sees_packets = hooks_wants_site(h, AT_SEND | AT_RECEIVE);
+
+	socket_track(h, (sees_packets || hooks_wants_site(h, AT_REFUSAL) ? SOCKET_PACKETS : 0) |
+				(sees_packets || hooks_enabled(h, INET_STATE_CHANGE) ? SOCKET_CALLS
+										     : 0));
+}
+
 /* The order matters where hooks share a tracepoint: a request is told before its packet. */
 static int choose(struct hooks *h, struct diag *d)
 {
 	bool sees_packets = hooks_wants_site(h, AT_SEND | AT_RECEIVE);
-	uint32_t room = sockets_room(h);
 
-	calls_configure(h, false);
-	if (sees_packets || hooks_wants_site(h, AT_REFUSAL))
-		hooks_size_map(h, "flows", room);
 	if (sees_packets || hooks_wants_site(h, AT_SYN | AT_REFUSAL))
 		hooks_use(h, "on_syn", AT_SYN);
 	if (hooks_wants_site(h, AT_SYN))
@@ -120,9 +124,8 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_receive", AT_RECEIVE);
 	if (sees_packets)
 		hooks_use(h, "on_send", AT_SEND);
-	if (sees_packets || hooks_enabled(h, INET_STATE_CHANGE))
-		hooks_use(h, "on_call", 0);
-	return sockets_choose(h, AT_STATE, room, d);
+	hooks_use(h, "on_state", AT_STATE);
+	return socket_configure(h, d);
 }
 
 const struct provider provider_inet = {
@@ -130,6 +133,6 @@ const struct provider provider_inet = {
 	.probes = inet_probes,
 	.probe_count = ARRAY_SIZE(inet_probes),
 	.list = list,
+	.ask = ask,
 	.choose = choose,
-	.prepare = sockets_find_owners,
 };

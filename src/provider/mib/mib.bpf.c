@@ -8,9 +8,7 @@
 #define CA_LOSS 4
 #define MAX_LOSSY 65536
 #define MAX_POLLED 4096 /* a poll steps through as many buckets, however few are in use */
-#define MAX_ANSWERS 4096
 #define MAX_NAMESPACES 16384
-#define ASKING (-1L)
 #define POLLED_FOR 10000000000ULL /* after a resend, in nanoseconds */
 
 DW_SETTINGS(struct mib_settings, settings);
@@ -39,13 +37,6 @@ struct {
 	__uint(value_size, sizeof(__u64));
 } polled SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_ANSWERS);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct dw_who));
-} answers SEC(".maps");
-
 /* By cookie, which unlike the inode number is never used twice. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -55,54 +46,27 @@ struct {
 	__uint(value_size, 1);
 } known_namespaces SEC(".maps");
 
-static const struct owner nobody;
-__u64 last_ticket;
 __u32 is_polling; /* the C half knows that there is something to poll */
 
-static __always_inline void owner_changes(struct owner *now, struct owner *before)
-{
-	if (before && before->ticket && !(now->flags & OWNER_NEWBORN))
-		bpf_map_update_elem(&answers, &before->ticket, &now->who, BPF_ANY);
-}
-
-static __always_inline void owner_changed(__u64 sock)
-{
-}
-
-/* The owner as a party. If an open socket has changed hands unseen, as at accept or fork, this is
- * ASKING: the socket then has a ticket, and the C half has the descriptors searched. */
-DW_ROUTINE long find_owner(__u64 sock)
-{
-	struct owner *o = owner_of(sock);
-
-	if (!sock_file(sock) || (o && (o->flags & OWNER_CLOSED || owner_holds(o))))
-		return owner_party(o);
-	if (!o) {
-		bpf_map_update_elem(&owners, &sock, &nobody, BPF_NOEXIST);
-		o = owner_of(sock);
-	}
-	if (!o)
-		return 0;
-	if (o->ticket && bpf_map_lookup_elem(&answers, &o->ticket))
-		return owner_party(o); /* the search was in vain */
-	__sync_val_compare_and_swap(&o->ticket, 0, __sync_fetch_and_add(&last_ticket, 1) + 1);
-	return ASKING;
-}
-
+/* Leaves the event to the C half, which can wait for a search for the owner. */
 DW_ROUTINE long post(__u64 sock, struct mib_event *e)
 {
 	if (!e || !dw_enabled(e->probe))
 		return 0;
 
-	bool is_asking = find_owner(sock) == ASKING;
-	struct owner *o = owner_of(sock);
+	__u64 owner = owner_of(sock);
 	struct mib_message *m = (struct mib_message *)dw_scratch();
 
 	if (!m)
 		return 0;
 	m->event = *e;
-	m->ticket = o && is_asking ? o->ticket : 0;
-	dw_who(&m->owner, owner_party(o));
+	m->query.asked_at = 0;
+	m->is_unknown = owner == DW_PARTY_UNKNOWN;
+	if (m->is_unknown) {
+		owner_await(&m->query, sock, &e->flow);
+		owner = owner_party(owner_entry(sock));
+	}
+	dw_who(&m->owner, owner);
 	dw_post(m, sizeof(*m));
 	dw_release((struct dw_str *)m);
 	return 0;
@@ -115,8 +79,8 @@ static __always_inline void report(void *ctx, __u64 sock, struct mib_event *e, _
 	if (!dw_enabled(probe))
 		return;
 	e->probe = probe;
-	fire.actor = find_owner(sock);
-	if ((long)fire.actor == ASKING) {
+	fire.actor = owner_of(sock);
+	if (fire.actor == DW_PARTY_UNKNOWN) {
 		post(sock, e);
 		return;
 	}
@@ -151,17 +115,14 @@ static __always_inline void keep_polled(__u64 sock)
 		dw_post(&u.alarm, sizeof(u.alarm));
 }
 
-/* Takes the socket's history, but for its last `fresh` resends, as told already. */
-DW_ROUTINE long start_counting(__u64 sock, __u64 fresh)
+/* Takes so many of the socket's resends, and of its needless ones, as told already. */
+DW_ROUTINE long start_counting(__u64 sock, __u64 resent, __u64 needless)
 {
-	struct told t = { NET_READ(tcp_sock, sock, total_retrans),
-			  NET_READ(tcp_sock, sock, dsack_dups) };
+	struct told t = { resent, needless };
+	int error = dw_insert(&lossy, &sock, &t);
 
-	if (!t.resent)
-		return 0;
-	t.resent -= t.resent < fresh ? t.resent : fresh;
-	if (dw_insert(&lossy, &sock, &t) == -E2BIG)
-		dw_skipped();
+	if (error && error != -EEXIST)
+		dw_lose(DW_LOSS_ENTRY);
 	return 0;
 }
 
@@ -188,8 +149,14 @@ DW_ROUTINE long catch_up(__u64 sock, __u64 fresh)
 	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
 
 	if (!t) {
-		/* One with an owner was seen earlier, and had no resends then. */
-		start_counting(sock, owner_of(sock) ? resent : fresh);
+		/* What a socket had resent before it was first seen is not of this watch. */
+		const struct owner *o = owner_entry(sock);
+
+		if (o && o->resent_before <= resent)
+			start_counting(sock, o->resent_before, o->dsacks_before);
+		else
+			start_counting(sock, resent > fresh ? resent - fresh : 0,
+				       NET_READ(tcp_sock, sock, dsack_dups));
 		t = bpf_map_lookup_elem(&lossy, &sock);
 	}
 	if (!t)
@@ -288,11 +255,11 @@ static __always_inline bool window_is_shut(__u64 sock, __u32 state)
 
 DW_ROUTINE long note_cause_of_loss(__u64 sock, __u64 for_path_mtu)
 {
-	struct told first = {}, *t;
-
 	if (for_path_mtu && !NET_READ(tcp_sock, sock, total_retrans))
-		dw_insert(&lossy, &sock, &first);
-	t = bpf_map_lookup_elem(&lossy, &sock);
+		start_counting(sock, 0, 0);
+
+	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+
 	if (t)
 		t->for_path_mtu = for_path_mtu;
 	return 0;
@@ -356,11 +323,10 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 		return 0;
 	if (from == STATE_CLOSE || from == STATE_LISTEN)
 		forget(sock);
-	else if (from == STATE_SYN_RECV)
-		start_counting(sock, 0);
-	else
+	else if (from != STATE_SYN_RECV)
 		catch_up(sock, 0);
-	owner_follow(sock, from, to);
+	else if (NET_READ(tcp_sock, sock, total_retrans)) /* its SYN-ACKs, which have been told */
+		start_counting(sock, NET_READ(tcp_sock, sock, total_retrans), 0);
 
 	long error = to == STATE_CLOSE ? describe_drop(&e, sock, from) : 0;
 
@@ -373,25 +339,9 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	return 0;
 }
 
-/* A connection that is over changes no state when its owner closes it. */
 DW_HOOK("tp_btf/tcp_destroy_sock") int on_destroy(__u64 *ctx)
 {
-	__u64 sock = dw_address((void *)ctx[0]);
-	struct owner *o = owner_of(sock);
-
-	if (o && o->ticket && running_process())
-		owner_note(sock, dw_current(), NO_FD, OWNER_CLOSED);
-	forget(sock);
-	bpf_map_delete_elem(&owners, &sock);
-	return 0;
-}
-
-DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
-{
-	__u64 sock = owner_visit(ctx);
-
-	if (sock && !dw_state.live && sock_protocol(sock) == PROTOCOL_TCP)
-		start_counting(sock, 0);
+	forget(dw_address((void *)ctx[0]));
 	return 0;
 }
 
@@ -447,8 +397,11 @@ static __always_inline bool meet_namespace(__u64 net)
 {
 	__u64 cookie = NET_READ(net, net, net_cookie);
 	char nothing = 0;
+	int error = dw_insert(&known_namespaces, &cookie, &nothing);
 
-	return !bpf_map_update_elem(&known_namespaces, &cookie, &nothing, BPF_NOEXIST);
+	if (error == -E2BIG)
+		dw_lose(DW_LOSS_ENTRY);
+	return !error;
 }
 
 struct census {

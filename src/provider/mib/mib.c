@@ -2,11 +2,10 @@
 #include "provider/mib/mib.h"
 
 #include "catalog/catalog.h"
-#include "provider/mib/sampler.h"
-#include "track/socket/sockets.h"
+#include "provider/mib/snmp.h"
+#include "track/socket/socket.h"
 #include "system/counters.h"
 
-#include <bpf/bpf.h>
 #include <strings.h>
 
 #define AT_RESEND SITE(0)
@@ -19,15 +18,14 @@
 
 #define PERIOD (80 * NS_PER_MS)
 #define IDLE_PERIOD NS_PER_SEC /* in case the call for a poll found the ring full */
-#define SEARCH_SHARE 20	       /* looking for owners takes at most one part in this many of a CPU */
 #define MAX_WAITING 65536
 
 _Static_assert(MIB_FIRST_SAMPLED + MAX_COUNTERS <= DW_MAX_PROBES, "each counter needs a probe");
 
 struct mib {
-	struct sampler sampler;
+	struct snmp snmp;
 	struct buf waiting; /* of struct mib_message, until their owners have been looked for */
-	uint64_t started, next_search;
+	uint64_t started, asked_at;
 	bool is_over;
 };
 
@@ -79,6 +77,12 @@ static int list(struct listing *l, struct diag *d)
 	return 0;
 }
 
+static void ask(struct hooks *h)
+{
+	if (hooks_wants_site(h, HOOKED))
+		socket_track(h, 0);
+}
+
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct mib_settings settings = {
@@ -94,7 +98,6 @@ static int choose(struct hooks *h, struct diag *d)
 	}
 	if (!hooks_wants_site(h, HOOKED)) {
 		hooks_size_map(h, "lossy", 1);
-		hooks_size_map(h, "answers", 1);
 		return 0;
 	}
 	hooks_use(h, "on_destroy", 0);
@@ -103,12 +106,8 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_use(h, "on_resend", AT_RESEND);
 	hooks_use(h, "on_synack", AT_SYNACK);
 	hooks_use(h, "on_congestion", AT_CONGESTION);
-	return sockets_choose(h, AT_STATE, sockets_room(h), d);
-}
-
-static int prepare(struct hooks *h, struct diag *d)
-{
-	return hooks_wants_site(h, HOOKED) ? sockets_find_owners(h, d) : 0;
+	hooks_use(h, "on_state", AT_STATE);
+	return socket_configure(h, d);
 }
 
 static void start(struct hooks *h)
@@ -117,7 +116,7 @@ static void start(struct hooks *h)
 
 	m->started = now_ns();
 	if (hooks_wants_site(h, AT_SAMPLE))
-		sampler_start(&m->sampler, h);
+		snmp_start(&m->snmp, h);
 }
 
 static void fire(struct hooks *h, const struct mib_message *told)
@@ -125,30 +124,32 @@ static void fire(struct hooks *h, const struct mib_message *told)
 	struct dw_user_fire u = { { .time = told->header.time, .actor = DW_USER_GIVEN },
 				  told->owner,
 				  .data_args = 1 << FLOW_ARG_FLOW };
-	int answers = hooks_map_fd(h, "answers");
 
-	/* Where nobody was found, an answer of our own keeps the hooks from asking again. */
-	if (told->ticket && bpf_map_lookup_elem(answers, &told->ticket, &u.actor) < 0)
-		bpf_map_update_elem(answers, &told->ticket, &told->owner, BPF_NOEXIST);
-	if (!u.actor.image.tgid)
+	if (told->is_unknown && !socket_answer(h, &told->query, &u.actor)) {
+		u.actor = (struct dw_who){ .marks = DW_MARK_UNKNOWN };
+		u.subject = told->owner;
+		u.fire.subject = told->owner.image.tgid ? DW_USER_GIVEN : 0;
+	} else if (!u.actor.image.tgid) {
 		u.fire.actor = 0;
+	}
 	mib_describe(&u.fire, &told->event);
 	memcpy(u.data, &told->event.flow, sizeof(told->event.flow));
 	hooks_fire(h, &u);
 }
 
-static void fire_waiting(struct hooks *h, struct mib *m)
+/* Returns the time at which to try again, or 0 if nothing waits any more. */
+static uint64_t fire_waiting(struct hooks *h, struct mib *m)
 {
-	struct diag ignored = { 0 }; /* it worked at the start, and the last known owner remains */
-	uint64_t start = now_ns(), worked = worked_ns();
+	size_t count = m->waiting.length / sizeof(struct mib_message);
+	uint64_t later =
+		count ? socket_search(h, m->asked_at, m->is_over || count == MAX_WAITING) : 0;
 
-	if (!m->waiting.length)
-		return;
-	sockets_find_owners(h, &ignored);
-	m->next_search = start + (worked_ns() - worked) * SEARCH_SHARE;
-	for (size_t i = 0; i < m->waiting.length / sizeof(struct mib_message); i++)
+	if (later)
+		return later;
+	for (size_t i = 0; i < count; i++)
 		fire(h, (struct mib_message *)m->waiting.data + i);
 	m->waiting.length = 0;
+	return 0;
 }
 
 static void message(struct hooks *h, const void *data, size_t size)
@@ -162,30 +163,27 @@ static void message(struct hooks *h, const void *data, size_t size)
 	}
 	if (!m->started || told->header.time < m->started)
 		return;
-	if (!told->ticket || m->is_over) {
+	if (!told->query.asked_at) {
 		fire(h, told);
 		return;
 	}
 	buf_add(&m->waiting, told, sizeof(*told));
-	if (now_ns() >= m->next_search || m->waiting.length == MAX_WAITING * sizeof(*told))
-		fire_waiting(h, m);
-	else
-		hooks_tick_by(h, m->next_search);
+	m->asked_at = MAX(m->asked_at, told->query.asked_at);
+	hooks_tick_by(h, fire_waiting(h, m) ?: UINT64_MAX);
 }
 
 static uint64_t tick(struct hooks *h, uint64_t now)
 {
 	struct mib *m = hooks_state(h);
 
-	if (now >= m->next_search)
-		fire_waiting(h, m);
-	sampler_sample(&m->sampler, h);
+	fire_waiting(h, m);
+	snmp_sample(&m->snmp, h);
 
 	int polls = hooks_wants_site(h, AT_POLL) ? hooks_run(h, "on_poll", m->is_over, 0) : 0;
 
 	if (polls < 0)
 		hooks_skipped(h, 1);
-	return now + (polls || m->sampler.files || m->waiting.length ? PERIOD : IDLE_PERIOD);
+	return now + (polls || m->snmp.files || m->waiting.length ? PERIOD : IDLE_PERIOD);
 }
 
 static void finish(struct hooks *h)
@@ -193,7 +191,7 @@ static void finish(struct hooks *h)
 	struct mib *m = hooks_state(h);
 
 	m->is_over = true;
-	m->next_search = m->sampler.searched = 0;
+	m->snmp.searched = 0;
 	tick(h, now_ns());
 }
 
@@ -201,7 +199,7 @@ static void release(struct hooks *h)
 {
 	struct mib *m = hooks_state(h);
 
-	sampler_free(&m->sampler);
+	snmp_free(&m->snmp);
 	buf_free(&m->waiting);
 }
 
@@ -209,8 +207,8 @@ const struct provider provider_mib = {
 	.name = "mib",
 	.list = list,
 	.state_size = sizeof(struct mib),
+	.ask = ask,
 	.choose = choose,
-	.prepare = prepare,
 	.start = start,
 	.tick = tick,
 	.message = message,

@@ -1,7 +1,7 @@
 /* mib.h - what the two halves of the mib provider share. */
 #pragma once
 
-#include "track/socket/flow.h"
+#include "track/socket/owner.h"
 
 enum mib_probe {
 	MIB_RESENT,
@@ -45,8 +45,9 @@ struct mib_event {
 struct mib_message {
 	struct dw_header header;
 	struct mib_event event;
-	struct dw_who owner; /* the last that was known */
-	__u64 ticket;	     /* if not 0, a better one will be under this key in `answers` */
+	struct dw_who owner;
+	__u64 is_unknown; /* then `owner` is the last process that was known to have the socket */
+	struct owner_query query;
 };
 
 /* A task that passes the filters, and its network namespace. */

@@ -24,8 +24,13 @@ enum tcp_state {
 	STATE_REQUEST,
 };
 
-/* A member of a kernel structure that lies at an address. */
-#define NET_READ(type, address, ...) BPF_CORE_READ((struct type *)(address), __VA_ARGS__)
+/* A member of a kernel structure that lies at an address. The address is worked out first, as CO-RE
+ * would take any member in that expression for one of the kernel's. */
+#define NET_READ(type, address, ...)                                                               \
+	({                                                                                         \
+		const struct type *net_read_from = (void *)(address);                              \
+		BPF_CORE_READ(net_read_from, __VA_ARGS__);                                         \
+	})
 #define NET_READ_BITS(type, address, member)                                                       \
 	BPF_CORE_READ_BITFIELD_PROBED((struct type *)(address), member)
 

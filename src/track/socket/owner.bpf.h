@@ -1,153 +1,18 @@
-/* owner.bpf.h - which process owns a socket.
+/* owner.bpf.h - which process owns a socket: the one answer, for every provider.
  *
  * The kernel does not record that, and most of what happens to a socket happens in an interrupt.
- * So the owner is noted where it shows itself: at connect, listen and close, and in a walk over all
- * descriptors. A new connection belongs to the listener's owner until another is known. */
+ * The owner is the process that was last seen to use the socket, for as long as it holds it. Before
+ * accept it is the listener's owner, and after close whoever closed it. Where a socket has changed
+ * hands unseen, the owner is unknown until a search of all descriptors has found the holder. */
 #pragma once
 
 #include "bpf/interrupt.h"
 #include "bpf/registers.h"
-#include "track/socket/flow.bpf.h"
+#include "track/socket/table.bpf.h"
 
-#define NO_FD (-1)
-
-enum owner_flag {
-	OWNER_CLOSED = 1,  /* it has closed the socket or shut it down, so there will be no other */
-	OWNER_NEWBORN = 2, /* the connection had no addresses yet when it began */
-	OWNER_SHARED = 4,  /* other processes have sockets on the same port */
-};
-
-struct owner {
-	struct dw_who who; /* all zero for nobody */
-	__u64 task, sock, inode;
-	__u64 ticket; /* for the provider's own use */
-	__s32 fd;
-	__u32 flags;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct owner));
-} owners SEC(".maps");
-
-/* The provider defines these: one for just before a socket's note is replaced, and one for after.
- * `before` may be NULL. */
-static __always_inline void owner_changes(struct owner *now, struct owner *before);
-static __always_inline void owner_changed(__u64 sock);
-
-DW_INLINE struct owner *owner_of(__u64 sock)
-{
-	return bpf_map_lookup_elem(&owners, &sock);
-}
-
-/* NULL before accept and after close, and for the kernel's own sockets. */
-DW_INLINE struct file *sock_file(__u64 sock)
-{
-	return NET_READ(sock, sock, sk_socket, file);
-}
-
-DW_INLINE __u64 sock_inode(__u64 sock)
-{
-	struct file *file = sock_file(sock);
-
-	return BPF_CORE_READ(file, f_inode, i_ino);
-}
-
-/* The IPv4 or IPv6 socket behind a file, or 0. Multipath TCP works through its first subflow. */
-DW_ROUTINE long file_sock(__u64 address)
-{
-	struct file *file = (struct file *)address;
-
-	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) != SOCKFS_MAGIC)
-		return 0;
-
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-	struct sock *sk = BPF_CORE_READ(socket, sk);
-	int family = BPF_CORE_READ(sk, __sk_common.skc_family);
-
-	if (family != DW_AF_INET && family != DW_AF_INET6)
-		return 0;
-	if (bpf_core_type_exists(struct mptcp_sock) && sock_protocol((__u64)sk) == PROTOCOL_MPTCP)
-		return (long)NET_READ(mptcp_sock, sk, first);
-	return (long)sk;
-}
-
-/* Whether the noted socket is still open: its address may be another's by now. */
-DW_INLINE bool owner_sock_is_open(const struct owner *o)
-{
-	return o->inode && sock_inode(o->sock) == o->inode;
-}
-
-DW_INLINE bool owner_is_alive(const struct owner *o)
-{
-	struct task_struct *task = (struct task_struct *)o->task;
-
-	return task && BPF_CORE_READ(task, files) &&
-	       (__u32)BPF_CORE_READ(task, tgid) == o->who.image.tgid &&
-	       BPF_CORE_READ(task, group_leader, start_boottime) == o->who.image.start;
-}
-
-/* Whether the owner still has the socket under the noted descriptor. */
-DW_ROUTINE long owner_holds(struct owner *o)
-{
-	return o && owner_sock_is_open(o) && owner_is_alive(o) &&
-	       dw_file_of((struct task_struct *)o->task, o->fd) == sock_file(o->sock);
-}
-
-/* The owner as a party: the task itself while it lives, so that its ancestors can be found. */
-DW_ROUTINE long owner_party(struct owner *o)
-{
-	if (!o || !o->task || o->flags & OWNER_SHARED)
-		return 0;
-
-	struct task_struct *task = (struct task_struct *)o->task;
-	__u32 execs = BPF_CORE_READ(task, group_leader, self_exec_id);
-
-	if (execs == o->who.image.execs ? owner_is_alive(o) : owner_holds(o))
-		return (long)o->task;
-	return (long)dw_saved(&o->who);
-}
-
-/* A note in scratch space, for owner_store() to give back; or NULL. */
-DW_INLINE struct owner *owner_new(__u64 sock, long fd, __u64 flags)
-{
-	struct owner *o = (struct owner *)dw_scratch();
-
-	if (o)
-		*o = (struct owner){ .sock = sock, .fd = fd, .flags = flags };
-	return o;
-}
-
-DW_INLINE void owner_store(struct owner *o)
-{
-	__u64 sock = o->sock;
-
-	owner_changes(o, owner_of(sock));
-	if (bpf_map_update_elem(&owners, &sock, o, BPF_ANY))
-		dw_skipped();
-	dw_release((struct dw_str *)o);
-	owner_changed(sock);
-}
-
-/* `holder` is a task, or 0 for nobody. */
-DW_ROUTINE long owner_note(__u64 sock, __u64 holder, long fd, __u64 flags)
-{
-	struct task_struct *task = (struct task_struct *)holder;
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	struct owner *o = owner_new(sock, fd, flags);
-
-	if (!o)
-		return 0;
-	o->inode = sock_inode(sock);
-	/* The main thread is likely to live longest. */
-	o->task =
-		BPF_CORE_READ(leader, files) == BPF_CORE_READ(task, files) ? (__u64)leader : holder;
-	dw_who(&o->who, o->task);
-	owner_store(o);
-	return 0;
-}
+#define NEWEST_CHILDREN 16
+#define ACCEPT_TAKES 100000000ULL   /* nanoseconds, at most, once the connection has its file */
+#define SEARCH_AGAIN 10000000000ULL /* after so many nanoseconds, if a search was in vain */
 
 /* The descriptor, if the running task is in a system call on this socket; else NO_FD. */
 DW_ROUTINE long own_fd(__u64 sock)
@@ -166,57 +31,182 @@ DW_INLINE __u64 running_process(void)
 	return bpf_get_current_task_btf()->flags & PF_KTHREAD ? 0 : dw_actor();
 }
 
-/* A new connection is still a copy of its listener, so its empty lists point into that. This finds
- * the right one among several on one port, too. */
-DW_ROUTINE long owner_inherit(__u64 sock)
+/* Whether the last descriptor has gone, so that the socket is about to be closed. */
+DW_INLINE bool file_is_dead(struct file *file)
 {
-	__u64 offset = bpf_core_field_offset(struct tcp_sock, tsorted_sent_queue);
-	__u64 listener = dw_read64(sock + offset) - offset;
-	struct owner *parent = sock_state(listener) == STATE_LISTEN ? owner_of(listener) : NULL;
-	struct owner *o = owner_new(sock, NO_FD, OWNER_NEWBORN);
+	if (bpf_core_field_exists(file->f_ref))
+		return (long)dw_read64((__u64)file + bpf_core_field_offset(file->f_ref)) < 0;
+	return !dw_read64((__u64)file + bpf_core_field_offset(file->f_count));
+}
 
-	if (!o)
+/* Whether the entry's task has the socket under the entry's descriptor. This needs no proof that
+ * the task is still the same one, since whoever holds the socket is a right answer. */
+DW_INLINE bool owner_holds(const struct owner *o, struct file *file)
+{
+	return file && dw_file_of((struct task_struct *)o->task, o->fd) == file;
+}
+
+/* Whether the entry's task is still that process, and has not finished its exit. */
+DW_ROUTINE long owner_is_alive(struct owner *o)
+{
+	struct task_struct *task = o ? (struct task_struct *)o->task : NULL;
+
+	return task && (__u32)BPF_CORE_READ(task, tgid) == o->who.image.tgid &&
+	       BPF_CORE_READ(task, group_leader, start_boottime) == o->who.image.start &&
+	       !BPF_CORE_READ(task, exit_state);
+}
+
+/* The entry's process as a party: the task itself while it lives, so that -R finds its ancestors.
+ */
+DW_ROUTINE long owner_party(struct owner *o)
+{
+	if (!o || !o->task)
 		return 0;
-	if (parent && listener != sock) {
-		o->who = parent->who;
-		o->task = parent->task;
+
+	struct task_struct *task = (struct task_struct *)o->task;
+
+	if (BPF_CORE_READ(task, group_leader, self_exec_id) == o->who.image.execs &&
+	    BPF_CORE_READ(task, files) && owner_is_alive(o))
+		return (long)o->task;
+	return (long)dw_saved(&o->who);
+}
+
+struct heir_search {
+	__u64 at, end, file, heir;
+	int fd;
+};
+
+DW_CALLBACK long heir_step(__u32 i, struct heir_search *s)
+{
+	s->at = dw_read64(s->at + sizeof(void *)); /* the list's `prev` */
+	if (!s->at || s->at == s->end)
+		return 1;
+
+	struct task_struct *child =
+		(void *)(s->at - bpf_core_field_offset(struct task_struct, sibling));
+
+	if ((__u64)dw_file_of(child, s->fd) != s->file && (__u64)dw_file_of(child, 0) != s->file)
+		return 0;
+	s->heir = (__u64)child;
+	return 1;
+}
+
+/* A server that forks for each connection leaves it to one of its newest children, under the same
+ * descriptor or as standard input. Returns that child, or 0. */
+DW_ROUTINE long find_heir(__u64 parent, long fd, __u64 file)
+{
+	__u64 children = parent + bpf_core_field_offset(struct task_struct, children);
+	struct heir_search s = { children, children, file, .fd = fd };
+
+	bpf_loop(NEWEST_CHILDREN, heir_step, &s, 0);
+	return (long)s.heir;
+}
+
+/* Marks the entry as stale, and has the descriptors searched. */
+DW_ROUTINE long owner_doubt(__u64 sock, __u64 inode)
+{
+	struct owner *o = owner_entry(sock);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!o || !owner_is_of(o, inode, sock_is_tcp(sock))) {
+		o = owner_new(sock, 0);
+		if (!o)
+			return 0;
+		o->inode = inode;
+		owner_finish(o);
+		o = owner_entry(sock);
 	}
-	owner_store(o);
+	if (!o || (o->flags & OWNER_STALE && now - o->doubted_at < SEARCH_AGAIN))
+		return 0;
+	o->inode = inode;
+	o->doubted_at = now;
+	o->flags |= OWNER_STALE;
+	return ask_tracker(SOCKET_SEARCH);
+}
+
+/* Whether the entry of an open socket is right although no descriptor proves it. */
+DW_ROUTINE long owner_stands(struct owner *o, __u64 file)
+{
+	if (!o || o->flags & OWNER_STALE)
+		return false;
+	if (o->flags & OWNER_INHERITED) {
+		/* The call to accept has yet to return, and will be seen then. */
+		if (socket_settings.sees_calls && !o->doubted_at)
+			o->doubted_at = bpf_ktime_get_ns();
+		return socket_settings.sees_calls &&
+		       bpf_ktime_get_ns() - o->doubted_at < ACCEPT_TAKES;
+	}
+	if (o->flags & OWNER_CLOSED || (o->task && file_is_dead((struct file *)file)))
+		return true;
+	/* It used the socket by other means than a descriptor, or is giving up all that it has. */
+	return owner_is_alive(o) &&
+	       (o->fd == NO_FD || NET_READ(task_struct, o->task, flags) & PF_EXITING);
+}
+
+/* Whether the kernel made the socket for itself, as for NFS or a tunnel. It also makes the subflows
+ * of multipath TCP, but those lead to the file of a process's socket. */
+DW_ROUTINE long sock_is_kernels(__u64 sock)
+{
+	__u64 outer = (__u64)NET_READ(sock, sock, sk_socket, sk);
+
+	return NET_READ_BITS(sock, sock, sk_kern_sock) && (!outer || outer == sock);
+}
+
+/* The owner as a party: 0 for the kernel, and otherwise a process or DW_PARTY_UNKNOWN. */
+DW_ROUTINE long owner_of(__u64 sock)
+{
+	struct owner *o = owner_entry(sock);
+	struct file *file = sock_file(sock);
+
+	if (o && owner_holds(o, file))
+		return (long)o->task;
+
+	__u64 inode = BPF_CORE_READ(file, f_inode, i_ino);
+	bool is_known = o && owner_is_of(o, inode, sock_is_tcp(sock));
+
+	if ((!is_known || !o->task) && sock_is_kernels(sock))
+		return 0;
+	if (!is_known) {
+		if (file)
+			owner_doubt(sock, inode);
+		return DW_PARTY_UNKNOWN;
+	}
+	if (!file)
+		return o->flags & OWNER_STALE ? (long)DW_PARTY_UNKNOWN : owner_party(o);
+	if (owner_stands(o, (__u64)file))
+		return owner_party(o);
+
+	long heir =
+		o->fd != NO_FD && owner_is_alive(o) ? find_heir(o->task, o->fd, (__u64)file) : 0;
+
+	owner_doubt(sock, inode);
+	return heir ? heir : (long)DW_PARTY_UNKNOWN;
+}
+
+/* Sets the actor. Where that is unknown, the subject is the last process that was known to have the
+ * socket, so that a filter for that process does not hide the event. */
+DW_ROUTINE long owner_describe(struct dw_fire *fire, __u64 sock)
+{
+	if (!fire)
+		return 0;
+	fire->actor = owner_of(sock);
+	fire->subject = fire->actor == DW_PARTY_UNKNOWN ? owner_party(owner_entry(sock)) : 0;
 	return 0;
 }
 
-/* For the provider's "on_state" to call, for each change of a TCP socket. */
-DW_ROUTINE long owner_follow(__u64 sock, __u64 from, __u64 to)
+/* For an event that can wait for the search: fills in what socket_answer() needs. */
+DW_INLINE void owner_await(struct owner_query *q, __u64 sock, const struct flow *f)
 {
-	if (from == STATE_LISTEN && to == STATE_SYN_RECV)
-		return owner_inherit(sock);
+	struct owner *o = owner_entry(sock);
 
-	bool begins = to == STATE_SYN_SENT || to == STATE_LISTEN;
-
-	if (!begins && to != STATE_FIN_WAIT1 && to != STATE_LAST_ACK)
-		return 0;
-
-	__u64 task = sock_file(sock) ? running_process() : 0;
-
-	if (begins)
-		return owner_note(sock, task, own_fd(sock), to == STATE_LISTEN ? 0 : OWNER_NEWBORN);
-	return task ? owner_note(sock, task, NO_FD, OWNER_CLOSED) : 0;
-}
-
-/* For the provider's "on_file" to call. Returns the socket, or 0. Of several holders the first is
- * taken. Once the watch is live, only sockets that have been noted are looked at. */
-DW_INLINE __u64 owner_visit(struct bpf_iter__task_file *ctx)
-{
-	__u64 task = dw_address(ctx->task), sock = file_sock(dw_address(ctx->file));
-	__u32 fd = ctx->fd;
-
-	if (!sock ||
-	    BPF_CORE_READ((struct task_struct *)task, tgid) == bpf_get_current_task_btf()->tgid)
-		return 0;
-
-	struct owner *o = owner_of(sock);
-
-	if (o ? !owner_holds(o) : !dw_state.live)
-		owner_note(sock, task, fd, 0);
-	return sock;
+	q->asked_at = 0;
+	if (!o || !(o->flags & OWNER_STALE))
+		return;
+	if (!o->flow.version)
+		o->flow = *f;
+	o->flags |= OWNER_AWAITED;
+	q->flow = o->flow;
+	q->sock = sock;
+	q->inode = o->inode;
+	q->asked_at = o->doubted_at;
 }

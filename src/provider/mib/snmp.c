@@ -1,7 +1,7 @@
-#include "provider/mib/sampler.h"
+#include "provider/mib/snmp.h"
 
 #include "provider/mib/mib.h"
-#include "track/socket/sockets.h"
+#include "hook/iterator.h"
 #include "system/counters.h"
 #include "system/errand.h"
 #include "system/file.h"
@@ -57,7 +57,7 @@ static void close_all(const int *fds)
 		close_fd(&fds[i]);
 }
 
-static struct opening opening_for(const struct sampler *s)
+static struct opening opening_for(const struct snmp *s)
 {
 	struct opening o = { .files = s->files };
 
@@ -92,7 +92,7 @@ static void open_from_inside(void *opening)
 		open_files(o, "/proc/thread-self");
 }
 
-static bool mark_present(struct sampler *s, uint32_t netns)
+static bool mark_present(struct snmp *s, uint32_t netns)
 {
 	for (struct sampled *n = s->namespaces; n; n = n->next)
 		if (n->netns == netns)
@@ -101,7 +101,7 @@ static bool mark_present(struct sampler *s, uint32_t netns)
 }
 
 /* All that a new namespace has counted happened during the watch. */
-static void add(struct sampler *s, struct hooks *h, uint32_t netns, const struct opening *o,
+static void add(struct snmp *s, struct hooks *h, uint32_t netns, const struct opening *o,
 		bool is_new)
 {
 	size_t count;
@@ -117,7 +117,7 @@ static void add(struct sampler *s, struct hooks *h, uint32_t netns, const struct
 		hooks_skipped(h, 1);
 }
 
-static void add_of_process(struct sampler *s, struct hooks *h, const struct mib_resident *r)
+static void add_of_process(struct snmp *s, struct hooks *h, const struct mib_resident *r)
 {
 	struct opening o = opening_for(s);
 
@@ -136,7 +136,7 @@ static void add_of_process(struct sampler *s, struct hooks *h, const struct mib_
 }
 
 /* Those of "ip netns", which need no process. */
-static void add_named(struct sampler *s, struct hooks *h)
+static void add_named(struct snmp *s, struct hooks *h)
 {
 	DIR *directory = opendir(NAMED_NAMESPACES);
 
@@ -155,13 +155,13 @@ static void add_named(struct sampler *s, struct hooks *h)
 		closedir(directory);
 }
 
-static void search(struct sampler *s, struct hooks *h)
+static void search(struct snmp *s, struct hooks *h)
 {
 	CLEANUP(buf_free) struct buf found = { 0 };
 	const struct dw_config *config = hooks_config(h);
 	uint64_t start = now_ns(), worked = worked_ns();
 
-	if (sockets_iterate(h, "on_task", &found) < 0) {
+	if (iterator_run(h, "on_task", &found) < 0) {
 		hooks_skipped(h, 1);
 		return;
 	}
@@ -181,7 +181,7 @@ static void search(struct sampler *s, struct hooks *h)
 }
 
 /* A search visits every thread, and a census only every namespace. */
-static bool is_search_due(struct sampler *s, struct hooks *h)
+static bool is_search_due(struct snmp *s, struct hooks *h)
 {
 	int census = hooks_run(h, "on_census", false, 0);
 	uint64_t now = now_ns(), pause = s->search_cost * EAGER_SHARE;
@@ -233,7 +233,7 @@ static void drop(struct sampled **link)
 	free(n);
 }
 
-void sampler_sample(struct sampler *s, struct hooks *h)
+void snmp_sample(struct snmp *s, struct hooks *h)
 {
 	if (s->files && is_search_due(s, h))
 		search(s, h);
@@ -246,7 +246,7 @@ void sampler_sample(struct sampler *s, struct hooks *h)
 	}
 }
 
-void sampler_start(struct sampler *s, struct hooks *h)
+void snmp_start(struct snmp *s, struct hooks *h)
 {
 	size_t count;
 	const struct counter *known = counters_known(&count);
@@ -257,10 +257,10 @@ void sampler_start(struct sampler *s, struct hooks *h)
 	s->census = hooks_run(h, "on_census", true, 0);
 	if (s->census < 0)
 		hooks_skipped(h, 1);
-	sampler_sample(s, h);
+	snmp_sample(s, h);
 }
 
-void sampler_free(struct sampler *s)
+void snmp_free(struct snmp *s)
 {
 	while (s->namespaces)
 		drop(&s->namespaces);

@@ -1,4 +1,4 @@
-/* sampler.h - fires the mib probes that have no hook, from each network namespace's counters.
+/* snmp.h - fires the mib probes that have no hook, from each network namespace's counters.
  *
  * A filter on processes selects the namespaces in which a matching process lives. */
 #pragma once
@@ -6,7 +6,7 @@
 #include "load/provider.h"
 
 /* Start with a zeroed one. */
-struct sampler {
+struct snmp {
 	struct sampled *namespaces;
 	unsigned files; /* a bit for each of counter_files that has an enabled probe */
 	uint64_t searched, search_cost; /* a `searched` of 0 makes the next sample search */
@@ -15,6 +15,6 @@ struct sampler {
 };
 
 /* Takes the first sample, against which the next is compared. */
-void sampler_start(struct sampler *s, struct hooks *h);
-void sampler_sample(struct sampler *s, struct hooks *h);
-void sampler_free(struct sampler *s);
+void snmp_start(struct snmp *s, struct hooks *h);
+void snmp_sample(struct snmp *s, struct hooks *h);
+void snmp_free(struct snmp *s);

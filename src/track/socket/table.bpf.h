@@ -1,0 +1,266 @@
+/* table.bpf.h - the socket tracker's tables, and how an entry gets into them.
+ *
+ * Entries are allocated as they are needed and go with their sockets. None is ever evicted. */
+#pragma once
+
+#include "track/socket/flow.bpf.h"
+#include "track/socket/owner.h"
+
+#define TYPE_STREAM 1
+
+DW_SETTINGS(struct socket_settings, socket_settings);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(struct owner));
+} socket_owners SEC(".maps");
+
+struct index_entry {
+	__u64 sock;
+	__u32 is_group;	 /* other sockets have had the same port, so the entry outlives this one */
+	__u32 is_shared; /* some are other processes', and there is no telling who gets a packet */
+};
+
+/* A received packet has no socket yet, so this finds it. One that takes any peer has no peer in its
+ * key. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct flow));
+	__uint(value_size, sizeof(struct index_entry));
+} socket_index SEC(".maps");
+
+/* Connections that have no socket: those in their handshake, and those that have just ended. An
+ * eviction here only makes an owner unknown. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct flow));
+	__uint(value_size, sizeof(struct owner));
+} socket_recent SEC(".maps");
+
+volatile struct {
+	__u32 has_overflowed; /* so a socket may exist that has no entry */
+	__u32 unswept;
+} socket_state SEC(".data.sockets");
+
+DW_INLINE struct owner *owner_entry(__u64 sock)
+{
+	return bpf_map_lookup_elem(&socket_owners, &sock);
+}
+
+/* NULL before accept and after close, and for the kernel's own sockets. */
+DW_INLINE struct file *sock_file(__u64 sock)
+{
+	return NET_READ(sock, sock, sk_socket, file);
+}
+
+/* A raw socket can have TCP as its protocol too. */
+DW_INLINE bool sock_is_tcp(__u64 sock)
+{
+	return sock_protocol(sock) == PROTOCOL_TCP && NET_READ(sock, sock, sk_type) == TYPE_STREAM;
+}
+
+DW_INLINE __u64 sock_inode(__u64 sock)
+{
+	struct file *file = sock_file(sock);
+
+	return BPF_CORE_READ(file, f_inode, i_ino);
+}
+
+/* Whether the entry's socket is still open. Its address may be another's by now. */
+DW_INLINE bool owner_sock_is_open(const struct owner *o)
+{
+	return o->inode && sock_inode(o->sock) == o->inode;
+}
+
+DW_INLINE void table_overflowed(void)
+{
+	socket_state.has_overflowed = true;
+	dw_lose(DW_LOSS_ENTRY);
+}
+
+DW_ROUTINE long ask_tracker(__u64 chore)
+{
+	struct socket_message m = {
+		{ bpf_ktime_get_ns(), sizeof(m), DW_MESSAGE, socket_settings.tracker }, chore
+	};
+
+	dw_state.reader_asleep = 1;
+	if (dw_output(&dw_ring, &m, sizeof(m)))
+		dw_lose(DW_LOSS_MESSAGE);
+	return 0;
+}
+
+DW_INLINE bool sock_may_share_port(__u64 sock)
+{
+	return NET_READ_BITS(sock_common, sock, skc_reuseport) ||
+	       (sock_protocol(sock) != PROTOCOL_TCP && NET_READ_BITS(sock_common, sock, skc_reuse));
+}
+
+DW_ROUTINE long index_add(struct flow *f, struct owner *o)
+{
+	if (!f || !o)
+		return 0;
+
+	struct index_entry entry = { o->sock };
+	struct index_entry *old = f->rport ? NULL : bpf_map_lookup_elem(&socket_index, f);
+
+	if (old && sock_may_share_port(o->sock)) {
+		struct owner *rival = old->sock == o->sock ? NULL : owner_entry(old->sock);
+
+		entry.is_group = old->is_group;
+		entry.is_shared = old->is_shared;
+		if (rival && owner_sock_is_open(rival)) {
+			entry.is_group = true;
+			entry.is_shared |= rival->who.image.tgid != o->who.image.tgid;
+		}
+	}
+	if ((int)bpf_map_update_elem(&socket_index, f, &entry, BPF_ANY))
+		table_overflowed();
+	return 0;
+}
+
+DW_INLINE void index_remove(const struct flow *f, __u64 sock)
+{
+	struct index_entry *entry = bpf_map_lookup_elem(&socket_index, f);
+
+	if (entry && entry->sock == sock && !entry->is_group)
+		bpf_map_delete_elem(&socket_index, f);
+}
+
+DW_ROUTINE long index_leave(struct owner *o)
+{
+	if (!o || !(o->flags & OWNER_INDEXED))
+		return 0;
+	index_remove(&o->flow, o->sock);
+	if (o->flags & OWNER_DUAL_STACK) {
+		o->flow.version = 4;
+		index_remove(&o->flow, o->sock);
+	}
+	o->flags &= ~(OWNER_INDEXED | OWNER_DUAL_STACK);
+	return 0;
+}
+
+DW_INLINE bool flows_differ(const struct flow *a, const struct flow *b)
+{
+	__u64 difference = 0;
+
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(*a) / sizeof(__u64); i++)
+		difference |= ((const __u64 *)a)[i] ^ ((const __u64 *)b)[i];
+	return difference;
+}
+
+/* Lets packets find the socket by the addresses that it has now, if it has any yet. */
+DW_ROUTINE long index_enter(__u64 sock)
+{
+	struct owner *o = socket_settings.indexes ? owner_entry(sock) : NULL;
+	struct flow f = {};
+
+	if (!o)
+		return 0;
+	flow_of(&f, sock);
+	if (!f.lport || (o->flags & OWNER_INDEXED && !flows_differ(&f, &o->flow)) ||
+	    (f.protocol == PROTOCOL_TCP && !f.rport && sock_state(sock) != STATE_LISTEN))
+		return 0;
+	index_leave(o);
+	o->flow = f;
+	o->flags |= OWNER_INDEXED;
+	index_add(&f, o);
+	if (f.version == 6 && !(f.local[0] | f.local[1] | f.local[2] | f.local[3]) &&
+	    !NET_READ_BITS(sock_common, sock, skc_ipv6only)) {
+		o->flags |= OWNER_DUAL_STACK;
+		f.version = 4;
+		index_add(&f, o);
+	}
+	return 0;
+}
+
+/* Only TCP's entries go when their sockets do. Any other may be that of an earlier socket. */
+DW_INLINE bool owner_is_of(const struct owner *o, __u64 inode, bool is_tcp)
+{
+	if (inode && o->inode)
+		return inode == o->inode;
+	return is_tcp && o->flags & OWNER_TCP;
+}
+
+/* Gives a new entry what the old one knew of the socket itself. */
+DW_INLINE void owner_carry_over(struct owner *o, const struct owner *old)
+{
+	o->flow = old->flow;
+	o->inode = o->inode ? o->inode : old->inode;
+	o->resent_before = old->resent_before;
+	o->dsacks_before = old->dsacks_before;
+	o->flags |= old->flags & (OWNER_NEWBORN | OWNER_INDEXED | OWNER_DUAL_STACK | OWNER_AWAITED);
+}
+
+/* An entry replaces the old one as a whole, so that no reader sees half of each name. */
+DW_ROUTINE long owner_store(struct owner *o)
+{
+	if (!o)
+		return 0;
+
+	struct owner *old = owner_entry(o->sock);
+
+	if (old && !(o->flags & OWNER_NEWBORN) &&
+	    owner_is_of(old, o->inode, o->flags & OWNER_TCP)) {
+		owner_carry_over(o, old);
+	} else if (o->flags & OWNER_TCP) {
+		o->resent_before = NET_READ(tcp_sock, o->sock, total_retrans);
+		o->dsacks_before = NET_READ(tcp_sock, o->sock, dsack_dups);
+	}
+	if (old && !(o->flags & OWNER_INDEXED))
+		index_leave(old);
+	if (!old && !(o->flags & OWNER_TCP) &&
+	    !((__sync_fetch_and_add(&socket_state.unswept, 1) + 1) % socket_settings.sweep_after))
+		ask_tracker(SOCKET_SWEEP);
+	if ((int)bpf_map_update_elem(&socket_owners, &o->sock, o, BPF_ANY))
+		table_overflowed();
+	return 0;
+}
+
+/* An entry for nobody, in scratch space; or NULL. Give it to owner_finish(). */
+DW_INLINE struct owner *owner_new(__u64 sock, __u32 flags)
+{
+	struct owner *o = (struct owner *)dw_scratch();
+
+	if (!o)
+		return NULL;
+	__builtin_memset(o, 0, sizeof(*o));
+	o->sock = sock;
+	o->fd = NO_FD;
+	o->flags = flags | (sock_is_tcp(sock) ? OWNER_TCP : 0);
+	return o;
+}
+
+DW_INLINE void owner_finish(struct owner *o)
+{
+	owner_store(o);
+	dw_release((struct dw_str *)o);
+}
+
+/* Makes a task the socket's owner, or nobody if it is 0. */
+DW_ROUTINE long owner_note(__u64 sock, __u64 holder, long fd, __u64 flags)
+{
+	struct task_struct *task = (struct task_struct *)holder;
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct owner *o = owner_new(sock, flags);
+
+	if (!o)
+		return 0;
+	o->fd = fd;
+	o->inode = sock_inode(sock);
+	/* The main thread is likely to live longest. */
+	o->task =
+		BPF_CORE_READ(leader, files) == BPF_CORE_READ(task, files) ? (__u64)leader : holder;
+	dw_who(&o->who, o->task);
+	owner_finish(o);
+	if (!(flags & OWNER_NEWBORN))
+		index_enter(sock);
+	return 0;
+}
