@@ -86,7 +86,15 @@ DW_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f, __u64 
 	struct owner *o = is_tcp ? bpf_map_lookup_elem(&socket_recent, f) : NULL;
 
 	if (o && !opens) {
-		fire->actor = o->flags & OWNER_STALE ? DW_PARTY_UNKNOWN : (__u64)owner_party(o);
+		/* After an overflow, a newer connection may have the same addresses and no entry.
+		 */
+		bool is_doubtful = o->flags & OWNER_STALE || socket_state.has_overflowed;
+
+		fire->actor = is_doubtful ? DW_PARTY_UNKNOWN : (__u64)owner_party(o);
+		fire->subject = is_doubtful ? owner_party(o) : 0;
+		/* A listener's entry serves only up to the last packet of the handshake. */
+		if (!o->flow.rport)
+			o->flags |= OWNER_STALE;
 		return 0;
 	}
 	if (o)
