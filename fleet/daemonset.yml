@@ -25,7 +25,7 @@ spec:
           image: registry.example/dwatch:1.0.0
           command: [/dwatch, -q, -X, triage, --json, --metrics, /textfile/dwatch.prom]
           resources:
-            requests: { cpu: 20m, memory: 64Mi }
+            requests: { cpu: 20m, memory: 128Mi } # BPF maps count, and grow with the CPUs
             limits: { memory: 256Mi }
           securityContext:
             runAsUser: 0
@@ -36,8 +36,20 @@ spec:
               add: [BPF, PERFMON, SYSLOG]
           volumeMounts:
             - { name: textfile, mountPath: /textfile }
+            # These two name the containers. The runtime's own directory is left out, because
+            # its socket gives root on the node even through a read-only mount.
+            - { name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true }
+            - { name: names, mountPath: /host/var/log/containers, readOnly: true }
       volumes:
         - name: textfile
           hostPath:
             path: /var/lib/prometheus/node-exporter
+            type: DirectoryOrCreate
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
+        - name: names
+          hostPath:
+            path: /var/log/containers # only links, which lead nowhere in this pod
             type: DirectoryOrCreate

@@ -77,7 +77,7 @@ struct dw_fire {
 /* A provider describes its events in a `struct NAME_payload`, in the header that its two halves
  * share. DW_PAYLOAD(NAME) then defines NAME_payload(fire), which returns that part of a firing. It
  * starts out zeroed. D's arg0 to arg9 are its 64-bit words, so those that the manual promises come
- * first. A pointer is kept as its address: see dw_address(). */
+ * first. A pointer is kept as its address: see dw_pointer(). */
 #define DW_PAYLOAD(name)                                                                           \
 	static inline __attribute__((always_inline)) struct name##_payload *name##_payload(        \
 		const struct dw_fire *fire)                                                        \
@@ -251,7 +251,9 @@ enum dw_namespace_kind {
 
 #define DW_CGROUP_PATH_MAX 512
 
+#define DW_ROOT_CGROUP_ID 1 /* in every hierarchy */
 #define DW_JAIL_CGROUPS 8192
+#define DW_JAIL_DEEPEST 47 /* the level of the cgroup of -j; those in it can be at any depth */
 
 /* What -j names: the host, a namespace, a cgroup, or a set of cgroups. */
 struct dw_jail {
@@ -260,7 +262,12 @@ struct dw_jail {
 	__u64 cgroup;
 	__u32 hierarchy; /* 0 for the unified one, or else that of the v1 pids controller */
 	__u32 is_set;	 /* the cgroups are the keys of the map dw_jails */
-	char path[DW_CGROUP_PATH_MAX]; /* of that cgroup, or empty */
+
+	/* Where the one cgroup is, to find it again after a restart. In a cgroup namespace the path
+	 * starts below the real root. */
+	__u64 top; /* the id of the cgroup where it starts */
+	__u32 depth, path_size;
+	char path[DW_CGROUP_PATH_MAX]; /* or empty */
 };
 
 #define DW_MAX_FILTER_PIDS 32

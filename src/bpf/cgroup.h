@@ -1,6 +1,7 @@
 /* cgroup.h - follows cgroups as they come and go. One object of the run loads these hooks. */
 #pragma once
 
+#include "bpf/jail.h"
 #include "bpf/record.h"
 
 /* By id. A container may be gone before user space reads its events; an id is never used again. */
@@ -10,6 +11,18 @@ struct {
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, DW_CGROUP_PATH_MAX);
 } dw_cgroup_paths SEC(".maps");
+
+/* A service or container that is restarted gets a new cgroup at its old path. */
+DW_INLINE bool dw_is_at_jail_path(struct cgroup *cgroup, const struct dw_str *path, long size)
+{
+	long start = size - dw_config.jail.path_size;
+	long top_level = (long)BPF_CORE_READ(cgroup, level) - dw_config.jail.depth;
+
+	return start >= 0 && top_level >= 0 &&
+	       !bpf_strncmp(path->b + dw_at_most(start, DW_STR_MAX), DW_CGROUP_PATH_MAX,
+			    (const char *)dw_config.jail.path) &&
+	       dw_cgroup_ancestor_id(cgroup, top_level) == dw_config.jail.top;
+}
 
 DW_INLINE int dw_note_cgroup(__u64 *ctx)
 {
@@ -21,12 +34,13 @@ DW_INLINE int dw_note_cgroup(__u64 *ctx)
 
 	if (!path)
 		return 0;
-	if (bpf_probe_read_kernel_str(path->b, DW_STR_MAX, (void *)ctx[1]) <= DW_CGROUP_PATH_MAX &&
-	    !hierarchy)
+
+	long size = bpf_probe_read_kernel_str(path->b, DW_STR_MAX, (void *)ctx[1]);
+
+	if (size <= DW_CGROUP_PATH_MAX && !hierarchy)
 		bpf_map_update_elem(&dw_cgroup_paths, &id, path->b, BPF_NOEXIST);
-	/* A service or container that is restarted gets a new cgroup at its old path. */
 	if (dw_config.jail.path[0] && hierarchy == dw_config.jail.hierarchy &&
-	    !bpf_strncmp(path->b, DW_CGROUP_PATH_MAX, (const char *)dw_config.jail.path))
+	    dw_is_at_jail_path(cgroup, path, size))
 		dw_state.jail_cgroup = id;
 	dw_release(path);
 	return 0;

@@ -4,7 +4,6 @@
 #include "bpf/shared.h"
 
 #define DW_MAX_PID_LEVELS 33
-#define DW_MAX_CGROUP_LEVELS 48
 
 /* The ids of the pods and containers of -j. User space keeps it up to date. */
 struct {
@@ -14,9 +13,17 @@ struct {
 	__uint(value_size, 1);
 } dw_jails SEC(".maps");
 
-DW_INLINE struct cgroup *dw_cgroup_parent(struct cgroup *cgroup)
+/* The id of the cgroup's ancestor at a level from 0 to its own. */
+DW_INLINE __u64 dw_cgroup_ancestor_id(struct cgroup *cgroup, __u64 level)
 {
-	return BPF_CORE_READ(cgroup, self.parent);
+	if (!level)
+		return DW_ROOT_CGROUP_ID;
+
+	struct cgroup *ancestor =
+		(void *)dw_read64((__u64)cgroup + bpf_core_field_offset(struct cgroup, ancestors) +
+				  level * sizeof(__u64));
+
+	return BPF_CORE_READ(ancestor, kn, id);
 }
 
 /* As in the first column of /proc/PID/cgroup: 0 is the unified one. */
@@ -62,13 +69,14 @@ DW_INLINE __u32 dw_namespace(__u64 address, __u32 kind)
 
 DW_INLINE bool dw_cgroup_is_jailed(struct cgroup *cgroup)
 {
-	for (int level = 0; cgroup && level < DW_MAX_CGROUP_LEVELS; level++) {
-		__u64 id = BPF_CORE_READ(cgroup, kn, id);
+	__u32 deepest = BPF_CORE_READ(cgroup, level);
+
+	for (__u32 level = 0; cgroup && level <= DW_JAIL_DEEPEST && level <= deepest; level++) {
+		__u64 id = dw_cgroup_ancestor_id(cgroup, level);
 
 		if (dw_config.jail.is_set ? bpf_map_lookup_elem(&dw_jails, &id) != NULL
 					  : id == dw_state.jail_cgroup)
 			return true;
-		cgroup = dw_cgroup_parent(cgroup);
 	}
 	return false;
 }

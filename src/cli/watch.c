@@ -6,8 +6,8 @@
 #include "output/notice.h"
 #include "run/session.h"
 #include "run/signals.h"
+#include "system/container/jail.h"
 #include "system/file.h"
-#include "system/jail.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -106,6 +106,21 @@ static bool kept_cgroup(void *tracer, uint64_t id, char path[DW_CGROUP_PATH_MAX]
 	return tracer_kept_cgroup(tracer, id, path);
 }
 
+static void set_jail(void *tracer, uint64_t cgroup, bool is_chosen)
+{
+	tracer_set_jail(tracer, cgroup, is_chosen);
+}
+
+static int follow_jail(struct jail *jail, struct tracer *t, struct diag *d)
+{
+	CLEANUP(buf_free) struct buf pods = { 0 };
+
+	jail_describe(jail, &pods);
+	if (pods.length)
+		notice_info("Following %s ...", buf_text(&pods));
+	return jail_follow(jail, set_jail, t, d);
+}
+
 static const char *why_absent(void *session, const struct provider *p)
 {
 	return tracer_why_absent(((struct session *)session)->tracer, p);
@@ -151,9 +166,9 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 {
 	const struct options *o = &j->options;
 	struct dw_config *config = &j->settings.config;
-	CLEANUP(close_fd) int namespace = -1;
+	CLEANUP(jail_free) struct jail jail = NO_JAIL;
 
-	if (j->settings.jail && jail_find(j->settings.jail, &config->jail, &namespace, d) < 0)
+	if (j->settings.jail && jail_find(&jail, j->settings.jail, &config->jail, d) < 0)
 		return -1;
 	config->names_cgroups = o->json;
 	config->child = child->is_ours ? child->pid : 0;
@@ -165,6 +180,10 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 
 	if (!t)
 		return -1;
+	if (follow_jail(&jail, t, d) < 0) {
+		tracer_free(t);
+		return -1;
+	}
 
 	struct output out = { &j->program,
 			      &j->filters,
@@ -181,7 +200,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
 	out.tallies.context = &s;
-	out.names.containers = (struct containers){ kept_cgroup, t, tracer_config(t)->pidns };
+	out.names.containers = (struct containers){ { kept_cgroup, t }, tracer_config(t)->pidns };
 
 	bool is_open = output_open(&out, o->output, o->command, d) == 0;
 
@@ -192,6 +211,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 		session_run(&s, d);
 	}
 	output_close(&out, d);
+	jail_free(&jail);
 	tracer_free(t);
 	return diag_failed(d) ? -1 : finish(j, &s, d);
 }

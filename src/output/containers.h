@@ -1,17 +1,11 @@
 /* containers.h - the container that an event came from, for JSON and for D's container(). */
 #pragma once
 
-#include "base/buf.h"
-#include "bpf/abi.h"
-#include "system/cgroups.h"
+#include "system/container/cache.h"
 
-/* Start with a zeroed one, and set the first three. */
 struct containers {
-	bool (*kept_path)(void *context, uint64_t cgroup, char path[DW_CGROUP_PATH_MAX]);
-	void *context;
+	struct cgroup_cache cache;
 	uint32_t own_pidns;
-	struct cgroups cgroups;
-	struct known_container *known;
 };
 
 /* Adds the keys "container" and "subject_container", each unless that process is the host's. */

@@ -1,30 +1,46 @@
 #include "system/cgroups.h"
 
+#include "system/file.h"
+
 #include <dirent.h>
+#include <limits.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+/* Every runtime uses this controller, and systemd makes its units there too. */
+#define V1_CONTROLLER "pids"
+
+static bool is_wanted(const struct cgroups *c, const struct mntent *m)
+{
+	if (c->is_v1)
+		return streq(m->mnt_type, "cgroup") && hasmntopt(m, V1_CONTROLLER);
+	return streq(m->mnt_type, "cgroup2");
+}
 
 /* A part of the hierarchy can be mounted too, so the whole is preferred. */
 static void find_mount(struct cgroups *c, uint64_t *top)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char line[2 * PATH_MAX];
+	struct mntent m;
 	struct stat st;
 
 	if (!mounts)
 		return;
-	for (const struct mntent *m; *top != ROOT_CGROUP_ID && (m = getmntent(mounts));) {
-		if (!streq(m->mnt_type, "cgroup2") || stat(m->mnt_dir, &st) < 0 ||
-		    (c->mount && st.st_ino != ROOT_CGROUP_ID))
+	while (*top != DW_ROOT_CGROUP_ID && getmntent_r(mounts, &m, line, sizeof(line))) {
+		if (!is_wanted(c, &m) || stat(m.mnt_dir, &st) < 0 ||
+		    (c->mount && st.st_ino != DW_ROOT_CGROUP_ID))
 			continue;
-		c->mount = arena_printf(&c->arena, "%s", m->mnt_dir);
+		c->mount = arena_printf(&c->arena, "%s", m.mnt_dir);
 		*top = st.st_ino;
 	}
 	endmntent(mounts);
 }
 
-static void add_children(struct cgroups *c, const char *path)
+static void add_children(struct cgroups *c, size_t parent)
 {
+	const char *path = c->list.at[parent].path;
 	DIR *directory = opendir(arena_printf(&c->arena, "%s%s", c->mount, path));
 
 	if (!directory)
@@ -36,7 +52,7 @@ static void add_children(struct cgroups *c, const char *path)
 		const char *child =
 			arena_printf(&c->arena, "%s/%s", path[1] ? path : "", e->d_name);
 
-		vec_push(&c->arena, &c->list, ((struct cgroup_entry){ e->d_ino, child }));
+		vec_push(&c->arena, &c->list, ((struct cgroup_entry){ e->d_ino, child, parent }));
 	}
 	closedir(directory);
 }
@@ -50,13 +66,24 @@ void cgroups_read(struct cgroups *c)
 	if (c->mount)
 		vec_push(&c->arena, &c->list, ((struct cgroup_entry){ top, "/" }));
 	for (size_t i = 0; i < c->list.count; i++)
-		add_children(c, c->list.at[i].path);
+		add_children(c, i);
 }
 
 void cgroups_free(struct cgroups *c)
 {
 	arena_release(&c->arena);
-	*c = (struct cgroups){ 0 };
+	*c = (struct cgroups){ .is_v1 = c->is_v1 };
+}
+
+uint32_t cgroups_v1_number(void)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	file_read("/proc/cgroups", 1 << 16, &text);
+
+	const char *row = strstr(buf_text(&text), "\n" V1_CONTROLLER "\t");
+
+	return row ? (uint32_t)strtoul(row + sizeof(V1_CONTROLLER), NULL, 10) : 0;
 }
 
 const char *cgroups_path(const struct cgroups *c, uint64_t id)

@@ -29,6 +29,8 @@ struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
 	struct cgroup_root *root;
+	int level;
+	struct cgroup *ancestors[]; /* by level, and last the cgroup itself */
 } CORE;
 
 struct css_set {
