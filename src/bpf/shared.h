@@ -95,6 +95,12 @@ DW_INLINE __u64 dw_address(const volatile void *pointer)
 	return address;
 }
 
+/* The same with a pointer's type, for a payload. It can be read only with BPF_CORE_READ(). */
+DW_INLINE void *dw_pointer(const volatile void *pointer)
+{
+	return (void *)dw_address(pointer);
+}
+
 DW_INLINE __u64 dw_read64(__u64 address)
 {
 	__u64 value = 0;

@@ -4,10 +4,11 @@
 #include "base/arena.h"
 
 enum value_source {
-	FROM_ARG,     /* fire->arg[number] */
-	FROM_STRING,  /* the string at the kernel address in fire->arg[number]; "" if that is 0 */
-	FROM_ROUTINE, /* routine(fire, number), or routine(fire, out, number) for a string */
-	FROM_SUBJECT, /* fire->subject */
+	FROM_ARG,      /* fire->arg[number] */
+	FROM_STRING,   /* the string at the kernel address in fire->arg[number]; "" if that is 0 */
+	FROM_ROUTINE,  /* routine(fire, number), or routine(fire, out, number) for a string */
+	FROM_CONSTANT, /* the number itself */
+	FROM_SUBJECT,  /* fire->subject */
 	FROM_CONTEXT, /* a number from routine(ctx), a DW_STATIC_ROUTINE that sees typed pointers */
 };
 
@@ -20,6 +21,23 @@ struct probe_value {
 	const char *routine;
 	const struct probe_value *more; /* in the last row: a list that continues this one */
 };
+
+/* The source and number of a value that is a member of `struct KIND_payload`: see bpf/abi.h. It
+ * must be a 64-bit number or a pointer, and for FROM_PAYLOAD_STRING a `const char *`. */
+#define FROM_PAYLOAD(kind, member) FROM_ARG, PAYLOAD_WORD(struct kind##_payload, member, false)
+#define FROM_PAYLOAD_STRING(kind, member)                                                          \
+	FROM_STRING, PAYLOAD_WORD(struct kind##_payload, member, true)
+
+#define PAYLOAD_WORD(type, member, is_string)                                                      \
+	(offsetof(type, member) / sizeof(uint64_t) +                                               \
+	 0 * sizeof(struct {                                                                       \
+		 _Static_assert(sizeof(__typeof__(((type *)0)->member)) == sizeof(uint64_t),       \
+				#member " must have 64 bits for D to read it");                    \
+		 _Static_assert(__builtin_types_compatible_p(__typeof__(((type *)0)->member),      \
+							     const char *) == (is_string),         \
+				#member " is a string if and only if it is a const char *");       \
+		 char unused;                                                                      \
+	 }))
 
 /* Counts as a value that is read wherever copyin() or copyinstr() is called. */
 #define READS_USER_MEMORY "copyin()"

@@ -113,8 +113,8 @@ DW_INLINE void dw_call_entered(struct dw_fire *fire, struct task_struct *task, s
 			       __u64 call)
 {
 	fire->actor = dw_address(task);
-	fire->arg[DW_ARG_CALL] = call;
-	fire->arg[DW_ARG_REGS] = dw_address(regs);
+	call_payload(fire)->call = call;
+	call_payload(fire)->regs = dw_address(regs);
 }
 
 /* Describes the running task's call. Returns 0 if it is in none. */
@@ -220,15 +220,15 @@ DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
 	if (dw_rarely(call & DW_CALL_COMPAT))
 		result = dw_call_may_have_failed(result) ? (long)(int)result : (__u32)result;
 	if (!dw_rarely((__u64)result >= (__u64)-DW_MAX_ERRNO)) {
-		fire->arg[DW_ARG_RESULT] = result;
+		call_payload(fire)->result = result;
 		return true;
 	}
-	fire->arg[DW_ARG_RESULT] = -1;
+	call_payload(fire)->result = -1;
 	if (!dw_is_restart(result)) {
 		fire->error = (__s32)-result;
 		return true;
 	}
-	fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
+	call_payload(fire)->call |= DW_CALL_RESTARTED;
 	if (!dw_handler_is_due())
 		return true;
 	dw_call_note_interruption();
@@ -259,12 +259,12 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 	if (number < 0 || !dw_is_restart(result))
 		return false;
 	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number) | DW_CALL_RETURNED);
-	fire->arg[DW_ARG_RESULT] = -1;
+	call_payload(fire)->result = -1;
 	if (note && note->has_released_file)
-		fire->arg[DW_ARG_CALL] |= DW_CALL_FD_CLOSED;
+		call_payload(fire)->call |= DW_CALL_FD_CLOSED;
 	if (result == -DW_ERESTARTNOINTR ||
 	    (result == -DW_ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & DW_SA_RESTART))
-		fire->arg[DW_ARG_CALL] |= DW_CALL_RESTARTED;
+		call_payload(fire)->call |= DW_CALL_RESTARTED;
 	else
 		fire->error = EINTR;
 	return true;
@@ -273,10 +273,10 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 /* Argument `n`, from 0. */
 DW_ROUTINE long dw_call_arg(struct dw_fire *fire, __u64 n)
 {
-	if (!fire || !fire->arg[DW_ARG_REGS])
+	if (!fire || !call_payload(fire)->regs)
 		return 0;
 
-	__u64 call = fire->arg[DW_ARG_CALL], regs = fire->arg[DW_ARG_REGS];
+	__u64 call = call_payload(fire)->call, regs = call_payload(fire)->regs;
 	__u32 value = 0;
 
 	if (!(call & DW_CALL_INDIRECT))
@@ -294,7 +294,7 @@ DW_ROUTINE long dw_call_arg(struct dw_fire *fire, __u64 n)
  * copies to. It is negative if there is none. */
 DW_INLINE int dw_call_fd(struct dw_fire *fire, bool second)
 {
-	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
 	__u64 n = second ? c->to_fd : c->fd ? c->fd : c->dirfd[0];
 
 	return n ? (int)dw_call_arg(fire, n - 1) : -1;
@@ -302,19 +302,20 @@ DW_INLINE int dw_call_fd(struct dw_fire *fire, bool second)
 
 DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
 {
-	return fire ? dw_add(out, 0, dw_call_of(fire->arg[DW_ARG_CALL])->name) : -1;
+	return fire ? dw_add(out, 0, dw_call_of(call_payload(fire)->call)->name) : -1;
 }
 
 /* 0 where there is no call, as in a kernel thread. */
 DW_ROUTINE long dw_call_class(struct dw_fire *fire)
 {
-	return fire && fire->arg[DW_ARG_REGS] ? (long)dw_call_of(fire->arg[DW_ARG_CALL])->classes
-					      : 0;
+	return fire && call_payload(fire)->regs
+		       ? (long)dw_call_of(call_payload(fire)->call)->classes
+		       : 0;
 }
 
 DW_ROUTINE long dw_call_is_compat(struct dw_fire *fire)
 {
-	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT;
+	return fire && call_payload(fire)->call & DW_CALL_COMPAT;
 }
 
 struct dw_call_span {
@@ -325,7 +326,7 @@ struct dw_call_span {
 /* Where a Unix socket address has its path. An abstract name is no path. */
 DW_INLINE void dw_unix_path(struct dw_fire *fire, __u64 flags, __u64 n, struct dw_call_span *s)
 {
-	__u64 word = fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT ? 4 : 8;
+	__u64 word = call_payload(fire)->call & DW_CALL_COMPAT ? 4 : 8;
 	__u32 length = 0, start = 0;
 
 	if (flags & DW_CALL_MSGHDR) {
@@ -349,7 +350,7 @@ DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, 
 	if (!fire || !s)
 		return 0;
 
-	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
 	__u64 n = c->path[which & 1], flags = c->flags;
 
 	if (!n)
@@ -359,8 +360,8 @@ DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, 
 	if (flags & (DW_CALL_SOCKADDR | DW_CALL_MSGHDR))
 		dw_unix_path(fire, flags, n - 1, s);
 	/* The old memory is gone, but the kernel has put the path after the new environment. */
-	if (c->classes & CALL_EXECS && fire->arg[DW_ARG_CALL] & DW_CALL_RETURNED &&
-	    !fire->arg[DW_ARG_RESULT])
+	if (c->classes & CALL_EXECS && call_payload(fire)->call & DW_CALL_RETURNED &&
+	    !call_payload(fire)->result)
 		s->address = bpf_get_current_task_btf()->mm->env_end;
 	return s->address != 0;
 }

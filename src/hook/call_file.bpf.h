@@ -16,7 +16,7 @@
 
 DW_INLINE bool dw_call_fd_was_closed(struct dw_fire *fire)
 {
-	__u64 call = fire->arg[DW_ARG_CALL];
+	__u64 call = call_payload(fire)->call;
 
 	if (!(call & DW_CALL_RETURNED) || !dw_call_in(call, CALL_TAKES_FD))
 		return false;

@@ -1,15 +1,26 @@
 /* call_table.h - how a firing refers to a call in the table of system calls. */
 #pragma once
 
+#include "bpf/abi.h"
 #include "kernel/call_table.h"
 
-/* The words of struct dw_fire's `arg` that describe the call at a system call probe. */
-enum {
-	DW_ARG_NOTE = 6, /* for the provider's own use */
-	DW_ARG_RESULT,	 /* what the kernel returned; 0 at entry */
-	DW_ARG_CALL,	 /* the id, and the bits below */
-	DW_ARG_REGS,
+/* The system call in progress. It lies at the end, so a provider can put a payload of its own
+ * before it. */
+struct call_payload {
+	__u64 providers_own[6];
+	__u64 classes; /* set only by the syscall provider, whose scripts test them most often */
+	__s64 result;  /* what the kernel returned; 0 at entry */
+	__u64 call;    /* the id, and the bits below */
+	__u64 regs;    /* the address of the caller's registers; 0 if there is no call */
 };
+
+DW_PAYLOAD(call);
+
+#define DW_PAYLOAD_BESIDE_CALL(name)                                                               \
+	DW_PAYLOAD(name);                                                                          \
+	_Static_assert(sizeof(struct name##_payload) <=                                            \
+			       __builtin_offsetof(struct call_payload, result),                    \
+		       "the payload leaves room for the call")
 
 #define DW_CALL_ID 0xffff
 #define DW_CALL_COMPAT 0x10000	 /* from 32-bit code */

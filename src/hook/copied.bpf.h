@@ -15,9 +15,10 @@ DW_HOOK("copied") int on_probe(__u64 *ctx)
 	__u64 words = COPY_WORDS(constant);
 
 	if (COPY_AT_RETURN(constant))
-		fire.arg[1] = dw_read64(dw_address(ctx) + words * sizeof(*ctx));
+		raw_payload(&fire)->arg[1] = dw_read64(dw_address(ctx) + words * sizeof(*ctx));
 	else
-		bpf_probe_read_kernel(fire.arg, dw_at_most(words, DW_FIRE_ARGS) * sizeof(*ctx),
+		bpf_probe_read_kernel(raw_payload(&fire)->arg,
+				      dw_at_most(words, DW_FIRE_ARGS) * sizeof(*ctx),
 				      (void *)dw_address(ctx));
 	dw_fire(ctx, &fire, NULL);
 	return 0;

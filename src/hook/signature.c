@@ -134,7 +134,7 @@ void signature_complete(struct listing *l, const struct signature *s, struct pro
 	if (at_return && t->type)
 		add_value(a, v, spell(a, s->btf, t->type, false), 1, 1);
 	else if (at_return)
-		*v = (struct probe_value){ "arg1", "long", FROM_ARG, 0 };
+		*v = (struct probe_value){ "arg1", "long", FROM_CONSTANT, 0 };
 }
 
 int signature_use_all(struct hooks *h, struct diag *d)

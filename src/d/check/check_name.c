@@ -72,6 +72,8 @@ static struct node *read_value(struct checker *c, const struct node *at,
 	if (v->source == FROM_ROUTINE)
 		return make_routine(c, at, v->routine, t, type_is_scalar(t) ? "f0" : "fo0",
 				    &number);
+	if (v->source == FROM_CONSTANT)
+		return convert(c, number, t);
 	if (v->source == FROM_SUBJECT)
 		return from_fire(c, at, offsetof(struct dw_fire, subject), t);
 	if (v->source == FROM_CONTEXT)

@@ -18,6 +18,14 @@ enum {
 	DTRACEFLT_DIVZERO = 4,
 };
 
+/* DTrace has the fault in arg4 and its value in arg5. */
+struct error_payload {
+	uint64_t unused[4];
+	uint64_t fault, value;
+};
+
+DW_PAYLOAD(error);
+
 static const struct probe fixed[] = {
 	{ "dtrace", "", "", "BEGIN", BEGIN, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
 	{ "dtrace", "", "", "END", END, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
@@ -75,14 +83,16 @@ static void end(struct hooks *h)
 static void error(struct hooks *h, const void *data, size_t size)
 {
 	const struct dw_fault_message *m = data;
-	uint64_t kind = m->kind == DW_FAULT_ADDRESS  ? DTRACEFLT_BADADDR
-			: m->kind == DW_FAULT_DIVIDE ? DTRACEFLT_DIVZERO
-						     : DTRACEFLT_ILLOP;
+	struct dw_user_fire u = { { ERROR, .time = m->header.time, .actor = DW_USER_GIVEN },
+				  .actor = m->actor };
 
-	hooks_fire(h, &(struct dw_user_fire){ .fire = { ERROR, .time = m->header.time,
-							.actor = DW_USER_GIVEN,
-							.arg = { [4] = kind, m->value } },
-					      .actor = m->actor });
+	*error_payload(&u.fire) = (struct error_payload){
+		.fault = m->kind == DW_FAULT_ADDRESS  ? DTRACEFLT_BADADDR
+			 : m->kind == DW_FAULT_DIVIDE ? DTRACEFLT_DIVZERO
+						      : DTRACEFLT_ILLOP,
+		.value = m->value,
+	};
+	hooks_fire(h, &u);
 }
 
 /* A tick that was missed is not made up for. */

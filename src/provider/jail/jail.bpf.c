@@ -31,8 +31,8 @@ DW_ROUTINE long set_target(struct dw_fire *fire, __u64 address)
 
 	if (!fire)
 		return 0;
-	fire->arg[JAIL_ARG_JID] = task ? dw_member(address, DW_MEMBER_JID) : NO_JID;
-	fire->arg[JAIL_ARG_CGROUP] = (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	jail_payload(fire)->jid = task ? dw_member(address, DW_MEMBER_JID) : NO_JID;
+	jail_payload(fire)->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 	fire->subject = task && address != dw_current() && dw_meets(address) >= 0 ? address : 0;
 	return 0;
 }
@@ -42,9 +42,9 @@ DW_INLINE long set_event(struct dw_fire *fire, enum jail_probe probe, enum jail_
 			 __u64 kinds, __u64 numbers)
 {
 	fire->probe = probe;
-	fire->arg[JAIL_ARG_ACTION] = action;
-	fire->arg[JAIL_ARG_KINDS] = kinds;
-	fire->arg[JAIL_ARG_NUMBERS] = numbers;
+	jail_payload(fire)->action = action;
+	jail_payload(fire)->kinds = kinds;
+	jail_payload(fire)->numbers = numbers;
 	return 1;
 }
 
@@ -121,9 +121,9 @@ DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 			     ? BPF_CORE_READ((struct ns_common *)ns, ns_type)
 			     : (__u32)BPF_CORE_READ((struct ns_common *)ns, ops, type);
 
-	fire->arg[JAIL_ARG_KINDS] = flag;
-	fire->arg[JAIL_ARG_NUMBERS] = BPF_CORE_READ((struct ns_common *)ns, inum);
-	set_target(fire, oldest_member(kind_of(flag), fire->arg[JAIL_ARG_NUMBERS]));
+	jail_payload(fire)->kinds = flag;
+	jail_payload(fire)->numbers = BPF_CORE_READ((struct ns_common *)ns, inum);
+	set_target(fire, oldest_member(kind_of(flag), jail_payload(fire)->numbers));
 	return 1;
 }
 
@@ -168,12 +168,12 @@ DW_INLINE long asked(struct dw_fire *fire)
 	    (request >> 8 != PIDFD_IOCTLS || (request & 0xff) > PIDFD_LAST_NAMESPACE))
 		return 0;
 	set_event(fire, JAIL_GET, JAIL_QUERY, 0, 0);
-	fire->arg[JAIL_ARG_DETAIL] = request;
+	jail_payload(fire)->detail = request;
 	if (request >> 8 == NSFS_IOCTLS)
 		return set_namespace(fire, dw_call_arg(fire, 0));
 	task = task_of_pidfd(dw_call_arg(fire, 0));
 	if (task) {
-		set_namespace(fire, (long)fire->arg[DW_ARG_RESULT]);
+		set_namespace(fire, call_payload(fire)->result);
 		set_target(fire, task);
 	}
 	return task != 0;
@@ -192,15 +192,15 @@ DW_ROUTINE long wrote(struct dw_fire *fire)
 		return 0;
 	bpf_probe_read_kernel_str(name, sizeof(name),
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	fire->arg[JAIL_ARG_DETAIL] = (__u64)file;
+	jail_payload(fire)->file = file;
 	if (IS_NAMED(name, "cgroup.procs") || IS_NAMED(name, "cgroup.threads") ||
 	    IS_NAMED(name, "tasks")) {
 		struct inode *directory =
 			(void *)BPF_CORE_READ(file, f_path.dentry, d_parent, d_inode);
 		struct kernfs_node *node = BPF_CORE_READ(directory, i_private);
 
-		fire->arg[JAIL_ARG_JID] = NO_JID;
-		fire->arg[JAIL_ARG_CGROUP] = (__u64)BPF_CORE_READ(node, priv);
+		jail_payload(fire)->jid = NO_JID;
+		jail_payload(fire)->cgroup = BPF_CORE_READ(node, priv);
 		return set_event(fire, JAIL_ATTACH, JAIL_MOVE, 0, 0);
 	}
 	if (!IS_NAMED(name, "uid_map") && !IS_NAMED(name, "gid_map") &&
@@ -224,7 +224,7 @@ DW_INLINE long failed_to_clone(struct dw_fire *fire, enum call_decoder kind)
 		return 0;
 	if (kind == DECODE_CLONE3)
 		bpf_probe_read_user(&flags, sizeof(flags), (void *)first);
-	fire->arg[JAIL_ARG_JID] = NO_JID;
+	jail_payload(fire)->jid = NO_JID;
 	if (flags & NEW_NAMESPACES)
 		return set_event(fire, JAIL_SET, JAIL_CLONE, flags & NEW_NAMESPACES, 0);
 	return flags & CLONE_INTO_CGROUP && set_event(fire, JAIL_ATTACH, JAIL_MOVE, 0, 0);
@@ -238,7 +238,7 @@ DW_INLINE long unshared(struct dw_fire *fire)
 		return 0;
 	set_target(fire, dw_current());
 	if (kinds & CLONE_NEWPID && !fire->error)
-		fire->arg[JAIL_ARG_JID] = namespace_of(dw_current(), DW_NS_PID);
+		jail_payload(fire)->jid = namespace_of(dw_current(), DW_NS_PID);
 	return set_event(fire, JAIL_SET, JAIL_UNSHARE, kinds, fire->error ? 0 : dw_current());
 }
 
@@ -248,7 +248,7 @@ DW_ROUTINE long describe_call(struct dw_fire *fire)
 	if (!fire)
 		return 0;
 
-	enum call_decoder kind = dw_call_decoder(fire->arg[DW_ARG_CALL]);
+	enum call_decoder kind = dw_call_decoder(call_payload(fire)->call);
 
 	switch (kind) {
 	case DECODE_CLONE:
@@ -331,7 +331,7 @@ DW_HOOK("tp_btf/cgroup_attach_task") int on_move(__u64 *ctx)
 
 	dw_call_in_progress(&fire);
 	set_target(&fire, dw_address((void *)ctx[2]));
-	fire.arg[JAIL_ARG_CGROUP] = dw_address((void *)ctx[0]);
+	jail_payload(&fire)->cgroup = dw_pointer((void *)ctx[0]);
 	set_event(&fire, JAIL_ATTACH, JAIL_MOVE, 0, 0);
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 	return 0;
@@ -361,8 +361,8 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	/* No call is described: the last thread to go need not be the one that asked for it. */
 	fire.actor = dw_current();
 	set_target(&fire, dw_current());
-	set_event(&fire, JAIL_REMOVE, JAIL_END, CLONE_NEWPID, fire.arg[JAIL_ARG_JID]);
-	fire.arg[JAIL_ARG_DETAIL] = status;
+	set_event(&fire, JAIL_REMOVE, JAIL_END, CLONE_NEWPID, jail_payload(&fire)->jid);
+	jail_payload(&fire)->detail = status;
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 	return 0;
 }
@@ -376,7 +376,7 @@ DW_ROUTINE long is_jailed(__u64 cgroup)
 /* Whoever removes the cgroup of -j is outside it, so the subject is a marked copy of the actor. */
 DW_HOOK("tp_btf/cgroup_rmdir") int on_rmdir(__u64 *ctx)
 {
-	struct dw_fire fire = { .arg = { [JAIL_ARG_JID] = NO_JID } };
+	struct dw_fire fire = {};
 	__u64 cgroup = dw_address((void *)ctx[0]);
 	struct dw_who *copy = is_jailed(cgroup) ? (struct dw_who *)dw_scratch() : NULL;
 
@@ -386,7 +386,8 @@ DW_HOOK("tp_btf/cgroup_rmdir") int on_rmdir(__u64 *ctx)
 		fire.subject = dw_saved(copy);
 	}
 	dw_call_in_progress(&fire);
-	fire.arg[JAIL_ARG_CGROUP] = cgroup;
+	jail_payload(&fire)->jid = NO_JID;
+	jail_payload(&fire)->cgroup = (struct cgroup *)cgroup;
 	set_event(&fire, JAIL_REMOVE, JAIL_RMDIR, 0, 0);
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 	if (copy)

@@ -11,10 +11,10 @@
 #define ENDED_KEPT 256
 
 static const struct probe_value values[] = {
-	{ "arg0", "long", FROM_ARG, JAIL_ARG_JID },
-	{ "args[0]", "long", FROM_ARG, JAIL_ARG_JID },
+	{ "arg0", "long", FROM_PAYLOAD(jail, jid) },
+	{ "args[0]", "long", FROM_PAYLOAD(jail, jid) },
 	{ "jail_action", "string", FROM_ROUTINE, 0, "jail_action" },
-	{ "jail_kinds", "unsigned", FROM_ARG, JAIL_ARG_KINDS },
+	{ "jail_kinds", "unsigned", FROM_PAYLOAD(jail, kinds) },
 	{ "jail_namespaces", "string", FROM_ROUTINE, 0, "jail_namespaces" },
 	{ "jail_cgroup", "string", FROM_ROUTINE, 0, "jail_cgroup" },
 	{ "jail_hierarchy", "int", FROM_ROUTINE, 0, "jail_hierarchy" },

@@ -10,15 +10,6 @@ enum jail_probe {
 	JAIL_REMOVE,
 };
 
-enum jail_arg {
-	JAIL_ARG_JID,
-	JAIL_ARG_KINDS,	  /* CLONE_NEW* flags */
-	JAIL_ARG_NUMBERS, /* 0 for none; a task that has those namespaces; or the one number */
-	JAIL_ARG_CGROUP,  /* a struct cgroup, or 0 */
-	JAIL_ARG_ACTION,
-	JAIL_ARG_DETAIL, /* a query's request, an init's wait status, or a file that was written */
-};
-
 /* clang-format off */
 /* The values of jail_action. */
 #define JAIL_ACTIONS(each) \
@@ -38,6 +29,20 @@ enum jail_arg {
 enum jail_action {
 	JAIL_ACTIONS(JAIL_ACTION_NAME) JAIL_ACTION_COUNT
 };
+
+struct jail_payload {
+	__s64 jid;
+	__u64 kinds;	       /* CLONE_NEW* flags */
+	__u64 numbers;	       /* 0 for none; a task that has those namespaces; or the one number */
+	struct cgroup *cgroup; /* or NULL */
+	enum jail_action action;
+	union {
+		__u64 detail;	   /* JAIL_QUERY's request, or JAIL_END's wait status */
+		struct file *file; /* that was written, for JAIL_MAP and JAIL_MOVE; or NULL */
+	};
+};
+
+DW_PAYLOAD_BESIDE_CALL(jail);
 
 struct jail_settings {
 	__u64 decoders; /* a bit for each enum call_decoder that an enabled probe needs */

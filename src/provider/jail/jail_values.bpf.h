@@ -22,12 +22,12 @@ DW_ROUTINE long jail_action(struct dw_fire *fire, struct dw_str *out)
 	if (!fire)
 		return -1;
 	return dw_add(out, 0,
-		      action_names[dw_at_most(fire->arg[JAIL_ARG_ACTION], JAIL_ACTION_COUNT - 1)]);
+		      action_names[dw_at_most(jail_payload(fire)->action, JAIL_ACTION_COUNT - 1)]);
 }
 
 DW_ROUTINE long jail_detail(struct dw_fire *fire, __u64 action)
 {
-	return fire && fire->arg[JAIL_ARG_ACTION] == action ? (long)fire->arg[JAIL_ARG_DETAIL] : 0;
+	return fire && jail_payload(fire)->action == action ? (long)jail_payload(fire)->detail : 0;
 }
 
 /* dw_namespace() is too large to be repeated at each use. */
@@ -39,10 +39,10 @@ DW_ROUTINE long namespace_of(__u64 task, __u64 kind)
 DW_ROUTINE long add_namespace(struct dw_fire *fire, struct dw_str *out, __u64 at, __u64 kind)
 {
 	kind = dw_at_most(kind, DW_NS_KINDS - 1);
-	if (!fire || !(fire->arg[JAIL_ARG_KINDS] & kind_flags[kind]))
+	if (!fire || !(jail_payload(fire)->kinds & kind_flags[kind]))
 		return (long)at;
 
-	__u64 number = fire->arg[JAIL_ARG_NUMBERS];
+	__u64 number = jail_payload(fire)->numbers;
 
 	if (number >> 32)
 		number = namespace_of(number, kind);
@@ -64,7 +64,7 @@ DW_ROUTINE long jail_namespaces(struct dw_fire *fire, struct dw_str *out)
 
 DW_ROUTINE long jail_hierarchy(struct dw_fire *fire)
 {
-	struct cgroup *cgroup = fire ? (struct cgroup *)fire->arg[JAIL_ARG_CGROUP] : NULL;
+	struct cgroup *cgroup = fire ? jail_payload(fire)->cgroup : NULL;
 
 	return dw_cgroup_hierarchy(cgroup);
 }
@@ -74,17 +74,16 @@ DW_ROUTINE long jail_cgroup(struct dw_fire *fire, struct dw_str *out)
 	if (!fire || !out)
 		return -1;
 
-	struct cgroup *cgroup = (struct cgroup *)fire->arg[JAIL_ARG_CGROUP];
+	struct cgroup *cgroup = jail_payload(fire)->cgroup;
 
 	return cgroup_path(out, (__u64)BPF_CORE_READ(cgroup, kn));
 }
 
 DW_INLINE struct file *written_file(const struct dw_fire *fire)
 {
-	__u64 action = fire->arg[JAIL_ARG_ACTION];
+	enum jail_action action = jail_payload(fire)->action;
 
-	return action == JAIL_MAP || action == JAIL_MOVE ? (void *)fire->arg[JAIL_ARG_DETAIL]
-							 : NULL;
+	return action == JAIL_MAP || action == JAIL_MOVE ? jail_payload(fire)->file : NULL;
 }
 
 /* What is being set: "root", "name", or the name of the file that was written. */
@@ -94,7 +93,7 @@ DW_ROUTINE long jail_setting(struct dw_fire *fire, struct dw_str *out)
 		return -1;
 
 	struct file *file = written_file(fire);
-	__u64 action = fire->arg[JAIL_ARG_ACTION];
+	enum jail_action action = jail_payload(fire)->action;
 
 	if (file)
 		return dw_add(out, 0, BPF_CORE_READ(file, f_path.dentry, d_name.name));
@@ -110,9 +109,9 @@ DW_ROUTINE long jail_value(struct dw_fire *fire, struct dw_str *out)
 
 	__u64 first = written_file(fire) != NULL;
 
-	if (fire->arg[JAIL_ARG_ACTION] == JAIL_ROOT)
+	if (jail_payload(fire)->action == JAIL_ROOT)
 		return dw_call_path(fire, out, 0);
-	if (!first && fire->arg[JAIL_ARG_ACTION] != JAIL_NAME)
+	if (!first && jail_payload(fire)->action != JAIL_NAME)
 		return dw_add(out, 0, "");
 
 	__u64 given = dw_call_arg(fire, first + 1), length = dw_at_most(given, MAX_VALUE);

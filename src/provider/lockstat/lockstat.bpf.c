@@ -235,10 +235,10 @@ DW_HOOK("tp_btf/contention_begin") int on_begin(__u64 *ctx)
 DW_INLINE void describe(struct dw_fire *fire, const struct wait *w)
 {
 	fire->time = bpf_ktime_get_ns();
-	fire->arg[LOCK_ARG_NS] = fire->time - w->start;
-	fire->arg[LOCK_ARG_FLAGS] = w->flags;
-	fire->arg[LOCK_ARG_IS_READER] = w->flags / READ & 1;
-	fire->arg[LOCK_ARG_IS_WRITER] = w->flags / WRITE & 1;
+	lock_payload(fire)->wait_ns = fire->time - w->start;
+	lock_payload(fire)->flags = w->flags;
+	lock_payload(fire)->is_reader = w->flags / READ & 1;
+	lock_payload(fire)->is_writer = w->flags / WRITE & 1;
 }
 
 DW_ROUTINE long end_spin(struct dw_fire *fire)
@@ -248,7 +248,7 @@ DW_ROUTINE long end_spin(struct dw_fire *fire)
 	if (!s || !fire)
 		return 0;
 
-	__u64 lock = fire->arg[LOCK_ARG_ADDRESS];
+	__u64 lock = lock_payload(fire)->address;
 	struct wait *w = NULL;
 
 	for (int i = 0; i < SPIN_DEPTH; i++)
@@ -262,7 +262,7 @@ DW_ROUTINE long end_spin(struct dw_fire *fire)
 	describe(fire, w);
 	*w = (struct wait){};
 	fire->actor = dw_actor();
-	if (fire->arg[LOCK_ARG_FLAGS] != SPIN)
+	if (lock_payload(fire)->flags != SPIN)
 		fire->probe = LOCK_RW_SPIN;
 	else if (is_run_queue(AROUND(lock, rq, __lock)) ||
 		 is_task(AROUND(lock, task_struct, pi_lock)))
@@ -305,7 +305,7 @@ DW_INLINE enum lock_probe probe_of_sleep(const struct sleep *s)
 /* Returns the slot, which holds the subject until the clauses have run. */
 DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
 {
-	struct sleep *s = find_sleep(dw_current(), fire->arg[LOCK_ARG_ADDRESS]);
+	struct sleep *s = find_sleep(dw_current(), lock_payload(fire)->address);
 
 	if (!s)
 		return NULL;
@@ -321,11 +321,11 @@ DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
 			s->slept = s->switches != (__u32)bpf_get_current_task_btf()->nvcsw;
 	}
 	describe(fire, &s->wait);
-	fire->arg[LOCK_ARG_ADDRESS] = s->wait.lock;
+	lock_payload(fire)->address = s->wait.lock;
 	fire->actor = dw_current();
 	fire->subject = s->holder;
-	fire->arg[LOCK_ARG_SLEPT] = s->slept;
-	fire->arg[LOCK_ARG_BY_READERS] = s->by_readers;
+	lock_payload(fire)->has_slept = s->slept;
+	lock_payload(fire)->had_readers = s->by_readers;
 	fire->probe = probe_of_sleep(s);
 	return s;
 }
@@ -336,7 +336,7 @@ DW_HOOK("tp_btf/contention_end") int on_end(__u64 *ctx)
 	struct dw_fire fire = { .error = -(int)ctx[1] };
 	struct sleep *s = NULL;
 
-	fire.arg[LOCK_ARG_ADDRESS] = dw_address((void *)ctx[0]);
+	lock_payload(&fire)->address = dw_address((void *)ctx[0]);
 	if (!end_spin(&fire) && !(s = end_sleep(&fire)))
 		return 0;
 	dw_fire(ctx, &fire, NULL);
@@ -347,7 +347,7 @@ DW_HOOK("tp_btf/contention_end") int on_end(__u64 *ctx)
 
 DW_ROUTINE long lock_class(struct dw_fire *fire, struct dw_str *out)
 {
-	__u64 flags = fire ? fire->arg[LOCK_ARG_FLAGS] : 0;
+	__u64 flags = fire ? lock_payload(fire)->flags : 0;
 
 	if (flags & MUTEX)
 		return dw_add(out, 0, "mutex");

@@ -15,12 +15,12 @@
 #define SLEEPS (PROBE_OWN_RING | PROBE_ACTOR_RUNS)
 
 static const struct probe_value values[] = {
-	{ "arg0", "uint64_t", FROM_ARG, LOCK_ARG_ADDRESS },
-	{ "arg1", "int64_t", FROM_ARG, LOCK_ARG_NS },
-	{ "arg2", "int", FROM_ARG, LOCK_ARG_IS_READER },
-	{ "lock_as_writer", "int", FROM_ARG, LOCK_ARG_IS_WRITER },
-	{ "lock_slept", "int", FROM_ARG, LOCK_ARG_SLEPT },
-	{ "lock_had_readers", "int", FROM_ARG, LOCK_ARG_BY_READERS },
+	{ "arg0", "uint64_t", FROM_PAYLOAD(lock, address) },
+	{ "arg1", "int64_t", FROM_PAYLOAD(lock, wait_ns) },
+	{ "arg2", "int", FROM_PAYLOAD(lock, is_reader) },
+	{ "lock_as_writer", "int", FROM_PAYLOAD(lock, is_writer) },
+	{ "lock_slept", "int", FROM_PAYLOAD(lock, has_slept) },
+	{ "lock_had_readers", "int", FROM_PAYLOAD(lock, had_readers) },
 	{ "lockclass", "string", FROM_ROUTINE, 0, "lock_class" },
 	{ "lockname", "string", FROM_ROUTINE, 0, "lock_name" },
 	{ "lockfile", "string", FROM_ROUTINE, 0, "lock_file" },

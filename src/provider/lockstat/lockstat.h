@@ -1,7 +1,7 @@
 /* lockstat.h - what the two halves of the lockstat provider agree on. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/abi.h"
 
 enum lock_probe {
 	LOCK_ADAPTIVE_BLOCK,
@@ -14,16 +14,14 @@ enum lock_probe {
 	LOCK_THREAD_SPIN,
 };
 
-/* The words of struct dw_fire's `arg`. */
-enum {
-	LOCK_ARG_ADDRESS,
-	LOCK_ARG_NS,
-	LOCK_ARG_IS_READER,
-	LOCK_ARG_IS_WRITER,
-	LOCK_ARG_SLEPT,
-	LOCK_ARG_BY_READERS,
-	LOCK_ARG_FLAGS, /* contention_begin's, for a lock of the same class outside PREEMPT_RT */
+struct lock_payload {
+	__u64 address;
+	__s64 wait_ns;
+	__u64 is_reader, is_writer, has_slept, had_readers;
+	__u64 flags; /* contention_begin's, for a lock of the same class outside PREEMPT_RT */
 };
+
+DW_PAYLOAD(lock);
 
 #define LOCK_MAX_RANGES 64
 #define LOCK_SYMBOL_NAME 52

@@ -149,7 +149,7 @@ DW_ROUTINE long lock_name(struct dw_fire *fire, struct dw_str *out)
 	if (!fire)
 		return -1;
 
-	__u64 lock = fire->arg[LOCK_ARG_ADDRESS], name = member_name(lock);
+	__u64 lock = lock_payload(fire)->address, name = member_name(lock);
 
 	if (!name)
 		name = variable_name(lock);
@@ -168,5 +168,5 @@ DW_ROUTINE long inode_of_lock(__u64 lock)
 
 DW_ROUTINE long lock_file(struct dw_fire *fire, struct dw_str *out)
 {
-	return fire ? dw_inode_basename(out, inode_of_lock(fire->arg[LOCK_ARG_ADDRESS])) : -1;
+	return fire ? dw_inode_basename(out, inode_of_lock(lock_payload(fire)->address)) : -1;
 }

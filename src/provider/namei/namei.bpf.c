@@ -50,12 +50,12 @@ static __always_inline struct note *note_of(struct task_struct *task, bool creat
 
 static __always_inline __u64 request_member(struct dw_fire *fire, __u64 offset)
 {
-	return dw_read64(fire->arg[NAMEI_ARG_REQUEST] + offset);
+	return dw_read64(namei_payload(fire)->uring_open + offset);
 }
 
 DW_ROUTINE long lookup_call(struct dw_fire *fire, struct dw_str *out)
 {
-	if (!fire || !fire->arg[NAMEI_ARG_REQUEST])
+	if (!fire || !namei_payload(fire)->uring_open)
 		return dw_call_name(fire, out);
 	return dw_add(out, 0,
 		      request_member(fire, offsetof(struct uring_open, opcode)) == IORING_OP_OPENAT
@@ -65,16 +65,16 @@ DW_ROUTINE long lookup_call(struct dw_fire *fire, struct dw_str *out)
 
 DW_ROUTINE long lookup_class(struct dw_fire *fire)
 {
-	return fire && fire->arg[NAMEI_ARG_REQUEST] ? CALL_OPENS | CALL_TAKES_PATH
-						    : dw_call_class(fire);
+	return fire && namei_payload(fire)->uring_open ? CALL_OPENS | CALL_TAKES_PATH
+						       : dw_call_class(fire);
 }
 
 DW_ROUTINE long lookup_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
 {
-	if (!fire || !fire->arg[NAMEI_ARG_REQUEST] || which)
+	if (!fire || !namei_payload(fire)->uring_open || which)
 		return dw_call_path(fire, out, which);
-	return dw_append(out, 0, fire->arg[NAMEI_ARG_REQUEST] + offsetof(struct uring_open, path),
-			 0);
+	return dw_append(out, 0,
+			 namei_payload(fire)->uring_open + offsetof(struct uring_open, path), 0);
 }
 
 DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
@@ -82,7 +82,7 @@ DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
 	struct dw_call_span s = {};
 	char first = '\0';
 
-	if (fire && fire->arg[NAMEI_ARG_REQUEST] && !which)
+	if (fire && namei_payload(fire)->uring_open && !which)
 		first = (char)request_member(fire, offsetof(struct uring_open, path));
 	else if (dw_call_find_path(fire, &s, which))
 		bpf_probe_read_user(&first, 1, (void *)s.address);
@@ -95,14 +95,14 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 	if (!fire || !out)
 		return -1;
 
-	__u64 call = fire->arg[DW_ARG_CALL];
+	__u64 call = call_payload(fire)->call;
 	const volatile struct dw_call *c = dw_call_of(call);
 	__u64 n = c->dirfd[which & 1];
 
 	out->b[0] = '\0';
 	if (!is_relative(fire, which) || (c->flags & DW_CALL_TEXT && !which))
 		return 0;
-	if (fire->arg[NAMEI_ARG_REQUEST])
+	if (namei_payload(fire)->uring_open)
 		return dw_dentry_name(
 			out, request_member(fire, offsetof(struct uring_open, base.mnt)),
 			request_member(fire, offsetof(struct uring_open, base.dentry)),
@@ -131,7 +131,7 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
 	if (!dw_call_find_path(fire, &s, 0))
 		return 0;
 
-	__u64 n = dw_call_of(fire->arg[DW_ARG_CALL])->dirfd[0];
+	__u64 n = dw_call_of(call_payload(fire)->call)->dirfd[0];
 
 	if (!n || fire->error == ENOENT || (int)dw_call_arg(fire, n - 1) == DW_AT_FDCWD)
 		return 1;
@@ -183,7 +183,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 
 static __always_inline void returned(void *ctx, struct dw_fire *fire, struct task_struct *task)
 {
-	__u64 call = fire->arg[DW_ARG_CALL];
+	__u64 call = call_payload(fire)->call;
 	__s32 error = fire->error;
 	struct note *note = NULL;
 
@@ -193,9 +193,9 @@ static __always_inline void returned(void *ctx, struct dw_fire *fire, struct tas
 	bool entry_is_due = note && note->entry_is_due;
 
 	if (note) {
-		fire->arg[NAMEI_ARG_NO_INTERPRETER] = error == ENOENT &&
-						      dw_call_in(call, CALL_EXECS) && note->reads &&
-						      note->reads != reads_of(task);
+		namei_payload(fire)->lacks_interpreter =
+			error == ENOENT && dw_call_in(call, CALL_EXECS) && note->reads &&
+			note->reads != reads_of(task);
 		note->entry_is_due = note->reads = 0;
 	}
 	if (!looks_up(fire))
@@ -208,7 +208,7 @@ static __always_inline void returned(void *ctx, struct dw_fire *fire, struct tas
 	if (call & DW_CALL_RESTARTED)
 		return;
 	fire->probe = NAMEI_RETURN;
-	fire->arg[NAMEI_ARG_ERROR] = fire->error = error;
+	namei_payload(fire)->error = fire->error = error;
 	dw_fire(ctx, fire, task);
 }
 
@@ -236,7 +236,7 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct dw_fire fire = {};
 
-	if (dw_call_interrupted(&fire, task, ctx) && dw_call_of(fire.arg[DW_ARG_CALL])->path[0])
+	if (dw_call_interrupted(&fire, task, ctx) && dw_call_of(call_payload(&fire)->call)->path[0])
 		returned(ctx, &fire, task);
 	return 0;
 }
@@ -296,9 +296,9 @@ static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, 
 	if (!r)
 		return;
 	fire.actor = r->task == dw_current() ? r->task : dw_saved(&r->submitter);
-	fire.arg[NAMEI_ARG_ERROR] = fire.error;
-	fire.arg[NAMEI_ARG_BY_IO_URING] = true;
-	fire.arg[NAMEI_ARG_REQUEST] = dw_address(r);
+	namei_payload(&fire)->error = fire.error;
+	namei_payload(&fire)->is_by_io_uring = true;
+	namei_payload(&fire)->uring_open = dw_address(r);
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 }
 

@@ -15,8 +15,8 @@ static const struct probe_value values[] = {
 	{ "callpath2", "string", FROM_ROUTINE, 1, "lookup_path" },
 	{ "callbase", "string", FROM_ROUTINE, 0, "lookup_base" },
 	{ "callbase2", "string", FROM_ROUTINE, 1, "lookup_base" },
-	{ "lacks_interpreter", "int", FROM_ARG, NAMEI_ARG_NO_INTERPRETER },
-	{ "by_io_uring", "int", FROM_ARG, NAMEI_ARG_BY_IO_URING },
+	{ "lacks_interpreter", "int", FROM_PAYLOAD(namei, lacks_interpreter) },
+	{ "by_io_uring", "int", FROM_PAYLOAD(namei, is_by_io_uring) },
 	{ .more = call_values },
 };
 
@@ -26,7 +26,7 @@ static const struct probe_value entry_values[] = {
 };
 
 static const struct probe_value return_values[] = {
-	{ "args[0]", "int", FROM_ARG, NAMEI_ARG_ERROR },
+	{ "args[0]", "int", FROM_PAYLOAD(namei, error) },
 	{ .more = values },
 };
 

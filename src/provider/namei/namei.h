@@ -1,15 +1,17 @@
 /* namei.h - what the two halves of the namei provider agree on. */
 #pragma once
 
+#include "hook/call_table.h"
+
 enum namei_probe {
 	NAMEI_ENTRY,
 	NAMEI_RETURN
 };
 
-/* The words of struct dw_fire's `arg`, besides those of a call. */
-enum {
-	NAMEI_ARG_ERROR,
-	NAMEI_ARG_NO_INTERPRETER,
-	NAMEI_ARG_BY_IO_URING,
-	NAMEI_ARG_REQUEST, /* the address of a struct request, for io_uring */
+struct namei_payload {
+	__s64 error;
+	__u64 lacks_interpreter, is_by_io_uring;
+	__u64 uring_open; /* the address of a struct uring_open, or 0 for a system call */
 };
+
+DW_PAYLOAD_BESIDE_CALL(namei);

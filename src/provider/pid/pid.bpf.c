@@ -13,9 +13,9 @@ DW_INLINE int hit(struct pt_regs *ctx)
 	if (pid != PID_COOKIE_PID(cookie) || (pid == dw_config.child && !dw_state.child_started))
 		return 0;
 	if (PID_COOKIE_AT_RETURN(cookie))
-		fire.arg[1] = dw_call_result(ctx);
+		raw_payload(&fire)->arg[1] = dw_call_result(ctx);
 	else
-		dw_function_args(ctx, fire.arg);
+		dw_function_args(ctx, raw_payload(&fire)->arg);
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 	return 0;
 }

@@ -50,14 +50,19 @@ struct {
 #define WORD_TEXT(name, text) text,
 static const char words[PRIV_WORD_COUNT][20] = { PRIV_WORDS(WORD_TEXT) };
 
-DW_ROUTINE long priv_word(struct dw_fire *fire, struct dw_str *out, __u64 which)
+DW_INLINE long spell(struct dw_str *out, enum priv_word word)
 {
-	if (!fire)
-		return -1;
-
-	__u64 word = which == PRIV_ARG_BY ? fire->arg[PRIV_ARG_BY] : fire->arg[PRIV_ARG_HOW];
-
 	return dw_add(out, 0, words[dw_at_most(word, PRIV_WORD_COUNT - 1)]);
+}
+
+DW_ROUTINE long priv_by(struct dw_fire *fire, struct dw_str *out)
+{
+	return fire ? spell(out, priv_payload(fire)->by) : -1;
+}
+
+DW_ROUTINE long priv_how(struct dw_fire *fire, struct dw_str *out)
+{
+	return fire ? spell(out, priv_payload(fire)->how) : -1;
 }
 
 DW_INLINE struct note *note_of(struct task_struct *task, bool create)
@@ -72,13 +77,13 @@ DW_INLINE struct note *note_of(struct task_struct *task, bool create)
 
 DW_INLINE __u64 classes_of(const struct dw_fire *fire)
 {
-	return dw_call_of(fire->arg[DW_ARG_CALL])->classes;
+	return dw_call_of(call_payload(fire)->call)->classes;
 }
 
 /* The requests of an io_uring have results of their own. */
 DW_INLINE bool submits_requests(const struct dw_fire *fire)
 {
-	return dw_call_decoder(fire->arg[DW_ARG_CALL]) == DECODE_IO_URING_ENTER;
+	return dw_call_decoder(call_payload(fire)->call) == DECODE_IO_URING_ENTER;
 }
 
 /* These calls ask for CAP_SYS_ADMIN only to size the memory reserve. clone(2) is not among them,
@@ -86,7 +91,7 @@ DW_INLINE bool submits_requests(const struct dw_fire *fire)
 DW_INLINE bool accounts_memory(const struct dw_fire *fire)
 {
 	return classes_of(fire) & (CALL_MAPS_MEMORY | CALL_EXECS) ||
-	       dw_call_decoder(fire->arg[DW_ARG_CALL]) == DECODE_FORK;
+	       dw_call_decoder(call_payload(fire)->call) == DECODE_FORK;
 }
 
 /* 0 if no clause asks about seccomp. */
@@ -106,20 +111,20 @@ DW_ROUTINE long leave_call(struct dw_fire *fire, long result)
 
 DW_INLINE void describe(struct dw_fire *fire, const struct check *c, bool harmless)
 {
-	fire->arg[PRIV_ARG_CAPABILITY] = c->capability;
-	fire->arg[PRIV_ARG_ALTERNATIVE] = c->alternative;
-	fire->arg[PRIV_ARG_HARMLESS] = harmless;
-	fire->arg[PRIV_ARG_BY] = BY_CAPABILITY;
-	fire->arg[PRIV_ARG_HOW] = c->how;
-	fire->arg[PRIV_ARG_OWN_NS] = c->own_ns;
-	fire->arg[PRIV_ARG_NEEDED_NS] = c->needed_ns;
+	priv_payload(fire)->capability = c->capability;
+	priv_payload(fire)->alternative = c->alternative;
+	priv_payload(fire)->is_harmless = harmless;
+	priv_payload(fire)->by = BY_CAPABILITY;
+	priv_payload(fire)->how = c->how;
+	priv_payload(fire)->own_ns = c->own_ns;
+	priv_payload(fire)->needed_ns = c->needed_ns;
 }
 
 DW_INLINE void describe_refusal(struct dw_fire *fire, enum priv_word by, enum priv_word how)
 {
 	describe(fire, &(struct check){ .how = how, .capability = NONE, .alternative = NONE },
 		 false);
-	fire->arg[PRIV_ARG_BY] = by;
+	priv_payload(fire)->by = by;
 }
 
 /* Says why a capability that the task has was denied all the same. */
@@ -443,7 +448,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 		if (judge_check(&fire, note)) {
 			fire.probe = PRIV_ERR;
 			dw_fire(ctx, &fire, task);
-			if (!fire.arg[PRIV_ARG_HARMLESS])
+			if (!priv_payload(&fire)->is_harmless)
 				return 0;
 		}
 		probe = judge_refusal(&fire, note);
@@ -475,4 +480,4 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(priv_word));
+DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(priv_by) DW_KEEP(priv_how));

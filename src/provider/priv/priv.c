@@ -10,14 +10,14 @@
 #define FLAGS (PROBE_TASK_STORAGE | PROBE_ACTOR_RUNS)
 
 static const struct probe_value values[] = {
-	{ "arg0", "int", FROM_ARG, PRIV_ARG_CAPABILITY },
-	{ "args[0]", "int", FROM_ARG, PRIV_ARG_CAPABILITY },
-	{ "priv_alternative", "int", FROM_ARG, PRIV_ARG_ALTERNATIVE },
-	{ "priv_harmless", "int", FROM_ARG, PRIV_ARG_HARMLESS },
-	{ "priv_by", "string", FROM_ROUTINE, PRIV_ARG_BY, "priv_word" },
-	{ "priv_how", "string", FROM_ROUTINE, PRIV_ARG_HOW, "priv_word" },
-	{ "priv_own_userns", "unsigned", FROM_ARG, PRIV_ARG_OWN_NS },
-	{ "priv_userns", "unsigned", FROM_ARG, PRIV_ARG_NEEDED_NS },
+	{ "arg0", "int", FROM_PAYLOAD(priv, capability) },
+	{ "args[0]", "int", FROM_PAYLOAD(priv, capability) },
+	{ "priv_alternative", "int", FROM_PAYLOAD(priv, alternative) },
+	{ "priv_harmless", "int", FROM_PAYLOAD(priv, is_harmless) },
+	{ "priv_by", "string", FROM_ROUTINE, 0, "priv_by" },
+	{ "priv_how", "string", FROM_ROUTINE, 0, "priv_how" },
+	{ "priv_own_userns", "unsigned", FROM_PAYLOAD(priv, own_ns) },
+	{ "priv_userns", "unsigned", FROM_PAYLOAD(priv, needed_ns) },
 	{ "callfile", "string", FROM_ROUTINE, 0, "dw_call_file" },
 	{ .more = call_values },
 };

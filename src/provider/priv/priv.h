@@ -11,16 +11,6 @@ enum priv_probe {
 	PRIV_ATTRIBUTE,
 };
 
-enum priv_arg {
-	PRIV_ARG_CAPABILITY, /* -1 for none, like the next */
-	PRIV_ARG_ALTERNATIVE,
-	PRIV_ARG_HARMLESS,
-	PRIV_ARG_BY,
-	PRIV_ARG_HOW,
-	PRIV_ARG_OWN_NS,
-	PRIV_ARG_NEEDED_NS,
-};
-
 /* clang-format off */
 /* The values of priv_by and priv_how. */
 #define PRIV_WORDS(each) \
@@ -61,3 +51,12 @@ enum priv_arg {
 enum priv_word {
 	PRIV_WORDS(PRIV_WORD_NAME) PRIV_WORD_COUNT
 };
+
+struct priv_payload {
+	__s64 capability, alternative; /* -1 for none */
+	__u64 is_harmless;
+	enum priv_word by, how;
+	__u64 own_ns, needed_ns; /* the numbers of user namespaces */
+};
+
+DW_PAYLOAD_BESIDE_CALL(priv);

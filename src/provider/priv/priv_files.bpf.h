@@ -27,7 +27,7 @@ DW_ROUTINE long follow_call_path(struct dw_fire *fire, struct dw_str *s, __u64 w
 	if (!fire || !s || dw_call_path(fire, s, which) < 0)
 		return 0;
 
-	__u64 n = dw_call_of(fire->arg[DW_ARG_CALL])->dirfd[which & 1];
+	__u64 n = dw_call_of(call_payload(fire)->call)->dirfd[which & 1];
 
 	if (!s->b[0] && !n)
 		return 0;
@@ -50,7 +50,7 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 	if (!fire || !out)
 		return 0;
 
-	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
 
 	*out = (struct inodes){};
 	if (!c->path[which & 1] || (c->flags & DW_CALL_TEXT && !which)) {
@@ -83,8 +83,8 @@ DW_INLINE bool blame(struct dw_fire *fire, __u64 inode, __u32 flags, enum priv_w
 	flags &= BPF_CORE_READ((struct inode *)inode, i_flags);
 	if (!flags)
 		return false;
-	fire->arg[PRIV_ARG_BY] = flags & INODE_IMMUTABLE ? BY_IMMUTABLE : BY_APPEND_ONLY;
-	fire->arg[PRIV_ARG_HOW] = how;
+	priv_payload(fire)->by = flags & INODE_IMMUTABLE ? BY_IMMUTABLE : BY_APPEND_ONLY;
+	priv_payload(fire)->how = how;
 	return true;
 }
 

@@ -34,7 +34,7 @@ DW_INLINE struct exec_note *exec_note(bool create)
 /* The path is in the call's arguments until the exec has succeeded, and then in the kernel. */
 DW_ROUTINE long exec_path(struct dw_fire *fire, struct dw_str *out)
 {
-	if (fire && !fire->arg[DW_ARG_REGS])
+	if (fire && !call_payload(fire)->regs)
 		return dw_append(out, 0, fire->arg[0], 0);
 	dw_call_path(fire, out, 0);
 	return 0;

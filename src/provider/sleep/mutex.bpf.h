@@ -30,8 +30,8 @@ struct {
 /* The address that a thread waits on as pthread_mutex_lock() and some other locks do; else 0. */
 DW_ROUTINE long awaited_mutex(struct dw_fire *fire)
 {
-	if (!fire || fire->arg[DW_ARG_CALL] & DW_CALL_COMPAT ||
-	    dw_call_decoder(fire->arg[DW_ARG_CALL]) != DECODE_FUTEX ||
+	if (!fire || call_payload(fire)->call & DW_CALL_COMPAT ||
+	    dw_call_decoder(call_payload(fire)->call) != DECODE_FUTEX ||
 	    (__u32)dw_call_arg(fire, 1) != FUTEX_WAIT_PRIVATE ||
 	    (__u32)dw_call_arg(fire, 2) != MUTEX_CONTENDED || dw_call_arg(fire, 3))
 		return 0;

@@ -59,8 +59,8 @@ DW_INLINE void describe(struct dw_fire *fire, struct task_struct *t, __u8 state)
 	fire->arg[SLEEP_ARG_HOLD] = HOLD_UNEXAMINED;
 	if (number < 0 || t->flags & (PF_KTHREAD | PF_IO_WORKER) || (state != 'S' && state != 'D'))
 		return;
-	fire->arg[DW_ARG_CALL] = dw_call_identify(task, regs, number);
-	fire->arg[DW_ARG_REGS] = dw_address(regs);
+	call_payload(fire)->call = dw_call_identify(task, regs, number);
+	call_payload(fire)->regs = dw_address(regs);
 }
 
 DW_INLINE void begin_sleep(struct thread_note *note, struct task_struct *t, __u64 since,
@@ -220,7 +220,7 @@ DW_STATIC_ROUTINE long scanned_site(struct bpf_iter__task *ctx)
 
 DW_ROUTINE long sleep_call(struct dw_fire *fire, struct dw_str *out)
 {
-	return fire && fire->arg[DW_ARG_REGS] ? dw_call_name(fire, out) : dw_add(out, 0, "");
+	return fire && call_payload(fire)->regs ? dw_call_name(fire, out) : dw_add(out, 0, "");
 }
 
 /* The S_IFMT bits of the descriptor in argument `n`, counted from 1; 0 for none. */
@@ -237,10 +237,10 @@ DW_INLINE long file_type_at(struct dw_fire *fire, __u64 n)
 /* A copy from a file to a pipe or a socket counts as a wait for the latter. */
 DW_ROUTINE long sleep_file_type(struct dw_fire *fire)
 {
-	if (!fire || !fire->arg[DW_ARG_REGS])
+	if (!fire || !call_payload(fire)->regs)
 		return 0;
 
-	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
 	long from = file_type_at(fire, c->fd);
 
 	return c->to_fd && from == FILE_TYPE_REGULAR ? file_type_at(fire, c->to_fd) : from;
@@ -313,7 +313,7 @@ DW_ROUTINE long file_in_use(__u64 task, long fd, __u64 stack_end)
 DW_INLINE long name_descriptor(struct dw_str *out, struct dw_fire *fire, __u64 task, __u64 argument)
 {
 	int fd = (int)dw_call_arg(fire, argument);
-	__u64 file = file_in_use(task, fd, fire->arg[DW_ARG_REGS]);
+	__u64 file = file_in_use(task, fd, call_payload(fire)->regs);
 
 	if (file)
 		return dw_file_name(out, file, task);
@@ -323,7 +323,7 @@ DW_INLINE long name_descriptor(struct dw_str *out, struct dw_fire *fire, __u64 t
 /* A transfer may wait for either of its ends. */
 DW_INLINE long name_descriptors(struct dw_str *out, struct dw_fire *fire, __u64 task)
 {
-	__u64 call = fire->arg[DW_ARG_CALL], second = dw_call_of(call)->to_fd;
+	__u64 call = call_payload(fire)->call, second = dw_call_of(call)->to_fd;
 	long length = name_descriptor(out, fire, task, dw_call_of(call)->fd - 1);
 
 	if (!second)
@@ -346,11 +346,11 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 	if (!fire || !out)
 		return -1;
 
-	__u64 task = thread_of(fire), call = fire->arg[DW_ARG_CALL];
+	__u64 task = thread_of(fire), call = call_payload(fire)->call;
 	void *looked_up = BPF_CORE_READ((struct task_struct *)task, nameidata, name);
 	struct hold *child = (struct hold *)&out->work[8];
 
-	if (!fire->arg[DW_ARG_REGS] || call & DW_CALL_INDIRECT)
+	if (!call_payload(fire)->regs || call & DW_CALL_INDIRECT)
 		return dw_add(out, 0, "");
 	if (looked_up)
 		return dw_append(out, 0, dw_read64((__u64)looked_up), 0);

@@ -31,7 +31,7 @@ struct peer {
 
 DW_INLINE bool call_is(struct dw_fire *fire, enum call_decoder decoder)
 {
-	return dw_call_decoder(fire->arg[DW_ARG_CALL]) == decoder;
+	return dw_call_decoder(call_payload(fire)->call) == decoder;
 }
 
 DW_INLINE bool has_msghdr(struct dw_fire *fire)
@@ -66,12 +66,12 @@ DW_ROUTINE long message_bytes(struct dw_fire *fire)
 	if (!fire)
 		return -1;
 
-	__u64 call = fire->arg[DW_ARG_CALL];
+	__u64 call = call_payload(fire)->call;
 
 	if (!has_msghdr(fire) && !call_is(fire, DECODE_SENDTO) && !call_is(fire, DECODE_RECVFROM))
 		return -1;
 	if (call & DW_CALL_RETURNED)
-		return (long)fire->arg[DW_ARG_RESULT];
+		return call_payload(fire)->result;
 	if (!has_msghdr(fire))
 		return dw_call_arg(fire, 2);
 
@@ -91,8 +91,8 @@ DW_ROUTINE long message_peer(struct dw_fire *fire, struct peer *p)
 	if (!fire || !p)
 		return 0;
 
-	__u64 call = fire->arg[DW_ARG_CALL], name = dw_call_arg(fire, 4);
-	bool has_received = call & DW_CALL_RETURNED && (long)fire->arg[DW_ARG_RESULT] >= 0;
+	__u64 call = call_payload(fire)->call, name = dw_call_arg(fire, 4);
+	bool has_received = call & DW_CALL_RETURNED && call_payload(fire)->result >= 0;
 	__u32 length = 0;
 
 	if (call_is(fire, DECODE_SENDTO)) {
@@ -140,7 +140,7 @@ DW_ROUTINE long message_address(struct dw_fire *fire, struct dw_str *out)
 /* At the return of a send to netlink, the errno in the kernel's reply; else 0. */
 DW_ROUTINE long message_error(struct dw_fire *fire)
 {
-	if (!fire || !dw_call_in(fire->arg[DW_ARG_CALL], CALL_SENDS))
+	if (!fire || !dw_call_in(call_payload(fire)->call, CALL_SENDS))
 		return 0;
 	return fire->error ? 0 : netlink_error(dw_call_arg(fire, 0));
 }
@@ -169,8 +169,8 @@ DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out)
 	if (!fire || !out)
 		return -1;
 
-	long written = (long)fire->arg[DW_ARG_RESULT];
-	struct text_source s = { out, dw_call_arg(fire, 1), fire->arg[DW_ARG_CALL] };
+	long written = call_payload(fire)->result;
+	struct text_source s = { out, dw_call_arg(fire, 1), call_payload(fire)->call };
 
 	out->work[0] = 0;
 	out->work[1] = written < 0 ? 0 : written < TEXT_BYTES ? written : TEXT_BYTES;

@@ -90,7 +90,7 @@ DW_ROUTINE long remember_file(struct dw_fire *fire)
 
 	if (!e || !fire)
 		return 0;
-	e->call = fire->arg[DW_ARG_CALL] & DW_CALL_ID;
+	e->call = call_payload(fire)->call & DW_CALL_ID;
 	e->fd = dw_call_fd(fire, false);
 	e->file = (__u64)dw_own_file((int)e->fd);
 	return 0;
@@ -100,7 +100,7 @@ static __always_inline bool was_closed(struct dw_fire *fire, __u64 fd)
 {
 	struct entered *e = bpf_task_storage_get(&entered, bpf_get_current_task_btf(), NULL, 0);
 
-	return e && e->call == (fire->arg[DW_ARG_CALL] & DW_CALL_ID) && e->fd == fd && e->file &&
+	return e && e->call == (call_payload(fire)->call & DW_CALL_ID) && e->fd == fd && e->file &&
 	       e->file != (__u64)dw_own_file((int)fd);
 }
 
@@ -109,24 +109,24 @@ DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
 	if (!fire)
 		return -1;
 
-	__u64 call = fire->arg[DW_ARG_CALL];
+	__u64 call = call_payload(fire)->call;
 
 	if (call & DW_CALL_RETURNED && dw_call_decoder(call) == DECODE_CLOSE)
 		return name_closed(fire, out);
 	if (call & DW_CALL_RETURNED && was_closed(fire, dw_call_fd(fire, false)))
-		fire->arg[DW_ARG_CALL] |= DW_CALL_FD_CLOSED;
+		call_payload(fire)->call |= DW_CALL_FD_CLOSED;
 	return dw_call_name_file(fire, out);
 }
 
 DW_ROUTINE long call_restarted(struct dw_fire *fire)
 {
-	return fire && fire->arg[DW_ARG_CALL] & DW_CALL_RESTARTED;
+	return fire && call_payload(fire)->call & DW_CALL_RESTARTED;
 }
 
 /* Looks at both ends of as much as a clause is likely to copy. */
 static __always_inline bool input_is_readable(struct dw_fire *fire)
 {
-	const volatile struct dw_call *c = dw_call_of(fire->arg[DW_ARG_CALL]);
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
 	__u64 n = c->input;
 	char byte;
 
@@ -170,7 +170,7 @@ DW_ROUTINE long prepare_entry(struct dw_fire *fire, __u64 work)
 DW_INLINE void fire_call(void *ctx, struct dw_fire *fire, struct task_struct *task)
 {
 	if (settings.reads_classes)
-		fire->arg[SYSCALL_ARG_CLASSES] = dw_call_of(fire->arg[DW_ARG_CALL])->classes;
+		call_payload(fire)->classes = dw_call_of(call_payload(fire)->call)->classes;
 	dw_fire(ctx, fire, task);
 }
 
@@ -240,7 +240,7 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 
 	if (!dw_call_interrupted(&fire, task, ctx))
 		return 0;
-	fire.probe = SYSCALL_PROBE(fire.arg[DW_ARG_CALL], 1);
+	fire.probe = SYSCALL_PROBE(call_payload(&fire)->call, 1);
 	fire_call(ctx, &fire, task);
 	return 0;
 }

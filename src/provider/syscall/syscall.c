@@ -15,16 +15,16 @@
 /* clang-format on */
 
 static const struct probe_value common_values[] = {
-	{ "callclass", "uint64_t", FROM_ARG, SYSCALL_ARG_CLASSES },
+	{ "callclass", "uint64_t", FROM_PAYLOAD(call, classes) },
 	{ "callfile", "string", FROM_ROUTINE, 0, "call_file" },
 	{ "msgbytes", "long", FROM_ROUTINE, 0, "message_bytes" },
 	{ "msgfamily", "int", FROM_ROUTINE, 0, "message_family" },
 	{ "msgaddr", "string", FROM_ROUTINE, 0, "message_address" },
 	{ "msgport", "int", FROM_ROUTINE, 0, "message_port" },
-	{ "arg6", "long", FROM_ARG, 0 },
-	{ "arg7", "long", FROM_ARG, 0 },
-	{ "arg8", "long", FROM_ARG, 0 },
-	{ "arg9", "long", FROM_ARG, 0 },
+	{ "arg6", "long", FROM_CONSTANT, 0 },
+	{ "arg7", "long", FROM_CONSTANT, 0 },
+	{ "arg8", "long", FROM_CONSTANT, 0 },
+	{ "arg9", "long", FROM_CONSTANT, 0 },
 	{ .more = call_values },
 };
 
@@ -39,10 +39,10 @@ static const struct probe_value entry_values[] = {
 };
 
 static const struct probe_value return_values[] = {
-	{ "arg0", "long", FROM_ARG, DW_ARG_RESULT },
-	{ "arg1", "long", FROM_ARG, DW_ARG_RESULT },
-	{ "args[0]", "long", FROM_ARG, DW_ARG_RESULT },
-	{ "args[1]", "long", FROM_ARG, DW_ARG_RESULT },
+	{ "arg0", "long", FROM_PAYLOAD(call, result) },
+	{ "arg1", "long", FROM_PAYLOAD(call, result) },
+	{ "args[0]", "long", FROM_PAYLOAD(call, result) },
+	{ "args[1]", "long", FROM_PAYLOAD(call, result) },
 	{ "callrestarted", "int", FROM_ROUTINE, 0, "call_restarted" },
 	{ "calltext", "string", FROM_ROUTINE, 0, "message_text" },
 	{ "msgerror", "int", FROM_ROUTINE, 0, "message_error" },

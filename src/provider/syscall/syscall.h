@@ -13,9 +13,6 @@ enum {
 	ENTRY_HAS_INPUT = 8,
 };
 
-/* `callclass` is a word of the firing, since scripts that watch all calls test it most often. */
-#define SYSCALL_ARG_CLASSES DW_ARG_NOTE
-
 struct syscall_settings {
 	unsigned reads_classes;
 	unsigned only_failures;

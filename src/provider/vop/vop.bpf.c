@@ -26,14 +26,14 @@ enum step {
 /* The flags, the mode or the struct open_how. */
 DW_INLINE __u64 after_path(struct dw_fire *fire)
 {
-	return dw_call_arg(fire, dw_call_of(fire->arg[DW_ARG_CALL])->path[0]);
+	return dw_call_arg(fire, dw_call_of(call_payload(fire)->call)->path[0]);
 }
 
 DW_INLINE __u64 open_how(struct dw_fire *fire, __u64 offset)
 {
 	__u64 member = 0;
 
-	if (dw_call_decoder(fire->arg[DW_ARG_CALL]) == DECODE_OPENAT2)
+	if (dw_call_decoder(call_payload(fire)->call) == DECODE_OPENAT2)
 		bpf_probe_read_user(&member, sizeof(member), (void *)(after_path(fire) + offset));
 	return member;
 }
@@ -45,7 +45,7 @@ DW_ROUTINE long start_at_path(struct dw_fire *fire, struct dw_str *s, __u64 whic
 		return -1;
 
 	struct resolver *r = resolver_of(s);
-	__u64 n = dw_call_of(fire->arg[DW_ARG_CALL])->dirfd[which & 1];
+	__u64 n = dw_call_of(call_payload(fire)->call)->dirfd[which & 1];
 
 	resolver_start(s, n ? (int)dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
 	if (open_how(fire, offsetof(struct open_how, resolve)) & RESOLVE_IN_ROOT) {
@@ -62,9 +62,9 @@ DW_ROUTINE long start_at_file(struct dw_fire *fire, struct dw_str *s)
 		return -1;
 
 	struct resolver *r = resolver_of(s);
-	struct dentry *dentry = (struct dentry *)fire->arg[VOP_ARG_DENTRY];
+	struct dentry *dentry = vop_payload(fire)->dentry;
 
-	r->mount = dw_real_mount((struct vfsmount *)fire->arg[VOP_ARG_MNT]);
+	r->mount = dw_real_mount(vop_payload(fire)->mnt);
 	r->dentry = dentry;
 	r->at = 0;
 	r->has_arrived = true;
@@ -141,7 +141,7 @@ DW_ROUTINE long last_name(struct dw_fire *fire, struct dw_str *a, struct dw_str 
 DW_INLINE bool follow(struct dw_fire *fire, struct dw_str *work, struct dw_str *s, __u64 which)
 {
 	struct resolver *r = resolver_of(s);
-	bool has_moved = dw_call_in(fire->arg[DW_ARG_CALL], CALL_RENAMES) && !fire->error;
+	bool has_moved = dw_call_in(call_payload(fire)->call, CALL_RENAMES) && !fire->error;
 	__u64 first = has_moved ? last_name(fire, work, s, 0) : 0;
 	__u64 second = has_moved ? last_name(fire, work, s, 1) : 0;
 
@@ -156,10 +156,10 @@ DW_INLINE bool follow(struct dw_fire *fire, struct dw_str *work, struct dw_str *
 DW_INLINE long describe(struct dw_fire *fire, struct dw_str *out, struct dw_str *s, __u64 number)
 {
 	struct resolver *r = resolver_of(s);
-	__u64 part = number & ~1ULL, which = fire->arg[VOP_ARG_WHICH] | (number & 1);
+	__u64 part = number & ~1ULL, which = vop_payload(fire)->which_path | (number & 1);
 
 	r->follows_last = false;
-	if (fire->arg[VOP_ARG_MNT])
+	if (vop_payload(fire)->mnt)
 		start_at_file(fire, s);
 	else if (!follow(fire, out, s, which))
 		return part == VOP_PATH ? dw_call_path(fire, out, which) : dw_add(out, 0, "");
@@ -221,7 +221,7 @@ DW_ROUTINE long has_path(struct dw_fire *fire, __u64 which)
 	struct dw_call_span span = {};
 	char first = 0;
 
-	if (!fire || (!which && dw_call_of(fire->arg[DW_ARG_CALL])->flags & DW_CALL_TEXT) ||
+	if (!fire || (!which && dw_call_of(call_payload(fire)->call)->flags & DW_CALL_TEXT) ||
 	    !dw_call_find_path(fire, &span, which))
 		return 0;
 	bpf_probe_read_user(&first, 1, (void *)span.address);
@@ -230,8 +230,8 @@ DW_ROUTINE long has_path(struct dw_fire *fire, __u64 which)
 
 DW_INLINE void have_at_hand(struct dw_fire *fire, struct path *path)
 {
-	fire->arg[VOP_ARG_MNT] = (__u64)BPF_CORE_READ(path, mnt);
-	fire->arg[VOP_ARG_DENTRY] = (__u64)BPF_CORE_READ(path, dentry);
+	vop_payload(fire)->mnt = BPF_CORE_READ(path, mnt);
+	vop_payload(fire)->dentry = BPF_CORE_READ(path, dentry);
 }
 
 /* Whether an open has made a file, or was refused one that is not there. */
@@ -249,7 +249,7 @@ DW_INLINE bool open_creates(struct dw_fire *fire, enum call_decoder decoder)
 			error == EDQUOT || error == EIO) &&
 		       !names_existing_file(fire);
 
-	struct file *file = dw_own_file((long)fire->arg[DW_ARG_RESULT]);
+	struct file *file = dw_own_file(call_payload(fire)->result);
 
 	have_at_hand(fire, &file->f_path);
 	return BPF_CORE_READ((struct file *)file, f_mode) & FMODE_CREATED;
@@ -270,7 +270,7 @@ DW_ROUTINE long operation_of(struct dw_fire *fire)
 	if (!fire)
 		return VOP_LOOKUP;
 
-	__u64 call = fire->arg[DW_ARG_CALL];
+	__u64 call = call_payload(fire)->call;
 
 	switch (dw_call_decoder(call)) {
 	case DECODE_MKNOD:
@@ -301,13 +301,13 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 	if (!fire)
 		return 0;
 
-	enum call_decoder decoder = dw_call_decoder(fire->arg[DW_ARG_CALL]);
+	enum call_decoder decoder = dw_call_decoder(call_payload(fire)->call);
 	struct fs_struct *fs = (void *)dw_address(bpf_get_current_task_btf()->fs);
 
-	fire->arg[VOP_ARG_MNT] = 0;
+	vop_payload(fire)->mnt = NULL;
 	if (step < OPERATION) {
 		fire->probe = VOP_LOOKUP;
-		fire->arg[VOP_ARG_WHICH] = step;
+		vop_payload(fire)->which_path = step;
 		/* After these two, a path no longer means what it did. */
 		if ((decoder == DECODE_CHDIR || decoder == DECODE_CHROOT) && !fire->error)
 			have_at_hand(fire, decoder == DECODE_CHDIR ? &fs->pwd : &fs->root);
@@ -317,15 +317,15 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 	__u64 probe = operation_of(fire);
 
 	fire->probe = probe;
-	fire->arg[VOP_ARG_WHICH] = probe == VOP_SYMLINK;
+	vop_payload(fire)->which_path = probe == VOP_SYMLINK;
 	if (probe == VOP_LOOKUP || !dw_enabled(probe) || ended_early(fire->error, probe))
 		return 0;
-	if (dw_call_in(fire->arg[DW_ARG_CALL], CALL_OPENS))
+	if (dw_call_in(call_payload(fire)->call, CALL_OPENS))
 		return open_creates(fire, decoder);
 	if (probe != VOP_READDIR)
-		return has_path(fire, fire->arg[VOP_ARG_WHICH]);
+		return has_path(fire, vop_payload(fire)->which_path);
 	have_at_hand(fire, &dw_own_file(dw_call_arg(fire, 0))->f_path);
-	return fire->arg[VOP_ARG_MNT] != 0;
+	return vop_payload(fire)->mnt != NULL;
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)

@@ -23,9 +23,12 @@ enum vop_part {
 	VOP_FS = 6,
 };
 
-/* The words of struct dw_fire's `arg`, besides those of a call. */
-enum {
-	VOP_ARG_WHICH, /* of the call's paths is the probe's first */
-	VOP_ARG_MNT,   /* the file itself, where the call has left it at hand; else 0 */
-	VOP_ARG_DENTRY,
+struct vop_payload {
+	__u64 which_path; /* of the call's paths is the probe's first */
+
+	/* The file itself, where the call has left it at hand; else `mnt` is NULL. */
+	struct vfsmount *mnt;
+	struct dentry *dentry;
 };
+
+DW_PAYLOAD_BESIDE_CALL(vop);
