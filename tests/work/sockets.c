@@ -129,7 +129,7 @@ WORKLOAD(many_sockets)
 
 /* The listener accepts two connections and gives both up: one to a child that never sends, and one
  * into a message that nobody receives. The first then gets 5 bytes, and the second 7. */
-WORKLOAD(hand_over)
+WORKLOAD(pass_sockets)
 {
 	int done[2], ends[2];
 
