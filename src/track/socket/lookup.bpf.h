@@ -30,9 +30,9 @@ DW_ROUTINE long owner_of_sender(struct dw_fire *fire, __u64 sock)
 }
 
 /* The socket that the index has under this key; DW_PARTY_UNKNOWN if there are several; or 0. */
-DW_ROUTINE long index_find(const struct flow *f)
+DW_STATIC_ROUTINE long index_find(const struct flow *f)
 {
-	struct index_entry *entry = f ? bpf_map_lookup_elem(&socket_index, f) : NULL;
+	struct index_entry *entry = bpf_map_lookup_elem(&socket_index, f);
 
 	if (!entry)
 		return 0;
@@ -68,11 +68,8 @@ DW_ROUTINE long index_find_port(const struct flow *connection)
 /* Sets the parties of a packet that has no socket. `opens` is for the packets with which TCP asks a
  * listener for a connection, and with which that answers. Only those are the listener's: any other
  * belongs to a connection, whose owner may be anyone. */
-DW_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f, __u64 opens)
+DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f, __u64 opens)
 {
-	if (!fire || !f)
-		return 0;
-
 	bool is_tcp = f->protocol == PROTOCOL_TCP;
 	__u64 sock = index_find(f);
 

@@ -1,6 +1,9 @@
 /* table.bpf.h - the socket tracker's tables, and how an entry gets into them.
  *
- * Entries are allocated as they are needed and go with their sockets. None is ever evicted. */
+ * Entries are allocated as they are needed and go with their sockets. None is ever evicted.
+ *
+ * A routine that uses its argument as a map's key or value is static, since Linux 6.1 does not
+ * allow that of a global one. */
 #pragma once
 
 #include "track/socket/flow.bpf.h"
@@ -102,11 +105,8 @@ DW_INLINE bool sock_may_share_port(__u64 sock)
 	       (sock_protocol(sock) != PROTOCOL_TCP && NET_READ_BITS(sock_common, sock, skc_reuse));
 }
 
-DW_ROUTINE long index_add(struct flow *f, struct owner *o)
+DW_STATIC_ROUTINE long index_add(struct flow *f, struct owner *o)
 {
-	if (!f || !o)
-		return 0;
-
 	struct index_entry entry = { o->sock };
 	struct index_entry *old = f->rport ? NULL : bpf_map_lookup_elem(&socket_index, f);
 
@@ -133,9 +133,9 @@ DW_INLINE void index_remove(const struct flow *f, __u64 sock)
 		bpf_map_delete_elem(&socket_index, f);
 }
 
-DW_ROUTINE long index_leave(struct owner *o)
+DW_STATIC_ROUTINE long index_leave(struct owner *o)
 {
-	if (!o || !(o->flags & OWNER_INDEXED))
+	if (!(o->flags & OWNER_INDEXED))
 		return 0;
 	index_remove(&o->flow, o->sock);
 	if (o->flags & OWNER_DUAL_STACK) {
@@ -200,11 +200,8 @@ DW_INLINE void owner_carry_over(struct owner *o, const struct owner *old)
 }
 
 /* An entry replaces the old one as a whole, so that no reader sees half of each name. */
-DW_ROUTINE long owner_store(struct owner *o)
+DW_STATIC_ROUTINE long owner_store(struct owner *o)
 {
-	if (!o)
-		return 0;
-
 	struct owner *old = owner_entry(o->sock);
 
 	if (old && !(o->flags & OWNER_NEWBORN) &&
