@@ -43,13 +43,13 @@ static void await_redraws(int more)
 	}
 }
 
-/* The ring of a pipe comes from kmalloc, 40 bytes for each page. So 1 MB takes 16 KB. */
+/* The ring of a pipe comes from kmalloc, 40 bytes for each page. So 256 pages take 16 KB. */
 static int big_pipe(void)
 {
 	int ends[2];
 
 	must(pipe(ends));
-	must(fcntl(ends[0], F_SETPIPE_SZ, 1 << 20));
+	must(fcntl(ends[0], F_SETPIPE_SZ, 256 * getpagesize()));
 	close(ends[1]);
 	return ends[0];
 }
