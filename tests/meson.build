@@ -46,6 +46,7 @@ work = executable(
     'work/swarm.c',
     'work/tables.c',
     'work/victim.c',
+    'work/waits.c',
   ),
   include_directories: test_includes,
   dependencies: dependency('threads'),

@@ -173,6 +173,7 @@ enum dw_member {
 
 #define DW_MAX_READERS 8
 #define DW_MAX_AGGREGATIONS 64
+#define DW_MANY_ROWS 64 /* are collected before they are asked for, to keep room in the kernel */
 #define DW_WRITER_SLOTS 64
 
 /* The first word of a row's key. Only a few CPUs share a row, so that a busy one scales. */

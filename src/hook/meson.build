@@ -3,4 +3,5 @@ sources += files(
   'interrupt.c',
   'iterator.c',
   'signature.c',
+  'task_iterator.c',
 )

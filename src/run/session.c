@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define WARN_EVERY NS_PER_SEC
-#define MANY_ROWS 64   /* are collected before they are asked for, to keep room in the kernel */
 #define SETTLE_US 1000 /* for a hook that was under way when the probes went off */
 
 /* The counts that have been reported so far. */
@@ -113,7 +112,7 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 
 		tracer_tick(s->tracer, now);
 		reader_poll(r);
-		if (tracer_state(s->tracer)->rows_made >= MANY_ROWS)
+		if (tracer_state(s->tracer)->rows_made >= DW_MANY_ROWS)
 			tallies_collect(&s->output->tallies);
 		if (s->output->screen.due && now >= s->output->screen.due)
 			tracer_refresh(s->tracer);

@@ -1,8 +1,5 @@
 # Like a provider, each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
 trackers = [
   'socket',
+  'thread',
 ]
-
-sources += files(
-  'thread/threads.c',
-)

@@ -1,91 +1,17 @@
 /* Threads that sleep, wait for one another, and compete for a CPU. */
+#include "work/sched.h"
+
 #include "work/net.h"
 
-#include <fcntl.h>
-#include <linux/futex.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/file.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <time.h>
-
-#define NS_PER_MS 1000000
-
-/* Forks a child of this name, which dies with its parent, and tells its pid under that name. */
-static pid_t spawn(const char *name)
-{
-	pid_t pid = (pid_t)must(fork());
-
-	if (pid) {
-		tell(name, "%d", pid);
-	} else {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		prctl(PR_SET_NAME, name);
-	}
-	return pid;
-}
-
-static void end(pid_t pid)
-{
-	kill(pid, SIGKILL);
-	waitpid(pid, NULL, 0);
-}
-
-static _Noreturn void rest(void)
-{
-	for (;;)
-		pause();
-}
 
 #ifndef SYS_pause
 #define SYS_pause SYS_ppoll /* which the C library then calls */
 #endif
-
-/* Until the thread is inside this system call, and asleep there. */
-static void await_call(pid_t tid, long number)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
-	for (;; sleep_ms(2)) {
-		char text[32] = "";
-		int fd = (int)must(open(path, O_RDONLY));
-
-		must(read(fd, text, sizeof(text) - 1));
-		close(fd);
-		if (text[0] != 'r' && strtol(text, NULL, 10) == number)
-			return;
-	}
-}
-
-static void pin(void)
-{
-	cpu_set_t one;
-	int cpu = sched_getcpu();
-
-	CPU_ZERO(&one);
-	CPU_SET(cpu, &one);
-	must(sched_setaffinity(0, sizeof(one), &one));
-	tell("CPU", "%d", cpu);
-}
-
-static void spin(long ms)
-{
-	struct timespec used;
-
-	do
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	while (used.tv_sec * 1000 + used.tv_nsec / NS_PER_MS < ms);
-}
 
 /* A child reads a pipe, to which its parent writes after a sleep of MS. */
 WORKLOAD(late_write)
@@ -148,29 +74,9 @@ WORKLOAD(old_sleeper)
 	rest();
 }
 
-static void lock_whole(const char *path)
-{
-	must(flock((int)must(open(path, O_RDWR | O_CREAT, 0600)), LOCK_EX));
-}
-
-static void lock_range(const char *path)
-{
-	must(fcntl((int)must(open(path, O_RDWR | O_CREAT, 0600)), F_SETLKW,
-		   &(struct flock){ .l_type = F_WRLCK }));
-}
-
 static void lock_pi(int *word)
 {
 	must(syscall(SYS_futex, word, FUTEX_LOCK_PI, 0, NULL, NULL, 0));
-}
-
-static int *held_futex(void)
-{
-	int *word = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	*word = gettid();
-	tell("FUTEX", "%p", (void *)word);
-	return word;
 }
 
 static void stick_on_file_locks(void)
@@ -404,11 +310,6 @@ WORKLOAD(kernel_locked)
 	rest();
 }
 
-static void *rest_thread(void *unused)
-{
-	rest();
-}
-
 WORKLOAD(sleeping_threads)
 {
 	pthread_attr_t small;
@@ -471,37 +372,10 @@ WORKLOAD(compete)
 	end(hog);
 }
 
-static void put(const char *directory, const char *file, const char *text)
-{
-	char path[256];
-
-	snprintf(path, sizeof(path), "%s/%s", directory, file);
-	write_text(path, text);
-}
-
-static long times_throttled(const char *directory)
-{
-	char path[256], text[1024] = "";
-
-	snprintf(path, sizeof(path), "%s/cpu.stat", directory);
-
-	int fd = (int)must(open(path, O_RDONLY));
-
-	must(read(fd, text, sizeof(text) - 1));
-	close(fd);
-
-	const char *line = strstr(text, "nr_throttled ");
-
-	return must(line ? number_arg(strchr(line, ' ')) : -1);
-}
-
 /* Spins in the cgroup DIRECTORY, with a quota of 5 ms in every 100, until it has often run out. */
 WORKLOAD(throttled)
 {
-	if (access("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", F_OK) == 0)
-		put(args[0], "cpu.cfs_quota_us", "5000");
-	else
-		put(args[0], "cpu.max", "5000 100000");
+	set_quota(args[0], "5000");
 
 	pid_t pid = spawn("LIMITED");
 

@@ -42,6 +42,7 @@ struct inode {
 	kuid_t i_uid;
 	kgid_t i_gid;
 	unsigned long i_ino;
+	struct file_lock_context *i_flctx;
 	long long i_size, i_mtime_sec;
 	__u32 i_mtime_nsec;
 	struct timespec64 i_mtime, __i_mtime;
@@ -115,6 +116,7 @@ struct fs_struct {
 
 /* The name is a struct filename, which starts with the address of its text. */
 struct nameidata {
+	struct path path;
 	void *name;
 } CORE;
 
@@ -127,13 +129,24 @@ struct proc_inode {
 struct file_lock_core {
 	void *flc_blocker, *flc_owner, *flc_file;
 	int flc_pid;
+	unsigned int flc_flags;
+	unsigned char flc_type;
+	struct list_head flc_list;
 	struct wait_queue_head flc_wait;
 } CORE;
 
 struct file_lock {
 	void *fl_blocker, *fl_owner, *fl_file;
 	int fl_pid;
+	unsigned int fl_flags;
+	unsigned char fl_type;
+	long long fl_start, fl_end;
+	struct list_head fl_list;
 	struct wait_queue_head fl_wait;
+} CORE;
+
+struct file_lock_context {
+	struct list_head flc_flock, flc_posix;
 } CORE;
 
 struct poll_table_entry {

@@ -7,7 +7,7 @@
 struct cfs_rq {
 	struct rq *rq;
 	void *tg;
-	int throttle_count;
+	int runtime_enabled, throttle_count;
 	__u64 throttled_clock_self, throttled_clock_self_time;
 	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
 } CORE;
@@ -23,7 +23,8 @@ struct rq {
 } CORE;
 
 struct sched_entity {
-	__u64 exec_start;
+	__u64 exec_start, sum_exec_runtime;
+	struct sched_entity *parent;
 	struct cfs_rq *cfs_rq;
 } CORE;
 

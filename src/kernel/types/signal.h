@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/types/lock.h"
+#include "kernel/types/time.h"
 
 typedef struct {
 	unsigned long sig[1];
@@ -31,6 +32,22 @@ struct sigqueue {
 	struct opaque info;
 } CORE;
 
+/* A POSIX timer. */
+struct k_itimer {
+	struct opaque list;
+	struct sigqueue sigq;
+	union {
+		struct {
+			struct hrtimer timer;
+		} real;
+	} it;
+} CORE;
+
+/* Before Linux 6.13. */
+struct k_itimer___pointing {
+	struct sigqueue *sigq;
+} CORE;
+
 struct task_cputime_atomic {
 	atomic64_t utime, stime;
 } CORE;
@@ -51,6 +68,8 @@ struct signal_struct {
 	struct wait_queue_head wait_chldexit;
 	struct sigpending shared_pending;
 	struct thread_group_cputimer cputimer;
+	struct hrtimer real_timer;
+	struct opaque posix_timers;
 	struct rlimit rlim[16];
 	void *tty;
 	struct mm_struct *oom_mm;

@@ -12,9 +12,15 @@
 #define PF_SUPERPRIV 0x100
 #define PF_KTHREAD 0x200000
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
 #define TASK_RTLOCK_WAIT 0x1000 /* asleep on a spinlock_t or a rwlock_t, under PREEMPT_RT */
 #define TASK_FREEZABLE 0x2000
+#define TASK_FROZEN 0x8000
 
 enum pid_type {
 	PIDTYPE_PID
@@ -53,7 +59,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct hlist_node pid_links[1];
 	struct task_struct *group_leader, *real_parent, *parent;
-	struct list_head tasks, children, sibling, thread_node;
+	struct list_head tasks, children, sibling, thread_node, ptraced, ptrace_entry;
 	__u64 start_time, start_boottime, self_exec_id;
 	int exit_code;
 	void *vfork_done;

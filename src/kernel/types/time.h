@@ -5,12 +5,21 @@
 
 #define DW_HRTIMER_CLOCKS 4 /* that expire in hard interrupts; as many soft ones follow */
 
+/* A kernel has either `state` or `is_queued`. */
 struct hrtimer {
 	void *function;
+	struct hrtimer_clock_base *base;
+	__u8 state;
+	bool is_queued;
+} CORE;
+
+struct hrtimer_sleeper {
+	struct hrtimer timer;
+	struct task_struct *task;
 } CORE;
 
 struct hrtimer_clock_base {
-	void *running;
+	void *running, *cpu_base;
 } CORE;
 
 struct hrtimer_cpu_base {

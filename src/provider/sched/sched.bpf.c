@@ -1,8 +1,12 @@
-/* FreeBSD's sched probes, each at Linux's nearest event. sched:::wakeup is in sleep.bpf.c. */
-#include "provider/sched/queue.bpf.h"
+/* FreeBSD's sched probes, each at Linux's nearest event. Those at context switches and wake-ups are
+ * the thread tracker's. */
+#include "hook/call.bpf.h"
+#include "provider/sched/sched.h"
+#include "track/thread/task.bpf.h"
 
-#define TASK_DEAD 0x80
 #define PRIO_PROCESS 0
+
+DW_SETTINGS(struct sched_settings, settings);
 
 /* A thread whose priority a call in progress may change. */
 struct change {
@@ -17,7 +21,7 @@ struct {
 	__type(value, struct change);
 } changes SEC(".maps");
 
-/* The absence_of() the thread that last offered this CPU to others. */
+/* The switch_seq() of the thread that last offered this CPU to others. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -25,25 +29,15 @@ struct {
 	__type(value, __u64);
 } offers SEC(".maps");
 
-/* The idle task is nobody. */
-DW_INLINE __u64 party_of(struct task_struct *t)
-{
-	return t->pid ? dw_address(t) : 0;
-}
-
 DW_INLINE struct task_struct *running_thread(void)
 {
 	return bpf_get_current_task_btf();
 }
 
-DW_INLINE void fire_probe(void *ctx, __u32 probe, __u64 actor, __u64 subject, bool at_head)
+DW_INLINE void fire_probe(void *ctx, __u32 probe, __u64 actor, __u64 subject)
 {
-	if (!dw_enabled(probe))
-		return;
-
 	struct dw_fire fire = { .probe = probe, .actor = actor, .subject = subject };
 
-	fire.arg[SCHED_ARG_AT_HEAD] = at_head;
 	dw_fire(ctx, &fire, NULL);
 }
 
@@ -51,47 +45,9 @@ DW_INLINE void fire_priority(void *ctx, __u32 probe, __u64 subject, int old, int
 {
 	struct dw_fire fire = { .probe = probe, .actor = dw_actor(), .subject = subject };
 
-	fire.arg[SCHED_ARG_OLD_PRIORITY] = old;
-	fire.arg[SCHED_ARG_NEW_PRIORITY] = new;
+	sched_payload(&fire)->old_priority = old;
+	sched_payload(&fire)->new_priority = new;
 	dw_fire(ctx, &fire, NULL);
-}
-
-DW_HOOK("tp_btf/sched_switch") int on_departure(__u64 *ctx)
-{
-	__u64 prev = party_of((struct task_struct *)ctx[1]),
-	      next = party_of((struct task_struct *)ctx[2]);
-
-	if (prev && stays_runnable(ctx)) {
-		fire_probe(ctx, SCHED_SURRENDER, next, prev, false);
-		fire_probe(ctx, SCHED_PREEMPT, prev, prev, false);
-		fire_probe(ctx, SCHED_ENQUEUE, prev, prev, true);
-	} else if (prev && !(ctx[3] & TASK_DEAD)) {
-		fire_probe(ctx, SCHED_SLEEP, prev, prev, false);
-	}
-	if (next)
-		fire_probe(ctx, SCHED_DEQUEUE, prev, next, false);
-	if (prev)
-		fire_probe(ctx, SCHED_OFF_CPU, prev, next, false);
-	return 0;
-}
-
-DW_INLINE int enqueued(__u64 *ctx)
-{
-	struct task_struct *t = (struct task_struct *)ctx[0];
-
-	if (t->pid && !is_on_cpu(t))
-		fire_probe(ctx, SCHED_ENQUEUE, dw_actor(), dw_address(t), false);
-	return 0;
-}
-
-DW_HOOK("tp_btf/sched_wakeup") int on_wakeup(__u64 *ctx)
-{
-	return enqueued(ctx);
-}
-
-DW_HOOK("tp_btf/sched_wakeup_new") int on_birth(__u64 *ctx)
-{
-	return enqueued(ctx);
 }
 
 DW_HOOK("tp_btf/sched_update_nr_running_tp") int on_load(__u64 *ctx)
@@ -100,8 +56,8 @@ DW_HOOK("tp_btf/sched_update_nr_running_tp") int on_load(__u64 *ctx)
 	struct dw_fire fire = { .probe = SCHED_LOAD_CHANGE };
 
 	fire.actor = fire.subject = dw_interrupt() ? 0 : party_of(running_thread());
-	fire.arg[SCHED_ARG_CPU] = queue->cpu;
-	fire.arg[SCHED_ARG_LENGTH] = queue->nr_running;
+	sched_payload(&fire)->cpu = queue->cpu;
+	sched_payload(&fire)->length = queue->nr_running;
 	dw_fire(ctx, &fire, NULL);
 	return 0;
 }
@@ -123,7 +79,7 @@ DW_HOOK("tp_btf/hrtimer_expire_entry") int on_timer(__u64 *ctx)
 
 	if (running &&
 	    (__u64)BPF_CORE_READ((struct hrtimer *)ctx[0], function) == settings.tick_function)
-		fire_probe(ctx, SCHED_TICK, 0, running, false);
+		fire_probe(ctx, SCHED_TICK, 0, running);
 	return 0;
 }
 
@@ -132,7 +88,7 @@ DW_INLINE int remained(void *ctx)
 	__u64 running = party_of(running_thread());
 
 	if (running)
-		fire_probe(ctx, SCHED_REMAIN_CPU, running, running, false);
+		fire_probe(ctx, SCHED_REMAIN_CPU, running, running);
 	return 0;
 }
 
@@ -148,7 +104,7 @@ DW_INLINE int offer_made(void)
 	__u64 *offer = bpf_map_lookup_elem(&offers, &zero);
 
 	if (offer)
-		*offer = absence_of(running_thread());
+		*offer = switch_seq(running_thread());
 	return 0;
 }
 
@@ -157,7 +113,7 @@ DW_INLINE int offer_over(void *ctx)
 	__u32 zero = 0;
 	__u64 *offer = bpf_map_lookup_elem(&offers, &zero);
 
-	return offer && *offer == absence_of(running_thread()) ? remained(ctx) : 0;
+	return offer && *offer == switch_seq(running_thread()) ? remained(ctx) : 0;
 }
 
 DW_HOOK("fentry/schedule") int on_schedule(__u64 *ctx)
@@ -243,5 +199,4 @@ DW_HOOK("tp_btf/sys_exit") int on_answer(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_KEEP(queue_cgroup) DW_KEEP(queue_finding) DW_KEEP(queue_throttled)
-		    DW_KEEP(subject_priority));
+DW_PROVIDER(DW_KEEP(subject_priority));

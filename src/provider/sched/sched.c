@@ -1,22 +1,17 @@
-/* The sched probes that are about running and waiting to run. Those about sleep are in sleep.c. */
+/* The sched probes other than those at context switches and wake-ups, which are in track/thread. */
 #include "provider/sched/sched.h"
 
 #include "hook/calls.h"
 #include "hook/interrupt.h"
-#include "track/thread/threads.h"
 #include "system/symbols.h"
 
-#include <bpf/libbpf.h>
 #include <time.h>
 
-#define AT_DEPARTURE SITE(0)
-#define AT_ARRIVAL SITE(1)
-#define AT_WAKEUP SITE(2)
-#define AT_LOAD SITE(3)
-#define AT_LOAN SITE(4)
-#define AT_CHANGE SITE(5)
-#define AT_DECISION SITE(6)
-#define AT_TICK SITE(7)
+#define AT_LOAD SITE(0)
+#define AT_LOAN SITE(1)
+#define AT_CHANGE SITE(2)
+#define AT_DECISION SITE(3)
+#define AT_TICK SITE(4)
 
 static const struct probe_value subject_values[] = {
 	{ "args[0]", "party", FROM_SUBJECT },
@@ -30,54 +25,26 @@ static const struct probe_value values[] = {
 };
 
 static const struct probe_value priority_values[] = {
-	{ "sched_priority", "int", FROM_ARG, SCHED_ARG_OLD_PRIORITY },
-	{ "sched_new_priority", "int", FROM_ARG, SCHED_ARG_NEW_PRIORITY },
-	{ "args[2]", "int", FROM_ARG, SCHED_ARG_NEW_PRIORITY },
+	{ "sched_priority", "int", FROM_PAYLOAD(sched, old_priority) },
+	{ "sched_new_priority", "int", FROM_PAYLOAD(sched, new_priority) },
+	{ "args[2]", "int", FROM_PAYLOAD(sched, new_priority) },
 	{ .more = subject_values },
 };
 
-static const struct probe_value enqueue_values[] = {
-	{ "sched_at_head", "int", FROM_ARG, SCHED_ARG_AT_HEAD },
-	{ .more = values },
-};
-
 static const struct probe_value load_values[] = {
-	{ "queue_cpu", "int", FROM_ARG, SCHED_ARG_CPU },
-	{ "queue_length", "int", FROM_ARG, SCHED_ARG_LENGTH },
-	{ "args[0]", "int", FROM_ARG, SCHED_ARG_CPU },
-	{ "args[1]", "int", FROM_ARG, SCHED_ARG_LENGTH },
+	{ "queue_cpu", "int", FROM_PAYLOAD(sched, cpu) },
+	{ "queue_length", "int", FROM_PAYLOAD(sched, length) },
+	{ "args[0]", "int", FROM_PAYLOAD(sched, cpu) },
+	{ "args[1]", "int", FROM_PAYLOAD(sched, length) },
 	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" },
 	{ 0 },
 };
 
-static const struct probe_value history_values[] = {
-	{ "queue_cpu", "int", FROM_ROUTINE, QUEUE_ARG_CPU, "queue_finding" },
-	{ "queue_runner", "party", FROM_ROUTINE, QUEUE_ARG_RUNNER, "queue_finding" },
-	{ "queue_runner_ns", "int64_t", FROM_ROUTINE, QUEUE_ARG_RUNNER_NS, "queue_finding" },
-	{ "queue_idle_ns", "int64_t", FROM_ROUTINE, QUEUE_ARG_IDLE_NS, "queue_finding" },
-	{ .more = values },
-};
-
-static const struct probe_value wait_values[] = {
-	{ "queue_ns", "int64_t", FROM_ARG, QUEUE_ARG_NS },
-	{ "queue_preempted", "int", FROM_ARG, QUEUE_ARG_PREEMPTED },
-	{ "queue_throttled_ns", "int64_t", FROM_ROUTINE, 0, "queue_throttled" },
-	{ "queue_cgroup", "string", FROM_ROUTINE, 0, "queue_cgroup" },
-	{ .more = history_values },
-};
-
 static const struct probe sched_probes[] = {
 	{ "sched", "", "", "change-pri", SCHED_CHANGE_PRI, priority_values, AT_CHANGE },
-	{ "sched", "", "", "dequeue", SCHED_DEQUEUE, values, AT_DEPARTURE },
-	{ "sched", "", "", "enqueue", SCHED_ENQUEUE, enqueue_values, AT_DEPARTURE | AT_WAKEUP },
 	{ "sched", "", "", "lend-pri", SCHED_LEND_PRI, priority_values, AT_LOAN },
 	{ "sched", "", "", "load-change", SCHED_LOAD_CHANGE, load_values, AT_LOAD },
-	{ "sched", "", "", "off-cpu", SCHED_OFF_CPU, values, AT_DEPARTURE },
-	{ "sched", "", "", "on-cpu", SCHED_ON_CPU, wait_values, AT_ARRIVAL },
-	{ "sched", "", "", "preempt", SCHED_PREEMPT, values, AT_DEPARTURE },
 	{ "sched", "", "", "remain-cpu", SCHED_REMAIN_CPU, values, AT_DECISION },
-	{ "sched", "", "", "sleep", SCHED_SLEEP, values, AT_DEPARTURE },
-	{ "sched", "", "", "surrender", SCHED_SURRENDER, values, AT_DEPARTURE },
 	{ "sched", "", "", "tick", SCHED_TICK, values, AT_TICK,
 	  .capabilities = CAPABILITY(CAP_SYSLOG) },
 };
@@ -87,25 +54,9 @@ static const struct {
 	const char *program;
 	unsigned site;
 } programs[] = {
-	{ "on_departure", AT_DEPARTURE }, { "on_arrival", AT_ARRIVAL }, { "on_wakeup", AT_WAKEUP },
-	{ "on_birth", AT_WAKEUP },	  { "on_load", AT_LOAD },	{ "on_loan", AT_LOAN },
-	{ "on_answer", AT_CHANGE },	  { "on_request", AT_CHANGE },	{ "on_timer", AT_TICK },
+	{ "on_load", AT_LOAD },	     { "on_loan", AT_LOAN },  { "on_answer", AT_CHANGE },
+	{ "on_request", AT_CHANGE }, { "on_timer", AT_TICK },
 };
-
-static void choose_timing(struct hooks *h, struct sched_settings *s)
-{
-	s->keeps_history = threads_reads_any(h, history_values);
-	s->times_waits = s->keeps_history || threads_reads_any(h, wait_values);
-	if (s->times_waits) {
-		threads_keep_notes(h);
-		hooks_use(h, "time_wakeup", 0);
-		hooks_use(h, "time_birth", 0);
-	}
-	if (s->keeps_history) {
-		hooks_size_map(h, "histories", (uint32_t)libbpf_num_possible_cpus());
-		hooks_use(h, "time_move", 0);
-	}
-}
 
 static void choose_decision(struct hooks *h)
 {
@@ -150,8 +101,6 @@ static int choose(struct hooks *h, struct diag *d)
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].site))
 			hooks_use(h, programs[i].program, programs[i].site);
-	if (hooks_wants_site(h, AT_ARRIVAL))
-		choose_timing(h, &s);
 	if (hooks_wants_site(h, AT_DECISION))
 		choose_decision(h);
 	if (hooks_wants_site(h, AT_TICK) && find_tick(&s, d) < 0)

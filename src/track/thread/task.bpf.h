@@ -1,61 +1,25 @@
-/* threads.bpf.h - for providers that follow threads through the scheduler.
- *
- * Define struct thread_note first. The C half calls threads_keep_notes() if it needs the notes.
- *
- * They are in a preallocated hash, not in task storage: these hooks run under a run queue's lock,
- * where an allocation that wakes kswapd would deadlock. A note stays until its thread is freed, so
- * a context switch pays only for a lookup. */
+/* task.bpf.h - what the scheduler's own structures say about a thread. */
 #pragma once
 
 #include "bpf/interrupt.h"
-#include "hook/call.bpf.h"
+#include "bpf/provider.h"
 
 #define PID_TREE_LEVELS 4 /* of 64 slots each, for 2^22 pids */
 #define PID_TREE_SLOTS 64
 #define PID_TREE_NODE 2 /* the low bits of an entry that is another node */
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct thread_note));
-} thread_notes SEC(".maps");
-
-static const struct thread_note blank_note;
-
-DW_INLINE struct thread_note *find_note(__u64 task)
-{
-	return bpf_map_lookup_elem(&thread_notes, &task);
-}
-
-DW_INLINE struct thread_note *add_note(__u64 task)
-{
-	bpf_map_update_elem(&thread_notes, &task, &blank_note, BPF_NOEXIST);
-
-	struct thread_note *note = find_note(task);
-
-	if (!note)
-		dw_skipped();
-	return note;
-}
-
-DW_HOOK("tp_btf/sched_process_free") int on_thread_free(__u64 *ctx)
-{
-	__u64 task = dw_address((void *)ctx[0]);
-
-	bpf_map_delete_elem(&thread_notes, &task);
-	return 0;
-}
-
-/* Names one stay of one thread off the CPU, so that a note about any other is never believed. */
-DW_INLINE __u64 absence_of(struct task_struct *t)
+/* A number that changes whenever the thread leaves a CPU, and differs between threads that have had
+ * the same address. What was noted under another number is out of date. */
+DW_INLINE __u64 switch_seq(struct task_struct *t)
 {
 	return t->start_time + t->nvcsw + t->nivcsw;
 }
 
 /* The same for a thread of which there is only the address. */
-DW_INLINE __u64 absence_at(struct task_struct *t)
+DW_INLINE __u64 switch_seq_at(__u64 address)
 {
+	struct task_struct *t = (struct task_struct *)address;
+
 	return BPF_CORE_READ(t, start_time) + BPF_CORE_READ(t, nvcsw) + BPF_CORE_READ(t, nivcsw);
 }
 
@@ -65,11 +29,15 @@ DW_INLINE bool is_on_cpu(struct task_struct *t)
 	return BPF_CORE_READ_BITFIELD(t, on_cpu); /* its width differs between kernels */
 }
 
-/* At sched_switch. A preempted thread can carry a sleeping state, and so can one whose sleep a
- * signal has cancelled. */
-DW_INLINE bool stays_runnable(__u64 *ctx)
+/* The thread as a party. The idle task is nobody. */
+DW_INLINE __u64 party_of(struct task_struct *t)
 {
-	return (bool)ctx[0] || !(__u32)ctx[3] || !((struct task_struct *)ctx[1])->__state;
+	return t->pid ? dw_address(t) : 0;
+}
+
+DW_INLINE bool is_single_threaded(__u64 task)
+{
+	return BPF_CORE_READ((struct task_struct *)task, signal, nr_threads) == 1;
 }
 
 /* The thread that a struct pid stands for, or 0. */
@@ -78,6 +46,14 @@ DW_INLINE __u64 thread_of_pid(__u64 pid)
 	__u64 link = (__u64)BPF_CORE_READ((struct pid *)pid, tasks[0].first);
 
 	return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : 0;
+}
+
+/* The address itself if a live thread is there, else 0. */
+DW_ROUTINE long live_thread(__u64 address)
+{
+	__u64 pid = (__u64)BPF_CORE_READ((struct task_struct *)address, thread_pid);
+
+	return thread_of_pid(pid) == address ? (long)address : 0;
 }
 
 /* The thread that has this number in a struct pid_namespace, or 0. */

@@ -1,0 +1,85 @@
+/* holder.bpf.h - who holds what a sleeping thread waits for.
+ *
+ * No hook need have seen the thread fall asleep: the answer is in what the kernel keeps in order to
+ * wake it. For example, a thread in flock(2) has an entry of a wait queue on its kernel stack:
+ *
+ *     the thread's stack        its request              the granted lock
+ *     wait_queue_entry          struct file_lock         struct file_lock
+ *       .private = the thread     .fl_wait    <--.         .fl_pid = 790
+ *       .entry   ------------------------------- '         .fl_owner = an open file
+ *                                 .fl_blocker --------->
+ *
+ * FIND_RECORD() finds each word of the stack that points to the thread. file_lock.bpf.h takes one
+ * for that entry if the links around it agree, follows them to the granted lock, and names process
+ * 790 if it still has that file open. The other kinds of wait have a header each, and work alike.
+ *
+ * Nothing is locked meanwhile, so each step checks what it has read, and the holder is unknown if
+ * a check fails. */
+#pragma once
+
+#include "kernel/lock_wait.bpf.h"
+#include "provider/scan/file_lock.bpf.h"
+#include "provider/scan/user_mutex.bpf.h"
+
+DW_INLINE bool find_user_mutex(struct hold *h, __u64 task)
+{
+	h->holder = user_mutex_holder(task, false);
+	h->kind = h->holder ? HOLD_USER_MUTEX : HOLD_NONE;
+	return h->holder;
+}
+
+DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
+{
+	struct lock_wait w;
+
+	find_lock_wait(&w, task);
+	if (!h || !w.kind)
+		return false;
+	if (w.owner == OWNED_BY_READERS) {
+		h->kind = HOLD_RWSEM_READERS;
+		return true;
+	}
+	h->holder = live_thread(w.owner);
+	/* What a stack shows may be stale. An owner that lives is the proof that it is not. */
+	if (!h->holder && w.kind != LOCK_KIND_RTMUTEX)
+		return false;
+	h->kind = w.kind == LOCK_KIND_MUTEX   ? HOLD_MUTEX
+		  : w.kind == LOCK_KIND_RWSEM ? HOLD_RWSEM
+					      : HOLD_PI_LOCK;
+	return true;
+}
+
+DW_INLINE bool find_child(struct hold *h, __u64 task)
+{
+	__u64 child = awaited_child(task);
+
+	if (child == NO_CHILD_WAIT)
+		return false;
+	h->kind = HOLD_CHILD;
+	h->holder = child == ANY_CHILD ? 0 : child;
+	return true;
+}
+
+/* Fills in what kind of thing a sleeping thread waits for, and its holder or 0. */
+DW_ROUTINE long find_hold(struct hold *h, __u64 task)
+{
+	return h && (find_user_mutex(h, task) || find_kernel_lock(h, task) || find_child(h, task) ||
+		     find_file_lock(h, task));
+}
+
+DW_ROUTINE long sleep_hold(struct dw_fire *fire)
+{
+	if (!fire)
+		return HOLD_NONE;
+
+	struct hold *h = &scan_payload(fire)->hold;
+
+	if (h->kind == HOLD_UNEXAMINED)
+		find_hold(h, fire->actor);
+	return h->kind;
+}
+
+DW_ROUTINE long sleep_holder(struct dw_fire *fire)
+{
+	return fire && sleep_hold(fire) ? (long)scan_payload(fire)->hold.holder : 0;
+}

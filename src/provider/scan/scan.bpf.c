@@ -1,0 +1,154 @@
+/* The scan probes, which fire in a walk over all threads: for each that is asleep, or has run. */
+#include "provider/scan/deadlock.bpf.h"
+
+#define LEAST_WORK 256 /* threads that a walk visits before it may pause again */
+
+/* The firing of on_scan(), which only one thread runs. On the stack it would leave too little room
+ * for the routines that follow a chain of holders. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct dw_fire));
+} firing SEC(".maps");
+
+/* A scan can report far more than a ring or an aggregation has room for, so it waits for the reader
+ * when they fill. Since other probes may keep them full, it always does a little work first. */
+DW_INLINE bool must_pause(struct scan_progress *scan)
+{
+	if (scan->work++ < LEAST_WORK)
+		return false;
+	return dw_state.rows_made >= DW_MANY_ROWS ||
+	       bpf_ringbuf_query(&dw_ring, BPF_RB_AVAIL_DATA) >
+		       bpf_ringbuf_query(&dw_ring, BPF_RB_RING_SIZE) / 4;
+}
+
+/* Whether the thread belongs to the other of the scan's two walks: see user_mutex.bpf.h. */
+DW_INLINE bool is_for_other_walk(struct scan_progress *scan, struct thread_state *state,
+				 struct dw_fire *fire)
+{
+	if (scan->is_for_mutexes)
+		return !state->waits_for_mutex;
+	if (!settings.finds_holders || !awaited_mutex(fire))
+		return false;
+	if (!state->waits_for_mutex)
+		state->mutex.owner = 0; /* That was read in an earlier sleep. */
+	state->waits_for_mutex = true;
+	state->mutex_is_fresh = false;
+	scan->has_mutex_waiters = true;
+	return true;
+}
+
+/* `state` may be NULL for a thread that no scan has met. */
+DW_INLINE bool fire_ran(void *ctx, struct dw_fire *fire, struct task_struct *t,
+			struct thread_state *state)
+{
+	__u64 total = t->se.sum_exec_runtime, known = state ? state->ran : 0;
+
+	if (state)
+		state->ran = total;
+	if (total <= known || (!known && t->start_time < settings.began))
+		return false;
+	*fire = (struct dw_fire){ .probe = SCAN_RAN, .actor = dw_address(t) };
+	ran_payload(fire)->ns = total - known;
+	dw_fire(ctx, fire, t);
+	return fire->reported;
+}
+
+/* Returns whether a clause has reported the thread. */
+DW_INLINE bool fire_sleep(void *ctx, struct dw_fire *fire, struct task_struct *t,
+			  struct thread_state *state, struct scan_progress *scan)
+{
+	char letter = sleep_state_of(t);
+
+	if (!letter || is_on_cpu(t))
+		return false;
+
+	bool is_known = is_in_phase(state, t, PHASE_ASLEEP), is_told = is_known && state->reported;
+
+	if ((is_told && !dw_enabled(SCAN_WAITING)) || (scan->is_for_mutexes && !is_known))
+		return false;
+	*fire = (struct dw_fire){ .time = bpf_ktime_get_ns() };
+
+	/* A sleep that the last scan did not find has begun since. */
+	discover_sleep(state, t, fire->time, scan->last_began);
+	describe_sleep(fire, t, letter);
+	time_sleep(fire, state);
+	fire->actor = dw_address(t);
+	scan_payload(fire)->hold.kind = HOLD_UNEXAMINED;
+	if (state->phase != PHASE_ASLEEP || is_for_other_walk(scan, state, fire))
+		return false;
+
+	__u64 seq = state->seq;
+
+	if (!is_told) {
+		fire->probe = SCAN_ASLEEP;
+		dw_fire(ctx, fire, t);
+		if (state->seq == seq)
+			state->reported = fire->reported;
+	}
+	fire->probe = SCAN_WAITING;
+	if (dw_enabled(SCAN_WAITING))
+		dw_fire(ctx, fire, t);
+	return fire->reported;
+}
+
+DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
+{
+	struct scan_progress *scan = scan_progress();
+	struct task_struct *t = ctx->task;
+	__u32 zero = 0;
+	struct dw_fire *fire = bpf_map_lookup_elem(&firing, &zero);
+
+	if (!scan || !fire || !t)
+		return 0;
+
+	/* What an exiting thread has run is told by on_exit(). */
+	bool counts_time =
+		dw_enabled(SCAN_RAN) && !scan->is_for_mutexes && !(t->flags & PF_EXITING);
+
+	if (!counts_time && !sleep_state_of(t))
+		return 0;
+	if (must_pause(scan))
+		return 1;
+
+	struct thread_state *state = find_or_add_state(t);
+
+	if (state && counts_time && fire_ran(ctx, fire, t, state))
+		scan->work = LEAST_WORK;
+	if (state && (dw_enabled(SCAN_ASLEEP) || dw_enabled(SCAN_WAITING)) &&
+	    fire_sleep(ctx, fire, t, state, scan))
+		scan->work = LEAST_WORK;
+	return 0;
+}
+
+DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
+{
+	struct task_struct *t = bpf_get_current_task_btf();
+	struct dw_fire fire;
+
+	fire_ran(ctx, &fire, t, find_state(dw_address(t)));
+	return 0;
+}
+
+DW_STATIC_ROUTINE long scanned_site(struct bpf_iter__task *ctx)
+{
+	return site_of(ctx->task);
+}
+
+DW_ROUTINE long sleep_has_terminal(struct dw_fire *fire)
+{
+	struct task_struct *task = fire ? (struct task_struct *)fire->actor : NULL;
+
+	return BPF_CORE_READ(task, signal, tty) != NULL;
+}
+
+/* clang-format off */
+DW_PROVIDER(
+	SLEEP_ROUTINES
+	DW_KEEP(scanned_site)
+	DW_KEEP(sleep_cycle)
+	DW_KEEP(sleep_has_terminal)
+	DW_KEEP(sleep_hold)
+	DW_KEEP(sleep_holder));
+/* clang-format on */

@@ -1,0 +1,243 @@
+/* The scan probes, and when to walk over the threads.
+ *
+ * A scan goes in steps, between which the reader empties the ring: a walk over all threads, which
+ * may pause; and, if some wait for pthread mutexes, a reading of those and a second walk. */
+#include "provider/scan/scan.h"
+
+#include "base/units.h"
+#include "hook/calls.h"
+#include "hook/task_iterator.h"
+#include "system/errand.h"
+#include "system/file.h"
+#include "track/thread/thread.h"
+
+#include <bpf/bpf.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#define AT_WALK SITE(0)
+#define AT_EXIT SITE(1)
+
+#define SHORTEST_PERIOD (200 * NS_PER_MS)
+#define LONGEST_PERIOD (5 * NS_PER_SEC)
+#define PERIOD_PER_COST 250 /* so that scans take 0.4% of a CPU */
+#define MUTEX_POLL (2 * NS_PER_MS)
+#define MUTEX_PATIENCE (3 * NS_PER_SEC)
+#define REFRESH_PATIENCE (200 * NS_PER_MS)
+
+enum scan_step {
+	STEP_IDLE,
+	STEP_WALKING,
+	STEP_READING_MUTEXES,
+};
+
+struct scanner {
+	bool finds_holders;
+	int link, mutex_link;
+	enum scan_step step;
+	int walk; /* while walking */
+	struct scan_progress progress;
+	uint64_t began, reading_deadline;
+	uint64_t cost, last_cost; /* CPU time */
+};
+
+static const struct probe_value sleep_values[] = {
+	{ "sleep_site", "uint64_t", FROM_CONTEXT, 0, "scanned_site" },
+	{ "sleep_has_terminal", "int", FROM_ROUTINE, 0, "sleep_has_terminal" },
+	{ "sleep_hold", "int", FROM_ROUTINE, 0, "sleep_hold" },
+	{ "sleep_holder", "party", FROM_ROUTINE, 0, "sleep_holder" },
+	{ "sleep_cycle", "string", FROM_ROUTINE, 0, "sleep_cycle" },
+	{ .more = thread_sleep_values },
+};
+
+static const struct probe_value ran_values[] = {
+	{ "ran_ns", "int64_t", FROM_PAYLOAD(ran, ns) },
+	{ 0 },
+};
+
+/* The scan is no event of the scheduler's, so "sched:::" leaves it out. */
+static const struct probe scan_probes[] = {
+	{ "scan", "", "", "asleep", SCAN_ASLEEP, sleep_values, AT_WALK, PROBE_TASK_STORAGE },
+	{ "scan", "", "", "ran", SCAN_RAN, ran_values, AT_WALK | AT_EXIT, PROBE_TASK_STORAGE },
+	{ "scan", "", "", "waiting", SCAN_WAITING, sleep_values, AT_WALK, PROBE_TASK_STORAGE },
+};
+
+static void ask(struct hooks *h)
+{
+	hooks_track(h, &provider_thread, THREAD_TABLE | thread_wants_wakers(h));
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	struct scanner *s = hooks_state(h);
+
+	s->finds_holders = hooks_reads(h, "sleep_hold") || hooks_reads(h, "sleep_holder") ||
+			   hooks_reads(h, "sleep_cycle");
+	hooks_use(h, "on_scan", AT_WALK);
+	if (hooks_wants_site(h, AT_EXIT))
+		hooks_use(h, "on_exit", AT_EXIT);
+	if (s->finds_holders)
+		hooks_use(h, "read_mutexes", 0);
+	hooks_configure(h, "settings", &(struct scan_settings){ s->finds_holders, now_ns() },
+			sizeof(struct scan_settings));
+	calls_configure(h, false);
+	return 0;
+}
+
+static int prepare(struct hooks *h, struct diag *d)
+{
+	struct scanner *s = hooks_state(h);
+
+	s->link = task_iterator_link(h, "on_scan", d);
+	if (s->link >= 0 && s->finds_holders)
+		s->mutex_link = task_iterator_link(h, "read_mutexes", d);
+	return s->link < 0 || s->mutex_link < 0 ? -1 : 0;
+}
+
+/* The thread that reads mutexes can be stuck on a process's memory for longer than the scanner
+ * lives. While it is, another would be stuck too. */
+static struct {
+	atomic_bool is_busy;
+	int walk;
+	bool has_failed;
+	uint64_t cost;
+} mutex_reader;
+
+static void *read_mutexes(void *unused)
+{
+	mutex_reader.has_failed = !task_iterator_finish(mutex_reader.walk);
+	mutex_reader.cost = worked_ns();
+	mutex_reader.is_busy = false;
+	return NULL;
+}
+
+static bool start_reading_mutexes(const struct scanner *s)
+{
+	pthread_t thread;
+
+	if (mutex_reader.is_busy)
+		return false;
+	mutex_reader.walk = bpf_iter_create(s->mutex_link);
+	mutex_reader.is_busy = true;
+	if (thread_start(&thread, read_mutexes, NULL)) {
+		pthread_detach(thread);
+		return true;
+	}
+	close_fd(&mutex_reader.walk);
+	mutex_reader.is_busy = false;
+	return false;
+}
+
+static void begin_walk(struct scanner *s, bool is_for_mutexes)
+{
+	s->progress.is_for_mutexes = is_for_mutexes;
+	s->progress.has_mutex_waiters = false;
+	s->walk = bpf_iter_create(s->link);
+	s->step = STEP_WALKING;
+}
+
+/* Returns when the next scan is due. A single costly scan is often a burst of reports, so the scans
+ * slow down only after two in a row. */
+static uint64_t end_scan(struct scanner *s)
+{
+	uint64_t usual = MIN(s->cost, s->last_cost);
+
+	s->last_cost = s->cost;
+	s->step = STEP_IDLE;
+	return s->began + MIN(MAX(usual * PERIOD_PER_COST, SHORTEST_PERIOD), LONGEST_PERIOD);
+}
+
+static uint64_t walk_on(struct hooks *h, struct scanner *s, uint64_t now)
+{
+	int map = hooks_map_fd(h, "progress");
+	uint64_t before = worked_ns();
+	uint32_t zero = 0;
+
+	s->progress.work = 0;
+	bpf_map_update_elem(map, &zero, &s->progress, BPF_ANY);
+
+	enum task_walk result = task_iterator_resume(s->walk);
+
+	bpf_map_lookup_elem(map, &zero, &s->progress);
+	s->cost += worked_ns() - before;
+	if (result == TASK_WALK_PAUSED)
+		return now;
+	close_fd(&s->walk);
+	if (result == TASK_WALK_FAILED)
+		hooks_skipped(h, 1);
+	else
+		s->progress.last_began = s->began;
+	if (!s->progress.has_mutex_waiters)
+		return end_scan(s);
+	if (start_reading_mutexes(s)) {
+		s->step = STEP_READING_MUTEXES;
+		s->reading_deadline = now + MUTEX_PATIENCE;
+		return now + MUTEX_POLL;
+	}
+	hooks_skipped(h, 1); /* A deadlock of mutexes may be missed. */
+	begin_walk(s, true);
+	return now;
+}
+
+/* Takes one step, and returns when the next is due. */
+static uint64_t tick(struct hooks *h, uint64_t now)
+{
+	struct scanner *s = hooks_state(h);
+
+	if (s->step == STEP_IDLE) {
+		s->began = now;
+		s->cost = 0;
+		begin_walk(s, false);
+	} else if (s->step == STEP_READING_MUTEXES) {
+		bool is_busy = mutex_reader.is_busy;
+
+		if (is_busy && now < s->reading_deadline)
+			return now + MUTEX_POLL;
+		if (is_busy || mutex_reader.has_failed)
+			hooks_skipped(h, 1);
+		else
+			s->cost += mutex_reader.cost;
+		begin_walk(s, true);
+	}
+	return walk_on(h, s, now);
+}
+
+/* Scans can be seconds apart, and a sum of CPU time should not lag by that much. The reader does
+ * not run meanwhile, so a walk that pauses is left to the next tick. */
+static void refresh(struct hooks *h)
+{
+	const struct scanner *s = hooks_state(h);
+	uint64_t limit = now_ns() + REFRESH_PATIENCE;
+
+	if (!hooks_enabled(h, SCAN_RAN))
+		return;
+
+	uint64_t next = tick(h, now_ns());
+
+	while (s->step == STEP_READING_MUTEXES && now_ns() < limit) {
+		nanosleep(&(struct timespec){ .tv_nsec = MUTEX_POLL }, NULL);
+		next = tick(h, now_ns());
+	}
+	hooks_tick_by(h, next);
+}
+
+static void release(struct hooks *h)
+{
+	struct scanner *s = hooks_state(h);
+
+	if (s->step == STEP_WALKING)
+		close_fd(&s->walk);
+}
+
+const struct provider provider_scan = {
+	.name = "scan",
+	.probes = scan_probes,
+	.probe_count = ARRAY_SIZE(scan_probes),
+	.state_size = sizeof(struct scanner),
+	.ask = ask,
+	.choose = choose,
+	.prepare = prepare,
+	.tick = tick,
+	.refresh = refresh,
+	.release = release,
+};

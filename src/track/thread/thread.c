@@ -1,0 +1,198 @@
+/* The thread tracker's choice of hooks, and the sched probes that fire in them. */
+#include "track/thread/thread.h"
+
+#include "hook/calls.h"
+#include "hook/interrupt.h"
+#include "hook/task_iterator.h"
+#include "system/file.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#define AT_DEPARTURE SITE(0)
+#define AT_ARRIVAL SITE(1)
+#define AT_WAKING SITE(2)
+#define AT_WAKEUP SITE(3)
+
+/* Only the table's buckets are allocated beforehand, at 16 bytes for each possible thread. */
+#define LEAST_STATES 131072U
+
+struct thread_tracker {
+	bool meets_threads;
+	int link;
+};
+
+static const struct probe_value waker_values[] = {
+	{ "last_waker", "party", FROM_ROUTINE, WAKEUP_WAKER, "thread_last_wakeup" },
+	{ "last_wake_time", "uint64_t", FROM_ROUTINE, WAKEUP_TIME, "thread_last_wakeup" },
+	{ "last_wake_cause", "int", FROM_ROUTINE, WAKEUP_CAUSE, "thread_last_wakeup" },
+	{ 0 },
+};
+
+const struct probe_value thread_sleep_values[] = {
+	{ "sleep_ns", "int64_t", FROM_PAYLOAD(sleep, ns) },
+	{ "sleep_at_least", "int", FROM_PAYLOAD(sleep, at_least) },
+	{ "sleep_state", "char", FROM_PAYLOAD(sleep, state) },
+	{ "sleep_call", "string", FROM_ROUTINE, 0, "sleep_call" },
+	{ "sleep_callclass", "uint64_t", FROM_ROUTINE, 0, "dw_call_class" },
+	{ "sleep_file_type", "int", FROM_ROUTINE, 0, "sleep_file_type" },
+	{ "sleep_object", "string", FROM_ROUTINE, 0, "sleep_object" },
+	{ .more = waker_values },
+};
+
+/* clang-format off */
+#define SUBJECT_VALUES \
+	{ "args[0]", "party", FROM_SUBJECT }, \
+	{ "args[1]", "party", FROM_SUBJECT }, \
+	{ "sched_priority", "int", FROM_ROUTINE, 0, "subject_priority" }
+/* clang-format on */
+
+static const struct probe_value values[] = {
+	SUBJECT_VALUES,
+	{ 0 },
+};
+
+static const struct probe_value enqueue_values[] = {
+	{ "sched_at_head", "int", FROM_PAYLOAD(enqueue, at_head) },
+	{ .more = values },
+};
+
+static const struct probe_value wakeup_values[] = {
+	SUBJECT_VALUES,
+	{ "sleep_site", "uint64_t", FROM_CONTEXT, 0, "woken_site" },
+	{ "wake_cause", "int", FROM_ROUTINE, 0, "dw_interrupt_cause" },
+	{ .more = thread_sleep_values },
+};
+
+static const struct probe_value on_cpu_values[] = {
+	SUBJECT_VALUES,
+	{ "queue_ns", "int64_t", FROM_PAYLOAD(queue, ns) },
+	{ "queue_preempted", "int", FROM_PAYLOAD(queue, preempted) },
+	{ "queue_throttled_ns", "int64_t", FROM_ROUTINE, 0, "queue_throttled" },
+	{ "queue_cgroup", "string", FROM_ROUTINE, 0, "queue_cgroup" },
+	{ "queue_cpu", "int", FROM_ROUTINE, QUEUE_CPU, "queue_finding" },
+	{ "queue_runner", "party", FROM_ROUTINE, QUEUE_RUNNER, "queue_finding" },
+	{ "queue_runner_ns", "int64_t", FROM_ROUTINE, QUEUE_RUNNER_NS, "queue_finding" },
+	{ "queue_idle_ns", "int64_t", FROM_ROUTINE, QUEUE_IDLE_NS, "queue_finding" },
+	{ .more = waker_values },
+};
+
+static const struct probe thread_probes[] = {
+	{ "sched", "", "", "dequeue", THREAD_DEQUEUE, values, AT_DEPARTURE },
+	{ "sched", "", "", "enqueue", THREAD_ENQUEUE, enqueue_values, AT_DEPARTURE | AT_WAKEUP },
+	{ "sched", "", "", "off-cpu", THREAD_OFF_CPU, values, AT_DEPARTURE },
+	{ "sched", "", "", "on-cpu", THREAD_ON_CPU, on_cpu_values, AT_ARRIVAL },
+	{ "sched", "", "", "preempt", THREAD_PREEMPT, values, AT_DEPARTURE },
+	{ "sched", "", "", "sleep", THREAD_SLEEP, values, AT_DEPARTURE },
+	{ "sched", "", "", "surrender", THREAD_SURRENDER, values, AT_DEPARTURE },
+	{ "sched", "", "", "wakeup", THREAD_WAKEUP, wakeup_values, AT_WAKING, PROBE_WAKES },
+};
+
+/* What the tracker's own values need. */
+static const struct {
+	const char *value;
+	unsigned wants;
+} needs[] = {
+	{ "sleep_ns", THREAD_SLEEPS },	     { "queue_ns", THREAD_WAITS },
+	{ "queue_preempted", THREAD_WAITS }, { "queue_throttled_ns", THREAD_WAITS },
+	{ "queue_cgroup", THREAD_QUOTAS },   { "queue_cpu", THREAD_RUNNERS },
+	{ "queue_runner", THREAD_RUNNERS },  { "queue_runner_ns", THREAD_RUNNERS },
+	{ "queue_idle_ns", THREAD_RUNNERS },
+};
+
+/* A program is loaded for its probes, or for the state that it keeps. Those on one tracepoint run
+ * in this order. */
+static const struct {
+	const char *name;
+	unsigned sites, wants;
+} programs[] = {
+	{ "on_thread_free", 0, ~0U },
+	{ "fire_departure", AT_DEPARTURE, 0 },
+	{ "on_switch", AT_ARRIVAL, THREAD_SLEEPS | THREAD_WAITS },
+	{ "on_waking", AT_WAKING, THREAD_WAKERS },
+	{ "on_wakeup", AT_WAKEUP, THREAD_WAITS },
+	{ "on_birth", AT_WAKEUP, THREAD_WAITS },
+	{ "on_migration", 0, THREAD_RUNNERS },
+	{ "meet_thread", 0, THREAD_SLEEPS | THREAD_WAITS },
+};
+
+unsigned thread_wants_wakers(const struct hooks *h)
+{
+	for (const struct probe_value *v = waker_values; v->name; v++)
+		if (hooks_reads(h, v->name))
+			return THREAD_WAKERS;
+	return 0;
+}
+
+static unsigned all_wants(const struct hooks *h)
+{
+	unsigned wants = hooks_wanted(h) | thread_wants_wakers(h);
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		if (hooks_reads(h, needs[i].value))
+			wants |= needs[i].wants;
+	if (wants & (THREAD_RUNNERS | THREAD_QUOTAS))
+		wants |= THREAD_WAITS;
+	if (wants & THREAD_WAKERS)
+		wants |= THREAD_SLEEPS; /* A thread gets its state when it first sleeps. */
+	return wants;
+}
+
+/* The whole machine's, in any pid namespace: "0.20 0.18 0.12 1/80 11206". */
+static uint32_t count_threads(void)
+{
+	CLEANUP(buf_free) struct buf load = { 0 };
+	const char *slash = NULL;
+
+	if (file_read("/proc/loadavg", 256, &load) == 0)
+		slash = strchr(buf_text(&load), '/');
+	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}
+
+static int choose(struct hooks *h, struct diag *d)
+{
+	struct thread_tracker *tracker = hooks_state(h);
+	struct thread_settings s = { all_wants(h) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		if (hooks_wants_site(h, programs[i].sites) || s.wants & programs[i].wants)
+			hooks_use(h, programs[i].name, programs[i].sites);
+	tracker->meets_threads = s.wants & (THREAD_SLEEPS | THREAD_WAITS);
+	if (s.wants)
+		hooks_size_map(h, "thread_states", MAX(LEAST_STATES, 4 * count_threads()));
+	if (s.wants & THREAD_RUNNERS)
+		hooks_size_map(h, "histories", (uint32_t)libbpf_num_possible_cpus());
+	if (hooks_wants_site(h, AT_WAKING))
+		calls_configure(h, false);
+	hooks_configure(h, "settings", &s, sizeof(s));
+	return s.wants == THREAD_TABLE && !hooks_probes(h)->count ? 0 : interrupt_configure(h, d);
+}
+
+static int prepare(struct hooks *h, struct diag *d)
+{
+	struct thread_tracker *tracker = hooks_state(h);
+
+	if (tracker->meets_threads)
+		tracker->link = task_iterator_link(h, "meet_thread", d);
+	return tracker->link < 0 ? -1 : 0;
+}
+
+/* This comes before the ready notice, so that no sleep can end untimed after it. */
+static void start(struct hooks *h)
+{
+	const struct thread_tracker *tracker = hooks_state(h);
+
+	if (tracker->meets_threads && !task_iterator_finish(bpf_iter_create(tracker->link)))
+		hooks_skipped(h, 1);
+}
+
+const struct provider provider_thread = {
+	.name = "thread",
+	.probes = thread_probes,
+	.probe_count = ARRAY_SIZE(thread_probes),
+	.state_size = sizeof(struct thread_tracker),
+	.shares = (const char *const[]){ "thread_states", NULL },
+	.choose = choose,
+	.prepare = prepare,
+	.start = start,
+};

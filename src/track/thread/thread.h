@@ -1,0 +1,18 @@
+/* thread.h - the thread tracker: one state for each thread, and the only hooks on context switches
+ * and wake-ups. A hook runs only its own object's clauses, so the probes that fire there are the
+ * tracker's too.
+ *
+ * A provider asks for it with hooks_track() and bits of enum thread_want, and its BPF half includes
+ * track/thread/state.bpf.h. */
+#pragma once
+
+#include "load/provider.h"
+#include "track/thread/thread_abi.h"
+
+extern const struct provider provider_thread;
+
+/* What sleep.bpf.h tells of a sleeping thread. */
+extern const struct probe_value thread_sleep_values[];
+
+/* THREAD_WAKERS if the script reads a value that needs it, else 0. */
+unsigned thread_wants_wakers(const struct hooks *h);
