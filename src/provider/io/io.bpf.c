@@ -11,8 +11,8 @@
 #include "provider/io/io_kernel.bpf.h"
 
 #define MAX_CHAIN 4096 /* bios in a request, or requests that wait for one flush */
-#define MAX_ORIGINS 4096
 #define MAX_TAGS (1 << 20)
+#define IN_DOUBT_NS 10000000000ULL /* after a table was full */
 
 DW_SETTINGS(struct io_settings, io_settings);
 
@@ -25,8 +25,9 @@ struct {
 
 /* From a vector of pages to the bio that brought it to a stack of disks. */
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_ORIGINS);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, IO_MAX_FLIGHTS);
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(__u64));
 } origins SEC(".maps");
@@ -39,6 +40,15 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } stirred SEC(".maps");
 
+/* Until then, a bio from a kernel thread may be the clone of one that found no room. */
+__u64 in_doubt_until;
+
+DW_INLINE void table_overflowed(void)
+{
+	in_doubt_until = bpf_ktime_get_ns() + IN_DOUBT_NS;
+	dw_lose(DW_LOSS_ENTRY);
+}
+
 DW_INLINE struct io_flight *flight_at(__u64 key)
 {
 	return bpf_map_lookup_elem(&flights, &key);
@@ -46,8 +56,8 @@ DW_INLINE struct io_flight *flight_at(__u64 key)
 
 DW_INLINE void keep(__u64 key, const struct io_flight *f)
 {
-	if (bpf_map_update_elem(&flights, &key, f, BPF_ANY))
-		dw_skipped();
+	if ((int)bpf_map_update_elem(&flights, &key, f, BPF_ANY))
+		table_overflowed();
 	key = 0;
 
 	__u32 *is_stirred = bpf_map_lookup_elem(&stirred, &key);
@@ -67,37 +77,65 @@ DW_INLINE void set_disk(struct io_flight *f, struct gendisk *disk)
 	bpf_core_read(f->name, sizeof(f->name), &disk->disk_name);
 }
 
-DW_INLINE bool is_flusher(struct task_struct *task)
+enum worker_kind {
+	OTHER_TASK,
+	FLUSHER,
+	THROTTLER, /* it passes on the bios that a cgroup's io.max has held back */
+};
+
+DW_ROUTINE long running_worker(void)
 {
-	struct task_struct *t = (void *)task;
+	struct task_struct *task = bpf_get_current_task_btf();
 	char name[16] = {};
 
 	if (!(task->flags & PF_WQ_WORKER))
-		return false;
+		return OTHER_TASK;
 
-	struct worker *worker = BPF_CORE_READ((struct kthread *)t->worker_private, data);
+	struct kthread *thread = task->worker_private;
+	struct worker *worker = BPF_CORE_READ(thread, data);
 	struct workqueue_struct *queue = BPF_CORE_READ(worker, current_pwq, wq);
 
 	bpf_core_read_str(name, sizeof(name), &queue->name);
-	return !bpf_strncmp(name, sizeof(name), "writeback");
+	if (!bpf_strncmp(name, sizeof(name), "writeback"))
+		return FLUSHER;
+	return bpf_strncmp(name, sizeof(name), "kthrotld") ? OTHER_TASK : THROTTLER;
+}
+
+/* The flight of the bio that brought these pages to a stack of disks, or NULL. */
+DW_INLINE struct io_flight *origin_of(__u64 pages)
+{
+	__u64 *top = bpf_map_lookup_elem(&origins, &pages);
+	struct io_flight *origin = top ? flight_at(*top) : NULL;
+
+	return origin && origin->pages == pages ? origin : NULL;
 }
 
 /* A layer may hand its clone of a bio down from a thread of its own, which is not the submitter. */
-DW_INLINE bool inherit(struct io_flight *f, __u64 actor)
+DW_INLINE bool inherit(struct io_flight *f)
 {
-	__u64 pages = f->pages;
+	struct io_flight *origin = origin_of(f->pages);
 
-	if (actor && !(bpf_get_current_task_btf()->flags & PF_KTHREAD))
-		return false;
-
-	__u64 *top = bpf_map_lookup_elem(&origins, &pages);
-	struct io_flight *origin = top && *top != f->id ? flight_at(*top) : NULL;
-
-	if (!origin || origin->pages != pages)
+	if (!origin || origin->id == f->id)
 		return false;
 	f->submitter = origin->submitter;
-	f->marks |= origin->marks & IO_WRITEBACK;
+	f->marks |= origin->marks & (IO_WRITEBACK | IO_ADOPTED);
 	return true;
+}
+
+/* The top of a stack keeps the entry, since its bio completes last. */
+DW_ROUTINE long note_origin(__u64 pages, __u64 bio)
+{
+	if (!origin_of(pages) && (int)bpf_map_update_elem(&origins, &pages, &bio, BPF_ANY))
+		table_overflowed();
+	return 0;
+}
+
+DW_INLINE void forget_origin(const struct io_flight *f)
+{
+	__u64 *top = bpf_map_lookup_elem(&origins, &f->pages);
+
+	if (top && *top == f->id)
+		bpf_map_delete_elem(&origins, &f->pages);
 }
 
 /* Returns the party that submitted the bio, or 0 if only its flight can tell. */
@@ -119,20 +157,29 @@ DW_STATIC_ROUTINE __u64 take_off(struct bio *bio)
 		f.marks = IO_LAYER;
 	if (f.opf & (REQ_FLAG(PREFLUSH) | REQ_FLAG(FUA)))
 		f.marks |= IO_ORDERED;
-	if (inherit(&f, actor)) {
-		actor = 0;
-	} else {
-		dw_who(&f.submitter, actor);
-		if (actor)
-			dw_remember_args();
-		if ((f.opf & REQ_OP_MASK) == REQ_OP_WRITE &&
-		    (f.opf & REQ_FLAG(BACKGROUND) ||
-		     (actor && is_flusher(bpf_get_current_task_btf()))))
-			f.marks |= IO_WRITEBACK;
-		if (f.marks & IO_LAYER && f.pages)
-			bpf_map_update_elem(&origins, &f.pages, &f.id, BPF_ANY);
+
+	bool is_kernels = !actor || bpf_get_current_task_btf()->flags & PF_KTHREAD;
+
+	if (is_kernels && inherit(&f)) {
+		keep(f.id, &f);
+		return 0;
 	}
+
+	long worker = is_kernels && actor ? running_worker() : OTHER_TASK;
+
+	if (worker == THROTTLER || (is_kernels && worker != FLUSHER && f.queued < in_doubt_until)) {
+		actor = DW_PARTY_UNKNOWN;
+		f.marks |= IO_ADOPTED;
+	} else if (actor) {
+		dw_remember_args();
+	}
+	dw_who(&f.submitter, actor);
+	if ((f.opf & REQ_OP_MASK) == REQ_OP_WRITE &&
+	    (f.opf & REQ_FLAG(BACKGROUND) || worker == FLUSHER))
+		f.marks |= IO_WRITEBACK;
 	keep(f.id, &f);
+	if (f.marks & IO_LAYER && f.pages)
+		note_origin(f.pages, f.id);
 	return actor;
 }
 
@@ -185,7 +232,7 @@ DW_INLINE void board(struct request *rq, __u64 bio, __u64 issued, const bool dir
 		f = *of_bio;
 		forget(bio);
 	} else {
-		dw_who(&f.submitter, 0);
+		dw_who(&f.submitter, DW_PARTY_UNKNOWN);
 		f.id = dw_address(rq);
 		f.opf = DW_READ(direct, rq, cmd_flags);
 		f.queued = born && born < issued ? born : issued;
@@ -378,6 +425,8 @@ DW_HOOK("tp_btf/block_bio_complete") int on_bio_complete(__u64 *ctx)
 		return 0;
 	f->error = errno_of(bio->bi_status);
 	fire_flight(ctx, IO_DONE, f, 0);
+	if (f->marks & IO_LAYER)
+		forget_origin(f);
 	forget(dw_address(bio));
 	return 0;
 }
@@ -419,6 +468,32 @@ DW_HOOK("user") int on_overdue(__u64 *ctx)
 	fire_flight(ctx, IO_PENDING, copy, 0);
 	if (f->queued == copy->queued)
 		f->told_ns = copy->told_ns;
+	return 0;
+}
+
+DW_CALLBACK long sweep_flight(void *map, const __u64 *key, struct io_flight *f, const __u64 *before)
+{
+	__u64 queued = f->queued;
+
+	if (queued < *before && !is_outstanding(f, *key) && f->queued == queued)
+		bpf_map_delete_elem(map, key);
+	return 0;
+}
+
+DW_CALLBACK long sweep_origin(void *map, const __u64 *pages, __u64 *bio, void *nothing)
+{
+	if (!origin_of(*pages))
+		bpf_map_delete_elem(map, pages);
+	return 0;
+}
+
+/* Drops the entries from before the given time whose completion no hook has seen. */
+DW_HOOK("user") int on_sweep(__u64 *ctx)
+{
+	__u64 before = ctx[0];
+
+	bpf_for_each_map_elem(&flights, sweep_flight, &before, 0);
+	bpf_for_each_map_elem(&origins, sweep_origin, NULL, 0);
 	return 0;
 }
 

@@ -16,10 +16,12 @@
 #define SHORTEST_PAUSE (100 * NS_PER_MS)
 #define LONGEST_PAUSE (200 * NS_PER_MS) /* a new request is seen before it is due */
 #define LEAST_AGE (250 * NS_PER_MS)	/* a younger one is soon done, and would be told twice */
+#define SWEEP_EVERY (10 * NS_PER_SEC)
 #define BATCH 128
 
 struct scanner {
 	bool awaits_some; /* the last scan left flights that may yet be due */
+	uint64_t next_sweep;
 };
 
 #define MARK(mark) FROM_ROUTINE, IO_DETAIL_MARK + (mark), "io_detail"
@@ -69,6 +71,7 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_use(h, "on_merge", 0);
 	hooks_use(h, "on_split", 0);
 	hooks_use(h, "on_submit", AT_START);
+	hooks_use(h, "on_sweep", 0);
 	if (hooks_enabled(h, IO_PENDING)) {
 		hooks_use(h, "on_overdue", AT_PENDING);
 		hooks_use(h, "on_busy_disk", 0);
@@ -150,8 +153,13 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 {
 	struct scanner *s = hooks_state(h);
 
+	if (now >= s->next_sweep) {
+		if (s->next_sweep)
+			run(h, "on_sweep", now - SWEEP_EVERY, 0);
+		s->next_sweep = now + SWEEP_EVERY;
+	}
 	if (!hooks_enabled(h, IO_PENDING))
-		return UINT64_MAX;
+		return s->next_sweep;
 
 	uint64_t due = take_stirred(h) || s->awaits_some ? scan(h, now) : UINT64_MAX;
 

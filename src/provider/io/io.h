@@ -28,7 +28,7 @@ enum {
 enum io_mark {
 	IO_LAYER = 1, /* its disk has no queue of requests: dm, md, zram */
 	IO_WRITEBACK = 2,
-	IO_ADOPTED = 4,	 /* it was submitted before the watch, or not as a bio */
+	IO_ADOPTED = 4,	 /* its submitter is unknown */
 	IO_STARTED = 8,	 /* io:::start has fired */
 	IO_REQUEST = 16, /* it is kept under the address of a request, not of a bio */
 	IO_ORDERED = 32, /* it may need flushes of the disk's cache around it */

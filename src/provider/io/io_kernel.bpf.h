@@ -18,13 +18,14 @@
 #define REQ_FLAG(name) (1U << bpf_core_enum_value(enum req_flag_bits, __REQ_##name))
 
 /* The errno for a blk_status_t. Linux 6.10 dropped BLK_STS_ZONE_RESOURCE and renumbered those after
- * it, in the same series of changes that took the elevator's features from the queue. */
+ * it, in the same series of changes that took the elevator's features from the queue. BLK_STS_INVAL
+ * has been both 19 and 18. */
 DW_INLINE int errno_of(__u8 status)
 {
 	static const __u8 errnos[] = { 0,	  EOPNOTSUPP, ETIMEDOUT, ENOSPC, ENOLINK,
 				       EREMOTEIO, EBADE,      ENODATA,	 EILSEQ, ENOMEM,
 				       EIO,	  EREMCHG,    EAGAIN,	 EBUSY,	 ETOOMANYREFS,
-				       EOVERFLOW, ENODEV,     ETIME,	 EIO,	 EINVAL,
+				       EOVERFLOW, ENODEV,     ETIME,	 EINVAL, EINVAL,
 				       EIO };
 
 	if (bpf_core_field_exists(struct request_queue, required_elevator_features) &&
