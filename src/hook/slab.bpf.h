@@ -7,7 +7,7 @@
 #define GIGABYTE (1ULL << 30)
 #define GIGABYTE_PAGES (GIGABYTE / PAGE_BYTES)
 #define MAX_GIGABYTES 32768
-#define MAX_SLAB_OBJECTS 1024
+#define MAX_SLAB_OBJECTS (PAGE_BYTES / 4)
 #define PAGE_TYPE_SHIFT 24
 
 /* Where the struct page of address 0 would be; 0 until find_pages has run. */

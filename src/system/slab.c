@@ -47,13 +47,26 @@ slab_sizes slab_measure(struct arena *a)
 	return all;
 }
 
-bool slab_is_reclaimable(const char *name)
+/* A number from the cache's directory in sysfs, or -1. */
+static long attribute(const char *cache, const char *name)
 {
 	CLEANUP(buf_free) struct buf path = { 0 }, text = { 0 };
 
-	buf_printf(&path, "/sys/kernel/slab/%s/reclaim_account", name);
-	if (file_read(buf_text(&path), 8, &text) >= 0)
-		return *buf_text(&text) == '1';
+	buf_printf(&path, "/sys/kernel/slab/%s/%s", cache, name);
+	return file_read(buf_text(&path), 32, &text) < 0 ? -1 : strtol(buf_text(&text), NULL, 10);
+}
+
+bool slab_is_merged(const char *name)
+{
+	return attribute(name, "aliases") > 0;
+}
+
+bool slab_is_reclaimable(const char *name)
+{
+	long is_reclaimable = attribute(name, "reclaim_account");
+
+	if (is_reclaimable >= 0)
+		return is_reclaimable;
 	return streq(name, "dentry") || streq(name, "buffer_head") ||
 	       streq(name, "radix_tree_node") || strstr(name, "inode");
 }

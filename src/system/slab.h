@@ -23,5 +23,8 @@ typedef VEC(struct slab_size) slab_sizes;
 /* Empty if /proc/slabinfo cannot be read. Merged caches go by the name of the first. */
 slab_sizes slab_measure(struct arena *a);
 
+/* Whether other caches share this one's objects, so that its name may not be the one that grows. */
+bool slab_is_merged(const char *name);
+
 /* Whether the kernel takes the cache's objects back when memory runs short. */
 bool slab_is_reclaimable(const char *name);

@@ -2,6 +2,7 @@
 #include "work/work.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -93,6 +94,36 @@ WORKLOAD(hand_over)
 	close(fd);
 	close(gate[1]);
 	must(waitpid(child, NULL, 0));
+}
+
+static void *allocate_once(void *nothing)
+{
+	close(eventfd(0, 0));
+	return NULL;
+}
+
+/* A child enlarges a pipe and ends. The pipe is closed after so many threads have come and gone. */
+WORKLOAD(late_free)
+{
+	int ends[2];
+
+	must(pipe(ends));
+
+	pid_t child = (pid_t)must(fork());
+
+	if (!child)
+		_exit(fcntl(ends[0], F_SETPIPE_SZ, 1 << 20) < 0);
+	tell("CHILD", "%d", child);
+	must(waitpid(child, NULL, 0));
+	for (long i = 0; i < number_arg(args[0]); i++) {
+		pthread_t thread;
+
+		if (pthread_create(&thread, NULL, allocate_once, NULL) ||
+		    pthread_join(thread, NULL))
+			exit(1);
+	}
+	close(ends[0]);
+	close(ends[1]);
 }
 
 WORKLOAD(old_pipe)

@@ -21,7 +21,7 @@ struct block {
 
 /* What only the probes on frees need. */
 struct asker {
-	__u32 owner; /* its stamp; 0 for an interrupt */
+	__u32 thread; /* see thread_tag(); 0 for an interrupt */
 	__u16 owner_slot, names;
 };
 
@@ -55,6 +55,7 @@ struct {
 /* Who a thread is and whether it passes the filters, for as long as its stamp stays the same. */
 struct owner {
 	__u32 stamp; /* the lowest bit is the verdict */
+	__u32 thread;
 	struct dw_who who;
 	__u64 wrapped;	      /* see is_echo() */
 	struct dw_fire trial; /* here, as the stack has no room for it */
@@ -130,15 +131,22 @@ DW_INLINE __u64 size_of(const struct block *a)
 	return a->size * (a->kind == DTMALLOC_VMALLOC ? PAGE_BYTES : 1);
 }
 
+/* Tells apart the threads that have had the same slot. It is never 0. */
+DW_INLINE __u32 thread_tag(void)
+{
+	return (__u32)bpf_get_current_task_btf()->start_boottime << 1 | 1;
+}
+
 DW_ROUTINE long judge_thread(struct owner *o, __u64 stamp)
 {
 	if (!o)
 		return 0;
-	o->stamp = 0;
+	o->stamp = o->thread = 0;
 	o->trial.actor = dw_current();
 	dw_who(&o->who, dw_current());
 	stamp |= dw_wanted(&o->trial) & 1;
 	o->stamp = stamp;
+	o->thread = thread_tag();
 	return (long)stamp;
 }
 
@@ -157,14 +165,14 @@ DW_INLINE void note_owner(struct allocation *a)
 			     dw_address(task->real_cred) + (dw_address(task->cgroups) << 8));
 	__u32 stamp = (__u32)dw_mix(state + name[0], name[1]) << 2 | 2, known = o->stamp;
 
-	a->asker.owner = (known & ~1U) == stamp ? known : judge_thread(o, stamp);
+	a->block.is_wanted = ((known & ~1U) == stamp ? known : judge_thread(o, stamp)) & 1;
+	a->asker.thread = settings.has_events ? thread_tag() : 0;
 	a->asker.owner_slot = slot;
-	a->block.is_wanted = a->asker.owner & 1;
 
 	/* An interrupt is the kernel's, which only a watch without filters wants. Mostly the
 	 * answer would change nothing, and then it is not asked for. */
 	if ((settings.has_events || a->block.is_wanted != !dw_config.filters) && dw_interrupt()) {
-		a->asker.owner = 0;
+		a->asker.thread = 0;
 		a->block.is_wanted = !dw_config.filters;
 	}
 }
@@ -178,7 +186,7 @@ DW_ROUTINE long make_room(struct bucket *b, __u64 size)
 		return WAYS;
 	if (dw_enabled(DTMALLOC_HELD)) {
 		__sync_fetch_and_add(&untracked, 1);
-		dw_skipped();
+		dw_lose(DW_LOSS_ENTRY);
 	}
 	for (__u64 i = 0; i < WAYS; i++) {
 		if (size_of(&b->of[i]) < size) {
@@ -292,7 +300,7 @@ DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64
 	if (settings.has_frees || dw_enabled(DTMALLOC_HELD))
 		remember(address, &a);
 	if (settings.has_events) {
-		struct dw_fire fire = { .actor = a.asker.owner ? dw_current() : 0,
+		struct dw_fire fire = { .actor = a.asker.thread ? dw_current() : 0,
 					.arg = { address, cache, site, size, kind, 1 } };
 
 		fire_all(ctx, &fire, DTMALLOC_MALLOC, a.asker.names);
@@ -324,16 +332,25 @@ DW_ROUTINE long describe_seen(struct dw_fire *fire, struct allocation *a)
 	if (!fire || !a)
 		return 0;
 
-	__u32 slot = a->asker.owner_slot, stamp = a->asker.owner;
+	__u32 slot = a->asker.owner_slot, thread = a->asker.thread;
 	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
 
 	fire->arg[DTMALLOC_ARG_SITE] = site_of(&a->block);
 	fire->arg[DTMALLOC_ARG_SIZE] = size_of(&a->block);
 	fire->arg[DTMALLOC_ARG_KIND] = a->block.kind;
-	if (!stamp)
+	if (!thread) {
 		fire->actor = 0;
-	else if (o && o->stamp == stamp)
-		fire->actor = dw_is_running(dw_saved(&o->who)) ? dw_current() : dw_saved(&o->who);
+	} else if (fire->subject && thread == thread_tag() &&
+		   slot == (__u32)bpf_get_current_pid_tgid() % OWNERS) {
+		fire->actor = dw_current();
+	} else if (o && o->thread == thread) {
+		fire->actor = dw_saved(&o->who);
+	} else {
+		/* Another thread has taken the slot, so a filter cannot match whoever allocated. */
+		fire->actor = DW_PARTY_UNKNOWN;
+		if (dw_config.filters && a->block.is_wanted && !dw_wanted(fire))
+			dw_lose(DW_LOSS_ENTRY);
+	}
 	return a->asker.names;
 }
 
@@ -456,8 +473,10 @@ DW_ROUTINE long add_to_total(__u64 origin, __u64 cache, __u64 size)
 		bpf_map_update_elem(&totals, &origin, &fresh, BPF_NOEXIST);
 		t = bpf_map_lookup_elem(&totals, &origin);
 	}
-	if (!t)
-		return dw_skip();
+	if (!t) {
+		dw_lose(DW_LOSS_ENTRY);
+		return 0;
+	}
 	t->is_site = origin != cache;
 	/* A site keeps its name when its module goes, while a cache's address may be reused. */
 	if (t->is_site && !*t->name)

@@ -287,8 +287,10 @@ static void enter_cache_names(struct hooks *h)
 				   c->name, other);
 		strncpy(key, c->name, sizeof(key) - 1);
 		if ((names.own || names.merged) &&
-		    bpf_map_update_elem(hooks_map_fd(h, "cache_names"), key, &names, BPF_ANY) < 0)
+		    bpf_map_update_elem(hooks_map_fd(h, "cache_names"), key, &names, BPF_ANY) < 0) {
 			hooks_warn(h, "cache %s is left out: %s", c->name, strerror(errno));
+			hooks_lose(h, DW_LOSS_ENTRY, 1);
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ enum {
 	ARG_SIZE,
 	ARG_NAME,
 	ARG_RECLAIMABLE,
+	ARG_MERGED,
 };
 
 /* The sizes at the last sample. */
@@ -25,6 +26,7 @@ static const struct probe_value values[] = {
 	{ "slab_size", "int64_t", FROM_ARG, ARG_SIZE },
 	{ "slab_name", "string", FROM_STRING, ARG_NAME },
 	{ "slab_reclaimable", "int", FROM_ARG, ARG_RECLAIMABLE },
+	{ "slab_merged", "int", FROM_ARG, ARG_MERGED },
 	{ 0 },
 };
 
@@ -32,16 +34,43 @@ static const struct probe slab_probes[] = {
 	{ "slab", "", "", "sample", 0, values, SITE_USER, PROBE_UNFILTERED },
 };
 
-/* The list seldom changes, so the search starts at the cache's present place. */
-static int64_t last_size(const struct snapshot *s, const char *name, size_t place)
+/* The list seldom changes, so the search starts at the cache's place in the other one. */
+static const struct slab_size *find(const slab_sizes *sizes, const char *name, size_t place)
 {
-	for (size_t i = 0; i < s->sizes.count; i++) {
-		const struct slab_size *old = &s->sizes.at[(place + i) % s->sizes.count];
+	for (size_t i = 0; i < sizes->count; i++) {
+		const struct slab_size *cache = &sizes->at[(place + i) % sizes->count];
 
-		if (streq(old->name, name))
-			return old->bytes;
+		if (streq(cache->name, name))
+			return cache;
 	}
-	return 0;
+	return NULL;
+}
+
+static void fire(struct hooks *h, const char *name, int64_t before, int64_t now)
+{
+	if (now == before)
+		return;
+
+	struct dw_user_fire u = { .data_args = 1 << ARG_NAME };
+
+	u.fire.arg[ARG_CHANGE] = (uint64_t)(now - before);
+	u.fire.arg[ARG_SIZE] = (uint64_t)now;
+	u.fire.arg[ARG_RECLAIMABLE] = slab_is_reclaimable(name);
+	u.fire.arg[ARG_MERGED] = hooks_reads(h, "slab_merged") && slab_is_merged(name);
+	snprintf(u.data, sizeof(u.data), "%s", name);
+	hooks_fire(h, &u);
+}
+
+static void compare(struct hooks *h, const slab_sizes *before, const slab_sizes *now)
+{
+	vec_each(cache, now) {
+		const struct slab_size *old = find(before, cache->name, (size_t)(cache - now->at));
+
+		fire(h, cache->name, old ? old->bytes : 0, cache->bytes);
+	}
+	vec_each(old, before)
+		if (!find(now, old->name, (size_t)(old - before->at)))
+			fire(h, old->name, old->bytes, 0);
 }
 
 static void sample(struct hooks *h)
@@ -51,21 +80,8 @@ static void sample(struct hooks *h)
 	now.sizes = slab_measure(&now.arena);
 	if (!now.sizes.count)
 		hooks_skipped(h, 1);
-	vec_each(cache, &now.sizes) {
-		int64_t change =
-			cache->bytes - last_size(s, cache->name, (size_t)(cache - now.sizes.at));
-
-		if (!change || !s->sizes.count)
-			continue;
-
-		struct dw_user_fire u = { .data_args = 1 << ARG_NAME };
-
-		u.fire.arg[ARG_CHANGE] = (uint64_t)change;
-		u.fire.arg[ARG_SIZE] = (uint64_t)cache->bytes;
-		u.fire.arg[ARG_RECLAIMABLE] = slab_is_reclaimable(cache->name);
-		snprintf(u.data, sizeof(u.data), "%s", cache->name);
-		hooks_fire(h, &u);
-	}
+	else if (s->sizes.count)
+		compare(h, &s->sizes, &now.sizes);
 	arena_release(&s->arena);
 	*s = now;
 }
