@@ -37,13 +37,13 @@ struct {
 	__uint(value_size, sizeof(__u64));
 } polled SEC(".maps");
 
-/* By cookie, which unlike the inode number is never used twice. */
+/* The address of each, by its cookie, which unlike the inode number is never used twice. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_NAMESPACES);
 	__uint(key_size, sizeof(__u64));
-	__uint(value_size, 1);
+	__uint(value_size, sizeof(__u64));
 } known_namespaces SEC(".maps");
 
 __u32 is_polling; /* the C half knows that there is something to poll */
@@ -396,12 +396,25 @@ DW_HOOK("user") int on_poll(__u64 *ctx)
 static __always_inline bool meet_namespace(__u64 net)
 {
 	__u64 cookie = NET_READ(net, net, net_cookie);
-	char nothing = 0;
-	int error = dw_insert(&known_namespaces, &cookie, &nothing);
+	int error = dw_insert(&known_namespaces, &cookie, &net);
 
-	if (error == -E2BIG)
+	if (error && error != -EEXIST)
 		dw_lose(DW_LOSS_ENTRY);
 	return !error;
+}
+
+DW_CALLBACK long sweep_namespace(void *map, const __u64 *cookie, const __u64 *net, void *nothing)
+{
+	if (NET_READ(net, *net, net_cookie) != *cookie)
+		bpf_map_delete_elem(map, cookie);
+	return 0;
+}
+
+/* Forgets the namespaces whose memory has been used again. */
+DW_HOOK("user") int on_sweep(void *ctx)
+{
+	bpf_for_each_map_elem(&known_namespaces, sweep_namespace, NULL, 0);
+	return 0;
 }
 
 struct census {

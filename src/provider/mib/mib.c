@@ -92,6 +92,7 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	if (hooks_wants_site(h, AT_SAMPLE)) {
 		hooks_use(h, "on_census", 0);
+		hooks_use(h, "on_sweep", 0);
 		hooks_use(h, "on_task", 0);
 	} else {
 		hooks_size_map(h, "known_namespaces", 1);

@@ -186,8 +186,10 @@ static bool is_search_due(struct snmp *s, struct hooks *h)
 	int census = hooks_run(h, "on_census", false, 0);
 	uint64_t now = now_ns(), pause = s->search_cost * EAGER_SHARE;
 
-	if (census != s->census)
+	if (census != s->census) {
 		s->changed = now;
+		hooks_run(h, "on_sweep", 0, 0);
+	}
 	s->census = census;
 	if (s->searched > s->changed + EAGER_FOR)
 		pause = MAX(pause, MIN(s->search_cost * CALM_SHARE, CALM_PAUSE));
