@@ -40,9 +40,9 @@ tests:
   - name: a stale file and an unanswered question fire
     interval: 1m
     input_series:
-      - series: dwatch_updated_timestamp_seconds{instance="dead"}
+      - series: dwatch_updated_timestamp_seconds{instance="a", file="dead.prom"}
         values: 0x15
-      - series: dwatch_updated_timestamp_seconds{instance="alive"}
+      - series: dwatch_updated_timestamp_seconds{instance="a", file="alive.prom"}
         values: 0+60x15
       - series: dwatch_checked{instance="alive", question="dtmalloc-top"}
         values: 0x15
@@ -52,12 +52,13 @@ tests:
       - eval_time: 6m
         alertname: DwatchSilent
         exp_alerts:
-          - exp_labels: { instance: dead, severity: warning }
+          - exp_labels: { instance: a, file: dead.prom, severity: warning }
             exp_annotations:
-              summary: dwatch on dead has stopped writing its metrics
+              summary: dwatch on a has stopped writing dead.prom
       - eval_time: 12m
         alertname: DwatchNotChecked
         exp_alerts:
           - exp_labels: { instance: alive, question: dtmalloc-top, severity: info }
             exp_annotations:
-              summary: The kernel of alive cannot answer dtmalloc-top
+              summary: Triage on alive cannot check dtmalloc-top
+              description: The kernel lacks what that needs, or dwatch_lost_total is rising

@@ -26,7 +26,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: dwatch on {{ $labels.instance }} has stopped writing its metrics
+          summary: dwatch on {{ $labels.instance }} has stopped writing {{ $labels.file }}
 
       - alert: DwatchNotChecked
         expr: dwatch_checked == 0
@@ -34,4 +34,5 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: The kernel of {{ $labels.instance }} cannot answer {{ $labels.question }}
+          summary: Triage on {{ $labels.instance }} cannot check {{ $labels.question }}
+          description: The kernel lacks what that needs, or dwatch_lost_total is rising
