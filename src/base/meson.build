@@ -4,6 +4,8 @@ sources += files(
   'diag.c',
   'embedded.c',
   'hash.c',
+  'matcher.c',
+  'typed.c',
   'units.c',
   'util.c',
 )

@@ -35,7 +35,8 @@ struct catalog {
 	struct kernel *kernel;
 	enum reach reach;
 	enum purpose purpose;
-	pid_t waiting_pid; /* a process that has yet to exec this program: */
+	bool is_destructive; /* -w: probes that can end the traced program may be enabled */
+	pid_t waiting_pid;   /* a process that has yet to exec this program: */
 	const char *waiting_program;
 	VEC(struct shelf) shelves;
 };

@@ -112,20 +112,77 @@ void job_define_macros(struct job *j, int target)
 		define(j, arena_printf(&j->arena, "%zu", i + 1), o->operands.at[i]);
 }
 
+static int compose_and_compile(struct job *j, const struct request *r, struct diag *d)
+{
+	program_free(&j->program);
+	j->source = compose(&j->arena, r, d);
+	return j->source ? compile(&j->arena, j->source, &j->world, &j->program, d) : -1;
+}
+
+static bool compiles_alone(struct job *j, const struct question *q)
+{
+	struct request alone = { 0 };
+	struct diag ignored = { 0 };
+
+	vec_push(&j->arena, &alone.questions, *q);
+	return compose_and_compile(j, &alone, &ignored) == 0;
+}
+
+/* Only compiling tells whether the open end of a name is right, so errno-eintr and slow-CONNECT
+ * are tried again in the other case. Returns whether that has helped. */
+static bool change_case_of_suffix(struct job *j, struct question *q)
+{
+	int (*const cases[])(int) = { tolower, toupper };
+	const struct profile *typed = q->profile;
+
+	if (!typed || !*typed->suffix || compiles_alone(j, q))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct profile *other = arena_new(&j->arena, struct profile);
+		char *name = arena_printf(&j->arena, "%s", typed->name);
+
+		for (char *at = name + strlen(name) - strlen(typed->suffix); *at; at++)
+			*at = (char)cases[i]((unsigned char)*at);
+		q->profile = other;
+		if (profile_select(&j->arena, typed->file, name, true, other) &&
+		    compiles_alone(j, q))
+			return true;
+	}
+	q->profile = typed;
+	return false;
+}
+
+static int compile_request(struct job *j, struct diag *d)
+{
+	bool has_changed = false;
+
+	if (compose_and_compile(j, &j->request, d) == 0)
+		return 0;
+
+	const struct source *faulty = j->source;
+
+	vec_each(q, &j->request.questions)
+		has_changed |= change_case_of_suffix(j, q);
+	j->source = faulty;
+	if (!has_changed)
+		return -1;
+	diag_clear(d);
+	return compose_and_compile(j, &j->request, d);
+}
+
 int job_compile(struct job *j, int target, struct diag *d)
 {
 	job_define_macros(j, target);
 	j->world.wants_fields = j->options.json || j->options.command;
 	j->world.wants_metrics = j->options.metrics;
+	j->catalog.is_destructive = j->options.destructive;
 	j->world.destructive = j->options.destructive;
 	j->world.counts_events = j->count_limit;
 	j->world.filters_text = j->filters.can_reject;
 	j->world.filters_owners = filters_need_owners(&j->filters);
 	if (!j->world.library.count && store_library(&j->store, &j->world.library, d) < 0)
 		return -1;
-	program_free(&j->program);
-	j->source = compose(&j->arena, &j->request, d);
-	if (!j->source || compile(&j->arena, j->source, &j->world, &j->program, d) < 0)
+	if (compile_request(j, d) < 0)
 		return -1;
 	return settings_read(&j->program, &j->settings, d);
 }

@@ -36,7 +36,11 @@ void job_free(struct job *j);
 /* Checks the options' values, and finds the profiles and probes that they name. */
 int job_request(struct job *j, struct diag *d);
 
-/* Parts of that, for the commands that need no more: -r, and the names given to -X. */
+/* Adds a "#pragma D option" to the request. The value may be NULL. */
+void job_set(struct job *j, const char *name, const char *value);
+int job_read_filters(struct job *j, struct diag *d);
+
+/* Parts of job_request(), for the commands that need no more: -r, and the names given to -X. */
 int job_filter_lines(struct job *j, struct diag *d);
 int job_profile_names(struct job *j, strings *names, struct diag *d);
 

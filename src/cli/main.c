@@ -59,15 +59,13 @@ static void reserve_standard_streams(void)
 int main(int argc, char **argv)
 {
 	CLEANUP(job_free) struct job job = { .argv = argv };
-	char **words = arena_alloc(&job.arena, ((size_t)argc + 1) * sizeof(*words));
 	struct diag d = { 0 };
 
 	reserve_standard_streams();
 	hooks_silence_libbpf();
 	job_init(&job);
-	memcpy(words, argv, (size_t)argc * sizeof(*words));
 
-	int status = options_parse(&job.arena, argc, words, &job.options, &d);
+	int status = options_parse(&job.arena, argv, &job.options, &d);
 
 	if (status == 0)
 		status = dispatch(&job, argc, &d);

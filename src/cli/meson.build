@@ -2,6 +2,7 @@ sources += files(
   'check.c',
   'compile.c',
   'explain.c',
+  'filters.c',
   'help.c',
   'job.c',
   'list_probes.c',

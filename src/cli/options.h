@@ -37,9 +37,10 @@ struct option_row {
 	enum option_kind kind;
 	size_t offset;
 	const char *help; /* NULL for one that is only for dwatch's own use */
+	bool is_verbatim; /* code, a path or a pattern, whose spaces and quotes are its own */
 };
 
 extern const struct option_row option_rows[];
 
-/* Checks the form, not the values. `o` points into `argv`, whose pointers may be changed. */
-int options_parse(struct arena *a, int argc, char **argv, struct options *o, struct diag *d);
+/* Checks the form, not the values. `o` points into `typed` and into `a`. */
+int options_parse(struct arena *a, char *const *typed, struct options *o, struct diag *d);

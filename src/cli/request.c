@@ -1,13 +1,12 @@
-/* The options' values: checked, and turned into a request and into filters. */
+/* The options' values: checked, and turned into a request. */
 #include "cli/job.h"
 
+#include "base/typed.h"
 #include "base/units.h"
-#include "system/users.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 
-static void set(struct job *j, const char *name, const char *value)
+void job_set(struct job *j, const char *name, const char *value)
 {
 	vec_push(&j->arena, &j->request.settings, ((struct setting){ name, value }));
 }
@@ -22,107 +21,6 @@ static int read_number(char letter, const char *text, uint64_t most, uint64_t *v
 	return 0;
 }
 
-static strings split(struct arena *a, const char *text, const char *separators)
-{
-	char *rest = arena_printf(a, "%s", text);
-	strings words = { 0 };
-
-	for (char *word; (word = strsep(&rest, separators));)
-		if (*word)
-			vec_push(a, &words, word);
-	return words;
-}
-
-/* Whether text could be a regular expression for a number. A name or a list with commas is not. */
-static bool could_match_number(const char *text)
-{
-	if (strpbrk(text, "[{\\"))
-		return true;
-	return strpbrk(text, "0123456789.") && !text[strspn(text, "0123456789.*+?|()^$")];
-}
-
-/* A number, or a few joined by bars, is for the kernel to test. */
-static int filter_pid(struct job *j, const char *text, struct diag *d)
-{
-	strings pids = split(&j->arena, text, "|");
-	bool plain = pids.count && pids.count <= DW_MAX_FILTER_PIDS;
-	uint64_t pid;
-
-	if (!could_match_number(text))
-		return diag_fail(d,
-				 "-p '%s' can match no pid; give a number, join several as in "
-				 "'12|34', or use -k for a name",
-				 text);
-	vec_each(one, &pids)
-		plain &= parse_digits(*one, &pid) && pid <= INT32_MAX;
-	vec_each(one, &pids)
-		if (plain)
-			set(j, "pid", *one);
-	return filters_set(&j->filters, FILTER_PID, text, plain, d);
-}
-
-/* A number or a known name is for the kernel to test. Else it may be a regular expression. */
-static int filter_owner(struct job *j, enum filter_kind kind, const char *text, struct diag *d)
-{
-	bool is_user = kind == FILTER_UID;
-	uint64_t digits;
-	uint32_t id;
-
-	if (parse_digits(text, &digits) && digits <= UINT32_MAX) {
-		id = (uint32_t)digits;
-	} else if (!(is_user ? user_by_name : group_by_name)(text, &id)) {
-		if (could_match_number(text) && !is_plain_word(text))
-			return filters_set(&j->filters, kind, text, false, d);
-		return diag_fail(d, "unknown %s '%s'; 'getent %s' lists them, or give the number",
-				 is_user ? "user" : "group", text, is_user ? "passwd" : "group");
-	}
-	text = arena_printf(&j->arena, "%" PRIu32, id);
-	set(j, is_user ? "uid" : "gid", text);
-	return filters_set(&j->filters, kind, text, true, d);
-}
-
-int job_filter_lines(struct job *j, struct diag *d)
-{
-	const char *regex = j->options.regex;
-
-	return regex ? filters_set(&j->filters, FILTER_LINE, regex, false, d) : 0;
-}
-
-strings job_passing_names(struct job *j, strings names)
-{
-	strings passed = { 0 };
-
-	vec_each(name, &names)
-		if (filters_pass_line(&j->filters, *name, NULL))
-			vec_push(&j->arena, &passed, *name);
-	return passed;
-}
-
-static int read_filters(struct job *j, struct diag *d)
-{
-	const struct options *o = &j->options;
-
-	vec_each(name, &o->names) {
-		if (!**name)
-			return diag_fail(d, "-k needs a process name, as in -k nginx or -k 'php*'");
-		set(j, "execname", *name);
-	}
-	if (o->jail && !*o->jail)
-		return diag_fail(d, "-j needs a container, as in -j web or -j nginx.service");
-	if (o->jail)
-		set(j, "jail", o->jail);
-	if (o->pid)
-		filter_pid(j, o->pid, d);
-	if (o->user)
-		filter_owner(j, FILTER_UID, o->user, d);
-	if (o->group)
-		filter_owner(j, FILTER_GID, o->group, d);
-	if (o->details_regex)
-		filters_set(&j->filters, FILTER_DETAILS, o->details_regex, false, d);
-	job_filter_lines(j, d);
-	return diag_failed(d) ? -1 : 0;
-}
-
 static int read_limits(struct job *j, struct diag *d)
 {
 	const struct options *o = &j->options;
@@ -132,9 +30,12 @@ static int read_limits(struct job *j, struct diag *d)
 	    read_number('B', o->max_args, UINT32_MAX, &ignored, d) < 0 ||
 	    read_number('K', o->max_depth, UINT32_MAX, &ignored, d) < 0)
 		return -1;
-	if (o->time && !parse_quantity(o->time, MEASURE_TIME, NS_PER_SEC, &j->time_limit))
-		return diag_fail(d, "-T '%s' is not a time; write it as in 30, 30s, 5m, 2h or 1d",
-				 o->time);
+
+	const char *wrong =
+		o->time ? read_quantity(o->time, MEASURE_TIME, NS_PER_SEC, &j->time_limit) : NULL;
+
+	if (wrong)
+		return diag_fail(d, "-T '%s' %s", o->time, wrong);
 	if (!!o->run + !!o->bound_command + !!o->bound_pid > 1)
 		return diag_fail(
 			d, "only one process can end the watch; keep one of --run, -c and -p");
@@ -160,7 +61,7 @@ static void copy_settings(struct job *j)
 
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
 		if (settings[i].is_given)
-			set(j, settings[i].name, settings[i].value);
+			job_set(j, settings[i].name, settings[i].value);
 }
 
 static int read_code(struct job *j, const char *option, const strings *texts, sources *out,
@@ -201,7 +102,7 @@ enum probe_part job_probe_part(const struct job *j)
 
 strings job_probe_words(struct job *j, const char *operand)
 {
-	return split(&j->arena, operand, ", \t\n");
+	return split_words(&j->arena, operand, ", \t\n");
 }
 
 /* Adds the question of a profile, or of the probe operand alone if `p` is NULL. */
@@ -228,7 +129,7 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 		const char *name = strrchr(*word, ':') ? strrchr(*word, ':') + 1 : *word;
 
 		if (has_table && starts_with(name, "tick-")) { /* as on FreeBSD */
-			set(j, "redraw", name + strlen("tick-"));
+			job_set(j, "redraw", name + strlen("tick-"));
 			continue;
 		}
 		if (has_report)
@@ -261,7 +162,7 @@ static bool is_asked(const struct job *j, const char *name)
 int job_profile_names(struct job *j, strings *names, struct diag *d)
 {
 	vec_each(list, &j->options.profiles) {
-		strings words = split(&j->arena, *list, ",");
+		strings words = split_words(&j->arena, *list, ", \t\n");
 
 		if (!words.count)
 			return diag_fail(d,
@@ -296,7 +197,7 @@ int job_request(struct job *j, struct diag *d)
 	r->minimum = o->minimum;
 	r->histogram = o->hist;
 	r->metrics = o->metrics;
-	if (read_filters(j, d) < 0 || read_limits(j, d) < 0 ||
+	if (job_read_filters(j, d) < 0 || read_limits(j, d) < 0 ||
 	    read_code(j, "-t", &o->tests, &r->tests, d) < 0 ||
 	    read_code(j, "-E", &o->details, &r->details, d) < 0)
 		return -1;

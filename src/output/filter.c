@@ -6,16 +6,10 @@ int filters_set(struct filters *f, enum filter_kind kind, const char *regex, boo
 		struct diag *d)
 {
 	struct filter *one = &f->each[kind];
-	int error = regcomp(&one->regex, regex, REG_EXTENDED | REG_NEWLINE);
-	char why[128];
+	const char option[] = { '-', "pugzr"[kind], '\0' };
 
-	if (error) {
-		regerror(error, &one->regex, why, sizeof(why));
-		return diag_fail(d,
-				 "-%c '%s' is not a regular expression: %s; put a backslash before "
-				 "a character that is meant as itself",
-				 "pugzr"[kind], regex, why);
-	}
+	if (matcher_compile(&one->matcher, option, regex, d) < 0)
+		return -1;
 	one->is_set = true;
 	one->in_kernel = in_kernel;
 	f->can_reject |= !in_kernel;
@@ -26,29 +20,29 @@ void filters_free(struct filters *f)
 {
 	for (size_t i = 0; i < FILTER_KINDS; i++)
 		if (f->each[i].is_set)
-			regfree(&f->each[i].regex);
+			matcher_free(&f->each[i].matcher);
 	*f = (struct filters){ 0 };
 }
 
 /* Narrows `r` to the first match in it. */
-static bool find(const regex_t *regex, const char *text, struct range *r, int flags)
+static bool find(const struct matcher *regex, const char *text, struct range *r, int flags)
 {
 	regmatch_t m = { 0, (regoff_t)(r->end - r->start) };
 
-	if (regexec(regex, text + r->start, 1, &m, REG_STARTEND | flags) != 0)
+	if (!matcher_find(regex, text + r->start, &m, flags))
 		return false;
 	*r = (struct range){ r->start + (size_t)m.rm_so, r->start + (size_t)m.rm_eo };
 	return true;
 }
 
-static bool is_whole(const regex_t *regex, const char *text, struct range r)
+static bool is_whole(const struct matcher *regex, const char *text, struct range r)
 {
 	struct range found = r;
 
 	return find(regex, text, &found, 0) && found.start == r.start && found.end == r.end;
 }
 
-static bool search(const regex_t *regex, struct text *t, struct range r, enum style style)
+static bool search(const struct matcher *regex, struct text *t, struct range r, enum style style)
 {
 	struct range found = r;
 
@@ -63,7 +57,7 @@ static bool search(const regex_t *regex, struct text *t, struct range r, enum st
 	return true;
 }
 
-static bool number_matches(const regex_t *regex, long long number)
+static bool number_matches(const struct matcher *regex, long long number)
 {
 	char text[24];
 	int length = snprintf(text, sizeof(text), "%lld", number);
@@ -71,14 +65,15 @@ static bool number_matches(const regex_t *regex, long long number)
 	return is_whole(regex, text, (struct range){ 0, (size_t)length });
 }
 
-static bool subject_matches(const regex_t *regex, enum filter_kind kind, const struct dw_record *r)
+static bool subject_matches(const struct matcher *regex, enum filter_kind kind,
+			    const struct dw_record *r)
 {
 	const long long numbers[] = { r->subject_pid, r->subject_uid, r->subject_gid };
 
 	return r->subject_pid && number_matches(regex, numbers[kind]);
 }
 
-static bool passes(const regex_t *regex, enum filter_kind kind, const struct event *e,
+static bool passes(const struct matcher *regex, enum filter_kind kind, const struct event *e,
 		   struct text *t, bool highlight)
 {
 	if (kind == FILTER_LINE)
@@ -109,7 +104,7 @@ bool filters_pass(const struct filters *f, const struct event *e, struct text *t
 		bool exempt = one->in_kernel || (kind < FILTER_DETAILS && !e->clause->is_filtered);
 
 		if (one->is_set && (highlight || !exempt) &&
-		    !passes(&one->regex, kind, e, t, highlight) && !exempt)
+		    !passes(&one->matcher, kind, e, t, highlight) && !exempt)
 			return false;
 	}
 	return true;
@@ -122,11 +117,16 @@ bool filters_pass_line(const struct filters *f, const char *line, struct buf *co
 
 	buf_add_text(&t.plain, line);
 	if (one->is_set &&
-	    !search(&one->regex, &t, (struct range){ 0, t.plain.length }, STYLE_FOUND))
+	    !search(&one->matcher, &t, (struct range){ 0, t.plain.length }, STYLE_FOUND))
 		return false;
 	if (coloured)
 		text_add_coloured(coloured, &t);
 	return true;
+}
+
+bool filters_match_pid(const struct filters *f, int pid)
+{
+	return f->each[FILTER_PID].is_set && number_matches(&f->each[FILTER_PID].matcher, pid);
 }
 
 bool filters_need_owners(const struct filters *f)
@@ -144,8 +144,9 @@ bool filters_pass_owners(const struct filters *f, const int64_t *owners)
 	for (enum filter_kind kind = 0; kind < FILTER_DETAILS; kind++) {
 		const struct filter *one = &f->each[kind];
 
-		if (one->is_set && !one->in_kernel && !number_matches(&one->regex, owners[kind]) &&
-		    !(subject[FILTER_PID] && number_matches(&one->regex, subject[kind])))
+		if (one->is_set && !one->in_kernel &&
+		    !number_matches(&one->matcher, owners[kind]) &&
+		    !(subject[FILTER_PID] && number_matches(&one->matcher, subject[kind])))
 			return false;
 	}
 	return true;
@@ -154,7 +155,8 @@ bool filters_pass_owners(const struct filters *f, const int64_t *owners)
 bool filters_pass_row(const struct filters *f, const char *text)
 {
 	for (enum filter_kind kind = FILTER_DETAILS; kind < FILTER_KINDS; kind++)
-		if (f->each[kind].is_set && regexec(&f->each[kind].regex, text, 0, NULL, 0) != 0)
+		if (f->each[kind].is_set &&
+		    !find(&f->each[kind].matcher, text, &(struct range){ 0, strlen(text) }, 0))
 			return false;
 	return true;
 }

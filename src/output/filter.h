@@ -1,9 +1,8 @@
 /* filter.h - the filters that are regular expressions, and so run on the text. */
 #pragma once
 
+#include "base/matcher.h"
 #include "output/text.h"
-
-#include <regex.h>
 
 enum filter_kind {
 	FILTER_PID, /* these three must match the whole number */
@@ -19,7 +18,7 @@ struct filters {
 	struct filter {
 		bool is_set;
 		bool in_kernel; /* it has been applied, and only highlights */
-		regex_t regex;
+		struct matcher matcher;
 	} each[FILTER_KINDS];
 	bool can_reject;
 };
@@ -33,6 +32,9 @@ bool filters_pass(const struct filters *f, const struct event *e, struct text *t
 
 /* Applies FILTER_LINE to other text. If `coloured` is given, the text is added to it. */
 bool filters_pass_line(const struct filters *f, const char *line, struct buf *coloured);
+
+/* Whether -p was given, and matches. */
+bool filters_match_pid(const struct filters *f, int pid);
 
 /* For aggregations. `owners` is the pid, uid and gid of the actor, then of the subject. */
 bool filters_need_owners(const struct filters *f);

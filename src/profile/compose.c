@@ -1,5 +1,6 @@
 #include "profile/compose.h"
 
+#include "base/typed.h"
 #include "base/units.h"
 #include "d/syntax/parse.h"
 
@@ -178,13 +179,9 @@ static int read_knob(struct arena *a, const struct decl *decl, struct knob *k, s
 static int minimum_from_option(const char *given, const struct knob *k, uint64_t *value,
 			       struct diag *d)
 {
-	bool is_time = k->measure == MEASURE_TIME;
+	const char *wrong = read_quantity(given, k->measure, k->scale, value);
 
-	if (parse_quantity(given, k->measure, k->scale, value))
-		return 0;
-	return diag_fail(d, "--min '%s' is not a %s; write it as in %s", given,
-			 is_time ? "time" : "size",
-			 is_time ? "250us, 5ms or 2s" : "4096, 64K or 1M");
+	return wrong ? diag_fail(d, "--min '%s' %s", given, wrong) : 0;
 }
 
 /* A median is of all events, so --hist has no threshold unless the user sets one. */
@@ -192,15 +189,21 @@ static int minimum_from_variable(struct composer *c, const struct knob *k, uint6
 				 struct diag *d)
 {
 	const char *set = getenv(k->variable);
-	uint64_t units = c->request->histogram ? 0 : k->preset;
+	const char *wrong = NULL;
 
-	if (set && *set && (!parse_digits(set, &units) || units > INT64_MAX / k->scale))
-		return diag_fail(d,
-				 "%s is '%s', which is not a number of %s that fits; use digits "
-				 "only, as in %s=%" PRIu64,
-				 k->variable, set, k->unit, k->variable, k->preset);
-	buf_printf(&c->text, "/* %s=%" PRIu64 " */\n", k->variable, units);
-	*value = units * k->scale;
+	*value = c->request->histogram ? 0 : k->preset * k->scale;
+	if (set && *skip_spaces(set))
+		wrong = read_quantity(set, k->measure, k->scale, value);
+	if (wrong)
+		return diag_fail(
+			d,
+			"%s is '%s', which %s (a bare number counts in %s, as in %s=%" PRIu64 ")",
+			k->variable, set, wrong, k->unit, k->variable, k->preset);
+	if (*value % k->scale)
+		buf_printf(&c->text, "/* %s=%" PRIu64 "%s */\n", k->variable, *value,
+			   k->measure == MEASURE_TIME ? "ns" : "B");
+	else
+		buf_printf(&c->text, "/* %s=%" PRIu64 " */\n", k->variable, *value / k->scale);
 	return 0;
 }
 

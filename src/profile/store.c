@@ -5,6 +5,7 @@
 #include "system/file.h"
 #include "system/users.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -281,6 +282,45 @@ static int unknown(struct store *s, const char *name, struct diag *d)
 			 nearest_hint(&near, "; 'dwatch -Q' lists them"));
 }
 
+/* Whether the first `length` bytes are the same but for case, and for '-' in place of '_'. */
+static bool reads_alike(const char *a, const char *b, size_t length)
+{
+	for (; length && (*a || *b); a++, b++, length--)
+		if (tolower((unsigned char)*a) != tolower((unsigned char)*b) &&
+		    !(*a && *b && strchr("-_", *a) && strchr("-_", *b)))
+			return false;
+	return true;
+}
+
+/* The name as its profile spells it: Namei-ENOENT is namei-enoent, and SLOW-read is slow-read.
+ * A whole name wins over a pattern. Only the files that could have the name are parsed. */
+static const char *respelled(struct store *s, const char *name)
+{
+	const char *stem = arena_strndup(s->arena, name, strcspn(name, "-_")), *best = NULL;
+
+	vec_each(f, loaded_files(s)) {
+		if (reads_alike((*f)->name, name, SIZE_MAX))
+			return (*f)->name;
+		if (!(*f)->source || !strcasestr((*f)->source->text, stem))
+			continue;
+		vec_each(decl, &parsed(s->arena, *f)->decls) {
+			const char *known = (*decl)->name;
+
+			if ((*decl)->kind != DECL_NAME)
+				continue;
+
+			size_t prefix = strcspn(known, "*");
+
+			if (!known[prefix] && reads_alike(known, name, SIZE_MAX))
+				return known;
+			if (known[prefix] && !best && reads_alike(known, name, prefix))
+				best = arena_printf(s->arena, "%.*s%s", (int)prefix, known,
+						    name + prefix);
+		}
+	}
+	return best ? best : name;
+}
+
 int store_find(struct store *s, const char *name, struct profile *out, struct diag *d)
 {
 	struct arena *a = s->arena;
@@ -304,6 +344,11 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 		if ((*f)->source && strstr((*f)->source->text, name) &&
 		    profile_select(a, parsed(a, *f), name, false, out))
 			return 0;
+
+	const char *meant = respelled(s, name);
+
+	if (!streq(meant, name) && streq(respelled(s, meant), meant))
+		return store_find(s, meant, out, d);
 	vec_each(f, loaded_files(s))
 		if (profile_select(a, parsed(a, *f), name, true, out))
 			return 0;

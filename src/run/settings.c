@@ -54,8 +54,12 @@ static const char *set_execname(struct settings *s, const char *value)
 	bool any_after = length ? value[length - 1] == '*' : f->any_before;
 
 	length -= length && any_after;
+	if (memchr(value, '*', length) || (!length && !any_after))
+		return "takes a name, which a * may only start or end";
 	if (length >= DW_NAME_MAX && f->any_before)
-		return "can never match, as the kernel keeps only 15 bytes of a name; shorten it";
+		return "takes at most 15 bytes after a *, which is all that the kernel keeps of a "
+		       "name; "
+		       "shorten it";
 	length = MIN(length, DW_NAME_MAX - 1);
 	memcpy(f->text, value, length);
 	memset(f->mask, 0xff, length + !any_after);
@@ -94,8 +98,11 @@ static const char *set_flow(struct settings *s, const char *value)
 static const char *size(const char *text, uint32_t *out)
 {
 	uint64_t value;
+	const char *wrong = read_quantity(text, MEASURE_SIZE, 1, &value);
 
-	if (!parse_quantity(text, MEASURE_SIZE, 1, &value) || !value || value > 1U << 30)
+	if (wrong)
+		return wrong;
+	if (!value || value > 1U << 30)
 		return "takes a size up to 1G, as in 4M";
 	*out = (uint32_t)value;
 	return NULL;
@@ -142,14 +149,16 @@ static const char *check_rate(struct settings *s, const char *value)
 {
 	uint64_t period;
 
-	return parse_period(value, &period) ? NULL : "takes a time or a rate, as in 100ms or 10hz";
+	return read_period(value, &period);
 }
 
 static const char *set_redraw(struct settings *s, const char *value)
 {
-	return parse_period(value, &s->redraw) && s->redraw >= NS_PER_MS
-		       ? NULL
-		       : "takes a time of 1 ms or more, as in 500ms, 3s or 10hz";
+	const char *wrong = read_period(value, &s->redraw);
+
+	if (!wrong && s->redraw < NS_PER_MS)
+		return "takes a time of 1 ms or more, as in 500ms, 3s or 10hz";
+	return wrong;
 }
 
 static const char *set_sort_by_key(struct settings *s, const char *value)

@@ -126,7 +126,12 @@ void elf_free(struct elf *e)
 	free(e);
 }
 
-bool elf_next(const struct elf *e, size_t *cursor, struct elf_function *out)
+unsigned elf_traits(const struct elf *e)
+{
+	return e->head.traits;
+}
+
+bool elf_next_function(const struct elf *e, size_t *cursor, struct elf_function *out)
 {
 	if (*cursor >= e->head.functions)
 		return false;
@@ -161,7 +166,7 @@ bool elf_function_at(const struct elf *e, uint64_t offset, struct elf_function *
 		return false;
 	while (index && e->functions[index - 1].offset == e->functions[index].offset)
 		index--;
-	while (elf_next(e, &index, out) && out->offset <= offset)
+	while (elf_next_function(e, &index, out) && out->offset <= offset)
 		if (offset - out->offset < MAX(out->size, 1))
 			return true;
 	return false;

@@ -14,6 +14,13 @@ struct elf_function {
 	bool is_indirect;      /* an IFUNC: this code only chooses the function that is called */
 };
 
+/* What the code may do with its return addresses. */
+enum elf_trait {
+	ELF_THROWS = 1,		 /* it unwinds the stack, as C++ exceptions and Rust panics do */
+	ELF_SWITCHES_STACKS = 2, /* it has coroutines */
+	ELF_IS_GO = 4,		 /* it moves its stacks */
+};
+
 struct elf;
 
 /* NULL, with the cause in `d`, if the file cannot be read or is no ELF file. */
@@ -27,7 +34,9 @@ void elf_free(struct elf *e);
 
 /* Steps through all functions by rising offset. Start with `*cursor` at 0. One offset can have
  * several names, of which the plainest comes first. The names last as long as `e`. */
-bool elf_next(const struct elf *e, size_t *cursor, struct elf_function *out);
+bool elf_next_function(const struct elf *e, size_t *cursor, struct elf_function *out);
+
+unsigned elf_traits(const struct elf *e);
 
 bool elf_function_at(const struct elf *e, uint64_t offset, struct elf_function *out);
 

@@ -1,6 +1,6 @@
 #include "system/elf_digest.h"
 
-#include "system/unwind.h"
+#include "system/elf.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@ struct digest {
 	GElf_Phdr code[MAX_SEGMENTS];
 	size_t code_count;
 	struct buf functions, rules, names;
+	uint32_t traits;
 };
 
 static void find_code(struct digest *d, Elf *elf)
@@ -38,6 +39,31 @@ static bool offset_of(const struct digest *d, uint64_t address, uint32_t *offset
 	return false;
 }
 
+/* The C library defines some of these for others, so those count only where they are imported. */
+static uint32_t trait_of(const char *name, bool is_imported)
+{
+	static const struct {
+		const char *prefix;
+		uint32_t trait;
+		bool only_if_imported;
+	} signs[] = {
+		{ "__cxa_throw", ELF_THROWS },
+		{ "__gxx_personality_", ELF_THROWS },
+		{ "__gnat_personality_", ELF_THROWS },
+		{ "rust_eh_personality", ELF_THROWS },
+		{ "_Unwind_RaiseException", ELF_THROWS, true },
+		{ "makecontext", ELF_SWITCHES_STACKS, true },
+		{ "jump_fcontext", ELF_SWITCHES_STACKS },
+		{ "runtime.goexit", ELF_IS_GO },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if ((is_imported || !signs[i].only_if_imported) &&
+		    starts_with(name, signs[i].prefix))
+			return signs[i].trait;
+	return 0;
+}
+
 static void add_symbols(struct digest *d, Elf *elf, Elf_Data *table, size_t strings)
 {
 	GElf_Sym s;
@@ -49,6 +75,8 @@ static void add_symbols(struct digest *d, Elf *elf, Elf_Data *table, size_t stri
 					     .name = (uint32_t)d->names.length,
 					     .is_indirect = type == STT_GNU_IFUNC };
 
+		if (name)
+			d->traits |= trait_of(name, s.st_shndx == SHN_UNDEF);
 		if ((type != STT_FUNC && !f.is_indirect) || s.st_shndx == SHN_UNDEF || !name ||
 		    !*name || !offset_of(d, s.st_value, &f.offset))
 			continue;
@@ -173,9 +201,12 @@ int elf_digest(int fd, bool with_rules, struct buf *out)
 	if (with_rules)
 		add_rules(&d, elf);
 
-	struct digest_head head = { 0, sort_functions(&d),
-				    (uint32_t)(d.rules.length / sizeof(struct unwind_rule)),
-				    (uint32_t)d.names.length };
+	struct digest_head head = {
+		.functions = sort_functions(&d),
+		.rules = (uint32_t)(d.rules.length / sizeof(struct unwind_rule)),
+		.name_bytes = (uint32_t)d.names.length,
+		.traits = d.traits,
+	};
 
 	qsort(buf_text(&d.rules), head.rules, sizeof(struct unwind_rule), rule_order);
 	buf_add(out, &head, sizeof(head));

@@ -7,6 +7,7 @@
 struct digest_head {
 	uint32_t error; /* an errno, or 0 */
 	uint32_t functions, rules, name_bytes;
+	uint32_t traits; /* enum elf_trait */
 };
 
 struct digest_function {

@@ -21,32 +21,41 @@
 #endif
 
 #define MAX_REMEMBERED 8
-#define POINTER_RELATIVE 0x10
-#define OP_FP_PLUS (0x70 + REG_FP)
-#define OP_DEREF 0x06
 
-enum instruction {
-	ADVANCE_1 = 0x02,
-	ADVANCE_2,
-	ADVANCE_4,
-	OFFSET_EXTENDED,
-	RESTORE_EXTENDED,
-	UNDEFINED,
-	SAME_VALUE,
-	IN_REGISTER,
-	REMEMBER,
-	RECALL,
-	DEFINE_BASE,
-	DEFINE_REGISTER,
-	DEFINE_DISTANCE,
-	DEFINE_EXPRESSION,
-	EXPRESSION,
-	OFFSET_SIGNED,
-	TOGGLE_SIGNING = 0x2d,
-	ARGUMENTS_SIZE,
-	ADVANCE = 0x40, /* these three have an operand in their low six bits */
-	OFFSET = 0x80,
-	RESTORE = 0xc0,
+/* The names are those of DWARF 5, section 6.4, and of the LSB's chapter on .eh_frame. */
+#define DW_EH_PE_udata4 0x03
+#define DW_EH_PE_sdata4 0x0b
+#define DW_EH_PE_pcrel 0x10
+#define DW_OP_deref 0x06
+#define DW_OP_breg0 0x70
+
+enum call_frame_instruction {
+	DW_CFA_nop = 0x00,
+	DW_CFA_advance_loc1 = 0x02,
+	DW_CFA_advance_loc2 = 0x03,
+	DW_CFA_advance_loc4 = 0x04,
+	DW_CFA_offset_extended = 0x05,
+	DW_CFA_restore_extended = 0x06,
+	DW_CFA_undefined = 0x07,
+	DW_CFA_same_value = 0x08,
+	DW_CFA_register = 0x09,
+	DW_CFA_remember_state = 0x0a,
+	DW_CFA_restore_state = 0x0b,
+	DW_CFA_def_cfa = 0x0c,
+	DW_CFA_def_cfa_register = 0x0d,
+	DW_CFA_def_cfa_offset = 0x0e,
+	DW_CFA_def_cfa_expression = 0x0f,
+	DW_CFA_expression = 0x10,
+	DW_CFA_offset_extended_sf = 0x11,
+	DW_CFA_def_cfa_sf = 0x12,
+	DW_CFA_def_cfa_offset_sf = 0x13,
+	DW_CFA_AARCH64_negate_ra_state = 0x2d,
+	DW_CFA_GNU_args_size = 0x2e,
+
+	/* These three have an operand in their low six bits. */
+	DW_CFA_advance_loc = 0x40,
+	DW_CFA_offset = 0x80,
+	DW_CFA_restore = 0xc0,
 };
 
 /* Reading past the end gives zeroes. */
@@ -54,6 +63,7 @@ struct bytes {
 	const uint8_t *at, *end;
 };
 
+/* A row of the call frame table, for the few registers that finding the caller needs. */
 struct row {
 	struct unwind_rule rule;
 	uint16_t verdict; /* overrides the base, if the return address is not in its usual place */
@@ -65,11 +75,12 @@ struct machine {
 	unwind_taker *take;
 	void *context;
 
-	/* From the common entry. */
-	uint64_t code_unit;
-	int64_t data_unit;
+	/* From the CIE. */
+	uint64_t code_alignment;
+	int64_t data_alignment;
 	uint8_t encoding;
-	bool has_extras, is_signal;
+	bool has_augmentation_data, is_signal;
+	struct row initial;
 
 	uint64_t address;
 	struct row row, remembered[MAX_REMEMBERED];
@@ -93,7 +104,7 @@ static uint64_t fixed(struct bytes *b, size_t size)
 	return value;
 }
 
-static int64_t variable(struct bytes *b, bool is_signed)
+static uint64_t read_leb128(struct bytes *b, bool is_signed)
 {
 	uint64_t value = 0, byte;
 	unsigned shift = 0;
@@ -103,17 +114,27 @@ static int64_t variable(struct bytes *b, bool is_signed)
 		value |= (byte & 0x7f) << shift;
 		shift += 7;
 	} while (byte & 0x80 && shift < 64);
-	return (int64_t)(is_signed && byte & 0x40 && shift < 64 ? value | ~0ULL << shift : value);
+	return is_signed && byte & 0x40 && shift < 64 ? value | ~0ULL << shift : value;
 }
 
-static uint64_t pointer(const struct machine *m, struct bytes *b, uint8_t encoding)
+static uint64_t uleb128(struct bytes *b)
+{
+	return read_leb128(b, false);
+}
+
+static int64_t sleb128(struct bytes *b)
+{
+	return (int64_t)read_leb128(b, true);
+}
+
+static uint64_t encoded_pointer(const struct machine *m, struct bytes *b, uint8_t encoding)
 {
 	uint64_t here = m->section_address + (uint64_t)(b->at - m->section.at);
-	uint64_t value = fixed(b, (encoding & 7) == 3 ? 4 : 8);
+	uint64_t value = fixed(b, (encoding & 7) == DW_EH_PE_udata4 ? 4 : 8);
 
-	if ((encoding & 0xf) == 0xb)
+	if ((encoding & 0xf) == DW_EH_PE_sdata4)
 		value = (uint64_t)(int32_t)value;
-	return value + ((encoding & 0x70) == POINTER_RELATIVE ? here : 0);
+	return value + ((encoding & 0x70) == DW_EH_PE_pcrel ? here : 0);
 }
 
 static void advance(struct machine *m, uint64_t bytes)
@@ -127,11 +148,15 @@ static void advance(struct machine *m, uint64_t bytes)
 	m->address += bytes;
 }
 
-/* A register is saved at this offset, is as it was (0), or else has a verdict. */
-static void place(struct machine *m, int64_t reg, int64_t units, uint16_t verdict)
+static int32_t factored_offset(const struct machine *m, struct bytes *b, bool is_signed)
 {
-	int32_t offset = (int32_t)((uint64_t)units * (uint64_t)m->data_unit);
+	return (int32_t)(read_leb128(b, is_signed) * (uint64_t)m->data_alignment);
+}
 
+/* The register is saved at this offset from the CFA, or is unchanged if that is 0. A verdict says
+ * that it is neither. */
+static void set_register(struct machine *m, uint64_t reg, int32_t offset, uint16_t verdict)
+{
 	if (reg == REG_FP)
 		m->row.rule.saved_fp = offset;
 	if (reg == REG_PC) {
@@ -140,36 +165,63 @@ static void place(struct machine *m, int64_t reg, int64_t units, uint16_t verdic
 	}
 }
 
-static void define_register(struct machine *m, int64_t reg)
+static void restore_register(struct machine *m, uint64_t reg)
+{
+	set_register(m, reg, reg == REG_FP ? m->initial.rule.saved_fp : m->initial.rule.saved_pc,
+		     m->initial.verdict);
+}
+
+static void set_cfa_register(struct machine *m, uint64_t reg)
 {
 	m->row.rule.base = reg == REG_SP ? UNWIND_SP : reg == REG_FP ? UNWIND_FP : UNWIND_TOO_HARD;
 }
 
-static void define_expression(struct machine *m, struct bytes e)
+/* Only one expression is understood: that of a function which realigns its stack. */
+static void set_cfa_expression(struct machine *m, struct bytes e)
 {
-	bool from_fp = fixed(&e, 1) == OP_FP_PLUS;
+	bool from_fp = fixed(&e, 1) == DW_OP_breg0 + REG_FP;
 
-	m->row.rule.distance = (int32_t)variable(&e, true);
-	from_fp &= fixed(&e, 1) == OP_DEREF && e.at == e.end;
+	m->row.rule.distance = (int32_t)sleb128(&e);
+	from_fp &= fixed(&e, 1) == DW_OP_deref && e.at == e.end;
 	m->row.rule.base = from_fp ? UNWIND_BEHIND_FP : UNWIND_TOO_HARD;
 }
 
-/* The instructions that start with a register's number. */
-static void run_on_register(struct machine *m, struct bytes *b, uint8_t op, int64_t reg)
+/* The instructions whose first operand is a register. Returns false for any other. */
+static bool run_on_register(struct machine *m, struct bytes *b, uint8_t op, uint64_t reg)
 {
-	if (op == DEFINE_BASE || op == DEFINE_REGISTER) {
-		define_register(m, reg);
-		if (op == DEFINE_BASE)
-			m->row.rule.distance = (int32_t)variable(b, false);
-	} else if (op == OFFSET_EXTENDED || op == OFFSET_SIGNED) {
-		place(m, reg, variable(b, op == OFFSET_SIGNED), 0);
-	} else if (op == IN_REGISTER || op == EXPRESSION) {
-		uint64_t operand = (uint64_t)variable(b, false);
-
-		cut(b, op == EXPRESSION ? operand : 0);
-		place(m, reg, 0, UNWIND_TOO_HARD);
-	} else {
-		place(m, reg, 0, op == UNDEFINED ? UNWIND_OUTERMOST : 0);
+	switch (op) {
+	case DW_CFA_def_cfa:
+		m->row.rule.distance = (int32_t)uleb128(b);
+		set_cfa_register(m, reg);
+		return true;
+	case DW_CFA_def_cfa_sf:
+		m->row.rule.distance = factored_offset(m, b, true);
+		set_cfa_register(m, reg);
+		return true;
+	case DW_CFA_def_cfa_register:
+		set_cfa_register(m, reg);
+		return true;
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		set_register(m, reg, factored_offset(m, b, op == DW_CFA_offset_extended_sf), 0);
+		return true;
+	case DW_CFA_restore_extended:
+		restore_register(m, reg);
+		return true;
+	case DW_CFA_same_value:
+	case DW_CFA_undefined:
+		set_register(m, reg, 0, op == DW_CFA_undefined ? UNWIND_OUTERMOST : 0);
+		return true;
+	case DW_CFA_register:
+		uleb128(b);
+		set_register(m, reg, 0, UNWIND_TOO_HARD);
+		return true;
+	case DW_CFA_expression:
+		cut(b, uleb128(b));
+		set_register(m, reg, 0, UNWIND_TOO_HARD);
+		return true;
+	default:
+		return false;
 	}
 }
 
@@ -178,27 +230,47 @@ static bool run_one(struct machine *m, struct bytes *b)
 {
 	uint8_t op = (uint8_t)fixed(b, 1), low = op & 0x3f;
 
-	if (op >= OFFSET)
-		run_on_register(m, b, op >= RESTORE ? RESTORE_EXTENDED : OFFSET_EXTENDED, low);
-	else if (op >= ADVANCE)
-		advance(m, low * m->code_unit);
-	else if (op >= ADVANCE_1 && op <= ADVANCE_4)
-		advance(m, fixed(b, 1U << (op - ADVANCE_1)) * m->code_unit);
-	else if (op == REMEMBER && m->depth < MAX_REMEMBERED)
+	switch (op < DW_CFA_advance_loc ? op : op - low) {
+	case DW_CFA_advance_loc:
+		advance(m, low * m->code_alignment);
+		return true;
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		advance(m, fixed(b, 1U << (op - DW_CFA_advance_loc1)) * m->code_alignment);
+		return true;
+	case DW_CFA_offset:
+		return run_on_register(m, b, DW_CFA_offset_extended, low);
+	case DW_CFA_restore:
+		return run_on_register(m, b, DW_CFA_restore_extended, low);
+	case DW_CFA_remember_state:
+		if (m->depth == MAX_REMEMBERED)
+			return false;
 		m->remembered[m->depth++] = m->row;
-	else if (op == RECALL && m->depth)
+		return true;
+	case DW_CFA_restore_state:
+		if (!m->depth)
+			return false;
 		m->row = m->remembered[--m->depth];
-	else if (op == DEFINE_DISTANCE)
-		m->row.rule.distance = (int32_t)variable(b, false);
-	else if (op == DEFINE_EXPRESSION)
-		define_expression(m, cut(b, (uint64_t)variable(b, false)));
-	else if (op == ARGUMENTS_SIZE)
-		variable(b, false);
-	else if (op >= OFFSET_EXTENDED && op <= OFFSET_SIGNED && op != REMEMBER && op != RECALL)
-		run_on_register(m, b, op, variable(b, false));
-	else
-		return op == 0 || op == TOGGLE_SIGNING;
-	return true;
+		return true;
+	case DW_CFA_def_cfa_offset:
+		m->row.rule.distance = (int32_t)uleb128(b);
+		return true;
+	case DW_CFA_def_cfa_offset_sf:
+		m->row.rule.distance = factored_offset(m, b, true);
+		return true;
+	case DW_CFA_def_cfa_expression:
+		set_cfa_expression(m, cut(b, uleb128(b)));
+		return true;
+	case DW_CFA_GNU_args_size:
+		uleb128(b);
+		return true;
+	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state:
+		return true;
+	default:
+		return run_on_register(m, b, op, uleb128(b));
+	}
 }
 
 static void run(struct machine *m, struct bytes b)
@@ -211,48 +283,52 @@ static void run(struct machine *m, struct bytes b)
 	}
 }
 
-/* Reads the entry that several functions share, and returns its instructions. */
-static struct bytes read_common(struct machine *m, struct bytes from)
+/* Reads a common information entry, and returns its initial instructions. */
+static struct bytes read_cie(struct machine *m, struct bytes from)
 {
 	struct bytes b = cut(&from, fixed(&from, 4));
 
-	cut(&b, 5); /* its mark and its version */
+	cut(&b, 5); /* its id and its version */
 
-	struct bytes letters = cut(&b, strnlen((const char *)b.at, (size_t)(b.end - b.at)) + 1);
+	struct bytes augmentation =
+		cut(&b, strnlen((const char *)b.at, (size_t)(b.end - b.at)) + 1);
 
-	m->code_unit = (uint64_t)variable(&b, false);
-	m->data_unit = variable(&b, true);
-	variable(&b, false); /* the register of the return address */
-	m->has_extras = fixed(&letters, 1) == 'z';
+	m->code_alignment = uleb128(&b);
+	m->data_alignment = sleb128(&b);
+	uleb128(&b); /* the register of the return address */
+	m->has_augmentation_data = fixed(&augmentation, 1) == 'z';
 	m->encoding = 0;
 	m->is_signal = false;
 
-	struct bytes extras = cut(&b, m->has_extras ? (uint64_t)variable(&b, false) : 0);
+	struct bytes data = cut(&b, m->has_augmentation_data ? uleb128(&b) : 0);
 
-	for (uint64_t letter; (letter = fixed(&letters, 1));) {
-		uint8_t encoding = letter == 'S' ? 0 : (uint8_t)fixed(&extras, 1);
+	for (uint64_t letter; (letter = fixed(&augmentation, 1));) {
+		uint8_t encoding = letter == 'S' ? 0 : (uint8_t)fixed(&data, 1);
 
 		m->is_signal |= letter == 'S';
 		if (letter == 'R')
 			m->encoding = encoding;
 		if (letter == 'P')
-			pointer(m, &extras, encoding);
+			encoded_pointer(m, &data, encoding);
 	}
 	return b;
 }
 
-static void read_function(struct machine *m, struct bytes b, const uint8_t *common)
+/* Reads a frame description entry, which covers one function. */
+static void read_fde(struct machine *m, struct bytes b, const uint8_t *cie)
 {
-	struct bytes first = read_common(m, (struct bytes){ common, m->section.end });
+	struct bytes first = read_cie(m, (struct bytes){ cie, m->section.end });
 
-	m->address = pointer(m, &b, m->encoding);
+	m->address = encoded_pointer(m, &b, m->encoding);
 
-	uint64_t end = m->address + pointer(m, &b, m->encoding & 0xf);
+	uint64_t end = m->address + encoded_pointer(m, &b, m->encoding & 0xf);
 
-	cut(&b, m->has_extras ? (uint64_t)variable(&b, false) : 0);
+	cut(&b, m->has_augmentation_data ? uleb128(&b) : 0);
 	m->row = (struct row){ .rule.base = UNWIND_TOO_HARD };
 	m->depth = 0;
+	m->initial = m->row;
 	run(m, first);
+	m->initial = m->row;
 	run(m, b);
 	advance(m, end > m->address ? end - m->address : 0);
 	m->take(m->context, end, (struct unwind_rule){ 0 });
@@ -262,7 +338,9 @@ void unwind_read_rules(const void *section, size_t size, uint64_t address, unwin
 		       void *context)
 {
 	struct bytes rest = { section, (const uint8_t *)section + size };
-	struct machine m = { rest, address, take, context };
+	struct machine m = {
+		.section = rest, .section_address = address, .take = take, .context = context
+	};
 
 	while (rest.at < rest.end) {
 		struct bytes entry = cut(&rest, fixed(&rest, 4));
@@ -270,7 +348,7 @@ void unwind_read_rules(const void *section, size_t size, uint64_t address, unwin
 		uint64_t back = fixed(&entry, 4);
 
 		if (back && back <= (uint64_t)(start - m.section.at))
-			read_function(&m, entry, start - back);
+			read_fde(&m, entry, start - back);
 	}
 }
 
@@ -292,7 +370,8 @@ static bool leave_handler(struct unwind_state *s)
 	       fetch(s, s->sp + SIGNAL_SP, &s->sp);
 }
 
-/* `sp` is the caller's. Only an innermost function can have left its return address in the link. */
+/* `sp` is the CFA. Only the innermost function can still have its return address in the link
+ * register. */
 static bool find_caller(struct unwind_state *s, const struct unwind_rule *r, uint64_t sp)
 {
 	uint64_t pc = s->link;
@@ -319,7 +398,8 @@ enum unwind_result unwind_step(struct unwind_state *s, const struct unwind_rule 
 		return UNWIND_LOST;
 	if (r->base > UNWIND_BEHIND_FP || !find_caller(s, r, sp))
 		return UNWIND_LOST;
-	/* In an epilogue the rule may name a slot that has been popped: the register is right. */
+	/* In an epilogue the rule may name a slot that has been popped already. The copy lacks
+	 * it, and the register has the caller's value. */
 	if (r->saved_fp)
 		fetch(s, sp + (uint64_t)r->saved_fp, &s->fp);
 	s->sp = sp;

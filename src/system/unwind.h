@@ -12,7 +12,7 @@
 #define UNWIND_MACHINE 62
 #endif
 
-/* What the caller's stack pointer is computed from. */
+/* What the canonical frame address (CFA), which is the caller's stack pointer, is computed from. */
 enum unwind_base {
 	UNWIND_NO_RULE,
 	UNWIND_SP,

@@ -18,6 +18,14 @@ TEST(quantities_have_units)
 		{ "0", MEASURE_TIME, 0 },
 		{ "1M", MEASURE_SIZE, 1048576 },
 		{ ".5K", MEASURE_SIZE, 512 },
+		{ "100 ms", MEASURE_TIME, 100000000 },
+		{ "100MS", MEASURE_TIME, 100000000 },
+		{ " 100\u00a0Ms\r", MEASURE_TIME, 100000000 },
+		{ "250 \u00b5s", MEASURE_TIME, 250000 },
+		{ "2 Minutes", MEASURE_TIME, 120000000000 },
+		{ "1h 30m", MEASURE_TIME, 5400000000000 },
+		{ "64 kib", MEASURE_SIZE, 65536 },
+		{ "2mb", MEASURE_SIZE, 2097152 },
 	};
 	uint64_t value;
 
@@ -30,13 +38,53 @@ TEST(quantities_have_units)
 TEST(bad_quantities_are_refused)
 {
 	static const char *const rows[] = {
-		"",	 ".",  "ms",  "-1",	  "1 s",
+		"",	 ".",  "ms",  "-1",	  "1 000",
 		"1.2.3", "1K", "1e3", "9999999d", "99999999999999999999999"
 	};
 	uint64_t value;
 
 	each_row(row, rows)
 		assert_false(parse_quantity(*row, MEASURE_TIME, 1, &value));
+}
+
+TEST(an_ambiguous_quantity_is_told_its_cause)
+{
+	static const struct {
+		const char *text;
+		enum measure measure;
+		const char *cause;
+	} rows[] = {
+		{ "1,5s", MEASURE_TIME, "has a comma" },
+		{ "1,000", MEASURE_SIZE, "has a comma" },
+		{ "1M", MEASURE_TIME, "has a capital M" },
+		{ "4K", MEASURE_TIME, "is a size" },
+		{ "5ms", MEASURE_SIZE, "is a time" },
+		{ "1m30", MEASURE_TIME, "is not a time" },
+		{ "5s1h", MEASURE_TIME, "is not a time" },
+		{ "1G1M", MEASURE_SIZE, "is not a size" },
+		{ "9999999d", MEASURE_TIME, "too large" },
+	};
+	uint64_t value;
+
+	each_row(row, rows) {
+		const char *wrong = read_quantity(row->text, row->measure, 1, &value);
+
+		assert_non_null(wrong);
+		assert_contains(wrong, row->cause);
+	}
+}
+
+TEST(a_period_is_a_time_or_a_rate)
+{
+	static const char *const rows[] = { "10", "10hz", "10 Hz", "100ms", "0.1 S" };
+	uint64_t ns;
+
+	each_row(row, rows) {
+		assert_true(parse_period(*row, &ns));
+		assert_int_equal(ns, 100000000);
+	}
+	assert_false(parse_period("0hz", &ns));
+	assert_false(parse_period("", &ns));
 }
 
 TEST(digits_are_only_digits)

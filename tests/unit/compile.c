@@ -14,14 +14,14 @@ static char *compile_words(const char *const *words)
 {
 	CLEANUP(job_free) struct job j = { 0 };
 	char *argv[16] = { "dwatch" };
-	int argc = 1;
+	size_t argc = 1;
 
 	diag_clear(&why);
 	job_init(&j);
 	while (*words)
 		argv[argc++] = arena_printf(&j.arena, "%s", *words++);
-	if (options_parse(&j.arena, argc, argv, &j.options, &why) < 0 ||
-	    job_request(&j, &why) < 0 || job_compile(&j, 0, &why) < 0)
+	if (options_parse(&j.arena, argv, &j.options, &why) < 0 || job_request(&j, &why) < 0 ||
+	    job_compile(&j, 0, &why) < 0)
 		return NULL;
 	return xstrdup(j.source->text);
 }

@@ -32,7 +32,7 @@ TEST(a_function_is_found_by_the_offset_of_its_code)
 
 	assert_non_null(e);
 	for (size_t at = 0; !streq(f.name, "elf_function_at");)
-		assert_true(elf_next(e, &at, &f));
+		assert_true(elf_next_function(e, &at, &f));
 
 	int fd = open_self(NULL);
 

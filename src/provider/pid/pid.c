@@ -20,7 +20,8 @@
 struct module {
 	struct code_file file;
 	pid_t pid;
-	bool is_read, is_go;
+	bool is_read;
+	unsigned traits; /* enum elf_trait */
 	VEC(struct elf_function) functions;
 };
 
@@ -69,9 +70,9 @@ static int read_module(struct arena *a, struct module *m, struct diag *d)
 	if (!e && errno != ENOEXEC)
 		return diag_fail(d, "%s: %.2000s", m->file.name, why.text);
 	m->is_read = true;
-	for (size_t cursor = 0; e && elf_next(e, &cursor, &f);) {
+	m->traits = e ? elf_traits(e) : 0;
+	for (size_t cursor = 0; e && elf_next_function(e, &cursor, &f);) {
 		f.name = arena_printf(a, "%s", f.name);
-		m->is_go |= streq(f.name, "runtime.goexit") || streq(f.name, "runtime.main");
 		if (!strstr(f.name, ".cold")) /* a function's rare part: jumped to, never called */
 			vec_push(a, &m->functions, f);
 	}
@@ -84,8 +85,8 @@ static int read_module(struct arena *a, struct module *m, struct diag *d)
 static bool can_catch_return(const struct module *m, const char *name)
 {
 	name += strspn(name, "_");
-	return !m->is_go && !strstr(name, "setjmp") && !starts_with(name, "dl_runtime_") &&
-	       !starts_with(name, "Unwind_") &&
+	return !(m->traits & ELF_IS_GO) && !strstr(name, "setjmp") &&
+	       !starts_with(name, "dl_runtime_") && !starts_with(name, "Unwind_") &&
 	       !has_word("start dl_start_user restore restore_rt start_context getcontext "
 			 "swapcontext vfork libc_vfork dlopen dlmopen dlsym dlvsym",
 			 name);
@@ -118,8 +119,44 @@ static bool offer(struct listing *l, const struct process *process, const struct
 	return true;
 }
 
+/* Reading every library would take seconds, so those that bring an unwinder go by their names. */
+static int find_traits(struct arena *a, struct process *p, unsigned *traits, struct diag *d)
+{
+	static const char *const unwinders[] = { "libstdc++", "libc++", "libgcc_s", "libobjc" };
+
+	vec_each(m, &p->modules) {
+		if (m->file.is_program && read_module(a, m, d) < 0)
+			return -1;
+		*traits |= m->traits;
+		for (size_t i = 0; i < ARRAY_SIZE(unwinders); i++)
+			*traits |= starts_with(m->file.name, unwinders[i]) ? ELF_THROWS : 0;
+	}
+	return 0;
+}
+
+/* An unwinder cannot get past a return address that has been replaced, and a coroutine returns in
+ * an order that the kernel does not expect. Go's own functions are never offered, and it runs C on
+ * stacks that do not move. */
+static int check_return(struct listing *l, struct process *p, const struct elf_function *f,
+			struct diag *d)
+{
+	unsigned traits = 0;
+
+	if (l->purpose != TO_ENABLE || l->catalog->is_destructive)
+		return 0;
+	if (find_traits(l->catalog->arena, p, &traits, d) < 0)
+		return -1;
+	if (!(traits & (ELF_THROWS | ELF_SWITCHES_STACKS)))
+		return 0;
+	return diag_fail(d,
+			 "a return probe on %.*s could end this program, which %s; probe the entry "
+			 "alone, or allow the risk with -w",
+			 (int)strcspn(f->name, "\n"), f->name,
+			 traits & ELF_THROWS ? "can throw exceptions or panic" : "has coroutines");
+}
+
 /* Of the names of one function, a pattern gets only the first that it matches. */
-static int offer_module(struct listing *l, const struct process *p, const struct module *m,
+static int offer_module(struct listing *l, struct process *p, const struct module *m,
 			struct diag *d)
 {
 	uint64_t taken = UINT64_MAX;
@@ -135,8 +172,17 @@ static int offer_module(struct listing *l, const struct process *p, const struct
 			continue;
 		if (offer(l, p, m, f, "entry"))
 			taken = f->offset;
-		if (can_catch_return(m, f->name) && offer(l, p, m, f, "return"))
-			taken = f->offset;
+		if (!can_catch_return(m, f->name) && streq(f->name, l->pattern.function) &&
+		    streq(l->pattern.name, "return"))
+			return diag_fail(d,
+					 "%s in %s keeps or moves its return address, so a return "
+					 "probe would end the program; probe its entry",
+					 f->name, m->file.name);
+		if (!can_catch_return(m, f->name) || !offer(l, p, m, f, "return"))
+			continue;
+		if (check_return(l, p, f, d) < 0)
+			return -1;
+		taken = f->offset;
 	}
 	return 0;
 }
