@@ -78,7 +78,8 @@ static const char *why_unreadable(const struct term *t, enum measure measure)
 	if (t->count && is_time && t->is_capital_m)
 		return "has a capital M, which could mean minutes, milliseconds or megabytes; "
 		       "write min or ms";
-	if (t->count && factor_of(t->unit, is_time ? MEASURE_SIZE : MEASURE_TIME))
+	if (t->count && !factor_of(t->unit, measure) &&
+	    factor_of(t->unit, is_time ? MEASURE_SIZE : MEASURE_TIME))
 		return is_time ? "is a size, not a time; write it as in 250us, 5ms, 2s or 10m"
 			       : "is a time, not a size; write it as in 4096, 64K or 1M";
 	return is_time ? "is not a time; write it as in 250us, 5ms, 2s or 10m"

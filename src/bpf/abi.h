@@ -31,11 +31,15 @@ struct dw_str {
 #define DW_PID_OUTSIDE (-1) /* not in dwatch's pid namespace, so it has no pid to show */
 
 enum dw_mark {
-	DW_MARK_RUN = 1,      /* the --run command, or one of its descendants */
-	DW_MARK_OURS = 2,     /* dwatch, or something that it started for itself */
-	DW_MARK_JAIL = 4,     /* in the container of -j; found anew each time, and not inherited */
-	DW_MARK_KIN = 8,      /* this struct dw_who starts a struct dw_kin */
-	DW_MARK_UNKNOWN = 16, /* this struct dw_who is DW_PARTY_UNKNOWN, saved */
+	/* These four are kept for each process, and its children inherit them. */
+	DW_MARK_RUN = 1,	/* the --run command, or one of its descendants */
+	DW_MARK_OURS = 2,	/* dwatch, or something that it started for itself */
+	DW_MARK_DESCENDANT = 4, /* of a process of -p, in a report */
+	DW_MARK_NAMED = 8,	/* its name matched -k before the kernel cut it */
+
+	DW_MARK_JAIL = 16,    /* in the container of -j; found anew each time */
+	DW_MARK_KIN = 32,     /* this struct dw_who starts a struct dw_kin */
+	DW_MARK_UNKNOWN = 64, /* this struct dw_who is DW_PARTY_UNKNOWN, saved */
 };
 
 /* Names one program image in one process, and so one command line. */
@@ -143,6 +147,7 @@ struct dw_args {
 #define DW_ARGS_STR_MAX (DW_ARGS_WHO + sizeof(struct dw_who))
 
 #define DW_MAX_ANCESTORS 63
+#define DW_LARGE_LAYOUTS 128 /* see mapping.h */
 
 enum dw_fault {
 	DW_FAULT_ADDRESS = 1,
@@ -284,9 +289,10 @@ struct dw_config {
 	__u64 wall_offset; /* CLOCK_REALTIME less CLOCK_MONOTONIC */
 	__u32 pidns;	   /* dwatch's pid namespace; 0 for the initial one */
 	__s32 self, child;
-	__u32 child_mark; /* what the child becomes at its exec */
-	__u32 marking;	  /* descendants are being marked */
-	__u32 caching;	  /* command lines are being kept */
+	__u32 child_mark;		      /* what the child becomes at its exec */
+	__u32 marking;			      /* descendants are being marked */
+	__u32 marks_descendants, marks_names; /* DW_MARK_DESCENDANT and DW_MARK_NAMED are in use */
+	__u32 caching;			      /* command lines are being kept */
 	__u32 max_args, max_depth;
 	__u32 frames;
 	__u32 wake_level;	     /* a power of two */
@@ -307,4 +313,9 @@ struct dw_config {
 };
 
 #define DW_PID_LIMIT (1U << 22)
-#define DW_MARK_WORDS (DW_PID_LIMIT / 32) /* two bits for each pid */
+
+/* The table of marks has four bits for each pid, as dwatch's pid namespace numbers them. */
+#define DW_KEPT_MARKS 15ULL
+#define DW_MARKS_PER_WORD 16
+#define DW_MARK_WORDS (DW_PID_LIMIT / DW_MARKS_PER_WORD)
+#define DW_MARK_SHIFT(pid) ((pid) % DW_MARKS_PER_WORD * 4)

@@ -22,10 +22,12 @@
 #define DW_MAPLE_LEAF 1
 #define DW_MAPLE_WITH_GAPS 3
 
-/* What user space has been sent. One that is pushed out is only sent again. */
+/* What user space has been sent. One that is pushed out is only sent again. The same slots remember
+ * the layout that each process had at its last walk. */
 struct dw_sent {
 	__u64 id;
-	__u64 low, high; /* of a layout: the bounds of its libraries' code */
+	__u64 low, high;    /* of a layout: the bounds of its libraries' code */
+	__u64 walk, layout; /* see dw_find_code() */
 };
 
 struct {
@@ -35,13 +37,30 @@ struct {
 	__uint(value_size, sizeof(struct dw_sent));
 } dw_sent_ids SEC(".maps");
 
+/* Where a large process had code at its last full walk. A 0 ends the list. */
+struct dw_starts {
+	__u64 process;
+	__u64 at[DW_MAX_CODE_AREAS + 1];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); /* DW_LARGE_LAYOUTS in a run that names user code */
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(struct dw_starts));
+} dw_code_starts SEC(".maps");
+
 struct dw_code_walk {
-	struct dw_str text;
+	union {
+		struct dw_starts starts; /* during the walk */
+		struct dw_str text;	 /* afterwards */
+	};
 	struct dw_mapping message;
 	__u64 root, node, slot;
 	__u64 from, last; /* what is left of the node's range */
 	__u64 digest, count;
 	__u64 program, low, high;
+	__u64 skips; /* the leaves before the next of `starts` */
 	__u64 areas[DW_MAX_CODE_AREAS];
 };
 
@@ -89,17 +108,32 @@ DW_ROUTINE long dw_descend(struct dw_code_walk *w, __u64 slots)
 	return 0;
 }
 
+DW_INLINE __u64 dw_modified(struct inode *inode)
+{
+	const __u64 second = 1000000000;
+
+	if (bpf_core_field_exists(inode->i_mtime_sec))
+		return BPF_CORE_READ(inode, i_mtime_sec) * second +
+		       BPF_CORE_READ(inode, i_mtime_nsec);
+	if (bpf_core_field_exists(inode->__i_mtime))
+		return BPF_CORE_READ(inode, __i_mtime.tv_sec) * second +
+		       BPF_CORE_READ(inode, __i_mtime.tv_nsec);
+	return BPF_CORE_READ(inode, i_mtime.tv_sec) * second +
+	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
+}
+
 DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area)
 {
 	if (!area || !(BPF_CORE_READ(area, vm_flags) & DW_VM_EXEC))
 		return;
 
 	__u64 start = BPF_CORE_READ(area, vm_start), count = w->count;
-	__u64 inode = BPF_CORE_READ(area, vm_file, f_inode, i_ino);
+	struct inode *inode = BPF_CORE_READ(area, vm_file, f_inode);
 
 	if (!inode || start < w->from || start > w->last || count >= DW_MAX_CODE_AREAS)
 		return;
 	w->areas[dw_at_most(count, DW_MAX_CODE_AREAS - 1)] = (__u64)area;
+	w->starts.at[dw_at_most(count, DW_MAX_CODE_AREAS - 1)] = start;
 
 	__u64 end = BPF_CORE_READ(area, vm_end);
 
@@ -108,7 +142,8 @@ DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area
 		w->high = end;
 	}
 	w->count++;
-	w->digest = dw_mix(dw_mix(w->digest, start), inode);
+	w->digest = dw_mix(dw_mix(dw_mix(w->digest, start), BPF_CORE_READ(inode, i_ino)),
+			   dw_modified(inode));
 }
 
 /* One level down, one slot of a leaf, or back to the root for the next leaf. */
@@ -131,21 +166,14 @@ DW_CALLBACK long dw_tree_step(__u32 i, struct dw_code_walk **where)
 	w->last = ~0ULL;
 	w->node = w->root;
 	w->slot = 0;
-	return !w->from;
-}
+	if (!w->from || !w->skips)
+		return !w->from;
 
-DW_INLINE __u64 dw_modified(struct inode *inode)
-{
-	const __u64 second = 1000000000;
+	__u64 next = w->starts.at[dw_at_most(w->count, DW_MAX_CODE_AREAS)];
 
-	if (bpf_core_field_exists(inode->i_mtime_sec))
-		return BPF_CORE_READ(inode, i_mtime_sec) * second +
-		       BPF_CORE_READ(inode, i_mtime_nsec);
-	if (bpf_core_field_exists(inode->__i_mtime))
-		return BPF_CORE_READ(inode, __i_mtime.tv_sec) * second +
-		       BPF_CORE_READ(inode, __i_mtime.tv_nsec);
-	return BPF_CORE_READ(inode, i_mtime.tv_sec) * second +
-	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
+	if (next > w->from)
+		w->from = next;
+	return !next;
 }
 
 /* Older kernels give a mapping on overlayfs the overlay's path but the lower file's inode. */
@@ -191,35 +219,88 @@ DW_INLINE bool dw_was_sent(__u64 id)
 	return sent && sent->id == id;
 }
 
-/* Names the layout in the message, and returns whether its areas have to be sent.
- *
- * The id changes with the amount of code that is mapped. One library can take the place of another
- * of its size, so with `careful` a small tree is walked each time, and the id is of what is found.
- */
-DW_ROUTINE long dw_find_code(struct dw_code_walk *w, __u64 careful)
+/* A number that changes whenever code is unmapped. Before Linux 6.4 only x86 has one, its count of
+ * TLB flushes. */
+DW_INLINE __u64 dw_mappings_version(struct mm_struct *mm)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = task->mm;
+	struct mm_struct___counted *newer = (void *)mm;
+	__u32 sequence = 0;
+
+	if (bpf_core_field_exists(mm->mm_lock_seq))
+		bpf_core_read(&sequence, sizeof(sequence), &mm->mm_lock_seq);
+	else if (bpf_core_field_exists(newer->mm_lock_seq))
+		bpf_core_read(&sequence, sizeof(sequence), &newer->mm_lock_seq);
+	else if (bpf_core_field_exists(mm->context.tlb_gen))
+		return BPF_CORE_READ(mm, context.tlb_gen.counter);
+	else
+		return bpf_ktime_get_ns();
+	return sequence;
+}
+
+/* Leaves the id of the layout in `digest`, and returns whether user space knows that one. */
+DW_INLINE bool dw_walk_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 process, bool skips)
+{
 	struct dw_code_walk *where = w;
 
-	if (!w)
-		return 0;
-	w->digest = dw_mix(
-		dw_mix(dw_mix(task->group_leader->start_boottime, task->tgid), task->self_exec_id),
-		mm->exec_vm ^ dw_address(mm) << 16);
-	w->message.layout = w->digest;
-	careful = careful && mm->map_count <= DW_FEW_AREAS;
-	if (!careful && dw_was_sent(w->digest))
-		return 0;
 	w->node = w->root =
 		dw_read64(dw_address(mm) + bpf_core_field_offset(struct mm_struct, mm_mt.ma_root));
+	w->digest = process;
+	w->skips = skips;
 	w->program = mm->start_code;
 	w->from = w->slot = w->count = w->low = w->high = 0;
 	w->last = ~0ULL;
 	bpf_loop(DW_MAX_TREE_STEPS, dw_tree_step, &where, 0);
-	if (careful)
-		w->message.layout = w->digest;
-	if (dw_was_sent(w->message.layout))
+	return dw_was_sent(w->digest);
+}
+
+/* With as much code mapped as before, a change must have removed one of the known areas. So in a
+ * large tree it is enough to visit the leaves that hold those. */
+DW_INLINE bool dw_walk_changed_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 process)
+{
+	__u32 index = process % DW_LARGE_LAYOUTS;
+	struct dw_starts *known =
+		mm->map_count > DW_FEW_AREAS ? bpf_map_lookup_elem(&dw_code_starts, &index) : NULL;
+
+	if (known && known->process == process &&
+	    !bpf_probe_read_kernel(&w->starts, sizeof(*known), known) &&
+	    dw_walk_code(w, mm, process, true))
+		return true;
+
+	bool was_sent = dw_walk_code(w, mm, process, false);
+
+	w->starts.process = process;
+	w->starts.at[dw_at_most(w->count, DW_MAX_CODE_AREAS)] = 0;
+	if (known)
+		bpf_probe_read_kernel(known, sizeof(*known), &w->starts);
+	return was_sent;
+}
+
+/* Names the layout in the message, and returns whether its areas have to be sent.
+ *
+ * One library can take the place of another of its size, so the id is of the areas themselves. The
+ * tree is walked again only when the mappings have changed. The memo of the last walk has its
+ * layout mixed into its key, so that one which two CPUs have written at once matches nothing. */
+DW_ROUTINE long dw_find_code(struct dw_code_walk *w)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct *mm = task->mm;
+	__u64 process = dw_mix(
+		dw_mix(dw_mix(task->group_leader->start_boottime, task->tgid), task->self_exec_id),
+		mm->exec_vm ^ dw_address(mm) << 16);
+	__u64 version = dw_mix(process, dw_mappings_version(mm));
+	struct dw_sent *memo = dw_sent_slot(process);
+
+	if (!w || !memo)
+		return 0;
+	w->message.layout = *(volatile __u64 *)&memo->layout;
+	if (memo->walk == dw_mix(version, w->message.layout) && dw_was_sent(w->message.layout))
+		return 0;
+
+	bool was_sent = dw_walk_changed_code(w, mm, process);
+
+	memo->layout = w->message.layout = w->digest;
+	memo->walk = dw_mix(version, w->digest);
+	if (was_sent)
 		return 0;
 	w->message.pid = (__s32)dw_pid_number(dw_address(task->group_leader->thread_pid));
 	w->message.parent = (__s32)dw_pid_number(dw_address(task->real_parent->thread_pid));
@@ -227,9 +308,9 @@ DW_ROUTINE long dw_find_code(struct dw_code_walk *w, __u64 careful)
 }
 
 /* The id of the running process's layout. This is inline since calls nest only 8 deep. */
-DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire, bool careful)
+DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire)
 {
-	if (!dw_find_code(w, careful))
+	if (!dw_find_code(w))
 		return w->message.layout;
 	w->message.header = dw_ahead_of(fire, sizeof(w->message), DW_MAPPING_MESSAGE);
 	for (__u32 i = 0; i < DW_MAX_CODE_AREAS && i < w->count; i++)
@@ -238,7 +319,10 @@ DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire, boo
 
 	struct dw_sent *sent = dw_sent_slot(w->message.layout);
 
-	if (sent)
-		*sent = (struct dw_sent){ w->message.layout, w->low, w->high };
+	if (sent) {
+		sent->id = w->message.layout;
+		sent->low = w->low;
+		sent->high = w->high;
+	}
 	return w->message.layout;
 }

@@ -38,32 +38,34 @@ DW_ROUTINE long dw_pid_number(__u64 address)
 	return DW_PID_OUTSIDE;
 }
 
-DW_INLINE __u64 *dw_mark_word(__u32 tgid)
+/* NULL for DW_PID_OUTSIDE. */
+DW_INLINE __u64 *dw_mark_word(__u32 pid)
 {
 	__u32 zero = 0;
-	__u64 *words = bpf_map_lookup_elem(&dw_marks, &zero);
+	__u64 *words = (__s32)pid < 0 ? NULL : bpf_map_lookup_elem(&dw_marks, &zero);
 
-	return words ? words + tgid / 32 % DW_MARK_WORDS : NULL;
+	return words ? words + pid / DW_MARKS_PER_WORD % DW_MARK_WORDS : NULL;
 }
 
-DW_INLINE __u32 dw_marks_of(__u32 tgid, long pid)
+DW_INLINE __u32 dw_marks_of(long pid)
 {
 	if (pid == dw_config.self || (pid == dw_config.child && pid && !dw_state.child_started))
 		return DW_MARK_OURS;
 
-	__u64 *word = dw_config.marking ? dw_mark_word(tgid) : NULL;
+	__u64 *word = dw_config.marking ? dw_mark_word(pid) : NULL;
 
-	return word ? *word >> (tgid % 32 * 2) & 3 : 0;
+	return word ? *word >> DW_MARK_SHIFT((__u32)pid) & DW_KEPT_MARKS : 0;
 }
 
-DW_INLINE void dw_set_marks(__u32 tgid, __u64 marks)
+/* Of the marks in `which`, the process gets those in `marks` and loses the others. */
+DW_INLINE void dw_set_marks(__u32 pid, __u64 which, __u64 marks)
 {
-	__u64 *word = dw_mark_word(tgid);
+	__u64 *word = dw_mark_word(pid);
 
 	if (!word)
 		return;
-	__sync_fetch_and_and(word, ~(3ULL << (tgid % 32 * 2)));
-	__sync_fetch_and_or(word, (marks & 3) << (tgid % 32 * 2));
+	__sync_fetch_and_and(word, ~((which & ~marks) << DW_MARK_SHIFT(pid)));
+	__sync_fetch_and_or(word, (which & marks) << DW_MARK_SHIFT(pid));
 }
 
 /* The running task can be read directly, which is several times faster than by helper. */
@@ -93,7 +95,7 @@ DW_INLINE void dw_identify(struct dw_who *who, struct task_struct *task, const b
 	struct upid *innermost = dw_upid((struct pid *)dw_address(pid), level);
 
 	who->pidns = level ? BPF_CORE_READ(innermost, ns, ns.inum) : 0;
-	who->marks = dw_marks_of(who->image.tgid, who->pid);
+	who->marks = dw_marks_of(who->pid);
 	if (direct)
 		__builtin_memcpy(who->name, leader->comm, DW_NAME_MAX);
 	else
@@ -226,6 +228,40 @@ DW_ROUTINE long dw_name_matches(__u64 low, __u64 high, __u64 which)
 	return 0;
 }
 
+struct dw_name_search {
+	const char *path;
+	__u64 is_found;
+};
+
+/* Tries each pattern that starts with a star at one byte of a path. Only the last part counts. */
+DW_CALLBACK long dw_name_step(__u32 offset, struct dw_name_search *s)
+{
+	__u64 window[2] = {};
+	long is_found = 0;
+
+	bpf_probe_read_kernel(window, sizeof(window), s->path + offset);
+	for (__u32 i = 0; i < DW_MAX_FILTER_NAMES && i < dw_config.name_count; i++) {
+		const volatile struct dw_name_filter *f = &dw_config.names[i];
+
+		if (f->any_before && !(((window[0] & f->mask[0]) ^ f->text[0]) |
+				       ((window[1] & f->mask[1]) ^ f->text[1]))) {
+			is_found = 1;
+			break;
+		}
+	}
+	s->is_found = (char)window[0] != '/' && (s->is_found | is_found);
+	return !(char)window[0];
+}
+
+/* The kernel keeps 15 bytes of a name, so -k '*-worker' is tested on the path of an exec too. */
+DW_INLINE void dw_mark_name(long pid, const char *path)
+{
+	struct dw_name_search s = { path };
+
+	bpf_loop(DW_STR_CHARS, dw_name_step, &s, 0);
+	dw_set_marks(pid, DW_MARK_NAMED, s.is_found * DW_MARK_NAMED);
+}
+
 /* The filters that this party meets, as enum dw_filter bits, or -1 for one of dwatch's own. */
 #define DW_VISIBLE 0x8000
 DW_ROUTINE long dw_meets(__u64 party)
@@ -251,6 +287,10 @@ DW_ROUTINE long dw_meets(__u64 party)
 		met |= DW_FILTER_JAIL;
 	if (!party || !(dw_config.filters & ~DW_FILTER_RUN))
 		return met;
+	if (dw_config.marks_descendants && who.marks & DW_MARK_DESCENDANT)
+		met |= DW_FILTER_PID;
+	if (dw_config.marks_names && who.marks & DW_MARK_NAMED && who.name[DW_NAME_MAX - 2])
+		met |= DW_FILTER_NAME;
 	if (who.uid == dw_config.uid)
 		met |= DW_FILTER_UID;
 	if (who.gid == dw_config.gid)

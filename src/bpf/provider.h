@@ -84,8 +84,9 @@ DW_HOOK("tp_btf/sched_process_fork") int dw_on_fork(__u64 *ctx)
 	struct task_struct *child = (struct task_struct *)ctx[1];
 
 	if (child->pid == child->tgid)
-		dw_set_marks(child->tgid,
-			     dw_marks_of(bpf_get_current_pid_tgid() >> 32, dw_own_pid()));
+		dw_set_marks(dw_config.pidns ? dw_pid_number(dw_address(child->thread_pid))
+					     : child->tgid,
+			     DW_KEPT_MARKS, dw_marks_of(dw_own_pid()));
 	return 0;
 }
 
@@ -93,9 +94,11 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 {
 	if (dw_config.child && !dw_state.child_started && dw_own_pid() == dw_config.child) {
 		if (dw_config.marking)
-			dw_set_marks(bpf_get_current_pid_tgid() >> 32, dw_config.child_mark);
+			dw_set_marks(dw_config.child, DW_MARK_RUN, dw_config.child_mark);
 		dw_state.child_started = 1;
 	}
+	if (dw_config.marks_names)
+		dw_mark_name(dw_own_pid(), BPF_CORE_READ((struct linux_binprm *)ctx[2], filename));
 	dw_remember_args();
 	return 0;
 }

@@ -193,7 +193,7 @@ DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u6
 	bool is_running = dw_is_running(fire->actor);
 	bool has_memory = is_running && dw_address(task->mm) && !(task->flags & PF_KTHREAD);
 
-	head->layout = has_memory ? dw_code_layout(&u->walk, fire, form == DW_STACK_WHOLE) : 0;
+	head->layout = has_memory ? dw_code_layout(&u->walk, fire) : 0;
 	head->kind = DW_STACK_USER;
 	head->size = 0;
 	if (form == DW_STACK_ADDRESS_ID) {

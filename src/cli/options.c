@@ -249,11 +249,12 @@ int options_parse(struct arena *a, char *const *typed, struct options *o, struct
 	*o = (struct options){ 0 };
 	prepare(letters, longs);
 	optind = opterr = 0;
-	for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+	for (int at = 1, code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;
+	     at = optind) {
 		const struct option_row *row = row_for(code);
 
 		if (!row)
-			return bad_option(a, argv[optind - 1], d);
+			return bad_option(a, argv[at], d);
 
 		void *member = (char *)o + row->offset;
 

@@ -142,24 +142,37 @@ static void plan_report(const struct job *j, struct session *s)
 				    .shows_progress = is_once && has_terminal_to_itself };
 }
 
-/* After -N or -T the command runs on. One that only bounds the time ends with the watch. */
+/* After -N or -T the command runs on. Death by Ctrl-C is no failure. */
+static int await_command(const struct session *s)
+{
+	struct child *c = s->child;
+
+	while (!c->is_reaped && (!stop_signal || child_has_ended(c)))
+		child_wait(c);
+	if (!c->is_reaped && stop_was_sent)
+		kill(c->pid, stop_signal);
+
+	bool has_answered_key = s->ending == ENDED_BY_SIGNAL && command_was_interrupted &&
+				!stop_was_sent && c->is_reaped;
+
+	if (s->ending != ENDED_BY_CHILD && !has_answered_key)
+		return s->exit_status;
+	return command_was_interrupted && child_wait(c) == 128 + SIGINT ? 0 : child_wait(c);
+}
+
+/* A command that only bounds the time ends with the watch. */
 static int finish(const struct job *j, const struct session *s, struct diag *d)
 {
 	struct child *c = s->child;
-	int status = 0;
+	int status = s->exit_status;
 
-	if (c->is_released && s->ending != ENDED_BY_CHILD && !j->options.run)
+	if (c->is_released && j->options.run)
+		status = await_command(s);
+	else if (c->is_released && s->ending == ENDED_BY_CHILD)
+		child_wait(c);
+	else if (c->is_released)
 		kill(c->pid, SIGTERM);
-	while (c->is_released && (s->ending == ENDED_BY_CHILD || (j->options.run && !stop_signal)))
-		if ((status = child_wait(c)) >= 0 || stop_signal)
-			break;
-	if (c->is_released && stop_was_sent && (status < 0 || s->ending == ENDED_BY_SIGNAL))
-		kill(c->pid, stop_signal);
-	if (child_has_failed(c, d))
-		return -1;
-	if (s->ending == ENDED_BY_CHILD && j->options.run)
-		return MAX(status, 0);
-	return s->exit_status;
+	return child_has_failed(c, d) ? -1 : status;
 }
 
 static int trace(struct job *j, struct child *child, struct diag *d)
@@ -173,7 +186,9 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	config->names_cgroups = o->json;
 	config->child = child->is_ours ? child->pid : 0;
 	config->child_mark = o->run ? DW_MARK_RUN : 0;
-	config->marking = o->run || o->command || j->program.runs_commands;
+	config->marks_descendants = j->program.report && config->pid_count;
+	config->marking = o->run || o->command || j->program.runs_commands ||
+			  config->marks_descendants || config->marks_names;
 	config->filters |= o->run ? DW_FILTER_RUN : 0;
 
 	struct tracer *t = tracer_load(&j->program, config, &j->kernel, FREE_TYPES, d);

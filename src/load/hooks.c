@@ -402,7 +402,7 @@ static int load(struct hooks *h, bool tracks_processes)
 	shrink_tables(h);
 	if (tracks_processes && c->marking)
 		hooks_use(h, "dw_on_fork", 0);
-	if (tracks_processes && (c->child || c->caching))
+	if (tracks_processes && (c->child || c->caching || c->marks_names))
 		hooks_use(h, "dw_on_exec", 0);
 	if (tracks_processes && (c->names_cgroups || c->jail.path[0]))
 		hooks_use(h, "dw_on_cgroup_mkdir", 0);
@@ -412,6 +412,8 @@ static int load(struct hooks *h, bool tracks_processes)
 	}
 	vec_each(u, &h->uses)
 		u->serves_run = true;
+	if (h->tracer->program->names_user_code)
+		hooks_size_map(h, "dw_code_starts", DW_LARGE_LAYOUTS);
 	if (hooks_wants_site(h, SITE_USER))
 		hooks_use(h, "dw_on_user", SITE_USER);
 	hooks_configure(h, "dw_config", c, sizeof(*c));

@@ -72,6 +72,7 @@ struct tracer {
 	size_t warned;
 	struct btf *map_types;
 	struct dw_state *state;
+	uint64_t *marks;
 };
 
 /* tracer.c: what to do about an errno that tells of a resource that has run out, or else NULL. */

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MARKS_SIZE (DW_MARK_WORDS * sizeof(uint64_t))
 #define RING_SIZE (4U << 20)
 #define SPARE_FRAMES 8
 #define KEPT_ARGS 1024
@@ -94,7 +95,7 @@ static int create_shared(struct tracer *t, struct diag *d)
 		{ BPF_MAP_TYPE_RINGBUF, 0, 0, is_used ? c->ring_size : DW_LEAST_RING_SIZE, 0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames,
 		  0 },
-		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? DW_MARK_WORDS * 8 : 8, 1, 0 },
+		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? MARKS_SIZE : 8, 1, BPF_F_MMAPABLE },
 		{ BPF_MAP_TYPE_LRU_HASH, sizeof(struct dw_image), sizeof(struct dw_args),
 		  c->caching ? KEPT_ARGS : 1, 0 },
 		{ BPF_MAP_TYPE_HASH, sizeof(uint64_t), 1, c->jail.is_set ? DW_JAIL_CGROUPS : 1, 0 },
@@ -111,6 +112,14 @@ static int create_shared(struct tracer *t, struct diag *d)
 		return diag_fail(d, "cannot map the tracer's state: %s", strerror(errno));
 	t->state = state;
 	t->state->jail_cgroup = c->jail.cgroup;
+
+	void *marks = c->marking ? mmap(NULL, MARKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+					t->maps.at[SHARED_MARKS], 0)
+				 : NULL;
+
+	if (marks == MAP_FAILED)
+		return diag_fail(d, "cannot map the tracer's state: %s", strerror(errno));
+	t->marks = marks;
 	return 0;
 }
 
@@ -178,6 +187,8 @@ void maps_free(struct tracer *t)
 {
 	if (t->state)
 		munmap(t->state, sizeof(*t->state));
+	if (t->marks)
+		munmap(t->marks, MARKS_SIZE);
 	vec_each(fd, &t->maps)
 		close(*fd);
 	btf__free(t->map_types);

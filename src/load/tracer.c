@@ -391,6 +391,11 @@ void tracer_free(struct tracer *t)
 	free(t);
 }
 
+uint64_t *tracer_marks(struct tracer *t)
+{
+	return t->marks;
+}
+
 volatile struct dw_state *tracer_state(struct tracer *t)
 {
 	return t->state;

@@ -54,6 +54,9 @@ void tracer_discard(struct tracer *t, const struct dw_header *message);
 volatile struct dw_state *tracer_state(struct tracer *t);
 const struct dw_config *tracer_config(const struct tracer *t);
 
+/* The DW_MARK_WORDS that the hooks read and write; NULL unless the run is `marking`. */
+uint64_t *tracer_marks(struct tracer *t);
+
 /* What a provider has lost so far, or all of them if it is NULL. The firings that the kernel
  * itself has missed are included, and so are the losses of the trackers that it relies on. */
 struct dw_losses tracer_losses(const struct tracer *t, const struct provider *p);

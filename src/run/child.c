@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -106,13 +107,17 @@ bool child_has_failed(struct child *c, struct diag *d)
 	return true;
 }
 
+bool child_has_ended(const struct child *c)
+{
+	return poll(&(struct pollfd){ c->pidfd, POLLIN }, 1, 0) > 0;
+}
+
 int child_wait(struct child *c)
 {
-	int status;
-
-	if (waitpid(c->pid, &status, 0) < 0)
+	if (!c->is_reaped && waitpid(c->pid, &c->status, 0) < 0)
 		return -1;
-	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	c->is_reaped = true;
+	return WIFSIGNALED(c->status) ? 128 + WTERMSIG(c->status) : WEXITSTATUS(c->status);
 }
 
 void child_free(struct child *c)

@@ -11,7 +11,8 @@ struct child {
 	pid_t pid;
 	int pidfd; /* readable once it has ended */
 	int gate;  /* a socket to one of ours, which its exec closes */
-	bool is_ours, is_released;
+	bool is_ours, is_released, is_reaped;
+	int status; /* once it is reaped */
 	const char *name;
 	char path[PATH_MAX]; /* of the program of one of ours */
 };
@@ -27,6 +28,8 @@ void child_release(struct child *c);
 
 /* Once it has ended: whether that was because it could not be started; then `d` says why. */
 bool child_has_failed(struct child *c, struct diag *d);
+
+bool child_has_ended(const struct child *c);
 
 /* Its status as a shell would give it, or -1 if a signal has interrupted the wait. */
 int child_wait(struct child *c);

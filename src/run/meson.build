@@ -1,5 +1,6 @@
 sources += files(
   'child.c',
+  'marked.c',
   'reader.c',
   'session.c',
   'settings.c',

@@ -3,8 +3,10 @@
 #include "output/notice.h"
 #include "output/report.h"
 #include "output/screen.h"
+#include "run/marked.h"
 #include "run/reader.h"
 #include "run/signals.h"
+#include "system/file.h"
 #include "system/readers.h"
 
 #include <errno.h>
@@ -13,6 +15,7 @@
 #include <unistd.h>
 
 #define WARN_EVERY NS_PER_SEC
+#define DAEMON_TIME (10 * NS_PER_SEC)
 #define SETTLE_US 1000 /* for a hook that was under way when the probes went off */
 
 /* The counts that have been reported so far. */
@@ -103,10 +106,12 @@ static void report_gaps(struct session *s, struct gaps *told)
 	*told = now;
 }
 
-static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
+/* Until the time `end`, or the end of the process of `pidfd`, at the latest. */
+static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64_t end)
 {
-	uint64_t end = s->time_limit ? now_ns() + s->time_limit : UINT64_MAX;
+	struct reader *r = s->reader;
 
+	reader_watch(r, pidfd, EPOLLIN | EPOLLONESHOT);
 	for (;;) {
 		uint64_t now = now_ns();
 
@@ -132,11 +137,50 @@ static enum ending watch(struct session *s, struct reader *r, struct gaps *told)
 		uint64_t due = tracer_next_tick(s->tracer);
 		int ready = reader_wait(r, MIN(MIN(due, redraw), MIN(report, end)));
 
-		if (ready >= 0 && ready == s->child->pidfd)
+		if (ready >= 0 && ready == pidfd)
 			return stop_signal ? ENDED_BY_SIGNAL : ENDED_BY_CHILD;
 		if (ready >= 0)
 			s->output->sink.error = EPIPE;
 	}
+}
+
+/* A daemon often fails just after it has left its parent, so a report waits a while for that. */
+static void follow_daemons(struct session *s, struct gaps *told, uint64_t end)
+{
+	CLEANUP(buf_free) struct buf names = { 0 };
+	bool waits = s->output->program->report && !output_is_done(s->output);
+
+	child_wait(s->child);
+	signals_command_has_ended();
+	if (stop_signal || !marked_name_survivors(s->tracer, &names))
+		return;
+	notice_info("The command has left %s running; %s", buf_text(&names),
+		    waits ? "watching on for at most 10 s" : "-p or -k can watch on");
+	end = MIN(end, now_ns() + DAEMON_TIME);
+	while (waits) {
+		CLEANUP(close_fd) int pidfd = marked_open_survivor(s->tracer);
+
+		waits = pidfd >= 0 && watch(s, told, pidfd, end) == ENDED_BY_CHILD;
+	}
+}
+
+static void watch_to_the_end(struct session *s, struct gaps *told)
+{
+	uint64_t end = s->time_limit ? now_ns() + s->time_limit : UINT64_MAX;
+	bool has_command = tracer_config(s->tracer)->filters & DW_FILTER_RUN;
+
+	if (!stop_signal && !tracer_state(s->tracer)->exited)
+		child_release(s->child);
+	if (has_command && s->child->is_released)
+		signals_leave_keys_to(s->child->pid, s->child->pidfd);
+	s->ending = watch(s, told, s->child->pidfd, end);
+	if (has_command && s->ending == ENDED_BY_CHILD)
+		follow_daemons(s, told, end);
+}
+
+static void save_output(void *sink)
+{
+	sink_flush(sink);
 }
 
 /* Otherwise each line would make tee or sshd write, and so cause another. */
@@ -190,14 +234,13 @@ int session_run(struct session *s, struct diag *d)
 	}
 	s->reader = r;
 	reader_watch(r, s->output->sink.fd, 0);
-	reader_watch(r, s->child->pidfd, EPOLLIN);
+	matcher_on_overrun(save_output, &s->output->sink);
+	marked_add_existing(s->tracer);
 	hide_readers(s);
 	pass_on_warnings(s);
 	tracer_start(s->tracer);
 	s->ready(s->context);
-	if (!stop_signal && !tracer_state(s->tracer)->exited)
-		child_release(s->child);
-	s->ending = watch(s, r, &told);
+	watch_to_the_end(s, &told);
 	tracer_stop(s->tracer, &stop_signal);
 	usleep(SETTLE_US);
 	reader_drain(r);
@@ -207,6 +250,7 @@ int session_run(struct session *s, struct diag *d)
 	report_finish(s->output);
 	output_flush(s->output);
 	report_gaps(s, &told);
+	matcher_on_overrun(NULL, NULL);
 	s->reader = NULL;
 	reader_free(r);
 	if (s->ending == ENDED_BY_CHILD && output_is_done(s->output))

@@ -49,6 +49,7 @@ static const char *set_execname(struct settings *s, const char *value)
 	s->config.filters |= DW_FILTER_NAME;
 	f->any_before = *value == '*';
 	value += f->any_before;
+	s->config.marks_names |= f->any_before && *value;
 
 	size_t length = strlen(value);
 	bool any_after = length ? value[length - 1] == '*' : f->any_before;

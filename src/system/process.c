@@ -3,6 +3,8 @@
 #include "system/errand.h"
 #include "system/file.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -85,6 +87,128 @@ bool process_args(const struct dw_who *who, struct dw_args *out)
 		return false;
 	*out = q.args;
 	return out->length > 0;
+}
+
+/* Unlike stat, status waits for no lock of the process. This allocates nothing. */
+static uint64_t status_number(int pid, const char *label, int base)
+{
+	char path[32], text[16384];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = read(fd, text, sizeof(text) - 1);
+
+	text[MAX(length, 0)] = '\0';
+
+	const char *line = strstr(text, label);
+
+	return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+static int by_pid(const void *a, const void *b)
+{
+	return ((const struct process_entry *)a)->pid - ((const struct process_entry *)b)->pid;
+}
+
+static int by_depth(const void *a, const void *b)
+{
+	const struct process_entry *x = a, *y = b;
+
+	return x->depth == y->depth ? by_pid(a, b) : (int)x->depth - (int)y->depth;
+}
+
+/* /proc is in the order of pids. A pid that is reused meanwhile can make a cycle of parents. */
+struct process_entry *process_list(size_t *count)
+{
+	struct buf list = { 0 };
+	DIR *proc = opendir("/proc");
+	uint64_t pid;
+
+	for (const struct dirent *entry; proc && (entry = readdir(proc));) {
+		if (!parse_digits(entry->d_name, &pid))
+			continue;
+
+		struct process_entry e = { (int)pid, (int)status_number((int)pid, "\nPPid:", 10) };
+
+		buf_add(&list, &e, sizeof(e));
+	}
+	if (proc)
+		closedir(proc);
+
+	struct process_entry *all = (struct process_entry *)buf_text(&list);
+
+	*count = list.length / sizeof(*all);
+	for (struct process_entry *e = all; e < all + *count; e++) {
+		const struct process_entry *above = e;
+
+		while (e->depth < *count &&
+		       (above = bsearch(&(struct process_entry){ above->parent }, all, *count,
+					sizeof(*all), by_pid)))
+			e->depth++;
+	}
+	qsort(all, *count, sizeof(*all), by_depth);
+	return all;
+}
+
+bool process_has_pending(int pid, int signal)
+{
+	return status_number(pid, "\nShdPnd:", 16) >> (signal - 1) & 1;
+}
+
+bool process_add_name(int pid, struct buf *out)
+{
+	size_t before = out->length;
+
+	if (!read_proc(pid, "comm", NAME_MAX, out) || out->length == before)
+		return false;
+	out->length--; /* the newline */
+	return true;
+}
+
+struct name_query {
+	int pid;
+	char name[NAME_MAX + 1];
+};
+
+static bool extend_name(struct name_query *q, const char *path)
+{
+	const char *slash = strrchr(path, '/'), *last = slash ? slash + 1 : path;
+
+	return starts_with(last, q->name) && snprintf(q->name, sizeof(q->name), "%s", last);
+}
+
+/* A script, or a program that was started through a link, has its name only among its arguments. */
+static void read_uncut_name(void *data)
+{
+	CLEANUP(buf_free) struct buf args = { 0 };
+	struct name_query *q = data;
+	char link[32], program[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", q->pid);
+	if (readlink(link, program, sizeof(program) - 1) < 0)
+		return;
+	if (strstr(program, " (deleted)"))
+		*strstr(program, " (deleted)") = '\0';
+	if (extend_name(q, program))
+		return;
+	read_proc(q->pid, "cmdline", DW_ARGS_MAX, &args);
+	for (size_t at = 0; at < args.length && !extend_name(q, buf_text(&args) + at);)
+		at += strlen(args.data + at) + 1;
+}
+
+bool process_uncut_name(int pid, char name[NAME_MAX + 1])
+{
+	CLEANUP(buf_free) struct buf cut = { 0 };
+	struct name_query q = { pid };
+
+	if (!process_add_name(pid, &cut) || cut.length != DW_NAME_MAX - 1)
+		return false;
+	memcpy(q.name, cut.data, cut.length);
+	if (!errand_run(read_uncut_name, &q, sizeof(q), PATIENCE_MS))
+		return false;
+	memcpy(name, q.name, sizeof(q.name));
+	return true;
 }
 
 bool process_is_running(int tid)

@@ -64,6 +64,24 @@ static void map_many(void)
 			exit(1);
 }
 
+/* Maps each copy of this program in the place of the last, and passes the address of its outer().
+ */
+static void swap(const char *const *copies)
+{
+	extern char __executable_start[]; /* NOLINT: the linker's name */
+	size_t offset = (size_t)((char *)outer - __executable_start);
+	char *place = NULL;
+
+	for (; *copies; copies++) {
+		place = mmap(place, offset + 1, PROT_READ | PROT_EXEC,
+			     MAP_PRIVATE | (place ? MAP_FIXED : 0), open(*copies, O_RDONLY), 0);
+		if (place == MAP_FAILED)
+			exit(1);
+		calls += place[offset];
+		syscall(SYS_getpriority, place + offset);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *how = argv[argc - 1];
@@ -80,6 +98,10 @@ int main(int argc, char **argv)
 		descend(200);
 	} else if (!strcmp(how, "address")) {
 		syscall(SYS_getpriority, (char *)outer + 2);
+	} else if (!strcmp(how, "swap")) {
+		swap((const char *[]){ "one", "two", "one", NULL });
+		map_many();
+		swap((const char *[]){ "one", "one", "two", "one", "two", NULL });
 	} else {
 		do
 			outer();

@@ -34,6 +34,15 @@ struct mm_struct {
 	unsigned long saved_auxv[1], flags;
 	struct task_struct *owner;
 	struct file *exe_file;
+	int mm_lock_seq;
+	struct {
+		atomic64_t tlb_gen;
+	} CORE context;
+} CORE;
+
+/* From Linux 6.14 the number is a seqcount. */
+struct mm_struct___counted {
+	struct opaque mm_lock_seq;
 } CORE;
 
 /* Newer kernels wrap the flags in a structure. */
