@@ -77,20 +77,24 @@ struct dw_lineage {
 
 DW_CALLBACK long dw_lineage_step(__u32 i, struct dw_lineage *l)
 {
-	struct task_struct *task = (struct task_struct *)l->task;
+	struct task_struct *task = dw_task_of(l->task);
+	__u64 saved = l->task - DW_PARTY_SAVED;
+	long pid = task ? dw_pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid))
+			: (__s32)dw_read64(saved + offsetof(struct dw_who, pid));
 
-	l->found = dw_pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) == l->pid;
+	l->found = pid == l->pid;
 	l->task = dw_parent(l->task);
 	return l->found || !l->task;
 }
 
-/* As in DTrace, a process counts as its own progeny. Of a saved party only that much is known. */
+/* As in DTrace, a process counts as its own progeny. A saved party has the ancestors that were
+ * saved with it. */
 DW_ROUTINE long dw_progenyof(__u64 party, long pid)
 {
 	struct dw_lineage l = { party, pid, 0 };
 
-	if (pid <= 0 || !dw_task_of(party))
-		return pid > 0 && dw_member(party, DW_MEMBER_PID) == pid;
+	if (pid <= 0 || !party)
+		return 0;
 	bpf_loop(DW_PID_LIMIT, dw_lineage_step, &l, 0);
 	return l.found;
 }

@@ -42,6 +42,9 @@ struct probe_value {
 /* Counts as a value that is read wherever copyin() or copyinstr() is called. */
 #define READS_USER_MEMORY "copyin()"
 
+/* Likewise wherever a party's parent is read, or progenyof() is called. */
+#define READS_PARENT "->parent"
+
 enum probe_flag {
 	PROBE_UNFILTERED = 1,	 /* no filter applies: BEGIN, END and ticks */
 	PROBE_TASK_STORAGE = 2,	 /* its hooks give dw_fire() the actor's task, so self-> is cheap */

@@ -7,6 +7,7 @@
 #include "bpf/provider.h"
 #include "bpf/registers.h"
 #include "hook/call_table.h"
+#include "hook/task_storage.bpf.h"
 
 #include <asm/errno.h>
 
@@ -20,23 +21,23 @@
 #define DW_MOST_TASK_WORKS 4
 #define DW_PATH_PIECES 32 /* of DW_STR_CHARS each, in which the end of a path is looked for */
 #define DW_UNREADABLE "(unreadable path)"
+#define DW_BAD_ADDRESS (~0ULL) /* that no process can read */
 
 DW_SETTINGS(struct dw_calls, dw_calls);
 
-/* What the kernel wipes from a thread before the hook that needs it. */
+/* What a later hook needs to know of a thread's call, and can no longer read from the kernel. */
 struct dw_call_note {
 	__u32 is_exec_at;     /* its exec is by execveat(2) */
 	__s16 number, result; /* on arm64, of the call that a handler is about to interrupt */
 	__u64 pc;
 	__u64 has_released_file; /* by the call that a handler is about to interrupt */
+	struct {
+		__u64 call, file[2];
+		int fd[2];
+	} entry; /* see dw_call_save_files() */
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct dw_call_note);
-} dw_call_notes SEC(".maps");
+DW_TASK_STORAGE(dw_call_notes, struct dw_call_note);
 
 DW_INLINE const volatile struct dw_call *dw_call_of(__u64 call)
 {
@@ -86,7 +87,7 @@ DW_INLINE __u64 dw_call_identify_return(struct task_struct *task, struct pt_regs
 		dw_arm64_has_execed(regs) ? dw_calls.execve : dw_call_identify(task, regs, number);
 
 	if (dw_rarely((call & DW_CALL_ID) == dw_calls.execve) && !result) {
-		struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
+		struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, false);
 
 		if (note && note->is_exec_at)
 			return dw_calls.execveat;
@@ -101,8 +102,7 @@ DW_HOOK("tp_btf/task_rename") int dw_on_exec_rename(__u64 *ctx)
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs)) & DW_CALL_ID;
 	__u32 is_at = call == dw_calls.execveat;
-	struct dw_call_note *note = bpf_task_storage_get(
-		&dw_call_notes, task, NULL, is_at ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, is_at);
 
 	if (note)
 		note->is_exec_at = is_at;
@@ -193,15 +193,11 @@ DW_ROUTINE long dw_call_note_interruption(void)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	long has_released_file = dw_call_has_released_file();
-	bool is_needed = DW_ARM64 || has_released_file;
-	struct dw_call_note *note = bpf_task_storage_get(
-		&dw_call_notes, task, NULL, is_needed ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	struct dw_call_note *note =
+		dw_task_storage(&dw_call_notes, task, DW_ARM64 || has_released_file);
 
-	if (!note) {
-		if (is_needed)
-			dw_skipped();
+	if (!note)
 		return 0;
-	}
 	note->has_released_file = has_released_file;
 	note->number = (__s16)dw_call_number(regs);
 	note->result = (__s16)dw_call_result(regs);
@@ -247,7 +243,7 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 	if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= DW_SIG_IGN)
 		return false;
 
-	struct dw_call_note *note = bpf_task_storage_get(&dw_call_notes, task, NULL, 0);
+	struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, false);
 
 	if (DW_ARM64) {
 		if (!note || note->pc - dw_program_counter(regs) > DW_ARM64_INSTRUCTION)
@@ -344,6 +340,21 @@ DW_INLINE void dw_unix_path(struct dw_fire *fire, __u64 flags, __u64 n, struct d
 	s->length = length - 2 < DW_SUN_PATH ? length - 2 : DW_SUN_PATH;
 }
 
+/* Whether the call has written its result over text of this length in the caller's memory, as
+ * readlink(path, path, size) does. */
+DW_INLINE bool dw_call_overwrote(struct dw_fire *fire, __u64 text, __u64 length)
+{
+	__u64 n = dw_call_of(call_payload(fire)->call)->output;
+	long size = (long)call_payload(fire)->result;
+
+	if (!dw_rarely(n) || size <= 0)
+		return false;
+
+	__u64 buffer = dw_call_arg(fire, n - 1);
+
+	return buffer <= text + length && text < buffer + size;
+}
+
 /* Finds the call's first or second path in the caller's memory. Returns 0 if it has none. */
 DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, __u64 which)
 {
@@ -363,6 +374,8 @@ DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, 
 	if (c->classes & CALL_EXECS && call_payload(fire)->call & DW_CALL_RETURNED &&
 	    !call_payload(fire)->result)
 		s->address = bpf_get_current_task_btf()->mm->env_end;
+	if (dw_call_overwrote(fire, s->address, 0))
+		s->address = DW_BAD_ADDRESS;
 	return s->address != 0;
 }
 
@@ -399,14 +412,14 @@ DW_ROUTINE long dw_call_path(struct dw_fire *fire, struct dw_str *out, __u64 whi
 {
 	struct dw_call_span s = {};
 
-	if (!dw_call_find_path(fire, &s, which))
+	if (!fire || !dw_call_find_path(fire, &s, which))
 		return dw_add(out, 0, "");
 
 	long length = dw_copyinstr(out, s.address, s.length);
 
 	if (dw_rarely(length > DW_STR_CHARS))
 		dw_call_add_path_end(out, s.address);
-	if (length >= 0)
+	if (length >= 0 && !dw_call_overwrote(fire, s.address, length))
 		return 0;
 	dw_add(out, 0, DW_UNREADABLE);
 	return -1;

@@ -1,56 +1,185 @@
-/* call_file.bpf.h - which file the running task's call is about: D's `callfile`.
+/* call_file.bpf.h - which file a system call is about. Every provider gets its answer here.
  *
  * While a call waits, another thread may close its descriptor and open something else under that
- * number. The new file must not be named then. */
+ * number. The new file must never be named. A hook on sys_enter that calls dw_call_save_files()
+ * makes every such change visible. Without one, a change shows if the old file has no other user.
+ */
 #pragma once
 
 #include "hook/call.bpf.h"
+
+#define DW_FILE_CLOSED 1 /* in place of the address of a struct file */
 
 #define DW_ARROW " -> "
 #define DW_HALF_ROOM ((DW_STR_CHARS - sizeof(DW_ARROW)) / 2 + 1)
 
 /* Other calls, such as dup2(2), may release a file by succeeding. */
 #define DW_ONLY_USES_FD                                                                            \
-	(CALL_ACCEPTS | CALL_CONNECTS | CALL_COPIES | CALL_READS | CALL_SENDS | CALL_SYNCS |       \
-	 CALL_WRITES)
+	(CALL_ACCEPTS | CALL_CONNECTS | CALL_COPIES | CALL_LISTS_DIRECTORY | CALL_READS |          \
+	 CALL_SENDS | CALL_SYNCS | CALL_WRITES)
 
-DW_INLINE bool dw_call_fd_was_closed(struct dw_fire *fire)
+/* By the return of close(2) the file is gone, and so is its dentry if it had been deleted. */
+struct dw_closed_file {
+	__u64 fd, mnt, directory;
+	__u64 magic, inode; /* only of a file that is in no directory, such as a pipe */
+	__u64 name_length;
+	char name[DW_NAME_CHARS + 1];
+};
+
+DW_TASK_STORAGE(dw_closed_files, struct dw_closed_file);
+
+/* For the entry of close(2). */
+DW_ROUTINE long dw_call_save_closed(struct dw_fire *fire)
+{
+	struct dw_closed_file *c =
+		dw_task_storage(&dw_closed_files, bpf_get_current_task_btf(), true);
+	int fd = (int)dw_call_arg(fire, 0);
+	struct file *file = dw_own_file(fd);
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+	if (!c)
+		return 0;
+	c->fd = fd;
+	c->mnt = (__u64)BPF_CORE_READ(file, f_path.mnt);
+	c->directory = (__u64)parent;
+	c->magic = 0;
+	c->name[0] = '\0';
+	if (parent == dentry) {
+		c->magic = BPF_CORE_READ(dentry, d_sb, s_magic);
+		c->inode = BPF_CORE_READ(file, f_inode, i_ino);
+	}
+
+	const unsigned char *name = BPF_CORE_READ(dentry, d_name.name);
+
+	c->name_length = bpf_probe_read_kernel_str(c->name, sizeof(c->name), name) - 1;
+	return 0;
+}
+
+/* For the entry of any other call that takes a descriptor. Only a table of descriptors that is
+ * shared can change during the call. */
+DW_ROUTINE long dw_call_save_files(struct dw_fire *fire)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool is_shared = task->files->count.counter > 1;
+	struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, is_shared);
+
+	if (!note || !fire)
+		return 0;
+	note->entry.call = call_payload(fire)->call & DW_CALL_ID;
+#pragma unroll
+	for (int end = 0; end <= 1; end++) {
+		int fd = dw_call_fd(fire, end);
+
+		note->entry.fd[end] = fd;
+		note->entry.file[end] = fd < 0 ? 0 : (__u64)dw_own_file(fd);
+	}
+	return 0;
+}
+
+DW_INLINE bool dw_call_released_own_file(struct dw_fire *fire)
 {
 	__u64 call = call_payload(fire)->call;
 
-	if (!(call & DW_CALL_RETURNED) || !dw_call_in(call, CALL_TAKES_FD))
-		return false;
-	return call & DW_CALL_FD_CLOSED ||
-	       ((fire->error || dw_call_in(call, DW_ONLY_USES_FD)) && dw_call_has_released_file());
+	return dw_call_in(call, CALL_TAKES_FD) &&
+	       (call & DW_CALL_FD_CLOSED || ((fire->error || dw_call_in(call, DW_ONLY_USES_FD)) &&
+					     dw_call_has_released_file()));
 }
 
-/* What the call's descriptor is, or "". A copy has both of its ends. This is inline because naming
- * a socket takes most of the eight frames of Linux 6. */
-DW_INLINE long dw_call_name_file(struct dw_fire *fire, struct dw_str *out)
+/* The struct file that the running task's call acts on, or with `second` the one that it copies to.
+ * Returns 0 if there is none, and DW_FILE_CLOSED if its descriptor has been closed meanwhile. */
+DW_ROUTINE long dw_call_find_file(struct dw_fire *fire, __u64 second)
 {
-	if (dw_call_fd_was_closed(fire))
-		return dw_add(out, 0, "(a descriptor that was closed meanwhile)");
+	if (!fire)
+		return 0;
 
-	long length = dw_fdname(out, fire->actor, dw_call_fd(fire, false));
-	int second = dw_call_fd(fire, true);
-	struct dw_str *to = second >= 0 && length > 0 ? dw_scratch() : NULL;
+	__u64 call = call_payload(fire)->call;
+	int fd = dw_call_fd(fire, second);
+	long now = fd < 0 ? 0 : (long)dw_own_file(fd);
+
+	if (fd < 0 || !(call & DW_CALL_RETURNED))
+		return now;
+
+	struct dw_call_note *note =
+		dw_task_storage(&dw_call_notes, bpf_get_current_task_btf(), false);
+
+	if (note && note->entry.call == (call & DW_CALL_ID) && note->entry.fd[second & 1] == fd) {
+		long before = (long)note->entry.file[second & 1];
+
+		return before && before != now ? DW_FILE_CLOSED : before;
+	}
+	return dw_call_released_own_file(fire) ? DW_FILE_CLOSED : now;
+}
+
+/* The functions that make names are inline, because naming a socket takes most of the eight frames
+ * that Linux 6 allows. */
+DW_INLINE long dw_name_call_file(struct dw_str *out, __u64 file, __u64 task)
+{
+	if (file == DW_FILE_CLOSED)
+		return dw_add(out, 0, "(a descriptor that was closed meanwhile)");
+	return dw_file_name(out, file, task);
+}
+
+/* Adds a separator of the size of DW_ARROW, and the other end of a copy. Both keep their file names
+ * where they do not fit. */
+DW_INLINE long dw_add_other_end(struct dw_str *out, long length, const char *separator,
+				struct dw_str *other, long more)
+{
+	if (length + more + sizeof(DW_ARROW) - 1 > DW_STR_CHARS) {
+		length = dw_strfit(out, out, DW_HALF_ROOM);
+		dw_strfit(other, other, DW_HALF_ROOM);
+	}
+	return more > 0 ? dw_add(out, dw_add(out, length, separator), other->b) : length;
+}
+
+DW_INLINE long dw_name_closed_file(struct dw_fire *fire, struct dw_str *out)
+{
+	struct dw_closed_file *c =
+		dw_task_storage(&dw_closed_files, bpf_get_current_task_btf(), false);
+
+	if (!c || !c->mnt || (int)c->fd != dw_call_fd(fire, false) || fire->error == EBADF)
+		return dw_add(out, 0, "");
+	if (c->magic == PIPEFS_MAGIC || c->magic == SOCKFS_MAGIC)
+		return dw_inode_name(out, c->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[",
+				     c->inode);
+	if (c->magic && c->name[0] != '/')
+		return dw_add(out,
+			      dw_add(out, 0, c->magic == ANON_INODE_FS_MAGIC ? "anon_inode:" : ""),
+			      c->name);
+
+	long length = dw_path(out, c->mnt, c->directory, fire->actor, DW_STR_MAX);
+
+	return c->magic ? length : dw_add_names(out, length, dw_address(c->name), c->name_length);
+}
+
+/* close(2) gives the descriptor up even if it fails, unless seccomp has kept it from running. */
+DW_INLINE bool dw_call_has_closed(struct dw_fire *fire)
+{
+	__u64 call = call_payload(fire)->call;
+
+	return call & DW_CALL_RETURNED && dw_call_decoder(call) == DECODE_CLOSE &&
+	       fire->error != EPERM && fire->error != ENOSYS;
+}
+
+/* D's `callfile`: what the descriptor of the running task's call is, or "". A copy has both ends.
+ */
+DW_ROUTINE long dw_call_file(struct dw_fire *fire, struct dw_str *out)
+{
+	if (!fire)
+		return -1;
+	if (dw_call_has_closed(fire))
+		return dw_name_closed_file(fire, out);
+
+	long length = dw_name_call_file(out, dw_call_find_file(fire, false), fire->actor);
+	struct dw_str *to =
+		dw_call_of(call_payload(fire)->call)->to_fd && length > 0 ? dw_scratch() : NULL;
 
 	if (!to)
 		return length;
 
-	long more = dw_fdname(to, fire->actor, second);
+	long more = dw_name_call_file(to, dw_call_find_file(fire, true), fire->actor);
 
-	if (length + more + sizeof(DW_ARROW) - 1 > DW_STR_CHARS) {
-		length = dw_strfit(out, out, DW_HALF_ROOM);
-		dw_strfit(to, to, DW_HALF_ROOM);
-	}
-	if (more > 0)
-		length = dw_add(out, dw_add(out, length, DW_ARROW), to->b);
+	length = dw_add_other_end(out, length, DW_ARROW, to, more);
 	dw_release(to);
 	return length;
-}
-
-DW_ROUTINE long dw_call_file(struct dw_fire *fire, struct dw_str *out)
-{
-	return fire ? dw_call_name_file(fire, out) : -1;
 }

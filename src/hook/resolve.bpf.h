@@ -26,6 +26,7 @@ struct resolver {
 	__u64 at;	    /* where the rest of the text starts */
 	__u64 follows_last; /* otherwise it ends in the directory of the last component */
 	__u64 has_arrived;
+	__u64 has_given_up;	 /* the last search of a directory ended at MAX_CHILDREN */
 	__u64 may_be_covered;	 /* by a mount */
 	__u64 length, hash;	 /* of the component at `at` */
 	__u64 head, node, found; /* for searching a list */
@@ -127,6 +128,7 @@ DW_INLINE struct dentry *find_child(struct dw_str **where)
 	__u32 slot = ((r->hash + (__u64)r->dentry) * 0x9e3779b97f4a7c15 >> 32) % REMEMBERED;
 	__u64 *last_time = bpf_map_lookup_elem(&remembered, &slot);
 
+	r->has_given_up = false;
 	if (!last_time || r->length > DW_NAME_CHARS)
 		return NULL;
 	__builtin_memset(__builtin_assume_aligned(s->b, 8), 0, LOWEST_TEXT);
@@ -140,7 +142,7 @@ DW_INLINE struct dentry *find_child(struct dw_str **where)
 		(__u64)r->dentry + (bpf_core_field_exists(struct dentry, d_children)
 					    ? bpf_core_field_offset(struct dentry, d_children)
 					    : bpf_core_field_offset(struct dentry, d_subdirs));
-	bpf_loop(MAX_CHILDREN, child_step, where, 0);
+	r->has_given_up = bpf_loop(MAX_CHILDREN, child_step, where, 0) == MAX_CHILDREN;
 	*last_time = r->found;
 	return (struct dentry *)r->found;
 }
@@ -304,7 +306,7 @@ DW_ROUTINE long resolve(struct dw_str *s)
 	s->b[dw_at_most(dw_trim(s, dw_strlen(s), 1), DW_STR_MAX - 1)] = '\0';
 	bpf_probe_read_kernel_str(s->b + DW_STR_MAX, DW_STR_MAX, s->b);
 	r->at = DW_STR_MAX;
-	r->has_arrived = r->may_be_covered = 0;
+	r->has_arrived = r->has_given_up = r->may_be_covered = 0;
 	bpf_loop(MAX_STEPS, resolve_step, &where, 0);
 	return 0;
 }

@@ -2,9 +2,12 @@
 
 #include "base/util.h"
 
+#include <strings.h>
+
 #define STATS (CALL_LOOKS_UP | CALL_STATS)
 #define CHECKS_ACCESS (CALL_LOOKS_UP | CALL_CHECKS_ACCESS)
 #define CHANGES_OWNER (CALL_CHANGES_FILE | CALL_CHANGES_OWNER)
+#define CHANGES_MODE (CALL_CHANGES_FILE | CALL_CHANGES_MODE)
 #define MAKES_DIRECTORY (CALL_CHANGES_FILE | CALL_MAKES_DIRECTORY)
 #define RECEIVES (CALL_READS | CALL_RECEIVES)
 #define FORKS (CALL_FORKS | CALL_MAKES_NAMESPACE)
@@ -23,7 +26,8 @@ const struct call_row call_rows[] = {
 	  CALL_SYNCS },
 	{ "msync sync", "", CALL_SYNCS },
 	{ "epoll_pwait epoll_pwait2 epoll_wait", "f", CALL_POLLS },
-	{ "_newselect poll ppoll ppoll_time64 pselect6 pselect6_time64 select", "", CALL_POLLS },
+	{ "_newselect poll ppoll pselect6 select", "", CALL_POLLS },
+	{ "ppoll_time64 pselect6_time64", "", CALL_POLLS | CALL_TIME64 },
 
 	/* Descriptors. */
 	{ "open", "p", CALL_OPENS, DECODE_OPEN },
@@ -46,19 +50,25 @@ const struct call_row call_rows[] = {
 	{ "fstat fstat64 fstatfs fstatfs64 oldfstat", "f", STATS },
 	{ "access", "p", CHECKS_ACCESS },
 	{ "faccessat faccessat2", "dp", CHECKS_ACCESS },
-	{ "getxattr lgetxattr listxattr llistxattr readlink", "p", CALL_LOOKS_UP },
-	{ "file_getattr getxattrat listxattrat name_to_handle_at readlinkat", "dp", CALL_LOOKS_UP },
+	{ "readlink", "pr", CALL_LOOKS_UP | CALL_READS_LINK },
+	{ "readlinkat", "dpr", CALL_LOOKS_UP | CALL_READS_LINK },
+	{ "getxattr lgetxattr", "p-r", CALL_LOOKS_UP },
+	{ "listxattr llistxattr", "pr", CALL_LOOKS_UP },
+	{ "listxattrat", "dp-r", CALL_LOOKS_UP },
+	{ "file_getattr getxattrat name_to_handle_at", "dp", CALL_LOOKS_UP },
 	{ "fgetxattr flistxattr", "f", CALL_LOOKS_UP },
 	{ "getdents getdents64 readdir", "f", CALL_LISTS_DIRECTORY },
 	{ "chdir", "p", 0, DECODE_CHDIR },
 
 	/* Changing files. */
-	{ "chmod lremovexattr lsetxattr removexattr setxattr truncate truncate64 utime utimes", "p",
+	{ "lremovexattr lsetxattr removexattr setxattr truncate truncate64 utime utimes", "p",
 	  CALL_CHANGES_FILE },
-	{ "fchmodat fchmodat2 file_setattr futimesat removexattrat setxattrat utimensat "
-	  "utimensat_time64",
-	  "dp", CALL_CHANGES_FILE },
-	{ "fallocate fchmod fremovexattr fsetxattr ftruncate ftruncate64", "f", CALL_CHANGES_FILE },
+	{ "file_setattr futimesat removexattrat setxattrat utimensat", "dp", CALL_CHANGES_FILE },
+	{ "utimensat_time64", "dp", CALL_CHANGES_FILE | CALL_TIME64 },
+	{ "fallocate fremovexattr fsetxattr ftruncate ftruncate64", "f", CALL_CHANGES_FILE },
+	{ "chmod", "p", CHANGES_MODE },
+	{ "fchmodat fchmodat2", "dp", CHANGES_MODE },
+	{ "fchmod", "f", CHANGES_MODE },
 	{ "chown chown32 lchown lchown32", "p", CHANGES_OWNER },
 	{ "fchownat", "dp", CHANGES_OWNER },
 	{ "fchown fchown32", "f", CHANGES_OWNER },
@@ -95,7 +105,8 @@ const struct call_row call_rows[] = {
 	{ "send", "f", CALL_SENDS },
 	{ "recvfrom", "f", RECEIVES, DECODE_RECVFROM },
 	{ "recvmsg", "f", RECEIVES, DECODE_RECVMSG },
-	{ "recv recvmmsg recvmmsg_time64", "f", RECEIVES },
+	{ "recv recvmmsg", "f", RECEIVES },
+	{ "recvmmsg_time64", "f", RECEIVES | CALL_TIME64 },
 	{ "setsockopt", "f", CALL_SETS_LIMIT },
 	{ "getpeername getsockname getsockopt shutdown", "f" },
 
@@ -114,17 +125,25 @@ const struct call_row call_rows[] = {
 	{ "prlimit64 setrlimit", "", CALL_SETS_LIMIT },
 	{ "kill pidfd_send_signal rt_sigqueueinfo rt_tgsigqueueinfo tgkill tkill", "",
 	  CALL_SIGNALS },
-	{ "rt_sigtimedwait rt_sigtimedwait_time64", "", 0, DECODE_SIGTIMEDWAIT },
+	{ "rt_sigtimedwait", "", 0, DECODE_SIGTIMEDWAIT },
+	{ "rt_sigtimedwait_time64", "", CALL_TIME64, DECODE_SIGTIMEDWAIT },
 
 	/* Scheduling and memory. */
 	{ "nice", "", CALL_SETS_PRIORITY, DECODE_NICE },
 	{ "setpriority", "", CALL_SETS_PRIORITY, DECODE_SETPRIORITY },
 	{ "sched_setattr sched_setparam sched_setscheduler", "", CALL_SETS_PRIORITY },
 	{ "sched_yield", "", 0, DECODE_SCHED_YIELD },
-	{ "futex futex_time64", "", 0, DECODE_FUTEX },
+	{ "futex", "", 0, DECODE_FUTEX },
+	{ "futex_time64", "", CALL_TIME64, DECODE_FUTEX },
 	{ "futex_wait", "", 0, DECODE_FUTEX_WAIT },
 	{ "nanosleep", "s" },
-	{ "clock_nanosleep clock_nanosleep_time64", "--s" },
+	{ "clock_nanosleep", "--s" },
+	{ "clock_nanosleep_time64", "--s", CALL_TIME64 },
+	{ "clock_adjtime64 clock_getres_time64 clock_gettime64 clock_settime64 "
+	  "io_pgetevents_time64 mq_timedreceive_time64 mq_timedsend_time64 "
+	  "sched_rr_get_interval_time64 semtimedop_time64 timer_gettime64 timer_settime64 "
+	  "timerfd_gettime64 timerfd_settime64",
+	  "", CALL_TIME64 },
 	{ "brk mmap mmap2 mprotect mremap munmap pkey_mprotect shmat shmget", "",
 	  CALL_MAPS_MEMORY },
 	{ "perf_event_open pkey_alloc", "", CALL_OWN_ENOSPC },
@@ -134,12 +153,38 @@ const size_t call_row_count = ARRAY_SIZE(call_rows);
 
 #define NAME_OF(name) "CALL_" #name,
 
+static const char *const names[] = { CALL_CLASSES(NAME_OF) };
+
 uint64_t call_class_find(const char *name)
 {
-	static const char *const names[] = { CALL_CLASSES(NAME_OF) };
-
 	for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
 		if (streq(names[bit], name))
 			return 1ULL << bit;
 	return 0;
+}
+
+static uint64_t class_of_word(const char *word, size_t length)
+{
+	for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++) {
+		const char *name = names[bit] + strlen("CALL_");
+
+		if (strlen(name) == length && strncasecmp(name, word, length) == 0)
+			return 1ULL << bit;
+	}
+	return 0;
+}
+
+bool call_set_parse(const char *text, struct call_set *out)
+{
+	*out = (struct call_set){ 0 };
+	while (*text) {
+		size_t length = strcspn(text + 1, "+-");
+		uint64_t class = class_of_word(text + 1, length);
+
+		if (!class)
+			return false;
+		*(*text == '-' ? &out->none : &out->all) |= class;
+		text += 1 + length;
+	}
+	return true;
 }

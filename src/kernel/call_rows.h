@@ -3,6 +3,7 @@
 
 #include "kernel/call_classes.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,8 +14,9 @@
  *     t  a path that is only text    o  a descriptor that `f` is copied to
  *     d  the next path's directory   b  a buffer that is read, whose length comes next
  *     a  a socket address            s  a structure that is read
- *     m  a struct msghdr             -  anything else
- * CALL_TAKES_PATH and CALL_TAKES_FD follow from those letters. */
+ *     m  a struct msghdr             r  a buffer that gets as many bytes as the result says
+ *     -  anything else
+ * CALL_TAKES_PATH, CALL_TAKES_FD and CALL_TAKES_DIRECTORY follow from those letters. */
 struct call_row {
 	const char *names; /* separated by spaces */
 	const char *arguments;
@@ -27,3 +29,17 @@ extern const size_t call_row_count;
 
 /* The bit of the class that D calls `name`, such as "CALL_POLLS"; 0 if there is none. */
 uint64_t call_class_find(const char *name);
+
+/* The calls that are in all classes of `all`, and in none of `none`. */
+struct call_set {
+	uint64_t all, none;
+};
+
+/* Reads the function of a probe such as syscall::%reads-receives:return: "%" and a class, and then
+ * any more after "+" or "-". Returns false if one of them is no class. */
+bool call_set_parse(const char *text, struct call_set *out);
+
+static inline bool call_set_has(const struct call_set *set, uint64_t classes)
+{
+	return (classes & (set->all | set->none)) == set->all && !(set->all & set->none);
+}

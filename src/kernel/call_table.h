@@ -21,10 +21,11 @@ enum dw_call_flag {
 /* Arguments are counted from 1; 0 is none. */
 struct dw_call {
 	__u64 classes; /* enum call_class bits */
-	char name[31];
+	char name[30];
 	__u8 path[2], dirfd[2], fd;
-	__u8 to_fd; /* where it copies to from `fd` */
-	__u8 input; /* other memory that the call reads */
+	__u8 to_fd;  /* where it copies to from `fd` */
+	__u8 input;  /* other memory that the call reads */
+	__u8 output; /* a buffer that it fills with as many bytes as its result says */
 	__u8 flags;
 	__u8 decoder; /* an enum call_decoder */
 };

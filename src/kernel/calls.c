@@ -148,12 +148,15 @@ static void describe(struct dw_call *c, const struct call_row *row)
 			c->fd = i;
 		} else if (*arguments == 'o') {
 			c->to_fd = i;
+		} else if (*arguments == 'r') {
+			c->output = i;
 		} else if (*arguments != '-') {
 			c->input = i;
 			c->flags |= *arguments == 'b' ? DW_CALL_SIZED : 0;
 		}
 	}
-	c->classes = row->classes | (paths ? CALL_TAKES_PATH : 0) | (c->fd ? CALL_TAKES_FD : 0);
+	c->classes = row->classes | (paths ? CALL_TAKES_PATH : 0) | (c->fd ? CALL_TAKES_FD : 0) |
+		     (c->dirfd[0] || c->dirfd[1] ? CALL_TAKES_DIRECTORY : 0);
 	c->decoder = (uint8_t)row->decoder;
 }
 

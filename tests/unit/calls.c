@@ -48,6 +48,9 @@ TEST(every_variant_of_a_call_is_in_its_class)
 		{ CALL_FORKS, { "*fork", "clone*" } },
 		{ CALL_EXECS, { "execve*" } },
 		{ CALL_CHANGES_OWNER, { "*chown*" } },
+		{ CALL_CHANGES_MODE, { "*chmod*" } },
+		{ CALL_READS_LINK, { "readlink*" } },
+		{ CALL_TIME64, { "*time64" } },
 		{ CALL_SIGNALS, { "*kill", "*sigqueueinfo", "*send_signal" } },
 	};
 	const struct dw_calls *t = calls_table();
@@ -89,4 +92,26 @@ TEST(a_copy_has_two_descriptors)
 TEST(the_longest_name_of_a_call_is_whole)
 {
 	assert_true(calls_find("sched_rr_get_interval_time64") >= 0);
+}
+
+TEST(a_set_of_calls_is_read_from_its_classes)
+{
+	static const struct {
+		const char *set, *inside, *outside;
+	} rows[] = {
+		{ "%reads", "recvmsg", "readlink" },
+		{ "%reads-receives", "preadv2", "recvmsg" },
+		{ "%OPENS+takes_path", "creat", "open_by_handle_at" },
+		{ "%opens+takes_path-takes_directory", "open", "openat2" },
+	};
+	static const char *const mistakes[] = { "%", "%read", "%reads+", "%reads+%writes" };
+	struct call_set set;
+
+	each_row(row, rows) {
+		assert_true(call_set_parse(row->set, &set));
+		assert_true(call_set_has(&set, call_named(row->inside)->classes));
+		assert_false(call_set_has(&set, call_named(row->outside)->classes));
+	}
+	each_row(text, mistakes)
+		assert_false(call_set_parse(*text, &set));
 }

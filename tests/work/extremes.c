@@ -2,6 +2,7 @@
 #include "work/work.h"
 
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -135,22 +136,36 @@ static void do_nothing(int number)
 {
 }
 
+/* Starts a thread that sets `reader`, and returns once it sleeps. */
+static pthread_t start_reader(void *(*run)(void *), void *argument)
+{
+	pthread_t thread;
+
+	reader = 0;
+	must(-pthread_create(&thread, NULL, run, argument));
+	while (!__atomic_load_n(&reader, __ATOMIC_ACQUIRE))
+		sleep_ms(1);
+	await_state(reader, 'S');
+	return thread;
+}
+
+static void make_innocent(int fd)
+{
+	must(dup2((int)must(open("innocent", O_RDONLY | O_CREAT, 0600)), fd));
+}
+
 /* While a thread waits on a socket, its descriptor becomes another file. Then the call fails: by a
  * signal's handler, and the second time by a reset. */
 WORKLOAD(swap_under_failure)
 {
 	must(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
 	for (int by_reset = 0; by_reset <= 1; by_reset++) {
-		pthread_t thread;
-
-		reader = 0;
 		must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
 		must(write(ends[0], "unread", 6));
-		must(-pthread_create(&thread, NULL, receive, NULL));
-		while (!__atomic_load_n(&reader, __ATOMIC_ACQUIRE))
-			sleep_ms(1);
-		await_state(reader, 'S');
-		must(dup2((int)must(open("innocent", O_RDONLY | O_CREAT, 0600)), ends[0]));
+
+		pthread_t thread = start_reader(receive, NULL);
+
+		make_innocent(ends[0]);
 		must(by_reset ? close(ends[1]) : -pthread_kill(thread, SIGUSR1));
 		pthread_join(thread, NULL);
 	}
@@ -166,4 +181,88 @@ WORKLOAD(accept_nothing)
 	must(bind(fd, &any, sizeof(any.sa_family)));
 	must(listen(fd, 1));
 	accept(fd, NULL, NULL);
+}
+
+static void *splice_to(void *sink)
+{
+	__atomic_store_n(&reader, gettid(), __ATOMIC_RELEASE);
+	must(splice(ends[0], NULL, *(int *)sink, NULL, 1, 0));
+	return NULL;
+}
+
+/* The descriptor of a waiting call becomes another file while a duplicate keeps the old one open:
+ * first that of a receive which then fails, and then the far end of a splice. */
+WORKLOAD(swap_shared_file)
+{
+	int sink[2];
+
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	must(write(ends[0], "unread", 6));
+	must(dup(ends[0]));
+
+	pthread_t thread = start_reader(receive, NULL);
+
+	make_innocent(ends[0]);
+	must(close(ends[1]));
+	pthread_join(thread, NULL);
+
+	must(pipe(ends));
+	must(pipe(sink));
+	must(dup(sink[1]));
+	thread = start_reader(splice_to, &sink[1]);
+	make_innocent(sink[1]);
+	must(write(ends[1], "x", 1));
+	pthread_join(thread, NULL);
+}
+
+/* read_link_in_place LINK: reads it into another buffer, and then into that of its own path. */
+WORKLOAD(read_link_in_place)
+{
+	char path[64], other[64];
+
+	snprintf(path, sizeof(path), "%s", args[0]);
+	must(syscall(SYS_readlinkat, AT_FDCWD, path, other, sizeof(other)));
+	must(syscall(SYS_readlinkat, AT_FDCWD, path, path, sizeof(path)));
+}
+
+#define CHAIN 512
+
+/* Opens a path CHAIN times into one registered slot, of which only the last or a failure is
+ * reported. The requests are linked, so they all exist at once; the ring, which caches them, stays
+ * open, so the next chain has other addresses. */
+static void *open_chain(void *path)
+{
+	struct io_uring_params p = { 0 };
+	int ring = (int)must(syscall(SYS_io_uring_setup, CHAIN, &p));
+	char *queue = mmap(NULL, p.sq_off.array + CHAIN * sizeof(unsigned), PROT_READ | PROT_WRITE,
+			   MAP_SHARED, ring, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *entries = mmap(NULL, CHAIN * sizeof(*entries), PROT_READ | PROT_WRITE,
+					    MAP_SHARED, ring, IORING_OFF_SQES);
+
+	must(syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, &(int){ -1 }, 1));
+	for (unsigned i = 0; i < CHAIN; i++) {
+		entries[i] = (struct io_uring_sqe){
+			.opcode = IORING_OP_OPENAT,
+			.flags = i + 1 < CHAIN ? IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS : 0,
+			.fd = AT_FDCWD,
+			.addr = (long)path,
+			.file_index = 1,
+		};
+		((unsigned *)(queue + p.sq_off.array))[i] = i;
+	}
+	*(unsigned *)(queue + p.sq_off.tail) = CHAIN;
+	must(syscall(SYS_io_uring_enter, ring, CHAIN, 1, IORING_ENTER_GETEVENTS, NULL, 0));
+	return NULL;
+}
+
+/* open_by_ring_in_threads COUNT PATH: so many threads each open "/" in a chain, and one more
+ * opens the path. */
+WORKLOAD(open_by_ring_in_threads)
+{
+	for (long left = number_arg(args[0]); left >= 0; left--) {
+		pthread_t thread;
+
+		must(-pthread_create(&thread, NULL, open_chain, left ? "/" : args[1]));
+		pthread_join(thread, NULL);
+	}
 }

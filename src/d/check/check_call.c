@@ -341,6 +341,8 @@ struct node *check_call(struct checker *c, const struct node *call)
 
 	if (starts_with(f->name, "copyin") && !c->inferring)
 		vec_push(c->arena, &c->class->values_read, READS_USER_MEMORY);
+	if (streq(f->name, "progenyof") && !c->inferring)
+		vec_push(c->arena, &c->class->values_read, READS_PARENT);
 	if (f->check)
 		return f->check(c, call);
 	count_arguments(c, call, strcspn(f->parameters, "|"),

@@ -155,6 +155,8 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 	if (streq(member, "pr_ppid"))
 		return check_party_member(c, at, check_party_member(c, at, party, "parent"), "pid");
 	member = own_member(member);
+	if (streq(member, "parent") && !c->inferring)
+		vec_push(c->arena, &c->class->values_read, READS_PARENT);
 	if (streq(member, "args")) {
 		if (party->kind != N_FIRE || party->number != offsetof(struct dw_fire, actor) ||
 		    !(c->class->probes.at[0]->flags & PROBE_ACTOR_RUNS))

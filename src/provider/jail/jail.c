@@ -8,7 +8,6 @@
 #define AT_GET SITE(2)
 #define AT_REMOVE SITE(3)
 #define FLAGS (PROBE_TASK_STORAGE | PROBE_ACTOR_RUNS)
-#define ENDED_KEPT 256
 
 static const struct probe_value values[] = {
 	{ "arg0", "long", FROM_PAYLOAD(jail, jid) },
@@ -63,7 +62,6 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_move", AT_ATTACH);
 	if (hooks_wants_site(h, AT_REMOVE)) {
 		hooks_use(h, "on_exit", AT_REMOVE);
-		hooks_size_map(h, "ended", ENDED_KEPT);
 		hooks_use(h, "on_rmdir", AT_REMOVE);
 	}
 	return 0;

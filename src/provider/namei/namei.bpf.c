@@ -17,6 +17,7 @@ struct note {
 	struct place cwd; /* before chdir(2) */
 	__u64 reads;	  /* before exec, plus 1 */
 	__u64 entry_is_due;
+	__u64 has_submitted; /* an open to an io_uring */
 };
 
 /* The kernel frees the name before the request completes, perhaps in another thread. */
@@ -27,12 +28,7 @@ struct uring_open {
 	char path[DW_STR_CHARS + 2]; /* one more, to tell that it is cut */
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct note);
-} notes SEC(".maps");
+DW_TASK_STORAGE(notes, struct note);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -44,8 +40,7 @@ struct {
 
 static __always_inline struct note *note_of(struct task_struct *task, bool create)
 {
-	return bpf_task_storage_get(&notes, task, NULL,
-				    create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+	return dw_task_storage(&notes, task, create);
 }
 
 static __always_inline __u64 request_member(struct dw_fire *fire, __u64 offset)
@@ -176,8 +171,6 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 		dw_fire(ctx, &fire, task);
 	else if ((note = note_of(task, true)))
 		note->entry_is_due = true;
-	else
-		dw_skipped();
 	return 0;
 }
 
@@ -267,10 +260,13 @@ DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 	int fd = refused ? BPF_CORE_READ(sqe, fd) : BPF_CORE_READ(open, dfd);
 	struct path *base =
 		fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd : &dw_file_of(task, fd)->f_path;
-	struct uring_open *r = (struct uring_open *)dw_scratch();
+	struct note *note = note_of(bpf_get_current_task_btf(), true);
+	struct uring_open *r = note ? (struct uring_open *)dw_scratch() : NULL;
 
+	/* The kernel reuses requests, so an entry of an earlier one may still be there. */
 	if (!r)
-		return 0;
+		return bpf_map_delete_elem(&requests, &address);
+	note->has_submitted = true;
 	dw_who(&r->submitter, (__u64)task);
 	r->base.mnt = (__u64)BPF_CORE_READ(base, mnt);
 	r->base.dentry = (__u64)BPF_CORE_READ(base, dentry);
@@ -281,8 +277,10 @@ DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 	else if (bpf_probe_read_user_str(r->path, sizeof(r->path),
 					 (void *)BPF_CORE_READ(sqe, addr)) < 0)
 		bpf_probe_read_kernel_str(r->path, sizeof(DW_UNREADABLE), DW_UNREADABLE);
-	if (bpf_map_update_elem(&requests, &address, r, BPF_ANY))
-		dw_skipped();
+	if (bpf_map_update_elem(&requests, &address, r, BPF_ANY)) {
+		bpf_map_delete_elem(&requests, &address);
+		dw_lose(DW_LOSS_ENTRY);
+	}
 	dw_release((struct dw_str *)r);
 	return 0;
 }
@@ -330,6 +328,24 @@ DW_HOOK("tp_btf/io_uring_complete") int on_complete(__u64 *ctx)
 		return 0;
 	fire_request(ctx, address, NAMEI_RETURN, BPF_CORE_READ(req, cqe.res));
 	bpf_map_delete_elem(&requests, &address);
+	return 0;
+}
+
+DW_CALLBACK long forget_own_request(void *map, __u64 *address, struct uring_open *r, void *unused)
+{
+	if (r->task == dw_current())
+		bpf_map_delete_elem(map, address);
+	return 0;
+}
+
+/* A request that succeeds under IOSQE_CQE_SKIP_SUCCESS passes no tracepoint, so its entry stays
+ * until the request is reused or its submitter ends. */
+DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
+{
+	struct note *note = note_of(bpf_get_current_task_btf(), false);
+
+	if (note && note->has_submitted)
+		bpf_for_each_map_elem(&requests, forget_own_request, NULL, 0);
 	return 0;
 }
 

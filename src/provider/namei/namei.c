@@ -48,6 +48,7 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_use(h, "on_handler", AT_ENTRY | AT_RETURN);
 	hooks_use(h, "on_entry", AT_ENTRY);
 	if (kernel_tracepoint(k, submit)) {
+		hooks_use(h, "on_exit", 0);
 		hooks_use(h, "on_complete", AT_RETURN);
 		hooks_use(h, "on_refusal", AT_ENTRY);
 		hooks_use_at(h, "on_submit", AT_ENTRY, submit);

@@ -40,12 +40,7 @@ struct note {
 	__u8 module; /* the word for a security module that has refused this call */
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct note);
-} notes SEC(".maps");
+DW_TASK_STORAGE(notes, struct note);
 
 #define WORD_TEXT(name, text) text,
 static const char words[PRIV_WORD_COUNT][20] = { PRIV_WORDS(WORD_TEXT) };
@@ -67,12 +62,7 @@ DW_ROUTINE long priv_how(struct dw_fire *fire, struct dw_str *out)
 
 DW_INLINE struct note *note_of(struct task_struct *task, bool create)
 {
-	struct note *note = bpf_task_storage_get(&notes, task, NULL,
-						 create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
-
-	if (!note && create)
-		dw_skipped();
-	return note;
+	return dw_task_storage(&notes, task, create);
 }
 
 DW_INLINE __u64 classes_of(const struct dw_fire *fire)

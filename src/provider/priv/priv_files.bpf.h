@@ -3,7 +3,7 @@
  * No tracepoint gives the inode, so the call's path is followed again through the name cache. */
 #pragma once
 
-#include "hook/call.bpf.h"
+#include "hook/call_file.bpf.h"
 #include "hook/idmap.bpf.h"
 #include "provider/priv/priv.h"
 #include "hook/resolve.bpf.h"
@@ -54,9 +54,9 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 
 	*out = (struct inodes){};
 	if (!c->path[which & 1] || (c->flags & DW_CALL_TEXT && !which)) {
-		struct file *file = dw_own_file(dw_call_fd(fire, false));
+		struct file *file = (struct file *)dw_call_find_file(fire, false);
 
-		if (c->fd && !which)
+		if (c->fd && !which && (long)file != DW_FILE_CLOSED)
 			out->file = (__u64)BPF_CORE_READ(file, f_inode);
 		return 0;
 	}
@@ -65,14 +65,22 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 
 	if (!s)
 		return 0;
+	resolver_of(s)->has_given_up = false;
 	if (follow_call_path(fire, s, which, false)) {
 		__u64 reached = inode_of(resolver_of(s)->dentry);
 
 		out->file = resolver_of(s)->length ? find_last_inode(s) : reached;
 		if (removes || !out->file)
 			out->directory = reached;
-		else if (follow_call_path(fire, s, which, true))
-			out->file = inode_of(resolver_of(s)->dentry);
+		else
+			out->file = follow_call_path(fire, s, which, true)
+					    ? inode_of(resolver_of(s)->dentry)
+					    : 0;
+	}
+	/* A file that was not found among too many is not known to be missing. */
+	if (resolver_of(s)->has_given_up) {
+		*out = (struct inodes){};
+		dw_skipped();
 	}
 	dw_release(s);
 	return 0;

@@ -56,7 +56,7 @@ static void fetch_senders(struct hooks *h, struct crash *c)
 	sender->parent =
 		bpf_map_lookup_elem(map, &sender->who.image, sender + 1) ? 0 : DW_PARENT_FOLLOWS;
 	if (!sender->parent)
-		hooks_skipped(h, 1);
+		hooks_lose(h, DW_LOSS_ENTRY, 1);
 }
 
 static bool read_sysctl(const char *name, struct buf *out)
@@ -106,7 +106,7 @@ static void begin(struct hooks *h, const void *facts, size_t size)
 		const struct hash_entry *oldest = hash_next(&all->open, NULL);
 
 		free(hash_remove(&all->open, oldest->key, oldest->length));
-		hooks_skipped(h, 1);
+		hooks_lose(h, DW_LOSS_ENTRY, 1);
 	}
 	memcpy(&c->facts, facts, MIN(size, sizeof(c->facts)));
 	c->process = (struct proc_key){ c->facts.key.start, c->facts.key.tgid };

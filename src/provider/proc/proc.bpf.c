@@ -14,21 +14,11 @@ struct exec_note {
 	char old_name[DW_NAME_MAX];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct exec_note);
-} exec_notes SEC(".maps");
+DW_TASK_STORAGE(exec_notes, struct exec_note);
 
 DW_INLINE struct exec_note *exec_note(bool create)
 {
-	struct exec_note *note = bpf_task_storage_get(&exec_notes, bpf_get_current_task_btf(), NULL,
-						      create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
-
-	if (create && !note)
-		dw_skipped();
-	return note;
+	return dw_task_storage(&exec_notes, bpf_get_current_task_btf(), create);
 }
 
 /* The path is in the call's arguments until the exec has succeeded, and then in the kernel. */
@@ -231,6 +221,8 @@ DW_INLINE void process_ended(void *ctx)
 		fire_probe(ctx, &fire, PROC_SIGNAL_OUTCOME);
 	if (follows_crashes())
 		post_crash_end(status);
+	if (followed_signals())
+		forget_spare_signals();
 	fire = (struct dw_fire){ .actor = dw_current() };
 	fire.arg[0] = status & PROC_DUMPED	  ? CLD_DUMPED
 		      : status & PROC_SIGNAL_MASK ? CLD_KILLED

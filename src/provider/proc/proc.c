@@ -5,12 +5,12 @@
 
 #define SPARE_TARGETS 128
 #define TRACED_SENDERS 2048
-#define PROCESSES 4096
 
 #define ORIGIN(member) offsetof(struct proc_origin, member)
 #define AT(probe) SITE(PROC_##probe)
 #define AT_CORE (AT(COREDUMP) | AT(COREDUMP_DIFFERS))
 #define AT_SENDING (AT(SIGNAL_SEND) | AT(SIGNAL_DISCARD) | AT(SIGNAL_OUTCOME) | AT(COREDUMP))
+#define AFTER_SENDING (AT(SIGNAL_CLEAR) | AT(SIGNAL_OUTCOME) | AT_CORE)
 #define AT_SIGNAL (AT_SENDING | AT(SIGNAL_CLEAR) | AT_CORE)
 
 static const struct probe_value create_values[] = {
@@ -115,7 +115,6 @@ static void choose_exit(struct hooks *h)
 		return;
 	}
 	hooks_use(h, "on_thread_exit", AT(EXIT) | AT(SIGNAL_OUTCOME));
-	hooks_size_map(h, "ended", PROCESSES);
 	if (hooks_enabled(h, PROC_EXIT) && hooks_config(h)->caching &&
 	    kernel_function(k, "do_exit") && kernel_allows_function_probes(k))
 		hooks_use(h, "before_exit", 0);
@@ -135,18 +134,21 @@ static int choose(struct hooks *h, struct diag *d)
 		{ "on_send", AT_SENDING, AT_SIGNAL },
 		{ "on_delivery", AT(SIGNAL_OUTCOME) | AT(COREDUMP), AT_SIGNAL },
 	};
-	bool keeps_senders = hooks_wants_site(h, AT(SIGNAL_CLEAR) | AT(SIGNAL_OUTCOME) | AT_CORE);
+	bool keeps_senders = hooks_wants_site(h, AFTER_SENDING);
+	bool keeps_ancestors = keeps_senders && (hooks_config(h)->ancestry ||
+						 hooks_reads_at(h, READS_PARENT, AFTER_SENDING));
 
+	hooks_configure(h, "keeps_ancestors", &keeps_ancestors, sizeof(keeps_ancestors));
 	calls_configure(h, false);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].fires | programs[i].helps))
 			hooks_use(h, programs[i].program, programs[i].fires);
-	if (hooks_wants_site(h, AT(EXIT) | AT(SIGNAL_OUTCOME) | AT_CORE))
+	if (hooks_wants_site(h, AT(EXIT) | AFTER_SENDING))
 		choose_exit(h);
 	if (keeps_senders)
 		hooks_size_map(h, "spare_signals", SPARE_TARGETS);
-	if (keeps_senders && hooks_config(h)->ancestry)
-		hooks_size_map(h, "ancestors", TRACED_SENDERS);
+	if (keeps_ancestors)
+		hooks_size_map(h, "ancestors", TRACED_SENDERS >> hooks_config(h)->thrift);
 	if (hooks_wants_site(h, AT_CORE))
 		hooks_size_map(h, "crashes", MAX_CRASHES);
 	return hooks_wants_site(h, AT_SIGNAL) ? interrupt_configure(h, d) : 0;

@@ -65,7 +65,7 @@ struct proc_signal {
 	struct dw_kin sender;
 };
 
-/* Of a sender, under -R, from its parent up. */
+/* The ancestors of a sender, from its parent up. */
 struct proc_ancestors {
 	struct dw_kin kin[PROC_ANCESTORS];
 };

@@ -97,6 +97,7 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	c->exe_gid = BPF_CORE_READ((struct inode *)inode, i_gid.val);
 	dw_dentry_name(text, (__u64)BPF_CORE_READ(exe, f_path.mnt),
 		       (__u64)BPF_CORE_READ(exe, f_path.dentry), (__u64)task);
+	dw_strfit(text, text, CRASH_PATH); /* keeps the file name, for %f */
 
 	__u64 size =
 		dw_at_most(bpf_probe_read_kernel_str(c->paths, CRASH_PATH, text->b), CRASH_PATH);
@@ -155,7 +156,7 @@ DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
 	int error = dw_insert(&crashes, &key, &nothing);
 
 	if (error && error != -EEXIST)
-		dw_skip();
+		dw_lose(DW_LOSS_ENTRY);
 	if (error)
 		return;
 

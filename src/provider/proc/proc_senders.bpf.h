@@ -21,22 +21,20 @@ struct received {
 	struct proc_signal slots[SLOTS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct received);
-} signals SEC(".maps");
+DW_TASK_STORAGE(signals, struct received);
 
 /* Made beforehand, for when no storage can be had: the OOM killer's signal comes at such a time. */
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(struct proc_key));
 	__uint(value_size, sizeof(struct received));
 } spare_signals SEC(".maps");
 
-/* For -R, by sender, so that one entry serves however many processes it signals. */
+/* Set under -R, and for a script that reads a parent at a signal probe. */
+DW_SETTINGS(bool, keeps_ancestors);
+
+/* The key is the sender, so that one entry serves however many processes it signals. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
@@ -60,7 +58,7 @@ static const struct proc_signal unknown_signal = {
 DW_STATIC_ROUTINE struct received *received_by(struct task_struct *task)
 {
 	struct task_struct *leader = task->group_leader;
-	struct received *r = bpf_task_storage_get(&signals, leader, NULL, 0);
+	struct received *r = dw_task_storage(&signals, leader, false);
 
 	if (r)
 		return r;
@@ -69,14 +67,22 @@ DW_STATIC_ROUTINE struct received *received_by(struct task_struct *task)
 
 	r = bpf_map_lookup_elem(&spare_signals, &key);
 	if (!r)
-		r = bpf_task_storage_get(&signals, leader, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+		r = dw_task_storage_try(&signals, leader, true);
 	if (r)
 		return r;
 	dw_insert(&spare_signals, &key, &blank);
 	r = bpf_map_lookup_elem(&spare_signals, &key);
 	if (!r)
-		dw_skipped();
+		dw_lose(DW_LOSS_ENTRY);
 	return r;
+}
+
+/* For the end of the running task's process. */
+DW_ROUTINE long forget_spare_signals(void)
+{
+	struct proc_key key = key_of(dw_current(), 0);
+
+	return bpf_map_delete_elem(&spare_signals, &key);
 }
 
 /* The index of the signal's record. If there is none, a slot is cleared for it. */
@@ -92,7 +98,7 @@ DW_ROUTINE long find_slot(struct received *r, __u64 signal)
 			if (r->slots[i].state != state)
 				continue;
 			if (state > SURVIVED)
-				dw_skipped();
+				dw_lose(DW_LOSS_ENTRY);
 			r->slots[i].state = UNUSED;
 			return i;
 		}
@@ -127,7 +133,7 @@ DW_ROUTINE long save_sender(struct proc_signal *s, __u64 party)
 	if (!s)
 		return 0;
 
-	__u64 ancestor = dw_config.ancestry ? dw_member(party, DW_MEMBER_PARENT) : 0;
+	__u64 ancestor = keeps_ancestors ? dw_member(party, DW_MEMBER_PARENT) : 0;
 
 	dw_save_kin(&s->sender, party, ancestor ? DW_PARENT_FOLLOWS : 0);
 	if (!ancestor)
@@ -158,9 +164,10 @@ DW_ROUTINE long sender_of(struct proc_signal *s)
 		struct dw_image key = s->sender.who.image;
 		struct proc_ancestors *all = bpf_map_lookup_elem(&ancestors, &key);
 
-		s->sender.parent = all ? dw_saved(&all->kin[0].who) : 0;
+		s->sender.parent =
+			all ? dw_saved(&all->kin[0].who) : dw_saved(&unknown_signal.sender.who);
 		if (!all)
-			dw_skipped();
+			dw_lose(DW_LOSS_ENTRY);
 	}
 	return (long)dw_saved(&s->sender.who);
 }

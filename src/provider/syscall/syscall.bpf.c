@@ -5,118 +5,8 @@
 
 DW_SETTINGS(struct syscall_settings, settings);
 
-/* By the return of close(2) the file is gone, and so is its dentry if it had been deleted. */
-struct closed {
-	__u64 mnt, directory; /* 0 for a pipe or a socket */
-	__u64 magic, inode, name_length;
-	char name[DW_NAME_CHARS + 1];
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct closed);
-} closing SEC(".maps");
-
-/* What a call's descriptor was at the entry. This tells of any change, but needs a hook there. */
-struct entered {
-	__u64 call, fd, file;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct entered);
-} entered SEC(".maps");
-
 /* When a call began whose entry has yet to fire; else 0. */
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, __u64);
-} put_off SEC(".maps");
-
-DW_ROUTINE long remember_closed(struct dw_fire *fire)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct closed *c =
-		bpf_task_storage_get(&closing, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	struct file *file = dw_own_file((int)dw_call_arg(fire, 0));
-	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
-
-	if (!c)
-		return 0;
-	c->mnt = (__u64)BPF_CORE_READ(file, f_path.mnt);
-	c->directory = (__u64)parent;
-	c->magic = 0;
-	c->name[0] = '\0';
-	if (parent == dentry) {
-		c->magic = BPF_CORE_READ(dentry, d_sb, s_magic);
-		c->inode = BPF_CORE_READ(file, f_inode, i_ino);
-	}
-	c->name_length = bpf_probe_read_kernel_str(c->name, sizeof(c->name),
-						   BPF_CORE_READ(dentry, d_name.name)) -
-			 1;
-	return 0;
-}
-
-static __always_inline long name_closed(struct dw_fire *fire, struct dw_str *out)
-{
-	struct closed *c = bpf_task_storage_get(&closing, bpf_get_current_task_btf(), NULL, 0);
-
-	if (!c || !c->mnt || fire->error == EBADF)
-		return dw_add(out, 0, "");
-	if (c->magic == PIPEFS_MAGIC || c->magic == SOCKFS_MAGIC)
-		return dw_inode_name(out, c->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[",
-				     c->inode);
-	if (c->magic && c->name[0] != '/')
-		return dw_add(out, 0, c->name);
-
-	long length = dw_path(out, c->mnt, c->directory, fire->actor, DW_STR_MAX);
-
-	return c->magic ? length : dw_add_names(out, length, dw_address(c->name), c->name_length);
-}
-
-DW_ROUTINE long remember_file(struct dw_fire *fire)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	bool is_shared = task->files->count.counter > 1;
-	struct entered *e = bpf_task_storage_get(&entered, task, NULL,
-						 is_shared ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
-
-	if (!e || !fire)
-		return 0;
-	e->call = call_payload(fire)->call & DW_CALL_ID;
-	e->fd = dw_call_fd(fire, false);
-	e->file = (__u64)dw_own_file((int)e->fd);
-	return 0;
-}
-
-static __always_inline bool was_closed(struct dw_fire *fire, __u64 fd)
-{
-	struct entered *e = bpf_task_storage_get(&entered, bpf_get_current_task_btf(), NULL, 0);
-
-	return e && e->call == (call_payload(fire)->call & DW_CALL_ID) && e->fd == fd && e->file &&
-	       e->file != (__u64)dw_own_file((int)fd);
-}
-
-DW_ROUTINE long call_file(struct dw_fire *fire, struct dw_str *out)
-{
-	if (!fire)
-		return -1;
-
-	__u64 call = call_payload(fire)->call;
-
-	if (call & DW_CALL_RETURNED && dw_call_decoder(call) == DECODE_CLOSE)
-		return name_closed(fire, out);
-	if (call & DW_CALL_RETURNED && was_closed(fire, dw_call_fd(fire, false)))
-		call_payload(fire)->call |= DW_CALL_FD_CLOSED;
-	return dw_call_name_file(fire, out);
-}
+DW_TASK_STORAGE(put_off, __u64);
 
 DW_ROUTINE long call_restarted(struct dw_fire *fire)
 {
@@ -147,8 +37,7 @@ DW_ROUTINE long is_put_off(struct dw_fire *fire)
 	if (!fire || input_is_readable(fire))
 		return 0;
 
-	__u64 *began = bpf_task_storage_get(&put_off, bpf_get_current_task_btf(), NULL,
-					    BPF_LOCAL_STORAGE_GET_F_CREATE);
+	__u64 *began = dw_task_storage(&put_off, bpf_get_current_task_btf(), true);
 
 	if (began)
 		*began = bpf_ktime_get_ns();
@@ -161,9 +50,9 @@ DW_ROUTINE long prepare_entry(struct dw_fire *fire, __u64 work)
 	if (!fire)
 		return 0;
 	if (settings.names_closed && work & ENTRY_CLOSES)
-		remember_closed(fire);
+		dw_call_save_closed(fire);
 	else if (settings.checks_files && work & ENTRY_HAS_FILE)
-		remember_file(fire);
+		dw_call_save_files(fire);
 	return !settings.reads_input || !(work & ENTRY_HAS_INPUT) || !is_put_off(fire);
 }
 
@@ -201,7 +90,7 @@ DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
 	if (!(settings.at_entry[call % SYSCALL_IDS] & ENTRY_HAS_INPUT))
 		return 0;
 
-	__u64 *began = bpf_task_storage_get(&put_off, task, NULL, 0);
+	__u64 *began = dw_task_storage(&put_off, task, false);
 
 	if (!began || !*began)
 		return 0;
@@ -245,4 +134,4 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(call_file) DW_KEEP(call_restarted));
+DW_PROVIDER(DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(call_restarted));

@@ -3,6 +3,7 @@
 
 #include "hook/calls.h"
 #include "catalog/catalog.h"
+#include "kernel/call_rows.h"
 
 #define AT_ENTRY SITE(0)
 #define AT_RETURN SITE(1)
@@ -16,7 +17,7 @@
 
 static const struct probe_value common_values[] = {
 	{ "callclass", "uint64_t", FROM_PAYLOAD(call, classes) },
-	{ "callfile", "string", FROM_ROUTINE, 0, "call_file" },
+	{ "callfile", "string", FROM_ROUTINE, 0, "dw_call_file" },
 	{ "msgbytes", "long", FROM_ROUTINE, 0, "message_bytes" },
 	{ "msgfamily", "int", FROM_ROUTINE, 0, "message_family" },
 	{ "msgaddr", "string", FROM_ROUTINE, 0, "message_address" },
@@ -55,12 +56,24 @@ static int list(struct listing *l, struct diag *d)
 		return 0;
 
 	const struct dw_calls *calls = calls_table();
+	const char *function = l->pattern.function;
+	bool is_set = *function == '%' && !l->near;
+	struct call_set set;
 
+	if (is_set && !call_set_parse(function, &set))
+		return diag_fail(d,
+				 "unknown class of system calls in '%s'; docs/calls.md lists the "
+				 "classes, such as %%reads and %%opens",
+				 function);
+	if (is_set)
+		l->pattern.function = "";
 	for (unsigned id = 0; id < calls->count; id++) {
 		const char *name = calls->call[id].name;
 		unsigned flags = FLAGS | (calls_is_unnamed(id) ? PROBE_UNLISTED : 0);
 		const char *aliases = calls_aliases(id);
 
+		if (is_set && !call_set_has(&set, calls->call[id].classes))
+			continue;
 		listing_offer(l, &(struct probe){ "syscall", "linux", name, "entry",
 						  SYSCALL_PROBE(id, 0), entry_values, AT_ENTRY,
 						  flags, aliases });
@@ -68,6 +81,7 @@ static int list(struct listing *l, struct diag *d)
 						  SYSCALL_PROBE(id, 1), return_values, AT_RETURN,
 						  flags, aliases });
 	}
+	l->pattern.function = function;
 	return 0;
 }
 
@@ -90,6 +104,15 @@ static void warn_of_superseded(struct hooks *h, const struct dw_calls *calls)
 	}
 }
 
+static bool watches_close_return(const struct hooks *h, const struct dw_calls *calls)
+{
+	for (int id = 0; id < calls->count; id++)
+		if (calls->call[id].decoder == DECODE_CLOSE &&
+		    hooks_enabled(h, SYSCALL_PROBE(id, 1)))
+			return true;
+	return false;
+}
+
 static unsigned char work_at_entry(const struct hooks *h, const struct syscall_settings *s, int id)
 {
 	const struct dw_calls *calls = calls_table();
@@ -110,8 +133,7 @@ static int choose(struct hooks *h, struct diag *d)
 	struct syscall_settings settings = {
 		.reads_classes = hooks_reads(h, "callclass"),
 		.only_failures = hooks_needs_error(h, AT_RETURN),
-		.names_closed = hooks_enabled(h, SYSCALL_PROBE(calls_find("close"), 1)) &&
-				hooks_reads(h, "callfile"),
+		.names_closed = watches_close_return(h, calls) && hooks_reads(h, "callfile"),
 		.checks_files = hooks_reads_at(h, "callfile", AT_RETURN),
 		.reads_input = hooks_reads_at(h, "callpath", AT_ENTRY) ||
 			       hooks_reads_at(h, READS_USER_MEMORY, AT_ENTRY),

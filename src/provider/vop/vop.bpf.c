@@ -1,5 +1,5 @@
 /* vfs:vop: what a system call did to the file system, and where. */
-#include "hook/call.bpf.h"
+#include "hook/call_file.bpf.h"
 #include "hook/resolve.bpf.h"
 #include "hook/running.bpf.h"
 #include "provider/vop/vop.h"
@@ -324,7 +324,14 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 		return open_creates(fire, decoder);
 	if (probe != VOP_READDIR)
 		return has_path(fire, vop_payload(fire)->which_path);
-	have_at_hand(fire, &dw_own_file(dw_call_arg(fire, 0))->f_path);
+
+	struct file *directory = (struct file *)dw_call_find_file(fire, false);
+
+	if ((long)directory == DW_FILE_CLOSED) {
+		dw_skipped();
+		return 0;
+	}
+	have_at_hand(fire, &directory->f_path);
 	return vop_payload(fire)->mnt != NULL;
 }
 
