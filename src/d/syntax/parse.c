@@ -11,7 +11,7 @@
 
 static bool is_description_char(const char *at)
 {
-	return isalnum((unsigned char)*at) || (*at && strchr("_-.:*?[]!$+@`", *at));
+	return isalnum((unsigned char)*at) || (*at && strchr("_-.:*?[]!$+@`%", *at));
 }
 
 static bool at_description(const struct parser *p)
