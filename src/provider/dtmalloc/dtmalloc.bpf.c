@@ -300,9 +300,10 @@ DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64
 	if (settings.has_frees || dw_enabled(DTMALLOC_HELD))
 		remember(address, &a);
 	if (settings.has_events) {
-		struct dw_fire fire = { .actor = a.asker.thread ? dw_current() : 0,
-					.arg = { address, cache, site, size, kind, 1 } };
+		struct dw_fire fire = { .actor = a.asker.thread ? dw_current() : 0 };
 
+		*dtmalloc_payload(&fire) =
+			(struct dtmalloc_payload){ address, cache, site, (__s64)size, kind, 1 };
 		fire_all(ctx, &fire, DTMALLOC_MALLOC, a.asker.names);
 	}
 	return 0;
@@ -311,19 +312,18 @@ DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64
 /* What can be told of an allocation that was not seen. */
 DW_ROUTINE long describe_unseen(struct dw_fire *fire)
 {
-	if (!fire || fire->arg[DTMALLOC_ARG_KIND] == DTMALLOC_VMALLOC)
+	if (!fire || dtmalloc_payload(fire)->kind == DTMALLOC_VMALLOC)
 		return 0;
 
-	__u64 *arg = fire->arg, address = arg[DTMALLOC_ARG_ADDRESS];
+	struct dtmalloc_payload *p = dtmalloc_payload(fire);
 
-	if (!arg[DTMALLOC_ARG_CACHE])
-		arg[DTMALLOC_ARG_CACHE] = cache_of(address);
-	if (arg[DTMALLOC_ARG_CACHE])
-		arg[DTMALLOC_ARG_SIZE] =
-			BPF_CORE_READ((struct kmem_cache *)arg[DTMALLOC_ARG_CACHE], size);
-	else
-		arg[DTMALLOC_ARG_SIZE] = large_size(address);
-	return names_of(address, arg[DTMALLOC_ARG_CACHE], 0, arg[DTMALLOC_ARG_KIND]);
+	if (!p->cache)
+		p->cache = cache_of(p->address);
+
+	struct kmem_cache *cache = (struct kmem_cache *)p->cache;
+
+	p->size = cache ? BPF_CORE_READ(cache, size) : large_size(p->address);
+	return names_of(p->address, p->cache, 0, p->kind);
 }
 
 /* A free is charged to whoever allocated, if that is still known. Whoever frees is the subject. */
@@ -335,9 +335,9 @@ DW_ROUTINE long describe_seen(struct dw_fire *fire, struct allocation *a)
 	__u32 slot = a->asker.owner_slot, thread = a->asker.thread;
 	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
 
-	fire->arg[DTMALLOC_ARG_SITE] = site_of(&a->block);
-	fire->arg[DTMALLOC_ARG_SIZE] = size_of(&a->block);
-	fire->arg[DTMALLOC_ARG_KIND] = a->block.kind;
+	dtmalloc_payload(fire)->site = site_of(&a->block);
+	dtmalloc_payload(fire)->size = (__s64)size_of(&a->block);
+	dtmalloc_payload(fire)->kind = a->block.kind;
 	if (!thread) {
 		fire->actor = 0;
 	} else if (fire->subject && thread == thread_tag() &&
@@ -366,13 +366,15 @@ DW_INLINE int freed(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 cac
 	if (!settings.has_frees)
 		return 0;
 
-	struct dw_fire fire = { .arg = { address, cache, 0, 0, kind, 1 } };
+	struct dw_fire fire = {};
 
+	*dtmalloc_payload(&fire) =
+		(struct dtmalloc_payload){ address, cache, .kind = kind, .count = 1 };
 	fire.actor = fire.subject = dw_actor();
 
 	__u32 names = was_seen ? describe_seen(&fire, &a) : describe_unseen(&fire);
 
-	if (fire.arg[DTMALLOC_ARG_SIZE])
+	if (dtmalloc_payload(&fire)->size)
 		fire_all(ctx, &fire, DTMALLOC_FREE, names);
 	return 0;
 }
@@ -544,9 +546,9 @@ DW_HOOK("user") int census(__u64 *ctx)
 
 DW_INLINE __u64 cache_in(const struct dw_fire *fire)
 {
-	if (fire->arg[DTMALLOC_ARG_KIND] == DTMALLOC_VMALLOC)
+	if (dtmalloc_payload(fire)->kind == DTMALLOC_VMALLOC)
 		return 0;
-	return fire->arg[DTMALLOC_ARG_CACHE] ?: (__u64)cache_of(fire->arg[DTMALLOC_ARG_ADDRESS]);
+	return dtmalloc_payload(fire)->cache ?: (__u64)cache_of(dtmalloc_payload(fire)->address);
 }
 
 DW_INLINE long name_cache(struct dw_str *out, struct kmem_cache *cache)
@@ -565,7 +567,7 @@ DW_ROUTINE long malloc_type(struct dw_fire *fire, struct dw_str *out)
 		return -1;
 
 	struct kmem_cache *cache =
-		fire->arg[DTMALLOC_ARG_KIND] == DTMALLOC_CACHE ? (void *)cache_in(fire) : NULL;
+		dtmalloc_payload(fire)->kind == DTMALLOC_CACHE ? (void *)cache_in(fire) : NULL;
 
 	return cache && !is_merged(cache) ? name_cache(out, cache) : malloc_function(fire, out);
 }
@@ -574,9 +576,9 @@ DW_ROUTINE long malloc_allocator(struct dw_fire *fire, struct dw_str *out)
 {
 	if (!fire)
 		return -1;
-	if (fire->arg[DTMALLOC_ARG_KIND] == DTMALLOC_VMALLOC)
+	if (dtmalloc_payload(fire)->kind == DTMALLOC_VMALLOC)
 		return dw_add(out, 0, "vmalloc");
-	return dw_add(out, 0, fire->arg[DTMALLOC_ARG_KIND] == DTMALLOC_CACHE ? "cache" : "kmalloc");
+	return dw_add(out, 0, dtmalloc_payload(fire)->kind == DTMALLOC_CACHE ? "cache" : "kmalloc");
 }
 
 DW_PROVIDER(DW_KEEP(malloc_allocator) DW_KEEP(malloc_cache) DW_KEEP(malloc_function)

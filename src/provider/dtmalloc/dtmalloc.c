@@ -31,17 +31,17 @@ static const struct probe_value event_values[] = {
 	{ "malloccache", "string", FROM_ROUTINE, 0, "malloc_cache" },
 	{ "mallocfunc", "string", FROM_ROUTINE, 0, "malloc_function" },
 	{ "allocator", "string", FROM_ROUTINE, 0, "malloc_allocator" },
-	{ "mallocsite", "uint64_t", FROM_ARG, DTMALLOC_ARG_SITE },
-	{ "mallocsize", "int64_t", FROM_ARG, DTMALLOC_ARG_SIZE },
-	{ "malloccount", "int64_t", FROM_ARG, DTMALLOC_ARG_COUNT },
+	{ "mallocsite", "uint64_t", FROM_PAYLOAD(dtmalloc, site) },
+	{ "mallocsize", "int64_t", FROM_PAYLOAD(dtmalloc, size) },
+	{ "malloccount", "int64_t", FROM_PAYLOAD(dtmalloc, count) },
 	{ 0 },
 };
 
 static const struct probe_value held_values[] = {
-	{ "probefunc", "string", FROM_STRING, DTMALLOC_ARG_TYPE },
-	{ "malloctype", "string", FROM_STRING, DTMALLOC_ARG_TYPE },
-	{ "mallocsize", "int64_t", FROM_ARG, DTMALLOC_ARG_SIZE },
-	{ "malloccount", "int64_t", FROM_ARG, DTMALLOC_ARG_COUNT },
+	{ "probefunc", "string", FROM_PAYLOAD_STRING(dtmalloc, type) },
+	{ "malloctype", "string", FROM_PAYLOAD_STRING(dtmalloc, type) },
+	{ "mallocsize", "int64_t", FROM_PAYLOAD(dtmalloc, size) },
+	{ "malloccount", "int64_t", FROM_PAYLOAD(dtmalloc, count) },
 	{ 0 },
 };
 
@@ -315,11 +315,11 @@ static int prepare(struct hooks *h, struct diag *d)
 
 static void tell_change(struct hooks *h, const struct dtmalloc_total *t)
 {
-	struct dw_user_fire u = { { DTMALLOC_HELD }, .data_args = 1 << DTMALLOC_ARG_TYPE };
+	struct dw_user_fire u = { { DTMALLOC_HELD }, .data_args = DW_IN_DATA(dtmalloc, type) };
 
 	memcpy(u.data, t->name, strcspn(t->name, t->is_site ? ". " : ""));
-	u.fire.arg[DTMALLOC_ARG_SIZE] = (uint64_t)(t->bytes - t->told_bytes);
-	u.fire.arg[DTMALLOC_ARG_COUNT] = (uint64_t)(t->count - t->told_count);
+	dtmalloc_payload(&u.fire)->size = t->bytes - t->told_bytes;
+	dtmalloc_payload(&u.fire)->count = t->count - t->told_count;
 	hooks_fire(h, &u);
 }
 

@@ -1,7 +1,7 @@
 /* dtmalloc.h - what the two halves of the dtmalloc provider agree on. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/abi.h"
 
 enum dtmalloc_probe {
 	DTMALLOC_MALLOC,
@@ -9,15 +9,17 @@ enum dtmalloc_probe {
 	DTMALLOC_HELD,
 };
 
-enum dtmalloc_arg {
-	DTMALLOC_ARG_ADDRESS,
-	DTMALLOC_ARG_CACHE, /* 0 where it has not been looked up */
-	DTMALLOC_ARG_SITE,  /* 0 where the allocation was not seen */
-	DTMALLOC_ARG_SIZE,  /* arg3, as on FreeBSD */
-	DTMALLOC_ARG_KIND,
-	DTMALLOC_ARG_COUNT,
-	DTMALLOC_ARG_TYPE, /* at `held` */
+struct dtmalloc_payload {
+	__u64 address;
+	__u64 cache; /* the address of the struct kmem_cache; 0 where it has not been looked up */
+	__u64 site;  /* 0 where the allocation was not seen */
+	__s64 size;  /* arg3, as on FreeBSD */
+	__u64 kind;  /* an enum dtmalloc_kind */
+	__s64 count;
+	const char *type; /* at `held` */
 };
+
+DW_PAYLOAD(dtmalloc);
 
 enum dtmalloc_kind {
 	DTMALLOC_KMALLOC,

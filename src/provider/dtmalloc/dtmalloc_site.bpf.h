@@ -110,9 +110,9 @@ DW_ROUTINE long malloc_function(struct dw_fire *fire, struct dw_str *out)
 
 	if (!fire || !out)
 		return -1;
-	if (!fire->arg[DTMALLOC_ARG_SITE])
+	if (!dtmalloc_payload(fire)->site)
 		return dw_add(out, 0, "unknown");
-	out->work[0] = fire->arg[DTMALLOC_ARG_SITE];
+	out->work[0] = dtmalloc_payload(fire)->site;
 	name_site(out->b, DW_NAME_CHARS, out->work);
 	return bpf_loop(DW_NAME_CHARS, end_name, &where, 0);
 }

@@ -41,14 +41,14 @@ static __always_inline void fire_as(void *ctx, struct dw_fire *fire, __u32 probe
 static __always_inline void describe_packet(struct dw_fire *fire, struct packet *p,
 					    struct sk_buff *skb)
 {
-	fire->arg[FLOW_ARG_FLOW] = dw_address(&p->flow);
-	fire->arg[FLOW_ARG_INBOUND] = p->is_inbound;
-	fire->arg[INET_ARG_DEVICE] =
-		dw_address(skb->dev) + bpf_core_field_offset(struct net_device, name);
-	fire->arg[INET_ARG_IP_LENGTH] = p->ip_length;
-	fire->arg[INET_ARG_TCP_FLAGS] = p->flags;
-	fire->arg[INET_ARG_SEQ] = p->seq;
-	fire->arg[INET_ARG_ACK] = p->ack;
+	flow_payload(fire)->flow = dw_pointer(&p->flow);
+	flow_payload(fire)->is_inbound = p->is_inbound;
+	inet_payload(fire)->device = (const char *)(dw_address(skb->dev) +
+						    bpf_core_field_offset(struct net_device, name));
+	inet_payload(fire)->ip_length = p->ip_length;
+	inet_payload(fire)->tcp_flags = p->flags;
+	inet_payload(fire)->seq = p->seq;
+	inet_payload(fire)->ack = p->ack;
 }
 
 /* Whether a bridge, a bond or a VLAN has only passed the last packet on to the device below. */
@@ -110,9 +110,9 @@ static __always_inline void tell_packet(void *ctx, struct sk_buff *skb, struct p
 	else if (!fire.actor && !is_forwarded && p->has_ports)
 		owner_of_flow(&fire, &p->flow, opens_connection(p));
 	describe_packet(&fire, p, skb);
-	fire.arg[FLOW_ARG_AMOUNT] = p->ip_length;
+	flow_payload(&fire)->amount = p->ip_length;
 	fire_as(ctx, &fire, INET_IP_SEND + is_inbound);
-	fire.arg[FLOW_ARG_AMOUNT] = p->length;
+	flow_payload(&fire)->amount = p->length;
 	if (wants_transport)
 		fire_as(ctx, &fire, transport);
 }
@@ -176,8 +176,8 @@ DW_HOOK("tp_btf/net_dev_queue") int on_refusal(__u64 *ctx)
 		struct dw_fire fire = { .subject = party_of_peer(p) };
 
 		describe_packet(&fire, p, skb);
-		fire.arg[FLOW_ARG_INBOUND] = true;
-		fire.arg[FLOW_ARG_STATE] = fire.arg[INET_ARG_FROM_STATE] = STATE_CLOSE;
+		flow_payload(&fire)->is_inbound = true;
+		flow_payload(&fire)->state = inet_payload(&fire)->from_state = STATE_CLOSE;
 		fire_as(ctx, &fire, INET_ACCEPT_REFUSED);
 	}
 	dw_release((struct dw_str *)p);
@@ -188,7 +188,7 @@ static __always_inline void describe_sock(struct dw_fire *fire, struct flow *f, 
 {
 	flow_of(f, sock);
 	owner_describe(fire, sock);
-	fire->arg[FLOW_ARG_FLOW] = dw_address(f);
+	flow_payload(fire)->flow = dw_pointer(f);
 }
 
 DW_ROUTINE long take_newborn(__u64 sock)
@@ -210,8 +210,8 @@ static __always_inline void announce(void *ctx, struct dw_fire *fire, struct flo
 	if ((state != STATE_SYN_SENT && state != STATE_SYN_RECV) || !take_newborn(sock))
 		return;
 	describe_sock(fire, f, sock);
-	fire->arg[FLOW_ARG_STATE] = state;
-	fire->arg[INET_ARG_FROM_STATE] = state == STATE_SYN_SENT ? STATE_CLOSE : STATE_LISTEN;
+	flow_payload(fire)->state = state;
+	inet_payload(fire)->from_state = state == STATE_SYN_SENT ? STATE_CLOSE : STATE_LISTEN;
 	fire_as(ctx, fire, INET_STATE_CHANGE);
 	if (state == STATE_SYN_SENT && f->lport)
 		fire_as(ctx, fire, INET_CONNECT_REQUEST);
@@ -253,10 +253,10 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	if (to == STATE_SYN_SENT || (from == STATE_LISTEN && to == STATE_SYN_RECV))
 		return 0;
 	describe_sock(&fire, &f, sock);
-	fire.arg[FLOW_ARG_STATE] = to;
-	fire.arg[INET_ARG_FROM_STATE] = from;
+	flow_payload(&fire)->state = to;
+	inet_payload(&fire)->from_state = from;
 	fire_as(ctx, &fire, INET_STATE_CHANGE);
-	fire.arg[FLOW_ARG_INBOUND] = true;
+	flow_payload(&fire)->is_inbound = true;
 	if (from == STATE_SYN_RECV && to == STATE_ESTABLISHED)
 		fire_as(ctx, &fire, INET_ACCEPT_ESTABLISHED);
 	else if (from == STATE_SYN_SENT && to == STATE_ESTABLISHED)

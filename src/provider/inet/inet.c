@@ -13,17 +13,17 @@
 #define AT_STATE SITE(4)
 
 static const struct probe_value common[] = {
-	{ "inbound", "int", FROM_ARG, FLOW_ARG_INBOUND },
-	{ "ifname", "string", FROM_STRING, INET_ARG_DEVICE },
+	{ "inbound", "int", FROM_PAYLOAD(flow, is_inbound) },
+	{ "ifname", "string", FROM_PAYLOAD_STRING(inet, device) },
 	{ "args[2]->ip_ver", "int", FROM_ROUTINE, FLOW_VERSION, "flow_number" },
-	{ "args[2]->ip_plength", "int", FROM_ARG, INET_ARG_IP_LENGTH },
+	{ "args[2]->ip_plength", "int", FROM_PAYLOAD(inet, ip_length) },
 	{ "args[2]->ip_saddr", "string", FROM_ROUTINE, FLOW_SOURCE, "flow_address" },
 	{ "args[2]->ip_daddr", "string", FROM_ROUTINE, FLOW_DESTINATION, "flow_address" },
 	{ .more = flow_values },
 };
 
 static const struct probe_value ip[] = {
-	{ "args[3]->if_name", "string", FROM_STRING, INET_ARG_DEVICE },
+	{ "args[3]->if_name", "string", FROM_PAYLOAD_STRING(inet, device) },
 	{ .more = common },
 };
 
@@ -38,30 +38,30 @@ static const struct probe_value tcp[] = {
 };
 
 static const struct probe_value segment[] = {
-	{ "args[4]->tcp_flags", "int", FROM_ARG, INET_ARG_TCP_FLAGS },
-	{ "args[4]->tcp_seq", "uint32_t", FROM_ARG, INET_ARG_SEQ },
-	{ "args[4]->tcp_ack", "uint32_t", FROM_ARG, INET_ARG_ACK },
+	{ "args[4]->tcp_flags", "int", FROM_PAYLOAD(inet, tcp_flags) },
+	{ "args[4]->tcp_seq", "uint32_t", FROM_PAYLOAD(inet, seq) },
+	{ "args[4]->tcp_ack", "uint32_t", FROM_PAYLOAD(inet, ack) },
 	{ .more = tcp },
 };
 
 static const struct probe_value change[] = {
-	{ "tcpstate", "int", FROM_ARG, FLOW_ARG_STATE },
-	{ "args[3]->tcps_state", "int", FROM_ARG, FLOW_ARG_STATE },
-	{ "args[5]->tcps_state", "int", FROM_ARG, INET_ARG_FROM_STATE },
+	{ "tcpstate", "int", FROM_PAYLOAD(flow, state) },
+	{ "args[3]->tcps_state", "int", FROM_PAYLOAD(flow, state) },
+	{ "args[5]->tcps_state", "int", FROM_PAYLOAD(inet, from_state) },
 	{ .more = tcp },
 };
 
 static const struct probe_value udp[] = {
 	{ "args[4]->udp_sport", "int", FROM_ROUTINE, FLOW_SOURCE, "flow_number" },
 	{ "args[4]->udp_dport", "int", FROM_ROUTINE, FLOW_DESTINATION, "flow_number" },
-	{ "args[4]->udp_length", "int", FROM_ARG, FLOW_ARG_AMOUNT },
+	{ "args[4]->udp_length", "int", FROM_PAYLOAD(flow, amount) },
 	{ .more = common },
 };
 
 static const struct probe_value udplite[] = {
 	{ "args[4]->udplite_sport", "int", FROM_ROUTINE, FLOW_SOURCE, "flow_number" },
 	{ "args[4]->udplite_dport", "int", FROM_ROUTINE, FLOW_DESTINATION, "flow_number" },
-	{ "args[4]->udplite_coverage", "int", FROM_ARG, FLOW_ARG_AMOUNT },
+	{ "args[4]->udplite_coverage", "int", FROM_PAYLOAD(flow, amount) },
 	{ .more = common },
 };
 

@@ -21,11 +21,12 @@ enum inet_probe {
 	INET_STATE_CHANGE,
 };
 
-enum inet_arg {
-	INET_ARG_FROM_STATE = FLOW_ARG_OWN,
-	INET_ARG_DEVICE, /* the address of its name */
-	INET_ARG_IP_LENGTH,
-	INET_ARG_TCP_FLAGS,
-	INET_ARG_SEQ,
-	INET_ARG_ACK,
+struct inet_payload {
+	struct flow_payload common;
+	__u64 from_state;
+	const char *device; /* its name */
+	__u64 ip_length;
+	__u64 tcp_flags, seq, ack;
 };
+
+DW_PAYLOAD(inet);

@@ -297,18 +297,18 @@ DW_INLINE void fire_flight(void *ctx, __u32 probe, struct io_flight *f, __u64 ac
 	__u64 op = f->opf & REQ_OP_MASK;
 
 	fire.actor = actor ? actor : dw_saved(&f->submitter);
-	fire.arg[IO_ARG_ID] = f->id;
-	fire.arg[IO_ARG_FLIGHT] = dw_address(f);
-	fire.arg[IO_ARG_NS] = fire.time - f->queued;
-	fire.arg[IO_ARG_QUEUE_NS] =
+	io_payload(&fire)->id = f->id;
+	io_payload(&fire)->entry = dw_pointer(f);
+	io_payload(&fire)->elapsed = fire.time - f->queued;
+	io_payload(&fire)->queue_ns =
 		f->marks & IO_LAYER ? 0 : (f->issued ? f->issued : fire.time) - f->queued;
-	fire.arg[IO_ARG_BYTES] = f->bytes;
-	fire.arg[IO_ARG_DISK] = dw_address(f->name);
-	fire.arg[IO_ARG_OP] = !f->bytes && f->opf & REQ_FLAG(PREFLUSH) ? REQ_OP_FLUSH : op;
-	fire.arg[IO_ARG_ERROR] = f->error;
+	io_payload(&fire)->bytes = f->bytes;
+	io_payload(&fire)->disk = dw_pointer(&f->name[0]);
+	io_payload(&fire)->op = !f->bytes && f->opf & REQ_FLAG(PREFLUSH) ? REQ_OP_FLUSH : op;
+	io_payload(&fire)->error = f->error;
 	dw_fire(ctx, &fire, NULL);
 	if (probe == IO_PENDING)
-		f->told_ns = fire.reported ? IO_TOLD : fire.arg[IO_ARG_NS];
+		f->told_ns = fire.reported ? IO_TOLD : io_payload(&fire)->elapsed;
 }
 
 DW_INLINE void start(void *ctx, struct io_flight *f, __u64 actor)
@@ -543,8 +543,7 @@ DW_HOOK("user") int on_busy_disk(__u64 *ctx)
 #define FLIGHT(fire, member)                                                                       \
 	({                                                                                         \
 		typeof(((struct io_flight *)0)->member) value = 0;                                 \
-		bpf_probe_read_kernel(&value, sizeof(value),                                       \
-				      &((struct io_flight *)(fire)->arg[IO_ARG_FLIGHT])->member);  \
+		bpf_probe_read_kernel(&value, sizeof(value), &io_payload(fire)->entry->member);    \
 		value;                                                                             \
 	})
 
@@ -590,7 +589,7 @@ DW_ROUTINE long io_flags(struct dw_fire *fire, struct dw_str *out)
 	ADD_FLAG(opf & REQ_FLAG(META), "META");
 	ADD_FLAG(opf & REQ_FLAG(RAHEAD), "READAHEAD");
 	ADD_FLAG(opf & REQ_FLAG(SWAP), "SWAP");
-	ADD_FLAG(fire->arg[IO_ARG_BYTES] ? opf & REQ_FLAG(PREFLUSH) : 0, "PREFLUSH");
+	ADD_FLAG(io_payload(fire)->bytes ? opf & REQ_FLAG(PREFLUSH) : 0, "PREFLUSH");
 	ADD_FLAG(opf & REQ_FLAG(FUA), "FUA");
 	return at ? at : dw_add(out, 0, "-");
 }

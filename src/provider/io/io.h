@@ -13,18 +13,6 @@ enum io_probe {
 	IO_PENDING
 };
 
-/* The words of struct dw_fire's `arg`. */
-enum {
-	IO_ARG_ID,
-	IO_ARG_FLIGHT, /* the address of a struct io_flight */
-	IO_ARG_NS,
-	IO_ARG_QUEUE_NS,
-	IO_ARG_BYTES,
-	IO_ARG_DISK, /* the address of its name */
-	IO_ARG_OP,
-	IO_ARG_ERROR,
-};
-
 enum io_mark {
 	IO_LAYER = 1, /* its disk has no queue of requests: dm, md, zram */
 	IO_WRITEBACK = 2,
@@ -58,6 +46,17 @@ struct io_flight {
 	__s32 error; /* of a part that has completed */
 	char name[IO_DISK_NAME];
 };
+
+struct io_payload {
+	__u64 id;
+	const struct io_flight *entry;
+	__u64 elapsed, queue_ns;
+	__u64 bytes;
+	const char *disk; /* its name */
+	__u64 op, error;
+};
+
+DW_PAYLOAD(io);
 
 struct io_settings {
 	__u32 traced_bit; /* of a bio's flags: set from its submission to its completion */

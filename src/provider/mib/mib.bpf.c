@@ -86,7 +86,7 @@ static __always_inline void report(void *ctx, __u64 sock, struct mib_event *e, _
 	}
 	mib_describe(&fire, e);
 	fire.probe = probe;
-	fire.arg[FLOW_ARG_FLOW] = dw_address(&e->flow);
+	flow_payload(&fire)->flow = dw_pointer(&e->flow);
 	dw_fire(ctx, &fire, NULL);
 }
 

@@ -30,11 +30,11 @@ struct mib {
 };
 
 static const struct probe_value values[] = {
-	{ "args[0]", "long", FROM_ARG, FLOW_ARG_AMOUNT },
-	{ "sampled", "int", FROM_ARG, MIB_ARG_SAMPLED },
-	{ "tcpstate", "int", FROM_ARG, FLOW_ARG_STATE },
-	{ "resend", "int", FROM_ARG, MIB_ARG_KIND },
-	{ "rtt", "int64_t", FROM_ARG, MIB_ARG_RTT },
+	{ "args[0]", "long", FROM_PAYLOAD(flow, amount) },
+	{ "sampled", "int", FROM_PAYLOAD(mib, is_sampled) },
+	{ "tcpstate", "int", FROM_PAYLOAD(flow, state) },
+	{ "resend", "int", FROM_PAYLOAD(mib, kind) },
+	{ "rtt", "int64_t", FROM_PAYLOAD(mib, rtt) },
 	{ .more = flow_values },
 };
 
@@ -124,7 +124,7 @@ static void fire(struct hooks *h, const struct mib_message *told)
 {
 	struct dw_user_fire u = { { .time = told->header.time, .actor = DW_USER_GIVEN },
 				  told->owner,
-				  .data_args = 1 << FLOW_ARG_FLOW };
+				  .data_args = DW_IN_DATA(flow, flow) };
 
 	if (told->is_unknown && !socket_answer(h, &told->query, &u.actor)) {
 		u.actor = (struct dw_who){ .marks = DW_MARK_UNKNOWN };

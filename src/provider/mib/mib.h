@@ -11,11 +11,14 @@ enum mib_probe {
 	MIB_FIRST_SAMPLED,
 };
 
-enum mib_arg {
-	MIB_ARG_KIND = FLOW_ARG_OWN,
-	MIB_ARG_RTT,
-	MIB_ARG_SAMPLED,
+struct mib_payload {
+	struct flow_payload common;
+	__u64 kind; /* an enum resend_kind */
+	__s64 rtt;  /* in nanoseconds, or -1 */
+	__u64 is_sampled;
 };
+
+DW_PAYLOAD(mib);
 
 /* resend_string in lib/net.d has their words. */
 enum resend_kind {
@@ -62,8 +65,8 @@ static inline void mib_describe(struct dw_fire *fire, const struct mib_event *e)
 {
 	fire->probe = e->probe;
 	fire->error = e->error;
-	fire->arg[FLOW_ARG_AMOUNT] = e->count;
-	fire->arg[FLOW_ARG_STATE] = e->state;
-	fire->arg[MIB_ARG_KIND] = e->kind;
-	fire->arg[MIB_ARG_RTT] = e->rtt_us ? e->rtt_us * 1000ULL : ~0ULL;
+	flow_payload(fire)->amount = e->count;
+	flow_payload(fire)->state = e->state;
+	mib_payload(fire)->kind = e->kind;
+	mib_payload(fire)->rtt = e->rtt_us ? e->rtt_us * 1000LL : -1;
 }

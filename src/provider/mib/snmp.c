@@ -198,11 +198,11 @@ static bool is_search_due(struct snmp *s, struct hooks *h)
 
 static void fire(struct hooks *h, uint32_t netns, unsigned probe, uint64_t increase)
 {
-	struct dw_user_fire u = { .data_args = 1 << FLOW_ARG_FLOW };
+	struct dw_user_fire u = { .data_args = DW_IN_DATA(flow, flow) };
 
 	mib_describe(&u.fire, &(struct mib_event){ .probe = (__u16)probe });
-	u.fire.arg[FLOW_ARG_AMOUNT] = increase;
-	u.fire.arg[MIB_ARG_SAMPLED] = true;
+	flow_payload(&u.fire)->amount = increase;
+	mib_payload(&u.fire)->is_sampled = true;
 	memcpy(u.data, &(struct flow){ .netns = netns }, sizeof(struct flow));
 	hooks_fire(h, &u);
 }

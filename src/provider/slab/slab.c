@@ -6,13 +6,13 @@
 
 #define PAUSE NS_PER_SEC
 
-enum {
-	ARG_CHANGE,
-	ARG_SIZE,
-	ARG_NAME,
-	ARG_RECLAIMABLE,
-	ARG_MERGED,
+struct slab_payload {
+	int64_t change, size;
+	const char *name;
+	uint64_t is_reclaimable, is_merged;
 };
+
+DW_PAYLOAD(slab);
 
 /* The sizes at the last sample. */
 struct snapshot {
@@ -22,11 +22,11 @@ struct snapshot {
 };
 
 static const struct probe_value values[] = {
-	{ "slab_change", "int64_t", FROM_ARG, ARG_CHANGE },
-	{ "slab_size", "int64_t", FROM_ARG, ARG_SIZE },
-	{ "slab_name", "string", FROM_STRING, ARG_NAME },
-	{ "slab_reclaimable", "int", FROM_ARG, ARG_RECLAIMABLE },
-	{ "slab_merged", "int", FROM_ARG, ARG_MERGED },
+	{ "slab_change", "int64_t", FROM_PAYLOAD(slab, change) },
+	{ "slab_size", "int64_t", FROM_PAYLOAD(slab, size) },
+	{ "slab_name", "string", FROM_PAYLOAD_STRING(slab, name) },
+	{ "slab_reclaimable", "int", FROM_PAYLOAD(slab, is_reclaimable) },
+	{ "slab_merged", "int", FROM_PAYLOAD(slab, is_merged) },
 	{ 0 },
 };
 
@@ -51,12 +51,12 @@ static void fire(struct hooks *h, const char *name, int64_t before, int64_t now)
 	if (now == before)
 		return;
 
-	struct dw_user_fire u = { .data_args = 1 << ARG_NAME };
+	struct dw_user_fire u = { .data_args = DW_IN_DATA(slab, name) };
 
-	u.fire.arg[ARG_CHANGE] = (uint64_t)(now - before);
-	u.fire.arg[ARG_SIZE] = (uint64_t)now;
-	u.fire.arg[ARG_RECLAIMABLE] = slab_is_reclaimable(name);
-	u.fire.arg[ARG_MERGED] = hooks_reads(h, "slab_merged") && slab_is_merged(name);
+	slab_payload(&u.fire)->change = now - before;
+	slab_payload(&u.fire)->size = now;
+	slab_payload(&u.fire)->is_reclaimable = slab_is_reclaimable(name);
+	slab_payload(&u.fire)->is_merged = hooks_reads(h, "slab_merged") && slab_is_merged(name);
 	snprintf(u.data, sizeof(u.data), "%s", name);
 	hooks_fire(h, &u);
 }

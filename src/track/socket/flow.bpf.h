@@ -93,7 +93,7 @@ DW_ROUTINE long flow_of(struct flow *f, __u64 sock)
 DW_INLINE bool flow_part_is_local(struct dw_fire *fire, __u64 part)
 {
 	if (part == FLOW_SOURCE || part == FLOW_DESTINATION)
-		return (part == FLOW_DESTINATION) == !!fire->arg[FLOW_ARG_INBOUND];
+		return (part == FLOW_DESTINATION) == !!flow_payload(fire)->is_inbound;
 	return part == FLOW_LOCAL;
 }
 
@@ -103,7 +103,7 @@ DW_ROUTINE long flow_number(struct dw_fire *fire, __u64 part)
 
 	if (!fire)
 		return 0;
-	bpf_probe_read_kernel(&f, sizeof(f), (void *)fire->arg[FLOW_ARG_FLOW]);
+	bpf_probe_read_kernel(&f, sizeof(f), flow_payload(fire)->flow);
 	switch (part) {
 	case FLOW_VERSION:
 		return f.version;
@@ -121,15 +121,14 @@ DW_ROUTINE long flow_address(struct dw_fire *fire, struct dw_str *out, __u64 par
 	if (!fire)
 		return -1;
 
-	__u64 flow = fire->arg[FLOW_ARG_FLOW];
+	const struct flow *f = flow_payload(fire)->flow;
 	__u32 version = 0;
 
-	bpf_probe_read_kernel(&version, sizeof(version), &((struct flow *)flow)->version);
+	bpf_probe_read_kernel(&version, sizeof(version), &f->version);
 	if (!version)
 		return dw_add(out, 0, "");
-	if (!flow_part_is_local(fire, part))
-		flow += offsetof(struct flow, remote);
-	return dw_inet_ntop(out, flow, version == 6 ? DW_AF_INET6 : DW_AF_INET);
+	return dw_inet_ntop(out, (__u64)(flow_part_is_local(fire, part) ? f->local : f->remote),
+			    version == 6 ? DW_AF_INET6 : DW_AF_INET);
 }
 
 #define FLOW_ROUTINES                                                                              \

@@ -11,13 +11,15 @@ struct flow {
 	__u32 version, protocol;
 } __attribute__((aligned(8)));
 
-enum flow_arg {
-	FLOW_ARG_AMOUNT, /* D's arg0: an increment, or a length */
-	FLOW_ARG_FLOW,	 /* the address of a struct flow */
-	FLOW_ARG_INBOUND,
-	FLOW_ARG_STATE,
-	FLOW_ARG_OWN, /* the first that is the provider's own */
+/* The start of the payload of each network provider. */
+struct flow_payload {
+	__u64 amount; /* D's arg0: an increment, or a length */
+	const struct flow *flow;
+	__u64 is_inbound;
+	__u64 state; /* TCP's */
 };
+
+DW_PAYLOAD(flow);
 
 /* The first four are for addresses and for ports. */
 enum flow_part {
