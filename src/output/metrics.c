@@ -54,7 +54,7 @@ struct series {
 
 struct metrics {
 	struct arena arena;
-	const char *path, *draft, *name;
+	const char *path, *temporary, *name;
 	VEC(struct series) each[FAMILIES];
 	uint64_t dropped, writes;
 	bool is_failing;
@@ -264,20 +264,20 @@ static int replace_file(const struct metrics *m, const loss_list *losses)
 	CLEANUP(buf_free) struct buf text = { 0 };
 
 	add_all(&text, m, losses);
-	unlink(m->draft);
+	unlink(m->temporary);
 
-	CLEANUP(close_fd) int fd = file_open_output(m->draft, O_EXCL);
+	CLEANUP(close_fd) int fd = file_open_output(m->temporary, O_EXCL);
 
 	if (fd < 0)
 		return errno;
 	errno = ENOSPC; /* what a short write means */
 	if (write(fd, text.data, text.length) == (ssize_t)text.length && fchmod(fd, 0644) == 0 &&
-	    rename(m->draft, m->path) == 0)
+	    rename(m->temporary, m->path) == 0)
 		return 0;
 
 	int error = errno;
 
-	unlink(m->draft);
+	unlink(m->temporary);
 	return error;
 }
 
@@ -313,7 +313,7 @@ struct metrics *metrics_open(const char *path, struct diag *d)
 
 	m->path = path;
 	m->name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	m->draft = arena_printf(&m->arena, "%s.%d.new", path, getpid());
+	m->temporary = arena_printf(&m->arena, "%s.%d.new", path, getpid());
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
 		diag_set(d, false,
 			 "--metrics replaces its file, and %s is no regular one; name one such as "

@@ -1,39 +1,39 @@
 /* Kernel allocations.
  *
  * The hooks only enter an allocation in a table and take it out again, with no lock.
- * The sums are made now and then by a census, which also finds the frees that no hook has seen. */
+ * The sums are made now and then by a scan, which also finds the frees that no hook has seen. */
 #include "bpf/interrupt.h"
 #include "provider/dtmalloc/dtmalloc_site.bpf.h"
 #include "hook/slab.bpf.h"
 
 #define WAYS DTMALLOC_WAYS
-#define OWNERS 4096
+#define THREAD_SLOTS 4096
 #define MAX_TYPES 8192
 #define GROUP 8 /* buckets */
 #define ZERO_SIZE_POINTER 16
 #define LARGEST_IN_SLAB (2 * PAGE_BYTES)
 
-/* What the census needs of an allocation. The size is in pages for vmalloc. */
-struct block {
+/* What the scan needs of an allocation. The size is in pages for vmalloc. */
+struct object {
 	__u32 site; /* the low half: all code lies within 2 GB */
 	__u32 size : 29, kind : 2, is_wanted : 1;
 };
 
 /* What only the probes on frees need. */
-struct asker {
+struct caller {
 	__u32 thread; /* see thread_tag(); 0 for an interrupt */
-	__u16 owner_slot, names;
+	__u16 slot, names;
 };
 
 struct allocation {
-	struct block block;
-	struct asker asker;
+	struct object object;
+	struct caller caller;
 };
 
 /* A search reads one cache line. */
 struct bucket {
 	__u64 address[WAYS];
-	struct block of[WAYS];
+	struct object of[WAYS];
 };
 
 struct {
@@ -49,24 +49,25 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__uint(key_size, 4);
-	__uint(value_size, sizeof(struct asker));
-} askers SEC(".maps");
+	__uint(value_size, sizeof(struct caller));
+} callers SEC(".maps");
 
-/* Who a thread is and whether it passes the filters, for as long as its stamp stays the same. */
-struct owner {
+/* Caches who a thread is and whether it passes the filters. The stamp is a hash of all that the
+ * filters look at, so the thread is tried again when that changes. */
+struct thread_slot {
 	__u32 stamp; /* the lowest bit is the verdict */
 	__u32 thread;
 	struct dw_who who;
-	__u64 wrapped;	      /* see is_echo() */
-	struct dw_fire trial; /* here, as the stack has no room for it */
+	__u64 wrapped;		     /* see is_duplicate() */
+	struct dw_fire filter_input; /* here, as the stack has no room for it */
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, OWNERS);
+	__uint(max_entries, THREAD_SLOTS);
 	__uint(key_size, 4);
-	__uint(value_size, sizeof(struct owner));
-} owners SEC(".maps");
+	__uint(value_size, sizeof(struct thread_slot));
+} threads SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -86,7 +87,7 @@ struct {
 __u32 untracked; /* allocations that found no room, or lost it */
 __u64 any_site;	 /* a whole one, for the high half of the others */
 
-/* The census passes over each group of buckets that has never been used. */
+/* The scan passes over each group of buckets that has never been used. */
 bool is_used[DTMALLOC_MAX_BUCKETS / GROUP];
 
 DW_INLINE __u32 index_of(__u64 address)
@@ -104,11 +105,11 @@ DW_INLINE bool *use_of_group(__u64 group)
 	return &is_used[dw_at_most(group, sizeof(is_used) - 1)];
 }
 
-DW_INLINE struct asker *asker_at(__u64 address, __u64 way)
+DW_INLINE struct caller *caller_at(__u64 address, __u64 way)
 {
 	__u32 place = index_of(address) * WAYS + way;
 
-	return settings.has_frees ? bpf_map_lookup_elem(&askers, &place) : NULL;
+	return settings.has_frees ? bpf_map_lookup_elem(&callers, &place) : NULL;
 }
 
 /* WAYS if it is not there. */
@@ -121,12 +122,12 @@ DW_INLINE __u64 way_of(const struct bucket *b, __u64 address)
 	return WAYS;
 }
 
-DW_INLINE __u64 site_of(const struct block *a)
+DW_INLINE __u64 site_of(const struct object *a)
 {
 	return any_site + (__s32)(a->site - (__u32)any_site);
 }
 
-DW_INLINE __u64 size_of(const struct block *a)
+DW_INLINE __u64 size_of(const struct object *a)
 {
 	return a->size * (a->kind == DTMALLOC_VMALLOC ? PAGE_BYTES : 1);
 }
@@ -137,25 +138,25 @@ DW_INLINE __u32 thread_tag(void)
 	return (__u32)bpf_get_current_task_btf()->start_boottime << 1 | 1;
 }
 
-DW_ROUTINE long judge_thread(struct owner *o, __u64 stamp)
+DW_ROUTINE long filter_thread(struct thread_slot *o, __u64 stamp)
 {
 	if (!o)
 		return 0;
 	o->stamp = o->thread = 0;
-	o->trial.actor = dw_current();
+	o->filter_input.actor = dw_current();
 	dw_who(&o->who, dw_current());
-	stamp |= dw_wanted(&o->trial) & 1;
+	stamp |= dw_wanted(&o->filter_input) & 1;
 	o->stamp = stamp;
 	o->thread = thread_tag();
 	return (long)stamp;
 }
 
-/* Fills in who asks, and whether that passes the filters. */
-DW_INLINE void note_owner(struct allocation *a)
+/* Fills in the allocating thread, and whether it passes the filters. */
+DW_INLINE void note_thread(struct allocation *a)
 {
 	struct task_struct *task = bpf_get_current_task_btf(), *leader = task->group_leader;
-	__u32 slot = (__u32)task->pid % OWNERS;
-	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
+	__u32 slot = (__u32)task->pid % THREAD_SLOTS;
+	struct thread_slot *o = bpf_map_lookup_elem(&threads, &slot);
 	const __u64 *name = (const __u64 *)leader->comm;
 
 	if (!o)
@@ -165,20 +166,20 @@ DW_INLINE void note_owner(struct allocation *a)
 			     dw_address(task->real_cred) + (dw_address(task->cgroups) << 8));
 	__u32 stamp = (__u32)dw_mix(state + name[0], name[1]) << 2 | 2, known = o->stamp;
 
-	a->block.is_wanted = ((known & ~1U) == stamp ? known : judge_thread(o, stamp)) & 1;
-	a->asker.thread = settings.has_events ? thread_tag() : 0;
-	a->asker.owner_slot = slot;
+	a->object.is_wanted = ((known & ~1U) == stamp ? known : filter_thread(o, stamp)) & 1;
+	a->caller.thread = settings.has_events ? thread_tag() : 0;
+	a->caller.slot = slot;
 
-	/* An interrupt is the kernel's, which only a watch without filters wants. Mostly the
-	 * answer would change nothing, and then it is not asked for. */
-	if ((settings.has_events || a->block.is_wanted != !dw_config.filters) && dw_interrupt()) {
-		a->asker.thread = 0;
-		a->block.is_wanted = !dw_config.filters;
+	/* An allocation in an interrupt is the kernel's, and passes only if there is no filter. The
+	 * test for an interrupt costs a read, so it is skipped where it could change nothing. */
+	if ((settings.has_events || a->object.is_wanted != !dw_config.filters) && dw_interrupt()) {
+		a->caller.thread = 0;
+		a->object.is_wanted = !dw_config.filters;
 	}
 }
 
 /* A full bucket gives up its smallest allocation. Returns WAYS if that is the new one. */
-DW_ROUTINE long make_room(struct bucket *b, __u64 size)
+DW_ROUTINE long evict_smallest(struct bucket *b, __u64 size)
 {
 	__u64 smallest = WAYS;
 
@@ -197,8 +198,8 @@ DW_ROUTINE long make_room(struct bucket *b, __u64 size)
 	return (long)smallest;
 }
 
-/* An address that is there already was freed unseen. */
-DW_ROUTINE long remember(__u64 address, struct allocation *a)
+/* If the address is in the table already, it was freed without a tracepoint, and is replaced. */
+DW_ROUTINE long table_add(__u64 address, struct allocation *a)
 {
 	struct bucket *b = bucket_at(index_of(address));
 
@@ -207,7 +208,7 @@ DW_ROUTINE long remember(__u64 address, struct allocation *a)
 
 	__u64 way = way_of(b, address);
 
-	if (!settings.has_frees && !a->block.is_wanted) {
+	if (!settings.has_frees && !a->object.is_wanted) {
 		if (way < WAYS)
 			b->address[way] = 0;
 		return 0;
@@ -216,27 +217,27 @@ DW_ROUTINE long remember(__u64 address, struct allocation *a)
 		way = way_of(b, 0);
 		if (way == WAYS || __sync_val_compare_and_swap(&b->address[way], 0, address)) {
 			way = way_of(b, 0);
-			way = way < WAYS ? way : (__u64)make_room(b, size_of(&a->block));
+			way = way < WAYS ? way : (__u64)evict_smallest(b, size_of(&a->object));
 		}
 	}
 	dw_opaque(way);
 	if (way >= WAYS)
 		return 0;
-	b->of[way] = a->block;
+	b->of[way] = a->object;
 	b->address[way] = address;
 
 	bool *used = use_of_group(index_of(address) / GROUP);
-	struct asker *asker = asker_at(address, way);
+	struct caller *caller = caller_at(address, way);
 
 	if (!*used) /* a store would take the cache line from the other CPUs */
 		*used = true;
-	if (asker)
-		*asker = a->asker;
+	if (caller)
+		*caller = a->caller;
 	return 0;
 }
 
 /* Returns whether it was known. */
-DW_ROUTINE long forget(__u64 address, struct allocation *a)
+DW_ROUTINE long table_remove(__u64 address, struct allocation *a)
 {
 	struct bucket *b = bucket_at(index_of(address));
 	__u64 way = b ? way_of(b, address) : WAYS;
@@ -245,10 +246,10 @@ DW_ROUTINE long forget(__u64 address, struct allocation *a)
 	if (!b || !a || way >= WAYS)
 		return false;
 
-	const struct asker *asker = asker_at(address, way);
+	const struct caller *caller = caller_at(address, way);
 
-	if (asker)
-		*a = (struct allocation){ b->of[way], *asker };
+	if (caller)
+		*a = (struct allocation){ b->of[way], *caller };
 	b->address[way] = 0;
 	return true;
 }
@@ -295,21 +296,21 @@ DW_INLINE int allocated(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64
 		return 0;
 	if (!any_site)
 		any_site = site;
-	note_owner(&a);
-	a.asker.names = names_of(address, cache, site, kind);
+	note_thread(&a);
+	a.caller.names = names_of(address, cache, site, kind);
 	if (settings.has_frees || dw_enabled(DTMALLOC_HELD))
-		remember(address, &a);
+		table_add(address, &a);
 	if (settings.has_events) {
-		struct dw_fire fire = { .actor = a.asker.thread ? dw_current() : 0 };
+		struct dw_fire fire = { .actor = a.caller.thread ? dw_current() : 0 };
 
 		*dtmalloc_payload(&fire) =
 			(struct dtmalloc_payload){ address, cache, site, (__s64)size, kind, 1 };
-		fire_all(ctx, &fire, DTMALLOC_MALLOC, a.asker.names);
+		fire_all(ctx, &fire, DTMALLOC_MALLOC, a.caller.names);
 	}
 	return 0;
 }
 
-/* What can be told of an allocation that was not seen. */
+/* Finds the cache and size of an allocation that is not in the table. */
 DW_ROUTINE long describe_unseen(struct dw_fire *fire)
 {
 	if (!fire || dtmalloc_payload(fire)->kind == DTMALLOC_VMALLOC)
@@ -332,26 +333,26 @@ DW_ROUTINE long describe_seen(struct dw_fire *fire, struct allocation *a)
 	if (!fire || !a)
 		return 0;
 
-	__u32 slot = a->asker.owner_slot, thread = a->asker.thread;
-	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
+	__u32 slot = a->caller.slot, thread = a->caller.thread;
+	struct thread_slot *o = bpf_map_lookup_elem(&threads, &slot);
 
-	dtmalloc_payload(fire)->site = site_of(&a->block);
-	dtmalloc_payload(fire)->size = (__s64)size_of(&a->block);
-	dtmalloc_payload(fire)->kind = a->block.kind;
+	dtmalloc_payload(fire)->site = site_of(&a->object);
+	dtmalloc_payload(fire)->size = (__s64)size_of(&a->object);
+	dtmalloc_payload(fire)->kind = a->object.kind;
 	if (!thread) {
 		fire->actor = 0;
 	} else if (fire->subject && thread == thread_tag() &&
-		   slot == (__u32)bpf_get_current_pid_tgid() % OWNERS) {
+		   slot == (__u32)bpf_get_current_pid_tgid() % THREAD_SLOTS) {
 		fire->actor = dw_current();
 	} else if (o && o->thread == thread) {
 		fire->actor = dw_saved(&o->who);
 	} else {
 		/* Another thread has taken the slot, so a filter cannot match whoever allocated. */
 		fire->actor = DW_PARTY_UNKNOWN;
-		if (dw_config.filters && a->block.is_wanted && !dw_wanted(fire))
+		if (dw_config.filters && a->object.is_wanted && !dw_wanted(fire))
 			dw_lose(DW_LOSS_ENTRY);
 	}
-	return a->asker.names;
+	return a->caller.names;
 }
 
 DW_INLINE int freed(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 cache)
@@ -361,7 +362,7 @@ DW_INLINE int freed(void *ctx, enum dtmalloc_kind kind, __u64 address, __u64 cac
 	if (address <= ZERO_SIZE_POINTER)
 		return 0;
 
-	bool was_seen = forget(address, &a);
+	bool was_seen = table_remove(address, &a);
 
 	if (!settings.has_frees)
 		return 0;
@@ -388,10 +389,10 @@ DW_INLINE __u64 pointer_arg(__u64 *ctx, int index)
 
 /* Newer kernels report a large allocation twice: first from inside the allocator, then for its
  * caller. Returns whether this report is one too many. `site` is above any wrapper. */
-DW_ROUTINE long is_echo(__u64 address, __u64 reported_site, __u64 site)
+DW_ROUTINE long is_duplicate(__u64 address, __u64 reported_site, __u64 site)
 {
-	__u32 slot = (__u32)bpf_get_current_pid_tgid() % OWNERS;
-	struct owner *o = bpf_map_lookup_elem(&owners, &slot);
+	__u32 slot = (__u32)bpf_get_current_pid_tgid() % THREAD_SLOTS;
+	struct thread_slot *o = bpf_map_lookup_elem(&threads, &slot);
 
 	if (role_of(reported_site) == DTMALLOC_KMALLOC_CORE)
 		return true;
@@ -410,7 +411,7 @@ DW_HOOK("raw_tp/kmalloc") int on_kmalloc(__u64 *ctx)
 
 	if (role_of(site) == DTMALLOC_KMALLOC_WRAPPER)
 		site = caller_of_allocator(ctx) ?: site;
-	if (ctx[3] > LARGEST_IN_SLAB && is_echo(address, ctx[0], site))
+	if (ctx[3] > LARGEST_IN_SLAB && is_duplicate(address, ctx[0], site))
 		return 0;
 	return allocated(ctx, DTMALLOC_KMALLOC, address, ctx[3], site, 0);
 }
@@ -492,7 +493,7 @@ DW_ROUTINE long add_to_total(__u64 origin, __u64 cache, __u64 size)
 }
 
 /* Returns false for an allocation that has been freed, in bulk or after a grace period. */
-DW_ROUTINE long count_one(__u64 address, struct block *a)
+DW_ROUTINE long count_one(__u64 address, struct object *a)
 {
 	if (!a)
 		return true;
@@ -536,11 +537,11 @@ DW_CALLBACK long count_group(__u32 i, const __u32 *first_of_all)
 }
 
 /* Its argument is the first bucket. Returns the count of what is untracked. */
-DW_HOOK("user") int census(__u64 *ctx)
+DW_HOOK("user") int on_scan(__u64 *ctx)
 {
 	__u32 first = ctx[0];
 
-	bpf_loop(DTMALLOC_CENSUS_STEP / GROUP, count_group, &first, 0);
+	bpf_loop(DTMALLOC_SCAN_STEP / GROUP, count_group, &first, 0);
 	return (int)(untracked & ~0U >> 1);
 }
 

@@ -1,4 +1,4 @@
-/* dtmalloc::TYPE:malloc and :free, and dtmalloc:::held with the results of each census. */
+/* dtmalloc::TYPE:malloc and :free, and dtmalloc:::held with the results of each scan. */
 #include "provider/dtmalloc/dtmalloc.h"
 
 #include "catalog/catalog.h"
@@ -12,7 +12,7 @@
 
 #define AT_MALLOC SITE(0)
 #define AT_FREE SITE(1)
-#define CENSUS_EVERY (3 * NS_PER_SEC)
+#define SCAN_EVERY (3 * NS_PER_SEC)
 #define EVENT_BUCKETS (32 << 10)
 #define NAME_END_BITS 0xd0 /* clear in NUL, ' ' and '.', but in no character of an identifier */
 #define UNUSED_PROBE (DTMALLOC_HELD + 1)
@@ -20,7 +20,7 @@
 struct state {
 	struct dtmalloc_settings settings;
 	const char *names[DTMALLOC_MAX_NAMES];
-	bool can_count;
+	bool can_scan;
 	int64_t untracked; /* as last reported */
 	uint64_t due;
 };
@@ -45,7 +45,7 @@ static const struct probe_value held_values[] = {
 	{ 0 },
 };
 
-/* The filters have chosen what the census counts, so they do not apply to its results. */
+/* The filters have chosen what the scan counts, so they do not apply to its results. */
 static const struct probe fixed[] = {
 	{ "dtmalloc", "", "", "malloc", DTMALLOC_MALLOC, event_values, AT_MALLOC },
 	{ "dtmalloc", "", "", "free", DTMALLOC_FREE, event_values, AT_FREE },
@@ -213,7 +213,7 @@ static void use_hooks(struct hooks *h, bool with_frees)
 		hooks_use(h, "on_kfree", AT_FREE);
 		hooks_use(h, "on_cache_free", AT_FREE);
 	}
-	/* The census finds a missed free as it does an untraced one. */
+	/* The scan finds a missed free as it does an untraced one. */
 	if (!hooks_wants_site(h, AT_FREE)) {
 		hooks_excuse(h, "on_kfree");
 		hooks_excuse(h, "on_cache_free");
@@ -244,10 +244,10 @@ static int choose(struct hooks *h, struct diag *d)
 	set->buckets = counts ? DTMALLOC_MAX_BUCKETS : set->has_frees ? EVENT_BUCKETS : 1;
 	hooks_configure(h, "settings", set, sizeof(*set));
 	hooks_size_map(h, "allocations", set->buckets);
-	hooks_size_map(h, "askers", set->has_frees ? set->buckets * DTMALLOC_WAYS : 1);
+	hooks_size_map(h, "callers", set->has_frees ? set->buckets * DTMALLOC_WAYS : 1);
 	hooks_use(h, "find_pages", 0);
 	if (counts || set->has_frees)
-		hooks_use(h, "census", 0);
+		hooks_use(h, "on_scan", 0);
 	use_hooks(h, counts || set->has_frees);
 	return 0;
 }
@@ -307,24 +307,24 @@ static int prepare(struct hooks *h, struct diag *d)
 		hooks_warn(h,
 			   "cannot find this kernel's slab pages: kmalloc's caches are not named, "
 			   "and its frees are shown only for allocations that were seen");
-	s->can_count = has_pages && (hooks_enabled(h, DTMALLOC_HELD) || s->settings.has_frees);
+	s->can_scan = has_pages && (hooks_enabled(h, DTMALLOC_HELD) || s->settings.has_frees);
 	if (s->settings.name_count)
 		enter_cache_names(h);
 	return 0;
 }
 
-static void tell_change(struct hooks *h, const struct dtmalloc_total *t)
+static void fire_change(struct hooks *h, const struct dtmalloc_total *t)
 {
 	struct dw_user_fire u = { { DTMALLOC_HELD }, .data_args = DW_IN_DATA(dtmalloc, type) };
 
 	memcpy(u.data, t->name, strcspn(t->name, t->is_site ? ". " : ""));
-	dtmalloc_payload(&u.fire)->size = t->bytes - t->told_bytes;
-	dtmalloc_payload(&u.fire)->count = t->count - t->told_count;
+	dtmalloc_payload(&u.fire)->size = t->bytes - t->reported_bytes;
+	dtmalloc_payload(&u.fire)->count = t->count - t->reported_count;
 	hooks_fire(h, &u);
 }
 
-/* Each total is left at zero for the next census, or deleted if that changes nothing. */
-static void tell_changes(struct hooks *h)
+/* Each total is left at zero for the next scan, or deleted if that changes nothing. */
+static void fire_changes(struct hooks *h)
 {
 	int map = hooks_map_fd(h, "totals");
 	uint64_t next;
@@ -336,27 +336,27 @@ static void tell_changes(struct hooks *h)
 		more = bpf_map_get_next_key(map, &origin, &next) == 0;
 		if (bpf_map_lookup_elem(map, &origin, &t) < 0)
 			continue;
-		if (t.bytes != t.told_bytes || t.count != t.told_count)
-			tell_change(h, &t);
-		t.told_bytes = t.bytes;
-		t.told_count = t.count;
+		if (t.bytes != t.reported_bytes || t.count != t.reported_count)
+			fire_change(h, &t);
+		t.reported_bytes = t.bytes;
+		t.reported_count = t.count;
 		t.bytes = t.count = 0;
-		if (t.told_count)
+		if (t.reported_count)
 			bpf_map_update_elem(map, &origin, &t, BPF_EXIST);
 		else
 			bpf_map_delete_elem(map, &origin);
 	}
 }
 
-static void take_census(struct hooks *h)
+static void scan(struct hooks *h)
 {
 	struct state *s = hooks_state(h);
 	int untracked = 0;
 
-	if (!s->can_count)
+	if (!s->can_scan)
 		return;
-	for (uint32_t at = 0; at < s->settings.buckets; at += DTMALLOC_CENSUS_STEP) {
-		untracked = hooks_run(h, "census", at, 0);
+	for (uint32_t at = 0; at < s->settings.buckets; at += DTMALLOC_SCAN_STEP) {
+		untracked = hooks_run(h, "on_scan", at, 0);
 		if (untracked < 0)
 			hooks_skipped(h, 1);
 	}
@@ -368,14 +368,14 @@ static void take_census(struct hooks *h)
 			   "more room",
 			   untracked);
 	}
-	tell_changes(h);
+	fire_changes(h);
 }
 
-/* While a table asks for a census before each redraw, none is taken in between. */
+/* While a table asks for a scan before each redraw, none is taken in between. */
 static void refresh(struct hooks *h)
 {
-	take_census(h);
-	((struct state *)hooks_state(h))->due = now_ns() + 2 * CENSUS_EVERY;
+	scan(h);
+	((struct state *)hooks_state(h))->due = now_ns() + 2 * SCAN_EVERY;
 }
 
 static uint64_t tick(struct hooks *h, uint64_t now)
@@ -385,8 +385,8 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	if (now < s->due)
 		return s->due;
 	if (s->due)
-		take_census(h);
-	s->due = now + CENSUS_EVERY;
+		scan(h);
+	s->due = now + SCAN_EVERY;
 	return s->due;
 }
 
@@ -401,5 +401,5 @@ const struct provider provider_dtmalloc = {
 	.prepare = prepare,
 	.tick = tick,
 	.refresh = refresh,
-	.finish = take_census,
+	.finish = scan,
 };

@@ -33,7 +33,7 @@ enum dtmalloc_kind {
 #define DTMALLOC_MAX_ALLOCATORS 24
 #define DTMALLOC_MAX_BUCKETS (80 << 10) /* 10 MB */
 #define DTMALLOC_NAME_MAX 64
-#define DTMALLOC_CENSUS_STEP 2048 /* buckets in one run, during which the CPU does nothing else */
+#define DTMALLOC_SCAN_STEP 2048 /* buckets in one run, during which the CPU does nothing else */
 
 /* What a function is to the allocator. */
 enum dtmalloc_role {
@@ -73,7 +73,7 @@ struct dtmalloc_cache_names {
 /* What is held of one type, under the address of its cache or its site. */
 struct dtmalloc_total {
 	__s64 bytes, count;
-	__s64 told_bytes, told_count;
+	__s64 reported_bytes, reported_count;
 	__u64 is_site; /* the name may go on with suffixes and a module */
 	char name[2 * DTMALLOC_NAME_MAX];
 };

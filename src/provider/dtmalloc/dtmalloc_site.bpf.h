@@ -1,4 +1,4 @@
-/* dtmalloc_site.bpf.h - which function asked for an allocation, and whether it did so for another.
+/* dtmalloc_site.bpf.h - which function asked for an allocation, and whether it is only a wrapper.
  *
  * The kernel is asked for the name of each site when that first appears: reading all its symbols
  * would take longer than the rest of start-up. */
@@ -13,7 +13,8 @@
 
 DW_SETTINGS(struct dtmalloc_settings, settings);
 
-/* Each word is a site with its role below it, so that it changes at once. A site has two places. */
+/* A two-way cache of roles. A word holds the site and, in its low bits, the role, so that one store
+ * updates both. */
 __u64 known_sites[1 << SITE_SLOT_BITS];
 
 DW_INLINE __u64 *places_of(__u64 site)

@@ -12,7 +12,7 @@
 enum {
 	BY_SEND,
 	BY_REFUSAL,
-	WATCHERS
+	QUEUE_HOOKS
 };
 
 struct queued {
@@ -21,7 +21,7 @@ struct queued {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, WATCHERS);
+	__uint(max_entries, QUEUE_HOOKS);
 	__uint(key_size, 4);
 	__uint(value_size, sizeof(struct queued));
 } last_queued SEC(".maps");
@@ -52,9 +52,9 @@ static __always_inline void describe_packet(struct dw_fire *fire, struct packet 
 }
 
 /* Whether a bridge, a bond or a VLAN has only passed the last packet on to the device below. */
-DW_ROUTINE long is_repeat(struct packet *p, __u64 skb, __u64 device, __u32 watcher)
+DW_ROUTINE long is_repeat(struct packet *p, __u64 skb, __u64 device, __u32 hook)
 {
-	struct queued *last = bpf_map_lookup_elem(&last_queued, &watcher);
+	struct queued *last = bpf_map_lookup_elem(&last_queued, &hook);
 
 	if (!p || !last)
 		return 0;
@@ -88,7 +88,7 @@ static __always_inline struct packet *packet_new(bool is_inbound)
 	return p;
 }
 
-static __always_inline void tell_packet(void *ctx, struct sk_buff *skb, struct packet *p,
+static __always_inline void fire_packet(void *ctx, struct sk_buff *skb, struct packet *p,
 					const bool is_inbound)
 {
 	bool is_forwarded = !is_inbound && skb->skb_iif;
@@ -96,7 +96,7 @@ static __always_inline void tell_packet(void *ctx, struct sk_buff *skb, struct p
 
 	if (!is_inbound && is_repeat(p, dw_address(skb), dw_address(skb->dev), BY_SEND))
 		return;
-	/* A send is always looked at, since it tells whose the answer will be. */
+	/* The sender is noted even if no send probe is enabled, as it will own the reply. */
 	if (!is_inbound && !is_forwarded)
 		owner_of_sender(&fire, dw_address(skb->sk));
 
@@ -130,7 +130,7 @@ static __always_inline int on_packet(void *ctx, struct sk_buff *skb, const bool 
 	if (!p)
 		return 0;
 	if (packet_read(p, skb))
-		tell_packet(ctx, skb, p, is_inbound);
+		fire_packet(ctx, skb, p, is_inbound);
 	dw_release((struct dw_str *)p);
 	return 0;
 }
@@ -191,23 +191,23 @@ static __always_inline void describe_sock(struct dw_fire *fire, struct flow *f, 
 	flow_payload(fire)->flow = dw_pointer(f);
 }
 
-DW_ROUTINE long take_newborn(__u64 sock)
+DW_ROUTINE long claim_new_connection(__u64 sock)
 {
 	struct owner *o = owner_entry(sock);
 
-	if (!o || !(o->flags & OWNER_NEWBORN))
+	if (!o || !(o->flags & OWNER_NEW))
 		return 0;
-	o->flags &= ~OWNER_NEWBORN;
-	index_enter(sock);
+	o->flags &= ~OWNER_NEW;
+	index_add_sock(sock);
 	return 1;
 }
 
-/* A connection's first change of state comes before it has its ports, so it is told at the next
- * sign of life. */
-static __always_inline void announce(void *ctx, struct dw_fire *fire, struct flow *f, __u64 sock,
-				     __u32 state)
+/* A connection's first change of state comes before it has its ports. So that change is reported
+ * later, with its first packet or its next change of state. */
+static __always_inline void fire_first_change(void *ctx, struct dw_fire *fire, struct flow *f,
+					      __u64 sock, __u32 state)
 {
-	if ((state != STATE_SYN_SENT && state != STATE_SYN_RECV) || !take_newborn(sock))
+	if ((state != STATE_SYN_SENT && state != STATE_SYN_RECV) || !claim_new_connection(sock))
 		return;
 	describe_sock(fire, f, sock);
 	flow_payload(fire)->state = state;
@@ -217,7 +217,7 @@ static __always_inline void announce(void *ctx, struct dw_fire *fire, struct flo
 		fire_as(ctx, fire, INET_CONNECT_REQUEST);
 }
 
-static __always_inline int on_sign_of_life(void *ctx, struct sock_common *sk)
+static __always_inline int on_syn_sent(void *ctx, struct sock_common *sk)
 {
 	if (!sk || sk->skc_state != STATE_SYN_SENT)
 		return 0;
@@ -225,19 +225,19 @@ static __always_inline int on_sign_of_life(void *ctx, struct sock_common *sk)
 	struct dw_fire fire = {};
 	struct flow f = {};
 
-	announce(ctx, &fire, &f, dw_address(sk), STATE_SYN_SENT);
+	fire_first_change(ctx, &fire, &f, dw_address(sk), STATE_SYN_SENT);
 	return 0;
 }
 
 DW_HOOK("tp_btf/net_dev_queue") int on_syn(__u64 *ctx)
 {
-	return on_sign_of_life(ctx, ((struct sk_buff *)ctx[0])->sk);
+	return on_syn_sent(ctx, ((struct sk_buff *)ctx[0])->sk);
 }
 
 /* For a first SYN that never reached a device. */
-DW_HOOK("tp_btf/tcp_retransmit_skb") int on_resend(__u64 *ctx)
+DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 {
-	return on_sign_of_life(ctx, (void *)ctx[0]);
+	return on_syn_sent(ctx, (void *)ctx[0]);
 }
 
 DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
@@ -249,7 +249,7 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 
 	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
 		return 0;
-	announce(ctx, &fire, &f, sock, from);
+	fire_first_change(ctx, &fire, &f, sock, from);
 	if (to == STATE_SYN_SENT || (from == STATE_LISTEN && to == STATE_SYN_RECV))
 		return 0;
 	describe_sock(&fire, &f, sock);

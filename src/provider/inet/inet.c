@@ -109,7 +109,7 @@ static void ask(struct hooks *h)
 										     : 0));
 }
 
-/* The order matters where hooks share a tracepoint: a request is told before its packet. */
+/* The order matters where hooks share a tracepoint: a request is reported before its packet. */
 static int choose(struct hooks *h, struct diag *d)
 {
 	bool sees_packets = hooks_wants_site(h, AT_SEND | AT_RECEIVE);
@@ -117,7 +117,7 @@ static int choose(struct hooks *h, struct diag *d)
 	if (sees_packets || hooks_wants_site(h, AT_SYN | AT_REFUSAL))
 		hooks_use(h, "on_syn", AT_SYN);
 	if (hooks_wants_site(h, AT_SYN))
-		hooks_use(h, "on_resend", AT_SYN);
+		hooks_use(h, "on_retransmit", AT_SYN);
 	if (hooks_wants_site(h, AT_REFUSAL))
 		hooks_use(h, "on_refusal", AT_REFUSAL);
 	if (hooks_wants_site(h, AT_RECEIVE))

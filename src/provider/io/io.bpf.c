@@ -1,8 +1,9 @@
 /* io: each request to a disk, from its submission to its completion.
  *
- * Only at submission is the running task the right one to name, and there a request is still a bio.
- * So every bio gets a flight. On a disk with a queue, bios are split and merged into requests, and
- * a request takes over the flight of its oldest bio. On other disks the bio keeps it to the end. */
+ * The running task is the right one to name only at submission, and there a request is still a bio.
+ * So every bio gets an entry in `inflight`. On a disk with a queue, bios are split and merged into
+ * requests, and a request takes over the entry of its oldest bio. On a bio-based disk, such as dm
+ * or md, the bio keeps its entry until it completes. */
 #include "bpf/provider.h"
 
 #include "bpf/inode.h"
@@ -12,69 +13,69 @@
 
 #define MAX_CHAIN 4096 /* bios in a request, or requests that wait for one flush */
 #define MAX_TAGS (1 << 20)
-#define IN_DOUBT_NS 10000000000ULL /* after a table was full */
+#define UNSURE_NS 10000000000ULL /* after a table was full */
 
 DW_SETTINGS(struct io_settings, io_settings);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, IO_MAX_FLIGHTS);
+	__uint(max_entries, IO_MAX_INFLIGHT);
 	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct io_flight));
-} flights SEC(".maps");
+	__uint(value_size, sizeof(struct io_entry));
+} inflight SEC(".maps");
 
-/* From a vector of pages to the bio that brought it to a stack of disks. */
+/* From a bio_vec array, which clones share, to the bio at the top of a stack of disks. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, IO_MAX_FLIGHTS);
+	__uint(max_entries, IO_MAX_INFLIGHT);
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(__u64));
-} origins SEC(".maps");
+} top_bios SEC(".maps");
 
-/* Whether a flight has been added since the C half last cleared this. */
+/* Whether an entry has been added since the C half last cleared this. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__uint(key_size, 4);
 	__uint(value_size, sizeof(__u32));
-} stirred SEC(".maps");
+} has_new_entry SEC(".maps");
 
 /* Until then, a bio from a kernel thread may be the clone of one that found no room. */
-__u64 in_doubt_until;
+__u64 unsure_until;
 
 DW_INLINE void table_overflowed(void)
 {
-	in_doubt_until = bpf_ktime_get_ns() + IN_DOUBT_NS;
+	unsure_until = bpf_ktime_get_ns() + UNSURE_NS;
 	dw_lose(DW_LOSS_ENTRY);
 }
 
-DW_INLINE struct io_flight *flight_at(__u64 key)
+DW_INLINE struct io_entry *inflight_find(__u64 key)
 {
-	return bpf_map_lookup_elem(&flights, &key);
+	return bpf_map_lookup_elem(&inflight, &key);
 }
 
-DW_INLINE void keep(__u64 key, const struct io_flight *f)
+DW_INLINE void inflight_add(__u64 key, const struct io_entry *e)
 {
-	if ((int)bpf_map_update_elem(&flights, &key, f, BPF_ANY))
+	if ((int)bpf_map_update_elem(&inflight, &key, e, BPF_ANY))
 		table_overflowed();
 	key = 0;
 
-	__u32 *is_stirred = bpf_map_lookup_elem(&stirred, &key);
+	__u32 *has_new = bpf_map_lookup_elem(&has_new_entry, &key);
 
-	if (is_stirred && !*is_stirred)
-		*is_stirred = true;
+	if (has_new && !*has_new)
+		*has_new = true;
 }
 
-DW_INLINE void forget(__u64 key)
+DW_INLINE void inflight_remove(__u64 key)
 {
-	bpf_map_delete_elem(&flights, &key);
+	bpf_map_delete_elem(&inflight, &key);
 }
 
-DW_INLINE void set_disk(struct io_flight *f, struct gendisk *disk)
+DW_INLINE void set_disk(struct io_entry *e, struct gendisk *disk)
 {
-	f->disk = dw_address(disk);
-	bpf_core_read(f->name, sizeof(f->name), &disk->disk_name);
+	e->disk = dw_address(disk);
+	bpf_core_read(e->name, sizeof(e->name), &disk->disk_name);
 }
 
 enum worker_kind {
@@ -101,49 +102,49 @@ DW_ROUTINE long running_worker(void)
 	return bpf_strncmp(name, sizeof(name), "kthrotld") ? OTHER_TASK : THROTTLER;
 }
 
-/* The flight of the bio that brought these pages to a stack of disks, or NULL. */
-DW_INLINE struct io_flight *origin_of(__u64 pages)
+/* The entry of the bio that brought these pages to a stack of disks, or NULL. */
+DW_INLINE struct io_entry *top_bio_of(__u64 pages)
 {
-	__u64 *top = bpf_map_lookup_elem(&origins, &pages);
-	struct io_flight *origin = top ? flight_at(*top) : NULL;
+	__u64 *address = bpf_map_lookup_elem(&top_bios, &pages);
+	struct io_entry *top = address ? inflight_find(*address) : NULL;
 
-	return origin && origin->pages == pages ? origin : NULL;
+	return top && top->pages == pages ? top : NULL;
 }
 
 /* A layer may hand its clone of a bio down from a thread of its own, which is not the submitter. */
-DW_INLINE bool inherit(struct io_flight *f)
+DW_INLINE bool inherit_submitter(struct io_entry *e)
 {
-	struct io_flight *origin = origin_of(f->pages);
+	struct io_entry *top = top_bio_of(e->pages);
 
-	if (!origin || origin->id == f->id)
+	if (!top || top->id == e->id)
 		return false;
-	f->submitter = origin->submitter;
-	f->marks |= origin->marks & (IO_WRITEBACK | IO_ADOPTED);
+	e->submitter = top->submitter;
+	e->flags |= top->flags & (IO_WRITEBACK | IO_NO_SUBMITTER);
 	return true;
 }
 
 /* The top of a stack keeps the entry, since its bio completes last. */
-DW_ROUTINE long note_origin(__u64 pages, __u64 bio)
+DW_ROUTINE long top_bio_add(__u64 pages, __u64 bio)
 {
-	if (!origin_of(pages) && (int)bpf_map_update_elem(&origins, &pages, &bio, BPF_ANY))
+	if (!top_bio_of(pages) && (int)bpf_map_update_elem(&top_bios, &pages, &bio, BPF_ANY))
 		table_overflowed();
 	return 0;
 }
 
-DW_INLINE void forget_origin(const struct io_flight *f)
+DW_INLINE void top_bio_remove(const struct io_entry *e)
 {
-	__u64 *top = bpf_map_lookup_elem(&origins, &f->pages);
+	__u64 *address = bpf_map_lookup_elem(&top_bios, &e->pages);
 
-	if (top && *top == f->id)
-		bpf_map_delete_elem(&origins, &f->pages);
+	if (address && *address == e->id)
+		bpf_map_delete_elem(&top_bios, &e->pages);
 }
 
-/* Returns the party that submitted the bio, or 0 if only its flight can tell. */
-DW_STATIC_ROUTINE __u64 take_off(struct bio *bio)
+/* Returns the party that submitted the bio, or 0 if only its entry can tell. */
+DW_STATIC_ROUTINE __u64 track_bio(struct bio *bio)
 {
 	struct gendisk *disk = bio->bi_bdev->bd_disk;
 	__u64 actor = dw_actor();
-	struct io_flight f = {
+	struct io_entry e = {
 		.id = dw_address(bio),
 		.queued = bpf_ktime_get_ns(),
 		.sector = bio->bi_iter.bi_sector,
@@ -152,34 +153,34 @@ DW_STATIC_ROUTINE __u64 take_off(struct bio *bio)
 		.opf = bio->bi_opf,
 	};
 
-	set_disk(&f, disk);
+	set_disk(&e, disk);
 	if (disk->fops->submit_bio)
-		f.marks = IO_LAYER;
-	if (f.opf & (REQ_FLAG(PREFLUSH) | REQ_FLAG(FUA)))
-		f.marks |= IO_ORDERED;
+		e.flags = IO_BIO_BASED;
+	if (e.opf & (REQ_FLAG(PREFLUSH) | REQ_FLAG(FUA)))
+		e.flags |= IO_FLUSH_FUA;
 
 	bool is_kernels = !actor || bpf_get_current_task_btf()->flags & PF_KTHREAD;
 
-	if (is_kernels && inherit(&f)) {
-		keep(f.id, &f);
+	if (is_kernels && inherit_submitter(&e)) {
+		inflight_add(e.id, &e);
 		return 0;
 	}
 
 	long worker = is_kernels && actor ? running_worker() : OTHER_TASK;
 
-	if (worker == THROTTLER || (is_kernels && worker != FLUSHER && f.queued < in_doubt_until)) {
+	if (worker == THROTTLER || (is_kernels && worker != FLUSHER && e.queued < unsure_until)) {
 		actor = DW_PARTY_UNKNOWN;
-		f.marks |= IO_ADOPTED;
+		e.flags |= IO_NO_SUBMITTER;
 	} else if (actor) {
 		dw_remember_args();
 	}
-	dw_who(&f.submitter, actor);
-	if ((f.opf & REQ_OP_MASK) == REQ_OP_WRITE &&
-	    (f.opf & REQ_FLAG(BACKGROUND) || worker == FLUSHER))
-		f.marks |= IO_WRITEBACK;
-	keep(f.id, &f);
-	if (f.marks & IO_LAYER && f.pages)
-		note_origin(f.pages, f.id);
+	dw_who(&e.submitter, actor);
+	if ((e.opf & REQ_OP_MASK) == REQ_OP_WRITE &&
+	    (e.opf & REQ_FLAG(BACKGROUND) || worker == FLUSHER))
+		e.flags |= IO_WRITEBACK;
+	inflight_add(e.id, &e);
+	if (e.flags & IO_BIO_BASED && e.pages)
+		top_bio_add(e.pages, e.id);
 	return actor;
 }
 
@@ -188,17 +189,17 @@ struct chain {
 	__u64 oldest, now;
 };
 
-/* Leaves only the oldest bio with a flight. */
-DW_CALLBACK long gather_step(__u32 i, struct chain *c)
+/* Leaves only the oldest bio with an entry. */
+DW_CALLBACK long oldest_step(__u32 i, struct chain *c)
 {
 	__u64 bio = c->at;
-	struct io_flight *f = flight_at(bio), *oldest = f ? flight_at(c->oldest) : NULL;
+	struct io_entry *e = inflight_find(bio), *oldest = e ? inflight_find(c->oldest) : NULL;
 
-	if (f && oldest && oldest->queued <= f->queued) {
-		forget(bio);
-	} else if (f) {
+	if (e && oldest && oldest->queued <= e->queued) {
+		inflight_remove(bio);
+	} else if (e) {
 		if (oldest)
-			forget(c->oldest);
+			inflight_remove(c->oldest);
 		c->oldest = bio;
 	}
 	c->at = (__u64)BPF_CORE_READ((struct bio *)bio, bi_next);
@@ -210,54 +211,54 @@ DW_ROUTINE long oldest_bio(__u64 first)
 	struct chain c = { dw_address((void *)first) };
 
 	if (first)
-		bpf_loop(MAX_CHAIN, gather_step, &c, 0);
+		bpf_loop(MAX_CHAIN, oldest_step, &c, 0);
 	return (long)c.oldest;
 }
 
-DW_INLINE bool is_of(const struct io_flight *f, struct request *rq, const bool direct)
+DW_INLINE bool entry_is_for(const struct io_entry *e, struct request *rq, const bool direct)
 {
-	return f && f->tail == dw_address(DW_READ(direct, rq, biotail)) &&
-	       f->born == DW_READ(direct, rq, start_time_ns);
+	return e && e->biotail == dw_address(DW_READ(direct, rq, biotail)) &&
+	       e->start_time == DW_READ(direct, rq, start_time_ns);
 }
 
-/* Gives a request the flight of `bio`, or a new one if that is 0. */
-DW_INLINE void board(struct request *rq, __u64 bio, __u64 issued, const bool direct)
+/* Gives a request the entry of `bio`, or a new one if that is 0. */
+DW_INLINE void track_request(struct request *rq, __u64 bio, __u64 issued, const bool direct)
 {
-	struct io_flight f = {}, *of_bio = flight_at(bio);
+	struct io_entry e = {}, *of_bio = inflight_find(bio);
 	struct request_queue *queue = DW_READ(direct, rq, q);
 	struct gendisk *disk = DW_READ(direct, queue, disk);
-	__u64 born = DW_READ(direct, rq, start_time_ns);
+	__u64 start_time = DW_READ(direct, rq, start_time_ns);
 
 	if (of_bio) {
-		f = *of_bio;
-		forget(bio);
+		e = *of_bio;
+		inflight_remove(bio);
 	} else {
-		dw_who(&f.submitter, DW_PARTY_UNKNOWN);
-		f.id = dw_address(rq);
-		f.opf = DW_READ(direct, rq, cmd_flags);
-		f.queued = born && born < issued ? born : issued;
-		f.marks = born ? IO_ADOPTED : IO_ADOPTED | IO_UNDATED;
+		dw_who(&e.submitter, DW_PARTY_UNKNOWN);
+		e.id = dw_address(rq);
+		e.opf = DW_READ(direct, rq, cmd_flags);
+		e.queued = start_time && start_time < issued ? start_time : issued;
+		e.flags = start_time ? IO_NO_SUBMITTER : IO_NO_SUBMITTER | IO_UNDATED;
 	}
 	if (!disk)
 		return;
-	if (f.disk != dw_address(disk)) { /* also if a layer has passed its own bio on */
-		set_disk(&f, disk);
-		f.marks &= ~(IO_LAYER | IO_STARTED);
+	if (e.disk != dw_address(disk)) { /* also if a layer has passed its own bio on */
+		set_disk(&e, disk);
+		e.flags &= ~(IO_BIO_BASED | IO_STARTED);
 	}
-	if (!(f.marks & IO_ORDERED)) {
-		f.bytes = DW_READ(direct, rq, __data_len);
-		f.sector = DW_READ(direct, rq, __sector);
+	if (!(e.flags & IO_FLUSH_FUA)) {
+		e.bytes = DW_READ(direct, rq, __data_len);
+		e.sector = DW_READ(direct, rq, __sector);
 	}
-	f.issued = f.issued ? f.issued : issued;
-	f.tail = dw_address(DW_READ(direct, rq, biotail));
-	f.born = born;
-	f.marks |= IO_REQUEST;
-	keep(dw_address(rq), &f);
+	e.issued = e.issued ? e.issued : issued;
+	e.biotail = dw_address(DW_READ(direct, rq, biotail));
+	e.start_time = start_time;
+	e.flags |= IO_REQUEST;
+	inflight_add(dw_address(rq), &e);
 }
 
-DW_STATIC_ROUTINE long board_request(struct request *rq, __u64 bio, __u64 issued)
+DW_STATIC_ROUTINE long track_request_direct(struct request *rq, __u64 bio, __u64 issued)
 {
-	board(rq, bio, issued, true);
+	track_request(rq, bio, issued, true);
 	return 0;
 }
 
@@ -268,14 +269,15 @@ DW_CALLBACK long flush_step(__u32 i, struct chain *c)
 		return 1;
 
 	struct request *rq = flush_waiter(c->at);
-	struct io_flight *f = flight_at((__u64)BPF_CORE_READ(rq, bio));
+	struct io_entry *e = inflight_find((__u64)BPF_CORE_READ(rq, bio));
 
-	if (f && !f->issued)
-		f->issued = c->now;
+	if (e && !e->issued)
+		e->issued = c->now;
 	return 0;
 }
 
-/* The disk gets one flush of its cache for all who wait for one. It counts as time of theirs. */
+/* The kernel issues one cache flush for all the requests that wait for one. Their device time
+ * starts now. */
 DW_ROUTINE long issue_flush(__u64 address)
 {
 	struct blk_flush_queue *queue = (struct blk_flush_queue *)address;
@@ -288,35 +290,35 @@ DW_ROUTINE long issue_flush(__u64 address)
 	return 0;
 }
 
-DW_INLINE void fire_flight(void *ctx, __u32 probe, struct io_flight *f, __u64 actor)
+DW_INLINE void fire_entry(void *ctx, __u32 probe, struct io_entry *e, __u64 actor)
 {
 	if (!dw_enabled(probe))
 		return;
 
-	struct dw_fire fire = { probe, f->error, bpf_ktime_get_ns() };
-	__u64 op = f->opf & REQ_OP_MASK;
+	struct dw_fire fire = { probe, e->error, bpf_ktime_get_ns() };
+	__u64 op = e->opf & REQ_OP_MASK;
 
-	fire.actor = actor ? actor : dw_saved(&f->submitter);
-	io_payload(&fire)->id = f->id;
-	io_payload(&fire)->entry = dw_pointer(f);
-	io_payload(&fire)->elapsed = fire.time - f->queued;
+	fire.actor = actor ? actor : dw_saved(&e->submitter);
+	io_payload(&fire)->id = e->id;
+	io_payload(&fire)->entry = dw_pointer(e);
+	io_payload(&fire)->elapsed = fire.time - e->queued;
 	io_payload(&fire)->queue_ns =
-		f->marks & IO_LAYER ? 0 : (f->issued ? f->issued : fire.time) - f->queued;
-	io_payload(&fire)->bytes = f->bytes;
-	io_payload(&fire)->disk = dw_pointer(&f->name[0]);
-	io_payload(&fire)->op = !f->bytes && f->opf & REQ_FLAG(PREFLUSH) ? REQ_OP_FLUSH : op;
-	io_payload(&fire)->error = f->error;
+		e->flags & IO_BIO_BASED ? 0 : (e->issued ? e->issued : fire.time) - e->queued;
+	io_payload(&fire)->bytes = e->bytes;
+	io_payload(&fire)->disk = dw_pointer(&e->name[0]);
+	io_payload(&fire)->op = !e->bytes && e->opf & REQ_FLAG(PREFLUSH) ? REQ_OP_FLUSH : op;
+	io_payload(&fire)->error = e->error;
 	dw_fire(ctx, &fire, NULL);
 	if (probe == IO_PENDING)
-		f->told_ns = fire.reported ? IO_TOLD : io_payload(&fire)->elapsed;
+		e->reported_ns = fire.reported ? IO_REPORTED : io_payload(&fire)->elapsed;
 }
 
-DW_INLINE void start(void *ctx, struct io_flight *f, __u64 actor)
+DW_INLINE void start(void *ctx, struct io_entry *e, __u64 actor)
 {
-	if (!f || f->marks & IO_STARTED)
+	if (!e || e->flags & IO_STARTED)
 		return;
-	f->marks |= IO_STARTED;
-	fire_flight(ctx, IO_START, f, actor);
+	e->flags |= IO_STARTED;
+	fire_entry(ctx, IO_START, e, actor);
 }
 
 /* The bios that are never merged start here, and the rest when their request goes to the driver. */
@@ -325,11 +327,12 @@ DW_HOOK("tp_btf/block_bio_queue") int on_submit(__u64 *ctx)
 	if (!dw_state.live)
 		return 0;
 
-	__u64 actor = take_off((struct bio *)ctx[0]);
-	struct io_flight *f = dw_enabled(IO_START) ? flight_at(dw_address((void *)ctx[0])) : NULL;
+	__u64 actor = track_bio((struct bio *)ctx[0]);
+	struct io_entry *e =
+		dw_enabled(IO_START) ? inflight_find(dw_address((void *)ctx[0])) : NULL;
 
-	if (f && f->marks & (IO_LAYER | IO_ORDERED))
-		start(ctx, f, actor);
+	if (e && e->flags & (IO_BIO_BASED | IO_FLUSH_FUA))
+		start(ctx, e, actor);
 	return 0;
 }
 
@@ -337,25 +340,25 @@ DW_HOOK("tp_btf/block_bio_queue") int on_submit(__u64 *ctx)
 DW_HOOK("tp_btf/block_split") int on_split(__u64 *ctx)
 {
 	struct bio *front = (struct bio *)ctx[0];
-	struct io_flight *rest = flight_at(dw_address(front->bi_private));
+	struct io_entry *rest = inflight_find(dw_address(front->bi_private));
 
 	if (!rest || front->bi_bdev->bd_disk->fops->submit_bio)
 		return 0;
 
-	struct io_flight f = *rest;
+	struct io_entry e = *rest;
 
-	f.id = dw_address(front);
-	f.bytes = front->bi_iter.bi_size;
-	f.marks &= ~IO_STARTED;
-	rest->bytes -= f.bytes;
-	rest->sector += f.bytes / SECTOR_SIZE;
-	keep(f.id, &f);
+	e.id = dw_address(front);
+	e.bytes = front->bi_iter.bi_size;
+	e.flags &= ~IO_STARTED;
+	rest->bytes -= e.bytes;
+	rest->sector += e.bytes / SECTOR_SIZE;
+	inflight_add(e.id, &e);
 	return 0;
 }
 
 DW_HOOK("tp_btf/block_bio_backmerge") int on_merge(__u64 *ctx)
 {
-	forget(dw_address((void *)ctx[0]));
+	inflight_remove(dw_address((void *)ctx[0]));
 	return 0;
 }
 
@@ -372,22 +375,22 @@ DW_HOOK("tp_btf/block_rq_issue") int on_issue(__u64 *ctx)
 	}
 
 	__u64 bio = oldest_bio(dw_address(rq->bio));
-	struct io_flight *f = bio ? NULL : flight_at(key);
+	struct io_entry *e = bio ? NULL : inflight_find(key);
 
-	if (is_of(f, rq, true)) {
-		f->retries++;
+	if (entry_is_for(e, rq, true)) {
+		e->retries++;
 		return 0;
 	}
-	board_request(rq, bio, bpf_ktime_get_ns());
-	if (!dw_enabled(IO_START) || !(f = flight_at(key)))
+	track_request_direct(rq, bio, bpf_ktime_get_ns());
+	if (!dw_enabled(IO_START) || !(e = inflight_find(key)))
 		return 0;
 
 	/* A submitter that is still running has its stack and its ancestors to show. */
 	__u64 actor = dw_actor();
 
-	if (dw_member(actor, DW_MEMBER_TID) != f->submitter.tid || f->submitter.tid <= 0)
+	if (dw_member(actor, DW_MEMBER_TID) != e->submitter.tid || e->submitter.tid <= 0)
 		actor = 0;
-	start(ctx, f, actor);
+	start(ctx, e, actor);
 	return 0;
 }
 
@@ -395,94 +398,95 @@ DW_HOOK("tp_btf/block_rq_complete") int on_complete(__u64 *ctx)
 {
 	struct request *rq = (struct request *)ctx[0];
 	__u64 key = dw_address(rq);
-	struct io_flight *f = flight_at(key);
+	struct io_entry *e = inflight_find(key);
 
-	if (!is_of(f, rq, true)) { /* a flush, or a request that failed before its issue */
+	if (!entry_is_for(e, rq, true)) { /* a flush, or a request that failed before its issue */
 		__u64 bio = oldest_bio(dw_address(rq->bio));
 
 		if (!bio)
 			return 0;
-		board_request(rq, bio, 0);
-		if (!(f = flight_at(key)))
+		track_request_direct(rq, bio, 0);
+		if (!(e = inflight_find(key)))
 			return 0;
 	}
 	if ((__u8)ctx[1])
-		f->error = errno_of((__u8)ctx[1]);
+		e->error = errno_of((__u8)ctx[1]);
 	/* Between flushes a request completes twice, and has an `end_io` the first time. */
-	if ((__u32)ctx[2] < rq->__data_len || (f->marks & IO_ORDERED && rq->end_io))
+	if ((__u32)ctx[2] < rq->__data_len || (e->flags & IO_FLUSH_FUA && rq->end_io))
 		return 0;
-	fire_flight(ctx, IO_DONE, f, 0);
-	forget(key);
+	fire_entry(ctx, IO_DONE, e, 0);
+	inflight_remove(key);
 	return 0;
 }
 
 DW_HOOK("tp_btf/block_bio_complete") int on_bio_complete(__u64 *ctx)
 {
 	struct bio *bio = (struct bio *)ctx[1];
-	struct io_flight *f = flight_at(dw_address(bio));
+	struct io_entry *e = inflight_find(dw_address(bio));
 
-	if (!f)
+	if (!e)
 		return 0;
-	f->error = errno_of(bio->bi_status);
-	fire_flight(ctx, IO_DONE, f, 0);
-	if (f->marks & IO_LAYER)
-		forget_origin(f);
-	forget(dw_address(bio));
+	e->error = errno_of(bio->bi_status);
+	fire_entry(ctx, IO_DONE, e, 0);
+	if (e->flags & IO_BIO_BASED)
+		top_bio_remove(e);
+	inflight_remove(dw_address(bio));
 	return 0;
 }
 
-/* The kernel skips a hook that interrupts itself, so a flight may have outlived its request. */
-DW_ROUTINE long is_outstanding(struct io_flight *f, __u64 key)
+/* The kernel skips a hook that interrupts itself, so an entry may have outlived its request. */
+DW_ROUTINE long is_outstanding(struct io_entry *e, __u64 key)
 {
 	struct request *rq = (struct request *)key;
 	struct bio *bio = (struct bio *)key;
 
-	if (!f)
+	if (!e)
 		return 0;
-	if (f->marks & IO_REQUEST)
-		return is_of(f, rq, false) && BPF_CORE_READ(rq, ref.counter) &&
-		       (BPF_CORE_READ(rq, bio) || !f->tail || f->marks & IO_ORDERED);
+	if (e->flags & IO_REQUEST)
+		return entry_is_for(e, rq, false) && BPF_CORE_READ(rq, ref.counter) &&
+		       (BPF_CORE_READ(rq, bio) || !e->biotail || e->flags & IO_FLUSH_FUA);
 	return BPF_CORE_READ(bio, bi_flags) >> io_settings.traced_bit & 1 &&
-	       (__u64)BPF_CORE_READ(bio, bi_io_vec) == f->pages;
+	       (__u64)BPF_CORE_READ(bio, bi_io_vec) == e->pages;
 }
 
-/* The copy stays whole if the request completes while the clauses run. */
+/* The clauses see a copy of the entry, since the request may complete while they run. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__uint(key_size, 4);
-	__uint(value_size, sizeof(struct io_flight));
-} overdue SEC(".maps");
+	__uint(value_size, sizeof(struct io_entry));
+} pending_copy SEC(".maps");
 
-/* Run by the C half with the key and the `queued` time of a flight that has grown old. */
-DW_HOOK("user") int on_overdue(__u64 *ctx)
+/* Run by the C half with the key and the `queued` time of an entry that has grown old. */
+DW_HOOK("user") int on_pending(__u64 *ctx)
 {
 	__u32 zero = 0;
-	struct io_flight *f = flight_at(ctx[0]), *copy = bpf_map_lookup_elem(&overdue, &zero);
+	struct io_entry *e = inflight_find(ctx[0]),
+			*copy = bpf_map_lookup_elem(&pending_copy, &zero);
 
-	if (!f || !copy)
+	if (!e || !copy)
 		return 0;
-	*copy = *f;
+	*copy = *e;
 	if (copy->queued != ctx[1] || !is_outstanding(copy, ctx[0]))
 		return 0;
-	fire_flight(ctx, IO_PENDING, copy, 0);
-	if (f->queued == copy->queued)
-		f->told_ns = copy->told_ns;
+	fire_entry(ctx, IO_PENDING, copy, 0);
+	if (e->queued == copy->queued)
+		e->reported_ns = copy->reported_ns;
 	return 0;
 }
 
-DW_CALLBACK long sweep_flight(void *map, const __u64 *key, struct io_flight *f, const __u64 *before)
+DW_CALLBACK long sweep_entry(void *map, const __u64 *key, struct io_entry *e, const __u64 *before)
 {
-	__u64 queued = f->queued;
+	__u64 queued = e->queued;
 
-	if (queued < *before && !is_outstanding(f, *key) && f->queued == queued)
+	if (queued < *before && !is_outstanding(e, *key) && e->queued == queued)
 		bpf_map_delete_elem(map, key);
 	return 0;
 }
 
-DW_CALLBACK long sweep_origin(void *map, const __u64 *pages, __u64 *bio, void *nothing)
+DW_CALLBACK long sweep_top_bio(void *map, const __u64 *pages, __u64 *bio, void *nothing)
 {
-	if (!origin_of(*pages))
+	if (!top_bio_of(*pages))
 		bpf_map_delete_elem(map, pages);
 	return 0;
 }
@@ -492,8 +496,8 @@ DW_HOOK("user") int on_sweep(__u64 *ctx)
 {
 	__u64 before = ctx[0];
 
-	bpf_for_each_map_elem(&flights, sweep_flight, &before, 0);
-	bpf_for_each_map_elem(&origins, sweep_origin, NULL, 0);
+	bpf_for_each_map_elem(&inflight, sweep_entry, &before, 0);
+	bpf_for_each_map_elem(&top_bios, sweep_top_bio, NULL, 0);
 	return 0;
 }
 
@@ -501,31 +505,37 @@ struct tag_search {
 	__u64 queue, tags, depth;
 };
 
-DW_ROUTINE long adopt(__u64 address, __u64 queue)
+DW_ROUTINE long track_issued(__u64 address, __u64 queue)
 {
 	struct request *rq = (struct request *)address;
 
 	if ((__u64)BPF_CORE_READ(rq, q) != queue || BPF_CORE_READ(rq, state) != MQ_RQ_IN_FLIGHT ||
-	    flight_at(address))
+	    inflight_find(address))
 		return 0;
 
-	__u64 issued = BPF_CORE_READ(rq, io_start_time_ns), born = BPF_CORE_READ(rq, start_time_ns);
+	__u64 issued = BPF_CORE_READ(rq, io_start_time_ns),
+	      start_time = BPF_CORE_READ(rq, start_time_ns);
 
-	board(rq, 0, issued > born ? issued : born ? born : bpf_ktime_get_ns(), false);
+	track_request(rq, 0,
+		      issued > start_time ? issued
+		      : start_time	  ? start_time
+					  : bpf_ktime_get_ns(),
+		      false);
 	return 0;
 }
 
-DW_CALLBACK long adopt_step(__u32 i, struct tag_search *s)
+DW_CALLBACK long tag_step(__u32 i, struct tag_search *s)
 {
 	struct blk_mq_tags *tags = (void *)dw_read64(s->tags + i / s->depth * sizeof(void *));
 	__u64 tag = i % s->depth;
 
 	if (tag < BPF_CORE_READ(tags, nr_tags))
-		adopt(dw_read64((__u64)BPF_CORE_READ(tags, rqs) + tag * sizeof(void *)), s->queue);
+		track_issued(dw_read64((__u64)BPF_CORE_READ(tags, rqs) + tag * sizeof(void *)),
+			     s->queue);
 	return 0;
 }
 
-/* Run by the C half with a descriptor of a disk's directory in /sys/block: gives a flight to each
+/* Run by the C half with a descriptor of a disk's directory in /sys/block: gives an entry to each
  * request that the driver already has. */
 DW_HOOK("user") int on_busy_disk(__u64 *ctx)
 {
@@ -535,14 +545,13 @@ DW_HOOK("user") int on_busy_disk(__u64 *ctx)
 	struct tag_search s = { (__u64)queue, (__u64)BPF_CORE_READ(set, tags),
 				BPF_CORE_READ(set, queue_depth) };
 
-	bpf_loop(dw_at_most(s.depth * BPF_CORE_READ(set, nr_hw_queues), MAX_TAGS), adopt_step, &s,
-		 0);
+	bpf_loop(dw_at_most(s.depth * BPF_CORE_READ(set, nr_hw_queues), MAX_TAGS), tag_step, &s, 0);
 	return 0;
 }
 
-#define FLIGHT(fire, member)                                                                       \
+#define ENTRY(fire, member)                                                                        \
 	({                                                                                         \
-		typeof(((struct io_flight *)0)->member) value = 0;                                 \
+		typeof(((struct io_entry *)0)->member) value = 0;                                  \
 		bpf_probe_read_kernel(&value, sizeof(value), &io_payload(fire)->entry->member);    \
 		value;                                                                             \
 	})
@@ -553,17 +562,17 @@ DW_ROUTINE long io_detail(struct dw_fire *fire, __u64 which)
 		return 0;
 	switch (which) {
 	case IO_DETAIL_SECTOR:
-		return (long)FLIGHT(fire, sector);
+		return (long)ENTRY(fire, sector);
 	case IO_DETAIL_MAJOR:
-		return device_number((struct gendisk *)FLIGHT(fire, disk)) >> MINOR_BITS;
+		return device_number((struct gendisk *)ENTRY(fire, disk)) >> MINOR_BITS;
 	case IO_DETAIL_MINOR:
-		return device_number((struct gendisk *)FLIGHT(fire, disk)) % (1 << MINOR_BITS);
+		return device_number((struct gendisk *)ENTRY(fire, disk)) % (1 << MINOR_BITS);
 	case IO_DETAIL_OPF:
-		return FLIGHT(fire, opf);
+		return ENTRY(fire, opf);
 	case IO_DETAIL_RETRIES:
-		return FLIGHT(fire, retries);
+		return ENTRY(fire, retries);
 	default:
-		return !!(FLIGHT(fire, marks) & (which - IO_DETAIL_MARK));
+		return !!(ENTRY(fire, flags) & (which - IO_DETAIL_FLAG));
 	}
 }
 
@@ -579,7 +588,7 @@ DW_ROUTINE long io_flags(struct dw_fire *fire, struct dw_str *out)
 	if (!fire)
 		return -1;
 
-	__u64 opf = FLIGHT(fire, opf);
+	__u64 opf = ENTRY(fire, opf);
 	long at = 0;
 
 	ADD_FLAG(fire->error, "ERROR#");
@@ -597,9 +606,9 @@ DW_ROUTINE long io_flags(struct dw_fire *fire, struct dw_str *out)
 /* The file whose pages are being written back. Other requests may use any file's pages. */
 DW_ROUTINE long io_file(struct dw_fire *fire, struct dw_str *out)
 {
-	if (!fire || !(FLIGHT(fire, marks) & IO_WRITEBACK))
+	if (!fire || !(ENTRY(fire, flags) & IO_WRITEBACK))
 		return dw_add(out, 0, "");
-	return dw_inode_basename(out, inode_of_pages((struct bio_vec *)FLIGHT(fire, pages)));
+	return dw_inode_basename(out, inode_of_pages((struct bio_vec *)ENTRY(fire, pages)));
 }
 
 DW_PROVIDER(DW_KEEP(io_detail) DW_KEEP(io_file) DW_KEEP(io_flags));

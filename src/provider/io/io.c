@@ -15,16 +15,16 @@
 
 #define SHORTEST_PAUSE (100 * NS_PER_MS)
 #define LONGEST_PAUSE (200 * NS_PER_MS) /* a new request is seen before it is due */
-#define LEAST_AGE (250 * NS_PER_MS)	/* a younger one is soon done, and would be told twice */
+#define LEAST_AGE (250 * NS_PER_MS)	/* younger requests are reported only as they complete */
 #define SWEEP_EVERY (10 * NS_PER_SEC)
 #define BATCH 128
 
 struct scanner {
-	bool awaits_some; /* the last scan left flights that may yet be due */
+	bool has_entries_due; /* the last scan left entries that may yet be due */
 	uint64_t next_sweep;
 };
 
-#define MARK(mark) FROM_ROUTINE, IO_DETAIL_MARK + (mark), "io_detail"
+#define FLAG(flag) FROM_ROUTINE, IO_DETAIL_FLAG + (flag), "io_detail"
 
 static const struct probe_value values[] = {
 	{ "arg0", "uint64_t", FROM_PAYLOAD(io, id) },
@@ -41,10 +41,10 @@ static const struct probe_value values[] = {
 	{ "io_elapsed", "int64_t", FROM_PAYLOAD(io, elapsed) },
 	{ "io_queued", "int64_t", FROM_PAYLOAD(io, queue_ns) },
 	{ "io_retries", "int", FROM_ROUTINE, IO_DETAIL_RETRIES, "io_detail" },
-	{ "io_is_layer", "int", MARK(IO_LAYER) },
-	{ "io_is_writeback", "int", MARK(IO_WRITEBACK) },
-	{ "io_is_adopted", "int", MARK(IO_ADOPTED) },
-	{ "io_is_undated", "int", MARK(IO_UNDATED) },
+	{ "io_is_layer", "int", FLAG(IO_BIO_BASED) },
+	{ "io_is_writeback", "int", FLAG(IO_WRITEBACK) },
+	{ "io_is_adopted", "int", FLAG(IO_NO_SUBMITTER) },
+	{ "io_is_undated", "int", FLAG(IO_UNDATED) },
 	{ "io_file", "string", FROM_ROUTINE, 0, "io_file" },
 	{ 0 },
 };
@@ -73,7 +73,7 @@ static int choose(struct hooks *h, struct diag *d)
 	hooks_use(h, "on_submit", AT_START);
 	hooks_use(h, "on_sweep", 0);
 	if (hooks_enabled(h, IO_PENDING)) {
-		hooks_use(h, "on_overdue", AT_PENDING);
+		hooks_use(h, "on_pending", AT_PENDING);
 		hooks_use(h, "on_busy_disk", 0);
 	}
 	return interrupt_configure(h, d);
@@ -85,8 +85,9 @@ static void run(struct hooks *h, const char *program, uint64_t first, uint64_t s
 		hooks_skipped(h, 1);
 }
 
-/* A disk may have hung before the watch. Its directory leads to its requests, and cannot block. */
-static void adopt_requests(struct hooks *h)
+/* A disk may have hung before the watch. The hook finds its queue through its directory in sysfs,
+ * because opening the device itself could block. */
+static void find_issued_requests(struct hooks *h)
 {
 	DIR *disks = hooks_enabled(h, IO_PENDING) ? opendir("/sys/block") : NULL;
 
@@ -106,46 +107,47 @@ static void adopt_requests(struct hooks *h)
 }
 
 /* Until a clause reports it, the probe fires again whenever the age has grown by a quarter. */
-static uint64_t due_time(const struct io_flight *f)
+static uint64_t due_time(const struct io_entry *e)
 {
-	return f->told_ns == IO_TOLD ? UINT64_MAX
-				     : f->queued + MAX(LEAST_AGE, f->told_ns + f->told_ns / 4);
+	return e->reported_ns == IO_REPORTED
+		       ? UINT64_MAX
+		       : e->queued + MAX(LEAST_AGE, e->reported_ns + e->reported_ns / 4);
 }
 
-/* Fires for the flights that are due. Returns the earliest time at which any was or will be. */
+/* Fires for the entries that are due. Returns the earliest time at which any was or will be. */
 static uint64_t scan(struct hooks *h, uint64_t now)
 {
-	struct io_flight flights[BATCH];
+	struct io_entry inflight[BATCH];
 	uint64_t keys[BATCH], earliest = UINT64_MAX;
 	uint32_t place = 0;
 
 	for (int result = 0; !result;) {
 		uint32_t count = BATCH;
 
-		result = bpf_map_lookup_batch(hooks_map_fd(h, "flights"), &place, &place, keys,
-					      flights, &count, NULL);
+		result = bpf_map_lookup_batch(hooks_map_fd(h, "inflight"), &place, &place, keys,
+					      inflight, &count, NULL);
 		if (result && result != -ENOENT) {
 			hooks_skipped(h, 1);
 			return now;
 		}
 		for (uint32_t i = 0; i < count; i++) {
-			earliest = MIN(earliest, due_time(&flights[i]));
-			if (now >= due_time(&flights[i]))
-				run(h, "on_overdue", keys[i], flights[i].queued);
+			earliest = MIN(earliest, due_time(&inflight[i]));
+			if (now >= due_time(&inflight[i]))
+				run(h, "on_pending", keys[i], inflight[i].queued);
 		}
 	}
 	return earliest;
 }
 
-static bool take_stirred(struct hooks *h)
+static bool take_has_new(struct hooks *h)
 {
-	int map = hooks_map_fd(h, "stirred");
-	uint32_t zero = 0, is_stirred = true;
+	int map = hooks_map_fd(h, "has_new_entry");
+	uint32_t zero = 0, has_new = true;
 
-	bpf_map_lookup_elem(map, &zero, &is_stirred);
-	if (is_stirred)
+	bpf_map_lookup_elem(map, &zero, &has_new);
+	if (has_new)
 		bpf_map_update_elem(map, &zero, &zero, BPF_ANY);
-	return is_stirred;
+	return has_new;
 }
 
 /* A scan steps through the whole table, however empty, so idle disks get none. */
@@ -161,9 +163,9 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	if (!hooks_enabled(h, IO_PENDING))
 		return s->next_sweep;
 
-	uint64_t due = take_stirred(h) || s->awaits_some ? scan(h, now) : UINT64_MAX;
+	uint64_t due = take_has_new(h) || s->has_entries_due ? scan(h, now) : UINT64_MAX;
 
-	s->awaits_some = due != UINT64_MAX;
+	s->has_entries_due = due != UINT64_MAX;
 	return MIN(MAX(due, now + SHORTEST_PAUSE), now + LONGEST_PAUSE);
 }
 
@@ -173,6 +175,6 @@ const struct provider provider_io = {
 	.probe_count = ARRAY_SIZE(io_probes),
 	.state_size = sizeof(struct scanner),
 	.choose = choose,
-	.start = adopt_requests,
+	.start = find_issued_requests,
 	.tick = tick,
 };

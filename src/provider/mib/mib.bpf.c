@@ -1,4 +1,4 @@
-/* mib:tcp:count: resends and timeouts, from hooks that a healthy stream never reaches. */
+/* mib:tcp:count: retransmits and timeouts, from hooks that a healthy stream never reaches. */
 #include "provider/mib/mib.h"
 #include "track/socket/owner.bpf.h"
 
@@ -6,29 +6,30 @@
 
 #define CA_RECOVERY 3
 #define CA_LOSS 4
-#define MAX_LOSSY 65536
+#define MAX_RETRANSMITTING 65536
 #define MAX_POLLED 4096 /* a poll steps through as many buckets, however few are in use */
 #define MAX_NAMESPACES 16384
-#define POLLED_FOR 10000000000ULL /* after a resend, in nanoseconds */
+#define POLLED_FOR 10000000000ULL /* after a retransmit, in nanoseconds */
 
 DW_SETTINGS(struct mib_settings, settings);
 
-/* How much of a socket's own counts has been told. Only a socket that has resent has one. */
-struct told {
-	__u64 resent, needless;
-	__u64 for_path_mtu; /* why it is in the state of loss, if not for a timeout */
+/* How much of a socket's own counts has been reported. Only a socket that has retransmitted has
+ * one. */
+struct reported {
+	__u64 retrans, spurious;
+	__u64 for_path_mtu; /* why it is in TCP_CA_Loss, if not for a timeout */
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_LOSSY);
+	__uint(max_entries, MAX_RETRANSMITTING);
 	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct told));
-} lossy SEC(".maps");
+	__uint(value_size, sizeof(struct reported));
+} retrans_counts SEC(".maps");
 
-/* Those that have resent lately, and until when they are polled. One that finds no room is looked
- * at with its next event, and at the end. */
+/* The sockets that have retransmitted lately, and until when they are polled. One that finds no
+ * room is looked at with its next event, and at the end. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -63,7 +64,7 @@ DW_ROUTINE long post(__u64 sock, struct mib_event *e)
 	m->query.asked_at = 0;
 	m->is_unknown = owner == DW_PARTY_UNKNOWN;
 	if (m->is_unknown) {
-		owner_await(&m->query, sock, &e->flow);
+		owner_query_begin(&m->query, sock, &e->flow);
 		owner = owner_party(owner_entry(sock));
 	}
 	dw_who(&m->owner, owner);
@@ -105,82 +106,86 @@ static __always_inline void keep_polled(__u64 sock)
 {
 	union {
 		__u64 until;
-		struct dw_header alarm;
+		struct dw_header wakeup;
 	} u = { bpf_ktime_get_ns() + POLLED_FOR }; /* the stack is short */
 
-	if (!dw_enabled(MIB_NEEDLESS))
+	if (!dw_enabled(MIB_SPURIOUS))
 		return;
 	bpf_map_update_elem(&polled, &sock, &u.until, BPF_ANY);
 	if (!is_polling && !__sync_lock_test_and_set(&is_polling, true))
-		dw_post(&u.alarm, sizeof(u.alarm));
+		dw_post(&u.wakeup, sizeof(u.wakeup));
 }
 
-/* Takes so many of the socket's resends, and of its needless ones, as told already. */
-DW_ROUTINE long start_counting(__u64 sock, __u64 resent, __u64 needless)
+/* Starts the socket's entry with these counts, which will not be reported. */
+DW_ROUTINE long start_counting(__u64 sock, __u64 retrans, __u64 spurious)
 {
-	struct told t = { resent, needless };
-	int error = dw_insert(&lossy, &sock, &t);
+	struct reported t = { retrans, spurious };
+	int error = dw_insert(&retrans_counts, &sock, &t);
 
 	if (error && error != -EEXIST)
 		dw_lose(DW_LOSS_ENTRY);
 	return 0;
 }
 
-/* How far a count has grown. The poll and a hook may both look at once. */
-static __always_inline __u32 take(__u64 *told, __u32 now)
+/* Returns how far a counter has grown since it was last reported. If the poll and a hook look at
+ * once, only one of them gets the increase. */
+static __always_inline __u32 claim_increase(__u64 *reported, __u32 now)
 {
-	__u64 before = *told;
+	__u64 before = *reported;
 
-	if ((__s32)(now - before) <= 0 || __sync_val_compare_and_swap(told, before, now) != before)
+	if ((__s32)(now - before) <= 0 ||
+	    __sync_val_compare_and_swap(reported, before, now) != before)
 		return 0;
 	return now - before;
 }
 
-/* Tells what no tracepoint has shown: resends that the peer says it had already, and those that
- * failed inside this host. The caller tells up to `fresh` resends itself; returns how many. */
-DW_ROUTINE long catch_up(__u64 sock, __u64 fresh)
+/* Reports what the socket's counters show and no tracepoint has: retransmits that the peer calls
+ * spurious with a DSACK, and those that failed inside this host. The caller is about to report up
+ * to `fresh` retransmits itself, and is given how many of those are new. */
+DW_ROUTINE long report_missed(__u64 sock, __u64 fresh)
 {
-	__u32 resent = NET_READ(tcp_sock, sock, total_retrans);
+	__u32 retrans = NET_READ(tcp_sock, sock, total_retrans);
 	struct mib_event e = {};
 
-	if (!resent)
+	if (!retrans)
 		return 0;
 
-	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+	struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
 
 	if (!t) {
-		/* What a socket had resent before it was first seen is not of this watch. */
+		/* Retransmits from before the socket was first seen are older than the watch. */
 		const struct owner *o = owner_entry(sock);
 
-		if (o && o->resent_before <= resent)
-			start_counting(sock, o->resent_before, o->dsacks_before);
+		if (o && o->retrans_before <= retrans)
+			start_counting(sock, o->retrans_before, o->dsacks_before);
 		else
-			start_counting(sock, resent > fresh ? resent - fresh : 0,
+			start_counting(sock, retrans > fresh ? retrans - fresh : 0,
 				       NET_READ(tcp_sock, sock, dsack_dups));
-		t = bpf_map_lookup_elem(&lossy, &sock);
+		t = bpf_map_lookup_elem(&retrans_counts, &sock);
 	}
 	if (!t)
 		return 0;
 
-	__u32 needless = NET_READ(tcp_sock, sock, dsack_dups);
+	__u32 spurious = NET_READ(tcp_sock, sock, dsack_dups);
 
-	needless = needless <= resent ? take(&t->needless, needless) : 0;
-	resent = take(&t->resent, resent);
-	if (resent)
+	spurious = spurious <= retrans ? claim_increase(&t->spurious, spurious) : 0;
+	retrans = claim_increase(&t->retrans, retrans);
+	if (retrans)
 		keep_polled(sock);
-	if (needless || resent > fresh)
+	if (spurious || retrans > fresh)
 		describe(&e, sock);
-	if (needless) {
-		e.probe = MIB_NEEDLESS;
-		e.count = needless;
+	if (spurious) {
+		e.probe = MIB_SPURIOUS;
+		e.count = spurious;
 		post(sock, &e);
 	}
-	if (resent <= fresh)
-		return resent;
-	e.probe = MIB_RESENT;
-	e.count = resent - fresh;
-	/* Where failures have a tracepoint, this one was missed, and its kind is not known. */
-	e.kind = settings.resend_has_error ? 0 : RESEND_NOT_SENT;
+	if (retrans <= fresh)
+		return retrans;
+	e.probe = MIB_RETRANSMITTED;
+	e.count = retrans - fresh;
+	/* If the tracepoint fires for failures too, the hook was skipped, so the kind is unknown.
+	 */
+	e.kind = settings.retransmit_has_error ? 0 : RESEND_NOT_SENT;
 	post(sock, &e);
 	return (long)fresh;
 }
@@ -190,11 +195,11 @@ static __always_inline __u32 kind_in_handshake(__u32 state)
 	return state == STATE_SYN_SENT ? RESEND_SYN : state == STATE_SYN_RECV ? RESEND_SYN_ACK : 0;
 }
 
-DW_ROUTINE long kind_of_resend(__u64 sock)
+DW_ROUTINE long kind_of_retransmit(__u64 sock)
 {
 	__u32 congestion = NET_READ_BITS(inet_connection_sock, sock, icsk_ca_state);
 	__u32 kind = kind_in_handshake(sock_state(sock));
-	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+	struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
 
 	if (kind)
 		return kind;
@@ -203,33 +208,34 @@ DW_ROUTINE long kind_of_resend(__u64 sock)
 	return congestion == CA_RECOVERY ? RESEND_FAST : RESEND_LOSS_PROBE;
 }
 
-DW_HOOK("tp_btf/tcp_retransmit_skb") int on_resend(__u64 *ctx)
+DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 {
 	__u64 sock = dw_address((void *)ctx[0]);
 	__u64 cb = dw_address((void *)ctx[1]) + bpf_core_field_offset(struct sk_buff, cb);
-	__u32 count = catch_up(sock, NET_READ(tcp_skb_cb, cb, tcp_gso_segs));
+	__u32 count = report_missed(sock, NET_READ(tcp_skb_cb, cb, tcp_gso_segs));
 	struct mib_event e = {};
 
 	if (!count)
 		return 0;
 	describe(&e, sock);
 	e.count = count;
-	e.kind = kind_of_resend(sock);
-	if (settings.resend_has_error && (int)ctx[2]) {
+	e.kind = kind_of_retransmit(sock);
+	if (settings.retransmit_has_error && (int)ctx[2]) {
 		e.kind = RESEND_NOT_SENT;
 		e.error = (int)ctx[2] < 0 ? -(int)ctx[2] : ENOBUFS;
 	}
-	report(ctx, sock, &e, MIB_RESENT);
+	report(ctx, sock, &e, MIB_RETRANSMITTED);
 	return 0;
 }
 
-/* A timer is marked as idle just before its work is done. */
+/* The kernel clears icsk_pending just before it runs the timer's handler. */
 static __always_inline bool timer_is_running(__u64 sock)
 {
 	return !NET_READ(inet_connection_sock, sock, icsk_pending);
 }
 
-/* This also answers a repeated SYN, which is no timeout. With Fast Open there is a full socket. */
+/* This also fires for the answer to a repeated SYN, which is no timeout. The socket is the
+ * listener, but with TCP Fast Open it is the new connection. */
 DW_HOOK("tp_btf/tcp_retransmit_synack") int on_synack(__u64 *ctx)
 {
 	__u64 sock = dw_address((void *)ctx[0]), request = dw_address((void *)ctx[1]);
@@ -238,17 +244,17 @@ DW_HOOK("tp_btf/tcp_retransmit_synack") int on_synack(__u64 *ctx)
 
 	if (sock_state(sock) != STATE_LISTEN) {
 		timed_out = timer_is_running(sock);
-		catch_up(sock, 1);
+		report_missed(sock, 1);
 	}
 	flow_of(&e.flow, request);
 	if (timed_out)
 		report(ctx, sock, &e, MIB_TIMEOUT);
-	report(ctx, sock, &e, MIB_RESENT);
+	report(ctx, sock, &e, MIB_RETRANSMITTED);
 	return 0;
 }
 
 /* The kernel does not count a timeout while the peer has merely closed its window. */
-static __always_inline bool window_is_shut(__u64 sock, __u32 state)
+static __always_inline bool window_is_zero(__u64 sock, __u32 state)
 {
 	return !NET_READ(tcp_sock, sock, snd_wnd) && sock_file(sock) && !kind_in_handshake(state);
 }
@@ -258,7 +264,7 @@ DW_ROUTINE long note_cause_of_loss(__u64 sock, __u64 for_path_mtu)
 	if (for_path_mtu && !NET_READ(tcp_sock, sock, total_retrans))
 		start_counting(sock, 0, 0);
 
-	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
+	struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
 
 	if (t)
 		t->for_path_mtu = for_path_mtu;
@@ -270,15 +276,15 @@ DW_HOOK("tp_btf/tcp_cong_state_set") int on_congestion(__u64 *ctx)
 	__u64 sock = dw_address((void *)ctx[0]);
 	struct mib_event e = {};
 
-	/* A new connection starts with the count of its SYN-ACKs, which have been told. */
+	/* A new connection starts with the count of its SYN-ACKs, which have been reported. */
 	if (sock_state(sock) != STATE_SYN_RECV)
-		catch_up(sock, 0);
+		report_missed(sock, 0);
 	if ((__u8)ctx[1] != CA_LOSS)
 		return 0;
 	note_cause_of_loss(sock, !timer_is_running(sock));
 	describe(&e, sock);
 	e.kind = kind_in_handshake(e.state);
-	if (timer_is_running(sock) && !window_is_shut(sock, e.state) &&
+	if (timer_is_running(sock) && !window_is_zero(sock, e.state) &&
 	    !NET_READ(tcp_sock, sock, fastopen_rsk))
 		report(ctx, sock, &e, MIB_TIMEOUT);
 	return 0;
@@ -290,7 +296,7 @@ static __always_inline __u32 kind_of_drop(__u64 sock, __u32 state)
 	__u32 sent = NET_READ(tcp_sock, sock, snd_nxt);
 
 	if (NET_READ(tcp_sock, sock, snd_una) != sent)
-		return window_is_shut(sock, state) ? RESEND_ZERO_WINDOW : kind_in_handshake(state);
+		return window_is_zero(sock, state) ? RESEND_ZERO_WINDOW : kind_in_handshake(state);
 	return NET_READ(tcp_sock, sock, write_seq) == sent ? RESEND_KEEPALIVE : RESEND_ZERO_WINDOW;
 }
 
@@ -309,7 +315,7 @@ DW_ROUTINE long describe_drop(struct mib_event *e, __u64 sock, __u64 state)
 
 static __always_inline void forget(__u64 sock)
 {
-	if (!bpf_map_delete_elem(&lossy, &sock))
+	if (!bpf_map_delete_elem(&retrans_counts, &sock))
 		bpf_map_delete_elem(&polled, &sock);
 }
 
@@ -324,8 +330,9 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	if (from == STATE_CLOSE || from == STATE_LISTEN)
 		forget(sock);
 	else if (from != STATE_SYN_RECV)
-		catch_up(sock, 0);
-	else if (NET_READ(tcp_sock, sock, total_retrans)) /* its SYN-ACKs, which have been told */
+		report_missed(sock, 0);
+	else if (NET_READ(tcp_sock, sock,
+			  total_retrans)) /* its SYN-ACKs, which have been reported */
 		start_counting(sock, NET_READ(tcp_sock, sock, total_retrans), 0);
 
 	long error = to == STATE_CLOSE ? describe_drop(&e, sock, from) : 0;
@@ -345,22 +352,22 @@ DW_HOOK("tp_btf/tcp_destroy_sock") int on_destroy(__u64 *ctx)
 	return 0;
 }
 
-/* Only the peer's word on needless resends is polled for: a resend may be under way right now. */
+/* Polls only for DSACKs. The count of retransmits may include one whose hook has yet to run. */
 DW_ROUTINE long poll_socket(__u64 sock)
 {
-	struct told *t = bpf_map_lookup_elem(&lossy, &sock);
-	__u32 needless = NET_READ(tcp_sock, sock, dsack_dups);
-	struct mib_event e = { .probe = MIB_NEEDLESS };
+	struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
+	__u32 spurious = NET_READ(tcp_sock, sock, dsack_dups);
+	struct mib_event e = { .probe = MIB_SPURIOUS };
 
 	/* The socket may have gone unseen, if its last hook was nested. */
 	if (!t || sock_protocol(sock) != PROTOCOL_TCP ||
-	    needless > NET_READ(tcp_sock, sock, total_retrans))
+	    spurious > NET_READ(tcp_sock, sock, total_retrans))
 		return 0;
-	needless = take(&t->needless, needless);
-	if (!needless)
+	spurious = claim_increase(&t->spurious, spurious);
+	if (!spurious)
 		return 0;
 	describe(&e, sock);
-	e.count = needless;
+	e.count = spurious;
 	return post(sock, &e);
 }
 
@@ -372,7 +379,7 @@ DW_CALLBACK long poll_step(void *map, __u64 *sock, const __u64 *until, const __u
 	return 0;
 }
 
-DW_CALLBACK long last_poll_step(void *map, const __u64 *sock, struct told *t, void *nothing)
+DW_CALLBACK long last_poll_step(void *map, const __u64 *sock, struct reported *t, void *nothing)
 {
 	poll_socket(*sock);
 	return 0;
@@ -384,7 +391,7 @@ DW_HOOK("user") int on_poll(__u64 *ctx)
 	__u64 now = bpf_ktime_get_ns();
 
 	if (ctx[0])
-		return bpf_for_each_map_elem(&lossy, last_poll_step, NULL, 0) > 0;
+		return bpf_for_each_map_elem(&retrans_counts, last_poll_step, NULL, 0) > 0;
 	__sync_lock_test_and_set(&is_polling, false);
 	if (bpf_for_each_map_elem(&polled, poll_step, &now, 0) <= 0)
 		return false;
@@ -392,8 +399,8 @@ DW_HOOK("user") int on_poll(__u64 *ctx)
 	return true;
 }
 
-/* Whether this is the first that is heard of a namespace. */
-static __always_inline bool meet_namespace(__u64 net)
+/* Returns whether the namespace was not known yet. */
+static __always_inline bool add_namespace(__u64 net)
 {
 	__u64 cookie = NET_READ(net, net, net_cookie);
 	int error = dw_insert(&known_namespaces, &cookie, &net);
@@ -417,29 +424,29 @@ DW_HOOK("user") int on_sweep(void *ctx)
 	return 0;
 }
 
-struct census {
-	__u64 first, at, meets, digest;
+struct netns_digest {
+	__u64 first, at, adds, digest;
 };
 
-DW_CALLBACK long census_step(__u32 i, struct census *c)
+DW_CALLBACK long netns_step(__u32 i, struct netns_digest *c)
 {
 	__u64 net = c->at;
 
-	if (c->meets)
-		meet_namespace(net);
+	if (c->adds)
+		add_namespace(net);
 	c->digest = dw_mix(c->digest, net);
 	c->at = (__u64)NET_READ(net, net, list.next) - bpf_core_field_offset(struct net, list);
 	return c->at == c->first;
 }
 
-/* Returns a number that changes as namespaces come and go. If its argument is true it meets all
- * that exist, also those without a process. */
-DW_HOOK("user") int on_census(__u64 *ctx)
+/* Returns a number that changes as namespaces come and go. If its argument is true it also
+ * adds them all to those that are known, with or without a process. */
+DW_HOOK("user") int on_namespaces(__u64 *ctx)
 {
 	__u64 own = (__u64)NET_READ(task_struct, dw_current(), nsproxy, net_ns);
-	struct census c = { own, own, ctx[0] };
+	struct netns_digest c = { own, own, ctx[0] };
 
-	bpf_loop(MAX_NAMESPACES, census_step, &c, 0);
+	bpf_loop(MAX_NAMESPACES, netns_step, &c, 0);
 	return (int)(c.digest >> 33);
 }
 
@@ -460,8 +467,8 @@ DW_HOOK("iter/task") int on_task(struct bpf_iter__task *ctx)
 	    !dw_wanted(&fire))
 		return 0;
 
-	struct mib_resident r = { NET_READ(net, net, ns.inum), dw_member(task, DW_MEMBER_TID),
-				  meet_namespace(net) };
+	struct netns_member r = { NET_READ(net, net, ns.inum), dw_member(task, DW_MEMBER_TID),
+				  add_namespace(net) };
 
 	bpf_seq_write(ctx->meta->seq, &r, sizeof(r));
 	return 0;

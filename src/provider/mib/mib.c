@@ -8,13 +8,13 @@
 
 #include <strings.h>
 
-#define AT_RESEND SITE(0)
+#define AT_RETRANSMIT SITE(0)
 #define AT_SYNACK SITE(1)
 #define AT_CONGESTION SITE(2)
 #define AT_STATE SITE(3)
 #define AT_POLL SITE(4)
 #define AT_SAMPLE SITE(5)
-#define HOOKED (AT_RESEND | AT_SYNACK | AT_CONGESTION | AT_STATE | AT_POLL)
+#define HOOKED (AT_RETRANSMIT | AT_SYNACK | AT_CONGESTION | AT_STATE | AT_POLL)
 
 #define PERIOD (80 * NS_PER_MS)
 #define IDLE_PERIOD NS_PER_SEC /* in case the call for a poll found the ring full */
@@ -39,9 +39,9 @@ static const struct probe_value values[] = {
 };
 
 static const struct probe hooked[] = {
-	{ "mib", "tcp", "count", "tcps_sndrexmitpack", MIB_RESENT, values,
-	  SITE_USER | AT_RESEND | AT_SYNACK },
-	{ "mib", "tcp", "count", "tcps_sndrexmitbad", MIB_NEEDLESS, values, SITE_USER | AT_POLL },
+	{ "mib", "tcp", "count", "tcps_sndrexmitpack", MIB_RETRANSMITTED, values,
+	  SITE_USER | AT_RETRANSMIT | AT_SYNACK },
+	{ "mib", "tcp", "count", "tcps_sndrexmitbad", MIB_SPURIOUS, values, SITE_USER | AT_POLL },
 	{ "mib", "tcp", "count", "tcps_rexmttimeo", MIB_TIMEOUT, values,
 	  SITE_USER | AT_SYNACK | AT_CONGESTION | AT_STATE },
 	{ "mib", "tcp", "count", "tcps_timeoutdrop", MIB_DROPPED, values, SITE_USER | AT_STATE },
@@ -91,20 +91,20 @@ static int choose(struct hooks *h, struct diag *d)
 
 	hooks_configure(h, "settings", &settings, sizeof(settings));
 	if (hooks_wants_site(h, AT_SAMPLE)) {
-		hooks_use(h, "on_census", 0);
+		hooks_use(h, "on_namespaces", 0);
 		hooks_use(h, "on_sweep", 0);
 		hooks_use(h, "on_task", 0);
 	} else {
 		hooks_size_map(h, "known_namespaces", 1);
 	}
 	if (!hooks_wants_site(h, HOOKED)) {
-		hooks_size_map(h, "lossy", 1);
+		hooks_size_map(h, "retrans_counts", 1);
 		return 0;
 	}
 	hooks_use(h, "on_destroy", 0);
 	if (hooks_wants_site(h, AT_POLL))
 		hooks_use(h, "on_poll", 0);
-	hooks_use(h, "on_resend", AT_RESEND);
+	hooks_use(h, "on_retransmit", AT_RETRANSMIT);
 	hooks_use(h, "on_synack", AT_SYNACK);
 	hooks_use(h, "on_congestion", AT_CONGESTION);
 	hooks_use(h, "on_state", AT_STATE);
@@ -120,21 +120,21 @@ static void start(struct hooks *h)
 		snmp_start(&m->snmp, h);
 }
 
-static void fire(struct hooks *h, const struct mib_message *told)
+static void fire(struct hooks *h, const struct mib_message *posted)
 {
-	struct dw_user_fire u = { { .time = told->header.time, .actor = DW_USER_GIVEN },
-				  told->owner,
+	struct dw_user_fire u = { { .time = posted->header.time, .actor = DW_USER_GIVEN },
+				  posted->owner,
 				  .data_args = DW_IN_DATA(flow, flow) };
 
-	if (told->is_unknown && !socket_answer(h, &told->query, &u.actor)) {
+	if (posted->is_unknown && !socket_query_result(h, &posted->query, &u.actor)) {
 		u.actor = (struct dw_who){ .marks = DW_MARK_UNKNOWN };
-		u.subject = told->owner;
-		u.fire.subject = told->owner.image.tgid ? DW_USER_GIVEN : 0;
+		u.subject = posted->owner;
+		u.fire.subject = posted->owner.image.tgid ? DW_USER_GIVEN : 0;
 	} else if (!u.actor.image.tgid) {
 		u.fire.actor = 0;
 	}
-	mib_describe(&u.fire, &told->event);
-	memcpy(u.data, &told->event.flow, sizeof(told->event.flow));
+	mib_describe(&u.fire, &posted->event);
+	memcpy(u.data, &posted->event.flow, sizeof(posted->event.flow));
 	hooks_fire(h, &u);
 }
 
@@ -156,20 +156,20 @@ static uint64_t fire_waiting(struct hooks *h, struct mib *m)
 static void message(struct hooks *h, const void *data, size_t size)
 {
 	struct mib *m = hooks_state(h);
-	const struct mib_message *told = data;
+	const struct mib_message *posted = data;
 
-	if (size < sizeof(*told)) {
+	if (size < sizeof(*posted)) {
 		hooks_tick_by(h, now_ns() + PERIOD);
 		return;
 	}
-	if (!m->started || told->header.time < m->started)
+	if (!m->started || posted->header.time < m->started)
 		return;
-	if (!told->query.asked_at) {
-		fire(h, told);
+	if (!posted->query.asked_at) {
+		fire(h, posted);
 		return;
 	}
-	buf_add(&m->waiting, told, sizeof(*told));
-	m->asked_at = MAX(m->asked_at, told->query.asked_at);
+	buf_add(&m->waiting, posted, sizeof(*posted));
+	m->asked_at = MAX(m->asked_at, posted->query.asked_at);
 	hooks_tick_by(h, fire_waiting(h, m) ?: UINT64_MAX);
 }
 

@@ -4,8 +4,8 @@
 #include "track/socket/owner.h"
 
 enum mib_probe {
-	MIB_RESENT,
-	MIB_NEEDLESS,
+	MIB_RETRANSMITTED,
+	MIB_SPURIOUS,
 	MIB_TIMEOUT,
 	MIB_DROPPED,
 	MIB_FIRST_SAMPLED,
@@ -35,7 +35,7 @@ enum resend_kind {
 };
 
 struct mib_settings {
-	__u32 resend_has_error; /* the tracepoint also fires for a resend that failed */
+	__u32 retransmit_has_error; /* the tracepoint also fires for a retransmit that failed */
 };
 
 struct mib_event {
@@ -54,7 +54,7 @@ struct mib_message {
 };
 
 /* A task that passes the filters, and its network namespace. */
-struct mib_resident {
+struct netns_member {
 	__u32 netns;
 	__s32 tid;
 	__u32 is_new; /* the namespace is younger than the watch, and this is its first mention */

@@ -16,18 +16,18 @@
 
 #define NAMED_NAMESPACES "/run/netns"
 
-/* Searches take one part in so many of a CPU: eager ones while namespaces come and go, and calm
- * ones otherwise, unless that would leave more than CALM_PAUSE between them. */
-#define EAGER_SHARE 50
-#define CALM_SHARE 600
-#define CALM_PAUSE NS_PER_SEC
-#define EAGER_FOR NS_PER_SEC /* a new namespace may not have its process yet */
+/* A search takes one part in FAST_SHARE of a CPU while namespaces come and go. Otherwise it takes
+ * one in SLOW_SHARE, unless that would leave more than SLOW_PAUSE between two searches. */
+#define FAST_SHARE 50
+#define SLOW_SHARE 600
+#define SLOW_PAUSE NS_PER_SEC
+#define FAST_FOR NS_PER_SEC /* a new namespace may not have its process yet */
 
-#define PATIENCE_MS 500
+#define OPEN_TIMEOUT_MS 500
 
-/* The open files keep the namespace alive, so it is let go once nothing else is seen to. */
-struct sampled {
-	struct sampled *next;
+/* The open files keep the namespace alive, so they are closed once a search no longer finds it. */
+struct netns_counters {
+	struct netns_counters *next;
 	uint32_t netns;
 	bool is_present, has_values;
 	int fds[COUNTER_FILES];
@@ -35,7 +35,7 @@ struct sampled {
 };
 
 /* The counter files of one namespace, as they are being opened. */
-struct opening {
+struct counter_fds {
 	char path[sizeof(NAMED_NAMESPACES) + NAME_MAX + 1];
 	unsigned files;
 	int fds[COUNTER_FILES];
@@ -57,16 +57,16 @@ static void close_all(const int *fds)
 		close_fd(&fds[i]);
 }
 
-static struct opening opening_for(const struct snmp *s)
+static struct counter_fds counter_fds_for(const struct snmp *s)
 {
-	struct opening o = { .files = s->files };
+	struct counter_fds o = { .files = s->files };
 
 	memset(o.fds, -1, sizeof(o.fds));
 	return o;
 }
 
 /* `process` is a directory in /proc. */
-static void open_files(struct opening *o, const char *process)
+static void open_files(struct counter_fds *o, const char *process)
 {
 	for (size_t i = 0; i < COUNTER_FILES; i++) {
 		char path[PATH_MAX];
@@ -81,9 +81,9 @@ static void open_files(struct opening *o, const char *process)
 }
 
 /* Only the errand's own thread moves. */
-static void open_from_inside(void *opening)
+static void open_from_inside(void *counter_fds)
 {
-	struct opening *o = opening;
+	struct counter_fds *o = counter_fds;
 	CLEANUP(close_fd) int fd = open(o->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 || setns(fd, CLONE_NEWNET) < 0)
@@ -94,39 +94,40 @@ static void open_from_inside(void *opening)
 
 static bool mark_present(struct snmp *s, uint32_t netns)
 {
-	for (struct sampled *n = s->namespaces; n; n = n->next)
+	for (struct netns_counters *n = s->namespaces; n; n = n->next)
 		if (n->netns == netns)
 			return n->is_present = true;
 	return false;
 }
 
 /* All that a new namespace has counted happened during the watch. */
-static void add(struct snmp *s, struct hooks *h, uint32_t netns, const struct opening *o,
+static void add(struct snmp *s, struct hooks *h, uint32_t netns, const struct counter_fds *o,
 		bool is_new)
 {
 	size_t count;
 
 	counters_known(&count);
 
-	struct sampled *n = xcalloc(1, sizeof(*n) + count * sizeof(*n->values));
+	struct netns_counters *n = xcalloc(1, sizeof(*n) + count * sizeof(*n->values));
 
-	*n = (struct sampled){ s->namespaces, netns, true, is_new };
+	*n = (struct netns_counters){ s->namespaces, netns, true, is_new };
 	memcpy(n->fds, o->fds, sizeof(n->fds));
 	s->namespaces = n;
 	if (o->error)
 		hooks_skipped(h, 1);
 }
 
-static void add_of_process(struct snmp *s, struct hooks *h, const struct mib_resident *r)
+static void add_of_process(struct snmp *s, struct hooks *h, const struct netns_member *r)
 {
-	struct opening o = opening_for(s);
+	struct counter_fds o = counter_fds_for(s);
 
 	if (mark_present(s, r->netns))
 		return;
 	snprintf(o.path, sizeof(o.path), "/proc/%d", r->tid);
 	open_files(&o, o.path);
 
-	/* It may have ended or moved meanwhile. Not everyone may ask where it is now. */
+	/* The task may have ended or moved meanwhile. Without CAP_SYS_PTRACE that cannot be
+	 * checked. */
 	uint32_t now_in = inode_at(o.path, "ns/net");
 
 	if (now_in ? now_in == r->netns : errno == EACCES)
@@ -142,13 +143,14 @@ static void add_named(struct snmp *s, struct hooks *h)
 
 	for (struct dirent *e; directory && (e = readdir(directory));) {
 		uint32_t netns = e->d_type == DT_DIR ? 0 : inode_at(NAMED_NAMESPACES, e->d_name);
-		struct opening o = opening_for(s);
+		struct counter_fds o = counter_fds_for(s);
 
 		if (!netns || mark_present(s, netns))
 			continue;
 		snprintf(o.path, sizeof(o.path), NAMED_NAMESPACES "/%s", e->d_name);
 		/* EINVAL is for a file that has no namespace mounted on it yet. */
-		if (errand_run(open_from_inside, &o, sizeof(o), PATIENCE_MS) && o.error != EINVAL)
+		if (errand_run(open_from_inside, &o, sizeof(o), OPEN_TIMEOUT_MS) &&
+		    o.error != EINVAL)
 			add(s, h, netns, &o, false);
 	}
 	if (directory)
@@ -165,34 +167,34 @@ static void search(struct snmp *s, struct hooks *h)
 		hooks_skipped(h, 1);
 		return;
 	}
-	for (struct sampled *n = s->namespaces; n; n = n->next)
+	for (struct netns_counters *n = s->namespaces; n; n = n->next)
 		n->is_present = false;
 	/* The command of --run starts in ours, and may be over before the next search. */
 	if (!(config->filters & ~DW_FILTER_RUN))
 		add_of_process(
 			s, h,
-			&(struct mib_resident){ inode_at("/proc/self", "ns/net"), config->self });
-	for (size_t i = 0; i < found.length / sizeof(struct mib_resident); i++)
-		add_of_process(s, h, (struct mib_resident *)found.data + i);
+			&(struct netns_member){ inode_at("/proc/self", "ns/net"), config->self });
+	for (size_t i = 0; i < found.length / sizeof(struct netns_member); i++)
+		add_of_process(s, h, (struct netns_member *)found.data + i);
 	if (!config->filters)
 		add_named(s, h);
 	s->searched = start;
 	s->search_cost = worked_ns() - worked;
 }
 
-/* A search visits every thread, and a census only every namespace. */
+/* A search visits every thread, so a cheap walk over the namespaces decides how often to search. */
 static bool is_search_due(struct snmp *s, struct hooks *h)
 {
-	int census = hooks_run(h, "on_census", false, 0);
-	uint64_t now = now_ns(), pause = s->search_cost * EAGER_SHARE;
+	int netns_digest = hooks_run(h, "on_namespaces", false, 0);
+	uint64_t now = now_ns(), pause = s->search_cost * FAST_SHARE;
 
-	if (census != s->census) {
+	if (netns_digest != s->netns_digest) {
 		s->changed = now;
 		hooks_run(h, "on_sweep", 0, 0);
 	}
-	s->census = census;
-	if (s->searched > s->changed + EAGER_FOR)
-		pause = MAX(pause, MIN(s->search_cost * CALM_SHARE, CALM_PAUSE));
+	s->netns_digest = netns_digest;
+	if (s->searched > s->changed + FAST_FOR)
+		pause = MAX(pause, MIN(s->search_cost * SLOW_SHARE, SLOW_PAUSE));
 	return !s->searched || now >= s->searched + pause;
 }
 
@@ -207,7 +209,7 @@ static void fire(struct hooks *h, uint32_t netns, unsigned probe, uint64_t incre
 	hooks_fire(h, &u);
 }
 
-static void compare(struct sampled *n, struct hooks *h)
+static void compare(struct netns_counters *n, struct hooks *h)
 {
 	uint64_t values[MAX_COUNTERS];
 	size_t count;
@@ -226,9 +228,9 @@ static void compare(struct sampled *n, struct hooks *h)
 	n->has_values = true;
 }
 
-static void drop(struct sampled **link)
+static void drop(struct netns_counters **link)
 {
-	struct sampled *n = *link;
+	struct netns_counters *n = *link;
 
 	*link = n->next;
 	close_all(n->fds);
@@ -239,7 +241,7 @@ void snmp_sample(struct snmp *s, struct hooks *h)
 {
 	if (s->files && is_search_due(s, h))
 		search(s, h);
-	for (struct sampled **link = &s->namespaces; *link;) {
+	for (struct netns_counters **link = &s->namespaces; *link;) {
 		compare(*link, h);
 		if ((*link)->is_present)
 			link = &(*link)->next;
@@ -256,8 +258,8 @@ void snmp_start(struct snmp *s, struct hooks *h)
 	for (unsigned i = 0; i < count; i++)
 		if (hooks_enabled(h, MIB_FIRST_SAMPLED + i))
 			s->files |= 1U << known[i].file;
-	s->census = hooks_run(h, "on_census", true, 0);
-	if (s->census < 0)
+	s->netns_digest = hooks_run(h, "on_namespaces", true, 0);
+	if (s->netns_digest < 0)
 		hooks_skipped(h, 1);
 	snmp_sample(s, h);
 }

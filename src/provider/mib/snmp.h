@@ -7,10 +7,10 @@
 
 /* Start with a zeroed one. */
 struct snmp {
-	struct sampled *namespaces;
+	struct netns_counters *namespaces;
 	unsigned files; /* a bit for each of counter_files that has an enabled probe */
 	uint64_t searched, search_cost; /* a `searched` of 0 makes the next sample search */
-	int census;			/* the last result of "on_census" */
+	int netns_digest;		/* the last result of "on_namespaces" */
 	uint64_t changed;		/* when that last differed */
 };
 

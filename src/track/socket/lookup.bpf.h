@@ -15,7 +15,7 @@ DW_ROUTINE long owner_of_sender(struct dw_fire *fire, __u64 sock)
 	    (o->flags & OWNER_TCP || owner_sock_is_open(o)) && owner_holds(o, sock_file(sock))) {
 		/* A datagram socket that was never bound has only now been given its port. */
 		if (!(o->flags & (OWNER_TCP | OWNER_INDEXED)))
-			index_enter(sock);
+			index_add_sock(sock);
 		fire->actor = o->task;
 		return 0;
 	}
@@ -24,7 +24,7 @@ DW_ROUTINE long owner_of_sender(struct dw_fire *fire, __u64 sock)
 
 	if (fd == NO_FD || !running_process())
 		return owner_describe(fire, sock);
-	owner_note(sock, dw_current(), fd, 0);
+	owner_set(sock, dw_current(), fd, 0);
 	fire->actor = dw_current();
 	return 0;
 }

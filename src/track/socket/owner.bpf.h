@@ -11,8 +11,8 @@
 #include "track/socket/table.bpf.h"
 
 #define NEWEST_CHILDREN 16
-#define ACCEPT_TAKES 100000000ULL   /* nanoseconds, at most, once the connection has its file */
-#define SEARCH_AGAIN 10000000000ULL /* after so many nanoseconds, if a search was in vain */
+#define ACCEPT_GRACE_NS 100000000ULL   /* nanoseconds, at most, once the connection has its file */
+#define SEARCH_RETRY_NS 10000000000ULL /* after so many nanoseconds, if a search was in vain */
 
 /* The descriptor, if the running task is in a system call on this socket; else NO_FD. */
 DW_ROUTINE long own_fd(__u64 sock)
@@ -71,12 +71,12 @@ DW_ROUTINE long owner_party(struct owner *o)
 	return (long)dw_saved(&o->who);
 }
 
-struct heir_search {
-	__u64 at, end, file, heir;
+struct child_search {
+	__u64 at, end, file, holder;
 	int fd;
 };
 
-DW_CALLBACK long heir_step(__u32 i, struct heir_search *s)
+DW_CALLBACK long child_step(__u32 i, struct child_search *s)
 {
 	s->at = dw_read64(s->at + sizeof(void *)); /* the list's `prev` */
 	if (!s->at || s->at == s->end)
@@ -87,58 +87,58 @@ DW_CALLBACK long heir_step(__u32 i, struct heir_search *s)
 
 	if ((__u64)dw_file_of(child, s->fd) != s->file && (__u64)dw_file_of(child, 0) != s->file)
 		return 0;
-	s->heir = (__u64)child;
+	s->holder = (__u64)child;
 	return 1;
 }
 
 /* A server that forks for each connection leaves it to one of its newest children, under the same
  * descriptor or as standard input. Returns that child, or 0. */
-DW_ROUTINE long find_heir(__u64 parent, long fd, __u64 file)
+DW_ROUTINE long find_holding_child(__u64 parent, long fd, __u64 file)
 {
 	__u64 children = parent + bpf_core_field_offset(struct task_struct, children);
-	struct heir_search s = { children, children, file, .fd = fd };
+	struct child_search s = { children, children, file, .fd = fd };
 
-	bpf_loop(NEWEST_CHILDREN, heir_step, &s, 0);
-	return (long)s.heir;
+	bpf_loop(NEWEST_CHILDREN, child_step, &s, 0);
+	return (long)s.holder;
 }
 
 /* Marks the entry as stale, and has the descriptors searched. */
-DW_ROUTINE long owner_doubt(__u64 sock, __u64 inode)
+DW_ROUTINE long owner_mark_stale(__u64 sock, __u64 inode)
 {
 	struct owner *o = owner_entry(sock);
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!o || !owner_is_of(o, inode, sock_is_tcp(sock))) {
+	if (!o || !owner_matches(o, inode, sock_is_tcp(sock))) {
 		o = owner_new(sock, 0);
 		if (!o)
 			return 0;
 		o->inode = inode;
-		owner_finish(o);
+		owner_commit(o);
 		o = owner_entry(sock);
 	}
-	if (!o || (o->flags & OWNER_STALE && now - o->doubted_at < SEARCH_AGAIN))
+	if (!o || (o->flags & OWNER_STALE && now - o->stale_since < SEARCH_RETRY_NS))
 		return 0;
 	o->inode = inode;
-	o->doubted_at = now;
+	o->stale_since = now;
 	o->flags |= OWNER_STALE;
-	return ask_tracker(SOCKET_SEARCH);
+	return request_job(SOCKET_SEARCH);
 }
 
 /* Whether the entry of an open socket is right although no descriptor proves it. */
-DW_ROUTINE long owner_stands(struct owner *o, __u64 file)
+DW_ROUTINE long owner_needs_no_fd(struct owner *o, __u64 file)
 {
 	if (!o || o->flags & OWNER_STALE)
 		return false;
 	if (o->flags & OWNER_INHERITED) {
 		/* The call to accept has yet to return, and will be seen then. */
-		if (socket_settings.sees_calls && !o->doubted_at)
-			o->doubted_at = bpf_ktime_get_ns();
+		if (socket_settings.sees_calls && !o->stale_since)
+			o->stale_since = bpf_ktime_get_ns();
 		return socket_settings.sees_calls &&
-		       bpf_ktime_get_ns() - o->doubted_at < ACCEPT_TAKES;
+		       bpf_ktime_get_ns() - o->stale_since < ACCEPT_GRACE_NS;
 	}
 	if (o->flags & OWNER_CLOSED || (o->task && file_is_dead((struct file *)file)))
 		return true;
-	/* It used the socket by other means than a descriptor, or is giving up all that it has. */
+	/* The owner used the socket without a descriptor, as io_uring can, or is exiting. */
 	return owner_is_alive(o) &&
 	       (o->fd == NO_FD || NET_READ(task_struct, o->task, flags) & PF_EXITING);
 }
@@ -162,25 +162,26 @@ DW_ROUTINE long owner_of(__u64 sock)
 		return (long)o->task;
 
 	__u64 inode = BPF_CORE_READ(file, f_inode, i_ino);
-	bool is_known = o && owner_is_of(o, inode, sock_is_tcp(sock));
+	bool is_known = o && owner_matches(o, inode, sock_is_tcp(sock));
 
 	if ((!is_known || !o->task) && sock_is_kernels(sock))
 		return 0;
 	if (!is_known) {
 		if (file)
-			owner_doubt(sock, inode);
+			owner_mark_stale(sock, inode);
 		return DW_PARTY_UNKNOWN;
 	}
 	if (!file)
 		return o->flags & OWNER_STALE ? (long)DW_PARTY_UNKNOWN : owner_party(o);
-	if (owner_stands(o, (__u64)file))
+	if (owner_needs_no_fd(o, (__u64)file))
 		return owner_party(o);
 
-	long heir =
-		o->fd != NO_FD && owner_is_alive(o) ? find_heir(o->task, o->fd, (__u64)file) : 0;
+	long holder = o->fd != NO_FD && owner_is_alive(o)
+			      ? find_holding_child(o->task, o->fd, (__u64)file)
+			      : 0;
 
-	owner_doubt(sock, inode);
-	return heir ? heir : (long)DW_PARTY_UNKNOWN;
+	owner_mark_stale(sock, inode);
+	return holder ? holder : (long)DW_PARTY_UNKNOWN;
 }
 
 /* Sets the actor. Where that is unknown, the subject is the last process that was known to have the
@@ -194,8 +195,8 @@ DW_ROUTINE long owner_describe(struct dw_fire *fire, __u64 sock)
 	return 0;
 }
 
-/* For an event that can wait for the search: fills in what socket_answer() needs. */
-DW_INLINE void owner_await(struct owner_query *q, __u64 sock, const struct flow *f)
+/* For an event that can wait for the search: fills in what socket_query_result() needs. */
+DW_INLINE void owner_query_begin(struct owner_query *q, __u64 sock, const struct flow *f)
 {
 	struct owner *o = owner_entry(sock);
 
@@ -204,9 +205,9 @@ DW_INLINE void owner_await(struct owner_query *q, __u64 sock, const struct flow 
 		return;
 	if (!o->flow.version)
 		o->flow = *f;
-	o->flags |= OWNER_AWAITED;
+	o->flags |= OWNER_QUERIED;
 	q->flow = o->flow;
 	q->sock = sock;
 	q->inode = o->inode;
-	q->asked_at = o->doubted_at;
+	q->asked_at = o->stale_since;
 }

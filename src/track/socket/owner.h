@@ -10,10 +10,10 @@ enum owner_flag {
 	OWNER_INHERITED = 2, /* it owns the listener, and no accept has been seen */
 	OWNER_CLOSED = 4,    /* it has closed the socket or shut it down */
 	OWNER_STALE = 8,     /* it no longer holds the socket, so a search has been asked for */
-	OWNER_NEWBORN = 16,  /* the connection began without addresses, and has not been told of */
+	OWNER_NEW = 16,	     /* the connection began without addresses, and has not been reported */
 	OWNER_INDEXED = 32,  /* `flow` is in the index */
 	OWNER_DUAL_STACK = 64, /* and so is its IPv4 twin */
-	OWNER_AWAITED = 128,   /* an event waits for the result of the search */
+	OWNER_QUERIED = 128,   /* an event waits for the result of the search */
 };
 
 /* One socket's entry. */
@@ -21,8 +21,8 @@ struct owner {
 	struct dw_who who; /* all zero for nobody */
 	struct flow flow;
 	__u64 task, sock, inode;
-	__u64 doubted_at;		    /* when `who` was last found not to hold the socket */
-	__u32 resent_before, dsacks_before; /* TCP's counts when the socket was first seen */
+	__u64 stale_since;		     /* when `who` was last found not to hold the socket */
+	__u32 retrans_before, dsacks_before; /* TCP's counts when the socket was first seen */
 	__s32 fd;
 	__u32 flags;
 };
@@ -37,10 +37,10 @@ struct owner_query {
 struct socket_settings {
 	__u32 tracker; /* its number, for messages */
 	__u32 indexes, sees_calls;
-	__u32 sweep_after; /* so many new entries of sockets whose end has no tracepoint */
+	__u32 sweep_after; /* a sweep is due after this many new sockets that are not TCP's */
 };
 
-enum socket_chore {
+enum socket_job {
 	SOCKET_SEARCH,
 	SOCKET_SWEEP,
 };
@@ -48,5 +48,5 @@ enum socket_chore {
 /* From any hook to the tracker's C half. */
 struct socket_message {
 	struct dw_header header;
-	__u64 chore;
+	__u64 job;
 };

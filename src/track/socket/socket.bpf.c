@@ -21,15 +21,15 @@ DW_ROUTINE long file_sock(__u64 address)
 	return (long)sk;
 }
 
-/* A new connection is still a copy of its listener, so its empty lists point into that. This finds
- * the right one among several on one port, too. */
+/* A new connection gets its listener's owner. It is still a byte copy of the listener, so its empty
+ * list heads point into that. This finds the right listener among several on one port, too. */
 DW_INLINE void inherit(__u64 sock)
 {
 	__u64 offset = bpf_core_field_offset(struct tcp_sock, tsorted_sent_queue);
 	__u64 listener = dw_read64(sock + offset) - offset;
 	bool is_found = listener != sock && sock_state(listener) == STATE_LISTEN;
 	__u64 party = is_found ? owner_of(listener) : DW_PARTY_UNKNOWN;
-	struct owner *o = owner_new(sock, OWNER_NEWBORN | OWNER_INHERITED);
+	struct owner *o = owner_new(sock, OWNER_NEW | OWNER_INHERITED);
 
 	if (!o)
 		return;
@@ -39,7 +39,7 @@ DW_INLINE void inherit(__u64 sock)
 	}
 	o->task = party;
 	dw_who(&o->who, party);
-	owner_finish(o);
+	owner_commit(o);
 }
 
 DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
@@ -54,7 +54,7 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 		return 0;
 	}
 	if (socket_settings.indexes && (from == STATE_SYN_SENT || from == STATE_SYN_RECV))
-		index_enter(sock);
+		index_add_sock(sock);
 
 	bool begins = to == STATE_SYN_SENT || to == STATE_LISTEN;
 
@@ -65,9 +65,9 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	__u64 task = file && (to != STATE_CLOSE || file_is_dead(file)) ? running_process() : 0;
 
 	if (begins)
-		owner_note(sock, task, own_fd(sock), to == STATE_LISTEN ? 0 : OWNER_NEWBORN);
+		owner_set(sock, task, own_fd(sock), to == STATE_LISTEN ? 0 : OWNER_NEW);
 	else if (task)
-		owner_note(sock, task, NO_FD, OWNER_CLOSED);
+		owner_set(sock, task, NO_FD, OWNER_CLOSED);
 	return 0;
 }
 
@@ -81,13 +81,13 @@ DW_HOOK("tp_btf/tcp_destroy_sock") int on_destroy(__u64 *ctx)
 		return 0;
 	/* A connection that is over changes no state when its owner closes it. */
 	if (o->flags & OWNER_STALE && o->inode && running_process()) {
-		owner_note(sock, dw_current(), NO_FD, OWNER_CLOSED);
+		owner_set(sock, dw_current(), NO_FD, OWNER_CLOSED);
 		if (!(o = owner_entry(sock)))
 			return 0;
 	}
-	if (o->flags & OWNER_AWAITED || (o->flags & OWNER_INDEXED && o->flow.rport))
+	if (o->flags & OWNER_QUERIED || (o->flags & OWNER_INDEXED && o->flow.rport))
 		bpf_map_update_elem(&socket_recent, &o->flow, o, BPF_ANY);
-	index_leave(o);
+	index_remove_sock(o);
 	bpf_map_delete_elem(&socket_owners, &sock);
 	return 0;
 }
@@ -111,7 +111,7 @@ DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
 	__u64 sock = file_sock((__u64)dw_own_file(fd));
 
 	if (sock)
-		owner_note(sock, dw_current(), fd, 0);
+		owner_set(sock, dw_current(), fd, 0);
 	return 0;
 }
 
@@ -129,14 +129,14 @@ DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
 
 	if (!o || o->flags & OWNER_STALE || !owner_sock_is_open(o) ||
 	    !owner_holds(o, sock_file(sock)))
-		owner_note(sock, task, fd, 0);
+		owner_set(sock, task, fd, 0);
 	return 0;
 }
 
 DW_CALLBACK long sweep_step(void *map, const __u64 *sock, struct owner *o, void *nothing)
 {
 	if (!(o->flags & OWNER_TCP) && !owner_sock_is_open(o)) {
-		index_leave(o);
+		index_remove_sock(o);
 		bpf_map_delete_elem(map, sock);
 	}
 	return 0;

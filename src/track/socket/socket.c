@@ -10,7 +10,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-/* An unused place costs 16 bytes, and a used one about 250 more. */
+/* Each possible entry costs 16 bytes for its bucket, and each socket about 250 more. */
 #define LEAST_SOCKETS (128U << 10)
 #define MOST_SOCKETS (4U << 20)
 #define GROWTH 4 /* times the files that are open at the start */
@@ -39,7 +39,7 @@ const struct probe_value flow_values[] = {
 	{ 0 },
 };
 
-/* Only open files are counted for the whole machine; sockets are by network namespace. */
+/* The size follows the number of open files, as the kernel counts sockets only by namespace. */
 static uint32_t table_size(const struct hooks *h)
 {
 	CLEANUP(buf_free) struct buf counts = { 0 };
@@ -125,7 +125,7 @@ uint64_t socket_search(struct hooks *h, uint64_t asked_at, bool cannot_wait)
 	return search(hooks_tracker(h, &provider_socket), asked_at, cannot_wait);
 }
 
-bool socket_answer(struct hooks *h, const struct owner_query *q, struct dw_who *owner)
+bool socket_query_result(struct hooks *h, const struct owner_query *q, struct dw_who *owner)
 {
 	struct owner o;
 	bool is_found = q->asked_at &&
@@ -152,7 +152,7 @@ static void message(struct hooks *h, const void *data, size_t size)
 	struct tracker *t = hooks_state(h);
 	const struct socket_message *m = data;
 
-	if (m->chore == SOCKET_SWEEP) {
+	if (m->job == SOCKET_SWEEP) {
 		hooks_run(h, "on_sweep", 0, 0);
 		return;
 	}

@@ -23,4 +23,4 @@ int socket_configure(struct hooks *h, struct diag *d);
 uint64_t socket_search(struct hooks *h, uint64_t asked_at, bool cannot_wait);
 
 /* Sets `owner` if the search has found one. */
-bool socket_answer(struct hooks *h, const struct owner_query *q, struct dw_who *owner);
+bool socket_query_result(struct hooks *h, const struct owner_query *q, struct dw_who *owner);

@@ -87,10 +87,10 @@ DW_INLINE void table_overflowed(void)
 	dw_lose(DW_LOSS_ENTRY);
 }
 
-DW_ROUTINE long ask_tracker(__u64 chore)
+DW_ROUTINE long request_job(__u64 job)
 {
 	struct socket_message m = {
-		{ bpf_ktime_get_ns(), sizeof(m), DW_MESSAGE, socket_settings.tracker }, chore
+		{ bpf_ktime_get_ns(), sizeof(m), DW_MESSAGE, socket_settings.tracker }, job
 	};
 
 	dw_state.reader_asleep = 1;
@@ -105,19 +105,19 @@ DW_INLINE bool sock_may_share_port(__u64 sock)
 	       (sock_protocol(sock) != PROTOCOL_TCP && NET_READ_BITS(sock_common, sock, skc_reuse));
 }
 
-DW_STATIC_ROUTINE long index_add(struct flow *f, struct owner *o)
+DW_STATIC_ROUTINE long index_add_key(struct flow *f, struct owner *o)
 {
 	struct index_entry entry = { o->sock };
 	struct index_entry *old = f->rport ? NULL : bpf_map_lookup_elem(&socket_index, f);
 
 	if (old && sock_may_share_port(o->sock)) {
-		struct owner *rival = old->sock == o->sock ? NULL : owner_entry(old->sock);
+		struct owner *other = old->sock == o->sock ? NULL : owner_entry(old->sock);
 
 		entry.is_group = old->is_group;
 		entry.is_shared = old->is_shared;
-		if (rival && owner_sock_is_open(rival)) {
+		if (other && owner_sock_is_open(other)) {
 			entry.is_group = true;
-			entry.is_shared |= rival->who.image.tgid != o->who.image.tgid;
+			entry.is_shared |= other->who.image.tgid != o->who.image.tgid;
 		}
 	}
 	if ((int)bpf_map_update_elem(&socket_index, f, &entry, BPF_ANY))
@@ -125,7 +125,7 @@ DW_STATIC_ROUTINE long index_add(struct flow *f, struct owner *o)
 	return 0;
 }
 
-DW_INLINE void index_remove(const struct flow *f, __u64 sock)
+DW_INLINE void index_remove_key(const struct flow *f, __u64 sock)
 {
 	struct index_entry *entry = bpf_map_lookup_elem(&socket_index, f);
 
@@ -133,14 +133,14 @@ DW_INLINE void index_remove(const struct flow *f, __u64 sock)
 		bpf_map_delete_elem(&socket_index, f);
 }
 
-DW_STATIC_ROUTINE long index_leave(struct owner *o)
+DW_STATIC_ROUTINE long index_remove_sock(struct owner *o)
 {
 	if (!(o->flags & OWNER_INDEXED))
 		return 0;
-	index_remove(&o->flow, o->sock);
+	index_remove_key(&o->flow, o->sock);
 	if (o->flags & OWNER_DUAL_STACK) {
 		o->flow.version = 4;
-		index_remove(&o->flow, o->sock);
+		index_remove_key(&o->flow, o->sock);
 	}
 	o->flags &= ~(OWNER_INDEXED | OWNER_DUAL_STACK);
 	return 0;
@@ -157,7 +157,7 @@ DW_INLINE bool flows_differ(const struct flow *a, const struct flow *b)
 }
 
 /* Lets packets find the socket by the addresses that it has now, if it has any yet. */
-DW_ROUTINE long index_enter(__u64 sock)
+DW_ROUTINE long index_add_sock(__u64 sock)
 {
 	struct owner *o = socket_settings.indexes ? owner_entry(sock) : NULL;
 	struct flow f = {};
@@ -168,21 +168,21 @@ DW_ROUTINE long index_enter(__u64 sock)
 	if (!f.lport || (o->flags & OWNER_INDEXED && !flows_differ(&f, &o->flow)) ||
 	    (f.protocol == PROTOCOL_TCP && !f.rport && sock_state(sock) != STATE_LISTEN))
 		return 0;
-	index_leave(o);
+	index_remove_sock(o);
 	o->flow = f;
 	o->flags |= OWNER_INDEXED;
-	index_add(&f, o);
+	index_add_key(&f, o);
 	if (f.version == 6 && !(f.local[0] | f.local[1] | f.local[2] | f.local[3]) &&
 	    !NET_READ_BITS(sock_common, sock, skc_ipv6only)) {
 		o->flags |= OWNER_DUAL_STACK;
 		f.version = 4;
-		index_add(&f, o);
+		index_add_key(&f, o);
 	}
 	return 0;
 }
 
 /* Only TCP's entries go when their sockets do. Any other may be that of an earlier socket. */
-DW_INLINE bool owner_is_of(const struct owner *o, __u64 inode, bool is_tcp)
+DW_INLINE bool owner_matches(const struct owner *o, __u64 inode, bool is_tcp)
 {
 	if (inode && o->inode)
 		return inode == o->inode;
@@ -194,9 +194,9 @@ DW_INLINE void owner_carry_over(struct owner *o, const struct owner *old)
 {
 	o->flow = old->flow;
 	o->inode = o->inode ? o->inode : old->inode;
-	o->resent_before = old->resent_before;
+	o->retrans_before = old->retrans_before;
 	o->dsacks_before = old->dsacks_before;
-	o->flags |= old->flags & (OWNER_NEWBORN | OWNER_INDEXED | OWNER_DUAL_STACK | OWNER_AWAITED);
+	o->flags |= old->flags & (OWNER_NEW | OWNER_INDEXED | OWNER_DUAL_STACK | OWNER_QUERIED);
 }
 
 /* An entry replaces the old one as a whole, so that no reader sees half of each name. */
@@ -204,24 +204,23 @@ DW_STATIC_ROUTINE long owner_store(struct owner *o)
 {
 	struct owner *old = owner_entry(o->sock);
 
-	if (old && !(o->flags & OWNER_NEWBORN) &&
-	    owner_is_of(old, o->inode, o->flags & OWNER_TCP)) {
+	if (old && !(o->flags & OWNER_NEW) && owner_matches(old, o->inode, o->flags & OWNER_TCP)) {
 		owner_carry_over(o, old);
 	} else if (o->flags & OWNER_TCP) {
-		o->resent_before = NET_READ(tcp_sock, o->sock, total_retrans);
+		o->retrans_before = NET_READ(tcp_sock, o->sock, total_retrans);
 		o->dsacks_before = NET_READ(tcp_sock, o->sock, dsack_dups);
 	}
 	if (old && !(o->flags & OWNER_INDEXED))
-		index_leave(old);
+		index_remove_sock(old);
 	if (!old && !(o->flags & OWNER_TCP) &&
 	    !((__sync_fetch_and_add(&socket_state.unswept, 1) + 1) % socket_settings.sweep_after))
-		ask_tracker(SOCKET_SWEEP);
+		request_job(SOCKET_SWEEP);
 	if ((int)bpf_map_update_elem(&socket_owners, &o->sock, o, BPF_ANY))
 		table_overflowed();
 	return 0;
 }
 
-/* An entry for nobody, in scratch space; or NULL. Give it to owner_finish(). */
+/* An entry for nobody, in scratch space; or NULL. Give it to owner_commit(). */
 DW_INLINE struct owner *owner_new(__u64 sock, __u32 flags)
 {
 	struct owner *o = (struct owner *)dw_scratch();
@@ -235,14 +234,14 @@ DW_INLINE struct owner *owner_new(__u64 sock, __u32 flags)
 	return o;
 }
 
-DW_INLINE void owner_finish(struct owner *o)
+DW_INLINE void owner_commit(struct owner *o)
 {
 	owner_store(o);
 	dw_release((struct dw_str *)o);
 }
 
 /* Makes a task the socket's owner, or nobody if it is 0. */
-DW_ROUTINE long owner_note(__u64 sock, __u64 holder, long fd, __u64 flags)
+DW_ROUTINE long owner_set(__u64 sock, __u64 holder, long fd, __u64 flags)
 {
 	struct task_struct *task = (struct task_struct *)holder;
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
@@ -256,8 +255,8 @@ DW_ROUTINE long owner_note(__u64 sock, __u64 holder, long fd, __u64 flags)
 	o->task =
 		BPF_CORE_READ(leader, files) == BPF_CORE_READ(task, files) ? (__u64)leader : holder;
 	dw_who(&o->who, o->task);
-	owner_finish(o);
-	if (!(flags & OWNER_NEWBORN))
-		index_enter(sock);
+	owner_commit(o);
+	if (!(flags & OWNER_NEW))
+		index_add_sock(sock);
 	return 0;
 }
