@@ -4,73 +4,14 @@
  * So every bio gets an entry in `inflight`. On a disk with a queue, bios are split and merged into
  * requests, and a request takes over the entry of its oldest bio. On a bio-based disk, such as dm
  * or md, the bio keeps its entry until it completes. */
-#include "bpf/provider.h"
-
-#include "bpf/inode.h"
 #include "bpf/interrupt.h"
-#include "provider/io/io.h"
-#include "provider/io/io_kernel.bpf.h"
+#include "provider/io/io_table.bpf.h"
+#include "provider/io/io_values.bpf.h"
 
 #define MAX_CHAIN 4096 /* bios in a request, or requests that wait for one flush */
 #define MAX_TAGS (1 << 20)
-#define UNSURE_NS 10000000000ULL /* after a table was full */
 
 DW_SETTINGS(struct io_settings, io_settings);
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, IO_MAX_INFLIGHT);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct io_entry));
-} inflight SEC(".maps");
-
-/* From a bio_vec array, which clones share, to the bio at the top of a stack of disks. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, IO_MAX_INFLIGHT);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(__u64));
-} top_bios SEC(".maps");
-
-/* Whether an entry has been added since the C half last cleared this. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, 4);
-	__uint(value_size, sizeof(__u32));
-} has_new_entry SEC(".maps");
-
-/* Until then, a bio from a kernel thread may be the clone of one that found no room. */
-__u64 unsure_until;
-
-DW_INLINE void table_overflowed(void)
-{
-	unsure_until = bpf_ktime_get_ns() + UNSURE_NS;
-	dw_lose(DW_LOSS_ENTRY);
-}
-
-DW_INLINE struct io_entry *inflight_find(__u64 key)
-{
-	return bpf_map_lookup_elem(&inflight, &key);
-}
-
-DW_INLINE void inflight_add(__u64 key, const struct io_entry *e)
-{
-	if ((int)bpf_map_update_elem(&inflight, &key, e, BPF_ANY))
-		table_overflowed();
-	key = 0;
-
-	__u32 *has_new = bpf_map_lookup_elem(&has_new_entry, &key);
-
-	if (has_new && !*has_new)
-		*has_new = true;
-}
-
-DW_INLINE void inflight_remove(__u64 key)
-{
-	bpf_map_delete_elem(&inflight, &key);
-}
 
 DW_INLINE void set_disk(struct io_entry *e, struct gendisk *disk)
 {
@@ -102,15 +43,6 @@ DW_ROUTINE long running_worker(void)
 	return bpf_strncmp(name, sizeof(name), "kthrotld") ? OTHER_TASK : THROTTLER;
 }
 
-/* The entry of the bio that brought these pages to a stack of disks, or NULL. */
-DW_INLINE struct io_entry *top_bio_of(__u64 pages)
-{
-	__u64 *address = bpf_map_lookup_elem(&top_bios, &pages);
-	struct io_entry *top = address ? inflight_find(*address) : NULL;
-
-	return top && top->pages == pages ? top : NULL;
-}
-
 /* A layer may hand its clone of a bio down from a thread of its own, which is not the submitter. */
 DW_INLINE bool inherit_submitter(struct io_entry *e)
 {
@@ -121,22 +53,6 @@ DW_INLINE bool inherit_submitter(struct io_entry *e)
 	e->submitter = top->submitter;
 	e->flags |= top->flags & (IO_WRITEBACK | IO_NO_SUBMITTER);
 	return true;
-}
-
-/* The top of a stack keeps the entry, since its bio completes last. */
-DW_ROUTINE long top_bio_add(__u64 pages, __u64 bio)
-{
-	if (!top_bio_of(pages) && (int)bpf_map_update_elem(&top_bios, &pages, &bio, BPF_ANY))
-		table_overflowed();
-	return 0;
-}
-
-DW_INLINE void top_bio_remove(const struct io_entry *e)
-{
-	__u64 *address = bpf_map_lookup_elem(&top_bios, &e->pages);
-
-	if (address && *address == e->id)
-		bpf_map_delete_elem(&top_bios, &e->pages);
 }
 
 /* Returns the party that submitted the bio, or 0 if only its entry can tell. */
@@ -547,68 +463,6 @@ DW_HOOK("user") int on_busy_disk(__u64 *ctx)
 
 	bpf_loop(dw_at_most(s.depth * BPF_CORE_READ(set, nr_hw_queues), MAX_TAGS), tag_step, &s, 0);
 	return 0;
-}
-
-#define ENTRY(fire, member)                                                                        \
-	({                                                                                         \
-		typeof(((struct io_entry *)0)->member) value = 0;                                  \
-		bpf_probe_read_kernel(&value, sizeof(value), &io_payload(fire)->entry->member);    \
-		value;                                                                             \
-	})
-
-DW_ROUTINE long io_detail(struct dw_fire *fire, __u64 which)
-{
-	if (!fire)
-		return 0;
-	switch (which) {
-	case IO_DETAIL_SECTOR:
-		return (long)ENTRY(fire, sector);
-	case IO_DETAIL_MAJOR:
-		return device_number((struct gendisk *)ENTRY(fire, disk)) >> MINOR_BITS;
-	case IO_DETAIL_MINOR:
-		return device_number((struct gendisk *)ENTRY(fire, disk)) % (1 << MINOR_BITS);
-	case IO_DETAIL_OPF:
-		return ENTRY(fire, opf);
-	case IO_DETAIL_RETRIES:
-		return ENTRY(fire, retries);
-	default:
-		return !!(ENTRY(fire, flags) & (which - IO_DETAIL_FLAG));
-	}
-}
-
-DW_ROUTINE long add_flag(struct dw_str *out, long at, __u64 is_set, __u64 word)
-{
-	return is_set ? dw_append(out, at, word + !at, 0) : at;
-}
-
-#define ADD_FLAG(is_set, word) at = add_flag(out, at, is_set, dw_address("|" word))
-
-DW_ROUTINE long io_flags(struct dw_fire *fire, struct dw_str *out)
-{
-	if (!fire)
-		return -1;
-
-	__u64 opf = ENTRY(fire, opf);
-	long at = 0;
-
-	ADD_FLAG(fire->error, "ERROR#");
-	if (fire->error)
-		at = dw_add_number(out, at, fire->error, 10);
-	ADD_FLAG(opf & REQ_FLAG(SYNC), "SYNC");
-	ADD_FLAG(opf & REQ_FLAG(META), "META");
-	ADD_FLAG(opf & REQ_FLAG(RAHEAD), "READAHEAD");
-	ADD_FLAG(opf & REQ_FLAG(SWAP), "SWAP");
-	ADD_FLAG(io_payload(fire)->bytes ? opf & REQ_FLAG(PREFLUSH) : 0, "PREFLUSH");
-	ADD_FLAG(opf & REQ_FLAG(FUA), "FUA");
-	return at ? at : dw_add(out, 0, "-");
-}
-
-/* The file whose pages are being written back. Other requests may use any file's pages. */
-DW_ROUTINE long io_file(struct dw_fire *fire, struct dw_str *out)
-{
-	if (!fire || !(ENTRY(fire, flags) & IO_WRITEBACK))
-		return dw_add(out, 0, "");
-	return dw_inode_basename(out, inode_of_pages((struct bio_vec *)ENTRY(fire, pages)));
 }
 
 DW_PROVIDER(DW_KEEP(io_detail) DW_KEEP(io_file) DW_KEEP(io_flags));
