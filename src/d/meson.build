@@ -28,6 +28,7 @@ sources += files(
   'predict.c',
   'program.c',
   'report.c',
+  'shell.c',
   'syntax/lex.c',
   'syntax/parse.c',
   'syntax/parse_expression.c',

@@ -61,6 +61,16 @@ struct action {
 	VEC(const struct aggregation *) aggregations;
 };
 
+/* Whether this conversion in system() prints text that a traced process can choose, so that it must
+ * reach the shell in a variable. A width that is an argument counts, since it makes spaces. */
+static inline bool is_traced_text(const struct piece *p, const struct item *item)
+{
+	if (item->is_literal)
+		return false;
+	return format_takes_text(p->conversion) || strchr("cCw", p->conversion) ||
+	       p->width == FORMAT_STAR;
+}
+
 /* A clause as it is at one class of probes. */
 struct clause {
 	struct place place;

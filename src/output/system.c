@@ -1,31 +1,18 @@
-/* A string from the traced system never becomes shell text: the command has a variable in its
- * place, which the shell expands to one word and does not read again. */
+/* Text from the traced system never becomes shell text. The command has a variable in its place,
+ * written ${V+"$V"}, which expands to one word whether or not double quotes are open around it. The
+ * shell does not read the result again. */
 #include "output/system.h"
 
+#include "d/shell.h"
 #include "output/command.h"
 #include "output/notice.h"
-
-/* Follows the quotes through the script's own text. Returns the one that is open, or 0. */
-static char open_quote(const char *text)
-{
-	char quote = 0;
-
-	for (; *text; text++) {
-		if (*text == '\\' && quote != '\'' && text[1])
-			text++;
-		else if (*text == quote)
-			quote = 0;
-		else if (!quote && (*text == '\'' || *text == '"'))
-			quote = *text;
-	}
-	return quote;
-}
 
 void system_add(struct buf *out, struct cursor *c, const struct action *action)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 	CLEANUP(buf_free) struct buf variables = { 0 };
 	const struct item *item = action->items.at;
+	const char *unsafe = NULL;
 	unsigned count = 0;
 
 	vec_each(piece, &action->format) {
@@ -37,24 +24,27 @@ void system_add(struct buf *out, struct cursor *c, const struct action *action)
 		struct item raw = *item++;
 		struct value v = read_item(c, &raw);
 
-		if (raw.is_literal ||
-		    !(format_takes_text(p.conversion) || strchr("cC", p.conversion))) {
+		if (!is_traced_text(piece, &raw)) {
 			print_value(&text, &p, &raw, v);
 			continue;
 		}
 
-		char quote = open_quote(buf_text(&text));
+		struct shell_context context = shell_context_after(buf_text(&text));
+		const char *quote = context.in_single_quotes ? "'" : "";
 		size_t start = variables.length;
 
-		buf_printf(&text,
-			   quote == '"' ? "${DWATCH_%u}"
-			   : quote	? "'\"${DWATCH_%u}\"'"
-					: "\"${DWATCH_%u}\"",
-			   ++count);
+		if (context.unsafe)
+			unsafe = context.unsafe;
+		count++;
+		buf_printf(&text, "%s${DWATCH_%u+\"$DWATCH_%u\"}%s", quote, count, count, quote);
 		buf_printf(&variables, "DWATCH_%u=", count);
 		raw.is_literal = true;
 		print_value(&variables, &p, &raw, v);
 		variables.length = start + strlen(buf_text(&variables) + start) + 1;
+	}
+	if (unsafe) {
+		notice_warn("did not run a command of system(): it has traced text %s", unsafe);
+		text.length = 0;
 	}
 	buf_add(out, buf_text(&text), strlen(buf_text(&text)) + 1);
 	buf_add(out, variables.data, variables.length);

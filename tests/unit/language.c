@@ -65,6 +65,33 @@ TEST(d_that_would_give_a_wrong_value_is_refused)
 		expect(row->script, row->part);
 }
 
+TEST(system_refuses_traced_text_where_it_cannot_be_one_word)
+{
+	static const struct outcome rows[] = {
+		{ "echo $((1 + %s))", "inside $((...))" },
+		{ "echo \\\"$(echo $(((1) + $(echo %s))))\\\"", "inside $((...))" },
+		{ "echo $(((1) + 2)) %s", NULL },
+		{ "echo \\\"\\\\%s\\\"", "after a backslash" },
+		{ "echo `echo \\\\\\\\%s`", "after a backslash" },
+		{ "echo \\\\\\\\%s", NULL },
+		{ "echo '\\\\%s'", NULL },
+		{ "echo \\\"$%s\\\"", "after a dollar sign" },
+		{ "echo $$%s", NULL },
+		{ "echo \\\\$%s", NULL },
+		{ "cat <<%s", "in the delimiter" },
+		{ "cat <<'E'\\n%s\\nE\\n", "quoted delimiter" },
+		{ "cat <<-'E'\\n\\tE\\necho %s", NULL },
+	};
+
+	each_row(row, rows) {
+		CLEANUP(buf_free) struct buf script = { 0 };
+
+		buf_printf(&script, "BEGIN { system(\"%s\", execname); }", row->script);
+		expect(buf_text(&script), row->part);
+	}
+	expect("BEGIN { system(\"echo $((%d + %s))\", pid, \"1\"); }", NULL);
+}
+
 TEST(a_kernel_typedef_casts_before_any_operand)
 {
 	static const struct outcome rows[] = {

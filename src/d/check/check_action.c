@@ -1,6 +1,8 @@
 /* trace(), the destructive actions, and the marks of -x. */
 #include "d/check/checker.h"
 
+#include "d/shell.h"
+
 #include <signal.h>
 
 static struct node *print_with(struct checker *c, const struct node *at, const char *format,
@@ -71,11 +73,44 @@ struct node *check_raise(struct checker *c, const struct node *call)
 	return make_node(c, call, (struct node){ N_RAISE, .type = &type_void, .a = send });
 }
 
+/* Literal text that is chosen only as the clause runs is checked then. */
+static void check_shell_contexts(struct checker *c, const struct node *call, const struct action *a)
+{
+	const struct item *item = a->items.at;
+	const char *command = "";
+
+	vec_each(p, &a->format) {
+		command = arena_printf(c->arena, "%s%.*s", command, (int)p->length, p->text);
+		spend(c, call->place, strlen(command) / 16);
+		if (!p->conversion)
+			continue;
+		item += (p->width == FORMAT_STAR) + (p->precision == FORMAT_STAR);
+
+		const char *unsafe = shell_context_after(command).unsafe;
+
+		if (unsafe && is_traced_text(p, item))
+			check_fail(c, call,
+				   "system() cannot keep traced text as one word %s; move the "
+				   "%%%s elsewhere in the command",
+				   unsafe,
+				   p->conversion == 'w' ? "wc" : (char[]){ p->conversion, 0 });
+		command = arena_printf(c->arena, "%s%s", command,
+				       item->constant && item->is_literal ? item->constant->text
+									  : "0");
+		item++;
+	}
+}
+
 struct node *check_system(struct checker *c, const struct node *call)
 {
 	check_allowed(c, call);
 	c->program->runs_commands = true;
-	return check_formatted(c, call, ACTION_SYSTEM);
+
+	struct node *send = check_formatted(c, call, ACTION_SYSTEM);
+
+	if (!c->inferring)
+		check_shell_contexts(c, call, &c->program->actions.at[send->number]);
+	return send;
 }
 
 struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
