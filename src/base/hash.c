@@ -85,12 +85,12 @@ static struct hash_entry *entry_of(const struct hash *h, const void *key, size_t
 	return number && h->entries[number - 1].value ? &h->entries[number - 1] : NULL;
 }
 
-/* Drops the removed entries, and leaves room for at least as many again as remain. */
-static void rebuild(struct hash *h)
+/* Also drops the removed entries. */
+void hash_reserve(struct hash *h, size_t count)
 {
 	struct hash new = { h->arena, h->count, .room = FIRST_ROOM };
 
-	while (new.room < 2 * h->count)
+	while (new.room < MAX(count, h->count))
 		new.room *= 2;
 
 	size_t size = new.room *(sizeof(*new.entries) + 2 * sizeof(*new.slots));
@@ -115,7 +115,7 @@ void *hash_find(const struct hash *h, const void *key, size_t length)
 void *hash_insert(struct hash *h, const void *key, size_t length, void *value)
 {
 	if (h->used == h->room)
-		rebuild(h);
+		hash_reserve(h, 2 * h->count);
 
 	uint32_t hash = hash_of(key, length), *slot = slot_of(h, key, length, hash);
 

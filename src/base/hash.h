@@ -34,6 +34,9 @@ void *hash_insert(struct hash *h, const void *key, size_t length, void *value);
 /* Returns the value that the key had, or NULL. */
 void *hash_remove(struct hash *h, const void *key, size_t length);
 
+/* Makes room for this many entries in all, which saves growing step by step. */
+void hash_reserve(struct hash *h, size_t count);
+
 /* Leaves the table empty and ready for use. */
 void hash_free(struct hash *h);
 

@@ -27,25 +27,31 @@ static char *look_up(struct names *n, const struct dw_who *who)
 	return xstrdup(text);
 }
 
+static void forget(struct names *n, struct known_args *k)
+{
+	hash_remove(&n->known, &k->image, sizeof(k->image));
+	free(k->text);
+	free(k);
+}
+
 const char *names_args(struct names *n, const struct dw_who *who)
 {
-	if (!n->known)
-		n->known = xcalloc(KNOWN, sizeof(*n->known));
+	struct known_args *k = hash_find(&n->known, &who->image, sizeof(who->image));
 
-	struct known_args *k = &n->known[who->image.tgid % KNOWN];
-
-	if (!k->text || memcmp(&k->image, &who->image, sizeof(k->image)) != 0) {
-		free(k->text);
-		*k = (struct known_args){ who->image, look_up(n, who) };
-	}
+	if (k)
+		return k->text;
+	if (n->known.count == KNOWN)
+		forget(n, hash_next(&n->known, NULL)->value);
+	k = xcalloc(1, sizeof(*k));
+	*k = (struct known_args){ who->image, look_up(n, who) };
+	hash_insert(&n->known, &k->image, sizeof(k->image), k);
 	return k->text;
 }
 
 void names_free(struct names *n)
 {
-	for (size_t i = 0; n->known && i < KNOWN; i++)
-		free(n->known[i].text);
-	free(n->known);
-	n->known = NULL;
+	hash_each(e, &n->known)
+		forget(n, e->value);
+	hash_free(&n->known);
 	containers_free(&n->containers);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/hash.h"
 #include "bpf/abi.h"
 #include "output/containers.h"
 
@@ -10,7 +11,7 @@ struct names {
 	bool (*kept_args)(void *context, const struct dw_image *image, struct dw_args *out);
 	void *context;
 	uint32_t max_args;
-	struct known_args *known;
+	struct hash known; /* command lines, by struct dw_image */
 	struct containers containers;
 };
 

@@ -1,6 +1,7 @@
 #include "output/stack_store.h"
 
-#define BUCKETS 8192
+#include "base/hash.h"
+
 #define MAX_BYTES (32U << 20)
 
 /* A stack's message, or a layout's struct code_area. */
@@ -8,37 +9,34 @@ struct entry {
 	uint64_t id;
 	size_t size;
 	char *bytes;
-	bool is_wanted; /* since the last clearing */
-	struct entry *next;
+	bool is_referenced; /* since the last eviction */
 };
 
-static struct entry *buckets[BUCKETS];
-static size_t total;
+static struct hash entries;
+static size_t total; /* of the bytes that were added since the last eviction */
 
 static struct entry *find(uint64_t id)
 {
-	struct entry *e = buckets[id % BUCKETS];
+	struct entry *e = hash_find(&entries, &id, sizeof(id));
 
-	while (e && e->id != id)
-		e = e->next;
 	if (e)
-		e->is_wanted = true;
+		e->is_referenced = true;
 	return e;
 }
 
-static void clear_unwanted(void)
+/* The clock algorithm: an entry that has been used gets a second chance. */
+static void evict(void)
 {
-	for (size_t i = 0; i < BUCKETS; i++) {
-		for (struct entry **at = &buckets[i], *e; (e = *at);) {
-			if (e->is_wanted) {
-				e->is_wanted = false;
-				at = &e->next;
-				continue;
-			}
-			*at = e->next;
-			free(e->bytes);
-			free(e);
+	hash_each(each, &entries) {
+		struct entry *e = each->value;
+
+		if (e->is_referenced) {
+			e->is_referenced = false;
+			continue;
 		}
+		hash_remove(&entries, &e->id, sizeof(e->id));
+		free(e->bytes);
+		free(e);
 	}
 	total = 0;
 }
@@ -49,15 +47,15 @@ static void append(uint64_t id, const void *bytes, size_t size)
 
 	if (!e) {
 		e = xcalloc(1, sizeof(*e));
-		*e = (struct entry){ id, .is_wanted = true, .next = buckets[id % BUCKETS] };
-		buckets[id % BUCKETS] = e;
+		*e = (struct entry){ id, .is_referenced = true };
+		hash_insert(&entries, &e->id, sizeof(e->id), e);
 	}
 	e->bytes = xrealloc(e->bytes, e->size + size);
 	memcpy(e->bytes + e->size, bytes, size);
 	e->size += size;
 	total += size + sizeof(*e);
 	if (total > MAX_BYTES / 2)
-		clear_unwanted();
+		evict();
 }
 
 const struct dw_stack_head *stack_store_stack(uint64_t id)
@@ -114,7 +112,7 @@ size_t stack_store_unwind(const struct dw_stack_head *h, const char *copy,
 	return count;
 }
 
-/* A copy is unwound at once, as its frames take far less room. */
+/* A copy of a user stack is unwound at once, since its frames take far less room than it does. */
 static void keep_stack(const struct dw_stack_head *s)
 {
 	struct {
@@ -132,7 +130,7 @@ static void keep_stack(const struct dw_stack_head *s)
 	append(s->id, s, sizeof(*s) + s->size);
 }
 
-/* A hook sends a thing again when it has forgotten that it did. */
+/* A stack or a mapping can come twice, since the kernel's table of those sent is an LRU cache. */
 bool stack_store_take(const struct dw_header *message)
 {
 	const struct dw_stack_head *s = (const struct dw_stack_head *)message;
@@ -149,9 +147,8 @@ bool stack_store_take(const struct dw_header *message)
 
 void stack_store_free(void)
 {
-	if (!total)
-		return;
-	clear_unwanted();
-	clear_unwanted();
+	evict();
+	evict();
+	hash_free(&entries);
 	mapped_forget();
 }

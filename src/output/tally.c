@@ -19,7 +19,6 @@ void tallies_free(struct tallies *all)
 	each_tally(t, all) {
 		tally_keep(t, 0);
 		free(t->rows);
-		free(t->slots);
 	}
 	free(all->each);
 	all->each = NULL;
@@ -48,18 +47,16 @@ static size_t word_count(const struct aggregation *a)
 	return a->bounds.count ? a->bounds.count : a->words;
 }
 
-static uint64_t hash_of(const struct aggregation *a, const struct tally_key *keys)
+/* A row's keys as one run of bytes: each is text with its NUL, or else a number. */
+static void pack_keys(struct buf *out, const struct aggregation *a, const struct tally_key *keys)
 {
-	const uint64_t odd = 0x9e3779b97f4a7c15;
-	uint64_t hash = 0;
-
+	buf_reserve(out, 0);
 	for (const struct tally_key *k = keys; k < keys + a->keys.count; k++) {
-		for (const char *at = k->text; at && *at; at++)
-			hash = (hash ^ (unsigned char)*at) * odd;
-		hash = (hash ^ k->number) * odd;
-		hash ^= hash >> 32;
+		if (k->text)
+			buf_add(out, k->text, strlen(k->text) + 1);
+		else
+			buf_add(out, &k->number, sizeof(k->number));
 	}
-	return hash;
 }
 
 static int compare_key(const struct type *t, const struct tally_key *a, const struct tally_key *b)
@@ -81,60 +78,49 @@ static int compare_keys(const struct aggregation *of, const struct tally_key *a,
 
 struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys)
 {
-	struct tally_row *row = t->room ? t->slots[hash_of(t->of, keys) % t->room] : NULL;
+	CLEANUP(buf_free) struct buf packed = { 0 };
 
-	while (row && compare_keys(t->of, row->keys, keys))
-		row = row->next;
-	return row;
+	pack_keys(&packed, t->of, keys);
+	return hash_find(&t->index, packed.data, packed.length);
 }
 
-static void link_row(struct tally *t, struct tally_row *row)
+/* A row is one block: its words, its keys, and the same keys packed. */
+static size_t row_size(const struct aggregation *a, size_t packed_size)
 {
-	row->next = t->slots[row->hash % t->room];
-	t->slots[row->hash % t->room] = row;
+	return sizeof(struct tally_row) + word_count(a) * sizeof(uint64_t) +
+	       a->keys.count * sizeof(struct tally_key) + packed_size;
 }
 
-static void relink(struct tally *t)
+static char *packed_keys(const struct aggregation *a, const struct tally_row *row)
 {
-	free(t->slots);
-	t->slots = xcalloc(t->room + 1, sizeof(struct tally_row *));
-	for (size_t i = 0; i < t->count; i++)
-		link_row(t, t->rows[i]);
+	return (char *)(row->keys + a->keys.count);
 }
 
-static size_t row_size(const struct aggregation *a, const struct tally_key *keys)
-{
-	size_t size = sizeof(struct tally_row) + word_count(a) * sizeof(uint64_t);
-
-	for (size_t i = 0; i < a->keys.count; i++)
-		size += sizeof(*keys) + (keys[i].text ? strlen(keys[i].text) + 1 : 0);
-	return size;
-}
-
-/* A row is one block: its words, its keys and their text. */
 static struct tally_row *add_row(struct tally *t, const struct tally_key *keys)
 {
+	CLEANUP(buf_free) struct buf packed = { 0 };
 	const struct aggregation *a = t->of;
-	struct tally_row *row = xcalloc(1, row_size(a, keys));
 
-	row->hash = hash_of(a, keys);
+	pack_keys(&packed, a, keys);
+
+	struct tally_row *row = xcalloc(1, row_size(a, packed.length));
+
 	row->keys = (struct tally_key *)(row->words + word_count(a));
+	row->packed_size = packed.length;
 
-	char *text = (char *)(row->keys + a->keys.count);
+	const char *at = memcpy(packed_keys(a, row), packed.data, packed.length);
 
+	hash_insert(&t->index, at, packed.length, row);
 	for (size_t i = 0; i < a->keys.count; i++) {
-		row->keys[i] = (struct tally_key){ keys[i].text ? text : NULL, keys[i].number };
-		if (keys[i].text)
-			text = stpcpy(text, keys[i].text) + 1;
+		row->keys[i] = (struct tally_key){ keys[i].text ? at : NULL, keys[i].number };
+		at += keys[i].text ? strlen(at) + 1 : sizeof(keys[i].number);
 	}
 	if (t->count == t->room) {
 		t->room = MAX(2 * t->room, FIRST_ROOM);
 		t->rows = xrealloc(t->rows, t->room * sizeof(struct tally_row *));
-		relink(t);
 	}
-	t->bytes += row_size(a, keys);
+	t->bytes += row_size(a, packed.length);
 	t->rows[t->count++] = row;
-	link_row(t, row);
 	return row;
 }
 
@@ -351,8 +337,11 @@ void tally_keep(struct tally *t, size_t count)
 	while (t->count > count) {
 		struct tally_row *row = t->rows[--t->count];
 
-		t->bytes -= row_size(t->of, row->keys);
+		t->bytes -= row_size(t->of, row->packed_size);
+		if (count)
+			hash_remove(&t->index, packed_keys(t->of, row), row->packed_size);
 		free(row);
 	}
-	relink(t);
+	if (!count)
+		hash_free(&t->index);
 }

@@ -4,6 +4,7 @@
  * Late keys are text by now, and rows whose keys read the same are one row. */
 #pragma once
 
+#include "base/hash.h"
 #include "d/program.h"
 #include "output/filter.h"
 
@@ -13,11 +14,10 @@ struct tally_key {
 };
 
 struct tally_row {
-	struct tally_row *next; /* with the same hash */
-	uint64_t hash;
 	struct tally_key *keys;
-	int64_t rank;	 /* what it was last sorted by */
-	bool is_cleared; /* zero words alone could be a min() or max() at its extreme */
+	size_t packed_size; /* of its key in the index */
+	int64_t rank;	    /* what it was last sorted by */
+	bool is_cleared;    /* zero words alone could be a min() or max() at its extreme */
 
 	/* For a table's `rising` column: its value at the last redraw, and how it has moved. */
 	int64_t drawn;
@@ -29,8 +29,9 @@ struct tally_row {
 
 struct tally {
 	const struct aggregation *of;
-	struct tally_row **rows, **slots;
+	struct tally_row **rows;
 	size_t count, room;
+	struct hash index; /* the same rows, by their keys */
 	size_t bytes;
 	int64_t divisor;  /* from normalize() */
 	uint64_t refused; /* rows that found no room here */

@@ -40,14 +40,11 @@ static struct btf *read_btf(void)
 	return btf;
 }
 
-static uint32_t slot_of(const struct kernel *k, const char *name, size_t length)
-{
-	uint32_t hash = 0;
-
-	while (length--)
-		hash = hash * 31 + (unsigned char)*name++;
-	return hash * 0x9e3779b1U % k->index_size;
-}
+/* The types that have one name form a list, in the order of their ids. */
+struct named_type {
+	uint32_t id;
+	const struct named_type *next;
+};
 
 /* Functions are most of the types, and are seldom asked for. */
 static bool is_indexed(const struct btf_type *t)
@@ -59,23 +56,19 @@ static bool is_indexed(const struct btf_type *t)
 static void make_index(struct kernel *k)
 {
 	uint32_t count = btf__type_cnt(k->btf);
-	uint32_t *ids = xcalloc(count, sizeof(*ids)), taken = 0;
+	size_t taken = 0;
 
+	k->named = xcalloc(count, sizeof(*k->named)); /* of which only the start is touched */
 	for (uint32_t id = 1; id < count; id++)
 		if (is_indexed(btf__type_by_id(k->btf, id)))
-			ids[taken++] = id;
-	k->index_size = 2 * taken + 1;
-	k->index = xcalloc(k->index_size, sizeof(*k->index));
-	for (uint32_t i = 0; i < taken; i++) {
-		const char *name =
-			btf__name_by_offset(k->btf, btf__type_by_id(k->btf, ids[i])->name_off);
-		uint32_t slot = slot_of(k, name, strlen(name));
+			k->named[taken++].id = id;
+	hash_reserve(&k->by_name, taken);
+	while (taken--) {
+		struct named_type *t = &k->named[taken];
+		uint32_t name = btf__type_by_id(k->btf, t->id)->name_off;
 
-		while (k->index[slot])
-			slot = (slot + 1) % k->index_size;
-		k->index[slot] = ids[i];
+		t->next = hash_insert_text(&k->by_name, btf__name_by_offset(k->btf, name), t);
 	}
-	free(ids);
 }
 
 static void *read_types(void *kernel)
@@ -206,9 +199,10 @@ void kernel_free_types(struct kernel *k)
 		m->btf = NULL;
 	}
 	btf__free(k->btf);
-	free(k->index);
+	hash_free(&k->by_name);
+	free(k->named);
 	k->btf = NULL;
-	k->index = NULL;
+	k->named = NULL;
 }
 
 void kernel_free(struct kernel *k)
@@ -231,19 +225,11 @@ static bool has_types(struct kernel *k)
 
 uint32_t kernel_next_named(struct kernel *k, const char *name, size_t length, uint32_t after)
 {
-	if (!has_types(k))
-		return 0;
+	const struct named_type *t = has_types(k) ? hash_find(&k->by_name, name, length) : NULL;
 
-	/* Those of one name lie in the order of their ids. */
-	for (uint32_t slot = slot_of(k, name, length), id; (id = k->index[slot]);
-	     slot = (slot + 1) % k->index_size) {
-		const char *own =
-			btf__name_by_offset(k->btf, btf__type_by_id(k->btf, id)->name_off);
-
-		if (id > after && !strncmp(own, name, length) && !own[length])
-			return id;
-	}
-	return 0;
+	while (t && t->id <= after)
+		t = t->next;
+	return t ? t->id : 0;
 }
 
 int kernel_type(struct kernel *k, const char *name, unsigned kind)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diag.h"
+#include "base/hash.h"
 
 #include <pthread.h>
 
@@ -15,7 +16,8 @@ struct kernel_module {
 /* Start with a zeroed one. The types are read when first asked for. */
 struct kernel {
 	struct btf *btf;
-	uint32_t *index, index_size; /* ids, by the hash of their names */
+	struct named_type *named;
+	struct hash by_name; /* into `named` */
 	struct kernel_module *modules;
 	pthread_t reader;
 	bool is_reading, has_listed_modules;

@@ -1,5 +1,6 @@
 #include "system/mapped.h"
 
+#include "base/hash.h"
 #include "system/file.h"
 
 #include <errno.h>
@@ -10,21 +11,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define BUCKETS 256
-#define MAX_READ 128 /* files whose symbols are held at once */
+#define MAX_CACHED 128
 #define MINOR_BITS 20
-#define LEAVE_ALONE (30 * NS_PER_SEC)
+#define HUNG_BACKOFF (30 * NS_PER_SEC)
 
 struct mapped_file {
 	struct dw_mapping latest; /* through which the file may be reached */
 	struct elf *elf;
 	int tried_with; /* the pid at the last failure */
-	bool is_hopeless;
-	struct mapped_file *next;
+	bool is_not_elf;
+	char key[]; /* its struct dw_file_id, and then its path */
 };
 
-static struct mapped_file *buckets[BUCKETS], *held[MAX_READ];
-static size_t next_held;
+static struct hash files;
+
+/* The files whose symbols are in memory. The oldest makes way for the next. */
+static struct mapped_file *cached[MAX_CACHED];
+static size_t next_cached;
 
 /* The file system that last failed to answer. */
 static struct {
@@ -33,15 +36,20 @@ static struct {
 
 struct mapped_file *mapped_file_of(const struct dw_mapping *m)
 {
-	struct mapped_file **at = &buckets[m->file.inode % BUCKETS];
+	char key[sizeof(m->file) + sizeof(m->path)];
+	size_t length = sizeof(m->file) + strnlen(m->path, sizeof(m->path));
 
-	while (*at && (memcmp(&(*at)->latest.file, &m->file, sizeof(m->file)) != 0 ||
-		       !streq((*at)->latest.path, m->path)))
-		at = &(*at)->next;
-	if (!*at)
-		*at = xcalloc(1, sizeof(**at));
-	(*at)->latest = *m;
-	return *at;
+	memcpy(key, &m->file, sizeof(m->file));
+	memcpy(key + sizeof(m->file), m->path, length - sizeof(m->file));
+
+	struct mapped_file *f = hash_find(&files, key, length);
+
+	if (!f) {
+		f = xcalloc(1, sizeof(*f) + length);
+		hash_insert(&files, memcpy(f->key, key, length), length, f);
+	}
+	f->latest = *m;
+	return f;
 }
 
 const char *mapped_path(const struct mapped_file *f)
@@ -145,9 +153,9 @@ static int open_by_path(const void *mapping)
 	return fd;
 }
 
-static void hold(struct mapped_file *f)
+static void cache_symbols(struct mapped_file *f)
 {
-	struct mapped_file **place = &held[next_held++ % MAX_READ];
+	struct mapped_file **place = &cached[next_cached++ % MAX_CACHED];
 
 	if (*place) {
 		elf_free((*place)->elf);
@@ -161,32 +169,31 @@ const struct elf *mapped_elf(struct mapped_file *f)
 {
 	const struct dw_mapping *m = &f->latest;
 
-	if (f->elf || f->is_hopeless || (f->tried_with && f->tried_with == m->pid) ||
+	if (f->elf || f->is_not_elf || (f->tried_with && f->tried_with == m->pid) ||
 	    (m->file.device == hung.device && now_ns() < hung.until))
 		return f->elf;
 	f->elf = elf_read_with(open_by_path, m);
 	if (!f->elf && errno == ETIMEDOUT) {
 		hung.device = m->file.device;
-		hung.until = now_ns() + LEAVE_ALONE;
+		hung.until = now_ns() + HUNG_BACKOFF;
 	} else if (!f->elf && errno == ENOENT) {
-		f->elf = elf_read_with(open_mapping, m); /* a wait here is no fault of the device */
+		f->elf = elf_read_with(open_mapping, m); /* a timeout here is the process's fault */
 	}
 	if (f->elf) {
-		hold(f);
+		cache_symbols(f);
 		return f->elf;
 	}
-	f->is_hopeless = errno == ENOEXEC;
+	f->is_not_elf = errno == ENOEXEC;
 	f->tried_with = m->pid;
 	return NULL;
 }
 
 void mapped_forget(void)
 {
-	for (size_t i = 0; i < BUCKETS; i++) {
-		for (struct mapped_file *f; (f = buckets[i]); free(f)) {
-			buckets[i] = f->next;
-			elf_free(f->elf);
-		}
+	hash_each(e, &files) {
+		elf_free(((struct mapped_file *)e->value)->elf);
+		free(e->value);
 	}
-	memset(held, 0, sizeof(held));
+	hash_free(&files);
+	memset(cached, 0, sizeof(cached));
 }
