@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <time.h>
+
+#define SLOW_READING_NS 20000
+#define READING_ATTEMPTS 4
 
 static void *checked(void *memory)
 {
@@ -62,16 +64,58 @@ static uint64_t read_clock(clockid_t clock)
 	return (uint64_t)now.tv_sec * NS_PER_SEC + (uint64_t)now.tv_nsec;
 }
 
-uint64_t now_ns(void)
+/* How far our time namespace is ahead of the initial one, whose clocks BPF programs read. */
+static uint64_t monotonic_offset, boottime_offset;
+
+__attribute__((constructor)) static void read_time_namespace(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
+	FILE *offsets = fopen("/proc/self/timens_offsets", "re");
+	char line[128];
+
+	while (offsets && fgets(line, sizeof(line), offsets)) {
+		char *at = line + strcspn(line, " ");
+		uint64_t ns = (uint64_t)strtoll(at, &at, 10) * NS_PER_SEC;
+
+		ns += strtoull(at, NULL, 10);
+		if (starts_with(line, "monotonic"))
+			monotonic_offset = ns;
+		if (starts_with(line, "boottime"))
+			boottime_offset = ns;
+	}
+	if (offsets)
+		fclose(offsets);
 }
 
+uint64_t now_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC) - monotonic_offset;
+}
+
+struct timespec monotonic_deadline(uint64_t ns_from_now)
+{
+	uint64_t end = read_clock(CLOCK_MONOTONIC) + ns_from_now;
+
+	return (struct timespec){ (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
+}
+
+uint64_t boottime_as_proc_shows(uint64_t kernel_ns)
+{
+	return kernel_ns + boottime_offset;
+}
+
+/* The offset changes only when the clock is set. Being preempted between the readings would look
+ * like that, so a slow attempt is repeated. */
 uint64_t wall_offset_ns(void)
 {
-	uint64_t wall = read_clock(CLOCK_REALTIME);
+	uint64_t before, wall, after;
+	int attempts = 0;
 
-	return wall - now_ns();
+	do {
+		before = now_ns();
+		wall = read_clock(CLOCK_REALTIME);
+		after = now_ns();
+	} while (after - before > SLOW_READING_NS && ++attempts < READING_ATTEMPTS);
+	return wall - after;
 }
 
 uint64_t worked_ns(void)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -38,11 +39,18 @@ bool has_word(const char *words, const char *word);
 /* Digits only: no sign, space or unit. False on anything else, and on overflow. */
 bool parse_digits(const char *text, uint64_t *value);
 
-/* CLOCK_MONOTONIC, which is also the clock of every record. */
+/* The clock of every record: CLOCK_MONOTONIC as the kernel has it, without the offset of a time
+ * namespace. */
 uint64_t now_ns(void);
 
 /* What to add to that for the time since 1970. */
 uint64_t wall_offset_ns(void);
+
+/* For the C library's waits until a time on CLOCK_MONOTONIC, which do include that offset. */
+struct timespec monotonic_deadline(uint64_t ns_from_now);
+
+/* /proc adds our time namespace's offset to a time since boot, such as a process's start. */
+uint64_t boottime_as_proc_shows(uint64_t kernel_ns);
 
 /* The CPU time that this thread has used. */
 uint64_t worked_ns(void);

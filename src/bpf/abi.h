@@ -56,7 +56,8 @@ struct dw_who {
 	__s32 pid, tid;
 	__u32 uid, gid; /* effective and real, as on FreeBSD */
 	__u32 pidns;	/* inode number */
-	__u32 marks;
+	__u16 marks;
+	__u16 generation;	/* tells the thread from others of its process that had its tid */
 	char name[DW_NAME_MAX]; /* of the process, not of the thread */
 };
 
@@ -206,21 +207,28 @@ struct dw_losses {
 
 #define DW_MAX_PROVIDERS 32 /* in one run */
 
+#define DW_EXITED 0x100
+
+struct dw_fault_report {
+	__u32 kind, site;
+	__u64 value; /* the address, index or argument */
+};
+
 /* Shared by every program and mapped into user space. */
 struct dw_state {
 	__u32 live;	     /* hooks fire only while this is set */
 	__u32 reader_asleep; /* the next record must wake the reader */
 	__u32 child_started; /* the command that dwatch runs has passed its exec */
-	__u32 exited;	     /* D's exit() was called, with this status: */
-	__s64 exit_status;
-	__u64 jail_cgroup; /* the id that the cgroup of -j has now */
-	__u32 generation;  /* of the aggregations' rows: see aggregate.h */
+	__u64 exited;	     /* 0, or DW_EXITED with the status of D's exit() in the low byte */
+	__u64 wall_offset;   /* CLOCK_REALTIME less CLOCK_MONOTONIC */
+	__u64 jail_cgroup;   /* the id that the cgroup of -j has now */
+	__u32 generation;    /* of the aggregations' rows: see aggregate.h */
 	__u32 reader_count;
 	__s32 readers[DW_MAX_READERS]; /* of dwatch's output */
-	__u32 pad[14];		       /* keeps the counters off the lines that every hook reads */
+	__u32 pad[12];		       /* keeps the counters off the lines that every hook reads */
 	struct dw_losses losses[DW_MAX_PROVIDERS];
-	__u64 fault_address; /* of the clause that was abandoned last */
-	__u32 fault_kind, fault_site;
+	__u64 fault_lock; /* nobody waits for it: whoever finds it taken leaves `fault` alone */
+	struct dw_fault_report fault;	    /* the latest */
 	__u64 rows_made;		    /* since the last collection */
 	__u64 dropped[DW_MAX_AGGREGATIONS]; /* updates that found no room */
 	struct {
@@ -286,8 +294,7 @@ struct dw_name_filter {
 
 /* Fixed before loading, so the verifier drops the code that a run does not need. */
 struct dw_config {
-	__u64 wall_offset; /* CLOCK_REALTIME less CLOCK_MONOTONIC */
-	__u32 pidns;	   /* dwatch's pid namespace; 0 for the initial one */
+	__u32 pidns; /* dwatch's pid namespace; 0 for the initial one */
 	__s32 self, child;
 	__u32 child_mark;		      /* what the child becomes at its exec */
 	__u32 marking;			      /* descendants are being marked */
@@ -319,3 +326,7 @@ struct dw_config {
 #define DW_MARKS_PER_WORD 16
 #define DW_MARK_WORDS (DW_PID_LIMIT / DW_MARKS_PER_WORD)
 #define DW_MARK_SHIFT(pid) ((pid) % DW_MARKS_PER_WORD * 4)
+
+/* The tid in a DW_MEMBER_KEY. It is 0 for the kernel, whose whole key is 0, and for a thread
+ * outside dwatch's pid namespace. */
+#define DW_KEY_TID(key) ((key) % DW_PID_LIMIT)

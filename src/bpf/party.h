@@ -78,6 +78,8 @@ DW_INLINE void dw_identify(struct dw_who *who, struct task_struct *task, const b
 	struct pid *pid = DW_READ(direct, leader, thread_pid);
 
 	who->image.start = DW_READ(direct, leader, start_boottime);
+	who->generation =
+		task == leader ? 0 : DW_READ(direct, task, start_boottime) - who->image.start;
 	who->image.tgid = DW_READ(direct, task, tgid);
 	who->image.execs = DW_READ(direct, leader, self_exec_id);
 	who->cgroup = direct ? bpf_get_current_cgroup_id()
@@ -185,7 +187,8 @@ DW_ROUTINE long dw_member(__u64 party, __u64 member)
 	case DW_MEMBER_JID:
 		return who.pidns;
 	default:
-		return (long)(who.image.start * DW_PID_LIMIT + (__u32)who.tid);
+		return (long)((who.image.start + who.generation) * DW_PID_LIMIT +
+			      (who.tid > 0 ? who.tid : 0));
 	}
 }
 

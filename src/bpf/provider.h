@@ -153,6 +153,7 @@ DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
 	each(dw_strfit) \
 	each(dw_stringof) \
 	each(dw_strjoin) \
+	each(dw_strkey) \
 	each(dw_strlen) \
 	each(dw_strrchr) \
 	each(dw_strstr) \

@@ -127,9 +127,12 @@ DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *
 {
 	if (dw_config.error_provider && fire)
 		dw_post_fault(kind, address, fire);
-	dw_state.fault_kind = kind;
-	dw_state.fault_site = site;
-	dw_state.fault_address = address;
+	if (!__sync_val_compare_and_swap(&dw_state.fault_lock, 0, 1)) {
+		dw_state.fault.kind = kind;
+		dw_state.fault.site = site;
+		dw_state.fault.value = address;
+		__sync_lock_test_and_set(&dw_state.fault_lock, 0);
+	}
 	dw_lose(DW_LOSS_CLAUSE);
 	return 0;
 }
@@ -137,10 +140,7 @@ DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *
 /* The status is not sent through the ring, where it could be lost. The first call wins. */
 DW_ROUTINE long dw_exit(long status)
 {
-	if (!dw_state.exited) {
-		dw_state.exit_status = status;
-		dw_state.exited = 1;
-	}
+	__sync_val_compare_and_swap(&dw_state.exited, 0, DW_EXITED | (status & 0xff));
 	dw_state.live = 0;
 	dw_state.reader_asleep = 1;
 	return 0;
@@ -148,5 +148,5 @@ DW_ROUTINE long dw_exit(long status)
 
 DW_ROUTINE long dw_walltime(__u64 time)
 {
-	return (long)(time + dw_config.wall_offset);
+	return (long)(time + dw_state.wall_offset);
 }

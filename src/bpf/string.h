@@ -229,6 +229,40 @@ DW_ROUTINE long dw_strfit(struct dw_str *out, struct dw_str *s, __u64 room)
 	return (long)room - 1;
 }
 
+struct dw_hashing {
+	const unsigned char *text;
+	__u64 hash;
+};
+
+/* FNV-1a. */
+DW_CALLBACK long dw_hash_step(__u32 i, struct dw_hashing *h)
+{
+	unsigned char byte = h->text[dw_at_most(i, DW_STR_MAX)];
+
+	h->hash = (h->hash ^ byte) * 0x100000001b3;
+	return !byte;
+}
+
+/* Copies into the `room` zeroed bytes of a map's key, and touches no more of `out`. A string that
+ * does not fit ends in a hash of the whole, with no NUL. */
+DW_ROUTINE long dw_strkey(struct dw_str *out, struct dw_str *s, __u64 room)
+{
+	if (!out || !s)
+		return -1;
+
+	long size = bpf_probe_read_kernel_str(out->b, dw_at_most(room, DW_STR_MAX), s->b);
+
+	if (size < (long)room || !s->b[dw_at_most(room - 1, DW_STR_MAX)])
+		return 0;
+
+	struct dw_hashing h = { (unsigned char *)s->b, 0xcbf29ce484222325 };
+
+	bpf_loop(DW_STR_MAX, dw_hash_step, &h, 0);
+	h.hash |= 1ULL << 63;
+	return bpf_probe_read_kernel(out->b + dw_at_most(room - sizeof(h.hash), DW_STR_MAX),
+				     sizeof(h.hash), &h.hash);
+}
+
 DW_ROUTINE long dw_basename(struct dw_str *out, struct dw_str *s)
 {
 	if (!out || !s)

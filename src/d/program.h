@@ -118,6 +118,7 @@ struct class
 enum map_kind {
 	MAP_DATA, /* one value, which starts as program.data */
 	MAP_HASH,
+	MAP_THREAD_HASH, /* a hash whose keys start with a thread's DW_MEMBER_KEY */
 	MAP_TASK,
 	MAP_ROWS, /* of an aggregation */
 };

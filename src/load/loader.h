@@ -73,6 +73,7 @@ struct tracer {
 	struct btf *map_types;
 	struct dw_state *state;
 	uint64_t *marks;
+	uint64_t next_sweep;
 };
 
 /* tracer.c: what to do about an errno that tells of a resource that has run out, or else NULL. */
@@ -90,6 +91,9 @@ int hooks_await(struct hooks *h);
 int hooks_attach_for_run(struct hooks *h, struct diag *d);
 int hooks_attach(struct hooks *h, struct diag *d); /* the others */
 void hooks_complain(const char *verifier_log);
+
+/* sweep.c: frees the self-> variables of threads that have ended, if that is due. */
+void sweep_thread_variables(struct tracer *t, uint64_t now);
 
 /* copies.c */
 int copies_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts);

@@ -11,6 +11,7 @@
 #define SPARE_FRAMES 8
 #define KEPT_ARGS 1024
 #define ARRAY_ENTRIES 16384
+#define THREAD_ENTRIES 65536
 #define ROW_OVERHEAD 64 /* the kernel's own part of an entry */
 #define THRIFTY_SHARDS 2U
 #define KEYLESS_ROWS 4096
@@ -111,6 +112,7 @@ static int create_shared(struct tracer *t, struct diag *d)
 	if (state == MAP_FAILED)
 		return diag_fail(d, "cannot map the tracer's state: %s", strerror(errno));
 	t->state = state;
+	t->state->wall_offset = wall_offset_ns();
 	t->state->jail_cgroup = c->jail.cgroup;
 
 	void *marks = c->marking ? mmap(NULL, MARKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -138,11 +140,14 @@ static struct shape shape_of(const struct tracer *t, const struct map *m)
 {
 	struct shape s = { BPF_MAP_TYPE_ARRAY, m->key_size, m->value_size, 1, 0 };
 
-	if (m->kind == MAP_HASH) {
+	if (m->kind == MAP_HASH || m->kind == MAP_THREAD_HASH) {
+		uint32_t size = m->key_size + m->value_size;
+		bool by_thread = m->kind == MAP_THREAD_HASH;
+
 		s.type = BPF_MAP_TYPE_HASH;
-		s.entries = MAX(ARRAY_ENTRIES, t->config.array_size / (m->key_size + m->value_size +
-								       ROW_OVERHEAD));
-		s.flags = m->key_size + m->value_size > SMALL_ENTRY ? BPF_F_NO_PREALLOC : 0;
+		s.entries = MAX(by_thread ? THREAD_ENTRIES : ARRAY_ENTRIES,
+				t->config.array_size / (size + ROW_OVERHEAD));
+		s.flags = by_thread || size > SMALL_ENTRY ? BPF_F_NO_PREALLOC : 0;
 	} else if (m->kind == MAP_ROWS) {
 		s.type = BPF_MAP_TYPE_HASH;
 		s.entries = row_count(t, m);

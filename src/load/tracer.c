@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define LEAST_CLOCK_STEP_NS 100000
+
 static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
 {
 	vec_each(h, &t->hooks)
@@ -210,7 +212,6 @@ static int load_providers(struct tracer *t, struct diag *d)
 
 static int load_all(struct tracer *t, struct diag *d)
 {
-	t->config.wall_offset = wall_offset_ns();
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
 	t->config.marking |= has_helpers(t->program); /* so that they stay out of the output */
@@ -319,8 +320,19 @@ static bool ticks(const struct hooks *h)
 	return h->provider->tick && !h->why_absent && h->tracer->state->live;
 }
 
+/* Probes read the offset, so it is written only when the clock has been set. */
+static void follow_wall_clock(struct tracer *t)
+{
+	uint64_t offset = wall_offset_ns();
+
+	if (llabs((long long)(offset - t->state->wall_offset)) > LEAST_CLOCK_STEP_NS)
+		t->state->wall_offset = offset;
+}
+
 void tracer_tick(struct tracer *t, uint64_t now)
 {
+	follow_wall_clock(t);
+	sweep_thread_variables(t, now);
 	vec_each(h, &t->hooks)
 		if (ticks(*h) && (*h)->next_tick <= now)
 			(*h)->next_tick = (*h)->provider->tick(*h, now);

@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define MAX_RINGS 4
@@ -26,7 +27,7 @@ struct reader {
 	record_handler handle;
 	void *context;
 	struct ring_buffer *rings[MAX_RINGS];
-	int epoll;
+	int epoll, clock_steps;
 	struct buf records, batch;
 	struct buf order, batch_order; /* of struct waiting */
 	size_t taken;		       /* from the ring at hand */
@@ -65,11 +66,23 @@ void reader_watch(struct reader *r, int fd, uint32_t events)
 	epoll_ctl(r->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ events, { .fd = fd } });
 }
 
+/* A timer that never expires, but wakes the reader when the clock is set, so that dates follow. */
+static void watch_wall_clock(struct reader *r)
+{
+	const struct itimerspec never = { .it_value.tv_sec = INT64_MAX / NS_PER_SEC };
+
+	r->clock_steps = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
+	timerfd_settime(r->clock_steps, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+	epoll_ctl(r->epoll, EPOLL_CTL_ADD, r->clock_steps,
+		  &(struct epoll_event){ EPOLLIN | EPOLLET, { .fd = -1 } });
+}
+
 struct reader *reader_new(struct tracer *t, record_handler handle, void *context, struct diag *d)
 {
 	struct reader *r = xcalloc(1, sizeof(*r));
 
 	*r = (struct reader){ t, handle, context, .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	watch_wall_clock(r);
 	for (size_t i = 0; i < MAX_RINGS && tracer_ring(t, i) >= 0; i++) {
 		r->rings[i] = ring_buffer__new(tracer_ring(t, i), take, r, NULL);
 		if (!r->rings[i] || r->epoll < 0) {
@@ -92,6 +105,8 @@ void reader_free(struct reader *r)
 		ring_buffer__free(r->rings[i]);
 	if (r->epoll >= 0)
 		close(r->epoll);
+	if (r->clock_steps >= 0)
+		close(r->clock_steps);
 	buf_free(&r->records);
 	buf_free(&r->batch);
 	buf_free(&r->batch_order);

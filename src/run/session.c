@@ -22,6 +22,7 @@
 struct gaps {
 	uint64_t lost, skipped, faults;
 	uint64_t next_look;
+	struct dw_fault_report fault;
 };
 
 static void handle(void *session, const struct dw_header *record)
@@ -56,22 +57,30 @@ loss_list session_losses(void *session, struct arena *a)
 	return all;
 }
 
-static void warn_of_faults(const struct session *s, uint64_t count)
+/* Keeps `*latest` as it is if a probe is describing a fault at this moment. */
+static void take_fault(volatile struct dw_state *state, struct dw_fault_report *latest)
+{
+	if (__sync_val_compare_and_swap(&state->fault_lock, 0, 1))
+		return;
+	*latest = state->fault;
+	__sync_lock_release(&state->fault_lock);
+}
+
+static void warn_of_faults(const struct session *s, uint64_t count, const struct dw_fault_report *f)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
-	const volatile struct dw_state *state = tracer_state(s->tracer);
 	const char *what = "division by zero";
 
-	if (state->fault_kind == DW_FAULT_ADDRESS)
-		what = arena_printf(&a, "invalid address 0x%llx", state->fault_address);
-	if (state->fault_kind == DW_FAULT_RANGE)
-		what = arena_printf(&a, "argument %lld out of range", state->fault_address);
-	if (state->fault_kind == DW_FAULT_INDEX)
-		what = arena_printf(&a, "index %lld out of range", state->fault_address);
-	if (state->fault_kind == DW_FAULT_SIGNAL)
+	if (f->kind == DW_FAULT_ADDRESS)
+		what = arena_printf(&a, "invalid address 0x%llx", f->value);
+	if (f->kind == DW_FAULT_RANGE)
+		what = arena_printf(&a, "argument %lld out of range", f->value);
+	if (f->kind == DW_FAULT_INDEX)
+		what = arena_printf(&a, "index %lld out of range", f->value);
+	if (f->kind == DW_FAULT_SIGNAL)
 		what = "no signal sent, as the actor was not running or cannot take it,";
 	notice_warn("abandoned %" PRIu64 " clause%s: %s at %s", count, count == 1 ? "" : "s", what,
-		    place_name(&a, s->output->program->fault_sites.at[state->fault_site]));
+		    place_name(&a, s->output->program->fault_sites.at[f->site]));
 }
 
 static void pass_on_warnings(struct session *s)
@@ -90,8 +99,11 @@ static void report_gaps(struct session *s, struct gaps *told)
 	struct gaps now = { lost.of[DW_LOSS_EVENT] + s->output->sink.unwritten,
 			    lost.of[DW_LOSS_MESSAGE] + lost.of[DW_LOSS_FIRING] +
 				    lost.of[DW_LOSS_ENTRY] + lost.of[DW_LOSS_VARIABLE],
-			    lost.of[DW_LOSS_CLAUSE], now_ns() + WARN_EVERY };
+			    lost.of[DW_LOSS_CLAUSE], now_ns() + WARN_EVERY, told->fault };
 
+	take_fault(tracer_state(s->tracer), &now.fault);
+	if (!now.fault.kind) /* the first is still being described, so it is reported next time */
+		now.faults = 0;
 	pass_on_warnings(s);
 	if (now.lost > told->lost)
 		output_lost(s->output, now.lost - told->lost);
@@ -99,7 +111,7 @@ static void report_gaps(struct session *s, struct gaps *told)
 		notice_warn("skipped up to %" PRIu64 " firings: a probe was nested or a table full",
 			    now.skipped - told->skipped);
 	if (now.faults > told->faults)
-		warn_of_faults(s, now.faults - told->faults);
+		warn_of_faults(s, now.faults - told->faults, &now.fault);
 	output_report_skipped(s->output);
 	screen_report_drops(s->output);
 	s->output->screen.gaps = now.skipped + now.faults;
@@ -257,7 +269,7 @@ int session_run(struct session *s, struct diag *d)
 		s->ending = ENDED_BY_LIMIT;
 	if (tracer_state(s->tracer)->exited) {
 		s->ending = s->ending == ENDED_BY_SIGNAL ? s->ending : ENDED_BY_EXIT;
-		s->exit_status = (int)(tracer_state(s->tracer)->exit_status & 0xff);
+		s->exit_status = (int)(tracer_state(s->tracer)->exited & 0xff);
 	}
 	return 0;
 }

@@ -55,8 +55,7 @@ bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
 
 bool thread_join(pthread_t thread, unsigned ms)
 {
-	uint64_t end = now_ns() + ms * NS_PER_MS;
-	struct timespec deadline = { (time_t)(end / NS_PER_SEC), (long)(end % NS_PER_SEC) };
+	struct timespec deadline = monotonic_deadline(ms * NS_PER_MS);
 
 	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
 }

@@ -63,8 +63,8 @@ static bool is_still(const struct dw_who *who)
 
 	if (!name || strncmp(name + 1, who->name, strnlen(who->name, DW_NAME_MAX)) != 0)
 		return false;
-	return start_in(stat.data) ==
-	       who->image.start / (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+	return start_in(stat.data) == boottime_as_proc_shows(who->image.start) /
+					      (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static void read_args(void *data)

@@ -6,7 +6,7 @@
 #define MAX_KEYS 8
 #define MAX_LENGTH 4096
 #define MAX_LOCAL_LENGTH 256
-#define KEY_STRING_MAX 264 /* a longer string is cut to serve as a key */
+#define KEY_STRING_MAX 264 /* a longer string is shortened: see enum key_kind */
 
 struct variable *find_variable(struct checker *c, const struct node *name)
 {
@@ -223,6 +223,14 @@ static void hold_keys(struct checker *c, struct node *target, nodes *lets)
 	}
 }
 
+/* Other CPUs may update a global at the same moment. BPF has atomic forms of these operators. */
+static bool can_be_atomic(const struct variable *v, int op, const struct node *operand)
+{
+	return v->scope == SCOPE_GLOBAL && v->type->kind == TY_INT && v->type != &type_bool &&
+	       operand->type->kind == TY_INT &&
+	       (op == '+' || op == '-' || op == '&' || op == '|' || op == '^');
+}
+
 struct node *check_assignment(struct checker *c, const struct node *n)
 {
 	const nodes *keys = n->a->kind == N_INDEX ? &n->a->list : NULL;
@@ -240,7 +248,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 			c, name,
 			"a copy needs no NUL, so use stringof(copyin(address, size)), or substr()");
 
-	struct node *value = storable(c, check(c, n->b)), *target = NULL;
+	struct node *operand = storable(c, check(c, n->b)), *value = operand, *target = NULL;
 	nodes lets = { 0 };
 
 	v->is_counted |= n->op || is_zero(value);
@@ -265,5 +273,10 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 				   .b = convert(c, value, v->type),
 				   .c = n->postfix ? target : NULL };
 
+	if (can_be_atomic(v, n->op, operand)) {
+		v->is_atomic = true;
+		assignment = (struct node){ N_ASSIGN,	     .op = n->op, .postfix = n->postfix,
+					    .type = v->type, .a = target, .b = operand };
+	}
 	return with_held(c, &lets, make_node(c, n, assignment));
 }

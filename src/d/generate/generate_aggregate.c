@@ -111,7 +111,7 @@ static struct spot row_key(struct generator *g, const struct aggregation *a, con
 		parts[i + 1] = values->at[i];
 		types[i + 1] = i < a->keys.count ? a->keys.at[i] : &type_long;
 	}
-	return gen_key(g, &(nodes){ parts, count + 1, count + 1 }, types, false);
+	return gen_key(g, &(nodes){ parts, count + 1, count + 1 }, types, KEY_OF_ROW);
 }
 
 void gen_update(struct generator *g, const struct node *n)

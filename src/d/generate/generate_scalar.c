@@ -40,7 +40,7 @@ static int instruction(int op, const struct type *t)
 	return t->is_signed ? operation(op)->is_signed : operation(op)->is_unsigned;
 }
 
-static void wrap(struct generator *g, const struct type *t)
+void gen_wrap(struct generator *g, const struct type *t)
 {
 	int32_t spare = 64 - 8 * (int32_t)t->size;
 
@@ -236,7 +236,7 @@ static void load(struct generator *g, const struct node *n)
 	asm_number(&g->as, R2, n->type->size);
 	read_memory(g, n, BPF_FUNC_probe_read_kernel, address);
 	spot_load(g, n->type->size, R0, value);
-	wrap(g, n->type);
+	gen_wrap(g, n->type);
 }
 
 /* The copy is followed by a NUL, so that stringof() ends with it. */
@@ -289,7 +289,7 @@ static void read_fire(struct generator *g, const struct node *n)
 	if (n->type->size == 8)
 		asm_forget_pointer(&g->as, R0);
 	else if (n->type->is_signed)
-		wrap(g, n->type);
+		gen_wrap(g, n->type);
 }
 
 void gen_scalar(struct generator *g, const struct node *n)
@@ -311,7 +311,7 @@ void gen_scalar(struct generator *g, const struct node *n)
 		break;
 	case N_CAST:
 		gen_scalar(g, n->a);
-		wrap(g, n->type);
+		gen_wrap(g, n->type);
 		break;
 	case N_ASSIGN:
 		gen_assignment(g, n);
@@ -334,7 +334,7 @@ void gen_scalar(struct generator *g, const struct node *n)
 		break;
 	case N_HELPER:
 		asm_helper(&g->as, (int)n->number);
-		wrap(g, n->type);
+		gen_wrap(g, n->type);
 		break;
 	case N_LOAD:
 		load(g, n);
@@ -353,7 +353,7 @@ void gen_scalar(struct generator *g, const struct node *n)
 			spot_load(g, 1, R0, gen_text(g, n->list.at[0]));
 		else
 			gen_routine(g, n);
-		wrap(g, n->type);
+		gen_wrap(g, n->type);
 	}
 	g->level = level;
 }

@@ -9,6 +9,8 @@
  * What is absent reads as 0 or "", and assigning that frees the entry. */
 #include "d/generate/generator.h"
 
+#include <errno.h>
+
 #define MAX_STACK_LOCALS 4
 #define MAX_MAPS 50 /* a BPF program may use 64, its provider's included */
 
@@ -33,7 +35,7 @@ static void place_variable(struct generator *g, struct variable *v)
 	struct map m = { MAP_TASK, v->name, sizeof(int), type_room(v->type) };
 
 	if (is_hashed(v)) {
-		m.kind = MAP_HASH;
+		m.kind = v->scope == SCOPE_SELF ? MAP_THREAD_HASH : MAP_HASH;
 		m.key_size = v->scope == SCOPE_SELF ? 8 : 0;
 		vec_each(key, &v->keys)
 			m.key_size += *key ? type_room(*key) : 8;
@@ -136,17 +138,19 @@ static struct spot stack_key(struct generator *g, const nodes *keys, bool by_thr
 	return (struct spot){ AREA_STACK, STACK_KEY };
 }
 
-static void key_text(struct generator *g, struct spot part, struct spot text, uint32_t size)
+static void key_text(struct generator *g, struct spot part, struct spot text, uint32_t size,
+		     enum key_kind kind)
 {
 	spot_address(g, R1, part);
 	spot_address(g, R2, text);
 	asm_number(&g->as, R3, size);
-	asm_call(&g->as, "dw_strfit");
+	asm_call(&g->as, kind == KEY_OF_ROW ? "dw_strfit" : "dw_strkey");
 }
 
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
-		    bool by_thread)
+		    enum key_kind kind)
 {
+	bool by_thread = kind == KEY_OF_THREAD;
 	size_t size = by_thread ? 8 : 0;
 	bool all_scalar = true;
 
@@ -178,7 +182,7 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 		if (keys->at[i]->type->size <= types[i]->size)
 			gen_copy_text(g, part, types[i], text);
 		else
-			key_text(g, part, text, types[i]->size);
+			key_text(g, part, text, types[i]->size, kind);
 		g->level = level;
 	}
 	return key;
@@ -186,7 +190,8 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 
 static struct spot key_of(struct generator *g, const struct node *n)
 {
-	return gen_key(g, &n->list, n->variable->keys.at, n->variable->scope == SCOPE_SELF);
+	return gen_key(g, &n->list, n->variable->keys.at,
+		       n->variable->scope == SCOPE_SELF ? KEY_OF_THREAD : KEY_OF_ARRAY);
 }
 
 static void call_on_key(struct generator *g, const struct variable *v, struct spot key, int helper)
@@ -256,6 +261,8 @@ struct spot gen_variable(struct generator *g, const struct node *n)
 		} else if (scalar) {
 			spot_load(g, 8, R0, fixed_spot(v));
 		}
+		if (v->is_atomic)
+			gen_wrap(g, v->type);
 		return fixed_spot(v);
 	}
 
@@ -271,6 +278,8 @@ struct spot gen_variable(struct generator *g, const struct node *n)
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, absent);
 	if (scalar) {
 		asm_load(&g->as, 8, R0, R0, (int)v->offset);
+		if (v->is_atomic)
+			gen_wrap(g, v->type);
 	} else {
 		asm_alu(&g->as, BPF_MOV, R3, R0);
 		copy_from_r3(g, copy, v->type);
@@ -285,6 +294,20 @@ static void jump_if_empty(struct generator *g, const struct variable *v, struct 
 {
 	spot_load(g, type_is_scalar(v->type) ? 8 : 1, R0, value);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, to);
+}
+
+/* The kernel refuses while a probe that this one has interrupted holds the bucket's lock. The old
+ * value then stays, which counts as a loss. */
+static void delete_entry(struct generator *g, const struct variable *v, struct spot key)
+{
+	label done = asm_label(&g->as);
+
+	call_on_key(g, v, key, BPF_FUNC_map_delete_elem);
+	gen_wrap(g, &type_int);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, -ENOENT, done);
+	asm_call(&g->as, "dw_skip");
+	asm_mark(&g->as, done);
 }
 
 static void store_in_hash(struct generator *g, const struct node *target, struct spot value)
@@ -306,7 +329,7 @@ static void store_in_hash(struct generator *g, const struct node *target, struct
 	asm_call(&g->as, "dw_skip");
 	asm_jump(&g->as, done);
 	asm_mark(&g->as, clear);
-	call_on_key(g, v, key, BPF_FUNC_map_delete_elem);
+	delete_entry(g, v, key);
 	asm_mark(&g->as, done);
 }
 
@@ -335,8 +358,85 @@ static void store_in_task(struct generator *g, const struct variable *v, struct 
 	asm_mark(&g->as, done);
 }
 
+/* Points R1 at the entry, which is made with the value 0 if it is absent. */
+static void find_or_add_entry(struct generator *g, const struct variable *v, struct spot key,
+			      label no_room)
+{
+	const struct spot zero = { AREA_STACK, STACK_VALUE };
+	label found = asm_label(&g->as);
+
+	call_on_key(g, v, key, BPF_FUNC_map_lookup_elem);
+	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, found);
+	spot_clear(g, zero, 8);
+	spot_address(g, R3, zero);
+	asm_number(&g->as, R4, BPF_NOEXIST);
+	call_on_key(g, v, key, BPF_FUNC_map_update_elem);
+	call_on_key(g, v, key, BPF_FUNC_map_lookup_elem);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, no_room);
+	asm_mark(&g->as, found);
+	asm_alu(&g->as, BPF_MOV, R1, R0);
+}
+
+/* Applies the operand in `slot` to the word at R1. Leaves the new value in R0, and puts the value
+ * of the expression in the slot. */
+static void update_word(struct generator *g, const struct node *n, struct spot slot)
+{
+	int op = n->op == '&' ? BPF_AND : n->op == '|' ? BPF_OR : n->op == '^' ? BPF_XOR : BPF_ADD;
+
+	spot_load(g, 8, R2, slot);
+	if (n->op == '-')
+		asm_alu_number(&g->as, BPF_NEG, R2, 0);
+	asm_alu(&g->as, BPF_MOV, R3, R2);
+	asm_insn(&g->as, BPF_STX | BPF_ATOMIC | BPF_DW, R1, R3, 0, op | BPF_FETCH);
+	asm_alu(&g->as, BPF_MOV, R0, R3);
+	asm_alu(&g->as, op, R0, R2);
+	gen_wrap(g, n->type);
+	spot_store(g, slot, n->postfix ? R3 : R0);
+}
+
+/* x += n and its kin, for a variable that all CPUs share. */
+static void gen_atomic_update(struct generator *g, const struct node *n)
+{
+	const struct variable *v = n->a->variable;
+	struct spot slot = gen_into_slot(g, n->b);
+
+	if (is_hashed(v)) {
+		struct spot key = key_of(g, n->a);
+		label no_room = asm_label(&g->as), done = asm_label(&g->as);
+
+		find_or_add_entry(g, v, key, no_room);
+		update_word(g, n, slot);
+		asm_jump_if_number(&g->as, BPF_JNE, R0, 0, done);
+		delete_entry(g, v, key);
+		asm_jump(&g->as, done);
+		asm_mark(&g->as, no_room);
+		asm_call(&g->as, "dw_skip");
+		spot_load(g, 8, R0, slot); /* the expression's value is that of an update of 0 */
+		if (n->postfix || n->op == '&')
+			asm_number(&g->as, R0, 0);
+		else if (n->op == '-')
+			asm_alu_number(&g->as, BPF_NEG, R0, 0);
+		spot_store(g, slot, R0);
+		asm_mark(&g->as, done);
+	} else {
+		if (v->length)
+			find_element(g, n->a);
+		else
+			spot_address(g, R1, fixed_spot(v));
+		update_word(g, n, slot);
+	}
+	spot_load(g, 8, R0, slot);
+	gen_wrap(g, v->type);
+	forget_fields(g);
+}
+
 struct spot gen_assignment(struct generator *g, const struct node *n)
 {
+	if (n->op) {
+		gen_atomic_update(g, n);
+		return (struct spot){ 0 };
+	}
+
 	const struct variable *v = n->a->variable;
 	bool scalar = type_is_scalar(v->type);
 	struct spot old = n->c ? gen_into_slot(g, n->c) : (struct spot){ 0 };

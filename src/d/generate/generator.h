@@ -110,6 +110,9 @@ void gen_scalar(struct generator *g, const struct node *n);
 struct spot gen_into_slot(struct generator *g, const struct node *n);
 void gen_branch(struct generator *g, const struct node *n, bool when, label to);
 
+/* Narrows R0 to the type, and extends it to 64 bits again. */
+void gen_wrap(struct generator *g, const struct type *t);
+
 /* Counts a fault, with the address in R3, and abandons the clause. */
 void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind);
 
@@ -142,6 +145,12 @@ struct spot gen_assignment(struct generator *g, const struct node *n);
 void gen_hold(struct generator *g, const struct node *let);
 struct spot held_spot(const struct generator *g, const struct node *n);
 
+enum key_kind {
+	KEY_OF_ROW,    /* it is printed, so a string that is too long is visibly cut */
+	KEY_OF_ARRAY,  /* such a string ends in a hash of the whole, and so stays distinct */
+	KEY_OF_THREAD, /* the same, after the actor's DW_MEMBER_KEY */
+};
+
 /* A map's key, of these values: each takes its type_room(). */
 struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
-		    bool by_thread);
+		    enum key_kind kind);

@@ -26,7 +26,7 @@ enum node_kind {
 	N_UNARY,  /* op a */
 	N_BINARY, /* a op b */
 	N_CHOICE, /* a ? b : c */
-	N_ASSIGN, /* a = b. Parsed, `op` may name an update; typed, it yields c if there is one. */
+	N_ASSIGN, /* a = b, or a op= b. Typed, one with `op` is atomic; another yields c if set. */
 	N_CAST,	  /* (type_name)a */
 
 	/* From the parser only. */
