@@ -6,7 +6,7 @@ size_t no_break_space_length(const char *text)
 {
 	static const char *const spaces[] = { "\u00a0", "\u2007", "\u2009", "\u202f" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+	for (size_t i = 0; !isascii(*text) && i < ARRAY_SIZE(spaces); i++)
 		if (starts_with(text, spaces[i]))
 			return strlen(spaces[i]);
 	return 0;

@@ -65,6 +65,25 @@ TEST(d_that_would_give_a_wrong_value_is_refused)
 		expect(row->script, row->part);
 }
 
+TEST(a_curly_quote_or_a_long_dash_is_named)
+{
+	static const struct outcome rows[] = {
+		{ "BEGIN { printf(\u201ca\u201d); }", "a curly quote (\u201c)" },
+		{ "BEGIN { printf(\"a\u201d); }", "a curly quote (\u201d)" },
+		{ "BEGIN { x = \u2018a\u2019; }", "a curly quote (\u2018)" },
+		{ "BEGIN /execname == \u201ca\u201d/ { }", "a curly quote" },
+		{ "BEGIN { x = 5 \u2013 3; }", "a long dash (\u2013)" },
+		{ "BEGIN { self\u2014>x = 1; }", "a long dash (\u2014)" },
+		{ "BEGIN { x = \u22121; }", "a minus sign" },
+		{ "tick\u20131s { }", "a long dash" },
+		{ "#pragma D option execname=\u201ca\u201d\nBEGIN { }", "a curly quote" },
+		{ "BEGIN { printf(\"\u201ca\u201d \u2013 b\"); } /* it\u2019s */", NULL },
+	};
+
+	each_row(row, rows)
+		expect(row->script, row->part);
+}
+
 TEST(system_refuses_traced_text_where_it_cannot_be_one_word)
 {
 	static const struct outcome rows[] = {

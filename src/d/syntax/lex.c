@@ -1,7 +1,13 @@
 #include "d/syntax/lex.h"
 
+#include "base/typed.h"
+
 #include <ctype.h>
 #include <errno.h>
+
+/* Both are invisible, and of one length. The first is left inside files that were joined. */
+#define BYTE_ORDER_MARK "\ufeff"
+#define ZERO_WIDTH_SPACE "\u200b"
 
 static const struct {
 	const char *text;
@@ -36,8 +42,10 @@ const char *lex_skip(const char *at)
 	for (;;) {
 		const char *end;
 
-		if (isspace((unsigned char)*at))
-			at++;
+		if (space_length(at))
+			at += space_length(at);
+		else if (starts_with(at, BYTE_ORDER_MARK) || starts_with(at, ZERO_WIDTH_SPACE))
+			at += strlen(BYTE_ORDER_MARK);
 		else if (starts_with(at, "//") || starts_with(at, "#!"))
 			at += strcspn(at, "\n");
 		else if (starts_with(at, "/*") && (end = strstr(at + 2, "*/")))
@@ -50,6 +58,22 @@ const char *lex_skip(const char *at)
 static struct token bad(const char *at, const char *why)
 {
 	return (struct token){ .kind = T_BAD, .start = at, .end = at + 1, .text = why };
+}
+
+static struct token bad_lookalike(struct arena *a, const char *at)
+{
+	const struct lookalike *l = lookalike_at(at);
+
+	return bad(at, arena_printf(a, "this is %s (%s); %s", l->name, l->text, l->remedy));
+}
+
+/* An editor may have made the closing quote curly. */
+static struct token unclosed_quote(struct arena *a, const char *start, const char *end)
+{
+	while (--end > start)
+		if (lookalike_at(end) && strstr(lookalike_at(end)->name, "quote"))
+			return bad_lookalike(a, end);
+	return bad(start, "this quote is not closed on its line");
 }
 
 static const char *name_end(const char *at)
@@ -123,7 +147,7 @@ static struct token quoted(struct arena *a, const char *start)
 	while (*end && *end != '\n' && *end != *start)
 		end += end[0] == '\\' && end[1] ? 2 : 1;
 	if (*end != *start)
-		return bad(start, "this quote is not closed on its line");
+		return unclosed_quote(a, start, end);
 
 	char *text = arena_alloc(a, (size_t)(end - start));
 
@@ -183,10 +207,19 @@ struct token lex(struct arena *a, const char *at)
 		t.number = (uint64_t)t.kind;
 		t.kind = T_UPDATE;
 		t.end++;
+	} else if (!isascii(t.kind) && lookalike_at(at)) {
+		return bad_lookalike(a, at);
 	} else if (*at && !ispunct(t.kind)) {
 		return bad(at, "this character has no meaning in D; remove it");
 	}
 	return t;
+}
+
+const char *lex_skip_blanks(const char *at)
+{
+	while (*at != '\n' && space_length(at))
+		at += space_length(at);
+	return at;
 }
 
 void lex_quote(struct buf *b, const char *text)

@@ -38,6 +38,9 @@ struct token {
 /* Passes white space and comments. It stops at a comment that has no end. */
 const char *lex_skip(const char *at);
 
+/* Passes white space on this line only. */
+const char *lex_skip_blanks(const char *at);
+
 struct token lex(struct arena *a, const char *at);
 
 /* How an operator is written. */

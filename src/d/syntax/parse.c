@@ -1,6 +1,7 @@
 /* Declarations and clauses. */
 #include "d/syntax/parser.h"
 
+#include "base/typed.h"
 #include "base/units.h"
 #include "d/syntax/refused.h"
 
@@ -29,6 +30,8 @@ const char *parse_raw_word(struct parser *p, const char *what)
 	while (is_description_char(end))
 		end++;
 	parser_seek(p, end);
+	if (p->token.kind == T_BAD && p->token.start == end)
+		parser_unexpected(p, what);
 	return arena_strndup(p->arena, start, (size_t)(end - start));
 }
 
@@ -156,7 +159,8 @@ static void variable(struct parser *p, struct decl *d)
 	struct type_name shared = d->type;
 
 	/* As in C, a star belongs to one name. */
-	for (const char *at = p->token.start; --at > d->place.at && strchr("* \t", *at);)
+	for (const char *at = p->token.start;
+	     --at > d->place.at && (strchr("* \t", *at) || !isascii(*at));)
 		shared.stars -= *at == '*' && shared.stars;
 	declarator(p, d);
 	while (parser_accept(p, ',')) {
@@ -373,15 +377,18 @@ static void when(struct parser *p, struct decl *d)
 /* A value reaches to the end of its line or to a comment, less the blanks before that. */
 static size_t option_value_length(const char *value)
 {
-	size_t length = 0;
+	const char *end = value;
 
-	for (const char *at = value; *at && *at != '\n'; at++) {
-		if (!isspace((unsigned char)*at))
-			length = (size_t)(at + 1 - value);
-		else if (starts_with(at + 1, "/*") || starts_with(at + 1, "//"))
+	for (const char *at = value; *at && *at != '\n';) {
+		const char *next = lex_skip_blanks(at);
+
+		if (next == at)
+			end = ++next;
+		else if (starts_with(next, "/*") || starts_with(next, "//"))
 			break;
+		at = next;
 	}
-	return length;
+	return (size_t)(end - value);
 }
 
 /* option: '#' 'pragma' 'D' 'option' name ('=' (string | the rest of the line))? */
@@ -395,17 +402,22 @@ static void option(struct parser *p, struct decl *d)
 			"dwatch runs no C preprocessor; only '#pragma D option' may start with #");
 	d->name = parser_expect(p, T_NAME, "the name of an option").text;
 
-	const char *value = p->taken + strspn(p->taken, " \t");
+	const char *value = lex_skip_blanks(p->taken);
 
 	if (*value != '=')
 		return;
-	value += 1 + strspn(value + 1, " \t");
+	value = lex_skip_blanks(value + 1);
+	if (lookalike_at(value)) {
+		parser_seek(p, value);
+		parser_unexpected(p, "a value");
+	}
 
 	size_t length = option_value_length(value);
 
 	parser_seek(p, *value == '"' ? value : value + length);
-	d->words = *value == '"' ? parser_expect(p, T_STRING, "a string").text
-				 : arena_strndup(p->arena, value, length);
+	d->words = *value == '"'
+			   ? parser_expect(p, T_STRING, "a string").text
+			   : with_plain_spaces(p->arena, arena_strndup(p->arena, value, length));
 }
 
 static const struct keyword {
@@ -457,8 +469,7 @@ static bool at_whole_word(const struct parser *p)
 	if (p->token.kind != T_NAME)
 		return false;
 	return !is_description_char(p->token.end) ||
-	       (parser_at_type(p) && isspace((unsigned char)*after) &&
-		lex(p->arena, after).kind == T_NAME);
+	       (parser_at_type(p) && space_length(after) && lex(p->arena, after).kind == T_NAME);
 }
 
 /* No probe is followed by a name, so in "uint n;" the first word must be a kernel's typedef. */
