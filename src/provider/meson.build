@@ -23,6 +23,7 @@ providers = [
 
 sources += files(
   'mib/snmp.c',
+  'proc/coredump_conf.c',
   'proc/crash.c',
   'proc/crash_files.c',
   'proc/crash_verdict.c',

@@ -1,4 +1,5 @@
 /* Containers: by their cgroups, from their runtimes' files, and as -j chooses them. */
+#include "unit/files.h"
 #include "unit/unit.h"
 
 #include "base/buf.h"
@@ -6,7 +7,6 @@
 #include "system/container/selection.h"
 #include "system/users.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,30 +45,6 @@ TEST(a_cgroup_tells_its_container)
 	}
 }
 
-/* In these tests, an apostrophe stands for JSON's quotation mark. */
-static void put_file(const char *root, const char *path, const char *text)
-{
-	char whole[1024];
-
-	snprintf(whole, sizeof(whole), "%s%s", root, path);
-	for (char *slash = whole + strlen(root); (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		mkdir(whole, 0700);
-	}
-
-	FILE *file = fopen(whole, "we");
-
-	assert_non_null(file);
-	for (; *text; text++)
-		putc(*text == '\'' ? '"' : *text, file);
-	fclose(file);
-}
-
-static int remove_one(const char *path, const struct stat *st, int kind, struct FTW *where)
-{
-	return remove(path);
-}
-
 #define MOST_FILES 2
 
 struct layout {
@@ -89,7 +65,7 @@ static void check_layout(const struct layout *l)
 		put_file(root, l->files[i].path, l->files[i].text);
 	assert_true(container_of_path(l->cgroup, &c));
 	runtime_read_names(root, c.owner >= 0 ? "/home/u" : NULL, &c);
-	nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+	remove_tree(root);
 	snprintf(found, sizeof(found), "%s|%s|%s|%s", c.runtime ?: "", c.name, c.namespace, c.pod);
 	assert_string_equal(found, l->expected);
 }
@@ -368,7 +344,7 @@ TEST(getent_is_asked_for_a_user_who_is_not_in_the_files)
 
 	user_groups("ann 7", 600, &groups);
 	users_getent = NULL;
-	nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+	remove_tree(root);
 	assert_true(are_found);
 	assert_string_equal(buf_text(&name), "ann 7");
 	assert_string_equal(buf_text(&home), "/net/ann");

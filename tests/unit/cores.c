@@ -1,9 +1,13 @@
 /* The verdict on a core, from facts alone. */
+#include "unit/files.h"
 #include "unit/unit.h"
 
 #include "provider/proc/crash.h"
+#include "system/file.h"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #define NO_LIMIT UINT64_MAX
 #define USER 1000
@@ -18,11 +22,21 @@ static bool exists_unless_gone(const struct crash *c, bool is_socket)
 	return !strstr(c->path, "gone");
 }
 
+static bool no(void)
+{
+	return false;
+}
+
 static struct core_machine machine(const char *pattern)
 {
 	return (struct core_machine){
-		pattern,	   .has_sockets = true,		.has_cpu_specifier = true,
-		.page_size = 4096, .check_directory = writable, .finds_receiver = exists_unless_gone
+		.pattern = pattern,
+		.has_sockets = true,
+		.has_cpu_specifier = true,
+		.page_size = 4096,
+		.check_directory = writable,
+		.finds_receiver = exists_unless_gone,
+		.systemd_stores_none = no,
 	};
 }
 
@@ -128,5 +142,44 @@ TEST(why_a_process_is_undumpable_is_told_only_if_it_is_known)
 		c.facts.own_fsuid = c.facts.own_egid = c.facts.own_fsgid = row->at_exec;
 		crash_judge(&c, &m);
 		assert_string_equal(c.verdict, row->verdict);
+	}
+}
+
+#define NONE "[Coredump]\nStorage=none\n"
+#define EXTERNAL "[Coredump]\nStorage=external\n"
+#define MAIN "/systemd/coredump.conf"
+#define DROP_IN MAIN ".d/"
+
+TEST(coredump_conf_is_read_in_the_order_of_systemd)
+{
+	static const struct {
+		bool is_none;
+		const char *path, *text, *other_path, *other_text;
+	} rows[] = {
+		{ false, "/etc/other.conf", NONE },
+		{ true, "/etc" MAIN, "[Coredump]\r\n Storage = none \r\n" },
+		{ false, "/etc" MAIN, "[Coredump]\n#Storage=none\n[Other]\nStorage=none\n" },
+		{ true, "/etc" MAIN, NONE "Storage=nonsense\n" },
+		{ false, "/etc" MAIN, "", "/usr/lib" MAIN, NONE },
+		{ true, "/etc" MAIN, EXTERNAL, "/usr/lib" DROP_IN "a.conf", NONE },
+		{ false, "/etc" DROP_IN "a.conf", NONE, "/usr/lib" DROP_IN "b.conf", EXTERNAL },
+		{ false, "/etc" DROP_IN "a.conf", "", "/run" DROP_IN "a.conf", NONE },
+	};
+	CLEANUP(close_fd) int before = open(".", O_PATH | O_CLOEXEC);
+
+	each_row(row, rows) {
+		char root[] = "/tmp/dwatch-unit-XXXXXX";
+
+		assert_non_null(mkdtemp(root));
+		put_file(root, row->path, row->text);
+		if (row->other_path)
+			put_file(root, row->other_path, row->other_text);
+		assert_int_equal(chdir(root), 0);
+
+		bool is_none = coredump_conf_stores_none();
+
+		assert_int_equal(fchdir(before), 0);
+		remove_tree(root);
+		assert_int_equal(is_none, row->is_none);
 	}
 }

@@ -91,6 +91,7 @@ static void judge(struct crash *c)
 		.page_size = (uint64_t)getpagesize(),
 		.check_directory = crash_check_directory,
 		.finds_receiver = crash_finds_receiver,
+		.systemd_stores_none = crash_systemd_stores_none,
 	};
 
 	crash_judge(c, &m);
@@ -123,7 +124,8 @@ static const char *difference(struct crash *c, uint64_t status)
 {
 	bool to_file = has_word("file unchecked", c->verdict);
 
-	if (streq(c->verdict, "helper-limit")) /* the kernel dumps, and nothing is kept */
+	/* The kernel dumps, and nothing is kept. */
+	if (has_word("helper-limit helper-storage", c->verdict))
 		return NULL;
 	if (!to_file && !has_word("pipe socket", c->verdict))
 		return status & PROC_DUMPED ? "dumped" : NULL;

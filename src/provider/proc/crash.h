@@ -50,6 +50,7 @@ struct core_machine {
 	uint64_t page_size;
 	const char *(*check_directory)(struct crash *c);
 	bool (*finds_receiver)(const struct crash *c, bool is_socket);
+	bool (*systemd_stores_none)(void);
 };
 
 /* The provider's `message` and `release`. */
@@ -67,3 +68,9 @@ const char *crash_check_length(struct crash *c);
 
 /* False only if there is known to be no such program or socket in the machine's own root. */
 bool crash_finds_receiver(const struct crash *c, bool is_socket);
+
+/* True only if the machine's coredump.conf is known to say Storage=none. */
+bool crash_systemd_stores_none(void);
+
+/* coredump_conf.c. The same for the root that is the working directory. It can block. */
+bool coredump_conf_stores_none(void);

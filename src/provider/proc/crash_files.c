@@ -283,3 +283,16 @@ bool crash_finds_receiver(const struct crash *c, bool is_socket)
 	helper_run(look_at_receiver, &r, sizeof(r));
 	return !r.is_missing;
 }
+
+static void look_at_storage(void *is_none)
+{
+	*(bool *)is_none = enter_root(machine_root()) && coredump_conf_stores_none();
+}
+
+bool crash_systemd_stores_none(void)
+{
+	bool is_none = false;
+
+	helper_run(look_at_storage, &is_none, sizeof(is_none));
+	return is_none;
+}

@@ -12,10 +12,6 @@
 /* The RLIMIT_CORE that the kernel gives a pipe's program, lest its own crash start another. */
 #define PIPE_RECURSION_LIMIT 1
 
-/* The kernel ignores RLIMIT_CORE for a pipe. These helpers enforce it if they are given it as %c.
- */
-#define HELPERS_WITH_LIMIT "systemd-coredump"
-
 /* What the kernel told the program at its exec. A 32-bit one has entries of half the size. */
 static uint64_t at_exec(const struct proc_crash *f, uint64_t type)
 {
@@ -195,9 +191,13 @@ static const char *judge_pipe(struct crash *c, const struct core_machine *m)
 	if (!m->finds_receiver(c, false))
 		return "no-helper";
 	c->is_limit_passed = c->facts.core_limit < m->page_size && has_specifier(m->pattern, 'c');
-	if (c->is_limit_passed && has_word(HELPERS_WITH_LIMIT, basename(c->path)))
+	if (!streq(basename(c->path), "systemd-coredump"))
+		return "pipe";
+	/* The kernel ignores RLIMIT_CORE for a pipe, but this helper enforces what it gets as %c.
+	 */
+	if (c->is_limit_passed)
 		return "helper-limit";
-	return "pipe";
+	return m->systemd_stores_none() ? "helper-storage" : "pipe";
 }
 
 static bool has_dot_dot(const char *path)
