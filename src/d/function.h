@@ -38,4 +38,5 @@ struct function {
 	/* Makes a late function's text, from its one argument or, if it has a routine, from the
 	 * bytes that the routine wrote and counted. */
 	void (*render)(struct buf *out, const struct late_value *value);
+	bool asks_helper; /* `render` forks: see system/helper.h */
 };

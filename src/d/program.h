@@ -145,6 +145,7 @@ struct program {
 	struct buf data; /* constants and global variables */
 	size_t frame_size;
 	bool names_user_code, takes_kernel_stacks;
+	bool asks_helper; /* for the text of a late function */
 	bool runs_commands;
 	bool reads_other_args; /* it may want the command line of a task that is not running */
 };

@@ -174,13 +174,16 @@ const char *tracer_why_absent(const struct tracer *t, const struct provider *p)
 	return NULL;
 }
 
-static bool has_helpers(const struct program *program)
+static bool has_helpers(const struct tracer *t)
 {
+	const struct program *program = t->program;
+	bool names_containers = t->config.names_cgroups || t->config.jail.is_set;
+
 	vec_each(c, &program->classes)
 		vec_each(p, &(*c)->probes)
 			if ((*p)->flags & PROBE_ASKS_HELPER)
 				return true;
-	return program->names_user_code;
+	return program->names_user_code || program->asks_helper || names_containers;
 }
 
 static bool is_settled(struct hooks *h, struct diag *d)
@@ -214,7 +217,7 @@ static int load_all(struct tracer *t, struct diag *d)
 {
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
-	t->config.marking |= has_helpers(t->program); /* so that they stay out of the output */
+	t->config.marking |= has_helpers(t); /* so that they stay out of the output */
 	t->config.caching = t->program->reads_other_args;
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;

@@ -44,7 +44,7 @@ static void sym(struct buf *out, const struct late_value *v)
 /* clang-format off */
 const struct function late_functions[] = {
 	{ "bytes", "i", .render = bytes },
-	{ "container", "s", .render = container },
+	{ "container", "s", .render = container, .asks_helper = true },
 	{ "duration", "i", .render = duration },
 	{ "func", "i", .render = func },
 	{ "stack", "|d", "uint64_t", "dw_kernel_stack", "of1ct", { 0, DW_STACK_ID },

@@ -322,6 +322,7 @@ static struct node *late_call(struct checker *c, const struct node *call, const 
 	struct type *t = arena_new(c->arena, struct type);
 
 	*t = (struct type){ TY_LATE, f->size ? f->size : DW_STR_MAX, .name = f->name, .late = f };
+	c->program->asks_helper |= f->asks_helper;
 	if (strchr(f->parameters, 'd'))
 		t->depth = (unsigned)args[0]->number;
 	if (f->routine && !f->result)

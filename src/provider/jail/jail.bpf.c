@@ -369,7 +369,8 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 
 DW_ROUTINE long is_jailed(__u64 cgroup)
 {
-	return dw_config.jail.cgroup && !dw_cgroup_hierarchy((struct cgroup *)cgroup) &&
+	return dw_config.jail.cgroup &&
+	       (__u32)dw_cgroup_hierarchy((struct cgroup *)cgroup) == dw_config.jail.hierarchy &&
 	       dw_cgroup_is_jailed((struct cgroup *)cgroup);
 }
 
