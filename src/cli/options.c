@@ -18,7 +18,7 @@ const struct option_row option_rows[] = {
 	{ 'k', "name", "NAME", OPTION_LIST, AT(names), "only processes of these names; * may start or end it" },
 	{ 'u', "user", "USER", OPTION_VALUE, AT(user), "only this user: a name, a number or a regex" },
 	{ 'g', "group", "GROUP", OPTION_VALUE, AT(group), "only this group: a name, a number or a regex" },
-	{ 'j', "jail", "JAIL", OPTION_VALUE, AT(jail), "only this container, systemd unit, cgroup or namespace; 0 is the host" },
+	{ 'j', "jail", "JAIL", OPTION_VALUE, AT(jail), "only this container, pod, unit, cgroup or namespace; 0 is the host" },
 	{ 'r', "regex", "REGEX", OPTION_VALUE, AT(regex), "only lines that match", AS_TYPED },
 	{ 'z', "details-regex", "REGEX", OPTION_VALUE, AT(details_regex), "only events whose details match", AS_TYPED },
 	{ 't', "test", "D", OPTION_LIST, AT(tests), "only events for which D holds, in place of the profile's test", AS_TYPED },
