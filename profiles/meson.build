@@ -31,5 +31,22 @@ profile_files = files(
   'vop_rename',
 )
 
+included_files = files(
+  'triage.d/containers.d',
+  'triage.d/context.d',
+  'triage.d/deadlocks.d',
+  'triage.d/deaths.d',
+  'triage.d/disks.d',
+  'triage.d/failures.d',
+  'triage.d/locks.d',
+  'triage.d/memory.d',
+  'triage.d/run-queues.d',
+  'triage.d/sleeps.d',
+  'triage.d/storms.d',
+  'triage.d/tcp.d',
+  'triage.d/trails.d',
+)
+
+install_data(included_files, install_dir: datadir / 'profiles', preserve_path: true)
 install_data(profile_files, install_dir: datadir / 'profiles')
 meson.add_install_script(files('../tools/link-profiles'), datadir / 'profiles', profile_files)

@@ -1,14 +1,18 @@
 sources = []
+subdir('analyze')
 subdir('base')
 subdir('catalog')
 subdir('cli')
 subdir('d')
+subdir('fact')
 subdir('hook')
 subdir('kernel')
 subdir('load')
 subdir('output')
 subdir('profile')
 subdir('provider')
+subdir('report')
+subdir('rules')
 subdir('run')
 subdir('system')
 subdir('track')
@@ -76,7 +80,13 @@ generated = [
     capture: true,
   ),
 ]
-foreach list, inputs : {'objects': objects, 'profiles': profile_files, 'lib': library_files}
+embedded = {
+  'includes': included_files,
+  'lib': library_files,
+  'objects': objects,
+  'profiles': profile_files,
+}
+foreach list, inputs : embedded
   generated += custom_target(
     input: inputs,
     output: 'embedded_@0@.c'.format(list),

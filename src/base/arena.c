@@ -9,6 +9,8 @@
 #define CHUNK_SIZE 65536U
 #endif
 
+#define FIRST_CHUNK_SIZE 1024U /* many arenas hold only a few strings */
+
 struct chunk {
 	struct chunk *next;
 	size_t used, size;
@@ -21,8 +23,10 @@ void *arena_alloc(struct arena *a, size_t size)
 
 	size = ROUND_UP(size, 16);
 	if (!c || c->size - c->used < size) {
-		c = xcalloc(1, sizeof(*c) + MAX(size, CHUNK_SIZE));
-		c->size = MAX(size, CHUNK_SIZE);
+		size_t usual = MIN(c ? 4 * c->size : FIRST_CHUNK_SIZE, CHUNK_SIZE);
+
+		c = xcalloc(1, sizeof(*c) + MAX(size, usual));
+		c->size = MAX(size, usual);
 		c->next = a->chunks;
 		a->chunks = c;
 	}

@@ -80,6 +80,19 @@ static size_t decode_utf8(const unsigned char *s, size_t left, uint32_t *code)
 	return length;
 }
 
+bool is_utf8(const char *text, size_t length)
+{
+	const unsigned char *at = (const unsigned char *)text, *end = at + length;
+	uint32_t code;
+
+	for (size_t step; at < end; at += step) {
+		step = *at < 0x80 ? 1 : decode_utf8(at, (size_t)(end - at), &code);
+		if (!step)
+			return false;
+	}
+	return true;
+}
+
 /* C1 controls drive terminals as ESC does; the others end a line or reverse its direction. */
 static bool is_wide_control(uint32_t code)
 {

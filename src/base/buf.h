@@ -19,6 +19,8 @@ void buf_fill(struct buf *b, char byte, size_t count);
  * escaped, and valid UTF-8 is kept. */
 void buf_add_escaped(struct buf *b, const char *text, size_t length);
 
+bool is_utf8(const char *text, size_t length);
+
 /* A JSON string with its quotes. A byte that is not UTF-8 becomes the four characters \xNN. */
 void buf_add_json(struct buf *b, const char *text, size_t length);
 

@@ -4,11 +4,12 @@
 #include <stddef.h>
 
 struct embedded {
-	const char *name; /* the file's base name; NULL ends a list */
+	const char *name; /* its base name, or what `include` calls it; NULL ends a list */
 	const char *start, *end;
 };
 
-extern const struct embedded embedded_profiles[], embedded_lib[], embedded_objects[];
+extern const struct embedded embedded_profiles[], embedded_includes[], embedded_lib[],
+	embedded_objects[];
 
 /* NULL if the list has no such file. */
 const struct embedded *embedded_find(const struct embedded *list, const char *name);

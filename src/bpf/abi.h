@@ -172,13 +172,14 @@ enum dw_member {
 	DW_MEMBER_UID,
 	DW_MEMBER_GID,
 	DW_MEMBER_JID,
+	DW_MEMBER_CGROUP,
 	DW_MEMBER_PARENT,
 	DW_MEMBER_TASK,
 	DW_MEMBER_KEY, /* the same for every firing by one thread, and for no other thread */
 };
 
 #define DW_MAX_READERS 8
-#define DW_MAX_AGGREGATIONS 64
+#define DW_MAX_AGGREGATIONS 256
 #define DW_MANY_ROWS 64 /* are collected before they are asked for, to keep room in the kernel */
 #define DW_WRITER_SLOTS 64
 

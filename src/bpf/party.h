@@ -186,6 +186,8 @@ DW_ROUTINE long dw_member(__u64 party, __u64 member)
 		return who.gid;
 	case DW_MEMBER_JID:
 		return who.pidns;
+	case DW_MEMBER_CGROUP:
+		return (long)who.cgroup;
 	default:
 		return (long)((who.image.start + who.generation) * DW_PID_LIMIT +
 			      (who.tid > 0 ? who.tid : 0));

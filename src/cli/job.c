@@ -1,5 +1,6 @@
 #include "cli/job.h"
 
+#include "analyze/analyze.h"
 #include "output/json.h"
 
 #include <ctype.h>
@@ -51,6 +52,7 @@ void job_init(struct job *j)
 	j->catalog = (struct catalog){ &j->arena, &j->kernel };
 	j->store = (struct store){ &j->arena };
 	j->world = (struct world){ .late_functions = late_functions,
+				   .derived_kinds = derived_kinds,
 				   .match = match,
 				   .kernel_types = types,
 				   .context = j };
@@ -103,6 +105,7 @@ void job_define_macros(struct job *j, int target)
 
 	j->world.macros.count = 0;
 	define(j, "console", job_colour(j, to_file ? -1 : STDOUT_FILENO) ? "1" : "0");
+	define(j, "recording", o->record ? "1" : "0");
 	define(j, "0", o->script ? o->script : "dwatch");
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
 		define(j, ids[i].name, arena_printf(&j->arena, "%ld", ids[i].value));
@@ -170,12 +173,23 @@ static int compile_request(struct job *j, struct diag *d)
 	return compose_and_compile(j, &j->request, d);
 }
 
+static int check_recordable(const struct job *j, struct diag *d)
+{
+	const char *option = j->options.replay ? "--replay" : "--record";
+
+	if (!j->program.report || j->request.questions.count > 1)
+		return diag_fail(d, "%s works on one report and nothing else; use -X triage alone",
+				 option);
+	return 0;
+}
+
 int job_compile(struct job *j, int target, struct diag *d)
 {
 	job_define_macros(j, target);
 	j->world.wants_fields = j->options.json || j->options.command;
 	j->world.wants_metrics = j->options.metrics;
 	j->catalog.is_destructive = j->options.destructive;
+	j->world.records = j->options.record;
 	j->world.destructive = j->options.destructive;
 	j->world.counts_events = j->count_limit;
 	j->world.filters_text = j->filters.can_reject;
@@ -183,6 +197,8 @@ int job_compile(struct job *j, int target, struct diag *d)
 	if (!j->world.library.count && store_library(&j->store, &j->world.library, d) < 0)
 		return -1;
 	if (compile_request(j, d) < 0)
+		return -1;
+	if ((j->options.record || j->options.replay) && check_recordable(j, d) < 0)
 		return -1;
 	return settings_read(&j->program, &j->settings, d);
 }

@@ -62,6 +62,12 @@ void job_define_macros(struct job *j, int target);
 /* Compiles the request. `target` is the value of $target, or 0. */
 int job_compile(struct job *j, int target, struct diag *d);
 
+/* The filters on processes as they were typed, such as "-k nginx -u www"; NULL without any. */
+const char *job_filter_words(struct job *j);
+
+/* Which processes a watch sees, for its report. */
+const char *job_scope(struct job *j, const struct child *c, bool is_in_pid_namespace);
+
 /* Lists the program around the place of an error, on stderr. */
 void job_show_error(const struct job *j, const struct diag *d);
 
@@ -76,6 +82,7 @@ void begin_json_row(struct buf *out);
 
 /* Each of these returns the exit status, or -1 with a message. */
 int command_watch(struct job *j, struct diag *d);
+int command_replay(struct job *j, struct diag *d);
 int command_compile(struct job *j, struct diag *d);
 int command_check(struct job *j, struct diag *d);
 int command_explain(struct job *j, struct diag *d);

@@ -9,7 +9,9 @@ sources += files(
   'list_profiles.c',
   'options.c',
   'privileges.c',
+  'replay.c',
   'request.c',
+  'scope.c',
   'target.c',
   'watch.c',
 )

@@ -35,6 +35,8 @@ const struct option_row option_rows[] = {
 	{ 0, "json", NULL, OPTION_FLAG, AT(json), "one JSON object per line" },
 	{ 'o', "output", "FILE", OPTION_VALUE, AT(output), "append the events to FILE", AS_TYPED },
 	{ 0, "metrics", "FILE", OPTION_VALUE, AT(metrics), "keep counters and histograms in FILE, for Prometheus", AS_TYPED },
+	{ 0, "record", "DIR", OPTION_VALUE, AT(record), "keep the facts of the report in DIR", AS_TYPED },
+	{ 0, "replay", "DIR", OPTION_VALUE, AT(replay), "make the report from those facts; needs no root", AS_TYPED },
 	{ 'O', "command", "CMD", OPTION_VALUE, AT(command), "run CMD for each event, with $TAG and $DETAILS", AS_TYPED },
 	{ 'q', "quiet", NULL, OPTION_FLAG, AT(quiet), "no INFO lines or headings; with -O, no events" },
 	{ 'v', "verbose", NULL, OPTION_FLAG, AT(verbose), "say more" },

@@ -121,13 +121,8 @@ static int follow_jail(struct jail *jail, struct tracer *t, struct diag *d)
 	return jail_follow(jail, set_jail, t, d);
 }
 
-static const char *why_absent(void *session, const struct provider *p)
-{
-	return tracer_why_absent(((struct session *)session)->tracer, p);
-}
-
 /* A report ends by itself, unless something else says when. */
-static void plan_report(const struct job *j, struct session *s)
+static void plan_report(struct job *j, struct session *s)
 {
 	const struct options *o = &j->options;
 	bool is_once = j->program.report && !o->metrics;
@@ -137,9 +132,9 @@ static void plan_report(const struct job *j, struct session *s)
 	if (is_once && !o->time && !o->run && !o->bound_command && !o->bound_pid)
 		s->time_limit =
 			j->settings.redraw ? j->settings.redraw : j->program.report->interval;
-	s->output->reporting =
-		(struct reporting){ why_absent, session_losses, s->time_limit, o->verbose,
-				    .shows_progress = is_once && has_terminal_to_itself };
+	s->reporting = (struct reporting){ job_scope(j, s->child, tracer_config(s->tracer)->pidns),
+					   o->record, s->time_limit, o->verbose,
+					   .shows_progress = is_once && has_terminal_to_itself };
 }
 
 /* After -N or -T the command runs on. Death by Ctrl-C is no failure. */
@@ -183,7 +178,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 
 	if (j->settings.jail && jail_find(&jail, j->settings.jail, &config->jail, d) < 0)
 		return -1;
-	config->names_cgroups = o->json;
+	config->names_cgroups = o->json || o->record;
 	config->child = child->is_ours ? child->pid : 0;
 	config->child_mark = o->run ? DW_MARK_RUN : 0;
 	config->marks_descendants = j->program.report && config->pid_count;
@@ -223,8 +218,10 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	if (is_open && (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {
 		plan_report(j, &s);
 		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
-		session_run(&s, d);
+		if (reporting_open(&s.reporting, t, &out, d) == 0)
+			session_run(&s, d);
 	}
+	reporting_close(&s.reporting, d);
 	output_close(&out, d);
 	jail_free(&jail);
 	tracer_free(t);

@@ -6,7 +6,8 @@
 
 #include "d/type.h"
 
-#define MAX_AGGREGATION_KEYS 12
+#define MAX_OWN_KEYS 12
+#define MAX_AGGREGATION_KEYS (MAX_OWN_KEYS + 12) /* with the parties of a fact that is recorded */
 #define MAX_SUMMARIES 8
 
 /* The pid, uid and gid of the actor, then of the subject. */
@@ -62,6 +63,7 @@ struct aggregation {
 	const struct decl *table, *knob; /* what it is made for, if not for an @name */
 	VEC(struct column) columns;
 	enum meter meter;
+	bool may_share_map; /* once maps are scarce; its number then stands for the bucket */
 
 	/* Set by the generator. */
 	size_t map, bounds_offset;

@@ -8,6 +8,7 @@
 #include "d/function.h"
 #include "d/probe.h"
 #include "d/report.h"
+#include "fact/fact.h"
 
 #include <linux/bpf.h>
 
@@ -19,7 +20,9 @@ struct world {
 	sources library; /* declarations that every profile sees */
 	VEC(struct macro) macros;
 	const struct function *late_functions;
-	bool wants_fields;   /* events carry their profile's fields */
+	const struct derived_kind *const *derived_kinds; /* that rules may use; NULL ends them */
+	bool records;					 /* --record */
+	bool wants_fields;				 /* events carry their profile's fields */
 	bool filters_owners; /* user space filters by pid, uid or gid, so rows must carry them */
 	bool filters_text;   /* it may reject an event that the kernel has passed */
 	bool counts_events;  /* -N */
@@ -79,10 +82,11 @@ struct clause {
 	unsigned number;     /* in program.clauses, and in its records */
 	bool is_event;	     /* its text gets a date, a tag and a newline */
 	bool is_filtered;
-	bool prints;	     /* set by the generator */
-	bool has_printed;    /* so far, while it is checked */
-	bool is_mark;	     /* it prints the <N> of -x */
-	struct clause *mark; /* runs once the test has passed; or NULL */
+	bool prints;		      /* set by the generator */
+	bool has_printed;	      /* so far, while it is checked */
+	bool is_mark;		      /* it prints the <N> of -x */
+	struct clause *mark;	      /* runs once the test has passed; or NULL */
+	const struct fact_kind *fact; /* that its fields make up; or NULL */
 	struct node *test;
 	nodes body;
 };
@@ -127,6 +131,7 @@ struct map {
 	enum map_kind kind;
 	const char *name;
 	uint32_t key_size, value_size;
+	uint32_t sharers; /* the aggregations that have their rows in it, if that may be several */
 };
 
 #define DATA_MAP 0

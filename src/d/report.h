@@ -1,20 +1,52 @@
-/* report.h - a profile's `report` and its `finding` rules, as the checker leaves them.
+/* report.h - a profile's `report`, its facts and its rules, as the checker leaves them.
  *
- * The kernel sums up a rule's rows. What is made of those is decided in user space by terms: trees
- * of N_NUMBER, N_STRING, N_UNARY, N_BINARY, N_CHOICE and N_VARIABLE. The last is value `number` of
- * a row, or of its cause if `op` is set. A row's values are its columns and then the extras. */
+ * The kernel sends facts, and rules judge them in user space. The expressions of a rule are typed
+ * trees like those of any clause. Their inputs are N_COLUMN nodes, which stand for a field of the
+ * fact in a rule's test and columns, and for a value of the rule's row everywhere else. */
 #pragma once
 
 #include "d/aggregation.h"
 #include "d/syntax/tree.h"
 
+#define MAX_FACT_COLUMNS 40
+#define MAX_RULE_COLUMNS 24
+
+struct fact_field {
+	const char *name;
+	const struct type *type; /* an integer or a string */
+};
+
+/* A `fact` declaration makes one. So does a finding that names probes, for itself. */
+struct fact_kind {
+	const char *name;
+	const struct decl *decl;       /* NULL for one that an analysis derives, */
+	const struct fact_kind *input; /* from this */
+	VEC(struct fact_field) fields;
+	const struct aggregation *rows; /* if the kernel sums it up; else each firing is a fact */
+	VEC(const struct provider *) providers;
+};
+
+/* A fact's avg() column has two more fields, named with these, by which means can be merged. */
+#define MEAN_SUM ".sum"
+#define MEAN_COUNT ".count"
+
+/* A row's values are its rule's columns and then these. */
 enum extra {
 	EXTRA_WATCHED, /* nanoseconds that the report covers */
 	EXTRA_OTHERS,  /* processes in the finding, besides the one that it names */
 	EXTRAS,
 };
 
-#define MAX_ROW_VALUES (MAX_AGGREGATION_KEYS + MAX_SUMMARIES + EXTRAS)
+struct rule_column {
+	const char *name;
+	unsigned flags; /* COLUMN_EACH, COLUMN_EXAMPLE */
+	const struct type *type;
+	bool is_key;
+	enum summary_kind summary; /* if it is no key */
+	const struct node *value;  /* NULL for count() */
+	const struct node
+		*weight; /* how many numbers the value of an avg() is the sum of, if not 1 */
+};
 
 enum phrase_kind {
 	PHRASE_SUMMARY,
@@ -41,37 +73,51 @@ struct phrase_part {
 
 struct symptom {
 	const struct rule *rule;
-	const struct node *test;
+	const struct node *test; /* or NULL */
 };
+
+struct culprit {
+	const struct node *guard; /* or NULL */
+	const struct node *execname, *pid;
+};
+
+#define NO_COLUMN SIZE_MAX
 
 struct rule {
 	const struct decl *decl;
-	size_t number, topic;
-	const struct aggregation *rows;
-	size_t pid, execname; /* the columns of those names; SIZE_MAX for none */
-	const struct node *needs, *harm;
+	size_t number;
+	const struct topic *topic; /* NULL for a line of context */
+	const struct fact_kind *source;
+	const struct node *test; /* or NULL */
+	VEC(struct rule_column) columns;
+	size_t pid, execname; /* the columns of those names */
+	VEC(const struct node *) needs;
+	const struct node *harm;
 	VEC(struct phrase_part) phrases[PHRASE_KINDS];
+	VEC(struct culprit) culprits; /* the first whose guard holds counts */
 	VEC(struct symptom) symptoms;
 };
 
 struct topic {
 	const char *question, *words;
-	VEC(const struct provider *) providers;
 };
 
 struct report {
 	const char *profile;
 	uint64_t interval;
 	VEC(struct topic) topics;
+	strings notes; /* what the report cannot see on any machine */
+	VEC(struct fact_kind *) kinds;
 	VEC(struct rule *) rules; /* a cause comes before its symptoms */
 };
 
-/* Text, or a number where the text is NULL. */
-struct term_value {
-	const char *text;
-	int64_t number;
-};
+static inline const struct type *rule_value_type(const struct rule *rule, size_t value)
+{
+	return value < rule->columns.count ? rule->columns.at[value].type : &type_long;
+}
 
-/* A division by zero gives 0. */
-struct term_value term_evaluate(const struct node *term, const struct term_value *row,
-				const struct term_value *cause);
+/* The kind that the kernel has to send for this one to exist. */
+static inline const struct fact_kind *fact_origin(const struct fact_kind *kind)
+{
+	return kind->input ? kind->input : kind;
+}

@@ -32,6 +32,7 @@ static void remove_row(int fd, const char *key)
 		usleep(NAP_US);
 }
 
+/* Takes those of the other aggregations that share its map too. */
 static void take_rows(struct tracer *t, const struct aggregation *a, row_handler take,
 		      void *context)
 {
@@ -52,9 +53,12 @@ static void take_rows(struct tracer *t, const struct aggregation *a, row_handler
 			memcpy(&tag, key, sizeof(tag));
 
 			uint32_t age = t->state->generation - (uint32_t)DW_ROW_GENERATION(tag);
+			const struct aggregation *owner =
+				m->sharers ? t->program->aggregations.at[DW_ROW_BUCKET(tag)] : a;
 
-			if (age && take(context, a, key + sizeof(tag), DW_ROW_BUCKET(tag),
-					values + i * a->words, t->state->live && age <= MOST_WAITS))
+			if (age && take(context, owner, key + sizeof(tag), DW_ROW_BUCKET(tag),
+					values + i * m->value_size / sizeof(*values),
+					t->state->live && age <= MOST_WAITS))
 				remove_row(fd, key);
 		}
 	}
@@ -67,7 +71,14 @@ void tracer_collect(struct tracer *t, row_handler take, void *context)
 {
 	t->state->rows_made = 0;
 	__sync_fetch_and_add(&t->state->generation, 1);
-	if (await_writers(t->state))
-		vec_each(a, &t->program->aggregations)
+	if (!await_writers(t->state))
+		return;
+
+	size_t last_map = 0; /* maps are numbered in the order of their first aggregations */
+
+	vec_each(a, &t->program->aggregations) {
+		if ((*a)->map > last_map)
 			take_rows(t, *a, take, context);
+		last_map = MAX(last_map, (*a)->map);
+	}
 }

@@ -14,6 +14,7 @@
 #define THREAD_ENTRIES 65536
 #define ROW_OVERHEAD 64 /* the kernel's own part of an entry */
 #define THRIFTY_SHARDS 2U
+#define MOST_SHARES 8U /* of those that share a map, few are busy at once */
 #define KEYLESS_ROWS 4096
 #define SMALL_ENTRY 64 /* larger ones are allocated as they are needed */
 
@@ -131,6 +132,7 @@ static uint32_t row_count(const struct tracer *t, const struct map *m)
 	uint32_t shards = ((uint32_t)libbpf_num_possible_cpus() - 1) / DW_SHARD_CPUS + 1;
 	uint32_t rows = t->config.rows_size / (m->key_size + m->value_size + ROW_OVERHEAD);
 
+	rows *= MIN(MAX(m->sharers, 1), MOST_SHARES);
 	if (m->key_size == sizeof(uint64_t)) /* no keys: a row for each bucket at most */
 		rows = MIN(rows, KEYLESS_ROWS);
 	return MAX(rows, 1) * MIN(shards, t->config.thrift ? THRIFTY_SHARDS : DW_MAX_SHARDS);

@@ -124,9 +124,9 @@ bool filters_pass_line(const struct filters *f, const char *line, struct buf *co
 	return true;
 }
 
-bool filters_match_pid(const struct filters *f, int pid)
+bool filters_match_number(const struct filters *f, enum filter_kind kind, int64_t number)
 {
-	return f->each[FILTER_PID].is_set && number_matches(&f->each[FILTER_PID].matcher, pid);
+	return f->each[kind].is_set && number_matches(&f->each[kind].matcher, number);
 }
 
 bool filters_need_owners(const struct filters *f)

@@ -33,8 +33,8 @@ bool filters_pass(const struct filters *f, const struct event *e, struct text *t
 /* Applies FILTER_LINE to other text. If `coloured` is given, the text is added to it. */
 bool filters_pass_line(const struct filters *f, const char *line, struct buf *coloured);
 
-/* Whether -p was given, and matches. */
-bool filters_match_pid(const struct filters *f, int pid);
+/* Whether this filter on pids, uids or gids was given, and matches. */
+bool filters_match_number(const struct filters *f, enum filter_kind kind, int64_t number);
 
 /* For aggregations. `owners` is the pid, uid and gid of the actor, then of the subject. */
 bool filters_need_owners(const struct filters *f);

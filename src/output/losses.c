@@ -21,29 +21,25 @@ const char *loss_label(enum dw_loss kind)
 	return kinds[kind].label;
 }
 
-static bool feeds(const struct topic *topic, const char *provider)
+static bool feeds(const struct fact_kind *fact, const char *provider)
 {
-	vec_each(p, &topic->providers)
+	vec_each(p, &fact->providers)
 		if (streq((*p)->name, provider))
 			return true;
 	return false;
 }
 
-/* Any clause may read a variable, so a lost store touches every topic. Rows belong to one rule,
- * and touch only its topic. */
-struct dw_losses losses_of_topic(const loss_list *all, const struct report *r, size_t topic,
-				 const struct tallies *tallies)
+/* Any clause may read a variable, so a lost store touches every fact. Rows belong to one. */
+struct dw_losses losses_of_fact(const loss_list *all, const struct fact_kind *fact,
+				const struct tallies *tallies)
 {
 	struct dw_losses sum = { 0 };
 
 	vec_each(p, all)
 		for (size_t kind = 0; kind < DW_LOSS_KINDS; kind++)
-			if (kind == DW_LOSS_VARIABLE || feeds(&r->topics.at[topic], p->provider))
+			if (kind == DW_LOSS_VARIABLE || feeds(fact, p->provider))
 				sum.of[kind] += p->lost.of[kind];
-	sum.of[DW_LOSS_ROW] = 0;
-	vec_each(rule, &r->rules)
-		if ((*rule)->topic == topic)
-			sum.of[DW_LOSS_ROW] += tallies->each[(*rule)->rows->number].dropped;
+	sum.of[DW_LOSS_ROW] = fact->rows ? tallies->each[fact->rows->number].dropped : 0;
 	return sum;
 }
 

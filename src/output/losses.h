@@ -1,4 +1,4 @@
-/* losses.h - the words for what a watch has lost, and which topics of a report that touches. */
+/* losses.h - the words for what a watch has lost, and which facts of a report that touches. */
 #pragma once
 
 #include "output/tally.h"
@@ -14,9 +14,9 @@ typedef VEC(struct provider_losses) loss_list;
 /* The value of the metrics' label `kind`. */
 const char *loss_label(enum dw_loss kind);
 
-/* All that has been lost and that a finding of this topic might have needed. */
-struct dw_losses losses_of_topic(const loss_list *all, const struct report *r, size_t topic,
-				 const struct tallies *tallies);
+/* All that has been lost and that a fact of this kind might have needed. */
+struct dw_losses losses_of_fact(const loss_list *all, const struct fact_kind *fact,
+				const struct tallies *tallies);
 
 /* What was lost between two counts, as in "lost 3 probe firings"; NULL if nothing was. */
 const char *losses_describe(struct arena *a, const struct dw_losses *before,

@@ -2,6 +2,7 @@
 
 #include "output/notice.h"
 #include "system/file.h"
+#include "system/output_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -266,7 +267,7 @@ static int replace_file(const struct metrics *m, const loss_list *losses)
 	add_all(&text, m, losses);
 	unlink(m->temporary);
 
-	CLEANUP(close_fd) int fd = file_open_output(m->temporary, O_EXCL);
+	CLEANUP(close_fd) int fd = output_file_open(AT_FDCWD, m->temporary, O_EXCL);
 
 	if (fd < 0)
 		return errno;

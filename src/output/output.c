@@ -167,7 +167,6 @@ int output_close(struct output *o, struct diag *d)
 
 	sink_close(&o->sink);
 	metrics_close(o->metrics);
-	free(o->reporting.lost_before);
 	event_free(&o->event);
 	text_free(&o->text);
 	buf_free(&o->json_head.text);

@@ -16,17 +16,6 @@ struct screen {
 	size_t width, height;
 };
 
-/* The state of report.c. */
-struct reporting {
-	/* Is given the tallies' context. NULL for a provider that this kernel runs. */
-	const char *(*why_absent)(void *context, const struct provider *p);
-	loss_list (*losses)(void *context, struct arena *a);
-	uint64_t planned; /* how long the watch is to last, or 0 */
-	bool lists_all, shows_progress;
-	uint64_t began, since, due;
-	struct dw_losses *lost_before; /* for each topic, when the interval began */
-};
-
 /* Fill in the first part, then call output_open(). */
 struct output {
 	const struct program *program;
@@ -40,7 +29,6 @@ struct output {
 	struct tallies tallies;
 	struct printa printa;
 	struct screen screen;
-	struct reporting reporting;
 	struct metrics *metrics; /* or NULL */
 
 	struct command *command;

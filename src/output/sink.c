@@ -1,10 +1,11 @@
 #include "output/sink.h"
 
-#include "system/file.h"
+#include "system/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 int sink_open(struct sink *s, const char *path, struct diag *d)
@@ -14,16 +15,17 @@ int sink_open(struct sink *s, const char *path, struct diag *d)
 	if (!path || streq(path, "-"))
 		return 0;
 	s->name = path;
-	s->fd = file_open_output(path, O_APPEND);
-	if (s->fd < 0 && errno == ELOOP)
-		return diag_fail(d,
-				 "%s leads through a symbolic link of another user's; name the "
-				 "file itself",
-				 path);
-	if (s->fd < 0)
-		return diag_fail(d, "cannot write to %s: %s; choose another file for -o", path,
-				 strerror(errno));
-	return 0;
+	s->fd = output_file_open(AT_FDCWD, path, O_APPEND);
+	return s->fd < 0 ? output_file_fail(d, "-o", path, errno) : 0;
+}
+
+void sink_measure(const struct sink *s, size_t *width, size_t *height)
+{
+	struct winsize size;
+	bool is_known = ioctl(s->fd, TIOCGWINSZ, &size) == 0 && size.ws_col && size.ws_row;
+
+	*width = is_known ? size.ws_col : 80;
+	*height = is_known ? size.ws_row : 24;
 }
 
 /* An indented line belongs to the event above it. */

@@ -20,5 +20,8 @@ int sink_open(struct sink *s, const char *path, struct diag *d);
 void sink_flush(struct sink *s);
 void sink_close(struct sink *s);
 
+/* The size of its terminal, or else of a usual one. */
+void sink_measure(const struct sink *s, size_t *width, size_t *height);
+
 /* -1 if a write has failed, other than by a closed pipe or by giving up. */
 int sink_result(const struct sink *s, struct diag *d);

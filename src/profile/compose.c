@@ -86,10 +86,8 @@ static size_t expand(struct composer *c, const char *at)
 	return length + (name ? 1 + name_length : 0);
 }
 
-static void add_span(struct composer *c, struct span s)
+static void add_span(struct composer *c, const struct source *from, struct span s)
 {
-	const struct source *from = c->profile->file->source;
-
 	note_origin(c, from->name, place_line((struct place){ from, s.start }));
 	for (const char *at = s.start; at < s.end;) {
 		size_t length = *at == '$' ? expand(c, at) : 0;
@@ -117,7 +115,7 @@ static void add_test(struct composer *c)
 		buf_add_char(&c->text, ')');
 	}
 	if (!tests->count)
-		add_span(c, own->test_text);
+		add_span(c, own->place.source, own->test_text);
 	buf_add_char(&c->text, '/');
 }
 
@@ -274,7 +272,7 @@ static int add_profile(struct composer *c, struct diag *d)
 			continue;
 		if (decl->kind != last)
 			buf_add_char(&c->text, '\n');
-		add_span(c, decl->text);
+		add_span(c, decl->place.source, decl->text);
 		buf_add_char(&c->text, '\n');
 		last = decl->kind;
 	}

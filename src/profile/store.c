@@ -321,7 +321,7 @@ static const char *respelled(struct store *s, const char *name)
 	return best ? best : name;
 }
 
-int store_find(struct store *s, const char *name, struct profile *out, struct diag *d)
+static int find_profile(struct store *s, const char *name, struct profile *out, struct diag *d)
 {
 	struct arena *a = s->arena;
 	const char *slash = strrchr(name, '/');
@@ -356,6 +356,79 @@ int store_find(struct store *s, const char *name, struct profile *out, struct di
 		if (streq((*f)->name, name))
 			return use_file(a, *f, out, d);
 	return unknown(s, name, d);
+}
+
+/* A file on the search path replaces the shipped one, even if that lies beside the profile. */
+static const struct source *read_included(struct arena *a, const struct profile_file *f,
+					  const struct decl *include, struct diag *d)
+{
+	const struct embedded *shipped = embedded_find(embedded_includes, include->words);
+	strings directories = { 0 }, searched = directories_to_search(a);
+	struct regular_file e;
+
+	if (f->directory && !streq(f->directory, DATADIR "/profiles"))
+		vec_push(a, &directories, f->directory);
+	vec_each(directory, &searched)
+		if (f->directory || !streq(*directory, DATADIR "/profiles"))
+			vec_push(a, &directories, *directory);
+	vec_each(directory, &directories)
+		if (find_regular(a, *directory, include->words, &e))
+			return read_trusted(a, arena_printf(a, "%s/%s", *directory, e.name), d);
+	if (shipped)
+		return read_embedded(a, shipped, d);
+	place_fail(d, include->place, "there is no file '%s' to include; put it beside the profile",
+		   include->words);
+	return NULL;
+}
+
+static int add_included(struct arena *a, const struct source *s, decls *out, struct diag *d)
+{
+	decls all = { 0 };
+
+	if (parse_source(a, s, &all, d) < 0)
+		return -1;
+	vec_each(decl, &all) {
+		enum decl_kind kind = (*decl)->kind;
+
+		if (kind == DECL_INCLUDE || kind == DECL_NAME || kind == DECL_WHEN)
+			return place_fail(
+				d, (*decl)->place,
+				"an included file cannot hold this; move it to the profile");
+		vec_push(a, out, *decl);
+	}
+	return 0;
+}
+
+static int expand_includes(struct arena *a, struct profile *p, struct diag *d)
+{
+	size_t length = p->file->source->length;
+	decls own = p->decls;
+
+	p->decls = (decls){ 0 };
+	vec_each(decl, &own) {
+		if ((*decl)->kind != DECL_INCLUDE) {
+			vec_push(a, &p->decls, *decl);
+			continue;
+		}
+
+		const struct source *s = read_included(a, p->file, *decl, d);
+
+		if (!s)
+			return -1;
+		length += s->length;
+		if (length > SOURCE_MAX)
+			return place_fail(d, (*decl)->place,
+					  "with this file the profile is over %d KB; include less",
+					  SOURCE_MAX >> 10);
+		if (add_included(a, s, &p->decls, d) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int store_find(struct store *s, const char *name, struct profile *out, struct diag *d)
+{
+	return find_profile(s, name, out, d) < 0 ? -1 : expand_includes(s->arena, out, d);
 }
 
 /* An installed copy of a shipped file is left alone: it may belong to another version. */

@@ -12,7 +12,8 @@ struct store {
 	profile_files files; /* once `is_read` */
 };
 
-/* The profile that is called `name`, or that is at that path if the name has a slash. */
+/* The profile that is called `name`, or that is at that path if the name has a slash. The
+ * declarations of the files that it includes are in their places. */
 int store_find(struct store *s, const char *name, struct profile *out, struct diag *d);
 
 /* Every file, in the order of the search, and once for each link. */

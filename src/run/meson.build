@@ -1,7 +1,9 @@
 sources += files(
   'child.c',
+  'collector.c',
   'marked.c',
   'reader.c',
+  'reporting.c',
   'session.c',
   'settings.c',
   'signals.c',

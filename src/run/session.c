@@ -1,7 +1,6 @@
 #include "run/session.h"
 
 #include "output/notice.h"
-#include "output/report.h"
 #include "output/screen.h"
 #include "run/marked.h"
 #include "run/reader.h"
@@ -29,7 +28,9 @@ static void handle(void *session, const struct dw_header *record)
 {
 	struct session *s = session;
 
-	if (record->clause != DW_MESSAGE)
+	if (record->clause != DW_MESSAGE && s->output->program->clauses.at[record->clause]->fact)
+		collector_send_record(&s->reporting.collector, (const struct dw_record *)record);
+	else if (record->clause != DW_MESSAGE)
 		output_record(s->output, (const struct dw_record *)record);
 	else if (stop_is_late)
 		tracer_discard(s->tracer, record);
@@ -45,16 +46,6 @@ const volatile __u64 *session_collect(struct tallies *all)
 	if (s->reader)
 		reader_look_ahead(s->reader); /* for the stacks in the newest keys */
 	return tracer_state(s->tracer)->dropped;
-}
-
-loss_list session_losses(void *session, struct arena *a)
-{
-	const struct tracer *t = ((struct session *)session)->tracer;
-	loss_list all = { 0 };
-
-	for (const struct provider *p; (p = tracer_provider(t, all.count));)
-		vec_push(a, &all, ((struct provider_losses){ p->name, tracer_losses(t, p) }));
-	return all;
 }
 
 /* Keeps `*latest` as it is if a probe is describing a fault at this moment. */
@@ -134,7 +125,8 @@ static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64
 		if (s->output->screen.due && now >= s->output->screen.due)
 			tracer_refresh(s->tracer);
 
-		uint64_t redraw = screen_tick(s->output, now), report = report_tick(s->output, now);
+		uint64_t redraw = screen_tick(s->output, now);
+		uint64_t report = reporting_tick(&s->reporting, now);
 
 		output_flush(s->output);
 		if (now >= told->next_look)
@@ -143,7 +135,7 @@ static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64
 			return ENDED_BY_SIGNAL;
 		if (tracer_state(s->tracer)->exited)
 			return ENDED_BY_EXIT;
-		if (now >= end || output_is_done(s->output))
+		if (now >= end || output_is_done(s->output) || reporting_has_failed(&s->reporting))
 			return ENDED_BY_LIMIT;
 
 		uint64_t due = tracer_next_tick(s->tracer);
@@ -250,6 +242,7 @@ int session_run(struct session *s, struct diag *d)
 	marked_add_existing(s->tracer);
 	hide_readers(s);
 	pass_on_warnings(s);
+	reporting_start(&s->reporting);
 	tracer_start(s->tracer);
 	s->ready(s->context);
 	watch_to_the_end(s, &told);
@@ -259,7 +252,7 @@ int session_run(struct session *s, struct diag *d)
 	tracer_finish(s->tracer);
 	reader_drain(r);
 	screen_finish(s->output);
-	report_finish(s->output);
+	reporting_finish(&s->reporting);
 	output_flush(s->output);
 	report_gaps(s, &told);
 	matcher_on_overrun(NULL, NULL);

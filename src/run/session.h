@@ -2,8 +2,8 @@
 #pragma once
 
 #include "load/tracer.h"
-#include "output/output.h"
 #include "run/child.h"
+#include "run/reporting.h"
 
 enum ending {
 	ENDED_BY_LIMIT, /* -N, -T or a closed pipe */
@@ -22,6 +22,7 @@ struct session {
 	void (*ready)(void *context);
 	void *context;
 
+	struct reporting reporting; /* the caller opens and closes it */
 	struct reader *reader;
 	enum ending ending;
 	int exit_status; /* that exit() gave */
@@ -31,4 +32,3 @@ int session_run(struct session *s, struct diag *d);
 
 /* For tallies whose context is the session. */
 const volatile __u64 *session_collect(struct tallies *all);
-loss_list session_losses(void *session, struct arena *a);

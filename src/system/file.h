@@ -9,10 +9,6 @@ int file_read(const char *path, size_t most, struct buf *out);
 
 void close_fd(const int *fd); /* for CLEANUP() */
 
-/* Opens or creates a file for writing, with these further flags. A new one belongs to the invoking
- * user. Fails with ELOOP at a symbolic link that belongs to neither that user nor root. */
-int file_open_output(const char *path, int flags);
-
 /* Raises the soft limit on descriptors, usually 1,024, to the hard one. The second says what it was
  * before, or 0 if it has not changed. */
 void file_raise_limit(void);

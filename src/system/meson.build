@@ -16,6 +16,7 @@ sources += files(
   'helper.c',
   'kernel.c',
   'mapped.c',
+  'output_file.c',
   'process.c',
   'readers.c',
   'slab.c',

@@ -1,4 +1,4 @@
-# Only the layers that read D are instrumented; the rest comes from the engine as it is. Comparisons
+# Only the layers that read D and recordings are instrumented; the rest comes from the engine as it is. Comparisons
 # and the stack's depth are not traced, since addresses would make one run differ from the next.
 fuzz_cc = [
   find_program('clang'), '-g', '-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all',
@@ -11,11 +11,14 @@ instrument = [
 ]
 
 fs = import('fs')
-fuzz_targets = ['profile', 'script']
+fuzz_targets = ['profile', 'recording', 'script']
+instrumented_folders = [
+  'analyze', 'base', 'check', 'd', 'fact', 'fuzz', 'generate', 'profile', 'report', 'rules', 'syntax',
+]
 instrumented = {}
-foreach source : sources + files('fuzz.c', 'profile.c', 'script.c')
+foreach source : sources + files('fuzz.c', 'profile.c', 'recording.c', 'script.c')
   folder = fs.name(fs.parent(source))
-  if folder in ['base', 'check', 'd', 'fuzz', 'generate', 'profile', 'syntax']
+  if folder in instrumented_folders
     name = folder + '-' + fs.stem(source)
     instrumented += {
       name: custom_target(

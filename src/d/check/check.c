@@ -37,8 +37,10 @@ bool bound_covers(const struct bound *b, const struct class *class)
 
 bool bound_enables(const struct bound *b)
 {
-	return b->decl->kind == DECL_CLAUSE || b->decl->kind == DECL_EVENT ||
-	       b->decl->kind == DECL_FINDING;
+	enum decl_kind kind = b->decl->kind;
+
+	return kind == DECL_CLAUSE || kind == DECL_EVENT || kind == DECL_FACT ||
+	       ((kind == DECL_FINDING || kind == DECL_CONTEXT) && !names_fact(b->decl));
 }
 
 static void sort_unique(probes *list)
@@ -117,11 +119,12 @@ static void add_bound(struct checker *c, const struct decl *d)
 
 	*b = (struct bound){ d, .space = s };
 	b->number = before ? before->number + bound_enables(before) : 0;
-	match(c, b, &scratch);
+	if (!names_fact(d))
+		match(c, b, &scratch);
 	vec_push(c->arena, &s->bound, b);
 	if (names_of(s, d->kind))
 		b->earlier = hash_insert_text(names_of(s, d->kind), d->name, b);
-	if (bound_enables(b) || d->test || d->body.count)
+	if (bound_enables(b) || (d->test && !names_fact(d)) || d->body.count)
 		vec_push(c->arena, &c->code, b);
 	if (d->kind == DECL_INLINE)
 		check_unique(c, b);
@@ -133,8 +136,10 @@ static void add_bound(struct checker *c, const struct decl *d)
 		s->knob = d;
 	else if (d->kind == DECL_TABLE)
 		s->table = d;
-	else if (d->kind == DECL_FINDING)
-		declare_finding(c, b);
+	else if (d->kind == DECL_FACT)
+		b->fact = declare_fact(c, b);
+	else if (d->kind == DECL_FINDING || d->kind == DECL_CONTEXT)
+		declare_rule(c, b);
 }
 
 static void add_option(struct checker *c, struct decl *d)
@@ -167,7 +172,8 @@ static void bind(struct checker *c, const decls *all)
 			bind(c, &d->children);
 		} else if (d->kind == DECL_TYPE) {
 			bind(c, &d->children);
-		} else if (d->kind == DECL_NAME || d->kind == DECL_WHEN || d->kind == DECL_TEST) {
+		} else if (d->kind == DECL_NAME || d->kind == DECL_WHEN || d->kind == DECL_TEST ||
+			   d->kind == DECL_INCLUDE) {
 			trap_fail(c->trap, d->place,
 				  "this is a profile, not a script; run it with -X and its path");
 		} else {
@@ -176,14 +182,19 @@ static void bind(struct checker *c, const decls *all)
 	}
 }
 
-/* A declaration may hold a constant expression, which is checked as if at a probe with nothing. */
-static void declare_all(struct checker *c, const decls *script)
+void leave_probes(struct checker *c)
 {
 	static const struct probe nothing = { "", "", "", "" };
 
 	c->class = arena_new(c->arena, struct class);
 	vec_push(c->arena, &c->class->probes, &nothing);
 	c->clause = arena_new(c->arena, struct clause);
+}
+
+/* A declaration may hold a constant expression. */
+static void declare_all(struct checker *c, const decls *script)
+{
+	leave_probes(c);
 	c->budget = CHECK_BUDGET;
 	c->kernel_types.arena = c->kernel_constants.arena = c->arena;
 	c->fields_kept.arena = c->arena;
@@ -238,8 +249,8 @@ static void check_clause(struct checker *c, const struct bound *b)
 	clause->test = d->test ? check_condition(c, d->test) : NULL;
 	if (d->body.count)
 		add_statements(c, &d->body, &clause->body);
-	else if (d->kind == DECL_FINDING)
-		check_finding(c, d, &clause->body);
+	else if (b->fact)
+		check_fact(c, b->fact, &clause->body);
 	else
 		fill_event(c, d);
 	if (c->class->probes.at[0]->flags & PROBE_UNFILTERED)

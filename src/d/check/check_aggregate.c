@@ -24,8 +24,7 @@ static const struct summary_function {
 	[SUMMARY_HISTOGRAM] = { "histogram", 1, 1, 1 },
 };
 
-/* An enum summary_kind, or -1. */
-static int summary_of(const struct node *n)
+int summary_of(const struct node *n)
 {
 	for (size_t i = 0; n->kind == N_CALL && i < ARRAY_SIZE(functions); i++)
 		if (streq(functions[i].name, n->text))
@@ -47,6 +46,12 @@ struct aggregation *find_aggregation(struct checker *c, const char *name)
 	return NULL;
 }
 
+static void count_keys(struct checker *c, const struct node *at, size_t count)
+{
+	if (count > MAX_OWN_KEYS)
+		check_fail(c, at, "an aggregation takes at most %d keys", MAX_OWN_KEYS);
+}
+
 static struct aggregation *find_or_add(struct checker *c, const struct node *at, const char *name,
 				       size_t key_count)
 {
@@ -57,8 +62,6 @@ static struct aggregation *find_or_add(struct checker *c, const struct node *at,
 			   a->keys.count, key_count);
 	if (a)
 		return a;
-	if (key_count > MAX_AGGREGATION_KEYS)
-		check_fail(c, at, "an aggregation takes at most %d keys", MAX_AGGREGATION_KEYS);
 	if (c->program->aggregations.count == DW_MAX_AGGREGATIONS)
 		check_fail(c, at, "the script has over %d aggregations; use fewer",
 			   DW_MAX_AGGREGATIONS);
@@ -263,6 +266,7 @@ struct node *check_update(struct checker *c, const struct node *n)
 		check_fail(c, n,
 			   "an aggregation is only assigned count(), sum(), min(), max(), avg(), "
 			   "stddev() or a distribution such as quantize()");
+	count_keys(c, name, n->a->list.count);
 	return make_update(c, n, find_or_add(c, name, name->text, n->a->list.count), &n->a->list,
 			   &(nodes){ &call, 1, 1 });
 }
@@ -296,6 +300,8 @@ struct node *check_columns(struct checker *c, const struct decl *table, const ch
 		vec_push(c->arena, &layout.columns,
 			 ((struct column){ d, list == &keys, list->count }));
 		vec_push(c->arena, list, d->value);
+		if (!(d->flags & COLUMN_PARTY))
+			count_keys(c, &at, keys.count);
 	}
 	if (!calls.count || calls.count > MAX_SUMMARIES)
 		check_fail(c, &at, "a table needs 1 to %d columns such as count() or sum()",

@@ -12,7 +12,7 @@ static struct node *truth(struct checker *c, struct node *n)
 	return check_binary(c, n, T_UNEQUAL, n, make_number(c, n, &type_int, 0));
 }
 
-static struct node *to_condition(struct checker *c, struct node *value)
+struct node *to_condition(struct checker *c, struct node *value)
 {
 	return value->type->kind == TY_STRING ? truth(c, value) : to_scalar(c, value);
 }

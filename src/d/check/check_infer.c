@@ -17,7 +17,7 @@
 struct unit {
 	struct class *class;
 	const struct bound *bound;
-	const struct node *node;    /* NULL for the aggregating part of an event or a finding */
+	const struct node *node;    /* NULL for the aggregating part of an event or a fact */
 	const struct node *unknown; /* a name in parentheses that its last run did not know */
 	unsigned runs;
 	bool is_listed;
@@ -87,8 +87,8 @@ static void check_unit(struct checker *c, void *unit)
 
 	if (u->node)
 		check_statement(c, u->node);
-	else if (d->kind == DECL_FINDING)
-		check_finding(c, d, &c->clause->body);
+	else if (u->bound->fact)
+		check_fact(c, u->bound->fact, &c->clause->body);
 	else
 		infer_event(c, d);
 }

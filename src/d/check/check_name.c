@@ -106,6 +106,8 @@ struct node *check_probe_value(struct checker *c, const struct node *n)
 {
 	const char *name = spelling(c, n);
 
+	if (c->rule_scope)
+		return name && !bound_parameter(c, name) ? check_rule_value(c, n) : NULL;
 	if (n->kind == N_MEMBER && n->a->kind == N_NAME && n->a->scope == SCOPE_THIS)
 		return dotted_field(c, n);
 	if (!name)
@@ -144,6 +146,7 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 		{ "uid", "uid_t", NULL, DW_MEMBER_UID },
 		{ "gid", "gid_t", NULL, DW_MEMBER_GID },
 		{ "jid", "unsigned", NULL, DW_MEMBER_JID },
+		{ "cgroup_id", "uint64_t", NULL, DW_MEMBER_CGROUP },
 		{ "parent", "party", NULL, DW_MEMBER_PARENT },
 		{ "task", "struct task_struct *", NULL, DW_MEMBER_TASK },
 		{ "key", "uint64_t", NULL, DW_MEMBER_KEY },

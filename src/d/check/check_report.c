@@ -1,16 +1,7 @@
-/* A report: its rules' rows in the kernel, and their terms and phrases. */
+/* A report, and the clauses that send its facts. */
 #include "d/check/checker.h"
 
-static const char *const extra_names[EXTRAS] = { "watched", "others" };
-static const char *const phrase_names[PHRASE_KINDS] = { "summary", "evidence", "effect", "next" };
-
-static struct rule *rule_named(const struct report *r, const char *name)
-{
-	vec_each(rule, &r->rules)
-		if (streq((*rule)->decl->name, name))
-			return *rule;
-	return NULL;
-}
+#define FACT_PREFIX "fact:::"
 
 void declare_report(struct checker *c, const struct decl *d)
 {
@@ -18,198 +9,310 @@ void declare_report(struct checker *c, const struct decl *d)
 
 	if (c->program->report)
 		check_fail(c, d, "a run makes only one report; leave this one or the other out");
-	*r = (struct report){ c->space->profile, d->number };
-	vec_each(topic, &d->children)
-		vec_push(c->arena, &r->topics, ((struct topic){ (*topic)->name, (*topic)->words }));
+	*r = (struct report){ .profile = c->space->profile, .interval = d->number };
+	vec_each(child, &d->children) {
+		if ((*child)->kind == DECL_NOTE)
+			vec_push(c->arena, &r->notes, (*child)->words);
+		else
+			vec_push(c->arena, &r->topics,
+				 ((struct topic){ (*child)->name, (*child)->words }));
+	}
 	c->program->report = r;
 }
 
-void declare_finding(struct checker *c, const struct bound *b)
+/* NULL if the declaration has no `of`. */
+const struct topic *find_topic(struct checker *c, const struct decl *d)
 {
-	const struct decl *d = b->decl;
-	struct report *r = c->program->report;
-	struct rule *rule = arena_new(c->arena, struct rule);
-
-	if (!r)
-		check_fail(c, d, "a finding belongs to a report; declare that first");
-	if (rule_named(r, d->name))
-		check_fail(c, d, "there is a finding '%s' already; rename one", d->name);
-	*rule = (struct rule){ d, r->rules.count };
-	while (rule->topic < r->topics.count &&
-	       !streq(r->topics.at[rule->topic].question, d->words))
-		rule->topic++;
-	if (rule->topic == r->topics.count)
+	if (!c->program->report)
+		check_fail(c, d, "this belongs to a report; declare that first");
+	vec_each(topic, &c->program->report->topics)
+		if (d->words && streq(topic->question, d->words))
+			return topic;
+	if (d->words)
 		check_fail(c, d, "the report has no topic '%s'; add it there", d->words);
-	vec_each(p, &b->probes)
-		if (p == b->probes.at || (*p)->owner != p[-1]->owner)
-			vec_push(c->arena, &r->topics.at[rule->topic].providers, (*p)->owner);
-	vec_push(c->arena, &r->rules, rule);
+	return NULL;
 }
 
-void check_finding(struct checker *c, const struct decl *d, nodes *out)
+bool names_fact(const struct decl *d)
 {
-	struct aggregation *rows;
-	struct node *update = check_columns(c, d, d->name, &rows);
+	return (d->kind == DECL_FINDING || d->kind == DECL_CONTEXT) &&
+	       starts_with(d->probes.at[0].text, FACT_PREFIX);
+}
 
-	rule_named(c->program->report, d->name)->rows = rows;
+static struct fact_kind *kind_named(const struct checker *c, const char *name)
+{
+	vec_each(kind, &c->program->report->kinds)
+		if (streq((*kind)->name, name))
+			return *kind;
+	return NULL;
+}
+
+static struct fact_kind *add_kind(struct checker *c, const char *name)
+{
+	struct fact_kind *kind = arena_new(c->arena, struct fact_kind);
+
+	kind->name = name;
+	vec_push(c->arena, &c->program->report->kinds, kind);
+	return kind;
+}
+
+static void add_field(struct checker *c, struct fact_kind *kind, const char *name,
+		      const struct type *t)
+{
+	bool is_text = t->kind == TY_STRING || t->kind == TY_LATE;
+
+	vec_push(c->arena, &kind->fields,
+		 ((struct fact_field){ name, is_text		 ? &type_string
+					     : t->kind == TY_INT ? t
+								 : &type_ulong }));
+}
+
+static void add_fields(struct checker *c, struct fact_kind *kind, const char *names,
+		       const struct type *t)
+{
+	for (char *rest = arena_printf(c->arena, "%s", names); rest;)
+		add_field(c, kind, strsep(&rest, " "), t);
+}
+
+static const struct derived_kind *derived_named(const struct checker *c, const char *name)
+{
+	for (const struct derived_kind *const *k = c->world->derived_kinds; k && *k; k++)
+		if (streq((*k)->name, name))
+			return *k;
+	return NULL;
+}
+
+static struct fact_kind *derive(struct checker *c, const struct description *at,
+				const struct derived_kind *derived)
+{
+	const struct fact_kind *input = kind_named(c, derived->input);
+
+	if (!input)
+		check_fail(c, at, "fact '%s' is worked out from fact '%s'; declare that first",
+			   derived->name, derived->input);
+
+	struct fact_kind *kind = add_kind(c, derived->name);
+
+	kind->input = input;
+	add_fields(c, kind, derived->texts, &type_string);
+	add_fields(c, kind, derived->numbers, &type_long);
+	return kind;
+}
+
+/* The kind that a rule names as fact:::NAME. */
+const struct fact_kind *find_fact(struct checker *c, const struct decl *rule)
+{
+	const struct description *at = &rule->probes.at[0];
+	struct nearest near = { .typed = at->text + strlen(FACT_PREFIX) };
+	const struct fact_kind *kind = kind_named(c, near.typed);
+
+	if (rule->probes.count > 1)
+		check_fail(c, at + 1, "a rule takes one kind of fact; write a rule for each");
+	if (kind)
+		return kind;
+	if (derived_named(c, near.typed))
+		return derive(c, at, derived_named(c, near.typed));
+	vec_each(known, &c->program->report->kinds)
+		nearest_offer(&near, (*known)->name);
+	check_fail(c, at, "there is no fact '%s'%s", near.typed,
+		   nearest_hint(&near, "; declare it before its rules"));
+}
+
+static void add_party_column(struct checker *c, struct decl *d, const char *role, const char *party,
+			     const char *member)
+{
+	struct decl *column = arena_new(c->arena, struct decl);
+	struct node *of = arena_new(c->arena, struct node),
+		    *value = arena_new(c->arena, struct node);
+
+	*of = (struct node){ N_NAME, d->place, .text = party };
+	*value = (struct node){ N_MEMBER, d->place, .op = '.', .text = member, .a = of };
+	*column =
+		(struct decl){ DECL_COLUMN, d->place, arena_printf(c->arena, "%s.%s", role, member),
+			       .value = value, .flags = COLUMN_PARTY };
+	vec_push(c->arena, &d->children, column);
+}
+
+/* A fact that is recorded also says who it is about, so that filters work on a replay. */
+static const struct decl *with_parties(struct checker *c, const struct decl *d)
+{
+	static const char *const members[] = {
+		"pid", "uid", "gid", "execname", "jid", "cgroup_id"
+	};
+	struct decl *whole = arena_new(c->arena, struct decl);
+
+	*whole = *d;
+	whole->children = (decls){ 0 };
+	vec_each(child, &d->children)
+		vec_push(c->arena, &whole->children, *child);
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		add_party_column(c, whole, "actor", "curproc", members[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		add_party_column(c, whole, "subject", "subject", members[i]);
+	return whole;
+}
+
+void check_column_names(struct checker *c, const struct decl *d, size_t most)
+{
+	size_t count = 0;
+
+	vec_each(child, &d->children) {
+		if ((*child)->kind != DECL_COLUMN)
+			continue;
+		if (++count > most)
+			check_fail(c, *child, "'%s' has over %zu columns; use fewer", d->name,
+				   most);
+		for (struct decl **earlier = d->children.at; earlier < child; earlier++)
+			if ((*earlier)->kind == DECL_COLUMN &&
+			    streq((*earlier)->name, (*child)->name))
+				check_fail(c, *child, "there is a column '%s' already; rename one",
+					   (*child)->name);
+		if (summary_of((*child)->value) >= SUMMARY_STDDEV)
+			check_fail(c, (*child)->value,
+				   "a column takes count(), sum(), min(), max() or avg()");
+	}
+}
+
+static void check_fact_parts(struct checker *c, const struct decl *d)
+{
+	const char *name = d->name;
+
+	if (derived_named(c, name) || fact_is_about_watch(name))
+		check_fail(c, d, "dwatch makes facts called '%s' itself; rename this one", name);
+	check_column_names(c, d, MAX_FACT_COLUMNS);
+	if (!d->children.count)
+		check_fail(c, d, "a fact needs a column; add one");
+	vec_each(child, &d->children) {
+		const struct decl *part = *child;
+
+		if (part->kind == DECL_PART ? !streq(part->name, "measure") : part->flags)
+			check_fail(c, part,
+				   "a fact has only columns and a measure; move this to a finding");
+		if (part->kind == DECL_PART && !d->words)
+			check_fail(c, part,
+				   "a measure is shown under a topic; write 'fact %s of TOPIC'",
+				   name);
+	}
+}
+
+/* A rule's own facts are called rule.NAME, which no declaration can be. */
+static const char *kind_name(struct checker *c, const struct decl *d)
+{
+	return d->kind == DECL_FACT ? d->name : arena_printf(c->arena, "rule.%s", d->name);
+}
+
+/* For a `fact`, and for a rule that names probes. */
+struct fact_kind *declare_fact(struct checker *c, const struct bound *b)
+{
+	const struct decl *d = b->decl;
+
+	find_topic(c, d);
+	if (d->kind == DECL_FACT)
+		check_fact_parts(c, d);
+	if (kind_named(c, kind_name(c, d)))
+		check_fail(c, d, "there is a fact '%s' already; rename one", d->name);
+
+	struct fact_kind *kind = add_kind(c, kind_name(c, d));
+
+	kind->decl = d;
+	if (c->world->records && b->probes.count && !(b->probes.at[0]->flags & PROBE_UNFILTERED))
+		kind->decl = with_parties(c, d);
+	vec_each(p, &b->probes) {
+		bool is_known = false;
+
+		vec_each(owner, &kind->providers)
+			is_known |= *owner == (*p)->owner;
+		if (!is_known)
+			vec_push(c->arena, &kind->providers, (*p)->owner);
+	}
+	return kind;
+}
+
+static bool is_summed(const struct decl *d)
+{
+	vec_each(child, &d->children)
+		if ((*child)->kind == DECL_COLUMN && is_summary((*child)->value))
+			return true;
+	return d->kind != DECL_FACT;
+}
+
+/* Where a fact has several classes of probes, the first gives the fields their types. */
+static void send_columns(struct checker *c, struct fact_kind *kind, nodes *out)
+{
+	size_t index = 0;
+
+	c->clause->fact = kind;
+	vec_each(child, &kind->decl->children) {
+		if ((*child)->kind != DECL_COLUMN)
+			continue;
+
+		struct node *value = storable(c, check(c, (*child)->value));
+
+		if (value->type->kind != TY_INT && value->type->kind != TY_STRING &&
+		    value->type->kind != TY_LATE)
+			wrong_type(c, value, "a number or a string");
+		if (index == kind->fields.count)
+			add_field(c, kind, (*child)->name, value->type);
+		if (value->type->kind != TY_LATE)
+			value = convert(c, value, kind->fields.at[index].type);
+		index++;
+		value = make_action(c, value, (struct action){ ACTION_FIELD, (*child)->name },
+				    (nodes){ &value, 1, 1 });
+		vec_push(c->arena, out, value);
+	}
+}
+
+static void sum_columns(struct checker *c, struct fact_kind *kind, nodes *out)
+{
+	bool is_declared = kind->decl->kind == DECL_FACT;
+	const char *name =
+		arena_printf(c->arena, "%s%s", is_declared ? "fact " : "", kind->decl->name);
+	struct aggregation *rows;
+	struct node *update = check_columns(c, kind->decl, name, &rows);
+
+	rows->may_share_map = true;
+	kind->rows = rows;
 	vec_push(c->arena, out, update);
+}
+
+void check_fact(struct checker *c, struct fact_kind *kind, nodes *out)
+{
+	const struct decl *d = kind->decl;
+
+	if (is_summed(d))
+		sum_columns(c, kind, out);
+	else if (!c->inferring)
+		send_columns(c, kind, out);
 	vec_each(part, &d->children)
 		if ((*part)->kind == DECL_PART && streq((*part)->name, "measure") &&
-		    c->world->wants_metrics)
+		    c->world->wants_metrics && d->words)
 			check_meter(c, METER_TIME, d->words, (*part)->value, out);
 }
 
-/* SIZE_MAX if there is none. */
-static size_t value_named(const struct rule *rule, const char *name)
+static void add_summed_fields(struct checker *c, struct fact_kind *kind)
 {
-	for (size_t i = 0; i < rule->rows->columns.count; i++)
-		if (streq(rule->rows->columns.at[i].decl->name, name))
-			return i;
-	for (size_t i = 0; i < EXTRAS; i++)
-		if (streq(extra_names[i], name))
-			return rule->rows->columns.count + i;
-	return SIZE_MAX;
-}
+	const struct aggregation *rows = kind->rows;
 
-static const struct type *value_type(const struct rule *rule, size_t value)
-{
-	const struct aggregation *a = rule->rows;
+	vec_each(column, &rows->columns) {
+		const char *name = column->decl->name;
 
-	if (value >= a->columns.count || !a->columns.at[value].is_key)
-		return &type_long;
-
-	const struct type *t = a->keys.at[a->columns.at[value].index];
-
-	return t->late || type_is_text(t) ? NULL : &type_long;
-}
-
-/* A term's type is NULL if it is text. */
-static struct node *term(struct checker *c, const struct node *n, const struct rule *rule,
-			 const struct rule *cause)
-{
-	struct node *out = arena_new(c->arena, struct node);
-	bool of_cause =
-		cause && n->kind == N_MEMBER && n->a->kind == N_NAME && streq(n->a->text, "cause");
-	size_t value = of_cause || n->kind == N_NAME ? value_named(of_cause ? cause : rule, n->text)
-						     : SIZE_MAX;
-
-	if (of_cause && value == SIZE_MAX)
-		check_fail(c, n, "finding %s has no column '%s'", cause->decl->name, n->text);
-	if (value != SIZE_MAX) {
-		*out = (struct node){ N_VARIABLE, .op = of_cause, .number = value,
-				      .type = value_type(of_cause ? cause : rule, value) };
-	} else if (n->kind == N_BINARY || n->kind == N_CHOICE ||
-		   (n->kind == N_UNARY && (n->op == '!' || n->op == '-'))) {
-		*out = (struct node){ n->kind, .op = n->op, .a = term(c, n->a, rule, cause) };
-		out->b = n->b ? term(c, n->b, rule, cause) : out->a;
-		out->c = n->c ? term(c, n->c, rule, cause) : out->b;
-		out->type = &type_long;
-		if ((!out->a->type || !out->b->type || !out->c->type) &&
-		    (out->a->type || out->b->type || (n->op != T_EQUAL && n->op != T_UNEQUAL)))
-			check_fail(c, n,
-				   "in a rule, text can only be compared with text, by == or !=");
-	} else if (n->kind == N_STRING) {
-		*out = (struct node){ N_STRING, .text = n->text };
-	} else {
-		const struct node *constant = check(c, n);
-
-		if (constant->kind != N_NUMBER)
-			check_fail(c, n, "this is neither a constant nor a column of finding %s",
-				   rule->decl->name);
-		*out = (struct node){ N_NUMBER, .number = constant->number, .type = &type_long };
-	}
-	return out;
-}
-
-static const struct node *number_term(struct checker *c, const struct node *n,
-				      const struct rule *rule, const struct rule *cause)
-{
-	const struct node *out = n ? term(c, n, rule, cause) : NULL;
-
-	if (out && !out->type)
-		check_fail(c, n,
-			   "this is text, where a number is needed; compare it with something");
-	return out;
-}
-
-/* The text holds {column}, {column:time} and {column:size}. */
-static void add_phrase(struct checker *c, struct rule *rule, size_t kind, const struct decl *d)
-{
-	const struct node *guard = number_term(c, d->test, rule, NULL);
-
-	for (char *rest = arena_printf(c->arena, "%s", d->words); rest;) {
-		struct phrase_part part = { guard, strsep(&rest, "{") };
-		char *form = strsep(&rest, "}");
-		const char *name = strsep(&form, ":");
-
-		if (name) {
-			part.value = rest ? value_named(rule, name) : SIZE_MAX;
-			if (part.value == SIZE_MAX)
-				check_fail(c, d, "finding %s has no column {%s}", rule->decl->name,
-					   name);
-			if (form && (!has_word("time size", form) || !value_type(rule, part.value)))
-				check_fail(c, d,
-					   "{%s:%s} cannot be shown; a number takes :time or :size",
-					   name, form);
-			part.shown = !form ? SHOWN_PLAIN : *form == 't' ? SHOWN_TIME : SHOWN_SIZE;
-		}
-		vec_push(c->arena, &rule->phrases[kind], part);
-	}
-}
-
-static void add_symptoms(struct checker *c, struct rule *rule, const struct decl *d)
-{
-	vec_each(name, &d->probes) {
-		struct symptom s = { rule_named(c->program->report, name->text) };
-
-		if (!s.rule || s.rule->number < rule->number)
-			check_fail(c, name,
-				   "no finding '%s' follows; a cause comes before its symptoms",
-				   name->text);
-		s.test = number_term(c, d->test, s.rule, rule);
-		vec_push(c->arena, &rule->symptoms, s);
-	}
-}
-
-static void finish_rule(struct checker *c, struct rule *rule)
-{
-	rule->pid = value_named(rule, "pid");
-	rule->execname = value_named(rule, "execname");
-	vec_each(each, &rule->decl->children) {
-		const struct decl *d = *each;
-
-		if (d->kind != DECL_PART)
+		add_field(c, kind, name,
+			  column->is_key ? rows->keys.at[column->index] : &type_long);
+		if (column->is_key || rows->summaries.at[column->index].kind != SUMMARY_AVG)
 			continue;
-		if (streq(d->name, "needs"))
-			rule->needs = number_term(c, d->value, rule, NULL);
-		if (streq(d->name, "harm"))
-			rule->harm = number_term(c, d->value, rule, NULL);
-		if (streq(d->name, "explains"))
-			add_symptoms(c, rule, d);
-		for (size_t kind = 0; kind < PHRASE_KINDS; kind++)
-			if (streq(d->name, phrase_names[kind]))
-				add_phrase(c, rule, kind, d);
+		add_field(c, kind, arena_printf(c->arena, "%s" MEAN_SUM, name), &type_long);
+		add_field(c, kind, arena_printf(c->arena, "%s" MEAN_COUNT, name), &type_long);
 	}
-	if (!rule->harm || !rule->phrases[PHRASE_SUMMARY].count ||
-	    !rule->phrases[PHRASE_NEXT].count)
-		check_fail(c, rule->decl, "a finding needs a harm, a summary and a next; add them");
 }
 
-/* Once the columns have their types. */
+/* Once every clause has been checked, and the keys have their types. */
 void finish_report(struct checker *c)
 {
-	struct clause scratch = { 0 };
-
-	vec_each(rule, &c->program->report->rules)
-		if (!(*rule)->rows)
-			check_fail(c, (*rule)->decl,
-				   "no probe feeds this finding; correct its probes");
-	c->clause = &scratch;
-	vec_each(s, &c->spaces) {
-		c->space = *s;
-		vec_each(b, &c->space->bound)
-			if ((*b)->decl->kind == DECL_FINDING)
-				finish_rule(c, rule_named(c->program->report, (*b)->decl->name));
+	vec_each(kind, &c->program->report->kinds) {
+		if ((*kind)->rows)
+			add_summed_fields(c, *kind);
+		if (!(*kind)->fields.count)
+			check_fail(c, (*kind)->decl, "no probe feeds this; correct its probes");
 	}
-	c->clause = NULL;
+	finish_rules(c);
 }

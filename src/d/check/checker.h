@@ -12,6 +12,8 @@ struct bound {
 	probes probes; /* sorted by address */
 	struct table *table;
 	struct space *space;
+	struct fact_kind *fact; /* that its clause sends */
+	struct rule *rule;
 	struct bound *earlier; /* the declaration of the same name before this one */
 	size_t number;	       /* of one that enables probes: how many do so before it */
 };
@@ -53,6 +55,7 @@ struct checker {
 	struct class *class;
 	struct clause *clause;
 	struct space *space;
+	struct rule_scope *rule_scope; /* set while an expression of a rule is checked */
 	struct binding *bindings;
 	size_t binding_count;
 	unsigned depth;
@@ -79,6 +82,7 @@ static inline struct arena *node_arena(struct checker *c)
 
 /* check.c. Returns false if it has added to c->kernel_typedefs: the script must be parsed again. */
 bool check_program(struct checker *c, const decls *script);
+void leave_probes(struct checker *c); /* for what is checked as if at a probe with no values */
 bool bound_enables(const struct bound *b);
 bool bound_covers(const struct bound *b, const struct class *class);
 
@@ -108,6 +112,7 @@ void infer_event(struct checker *c, const struct decl *d);
 
 /* check_expression.c */
 struct node *check(struct checker *c, const struct node *n);
+struct node *to_condition(struct checker *c, struct node *value);
 struct node *check_condition(struct checker *c, const struct node *n);
 struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
 			  struct node *b);
@@ -182,6 +187,7 @@ struct node *check_system(struct checker *c, const struct node *call);
 struct clause *make_mark(struct checker *c, const struct decl *d, size_t number);
 
 /* check_aggregate.c */
+int summary_of(const struct node *n); /* an enum summary_kind, or -1 */
 bool is_summary(const struct node *call);
 struct aggregation *find_aggregation(struct checker *c, const char *name);
 struct node *check_update(struct checker *c, const struct node *n);
@@ -200,9 +206,18 @@ struct node *check_upkeep(struct checker *c, const struct node *call);
 
 /* check_report.c */
 void declare_report(struct checker *c, const struct decl *d);
-void declare_finding(struct checker *c, const struct bound *b);
-void check_finding(struct checker *c, const struct decl *d, nodes *out);
+const struct topic *find_topic(struct checker *c, const struct decl *d);
+bool names_fact(const struct decl *d); /* whether it is a rule about facts, and not about probes */
+const struct fact_kind *find_fact(struct checker *c, const struct decl *rule);
+void check_column_names(struct checker *c, const struct decl *d, size_t most);
+struct fact_kind *declare_fact(struct checker *c, const struct bound *b);
+void check_fact(struct checker *c, struct fact_kind *kind, nodes *out);
 void finish_report(struct checker *c);
+
+/* check_rule.c */
+void declare_rule(struct checker *c, struct bound *b);
+struct node *check_rule_value(struct checker *c, const struct node *n);
+void finish_rules(struct checker *c);
 
 /* check_call.c */
 void count_arguments(struct checker *c, const struct node *call, size_t least, size_t most);

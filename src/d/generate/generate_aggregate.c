@@ -1,6 +1,11 @@
 /* Adding to an aggregation. All that can fault is computed before the row is opened. */
 #include "d/generate/generator.h"
 
+#define MOST_OWN_MAPS 36
+#define LEAST_SHARED_KEY 64
+#define MOST_KEY_PADDING 2048U
+#define MOST_SHARED_WORDS (2 * MAX_SUMMARIES) /* if each is a mean */
+
 static const struct spot row = { AREA_STACK, STACK_VALUE };
 
 static unsigned search_steps(const struct aggregation *a)
@@ -22,15 +27,40 @@ static void place_bounds(struct generator *g, struct aggregation *a)
 		add_data(g, &beyond, sizeof(beyond));
 }
 
+static size_t key_size(const struct aggregation *a)
+{
+	size_t size = 8 + (a->has_owner_keys ? 8 * OWNER_KEYS : 0);
+
+	vec_each(key, &a->keys)
+		size += type_room(*key);
+	return size;
+}
+
+/* A program can have only a few dozen maps, and a report can have hundreds of rules. So the later
+ * ones pad their keys to one of a few sizes, and those of one size share a map. */
+static size_t shared_map(struct generator *g, const struct aggregation *a)
+{
+	struct map wanted = { MAP_ROWS, "rows", LEAST_SHARED_KEY, 8 * MOST_SHARED_WORDS, 1 };
+
+	while (wanted.key_size < key_size(a))
+		wanted.key_size += MIN(wanted.key_size, MOST_KEY_PADDING);
+	vec_each(m, &g->program->maps) {
+		if (m->sharers && m->key_size == wanted.key_size) {
+			m->sharers++;
+			return (size_t)(m - g->program->maps.at);
+		}
+	}
+	return add_map(g, wanted);
+}
+
 void place_aggregations(struct generator *g)
 {
 	vec_each(each, &g->program->aggregations) {
 		struct aggregation *a = *each;
-		size_t size = 8 + (a->has_owner_keys ? 8 * OWNER_KEYS : 0);
+		struct map own = { MAP_ROWS, "rows", (uint32_t)key_size(a), 8 * a->words };
+		bool shares = a->may_share_map && g->program->maps.count >= MOST_OWN_MAPS;
 
-		vec_each(key, &a->keys)
-			size += type_room(*key);
-		a->map = add_map(g, (struct map){ MAP_ROWS, "rows", (uint32_t)size, 8 * a->words });
+		a->map = shares ? shared_map(g, a) : add_map(g, own);
 		if (a->bounds.count)
 			place_bounds(g, a);
 	}
@@ -104,12 +134,20 @@ static void summarize(struct generator *g, const struct aggregation *a, struct s
 static struct spot row_key(struct generator *g, const struct aggregation *a, const nodes *values,
 			   size_t count)
 {
-	const struct type *types[1 + MAX_AGGREGATION_KEYS + OWNER_KEYS] = { &type_long };
+	const struct type *types[2 + MAX_AGGREGATION_KEYS + OWNER_KEYS] = { &type_long };
 	struct node tag = { N_NUMBER, .type = &type_long }, *parts[ARRAY_SIZE(types)] = { &tag };
 
 	for (size_t i = 0; i < count; i++) {
 		parts[i + 1] = values->at[i];
 		types[i + 1] = i < a->keys.count ? a->keys.at[i] : &type_long;
+	}
+
+	size_t spare = g->program->maps.at[a->map].key_size - key_size(a);
+	struct node padding = { N_STRING, .type = type_string_of(g->arena, 1), .text = "" };
+
+	if (spare) {
+		parts[++count] = &padding;
+		types[count] = type_string_of(g->arena, spare);
 	}
 	return gen_key(g, &(nodes){ parts, count + 1, count + 1 }, types, KEY_OF_ROW);
 }
@@ -128,12 +166,12 @@ void gen_update(struct generator *g, const struct node *n)
 		find_bucket(g, a, values[0]);
 	spot_address(g, R2, row_key(g, a, &n->list, key_count));
 	asm_map(&g->as, R1, a->map);
-	spot_address(g, R3, add_data(g, NULL, 8 * (size_t)a->words));
+	spot_address(g, R3, add_data(g, NULL, g->program->maps.at[a->map].value_size));
 	asm_number(&g->as, R4, a->number);
 	if (has_buckets)
 		spot_load(g, 8, R5, values[0]);
 	else
-		asm_number(&g->as, R5, 0);
+		asm_number(&g->as, R5, g->program->maps.at[a->map].sharers ? a->number : 0);
 	asm_call(&g->as, "dw_row_open");
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, dropped);
 	spot_store(g, row, R0);

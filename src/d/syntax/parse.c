@@ -425,12 +425,15 @@ static const struct keyword {
 	enum decl_kind kind;
 	void (*rule)(struct parser *p, struct decl *d);
 } keywords[] = {
+	{ "context", DECL_CONTEXT, parse_rule },
 	{ "details", DECL_DETAILS, details },
 	{ "event", DECL_EVENT, event },
 	{ "example", DECL_EXAMPLE, only_words },
+	{ "fact", DECL_FACT, parse_rule },
 	{ "field", DECL_FIELD, field },
-	{ "finding", DECL_FINDING, parse_finding },
+	{ "finding", DECL_FINDING, parse_rule },
 	{ "headline", DECL_HEADLINE, headline },
+	{ "include", DECL_INCLUDE, only_words },
 	{ "inline", DECL_INLINE, inline_value },
 	{ "knob", DECL_KNOB, knob },
 	{ "name", DECL_NAME, invocation },

@@ -1,7 +1,7 @@
-/* The declarations of a report: its topics, and the rules for its findings. */
+/* The declarations of a report: its topics, its facts, and the rules for its findings. */
 #include "d/syntax/parser.h"
 
-/* report: interval '{' ('topic' word words ';')... '}' */
+/* report: interval '{' (('topic' word | 'note') words ';')... '}' */
 void parse_report(struct parser *p, struct decl *d)
 {
 	parse_interval(p, d);
@@ -9,9 +9,12 @@ void parse_report(struct parser *p, struct decl *d)
 	while (!parser_accept(p, '}')) {
 		struct decl *topic = parser_child(p, d, DECL_TOPIC);
 
-		if (!parser_accept_word(p, "topic"))
-			parser_unexpected(p, "'topic' or '}'");
-		topic->name = parse_raw_word(p, "the profile that answers the question");
+		if (parser_accept_word(p, "note"))
+			topic->kind = DECL_NOTE;
+		else if (parser_accept_word(p, "topic"))
+			topic->name = parse_raw_word(p, "the profile that answers the question");
+		else
+			parser_unexpected(p, "'topic', 'note' or '}'");
 		parse_words(p, topic);
 		parser_expect(p, ';', "';'");
 	}
@@ -30,16 +33,34 @@ static void columns(struct parser *p, struct decl *d, unsigned flags)
 	} while (parser_accept(p, ','));
 }
 
+static void add_column_name(struct parser *p, struct decl *d, const char *what)
+{
+	struct node *name = arena_new(p->arena, struct node);
+
+	*name = (struct node){ N_NAME, parser_here(p) };
+	name->text = parser_expect(p, T_NAME, what).text;
+	vec_push(p->arena, &d->body, name);
+}
+
+static void culprit(struct parser *p, struct decl *d)
+{
+	add_column_name(p, d, "the column that has the culprit's name");
+	parser_expect(p, ',', "',' and the column that has its pid");
+	add_column_name(p, d, "the column that has the culprit's pid");
+}
+
 /* part: ('needs' | 'harm' | 'measure') expression
  *     | ('summary' | 'evidence' | 'effect' | 'next') predicate words
+ *     | 'culprit' name ',' name predicate
  *     | 'explains' name (',' name)... predicate */
 static void part(struct parser *p, struct decl *d)
 {
 	if (p->token.kind != T_NAME ||
-	    !has_word("needs harm measure summary evidence effect next explains", p->token.text))
+	    !has_word("needs harm measure summary evidence effect next culprit explains",
+		      p->token.text))
 		parser_unexpected(p,
 				  "each, column, example, measure, needs, harm, summary, evidence, "
-				  "effect, next, explains or '}'");
+				  "effect, next, culprit, explains or '}'");
 	d->name = parser_next(p).text;
 	if (has_word("needs harm measure", d->name)) {
 		d->value = parse_expression(p);
@@ -47,19 +68,22 @@ static void part(struct parser *p, struct decl *d)
 	}
 	if (streq(d->name, "explains"))
 		parse_probes(p, d);
+	if (streq(d->name, "culprit"))
+		culprit(p, d);
 	parse_predicate(p, d);
-	if (!d->probes.count)
+	if (!d->probes.count && !d->body.count)
 		parse_words(p, d);
 }
 
-/* finding: name 'of' word '=' probes predicate '{' (item ';')... '}'
+/* fact, finding, context: name ('of' word)? '=' probes predicate '{' (item ';')... '}'
  * item: ('each' | 'column' | 'example') columns | part */
-void parse_finding(struct parser *p, struct decl *d)
+void parse_rule(struct parser *p, struct decl *d)
 {
-	d->name = parser_expect(p, T_NAME, "the name of the finding").text;
-	if (!parser_accept_word(p, "of"))
+	d->name = parser_expect(p, T_NAME, "its name").text;
+	if (d->kind != DECL_CONTEXT && parser_accept_word(p, "of"))
+		d->words = parse_raw_word(p, "one of the report's topics");
+	else if (d->kind == DECL_FINDING)
 		parser_unexpected(p, "'of' and one of the report's topics");
-	d->words = parse_raw_word(p, "one of the report's topics");
 	parser_expect(p, '=', "'=' and the probes");
 	parse_probes(p, d);
 	parse_predicate(p, d);

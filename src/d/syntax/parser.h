@@ -53,4 +53,4 @@ void parse_interval(struct parser *p, struct decl *d);
 
 /* parse_report.c */
 void parse_report(struct parser *p, struct decl *d);
-void parse_finding(struct parser *p, struct decl *d);
+void parse_rule(struct parser *p, struct decl *d);

@@ -56,7 +56,8 @@ enum node_kind {
 	N_GUARD,    /* runs `list` if a */
 	N_UPDATE,   /* adds to aggregation `number`: `list` is the keys, then the values */
 	N_BOUNDED,  /* a, which faults unless it is an index below `number` */
-	N_RAISE,    /* calls a, and faults unless that gives 0 */
+	N_COLUMN, /* in a rule: value `number` of its fact or row, or of its cause if `op` is set */
+	N_RAISE,  /* calls a, and faults unless that gives 0 */
 };
 
 typedef VEC(struct node *) nodes;
@@ -106,6 +107,8 @@ enum decl_kind {
 	DECL_NOTE,     /* note "words"; */
 	DECL_REPORT,   /* report every number { children } */
 	DECL_TOPIC,    /* topic name "words"; */
+	DECL_FACT,     /* fact name of words = probes /test/ { children } */
+	DECL_CONTEXT,  /* context name = probes /test/ { children } */
 	DECL_FINDING,  /* finding name of words = probes /test/ { children } */
 	DECL_PART,     /* of a finding: name value; name /test/ "words"; name probes /test/; */
 
@@ -114,6 +117,7 @@ enum decl_kind {
 	DECL_HEADLINE, /* headline number name "words"; */
 	DECL_EXAMPLE,  /* example "words"; */
 	DECL_NAME,     /* name name "words" = probes /test/; */
+	DECL_INCLUDE,  /* include "words"; */
 	DECL_KNOB,     /* knob name = words bounds value; */
 	DECL_TEST,     /* test /test/; */
 	DECL_WHEN,     /* when probes { children }, where the probes are invocation names */
@@ -125,6 +129,7 @@ enum decl_flag {
 	COLUMN_RISING = 4,
 	COLUMN_EACH = 8,
 	COLUMN_EXAMPLE = 16, /* a summary that is not added up over a finding's rows */
+	COLUMN_PARTY = 32,   /* added to a fact that is recorded: see with_parties() */
 	INLINE_OF_ENUM = 1 << 15,
 };
 

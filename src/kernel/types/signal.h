@@ -71,6 +71,8 @@ struct signal_struct {
 	struct hrtimer real_timer;
 	struct opaque posix_timers;
 	struct rlimit rlim[16];
+	struct pid *pids[4];
+	int leader;
 	void *tty;
 	struct mm_struct *oom_mm;
 } CORE;

@@ -23,7 +23,11 @@
 #define TASK_FROZEN 0x8000
 
 enum pid_type {
-	PIDTYPE_PID
+	PIDTYPE_PID,
+	PIDTYPE_TGID,
+	PIDTYPE_PGID,
+	PIDTYPE_SID,
+	PIDTYPE_MAX,
 };
 
 enum task_dumpable {

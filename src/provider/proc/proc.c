@@ -40,6 +40,12 @@ static const struct probe_value rename_values[] = {
 static const struct probe_value exit_values[] = {
 	{ "args[0]", "int", FROM_ARG, 0 },
 	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ "exit_age", "int64_t", FROM_ROUTINE, PROC_EXIT_AGE, "exit_number" },
+	{ "exit_leads_session", "int", FROM_ROUTINE, PROC_EXIT_LEADS_SESSION, "exit_number" },
+	{ "exit_is_shell_job", "int", FROM_ROUTINE, PROC_EXIT_IS_SHELL_JOB, "exit_number" },
+	{ "exit_in_background", "int", FROM_ROUTINE, PROC_EXIT_IN_BACKGROUND, "exit_number" },
+	{ "exit_parent_is_watched", "int", FROM_ROUTINE, PROC_EXIT_PARENT_IS_WATCHED,
+	  "exit_number" },
 	{ 0 },
 };
 

@@ -34,6 +34,15 @@ enum {
 	PROC_ARG_LIMIT_PASSED,
 };
 
+/* What proc:::exit can say of the process. */
+enum proc_exit_value {
+	PROC_EXIT_AGE,
+	PROC_EXIT_LEADS_SESSION,
+	PROC_EXIT_IS_SHELL_JOB,
+	PROC_EXIT_IN_BACKGROUND,
+	PROC_EXIT_PARENT_IS_WATCHED,
+};
+
 #define PROC_SIGNAL_MASK 0x7f /* of a status */
 #define PROC_DUMPED 0x80
 #define PROC_WORD 16

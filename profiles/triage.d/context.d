@@ -1,0 +1,37 @@
+/* What is notable but harms nobody, so that "No findings" is not all. */
+
+fact cpu_time = scan:::ran {
+	column execname = execname, pid = pid, used = sum(ran_ns);
+}
+
+/* Any sleep in a call that ended during the watch, idle or not. */
+fact long_sleep = sched:::wakeup /sleep_ns >= 100 * MS && sleep_call != ""/ {
+	column execname = subject->execname, pid = subject->pid;
+	column call = sleep_call, waited = max(sleep_ns);
+}
+
+context busiest = fact:::cpu_time {
+	each pid = pid;
+	column execname = execname, used = sum(used);
+	harm used;
+	summary "Busiest process: {execname}[{pid}] used {used:time} of CPU";
+}
+
+context longest_wait = fact:::long_sleep {
+	each pid = pid, call = call;
+	column execname = execname, waited = max(waited);
+	harm waited;
+	summary "Longest wait: {execname}[{pid}] slept {waited:time} in "
+		"{call}(2)";
+}
+
+context expected = fact:::failure /outcome == "expected"/ {
+	each execname = execname;
+	column pid = pid, cause = cause, object = object, call = call;
+	column caller = caller, caller_pid = caller_pid, count = sum(count);
+	harm count;
+	summary "Shrugged off by {caller}[{caller_pid}]: {execname}[{pid}] ";
+	summary /cause == "missing"/ "failed for lack of {object}";
+	summary /cause == "refused"/ "failed, as it may not call {call}(2)";
+	summary /cause == "refused" && object != ""/ " on {object}";
+}

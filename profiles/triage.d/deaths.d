@@ -1,0 +1,81 @@
+/* Processes that die of a signal. */
+
+/* Only a process that was born during the watch has an entry here. */
+proc:::create { first_parent[subject->pid] = pid; }
+
+/* With these, -p finds descendants in a replay too. */
+fact birth = proc:::create /$recording/ {
+	column pid = subject->pid, parent_pid = pid;
+}
+
+/*
+ * Whoever has just signalled a descendant is ending its own job. A signal to
+ * the job's group follows at once, but may find only orphans there.
+ */
+proc:::signal-send /first_parent[subject->pid] && pid != subject->pid/ {
+	self->told_at = progenyof(pid, subject) ? timestamp : self->told_at;
+	told_by[subject->pid] = timestamp - self->told_at < SECOND ?
+	    pid : told_by[subject->pid];
+}
+
+fact death = proc:::signal-outcome /exit_status/ {
+	column execname = subject->execname, pid = subject->pid;
+	column signo = signal_number, signal = signal_string[signal_number];
+	column is_core_signal = signal_dumps[signal_number];
+	column left_core = WCOREDUMP[exit_status];
+	column cause = signal_cause, why = signal_reason[signal_cause];
+	column sender = execname, sender_pid = pid;
+	column from_owner = (pid && told_by[subject->pid] == pid) ||
+		progenyof(pid, subject);
+	column from_tracer = signal_from_tracer;
+	column was_handled = signal_earlier_pid != 0;
+	column is_young = first_parent[subject->pid] != 0;
+}
+
+/*
+ * Whoever starts a job may ask it to end, a debugger may kill it, and a
+ * pipeline may close.
+ */
+inline int is_dismissed = signo == SIGKILL ? from_tracer && is_young :
+	was_handled || cause == "terminal" || cause == "hangup" ||
+	cause == "session-end" || (is_young && !is_core_signal &&
+	(cause == "broken-pipe" || (cause == "call" && from_owner)));
+inline int is_death = !is_dismissed && cause != "namespace-end" &&
+	cause != "parent-exit" && cause != "tracer-exit";
+inline int is_crash = is_core_signal && signo != SIGXCPU && signo != SIGXFSZ;
+
+finding killed of proc-signal-fatal = fact:::death /is_death && !is_crash/ {
+	each execname = execname, signal = signal;
+	column pid = pid, why = why, sender = sender, sender_pid = sender_pid;
+	column count = count();
+	example was_sent = max(cause == "call" || cause == "cgroup-kill");
+	harm DEATH + count;
+	summary "Killed: {execname}[{pid}] by {signal}";
+	summary /sender_pid > 0 && sender_pid != pid/
+		" from {sender}[{sender_pid}]";
+	evidence "{why}";
+	evidence /count > 1/ "; {count} of this name died so";
+	culprit sender, sender_pid
+		/was_sent && sender_pid > 0 && sender_pid != pid/;
+	next "proc-signal-fatal -k {execname}";
+	explains container_failed /pid == cause.pid/;
+}
+
+finding crashed of coredump = fact:::death /is_death && is_crash/ {
+	each execname = execname, signal = signal;
+	column pid = pid, why = why, sender = sender, sender_pid = sender_pid;
+	column count = count(), cores = sum(left_core);
+	column by_seccomp = cause == "seccomp";
+	harm DEATH + count;
+	summary "Crashed: {execname}[{pid}] on {signal}";
+	summary /sender_pid > 0 && sender_pid != pid/
+		" from {sender}[{sender_pid}]";
+	evidence "{why}; ";
+	evidence /count > 1/ "{count} crashes left {cores} cores";
+	evidence /count == 1 && cores/ "it left a core";
+	evidence /count == 1 && !cores/ "it left no core";
+	culprit sender, sender_pid /sender_pid > 0 && sender_pid != pid/;
+	next /by_seccomp/ "priv -k {execname}";
+	next /!by_seccomp/ "coredump -k {execname}";
+	explains container_failed /pid == cause.pid/;
+}

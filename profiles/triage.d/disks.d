@@ -1,0 +1,48 @@
+/* Disks that fail or are slow. */
+
+fact disk_errors = io:::done /errno == EIO || errno == ENODATA ||
+    errno == ETIMEDOUT || errno == ENOLINK || errno == EILSEQ ||
+    errno == ENODEV/ {
+	column disk = args[1]->dev_name, execname = execname, pid = pid;
+	column error = strerror[errno], count = count();
+}
+
+/* Nobody waits for writeback, unless it is very late. */
+fact disk_waits of io-slow = io:::done, io:::pending /io_elapsed >=
+    (io_is_writeback || probename == "pending" ? SECOND : 50 * MS)/ {
+	column disk = args[1]->dev_name, layer = io_is_layer;
+	column execname = execname, pid = pid;
+	column count = count(), total = sum(io_elapsed), mean = avg(io_elapsed);
+	column worst = max(io_elapsed), hung = sum(probename == "pending");
+	measure io_elapsed;
+}
+
+finding disk_error of io-slow = fact:::disk_errors {
+	each disk = disk;
+	column pid = pid, execname = execname, error = error;
+	column count = sum(count);
+	harm FAILURE + count;
+	summary "Failing disk: {disk} failed with {error}";
+	evidence "{count} x, mostly for {execname}[{pid}]";
+	next "io-done -t errno";
+	explains disk_error /pid == cause.pid/;
+}
+
+finding slow_disk of io-slow = fact:::disk_waits {
+	each disk = disk;
+	column pid = pid, execname = execname, layer = layer;
+	column count = sum(count), total = sum(total), mean = avg(mean);
+	column worst = max(worst), hung = sum(hung);
+	needs total >= 500 * MS && (worst >= 100 * MS || total >= watched / 4);
+	harm total < watched ? total : watched + total / 1000;
+	summary "Slow disk: {disk} took up to {worst:time} (mean {mean:time}) "
+		"on {count} slow request";
+	summary /count > 1/ "s";
+	evidence "most of the wait was for {execname}[{pid}]";
+	evidence /hung/ "; {hung} hung for over a second";
+	next "io-slow --min 50ms";
+	explains slow_disk /pid == cause.pid && layer != cause.layer/;
+	explains lock_wait, blocked /holder_pid == cause.pid/;
+	explains slow_call /pid == cause.pid || flushes/;
+	explains stuck /pid == cause.pid/;
+}

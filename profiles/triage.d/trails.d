@@ -1,0 +1,254 @@
+/*
+ * Each process's last miss and last refusal, with the trail of what it did
+ * next. They become a fact only if it fails, and dwatch then decides whether to
+ * blame them. What the process writes is searched here and goes no further.
+ */
+
+enum {
+	LOOKED = 1, USED, EXECUTED, INHERITED, /* how a trail starts */
+	FOUND, WORKED, SETTLED, FORKED,
+	SPOKE, GAVE_ERROR, NAMED_ON_STDOUT, NAMED_ON_STDERR
+};
+
+inline string step_name[int step] = {
+	LOOKED: "looked", USED: "used", EXECUTED: "executed",
+	INHERITED: "inherited", FOUND: " found", WORKED: " worked",
+	SETTLED: " settled", FORKED: " forked", SPOKE: " spoke",
+	GAVE_ERROR: " gave-the-error", NAMED_ON_STDOUT: " named-on-stdout",
+	NAMED_ON_STDERR: " named-on-stderr", default: "",
+};
+
+/*
+ * A trail has each step once. Its low 16 bits are the set of them, and each 4
+ * bits above that are one, the latest lowest.
+ */
+inline int64_t has[int64_t trail, int step] = trail & 1 << step;
+inline int64_t begun[int step] = step << 16 | 1 << step;
+inline int64_t extended[int64_t trail, int step] = has[trail, step] ? trail :
+	trail >> 16 << 20 | (trail & 0xffff) | begun[step];
+inline string two_steps[int64_t bits] =
+	strjoin(step_name[bits >> 4 & 15], step_name[bits & 15]);
+inline string steps[int64_t trail] = strjoin(
+	strjoin(two_steps[trail >> 40], two_steps[trail >> 32]),
+	strjoin(two_steps[trail >> 24], two_steps[trail >> 16]));
+
+inline int is_open[int64_t trail] =
+	trail && !(trail & (1 << FOUND | 1 << FORKED | 1 << NAMED_ON_STDERR));
+inline int has_complaint[int64_t trail] = has[trail, NAMED_ON_STDERR] ||
+	(!has[trail, LOOKED] &&
+	trail & (1 << GAVE_ERROR | 1 << NAMED_ON_STDOUT));
+
+/* For 5 s after either, a thread's calls are looked at. Others cost little. */
+syscall:::return /self->alert_at/ {
+	this->lately = timestamp - self->alert_at < 5 * SECOND;
+	self->alert_at = this->lately ? self->alert_at : 0;
+}
+syscall:::return /this->lately && callclass & CALL_WRITES && arg0 > 0 &&
+    (callarg0 == 1 || callarg0 == 2) &&
+    (is_open[miss[pid]] || is_open[refusal[pid]])/ {
+	this->speaks = callarg0 == 1 ? NAMED_ON_STDOUT : NAMED_ON_STDERR;
+	this->text = calltext;
+}
+
+/* A plain word between spaces is prose more often than a file's name. */
+inline int is_letter[int c] = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+inline int stands_out[int before, int after, string name] =
+	!is_letter[before] && !is_letter[after] &&
+	(before != ' ' || after != ' ' || index(name, ".") >= 0);
+inline int is_at[int at, string name] = at >= 0 && stands_out[
+	at ? this->text[at - 1] : 0, this->text[at + strlen(name)], name];
+inline int names[string name] = is_at[index(this->text, name), name] ||
+	is_at[rindex(this->text, name), name];
+inline int says[string words] = index(this->text, words) >= 0;
+
+/* Misses. */
+
+inline int is_optional[string path] = path == "" || is_pseudo[path] ||
+	index(path, "/LC_") >= 0 || index(path, "/locale/locale") >= 0 ||
+	index(path, "/gconv/") >= 0 || index(path, "bash_logout") >= 0 ||
+	index(path, "/nscd/") >= 0 || index(path, "/ld.so.") >= 0 ||
+	index(path, "/selinux") >= 0 || index(path, "userdb") >= 0 ||
+	index(path, "/<") >= 0 || path[0] == '<' ||
+	path == "/etc/localtime" || path == "/dev/log";
+
+/* Dot files hold settings that programs look for, and do without. */
+inline int is_dot_name[string name] =
+	name[0] == '.' && name[1] != '.' && name[1] != '/';
+inline int is_hidden[string path] =
+	is_dot_name[substr(path, rindex(path, "/.") + 1, 2)];
+
+inline int first_step[int only_looks] =
+	only_looks ? LOOKED : callclass & CALL_EXECS ? EXECUTED : USED;
+
+/* Of a long path the end is kept, which has the file's name. */
+inline string kept[string path] = strlen(path) <= 255 ? substr(path, 0, 255) :
+	strjoin("...", substr(path, -252, 252));
+
+/* Whoever removes a file wants it to be missing, unless it complains. */
+syscall:::return /errno == ENOENT/ {
+	this->text = callhaspath2 ? call_paths : callpath;
+	this->path = kept[this->text];
+}
+syscall:::return /errno == ENOENT && !is_optional[this->path]/ {
+	this->is_miss = 1;
+	this->asks = (callclass & (CALL_LOOKS_UP | CALL_REMOVES)) != 0;
+	this->since_last = timestamp - self->alert_at;
+	self->alert_at = timestamp;
+}
+syscall:::return /errno && this->is_miss &&
+    (!has_complaint[miss[pid]] || timestamp - missed_at[pid] > SECOND)/ {
+	missed[pid] = this->path;
+	missed_at[pid] = timestamp;
+	miss[pid] = begun[first_step[this->asks]];
+}
+
+/* Either was a step in a search if a file of that name opens or is made. */
+syscall:::return /this->lately && !errno &&
+    callclass & (CALL_OPENS | CALL_MAKES_DIRECTORY) &&
+    ((miss[pid] && !has[miss[pid], FOUND]) || refusal[pid] == begun[USED])/ {
+	this->path = kept[callpath];
+	this->name = basename(this->path);
+	this->miss_step = this->name == basename(missed[pid]) ? FOUND :
+	    is_optional[this->path] ? 0 : WORKED;
+	this->refusal_step = refusal[pid] == begun[USED] &&
+	    this->name == basename(refused[pid]) ? FOUND : 0;
+}
+syscall:::return /this->lately && callclass & CALL_CONNECTS &&
+    errno != ENOENT && callpath != "/dev/log" && index(callpath, "/nscd/") < 0/
+	{ this->miss_step = WORKED; }
+
+/* A message can come in pieces, each of which is a step. */
+syscall:::return /this->speaks && is_open[miss[pid]]/ {
+	this->name = basename(missed[pid]);
+	this->miss_step = (says[missed[pid]] && this->name != missed[pid]) ||
+	    (this->name != execname && names[this->name]) ? this->speaks :
+	    says["No such file"] ? GAVE_ERROR : SPOKE;
+}
+
+/* A shell that has searched for a command forks a child to run it. */
+proc:::create /self->alert_at && has[miss[pid], LOOKED] &&
+    is_open[miss[pid]] && index(missed[pid], "bin/") >= 0/ {
+	miss[subject->pid] = begun[INHERITED];
+	missed[subject->pid] = missed[pid];
+}
+
+/*
+ * Refusals. To be refused a look at other processes or at dot files is routine.
+ * A read-only mount and a port in use refuse too, whatever the privileges.
+ */
+
+inline int is_denied = errno == EACCES || errno == EPERM;
+inline int is_refused = is_denied || errno == EROFS || errno == EADDRINUSE;
+inline int in_address[int at] = *(uint16_t *)copyin(callarg1 + at, 2);
+inline int binds_port = callclass & CALL_BINDS && callarg2 >= 16 &&
+	(in_address[0] == AF_INET || in_address[0] == AF_INET6);
+
+/* Signal 0 only asks whether a process exists. */
+syscall:::return /errno && is_refused/ {
+	this->text = !binds_port ? call_object :
+	    strjoin("port ", lltostr(ntohs(in_address[2])));
+	this->path = kept[this->text];
+	this->is_pseudo = is_pseudo[this->path];
+	this->is_routine = this->is_pseudo || is_hidden[this->path];
+	this->is_to_blame = !(this->is_routine && callclass & CALL_LOOKS_UP) &&
+	    !(callclass & CALL_SIGNALS && !callarg1);
+	this->is_slight = this->is_routine ||
+	    callclass & (CALL_STATS | CALL_CHECKS_ACCESS);
+	this->is_same = this->path == refused[pid];
+}
+
+/* A slight refusal does not push out a weightier one of the last second. */
+inline int is_weighty[int64_t trail] = has_complaint[trail] || (trail &&
+	!(trail & (1 << LOOKED | 1 << FOUND | 1 << SETTLED | 1 << FORKED)));
+
+syscall:::return /errno && this->is_to_blame && !(this->is_slight &&
+    is_weighty[refusal[pid]] && timestamp - refused_at[pid] <= SECOND)/ {
+	refused_call[pid] = probefunc;
+	refused[pid] = this->path;
+	refused_at[pid] = self->alert_at = timestamp;
+	refusal[pid] = begun[first_step[this->is_slight]];
+	refused_with[pid] = errno;
+}
+
+/* It settles for less than it asked for, or goes on to wait for work. */
+syscall:::return /this->lately && !errno && (callclass & CALL_POLLS ||
+    (callclass & CALL_SETS_LIMIT && probefunc == refused_call[pid]))/
+	{ this->refusal_step = SETTLED; }
+
+/* A send to netlink succeeds, and the refusal is in the reply. */
+syscall:::return /callclass & CALL_MAKES_SOCKET && callarg0 == AF_NETLINK &&
+    !errno/ { self->alert_at = self->netlink_at = timestamp; }
+syscall:::return /this->lately && callclass & CALL_SENDS &&
+    timestamp - self->netlink_at < 5 * SECOND/ { this->reply = msgerror; }
+syscall:::return /this->lately && this->reply == ENOENT/ { miss[pid] = 0; }
+syscall:::return /this->lately &&
+    (this->reply == EPERM || this->reply == EACCES)/ {
+	refused_call[pid] = probefunc;
+	refused[pid] = "netlink";
+	refused_at[pid] = timestamp;
+	refusal[pid] = begun[USED];
+	refused_with[pid] = this->reply;
+}
+
+syscall:::return /this->speaks && is_open[refusal[pid]]/ {
+	this->name = basename(refused[pid]);
+	this->is_named = refused[pid] != "" && names[this->name];
+	this->text = tolower(this->text);
+	this->refusal_step = this->is_named ? this->speaks :
+	    says["permi"] || says["denied"] || says["privilege"] ||
+	    says[" root"] || says["superuser"] || says["read-only"] ||
+	    says["readonly"] || says["in use"] ? GAVE_ERROR : SPOKE;
+}
+
+/* The steps join their trails. A new program starts without any. */
+
+proc:::create { this->miss_step = this->refusal_step = FORKED; }
+syscall:::return, proc:::create /this->miss_step && (this->trail = miss[pid]) &&
+    !has[this->trail, this->miss_step]/
+	{ miss[pid] = extended[this->trail, this->miss_step]; }
+syscall:::return, proc:::create /this->refusal_step &&
+    (this->trail = refusal[pid]) && !has[this->trail, this->refusal_step]/
+	{ refusal[pid] = extended[this->trail, this->refusal_step]; }
+proc:::exec-success { miss[pid] = 0; refusal[pid] = 0; }
+
+/*
+ * Other exits show what a caller made of a failure. They are sent only for a
+ * process that has had a child fail, and for its children.
+ */
+
+proc:::exit {
+	this->status = WTERMSIG[exit_status] ? 0 : WEXITSTATUS[exit_status];
+	this->miss = this->status ? miss[pid] : 0;
+	this->refusal = this->status ? refusal[pid] : 0;
+}
+proc:::exit /this->status && ppid > 0/ { has_failed_child[ppid] = 1; }
+
+fact exit = proc:::exit
+    /this->status || has_failed_child[pid] || has_failed_child[ppid]/ {
+	column execname = execname, pid = pid, uid = uid, age = exit_age;
+	column status = this->status, signal = WTERMSIG[exit_status];
+	column parent = curproc->parent->execname, parent_pid = ppid;
+	column parent_is_watched = exit_parent_is_watched;
+	column is_orphan = first_parent[pid] && first_parent[pid] != ppid;
+	column leads_session = exit_leads_session;
+	column is_shell_job = exit_is_shell_job;
+	column in_background = exit_in_background;
+
+	column miss_trail = steps[this->miss];
+	column miss_path = this->miss ? missed[pid] : "";
+	column miss_age = this->miss ? timestamp - missed_at[pid] : 0;
+
+	column refusal_trail = steps[this->refusal];
+	column refusal_call = this->refusal ? refused_call[pid] : "";
+	column refusal_object = this->refusal ? refused[pid] : "";
+	column refusal_errno = this->refusal ? refused_with[pid] : 0;
+	column refusal_error = this->refusal ? strerror[refused_with[pid]] : "";
+	column refusal_age = this->refusal ? timestamp - refused_at[pid] : 0;
+}
+
+proc:::exit {
+	first_parent[pid] = 0; told_by[pid] = 0; has_failed_child[pid] = 0;
+	miss[pid] = 0; missed_at[pid] = 0; missed[pid] = "";
+	refusal[pid] = 0; refused_at[pid] = 0; refused[pid] = "";
+	refused_with[pid] = 0; refused_call[pid] = "";
+}

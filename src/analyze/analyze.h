@@ -1,0 +1,16 @@
+/* analyze.h - all the analyses. Each is a pure function from facts to further facts. */
+#pragma once
+
+#include "analyze/failures.h"
+
+/* What they can send. NULL ends the list. */
+extern const struct derived_kind *const derived_kinds[];
+
+/* A zeroed one is ready. */
+struct analyses {
+	struct failures failures;
+};
+
+/* Sends what follows from a fact, and then the fact itself. */
+void analyses_take(struct analyses *all, const struct fact *f, struct fact_sink to);
+void analyses_free(struct analyses *all);

@@ -1,0 +1,5 @@
+sources += files(
+  'analyze.c',
+  'blame.c',
+  'failures.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'fact.c',
+  'line.c',
+  'mask.c',
+  'recorder.c',
+  'recording.c',
+)

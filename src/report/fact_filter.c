@@ -1,0 +1,127 @@
+#include "report/fact_filter.h"
+
+#include "system/container/selection.h"
+
+#include <stdio.h>
+
+struct party {
+	const struct fact *fact;
+	const char *role; /* "actor" or "subject" */
+};
+
+static const char *value_name(struct party p, const char *member, char name[32])
+{
+	snprintf(name, 32, "%s.%s", p.role, member);
+	return name;
+}
+
+static int64_t number_of(struct party p, const char *member)
+{
+	return fact_number(p.fact, value_name(p, member, (char[32]){ 0 }));
+}
+
+static const char *text_of(struct party p, const char *member)
+{
+	return fact_text(p.fact, value_name(p, member, (char[32]){ 0 }));
+}
+
+static bool is_chosen_pid(const struct fact_filter *s, int64_t pid)
+{
+	return filters_match_number(s->filters, FILTER_PID, pid) ||
+	       hash_find(&s->descendants, &pid, sizeof(pid));
+}
+
+void fact_filter_learn(struct fact_filter *s, const struct fact *f)
+{
+	int64_t pid = fact_number(f, "pid");
+
+	if (streq(f->kind, FACT_WATCH))
+		s->own_jid = fact_number(f, "jid");
+	if (!streq(f->kind, FACT_BIRTH) || pid <= 0 || pid >= DW_PID_LIMIT)
+		return;
+	free(hash_remove(&s->descendants, &pid, sizeof(pid))); /* the pid is used anew */
+	if (!is_chosen_pid(s, fact_number(f, "parent_pid")))
+		return;
+
+	int64_t *key = xcalloc(1, sizeof(*key));
+
+	*key = pid;
+	hash_insert(&s->descendants, key, sizeof(*key), key);
+}
+
+static bool meets_pid(const struct fact_filter *s, struct party p)
+{
+	return !s->filters->each[FILTER_PID].is_set || is_chosen_pid(s, number_of(p, "pid"));
+}
+
+static bool meets_id(const struct fact_filter *s, enum filter_kind kind, int64_t id)
+{
+	return !s->filters->each[kind].is_set || filters_match_number(s->filters, kind, id);
+}
+
+static bool meets_user(const struct fact_filter *s, struct party p)
+{
+	return meets_id(s, FILTER_UID, number_of(p, "uid"));
+}
+
+static bool meets_group(const struct fact_filter *s, struct party p)
+{
+	return meets_id(s, FILTER_GID, number_of(p, "gid"));
+}
+
+static bool name_matches(const struct dw_name_filter *filter, const char *name)
+{
+	size_t length = strnlen((const char *)filter->mask, DW_NAME_MAX);
+
+	do {
+		if (!strncmp(name, (const char *)filter->text, length))
+			return true;
+	} while (filter->any_before && *name++);
+	return false;
+}
+
+static bool meets_name(const struct fact_filter *s, struct party p)
+{
+	for (uint32_t i = 0; i < s->config->name_count; i++)
+		if (name_matches(&s->config->names[i], text_of(p, "execname")))
+			return true;
+	return !s->config->name_count;
+}
+
+static bool meets_jail(const struct fact_filter *s, struct party p)
+{
+	uint64_t number;
+
+	if (!s->jail)
+		return true;
+	if (parse_digits(s->jail, &number) &&
+	    number_of(p, "jid") == (number ? (int64_t)number : s->own_jid))
+		return true;
+	return cgroup_answers_to(text_of(p, "cgroup"), text_of(p, "container"), s->jail);
+}
+
+static bool (*const tests[])(const struct fact_filter *s, struct party p) = {
+	meets_pid, meets_user, meets_group, meets_name, meets_jail,
+};
+
+bool fact_filter_wants(void *filter, const struct fact *f)
+{
+	struct fact_filter *s = filter;
+	struct party actor = { f, "actor" }, subject = { f, "subject" };
+
+	if (!*text_of(actor, "execname") && !number_of(actor, "pid"))
+		return true;
+	s->offered++;
+	for (size_t i = 0; i < ARRAY_SIZE(tests); i++)
+		if (!tests[i](s, actor) && !(number_of(subject, "pid") && tests[i](s, subject)))
+			return false;
+	s->chosen++;
+	return true;
+}
+
+void fact_filter_free(struct fact_filter *s)
+{
+	hash_each(entry, &s->descendants)
+		free(entry->value);
+	hash_free(&s->descendants);
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'fact_filter.c',
+  'page_json.c',
+  'page_text.c',
+  'reporter.c',
+)

@@ -1,0 +1,166 @@
+/* A report as text that fits one screen. */
+#include "report/page.h"
+
+#include "rules/phrase.h"
+
+#include <inttypes.h>
+
+#define INDENT "   "
+#define SPARE_LINES 4 /* the title and its gap, what is left out, and the prompt */
+
+void add_finding_count(struct buf *out, size_t count)
+{
+	if (count)
+		buf_printf(out, "%zu finding%s", count, count == 1 ? "" : "s");
+	else
+		buf_add_text(out, "No findings");
+}
+
+/* As a terminal folds them. */
+static size_t lines_of(const struct page *p, struct buf *text)
+{
+	size_t lines = 0;
+
+	for (const char *at = buf_text(text), *end; (end = strchr(at, '\n')); at = end + 1)
+		lines += (MAX((size_t)(end - at), 1) - 1) / p->reporter->style.width + 1;
+	return lines;
+}
+
+static void add_finding(struct page *p, struct buf *out, const struct finding *f)
+{
+	bool colour = p->reporter->style.colour;
+	strings lines = page_evidence(p, f);
+
+	buf_printf(out, "%s%td. %s%s\n", colour ? "\033[1m" : "", f - p->verdict.findings.at + 1,
+		   group_phrase(&p->arena, &f->cause, PHRASE_SUMMARY), colour ? "\033[22m" : "");
+	vec_each(line, &lines)
+		buf_printf(out, INDENT "%s\n", *line);
+	buf_printf(out, INDENT "next: dwatch -X %s\n",
+		   group_phrase(&p->arena, &f->cause, PHRASE_NEXT));
+}
+
+static bool is_mentioned(const struct page *p, const struct topic *topic)
+{
+	vec_each(f, &p->verdict.findings) {
+		if (f->cause.rule->topic == topic)
+			return true;
+		vec_each(effect, &f->effects)
+			if (effect->rule->topic == topic)
+				return true;
+	}
+	return false;
+}
+
+/* Adds to a list whose lines break between its items. `out` ends in a newline or in that list. */
+static void add_item(const struct page *p, struct buf *out, const char *before, const char *item)
+{
+	const char *line = strrchr(buf_text(out), '\n') + 1;
+	bool fits = strlen(line) + strlen(before) + strlen(item) + 2 < p->reporter->style.width;
+
+	buf_printf(out, "%s%s%s", before, fits ? " " : "\n" INDENT, item);
+}
+
+static bool is_alike(struct coverage a, struct coverage b)
+{
+	return a.is_partial == b.is_partial &&
+	       (a.obstacle && b.obstacle ? streq(a.obstacle, b.obstacle)
+					 : a.obstacle == b.obstacle);
+}
+
+/* One list of the topics that were covered alike. Returns whether there are any. */
+static bool add_topics(const struct page *p, struct buf *out, const char *label,
+		       struct coverage like)
+{
+	const struct report *r = p->reporter->report;
+	const char *before = label;
+
+	for (size_t i = 0; i < r->topics.count; i++) {
+		if (!is_alike(p->coverage[i], like) ||
+		    (!like.obstacle && is_mentioned(p, &r->topics.at[i])))
+			continue;
+		add_item(p, out, before, r->topics.at[i].words);
+		before = ",";
+	}
+	return before != label;
+}
+
+static void add_coverage(const struct page *p, struct buf *out)
+{
+	const struct report *r = p->reporter->report;
+
+	if (add_topics(p, out, "Nothing found:", (struct coverage){ 0 }))
+		buf_add_char(out, '\n');
+	for (size_t i = 0; i < r->topics.count; i++) {
+		struct coverage own = p->coverage[i];
+		size_t first = 0;
+
+		while (!is_alike(p->coverage[first], own))
+			first++;
+		if (!own.obstacle || (own.is_partial && first < i))
+			continue;
+		if (own.is_partial)
+			add_topics(p, out, "Not fully checked:", own);
+		else
+			buf_printf(out, "Not checked: %s", r->topics.at[i].words);
+		buf_printf(out, " (%s)\n", own.obstacle);
+	}
+}
+
+static void add_foot(struct page *p, struct buf *out)
+{
+	const struct reporter *r = p->reporter;
+
+	buf_add_char(out, '\n');
+	vec_each(g, &p->verdict.context)
+		buf_printf(out, "%s\n", group_phrase(&p->arena, g, PHRASE_SUMMARY));
+	if (p->verdict.context.count)
+		buf_add_char(out, '\n');
+	add_coverage(p, out);
+	if (r->scope && *r->scope)
+		buf_printf(out, "Scope: %s%s%s\n", r->scope, r->narrowed_by ? ", narrowed by " : "",
+			   r->narrowed_by ? r->narrowed_by : "");
+	vec_each(note, &r->report->notes)
+		buf_printf(out, "Not looked for: %s\n", *note);
+}
+
+static void add_title(const struct page *p, struct buf *out)
+{
+	const struct reporter *r = p->reporter;
+
+	buf_printf(out, "Watched %.1f s", (double)p->watched / 1e9);
+	if (r->cpus)
+		buf_printf(out, " on %" PRId64 " CPU%s", r->cpus, r->cpus == 1 ? "" : "s");
+	if (r->is_periodic) {
+		buf_add_text(out, " until ");
+		add_date(out, p->wall_ns);
+	}
+	buf_add_text(out, ": ");
+	add_finding_count(out, p->verdict.findings.count);
+	buf_add_text(out, p->is_partial && !p->verdict.findings.count
+				  ? ", but some events are missing\n"
+				  : "\n");
+}
+
+void page_add_text(struct page *p, struct buf *out)
+{
+	CLEANUP(buf_free) struct buf foot = { 0 }, body = { 0 };
+	const struct report_style *style = &p->reporter->style;
+	size_t count = p->verdict.findings.count, shown = 0;
+
+	add_foot(p, &foot);
+	for (; shown < count; shown++) {
+		size_t before = body.length;
+
+		add_finding(p, &body, &p->verdict.findings.at[shown]);
+		if (shown && !style->is_verbose &&
+		    lines_of(p, &body) + lines_of(p, &foot) + SPARE_LINES > style->height) {
+			body.length = before;
+			break;
+		}
+	}
+	if (shown < count)
+		buf_printf(&body, "... and %zu more, which -v and --json list\n", count - shown);
+	add_title(p, out);
+	buf_printf(out, "%s%s%s%s", shown ? "\n" : "", buf_text(&body), buf_text(&foot),
+		   p->reporter->is_periodic ? "\n" : "");
+}

@@ -1,0 +1,242 @@
+#include "report/page.h"
+
+#include "rules/phrase.h"
+
+#include <inttypes.h>
+
+#define MOST_EFFECTS 2
+
+void reporter_open(struct reporter *r)
+{
+	r->gaps = arena_alloc(&r->arena, (r->report->kinds.count + 1) * sizeof(*r->gaps));
+	rows_open(&r->rows, r->report);
+}
+
+void reporter_free(struct reporter *r)
+{
+	for (size_t i = 0; i < r->report->kinds.count; i++)
+		buf_free(&r->gaps[i].loss);
+	analyses_free(&r->analyses);
+	rows_free(&r->rows);
+	arena_release(&r->arena);
+}
+
+/* NULL if the report has no facts of this kind. */
+static struct gap *gap_of(const struct reporter *r, const char *kind)
+{
+	for (size_t i = 0; i < r->report->kinds.count; i++)
+		if (streq(r->report->kinds.at[i]->name, kind))
+			return &r->gaps[i];
+	return NULL;
+}
+
+/* Facts can come from anywhere, so even dwatch's own words in them are escaped. */
+static const char *keep_escaped(struct arena *a, const char *text)
+{
+	CLEANUP(buf_free) struct buf safe = { 0 };
+
+	buf_add_escaped(&safe, text, strlen(text));
+	return arena_printf(a, "%s", buf_text(&safe));
+}
+
+static void take_watch(struct reporter *r, const struct fact *f)
+{
+	if (r->scope)
+		return;
+	r->scope = keep_escaped(&r->arena, fact_text(f, "scope"));
+	r->cpus = fact_number(f, "cpus");
+	r->is_periodic = fact_number(f, "is_periodic");
+	for (size_t i = 0; i < r->report->kinds.count; i++)
+		if (!has_word(fact_text(f, "kinds"), fact_origin(r->report->kinds.at[i])->name))
+			r->gaps[i].why_unseen = "its facts were not recorded";
+}
+
+static void take_unseen(struct reporter *r, const struct fact *f)
+{
+	struct gap *gap = gap_of(r, fact_text(f, "of"));
+
+	if (gap && !gap->why_unseen)
+		gap->why_unseen = keep_escaped(&r->arena, fact_text(f, "reason"));
+}
+
+static void take_loss(struct reporter *r, const struct fact *f)
+{
+	struct gap *gap = gap_of(r, fact_text(f, "of"));
+	const char *reason = *fact_text(f, "reason") ? fact_text(f, "reason") : "lost facts";
+
+	if (!gap)
+		return;
+	gap->loss.length = 0;
+	buf_add_escaped(&gap->loss, reason, strlen(reason));
+}
+
+static bool passes(struct page *p, const struct group *g)
+{
+	return filters_pass_row(p->reporter->filters, group_phrase(&p->arena, g, PHRASE_SUMMARY));
+}
+
+static void judge(struct page *p, struct reporter *r, int64_t time)
+{
+	*p = (struct page){ .reporter = r, .watched = MAX(time - r->since, 0) };
+
+	struct verdict all = findings_judge(&p->arena, &r->rows, p->watched);
+
+	vec_each(f, &all.findings)
+		if (passes(p, &f->cause))
+			vec_push(&p->arena, &p->verdict.findings, *f);
+	vec_each(g, &all.context)
+		if (passes(p, g))
+			vec_push(&p->arena, &p->verdict.context, *g);
+}
+
+static void page_free(struct page *p)
+{
+	arena_release(&p->arena);
+}
+
+static struct coverage rule_coverage(struct page *p, const struct rule *rule)
+{
+	const struct gap *gap = gap_of(p->reporter, fact_origin(rule->source)->name);
+	const struct rule_rows *rows = &p->reporter->rows.by_rule[rule->number];
+	const char *why = p->reporter->flaw;
+
+	if (gap->why_unseen)
+		return (struct coverage){ .obstacle = gap->why_unseen };
+	if (rows->fault)
+		why = arena_printf(&p->arena, "division by zero at %s",
+				   place_name(&p->arena, rows->fault->place));
+	if (rows->dropped)
+		why = arena_printf(&p->arena, "lost %" PRIu64 " facts to a full table",
+				   rows->dropped);
+	if (gap->loss.length)
+		why = arena_strndup(&p->arena, gap->loss.data, gap->loss.length);
+	return (struct coverage){ .obstacle = why, .is_partial = why };
+}
+
+/* A topic is as well covered as the worst of its rules. */
+static struct coverage topic_coverage(struct page *p, const struct topic *topic)
+{
+	struct coverage worst = { 0 };
+	bool has_rule = false;
+
+	vec_each(rule, &p->reporter->report->rules) {
+		if ((*rule)->topic != topic)
+			continue;
+
+		struct coverage own = rule_coverage(p, *rule);
+
+		has_rule = true;
+		if (own.obstacle && (!worst.obstacle || (worst.is_partial && !own.is_partial)))
+			worst = own;
+	}
+	return has_rule ? worst : (struct coverage){ .obstacle = "it has no rule" };
+}
+
+static void note_metrics(const struct page *p, struct metrics *m)
+{
+	const struct report *report = p->reporter->report;
+
+	for (size_t i = 0; i < report->topics.count; i++)
+		metrics_note_topic(m, report->topics.at[i].question,
+				   !p->coverage[i].obstacle || p->coverage[i].is_partial,
+				   p->coverage[i].is_partial);
+	vec_each(f, &p->verdict.findings) {
+		const struct rule *rule = f->cause.rule;
+
+		metrics_note_finding(
+			m, rule->topic->question,
+			rule->execname == NO_COLUMN ? NULL : f->cause.values[rule->execname].text);
+	}
+}
+
+static void cover(struct page *p)
+{
+	const struct report *report = p->reporter->report;
+
+	p->coverage = arena_alloc(&p->arena, (report->topics.count + 1) * sizeof(*p->coverage));
+	for (size_t i = 0; i < report->topics.count; i++) {
+		p->coverage[i] = topic_coverage(p, &report->topics.at[i]);
+		p->is_partial |= p->coverage[i].is_partial;
+	}
+}
+
+static void take_end(struct reporter *r, const struct fact *f)
+{
+	CLEANUP(page_free) struct page p;
+
+	judge(&p, r, f->time);
+	cover(&p);
+	p.wall_ns = (uint64_t)fact_number(f, "wall_us") * 1000;
+	if (p.verdict.findings.count || p.is_partial || !r->is_periodic)
+		(r->style.json ? page_add_json : page_add_text)(&p, r->out);
+	if (r->metrics)
+		note_metrics(&p, r->metrics);
+	r->since = f->time;
+	rows_free(&r->rows);
+	rows_open(&r->rows, r->report);
+	for (size_t i = 0; i < r->report->kinds.count; i++)
+		r->gaps[i].loss.length = 0;
+}
+
+static const struct handler {
+	const char *kind;
+	void (*take)(struct reporter *r, const struct fact *f);
+} handlers[] = {
+	{ FACT_WATCH, take_watch },
+	{ FACT_UNSEEN, take_unseen },
+	{ FACT_LOSS, take_loss },
+	{ FACT_END, take_end },
+};
+
+static void take_analysed(void *reporter, const struct fact *f)
+{
+	struct reporter *r = reporter;
+
+	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++) {
+		if (streq(handlers[i].kind, f->kind)) {
+			handlers[i].take(r, f);
+			return;
+		}
+	}
+	if (!r->wants || r->wants(r->context, f))
+		rows_add(&r->rows, f);
+}
+
+void reporter_take(void *reporter, const struct fact *f)
+{
+	struct reporter *r = reporter;
+
+	analyses_take(&r->analyses, f, (struct fact_sink){ take_analysed, r });
+}
+
+void reporter_note_coverage(struct reporter *r)
+{
+	CLEANUP(page_free) struct page p = { .reporter = r };
+
+	cover(&p);
+	note_metrics(&p, r->metrics);
+}
+
+size_t reporter_count(struct reporter *r, int64_t time)
+{
+	CLEANUP(page_free) struct page p;
+
+	judge(&p, r, time);
+	return p.verdict.findings.count;
+}
+
+strings page_evidence(struct page *p, const struct finding *f)
+{
+	const char *line = group_phrase(&p->arena, &f->cause, PHRASE_EVIDENCE);
+	size_t effects = 0;
+	strings lines = { 0 };
+
+	if (*line)
+		vec_push(&p->arena, &lines, line);
+	vec_each(effect, &f->effects) {
+		line = group_phrase(&p->arena, effect, PHRASE_EFFECT);
+		if (*line && effects++ < MOST_EFFECTS)
+			vec_push(&p->arena, &lines, line);
+	}
+	return lines;
+}

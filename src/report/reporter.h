@@ -1,0 +1,57 @@
+/* reporter.h - facts in, reports out. It does no I/O and asks the machine nothing, so a live watch,
+ * a replay and a test all get the same bytes from the same facts. */
+#pragma once
+
+#include "analyze/analyze.h"
+#include "output/filter.h"
+#include "output/metrics.h"
+#include "rules/findings.h"
+
+struct report_style {
+	bool json, colour;
+	bool is_verbose; /* -v */
+	size_t width, height;
+};
+
+/* What keeps the facts of one kind from being complete. */
+struct gap {
+	const char *why_unseen; /* or NULL */
+	struct buf loss;	/* the latest word on what this interval has lost */
+};
+
+/* Fill in the first part, then call reporter_open(). */
+struct reporter {
+	const struct report *report;
+	const struct filters *filters; /* -r chooses among the findings */
+	struct report_style style;
+	struct buf *out;
+	struct metrics *metrics; /* or NULL */
+
+	/* May be NULL. Leaves facts out of the rules, once the analyses have seen them all. */
+	bool (*wants)(void *context, const struct fact *f);
+	void *context;
+	const char *narrowed_by; /* what `wants` goes by, in words; or NULL */
+
+	const char *flaw; /* why nothing can be called complete; or NULL */
+
+	struct arena arena;
+	struct analyses analyses;
+	struct rows rows;
+	struct gap *gaps; /* as in report->kinds */
+	const char *scope;
+	int64_t cpus;
+	bool is_periodic; /* so an interval without findings prints nothing */
+	int64_t since;	  /* when this interval began */
+};
+
+void reporter_open(struct reporter *r);
+void reporter_free(struct reporter *r);
+
+/* For a struct fact_sink. A report is added to `out` at each FACT_END. */
+void reporter_take(void *reporter, const struct fact *f);
+
+/* Tells the metrics which topics are being checked, before the first interval has ended. */
+void reporter_note_coverage(struct reporter *r);
+
+/* How many findings there would be if the interval ended at this time. */
+size_t reporter_count(struct reporter *r, int64_t time);

@@ -1,0 +1,5 @@
+sources += files(
+  'findings.c',
+  'phrase.c',
+  'rows.c',
+)

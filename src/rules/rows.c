@@ -1,0 +1,140 @@
+#include "rules/rows.h"
+
+#include "base/buf.h"
+
+#define MOST_ROWS 16384 /* of one rule */
+#define MOST_KEY_BYTES                                                                             \
+	4200 /* of one string; a recording can hold longer ones than a hook sends                  \
+	      */
+
+void rows_open(struct rows *all, const struct report *r)
+{
+	*all = (struct rows){ .report = r };
+	all->by_rule = arena_alloc(&all->arena, (r->rules.count + 1) * sizeof(*all->by_rule));
+}
+
+void rows_free(struct rows *all)
+{
+	for (size_t i = 0; all->by_rule && i < all->report->rules.count; i++)
+		hash_free(&all->by_rule[i].rows);
+	arena_release(&all->arena);
+	all->by_rule = NULL;
+}
+
+static int64_t add_wrapping(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+void cell_merge(const struct rule_column *column, struct cell *into, const struct cell *from)
+{
+	if (!into->weight)
+		into->number = from->number;
+	else if (column->summary == SUMMARY_MIN)
+		into->number = MIN(into->number, from->number);
+	else if (column->summary == SUMMARY_MAX)
+		into->number = MAX(into->number, from->number);
+	else
+		into->number = add_wrapping(into->number, from->number);
+	into->weight = add_wrapping(into->weight, from->weight);
+}
+
+struct term_value cell_value(const struct rule_column *column, const struct cell *cell)
+{
+	if (column->is_key || column->summary != SUMMARY_AVG)
+		return (struct term_value){ cell->text, cell->number };
+	return (struct term_value){ .number = cell->weight > 0 ? cell->number / cell->weight : 0 };
+}
+
+static void read_fields(const struct fact_kind *kind, const struct fact *f, struct term_value *out)
+{
+	vec_each(field, &kind->fields) {
+		if (field->type->kind == TY_STRING)
+			*out++ = (struct term_value){ .text = fact_text(f, field->name) };
+		else
+			*out++ = (struct term_value){ .number = fact_number(f, field->name) };
+	}
+}
+
+static struct cell read_cell(const struct rule_column *column, struct evaluation *e)
+{
+	struct term_value v =
+		column->value ? evaluate(column->value, e) : (struct term_value){ .number = 1 };
+
+	return (struct cell){ v.text, v.number,
+			      column->weight ? evaluate(column->weight, e).number : 1 };
+}
+
+static void add_key(struct buf *key, const struct cell *cell)
+{
+	if (cell->text)
+		buf_add(key, cell->text, strnlen(cell->text, MOST_KEY_BYTES));
+	else
+		buf_add(key, &cell->number, sizeof(cell->number));
+	buf_add_char(key, '\0');
+}
+
+static void add_row(struct rows *all, const struct rule *rule, const struct buf *key,
+		    const struct cell *cells)
+{
+	struct cell *row = arena_alloc(&all->arena, (rule->columns.count + 1) * sizeof(*row));
+
+	for (size_t i = 0; i < rule->columns.count; i++) {
+		const char *text = cells[i].text;
+
+		row[i] = cells[i];
+		if (text)
+			row[i].text =
+				arena_strndup(&all->arena, text, strnlen(text, MOST_KEY_BYTES));
+	}
+	hash_insert(&all->by_rule[rule->number].rows,
+		    arena_strndup(&all->arena, key->data, key->length), key->length, row);
+}
+
+static void add_cells(struct rows *all, const struct rule *rule, const struct cell *cells)
+{
+	CLEANUP(buf_free) struct buf key = { 0 };
+	struct rule_rows *own = &all->by_rule[rule->number];
+
+	for (size_t i = 0; i < rule->columns.count; i++)
+		if (rule->columns.at[i].is_key)
+			add_key(&key, &cells[i]);
+
+	struct cell *row = hash_find(&own->rows, buf_text(&key), key.length);
+
+	if (!row && own->rows.count == MOST_ROWS)
+		own->dropped++;
+	else if (!row)
+		add_row(all, rule, &key, cells);
+	for (size_t i = 0; row && i < rule->columns.count; i++)
+		if (!rule->columns.at[i].is_key)
+			cell_merge(&rule->columns.at[i], &row[i], &cells[i]);
+}
+
+static void offer(struct rows *all, const struct rule *rule, const struct term_value *fields)
+{
+	struct evaluation e = { .row = fields };
+	struct cell cells[MAX_RULE_COLUMNS];
+	bool passes = !rule->test || evaluate(rule->test, &e).number;
+
+	for (size_t i = 0; passes && i < rule->columns.count; i++)
+		cells[i] = read_cell(&rule->columns.at[i], &e);
+	if (e.fault)
+		all->by_rule[rule->number].fault = e.fault;
+	else if (passes)
+		add_cells(all, rule, cells);
+}
+
+void rows_add(struct rows *all, const struct fact *f)
+{
+	struct term_value fields[MAX_FACT_VALUES];
+
+	vec_each(kind, &all->report->kinds) {
+		if (!streq((*kind)->name, f->kind))
+			continue;
+		read_fields(*kind, f, fields);
+		vec_each(rule, &all->report->rules)
+			if ((*rule)->source == *kind)
+				offer(all, *rule, fields);
+	}
+}

@@ -1,0 +1,36 @@
+/* rows.h - what each rule of a report has gathered from the facts of one interval. */
+#pragma once
+
+#include "base/hash.h"
+#include "d/evaluate.h"
+#include "d/report.h"
+#include "fact/fact.h"
+
+/* A column of a row. A summary is `number` so far, over `weight` values. */
+struct cell {
+	const char *text;
+	int64_t number, weight;
+};
+
+struct rule_rows {
+	struct hash rows;	  /* of arrays of cells, one for each combination of the keys */
+	uint64_t dropped;	  /* facts that found no room */
+	const struct node *fault; /* the last division by zero, or NULL */
+};
+
+struct rows {
+	const struct report *report;
+	struct arena arena;
+	struct rule_rows *by_rule;
+};
+
+void rows_open(struct rows *all, const struct report *r);
+void rows_free(struct rows *all);
+
+/* Offers a fact to every rule that is about its kind. */
+void rows_add(struct rows *all, const struct fact *f);
+
+/* For a summary column. */
+void cell_merge(const struct rule_column *column, struct cell *into, const struct cell *from);
+
+struct term_value cell_value(const struct rule_column *column, const struct cell *cell);

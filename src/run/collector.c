@@ -1,0 +1,235 @@
+#include "run/collector.h"
+
+#include "fact/mask.h"
+#include "output/cursor.h"
+#include "system/process.h"
+
+#include <unistd.h>
+
+#define NS_PER_US 1000
+
+static int64_t since_start(const struct collector *c, uint64_t time)
+{
+	return time > c->began ? (int64_t)(time - c->began) : 0;
+}
+
+static void send_masked(const struct collector *c, struct fact *f)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+
+	fact_mask(f, &a);
+	fact_send(c->to, f);
+}
+
+static void begin_dated(const struct collector *c, struct fact *f, const char *kind, uint64_t now)
+{
+	fact_begin(f, kind, since_start(c, now));
+	fact_set_number(f, "wall_us", (int64_t)((now + wall_offset_ns()) / NS_PER_US));
+}
+
+static void send_gap(const struct collector *c, const char *kind, const struct fact_kind *of,
+		     const char *reason)
+{
+	struct fact f;
+
+	fact_begin(&f, kind, since_start(c, now_ns()));
+	fact_set_text(&f, "of", of->name);
+	fact_set_text(&f, "reason", reason);
+	fact_send(c->to, &f);
+}
+
+static const char *why_unseen(const struct collector *c, const struct fact_kind *kind)
+{
+	vec_each(provider, &kind->providers)
+		if (tracer_why_absent(c->tracer, *provider))
+			return tracer_why_absent(c->tracer, *provider);
+	return NULL;
+}
+
+void collector_send_process_tree(struct collector *c)
+{
+	size_t count;
+	struct process_entry *all = process_list(&count);
+	struct fact f;
+
+	for (size_t i = 0; i < count; i++) {
+		fact_begin(&f, FACT_BIRTH, 0);
+		fact_set_number(&f, "pid", all[i].pid);
+		fact_set_number(&f, "parent_pid", all[i].parent);
+		fact_send(c->to, &f);
+	}
+	free(all);
+}
+
+void collector_start(struct collector *c, const char *scope, bool is_periodic)
+{
+	CLEANUP(buf_free) struct buf kinds = { 0 };
+	const struct report *r = c->output->program->report;
+	struct fact f;
+
+	c->began = now_ns();
+	c->lost_before = xcalloc(r->kinds.count + 1, sizeof(*c->lost_before));
+	vec_each(kind, &r->kinds)
+		if (!(*kind)->input)
+			buf_printf(&kinds, "%s%s", kinds.length ? " " : "", (*kind)->name);
+	begin_dated(c, &f, FACT_WATCH, c->began);
+	fact_set_text(&f, "profile", r->profile ? r->profile : "");
+	fact_set_text(&f, "scope", scope);
+	fact_set_number(&f, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
+	fact_set_number(&f, "jid", tracer_config(c->tracer)->pidns);
+	fact_set_number(&f, "is_periodic", is_periodic);
+	fact_set_text(&f, "kinds", buf_text(&kinds));
+	send_masked(c, &f);
+	vec_each(kind, &r->kinds)
+		if (why_unseen(c, *kind))
+			send_gap(c, FACT_UNSEEN, *kind, why_unseen(c, *kind));
+}
+
+/* The id of a party's cgroup means nothing elsewhere, so its names take its place. */
+static void set_number(struct collector *c, struct arena *a, struct fact *f, const char *name,
+		       int64_t number)
+{
+	const char *dot = strchr(name, '.');
+
+	if (!dot || !streq(dot, ".cgroup_id")) {
+		fact_set_number(f, name, number);
+		return;
+	}
+
+	CLEANUP(buf_free) struct buf container = { 0 };
+	const struct known_cgroup *k =
+		cgroup_look_up(&c->output->names.containers.cache, (uint64_t)number);
+	int role = (int)(dot - name);
+
+	if (k->is_container)
+		container_add_full_name(&container, &k->container);
+	fact_set_text(f, arena_printf(a, "%.*s.cgroup", role, name),
+		      arena_printf(a, "%s", k->path ? k->path : ""));
+	fact_set_text(f, arena_printf(a, "%.*s.container", role, name),
+		      arena_printf(a, "%s", buf_text(&container)));
+}
+
+static bool passes_filters(const struct collector *c, const struct dw_record *r)
+{
+	const int64_t owners[OWNER_KEYS] = { r->actor.pid,   r->actor.uid,   r->actor.gid,
+					     r->subject_pid, r->subject_uid, r->subject_gid };
+
+	return filters_pass_owners(c->output->filters, owners);
+}
+
+void collector_send_record(struct collector *c, const struct dw_record *r)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	const struct program *p = c->output->program;
+	const struct clause *clause = p->clauses.at[r->header.clause];
+	struct cursor cursor = { (const char *)(r + 1), (const char *)r + r->header.length, r,
+				 &c->output->names, &c->scratch };
+	struct fact f;
+	uint16_t action;
+
+	if (clause->is_filtered && !passes_filters(c, r))
+		return;
+	fact_begin(&f, clause->fact->name, since_start(c, r->header.time));
+	vec_each(field, &clause->fact->fields) {
+		cursor_take(&cursor, &action, sizeof(action));
+
+		struct value v = read_item(&cursor, &p->actions.at[action].items.at[0]);
+
+		if (field->type->kind == TY_STRING)
+			fact_set_text(&f, field->name, arena_strndup(&a, v.bytes, v.length));
+		else
+			set_number(c, &a, &f, field->name, (int64_t)v.number);
+	}
+	send_masked(c, &f);
+}
+
+static void send_row(struct collector *c, const struct fact_kind *kind, const struct tally *rows,
+		     const struct tally_row *row)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	const struct fact_field *field = kind->fields.at;
+	struct fact f;
+
+	fact_begin(&f, kind->name, since_start(c, c->output->tallies.collected));
+	vec_each(column, &kind->rows->columns) {
+		const char *name = field++->name;
+		size_t i = column->index;
+
+		if (column->is_key && row->keys[i].text)
+			fact_set_text(&f, name, row->keys[i].text);
+		else if (column->is_key)
+			set_number(c, &a, &f, name, (int64_t)row->keys[i].number);
+		else
+			fact_set_number(&f, name, tally_value(rows, row, i));
+		if (column->is_key || kind->rows->summaries.at[i].kind != SUMMARY_AVG)
+			continue;
+
+		const uint64_t *count_and_sum = row->words + kind->rows->summaries.at[i].word;
+
+		fact_set_number(&f, field++->name, (int64_t)count_and_sum[1]);
+		fact_set_number(&f, field++->name, (int64_t)count_and_sum[0]);
+	}
+	send_masked(c, &f);
+}
+
+loss_list collector_losses(const struct collector *c, struct arena *a)
+{
+	loss_list all = { 0 };
+
+	for (const struct provider *p; (p = tracer_provider(c->tracer, all.count));)
+		vec_push(a, &all,
+			 ((struct provider_losses){ p->name, tracer_losses(c->tracer, p) }));
+	return all;
+}
+
+static void send_losses(struct collector *c)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	const struct report *r = c->output->program->report;
+	loss_list all = collector_losses(c, &a);
+
+	for (size_t i = 0; i < r->kinds.count; i++) {
+		struct dw_losses now = losses_of_fact(&all, r->kinds.at[i], &c->output->tallies);
+		const char *lost = losses_describe(&a, &c->lost_before[i], &now);
+
+		if (lost && !r->kinds.at[i]->input)
+			send_gap(c, FACT_LOSS, r->kinds.at[i], lost);
+	}
+}
+
+void collector_send_sums(struct collector *c)
+{
+	tallies_collect(&c->output->tallies);
+	vec_each(kind, &c->output->program->report->kinds) {
+		if (!(*kind)->rows)
+			continue;
+
+		struct tally *rows = &c->output->tallies.each[(*kind)->rows->number];
+
+		for (size_t i = 0; i < rows->count; i++)
+			send_row(c, *kind, rows, rows->rows[i]);
+		tally_keep(rows, 0);
+	}
+	send_losses(c);
+}
+
+void collector_end_interval(struct collector *c)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	const struct report *r = c->output->program->report;
+	loss_list all = collector_losses(c, &a); /* first, so that none falls between intervals */
+	uint64_t now = now_ns();
+	struct fact f;
+
+	collector_send_sums(c);
+	for (size_t i = 0; i < r->kinds.count; i++)
+		c->lost_before[i] = losses_of_fact(&all, r->kinds.at[i], &c->output->tallies);
+	begin_dated(c, &f, FACT_END, now);
+	fact_send(c->to, &f);
+}
+
+void collector_free(struct collector *c)
+{
+	free(c->lost_before);
+	buf_free(&c->scratch);
+}

@@ -1,0 +1,37 @@
+/* reporting.h - what a watch does at intervals: its report, its recording and its metrics. */
+#pragma once
+
+#include "fact/recording.h"
+#include "report/reporter.h"
+#include "run/collector.h"
+
+/* Fill in the first part, then call reporting_open(). */
+struct reporting {
+	const char *scope;     /* what is being watched, in words */
+	const char *directory; /* of --record, or NULL */
+	uint64_t planned;      /* how long the watch is to last, or 0 */
+	bool is_verbose, shows_progress;
+
+	struct output *output;
+	struct collector collector;
+	struct reporter reporter;
+	struct recorder *recorder; /* or NULL */
+	uint64_t began, interval_ends, next_second;
+};
+
+int reporting_open(struct reporting *r, struct tracer *t, struct output *o, struct diag *d);
+
+/* Call this just before the probes go live. */
+void reporting_start(struct reporting *r);
+
+/* Does what is due, and returns when it next wants to. */
+uint64_t reporting_tick(struct reporting *r, uint64_t now);
+
+/* Whether the recording can no longer be written. */
+bool reporting_has_failed(const struct reporting *r);
+
+/* Ends the last interval. */
+void reporting_finish(struct reporting *r);
+
+/* Takes one that was never opened, too. Fails if the recording is incomplete. */
+int reporting_close(struct reporting *r, struct diag *d);

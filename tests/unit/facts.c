@@ -1,0 +1,143 @@
+/* Facts: their masking, their lines, and recordings that are whole, damaged or hostile. */
+#include "unit/unit.h"
+
+#include "fact/line.h"
+#include "fact/mask.h"
+#include "fact/recording.h"
+
+#include <zstd.h>
+
+TEST(secrets_are_masked_and_the_rest_is_kept)
+{
+	static const struct {
+		const char *text, *masked; /* NULL if it stays as it is */
+	} rows[] = {
+		{ "postgres://app:hunter2@db/orders", "postgres://app:***@db/orders" },
+		{ "amqp://app:p@ss/word@mq", "amqp://app:***@mq" },
+		{ "https://abc123@git.example/x", "https://***@git.example/x" },
+		{ "/get?api_key=abc&page=2", "/get?api_key=***&page=2" },
+		{ "mysql --password hunter2 orders", "mysql --password *** orders" },
+		{ "mysql --password='two words' db", "mysql --password='***' db" },
+		{ "DB_PASSWORD=hunter2 ./app", "DB_PASSWORD=*** ./app" },
+		{ "{\"token\":\"abc\",\"n\":1}", "{\"token\":\"***\",\"n\":1}" },
+		{ "Authorization: Bearer abc.def", "Authorization: Bearer ***" },
+		{ "/tmp/ghp_0123456789abcdefghij/x", "/tmp/***/x" },
+		{ "/run/token=abc/file", "/run/token=***/file" },
+		{ "/etc/passwd", NULL },
+		{ "/etc/ssl/private/server.key", NULL },
+		{ "http://db:5432/orders", NULL },
+		{ "killed by signal=9", NULL },
+		{ "the key is missing", NULL },
+		{ "", NULL },
+	};
+	CLEANUP(arena_release) struct arena a = { 0 };
+
+	each_row(row, rows)
+		assert_string_equal(mask_secrets(&a, row->text), row->masked ?: row->text);
+}
+
+TEST(a_fact_comes_back_from_its_line_with_every_byte)
+{
+	static const char *const texts[] = {
+		"",	    "plain", "\"\\\n\x1b",   "caf\xc3\xa9",
+		"cut \xc3", "\\xff", "\xed\xa0\x80", "\xf0\x9f\x99\x82"
+	};
+	static const int64_t numbers[] = { 0, -1, INT64_MIN, INT64_MAX };
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		CLEANUP(arena_release) struct arena a = { 0 };
+		CLEANUP(buf_free) struct buf line = { 0 };
+		struct fact f, back;
+
+		fact_begin(&f, "kind", 12);
+		fact_set_text(&f, "text", texts[i]);
+		fact_set_number(&f, "number", numbers[i % ARRAY_SIZE(numbers)]);
+		fact_write_line(&line, &f);
+		assert_ptr_equal(strchr(buf_text(&line), '\n'), line.data + line.length - 1);
+		assert_true(fact_read_line(&back, &a, line.data, line.length - 1));
+		assert_string_equal(back.kind, "kind");
+		assert_int_equal(back.time, 12);
+		assert_string_equal(fact_text(&back, "text"), texts[i]);
+		assert_int_equal(fact_number(&back, "number"), numbers[i % ARRAY_SIZE(numbers)]);
+	}
+}
+
+TEST(what_is_no_fact_is_refused)
+{
+	static const char *const lines[] = {
+		"",
+		"[]",
+		"{}",
+		"{\"@kind\":1}",
+		"{\"@kind\":\"a\"",
+		"{\"@kind\":\"a\",\"@time\":-1}",
+		"{\"@kind\":\"a\"} more",
+		"{\"@kind\":\"a\",\"deep\":[[[[[[1]]]]]]}",
+		"{\"@kind\":\"a\",\"real\":1.5}",
+	};
+	CLEANUP(arena_release) struct arena a = { 0 };
+	struct fact f;
+
+	each_row(line, lines)
+		if (fact_read_line(&f, &a, *line, strlen(*line)))
+			fail_msg("took %s", *line);
+}
+
+static void add_kind(void *kinds, const struct fact *f)
+{
+	buf_add_text(kinds, f->kind);
+}
+
+static void add_frame(struct buf *file, const char *text)
+{
+	size_t room = ZSTD_compressBound(strlen(text));
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, true);
+	file->length += ZSTD_compress2(zstd, buf_reserve(file, room), room, text, strlen(text));
+	ZSTD_freeCCtx(zstd);
+}
+
+static struct recording_flaws expect_kinds(const struct buf *file, const char *expected)
+{
+	CLEANUP(buf_free) struct buf kinds = { 0 };
+	struct recording_flaws flaws = { 0 };
+
+	recording_decode(file->data, file->length, (struct fact_sink){ add_kind, &kinds }, &flaws);
+	assert_string_equal(buf_text(&kinds), expected);
+	return flaws;
+}
+
+TEST(damage_to_any_byte_of_a_frame_costs_only_that_frame)
+{
+	CLEANUP(buf_free) struct buf file = { 0 };
+
+	add_frame(&file, "{\"@kind\":\"recording\",\"version\":1}\n{\"@kind\":\"a\"}\n");
+
+	size_t start = file.length;
+
+	add_frame(&file, "{\"@kind\":\"b\",\"path\":\"/etc/app.conf\"}\n");
+
+	size_t end = file.length;
+
+	add_frame(&file, "{\"@kind\":\"c\"}\n");
+	assert_int_equal(expect_kinds(&file, "abc").version, 1);
+	for (size_t at = start; at < end; at++) {
+		file.data[at] ^= 0x2b;
+		assert_true(expect_kinds(&file, "ac").bad_frames);
+		file.data[at] ^= 0x2b;
+	}
+	file.length = start + 6;
+	assert_true(expect_kinds(&file, "a").is_cut_short);
+}
+
+TEST(a_line_without_end_is_skipped_in_bounded_memory)
+{
+	CLEANUP(buf_free) struct buf text = { 0 }, file = { 0 };
+
+	buf_add_text(&text, "{\"@kind\":\"a\"}\n{\"@kind\":\"");
+	buf_fill(&text, 'x', 2 * (size_t)MAX_FACT_LINE);
+	buf_add_text(&text, "\"}\n{\"@kind\":\"c\"}\n");
+	add_frame(&file, buf_text(&text));
+	assert_int_equal(expect_kinds(&file, "ac").bad_lines, 1);
+}
