@@ -41,10 +41,9 @@ DW_ROUTINE long dw_pid_number(__u64 address)
 /* NULL for DW_PID_OUTSIDE. */
 DW_INLINE __u64 *dw_mark_word(__u32 pid)
 {
-	__u32 zero = 0;
-	__u64 *words = (__s32)pid < 0 ? NULL : bpf_map_lookup_elem(&dw_marks, &zero);
+	__u32 index = pid / DW_MARKS_PER_WORD;
 
-	return words ? words + pid / DW_MARKS_PER_WORD % DW_MARK_WORDS : NULL;
+	return bpf_map_lookup_elem(&dw_marks, &index);
 }
 
 DW_INLINE __u32 dw_marks_of(long pid)
@@ -55,17 +54,6 @@ DW_INLINE __u32 dw_marks_of(long pid)
 	__u64 *word = dw_config.marking ? dw_mark_word(pid) : NULL;
 
 	return word ? *word >> DW_MARK_SHIFT((__u32)pid) & DW_KEPT_MARKS : 0;
-}
-
-/* Of the marks in `which`, the process gets those in `marks` and loses the others. */
-DW_INLINE void dw_set_marks(__u32 pid, __u64 which, __u64 marks)
-{
-	__u64 *word = dw_mark_word(pid);
-
-	if (!word)
-		return;
-	__sync_fetch_and_and(word, ~((which & ~marks) << DW_MARK_SHIFT(pid)));
-	__sync_fetch_and_or(word, (which & marks) << DW_MARK_SHIFT(pid));
 }
 
 /* The running task can be read directly, which is several times faster than by helper. */
@@ -231,40 +219,6 @@ DW_ROUTINE long dw_name_matches(__u64 low, __u64 high, __u64 which)
 		high >>= 8;
 	}
 	return 0;
-}
-
-struct dw_name_search {
-	const char *path;
-	__u64 is_found;
-};
-
-/* Tries each pattern that starts with a star at one byte of a path. Only the last part counts. */
-DW_CALLBACK long dw_name_step(__u32 offset, struct dw_name_search *s)
-{
-	__u64 window[2] = {};
-	long is_found = 0;
-
-	bpf_probe_read_kernel(window, sizeof(window), s->path + offset);
-	for (__u32 i = 0; i < DW_MAX_FILTER_NAMES && i < dw_config.name_count; i++) {
-		const volatile struct dw_name_filter *f = &dw_config.names[i];
-
-		if (f->any_before && !(((window[0] & f->mask[0]) ^ f->text[0]) |
-				       ((window[1] & f->mask[1]) ^ f->text[1]))) {
-			is_found = 1;
-			break;
-		}
-	}
-	s->is_found = (char)window[0] != '/' && (s->is_found | is_found);
-	return !(char)window[0];
-}
-
-/* The kernel keeps 15 bytes of a name, so -k '*-worker' is tested on the path of an exec too. */
-DW_INLINE void dw_mark_name(long pid, const char *path)
-{
-	struct dw_name_search s = { path };
-
-	bpf_loop(DW_STR_CHARS, dw_name_step, &s, 0);
-	dw_set_marks(pid, DW_MARK_NAMED, s.is_found * DW_MARK_NAMED);
 }
 
 /* The filters that this party meets, as enum dw_filter bits, or -1 for one of dwatch's own. */

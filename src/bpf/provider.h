@@ -5,7 +5,6 @@
 #pragma once
 
 #include "bpf/aggregate.h"
-#include "bpf/cgroup.h"
 #include "bpf/cmdline.h"
 #include "bpf/dtrace.h"
 #include "bpf/inet.h"
@@ -66,40 +65,6 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 	for (int i = 0; i < DW_FIRE_ARGS; i++)
 		fire.arg[i] += dw_address(u->data) * (u->data_args >> i & 1);
 	dw_clauses(ctx, &fire, NULL, dw_enabled(fire.probe));
-	return 0;
-}
-
-/* Far less for the verifier than dw_member(). */
-DW_INLINE long dw_own_pid(void)
-{
-	if (!dw_config.pidns)
-		return (__s32)(bpf_get_current_pid_tgid() >> 32);
-	return dw_pid_number(dw_address(bpf_get_current_task_btf()->group_leader->thread_pid));
-}
-
-/* Every object has the next two, and one object of the run loads them: that saves loading an
- * object of their own. Each new process has its marks written, so a reused pid inherits none. */
-DW_HOOK("tp_btf/sched_process_fork") int dw_on_fork(__u64 *ctx)
-{
-	struct task_struct *child = (struct task_struct *)ctx[1];
-
-	if (child->pid == child->tgid)
-		dw_set_marks(dw_config.pidns ? dw_pid_number(dw_address(child->thread_pid))
-					     : child->tgid,
-			     DW_KEPT_MARKS, dw_marks_of(dw_own_pid()));
-	return 0;
-}
-
-DW_HOOK("tp_btf/sched_process_exec") int dw_on_exec(__u64 *ctx)
-{
-	if (dw_config.child && !dw_state.child_started && dw_own_pid() == dw_config.child) {
-		if (dw_config.marking)
-			dw_set_marks(dw_config.child, DW_MARK_RUN, dw_config.child_mark);
-		dw_state.child_started = 1;
-	}
-	if (dw_config.marks_names)
-		dw_mark_name(dw_own_pid(), BPF_CORE_READ((struct linux_binprm *)ctx[2], filename));
-	dw_remember_args();
 	return 0;
 }
 

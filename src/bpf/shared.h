@@ -47,8 +47,10 @@ struct {
 	__uint(value_size, 8);
 } dw_frames SEC(".maps");
 
+/* The next two belong to the process tracker, and stay empty in a run that does not load it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__uint(key_size, 4);
 	__uint(value_size, 8);

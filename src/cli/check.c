@@ -5,6 +5,7 @@
 #include "kernel/features.h"
 #include "load/tracer.h"
 #include "output/json.h"
+#include "track/process/process.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -29,7 +30,7 @@ static void try_profile(struct job *j, const char *name, struct diag *d)
 		return;
 	vec_push(&j->arena, &j->request.questions, ((struct question){ p }));
 	if (job_compile(j, 0, d) == 0)
-		tracer_verify(&j->program, &j->settings.config, &j->kernel, d);
+		tracer_verify(&j->program, &j->settings.config, &provider_process, &j->kernel, d);
 }
 
 static void report(const struct job *j, const char *name, struct diag *why)

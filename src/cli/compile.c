@@ -4,6 +4,7 @@
 #include "cli/privileges.h"
 #include "kernel/features.h"
 #include "load/tracer.h"
+#include "track/process/process.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -28,7 +29,7 @@ int command_compile(struct job *j, struct diag *d)
 	}
 	if (privileges_missing(tracer_needs(&j->program)))
 		return 0;
-	return tracer_verify(&j->program, &j->settings.config, &j->kernel, d);
+	return tracer_verify(&j->program, &j->settings.config, &provider_process, &j->kernel, d);
 }
 
 static bool holds(const struct source *s, const char *at)

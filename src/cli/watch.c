@@ -8,6 +8,7 @@
 #include "run/signals.h"
 #include "system/container/jail.h"
 #include "system/file.h"
+#include "track/process/process.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -98,12 +99,12 @@ static bool reads_stdin(const struct options *o)
 
 static bool kept_args(void *tracer, const struct dw_image *image, struct dw_args *out)
 {
-	return tracer_kept_args(tracer, image, out);
+	return tracked_args(tracer, image, out);
 }
 
 static bool kept_cgroup(void *tracer, uint64_t id, char path[DW_CGROUP_PATH_MAX])
 {
-	return tracer_kept_cgroup(tracer, id, path);
+	return tracked_cgroup_path(tracer, id, path);
 }
 
 static void set_jail(void *tracer, uint64_t cgroup, bool is_chosen)
@@ -186,7 +187,8 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 			  config->marks_descendants || config->marks_names;
 	config->filters |= o->run ? DW_FILTER_RUN : 0;
 
-	struct tracer *t = tracer_load(&j->program, config, &j->kernel, FREE_TYPES, d);
+	struct tracer *t =
+		tracer_load(&j->program, config, &provider_process, &j->kernel, FREE_TYPES, d);
 
 	if (!t)
 		return -1;

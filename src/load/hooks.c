@@ -16,7 +16,6 @@
 #define LOG_LINES 12
 #define SPARE_DESCRIPTORS 8
 #define COPIED "dw/copied"
-#define KEPT_CGROUPS 4096
 #define LARGE_TABLE 16384
 
 /* What can follow "dw/" in a section's name. */
@@ -392,7 +391,7 @@ static void shrink_tables(struct hooks *h)
 						 bpf_map__max_entries(map) >> h->config.thrift);
 }
 
-static int load(struct hooks *h, bool tracks_processes)
+static int load(struct hooks *h)
 {
 	CLEANUP(close_fd) int types = memfd_create("types", MFD_CLOEXEC);
 	const struct dw_config *c = &h->config;
@@ -400,19 +399,7 @@ static int load(struct hooks *h, bool tracks_processes)
 	if (open_object(h, types) < 0)
 		return -1;
 	shrink_tables(h);
-	if (tracks_processes && c->marking)
-		hooks_use(h, "dw_on_fork", 0);
-	if (tracks_processes && (c->child || c->caching || c->marks_names))
-		hooks_use(h, "dw_on_exec", 0);
-	if (tracks_processes && (c->names_cgroups || c->jail.path[0]))
-		hooks_use(h, "dw_on_cgroup_mkdir", 0);
-	if (tracks_processes && c->names_cgroups) {
-		hooks_use(h, "dw_on_cgroup_rmdir", 0);
-		hooks_size_map(h, "dw_cgroup_paths", KEPT_CGROUPS);
-	}
-	vec_each(u, &h->uses)
-		u->serves_run = true;
-	if (h->tracer->program->names_user_code)
+	if (h->probes.count && h->tracer->program->names_user_code)
 		hooks_size_map(h, "dw_code_starts", DW_LARGE_LAYOUTS);
 	if (hooks_wants_site(h, SITE_USER))
 		hooks_use(h, "dw_on_user", SITE_USER);
@@ -428,12 +415,12 @@ static int load(struct hooks *h, bool tracks_processes)
 	return error ? explain_refusal(h, verify_await(h, error)) : 0;
 }
 
-int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d)
+int hooks_load(struct hooks *h, struct diag *d)
 {
 	loading = h;
 	h->diag = d;
 
-	int result = load(h, tracks_processes);
+	int result = load(h);
 
 	loading = NULL;
 	arena_release(&h->linked);
@@ -449,10 +436,10 @@ int hooks_await(struct hooks *h)
 	return result;
 }
 
-static int attach(struct hooks *h, bool for_run, struct diag *d)
+int hooks_attach(struct hooks *h, struct diag *d)
 {
 	vec_each(u, &h->uses) {
-		if (!u->kind->noun || u->serves_run != for_run)
+		if (!u->kind->noun)
 			continue;
 
 		int fd = bpf_raw_tracepoint_open(u->btf_id ? NULL : u->target,
@@ -464,23 +451,8 @@ static int attach(struct hooks *h, bool for_run, struct diag *d)
 				u->target, strerror(errno),
 				remedy_for_want(errno)
 					?: "see whether tracing is turned off or forbidden");
-		if (for_run)
-			vec_push(&h->tracer->arena, &h->tracer->links, fd);
-		else
-			hooks_keep(h, fd);
+		hooks_keep(h, fd);
 	}
-	return 0;
-}
-
-int hooks_attach_for_run(struct hooks *h, struct diag *d)
-{
-	return attach(h, true, d);
-}
-
-int hooks_attach(struct hooks *h, struct diag *d)
-{
-	if (attach(h, false, d) < 0)
-		return -1;
-	copies_attach(h); /* after dw_on_exec, so that they see the command start */
+	copies_attach(h);
 	return 0;
 }

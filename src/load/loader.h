@@ -15,7 +15,6 @@ struct use {
 	unsigned sites;
 	int btf_id;
 	bool may_miss;
-	bool serves_run; /* it follows processes or cgroups for every provider */
 };
 
 typedef VEC(int) links; /* descriptors, each of which keeps a hook attached */
@@ -51,8 +50,6 @@ enum shared_map {
 	SHARED_STATE,
 	SHARED_RING,
 	SHARED_FRAMES,
-	SHARED_MARKS,
-	SHARED_ARGS,
 	SHARED_JAILS,
 	SHARED_MAPS
 };
@@ -64,15 +61,13 @@ struct tracer {
 	enum types_fate types_fate;
 	struct dw_config config;
 	VEC(struct hooks *) hooks;
-	struct hooks *keeper;	 /* whose object keeps track of processes and cgroups */
+	struct hooks *processes; /* the process tracker, or NULL if the run does not need it */
 	VEC(int) maps;		 /* the shared ones, then the program's */
-	links links;		 /* of the hooks that serve the whole run */
 	const char *first_fault; /* why a report lost a provider that this kernel should take */
 	strings warnings;
 	size_t warned;
 	struct btf *map_types;
 	struct dw_state *state;
-	uint64_t *marks;
 	uint64_t next_sweep;
 };
 
@@ -86,10 +81,9 @@ void maps_free(struct tracer *t);
 
 /* hooks.c. The kernel may still be verifying after the first; the second has its verdict, and
  * fails with the same `d`. */
-int hooks_load(struct hooks *h, bool tracks_processes, struct diag *d);
+int hooks_load(struct hooks *h, struct diag *d);
 int hooks_await(struct hooks *h);
-int hooks_attach_for_run(struct hooks *h, struct diag *d);
-int hooks_attach(struct hooks *h, struct diag *d); /* the others */
+int hooks_attach(struct hooks *h, struct diag *d);
 void hooks_complain(const char *verifier_log);
 
 /* sweep.c: frees the self-> variables of threads that have ended, if that is due. */

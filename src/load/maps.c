@@ -6,10 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MARKS_SIZE (DW_MARK_WORDS * sizeof(uint64_t))
 #define RING_SIZE (4U << 20)
 #define SPARE_FRAMES 8
-#define KEPT_ARGS 1024
 #define ARRAY_ENTRIES 16384
 #define THREAD_ENTRIES 65536
 #define ROW_OVERHEAD 64 /* the kernel's own part of an entry */
@@ -18,8 +16,8 @@
 #define KEYLESS_ROWS 4096
 #define SMALL_ENTRY 64 /* larger ones are allocated as they are needed */
 
-static const char *const shared_names[SHARED_MAPS] = { ".data.state", "dw_ring",     "dw_frames",
-						       "dw_marks",    "dw_cmdlines", "dw_jails" };
+static const char *const shared_names[SHARED_MAPS] = { ".data.state", "dw_ring", "dw_frames",
+						       "dw_jails" };
 
 struct shape {
 	enum bpf_map_type type;
@@ -97,9 +95,6 @@ static int create_shared(struct tracer *t, struct diag *d)
 		{ BPF_MAP_TYPE_RINGBUF, 0, 0, is_used ? c->ring_size : DW_LEAST_RING_SIZE, 0 },
 		{ BPF_MAP_TYPE_ARRAY, 4, (uint32_t)ROUND_UP(t->program->frame_size, 64), c->frames,
 		  0 },
-		{ BPF_MAP_TYPE_ARRAY, 4, c->marking ? MARKS_SIZE : 8, 1, BPF_F_MMAPABLE },
-		{ BPF_MAP_TYPE_LRU_HASH, sizeof(struct dw_image), sizeof(struct dw_args),
-		  c->caching ? KEPT_ARGS : 1, 0 },
 		{ BPF_MAP_TYPE_HASH, sizeof(uint64_t), 1, c->jail.is_set ? DW_JAIL_CGROUPS : 1, 0 },
 	};
 
@@ -115,14 +110,6 @@ static int create_shared(struct tracer *t, struct diag *d)
 	t->state = state;
 	t->state->wall_offset = wall_offset_ns();
 	t->state->jail_cgroup = c->jail.cgroup;
-
-	void *marks = c->marking ? mmap(NULL, MARKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-					t->maps.at[SHARED_MARKS], 0)
-				 : NULL;
-
-	if (marks == MAP_FAILED)
-		return diag_fail(d, "cannot map the tracer's state: %s", strerror(errno));
-	t->marks = marks;
 	return 0;
 }
 
@@ -194,8 +181,6 @@ void maps_free(struct tracer *t)
 {
 	if (t->state)
 		munmap(t->state, sizeof(*t->state));
-	if (t->marks)
-		munmap(t->marks, MARKS_SIZE);
 	vec_each(fd, &t->maps)
 		close(*fd);
 	btf__free(t->map_types);

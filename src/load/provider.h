@@ -42,6 +42,10 @@ struct provider {
 	 * the same names, so both declare them in one header. */
 	const char *const *shares;
 
+	/* Of the process tracker, for which nobody asks: whether a run with these settings needs
+	 * it. */
+	bool (*is_needed)(const struct dw_config *config);
+
 	/* Asks for trackers with hooks_track(), before any object is opened. No tracker does. */
 	void (*ask)(struct hooks *h);
 

@@ -76,12 +76,14 @@ struct hooks *hooks_tracker(const struct hooks *h, const struct provider *tracke
 }
 
 /* Trackers go to the front, so that their maps exist when the others load, and so that their hooks
- * run first where both have one. */
+ * run first where both have one. The process tracker stays the very first, and serves them all. */
 static void add_trackers(struct tracer *t)
 {
 	for (size_t i = 0; i < t->hooks.count; i++)
 		if (t->hooks.at[i]->provider->ask)
 			t->hooks.at[i]->provider->ask(t->hooks.at[i]);
+	for (size_t i = 1; t->processes && i < t->hooks.count; i++)
+		hooks_track(t->hooks.at[i], t->processes->provider, 0);
 	for (size_t i = 0, front = 0; i < t->hooks.count; i++) {
 		struct hooks *h = t->hooks.at[i];
 
@@ -152,7 +154,7 @@ static bool do_without(struct hooks *h, struct diag *d)
 
 	vec_each(other, &t->hooks)
 		left += *other != h && !(*other)->why_absent && (*other)->probes.count;
-	if (!r || !left)
+	if (!r || !left || h == t->processes)
 		return false;
 	vec_each(c, &t->program->clauses)
 		if ((*c)->class->probes.at[0]->owner == h->provider && (*c)->profile != r->profile)
@@ -191,8 +193,7 @@ static bool is_settled(struct hooks *h, struct diag *d)
 	return !h || hooks_await(h) == 0 || do_without(h, d);
 }
 
-/* Each provider is verified while the next is loaded; more at once would take more memory. The next
- * must know whether there is a keeper, though. */
+/* Each provider is verified while the next is loaded; more at once would take more memory. */
 static int load_providers(struct tracer *t, struct diag *d)
 {
 	struct hooks *pending = NULL;
@@ -201,19 +202,16 @@ static int load_providers(struct tracer *t, struct diag *d)
 		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
 			symbols_read_ahead();
 	vec_each(h, &t->hooks) {
-		if ((check_trackers(*h, d) < 0 || hooks_load(*h, !t->keeper, d) < 0) &&
-		    !do_without(*h, d))
+		if ((check_trackers(*h, d) < 0 || hooks_load(*h, d) < 0) && !do_without(*h, d))
 			return -1;
-		if (!is_settled(t->keeper ? pending : *h, d))
+		if (!is_settled(pending, d))
 			return -1;
 		pending = *h;
-		if (!t->keeper && !(*h)->why_absent)
-			t->keeper = *h;
 	}
 	return is_settled(pending, d) ? 0 : -1;
 }
 
-static int load_all(struct tracer *t, struct diag *d)
+static int load_all(struct tracer *t, const struct provider *processes, struct diag *d)
 {
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
@@ -221,6 +219,8 @@ static int load_all(struct tracer *t, struct diag *d)
 	t->config.caching = t->program->reads_other_args;
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;
+	if (processes->is_needed(&t->config))
+		t->processes = hooks_of(t, processes);
 	group_probes(t);
 	add_trackers(t);
 	route_faults(t);
@@ -241,7 +241,8 @@ const char *remedy_for_want(int error)
 }
 
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
-			   struct kernel *k, enum types_fate fate, struct diag *d)
+			   const struct provider *processes, struct kernel *k, enum types_fate fate,
+			   struct diag *d)
 {
 	struct tracer *t = xcalloc(1, sizeof(*t));
 
@@ -250,16 +251,16 @@ struct tracer *tracer_load(const struct program *p, const struct dw_config *conf
 	t->types_fate = fate;
 	t->config = *config;
 	file_raise_limit(); /* each map, hook and sampled CPU takes descriptors */
-	if (load_all(t, d) == 0)
+	if (load_all(t, processes, d) == 0)
 		return t;
 	tracer_free(t);
 	return NULL;
 }
 
-int tracer_verify(const struct program *p, const struct dw_config *config, struct kernel *k,
-		  struct diag *d)
+int tracer_verify(const struct program *p, const struct dw_config *config,
+		  const struct provider *processes, struct kernel *k, struct diag *d)
 {
-	struct tracer *t = tracer_load(p, config, k, KEEP_TYPES, d);
+	struct tracer *t = tracer_load(p, config, processes, k, KEEP_TYPES, d);
 
 	if (t && t->first_fault)
 		diag_set(d, false, "%s", t->first_fault);
@@ -304,8 +305,6 @@ static int advance(struct tracer *t, int (*step)(struct hooks *h, struct diag *d
 
 int tracer_attach(struct tracer *t, struct diag *d)
 {
-	if (t->keeper && hooks_attach_for_run(t->keeper, d) < 0)
-		return -1;
 	return advance(t, hooks_attach, d) < 0 ? -1 : advance(t, prepare, d);
 }
 
@@ -374,7 +373,6 @@ void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry)
 {
 	if (t->state)
 		t->state->live = 0;
-	detach(&t->links, hurry);
 	vec_each(h, &t->hooks)
 		detach(&(*h)->links, hurry);
 }
@@ -406,9 +404,9 @@ void tracer_free(struct tracer *t)
 	free(t);
 }
 
-uint64_t *tracer_marks(struct tracer *t)
+struct hooks *tracer_processes(const struct tracer *t)
 {
-	return t->marks;
+	return t->processes;
 }
 
 volatile struct dw_state *tracer_state(struct tracer *t)
@@ -437,17 +435,6 @@ int tracer_ring(const struct tracer *t, size_t index)
 int tracer_map(const struct tracer *t, size_t index)
 {
 	return t->maps.at[SHARED_MAPS + index];
-}
-
-bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out)
-{
-	return bpf_map_lookup_elem(t->maps.at[SHARED_ARGS], image, out) == 0 && out->length;
-}
-
-bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX])
-{
-	return t->keeper &&
-	       bpf_map_lookup_elem(hooks_map_fd(t->keeper, "dw_cgroup_paths"), &id, path) == 0;
 }
 
 void tracer_set_jail(const struct tracer *t, uint64_t cgroup, bool is_chosen)

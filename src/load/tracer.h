@@ -16,15 +16,17 @@ enum types_fate {
 	FREE_TYPES, /* the kernel's, as soon as loading can do without them */
 };
 
-/* Loads, but attaches nothing. `config` holds the user's settings; the rest is filled in here. */
+/* Loads, but attaches nothing. `config` holds the user's settings; the rest is filled in here.
+ * `processes` is the process tracker. */
 struct tracer *tracer_load(const struct program *p, const struct dw_config *config,
-			   struct kernel *k, enum types_fate fate, struct diag *d);
+			   const struct provider *processes, struct kernel *k, enum types_fate fate,
+			   struct diag *d);
 void tracer_free(struct tracer *t);
 
 /* Loads and unloads. It also fails where a report would go on without a provider that ought to
  * load. */
-int tracer_verify(const struct program *p, const struct dw_config *config, struct kernel *k,
-		  struct diag *d);
+int tracer_verify(const struct program *p, const struct dw_config *config,
+		  const struct provider *processes, struct kernel *k, struct diag *d);
 
 /* In this order. Probes fire from tracer_start() to tracer_stop(); END fires in tracer_finish().
  * Once `*hurry` is set, tracer_stop() leaves the hooks that are slow to detach to a child process;
@@ -54,8 +56,8 @@ void tracer_discard(struct tracer *t, const struct dw_header *message);
 volatile struct dw_state *tracer_state(struct tracer *t);
 const struct dw_config *tracer_config(const struct tracer *t);
 
-/* The DW_MARK_WORDS that the hooks read and write; NULL unless the run is `marking`. */
-uint64_t *tracer_marks(struct tracer *t);
+/* The process tracker's part in this run, or NULL if the run does not need it. */
+struct hooks *tracer_processes(const struct tracer *t);
 
 /* What a provider has lost so far, or all of them if it is NULL. The firings that the kernel
  * itself has missed are included, and so are the losses of the trackers that it relies on. */
@@ -76,12 +78,6 @@ int tracer_map(const struct tracer *t, size_t index);
 typedef bool (*row_handler)(void *context, const struct aggregation *a, const char *key,
 			    size_t bucket, const uint64_t *words, bool may_wait);
 void tracer_collect(struct tracer *t, row_handler take, void *context);
-
-/* A command line that the kernel has kept. */
-bool tracer_kept_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out);
-
-/* The path of a cgroup that was made or removed during the watch. */
-bool tracer_kept_cgroup(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX]);
 
 /* Adds a cgroup to those of -j, or takes it out. Any thread may call this. */
 void tracer_set_jail(const struct tracer *t, uint64_t cgroup, bool is_chosen);

@@ -2,6 +2,7 @@
 
 #include "system/file.h"
 #include "system/process.h"
+#include "track/process/process.h"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -16,13 +17,13 @@ static bool has_mark(const uint64_t *words, int pid, uint64_t mark)
 
 static void add_mark(struct tracer *t, int pid, uint64_t mark)
 {
-	__sync_fetch_and_or(&tracer_marks(t)[pid / DW_MARKS_PER_WORD], mark << DW_MARK_SHIFT(pid));
+	__sync_fetch_and_or(&tracked_marks(t)[pid / DW_MARKS_PER_WORD], mark << DW_MARK_SHIFT(pid));
 }
 
 static bool is_descendant(struct tracer *t, const struct process_entry *p)
 {
 	const struct dw_config *c = tracer_config(t);
-	bool is_chosen = has_mark(tracer_marks(t), p->parent, DW_MARK_DESCENDANT);
+	bool is_chosen = has_mark(tracked_marks(t), p->parent, DW_MARK_DESCENDANT);
 
 	for (uint32_t i = 0; i < c->pid_count; i++)
 		is_chosen |= c->pids[i] == p->pid;
@@ -53,7 +54,7 @@ static void mark_all(struct tracer *t, uint64_t mark,
 
 		has_grown = false;
 		for (const struct process_entry *p = all; p < all + count; p++) {
-			if (!has_mark(tracer_marks(t), p->pid, mark | DW_MARK_OURS) &&
+			if (!has_mark(tracked_marks(t), p->pid, mark | DW_MARK_OURS) &&
 			    deserves(t, p)) {
 				add_mark(t, p->pid, mark);
 				has_grown = true;
@@ -76,7 +77,7 @@ void marked_add_existing(struct tracer *t)
 /* A pidfd for the first that comes after `*pid`, or -1. A mark stays when its process ends. */
 static int next_survivor(struct tracer *t, int *pid)
 {
-	const uint64_t *words = tracer_marks(t);
+	const uint64_t *words = tracked_marks(t);
 
 	while (++*pid < (int)DW_PID_LIMIT) {
 		if (!words[*pid / DW_MARKS_PER_WORD])
