@@ -113,7 +113,8 @@ static bool add_short_escape(struct buf *b, unsigned char c)
 	return found != NULL;
 }
 
-/* Each term sets the top bit of a byte that is too low, too high or equal. A carry adds more. */
+/* Tests eight bytes at once. Each term sets the top bit of a byte that is too low, too high or
+ * equal to a special one. A carry can only make a plain byte look special. */
 static bool are_plain(uint64_t bytes, unsigned char stop)
 {
 	const uint64_t each = UINT64_MAX / 0xff;
@@ -137,7 +138,8 @@ static inline size_t add_plain(struct buf *b, const unsigned char *s, size_t len
 			break;
 		memcpy(to + n, &eight, sizeof(eight));
 	}
-	/* What is left is looked at as the last eight, which overlap those. */
+	/* The last few bytes are tested as part of the final eight, which overlap the ones
+	 * before. */
 	if (n && n < length && length - n < sizeof(eight)) {
 		memcpy(&eight, s + length - sizeof(eight), sizeof(eight));
 		memcpy(to + length - sizeof(eight), &eight, sizeof(eight));

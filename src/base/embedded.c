@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <zlib.h>
 
-#define GZIP_HEADER 16 /* added to the window's bits, it asks for that format */
+#define GZIP_HEADER 16 /* added to zlib's windowBits, it selects the gzip format */
 
 const struct embedded *embedded_find(const struct embedded *list, const char *name)
 {

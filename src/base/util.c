@@ -157,7 +157,7 @@ void nearest_offer(struct nearest *n, const char *candidate)
 {
 	size_t typed = strlen(n->typed), offered = strlen(candidate);
 
-	/* A message keeps its newlines, and a traced program names its own functions. */
+	/* A candidate can come from a traced program, and must not add a line to the message. */
 	if (typed > LONGEST_NAME || offered > LONGEST_NAME || streq(n->typed, candidate) ||
 	    strchr(candidate, '\n'))
 		return;

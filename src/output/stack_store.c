@@ -96,10 +96,11 @@ size_t stack_store_unwind(const struct dw_stack_head *h, const char *copy,
 			  uint64_t frames[DW_STACK_DEPTH])
 {
 	struct unwind_state s = { h->pc, h->sp, h->fp, h->link, false, copy, h->sp, h->size };
-	enum unwind_result result = UNWIND_MOVED;
+	enum unwind_result result = UNWIND_STEPPED;
 	size_t count = 0;
 
-	while (count < DW_STACK_DEPTH - 1 && result == UNWIND_MOVED && !(s.pc & FRAME_IS_RETURN)) {
+	while (count < DW_STACK_DEPTH - 1 && result == UNWIND_STEPPED &&
+	       !(s.pc & FRAME_IS_RETURN)) {
 		struct code_site at = stack_store_locate(h->layout, s.pc, s.is_return);
 
 		frames[count++] = s.pc | (s.is_return ? FRAME_IS_RETURN : 0);

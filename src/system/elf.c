@@ -22,7 +22,7 @@ struct elf {
 	const char *names;
 };
 
-/* Root that may not change its user still loses every capability. */
+/* If the user cannot be changed, as in some containers, the capabilities are still dropped. */
 static bool give_up_privileges(void)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
@@ -53,8 +53,8 @@ static void digest_file(const void *question, struct buf *out)
 		buf_add(out, &failure, sizeof(failure));
 }
 
-/* The child has read a stranger's file, so its answer is checked too. Returns 0 or an errno. */
-static int take_apart(struct elf *e)
+/* The child has parsed an untrusted file, so its answer is untrusted too. Returns 0 or an errno. */
+static int validate_digest(struct elf *e)
 {
 	const struct digest_head *h = &e->head;
 
@@ -83,7 +83,7 @@ static struct elf *read_file(int (*open_it)(const void *), const void *what, boo
 			       &e->digest);
 
 	if (!error)
-		error = take_apart(e);
+		error = validate_digest(e);
 	if (!error)
 		return e;
 	elf_free(e);
@@ -143,7 +143,7 @@ bool elf_next_function(const struct elf *e, size_t *cursor, struct elf_function 
 }
 
 /* How many rows start at or below the offset, which is the first member of each. */
-static size_t count_up_to(const void *rows, size_t count, size_t size, uint64_t offset)
+static size_t upper_bound(const void *rows, size_t count, size_t size, uint64_t offset)
 {
 	size_t low = 0;
 
@@ -160,7 +160,7 @@ static size_t count_up_to(const void *rows, size_t count, size_t size, uint64_t 
 
 bool elf_function_at(const struct elf *e, uint64_t offset, struct elf_function *out)
 {
-	size_t index = count_up_to(e->functions, e->head.functions, sizeof(*e->functions), offset);
+	size_t index = upper_bound(e->functions, e->head.functions, sizeof(*e->functions), offset);
 
 	if (!index--)
 		return false;
@@ -174,7 +174,7 @@ bool elf_function_at(const struct elf *e, uint64_t offset, struct elf_function *
 
 const struct unwind_rule *elf_rule_at(const struct elf *e, uint64_t offset)
 {
-	size_t count = count_up_to(e->rules, e->head.rules, sizeof(*e->rules), offset);
+	size_t count = upper_bound(e->rules, e->head.rules, sizeof(*e->rules), offset);
 
 	return count && e->rules[count - 1].base != UNWIND_NO_RULE ? &e->rules[count - 1] : NULL;
 }

@@ -39,7 +39,8 @@ static bool offset_of(const struct digest *d, uint64_t address, uint32_t *offset
 	return false;
 }
 
-/* The C library defines some of these for others, so those count only where they are imported. */
+/* The C library defines some of these functions without using them itself, so those count only in a
+ * file that imports them. */
 static uint32_t trait_of(const char *name, bool is_imported)
 {
 	static const struct {
@@ -161,7 +162,8 @@ static int function_order(const void *a, const void *b, void *names)
 	return strcmp((char *)names + x->name, (char *)names + y->name);
 }
 
-/* Where one function ends and the next starts, the start counts, and so comes last. */
+/* One function may end at the offset where the next starts. The start sorts last, so that a search
+ * finds it. */
 static int rule_order(const void *a, const void *b)
 {
 	const struct unwind_rule *x = a, *y = b;
@@ -171,7 +173,8 @@ static int rule_order(const void *a, const void *b)
 	return (x->base != UNWIND_NO_RULE) - (y->base != UNWIND_NO_RULE);
 }
 
-/* Most names are in two tables. Returns how many are left. */
+/* Most names are in both .symtab and .dynsym, so duplicates are dropped. Returns how many are
+ * left. */
 static uint32_t sort_functions(struct digest *d)
 {
 	struct digest_function *all = (struct digest_function *)buf_text(&d->functions);

@@ -100,7 +100,7 @@ static char *unescape(char *text)
 	return text;
 }
 
-/* Through any mount of ours that shows that part of the file system. This finds the files of a
+/* Opens the file through any mount in our namespace that holds it. This finds the files of a
  * container that has ended. */
 static int open_by_device(const struct dw_mapping *m)
 {
@@ -164,7 +164,8 @@ static void cache_symbols(struct mapped_file *f)
 	*place = f;
 }
 
-/* A file that was out of reach may be within it through the next process that maps it. */
+/* A file that could not be opened is tried again when another process maps it, since that one may
+ * have another root. */
 const struct elf *mapped_elf(struct mapped_file *f)
 {
 	const struct dw_mapping *m = &f->latest;

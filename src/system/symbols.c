@@ -26,7 +26,7 @@ static struct {
 	uint32_t modules[MAX_MODULES]; /* offsets in `names`; the first is the kernel */
 	size_t count, module_count;
 	uint64_t image_end;
-	uint64_t modules_digest, checked_ns;
+	uint64_t modules_hash, checked_ns;
 } table;
 
 static const struct entry *entry(size_t index)
@@ -54,7 +54,7 @@ static uint16_t module_number(const char *name)
 }
 
 /* Padding and bookkeeping, at which nothing ever points: about half of all lines. */
-static bool is_clutter(const char *name)
+static bool is_ignored_symbol(const char *name)
 {
 	static const char *const prefixes[] = { "__pfx_", "__cfi_",	 "__ksymtab_", "__kstrtab",
 						"__crc_", "__initcall_", "__UNIQUE_ID" };
@@ -65,7 +65,8 @@ static bool is_clutter(const char *name)
 	return false;
 }
 
-/* The kernel always prints this many, and strtoull() would take a tenth of the time to start. */
+/* An address always has 16 hex digits. strtoull() here would add a tenth to the time of
+ * starting. */
 static uint64_t parse_address(const char *digits)
 {
 	uint64_t address = 0;
@@ -80,7 +81,7 @@ static void add_line(char *line, size_t length)
 {
 	char *type = line + ADDRESS_DIGITS + 1, *name = type + 2, *end = line + length - 1;
 
-	if (end <= name || is_clutter(name))
+	if (end <= name || is_ignored_symbol(name))
 		return;
 
 	struct entry e = { parse_address(line) };
@@ -102,7 +103,7 @@ static void add_line(char *line, size_t length)
 	table.count++;
 }
 
-/* Names at one address stay in the kernel's order, which has the best first. */
+/* Aliases keep the order of kallsyms, which puts the most useful name first. */
 static int by_start(const void *a, const void *b)
 {
 	const struct entry *x = a, *y = b;
@@ -112,8 +113,8 @@ static int by_start(const void *a, const void *b)
 	return (x->name > y->name) - (x->name < y->name);
 }
 
-/* Of each module's name and address; the rest of its line changes with use. */
-static uint64_t digest_modules(void)
+/* Hashes each module's name and address. The rest of its line changes as it is used. */
+static uint64_t hash_modules(void)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 	uint64_t digest = 0;
@@ -137,7 +138,7 @@ static void read_table(void)
 	table.is_read = true;
 	table.entries.length = table.names.length = table.count = table.module_count = 0;
 	table.image_end = 0;
-	table.modules_digest = digest_modules();
+	table.modules_hash = hash_modules();
 	table.modules[table.module_count++] = keep_name("");
 	if (!file)
 		return;
@@ -146,7 +147,8 @@ static void read_table(void)
 		add_line(line, strlen(line));
 	fclose(file);
 
-	/* The image comes sorted, and below the modules. */
+	/* The kernel's own symbols come sorted and lie below the modules', so only the rest need
+	 * sorting. */
 	size_t sorted = table.count ? 1 : 0;
 
 	while (sorted < table.count && !entry(sorted)->module &&
@@ -163,7 +165,7 @@ static void read_table(void)
 static pthread_t reader;
 static bool has_reader;
 
-static void *read_aside(void *unused)
+static void *reader_thread(void *unused)
 {
 	read_table();
 	return unused;
@@ -172,7 +174,7 @@ static void *read_aside(void *unused)
 void symbols_read_ahead(void)
 {
 	if (!has_reader && !table.is_read)
-		has_reader = thread_start(&reader, read_aside, NULL);
+		has_reader = thread_start(&reader, reader_thread, NULL);
 }
 
 void symbols_await(void)
@@ -182,7 +184,7 @@ void symbols_await(void)
 	has_reader = false;
 }
 
-static void need_table(void)
+static void ensure_table(void)
 {
 	symbols_await();
 	if (!table.is_read)
@@ -205,8 +207,8 @@ static size_t first_above(uint64_t address)
 	return low;
 }
 
-/* kallsyms gives no sizes: a symbol ends at the next one, or with its page if that is not its
- * module's. */
+/* kallsyms gives no sizes. A symbol ends where the next starts, or at the end of its page if the
+ * next belongs to another module. */
 static void describe(size_t index, struct symbol *out)
 {
 	const struct entry *e = entry(index);
@@ -227,14 +229,14 @@ static void describe(size_t index, struct symbol *out)
 		out->end = end;
 }
 
-static void notice_new_modules(void)
+static void reload_if_modules_changed(void)
 {
 	uint64_t now = now_ns();
 
 	if (now - table.checked_ns < 100 * NS_PER_MS)
 		return;
 	table.checked_ns = now;
-	if (digest_modules() != table.modules_digest)
+	if (hash_modules() != table.modules_hash)
 		read_table();
 }
 
@@ -242,11 +244,11 @@ bool symbol_at(uint64_t address, struct symbol *out)
 {
 	if ((int64_t)address >= 0)
 		return false;
-	need_table();
+	ensure_table();
 	if (!table.count)
 		return symbol_query(address, out);
 	if (address > table.image_end)
-		notice_new_modules();
+		reload_if_modules_changed();
 
 	size_t index = first_above(address);
 
@@ -254,7 +256,8 @@ bool symbol_at(uint64_t address, struct symbol *out)
 		return false;
 	while (index && entry(index - 1)->start == entry(index)->start)
 		index--;
-	/* A call without arguments has one function for both word sizes; this name is first. */
+	/* A system call without arguments has one function under a 32-bit and a 64-bit name. Prefer
+	 * the latter. */
 	if (index + 1 < table.count && entry(index + 1)->start == entry(index)->start &&
 	    starts_with(table.names.data + entry(index)->name, "__ia32_sys_"))
 		index++;
@@ -264,7 +267,7 @@ bool symbol_at(uint64_t address, struct symbol *out)
 
 bool symbol_named(const char *name, struct symbol *out)
 {
-	need_table();
+	ensure_table();
 	for (size_t i = 0; i < table.count; i++) {
 		const char *own = table.names.data + entry(i)->name;
 
@@ -278,7 +281,7 @@ bool symbol_named(const char *name, struct symbol *out)
 
 bool symbol_next(size_t *cursor, struct symbol *out)
 {
-	need_table();
+	ensure_table();
 	if (*cursor >= table.count)
 		return false;
 	describe((*cursor)++, out);
@@ -287,7 +290,7 @@ bool symbol_next(size_t *cursor, struct symbol *out)
 
 int symbols_require(struct diag *d)
 {
-	need_table();
+	ensure_table();
 	if (table.count)
 		return 0;
 	return diag_unsupported(d, "the kernel's addresses are hidden in " KALLSYMS

@@ -9,7 +9,7 @@
 #define SIGNAL_LINK 552
 #define SIGNAL_SP 560
 #define SIGNAL_PC 568
-#define ADDRESS_BITS (~0ULL >> 16) /* the others may hold a signature */
+#define ADDRESS_BITS (~0ULL >> 16) /* the top bits may hold a pointer authentication code */
 #else
 #define REG_FP 6
 #define REG_SP 7
@@ -66,13 +66,13 @@ struct bytes {
 /* A row of the call frame table, for the few registers that finding the caller needs. */
 struct row {
 	struct unwind_rule rule;
-	uint16_t verdict; /* overrides the base, if the return address is not in its usual place */
+	uint16_t special; /* a rule that overrides the CFA's, or 0 */
 };
 
-struct machine {
+struct cfi_state {
 	struct bytes section;
 	uint64_t section_address;
-	unwind_taker *take;
+	unwind_rule_handler *take;
 	void *context;
 
 	/* From the CIE. */
@@ -87,7 +87,7 @@ struct machine {
 	size_t depth;
 };
 
-static struct bytes cut(struct bytes *b, uint64_t size)
+static struct bytes read_bytes(struct bytes *b, uint64_t size)
 {
 	const uint8_t *start = b->at;
 
@@ -95,9 +95,9 @@ static struct bytes cut(struct bytes *b, uint64_t size)
 	return (struct bytes){ start, b->at };
 }
 
-static uint64_t fixed(struct bytes *b, size_t size)
+static uint64_t read_fixed(struct bytes *b, size_t size)
 {
-	struct bytes part = cut(b, size);
+	struct bytes part = read_bytes(b, size);
 	uint64_t value = 0;
 
 	memcpy(&value, part.at, (size_t)(part.end - part.at));
@@ -110,7 +110,7 @@ static uint64_t read_leb128(struct bytes *b, bool is_signed)
 	unsigned shift = 0;
 
 	do {
-		byte = fixed(b, 1);
+		byte = read_fixed(b, 1);
 		value |= (byte & 0x7f) << shift;
 		shift += 7;
 	} while (byte & 0x80 && shift < 64);
@@ -127,75 +127,77 @@ static int64_t sleb128(struct bytes *b)
 	return (int64_t)read_leb128(b, true);
 }
 
-static uint64_t encoded_pointer(const struct machine *m, struct bytes *b, uint8_t encoding)
+static uint64_t encoded_pointer(const struct cfi_state *m, struct bytes *b, uint8_t encoding)
 {
 	uint64_t here = m->section_address + (uint64_t)(b->at - m->section.at);
-	uint64_t value = fixed(b, (encoding & 7) == DW_EH_PE_udata4 ? 4 : 8);
+	uint64_t value = read_fixed(b, (encoding & 7) == DW_EH_PE_udata4 ? 4 : 8);
 
 	if ((encoding & 0xf) == DW_EH_PE_sdata4)
 		value = (uint64_t)(int32_t)value;
 	return value + ((encoding & 0x70) == DW_EH_PE_pcrel ? here : 0);
 }
 
-static void advance(struct machine *m, uint64_t bytes)
+static void advance_loc(struct cfi_state *m, uint64_t bytes)
 {
 	struct unwind_rule rule = m->row.rule;
 
-	if (m->is_signal || m->row.verdict)
-		rule.base = m->is_signal ? UNWIND_SIGNAL : m->row.verdict;
+	if (m->is_signal || m->row.special)
+		rule.base = m->is_signal ? UNWIND_SIGNAL : m->row.special;
 	if (bytes)
 		m->take(m->context, m->address, rule);
 	m->address += bytes;
 }
 
-static int32_t factored_offset(const struct machine *m, struct bytes *b, bool is_signed)
+static int32_t factored_offset(const struct cfi_state *m, struct bytes *b, bool is_signed)
 {
 	return (int32_t)(read_leb128(b, is_signed) * (uint64_t)m->data_alignment);
 }
 
-/* The register is saved at this offset from the CFA, or is unchanged if that is 0. A verdict says
- * that it is neither. */
-static void set_register(struct machine *m, uint64_t reg, int32_t offset, uint16_t verdict)
+/* The register is saved at this offset from the CFA, or is unchanged if that is 0. If it is
+ * neither, `special` is UNWIND_OUTERMOST or UNWIND_UNSUPPORTED. */
+static void set_register(struct cfi_state *m, uint64_t reg, int32_t offset, uint16_t special)
 {
 	if (reg == REG_FP)
 		m->row.rule.saved_fp = offset;
 	if (reg == REG_PC) {
 		m->row.rule.saved_pc = offset;
-		m->row.verdict = m->row.rule.saved_pc == offset ? verdict : UNWIND_TOO_HARD;
+		m->row.special = m->row.rule.saved_pc == offset ? special : UNWIND_UNSUPPORTED;
 	}
 }
 
-static void restore_register(struct machine *m, uint64_t reg)
+static void restore_register(struct cfi_state *m, uint64_t reg)
 {
 	set_register(m, reg, reg == REG_FP ? m->initial.rule.saved_fp : m->initial.rule.saved_pc,
-		     m->initial.verdict);
+		     m->initial.special);
 }
 
-static void set_cfa_register(struct machine *m, uint64_t reg)
+static void set_cfa_register(struct cfi_state *m, uint64_t reg)
 {
-	m->row.rule.base = reg == REG_SP ? UNWIND_SP : reg == REG_FP ? UNWIND_FP : UNWIND_TOO_HARD;
+	m->row.rule.base = reg == REG_SP   ? UNWIND_SP
+			   : reg == REG_FP ? UNWIND_FP
+					   : UNWIND_UNSUPPORTED;
 }
 
 /* Only one expression is understood: that of a function which realigns its stack. */
-static void set_cfa_expression(struct machine *m, struct bytes e)
+static void set_cfa_expression(struct cfi_state *m, struct bytes e)
 {
-	bool from_fp = fixed(&e, 1) == DW_OP_breg0 + REG_FP;
+	bool from_fp = read_fixed(&e, 1) == DW_OP_breg0 + REG_FP;
 
-	m->row.rule.distance = (int32_t)sleb128(&e);
-	from_fp &= fixed(&e, 1) == DW_OP_deref && e.at == e.end;
-	m->row.rule.base = from_fp ? UNWIND_BEHIND_FP : UNWIND_TOO_HARD;
+	m->row.rule.cfa_offset = (int32_t)sleb128(&e);
+	from_fp &= read_fixed(&e, 1) == DW_OP_deref && e.at == e.end;
+	m->row.rule.base = from_fp ? UNWIND_FP_DEREF : UNWIND_UNSUPPORTED;
 }
 
 /* The instructions whose first operand is a register. Returns false for any other. */
-static bool run_on_register(struct machine *m, struct bytes *b, uint8_t op, uint64_t reg)
+static bool run_on_register(struct cfi_state *m, struct bytes *b, uint8_t op, uint64_t reg)
 {
 	switch (op) {
 	case DW_CFA_def_cfa:
-		m->row.rule.distance = (int32_t)uleb128(b);
+		m->row.rule.cfa_offset = (int32_t)uleb128(b);
 		set_cfa_register(m, reg);
 		return true;
 	case DW_CFA_def_cfa_sf:
-		m->row.rule.distance = factored_offset(m, b, true);
+		m->row.rule.cfa_offset = factored_offset(m, b, true);
 		set_cfa_register(m, reg);
 		return true;
 	case DW_CFA_def_cfa_register:
@@ -214,11 +216,11 @@ static bool run_on_register(struct machine *m, struct bytes *b, uint8_t op, uint
 		return true;
 	case DW_CFA_register:
 		uleb128(b);
-		set_register(m, reg, 0, UNWIND_TOO_HARD);
+		set_register(m, reg, 0, UNWIND_UNSUPPORTED);
 		return true;
 	case DW_CFA_expression:
-		cut(b, uleb128(b));
-		set_register(m, reg, 0, UNWIND_TOO_HARD);
+		read_bytes(b, uleb128(b));
+		set_register(m, reg, 0, UNWIND_UNSUPPORTED);
 		return true;
 	default:
 		return false;
@@ -226,18 +228,18 @@ static bool run_on_register(struct machine *m, struct bytes *b, uint8_t op, uint
 }
 
 /* Returns false at an instruction that compilers do not use. */
-static bool run_one(struct machine *m, struct bytes *b)
+static bool run_instruction(struct cfi_state *m, struct bytes *b)
 {
-	uint8_t op = (uint8_t)fixed(b, 1), low = op & 0x3f;
+	uint8_t op = (uint8_t)read_fixed(b, 1), low = op & 0x3f;
 
 	switch (op < DW_CFA_advance_loc ? op : op - low) {
 	case DW_CFA_advance_loc:
-		advance(m, low * m->code_alignment);
+		advance_loc(m, low * m->code_alignment);
 		return true;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:
 	case DW_CFA_advance_loc4:
-		advance(m, fixed(b, 1U << (op - DW_CFA_advance_loc1)) * m->code_alignment);
+		advance_loc(m, read_fixed(b, 1U << (op - DW_CFA_advance_loc1)) * m->code_alignment);
 		return true;
 	case DW_CFA_offset:
 		return run_on_register(m, b, DW_CFA_offset_extended, low);
@@ -254,13 +256,13 @@ static bool run_one(struct machine *m, struct bytes *b)
 		m->row = m->remembered[--m->depth];
 		return true;
 	case DW_CFA_def_cfa_offset:
-		m->row.rule.distance = (int32_t)uleb128(b);
+		m->row.rule.cfa_offset = (int32_t)uleb128(b);
 		return true;
 	case DW_CFA_def_cfa_offset_sf:
-		m->row.rule.distance = factored_offset(m, b, true);
+		m->row.rule.cfa_offset = factored_offset(m, b, true);
 		return true;
 	case DW_CFA_def_cfa_expression:
-		set_cfa_expression(m, cut(b, uleb128(b)));
+		set_cfa_expression(m, read_bytes(b, uleb128(b)));
 		return true;
 	case DW_CFA_GNU_args_size:
 		uleb128(b);
@@ -273,37 +275,37 @@ static bool run_one(struct machine *m, struct bytes *b)
 	}
 }
 
-static void run(struct machine *m, struct bytes b)
+static void run_instructions(struct cfi_state *m, struct bytes b)
 {
 	while (b.at < b.end) {
-		if (!run_one(m, &b)) {
-			m->row.verdict = UNWIND_TOO_HARD;
+		if (!run_instruction(m, &b)) {
+			m->row.special = UNWIND_UNSUPPORTED;
 			return;
 		}
 	}
 }
 
 /* Reads a common information entry, and returns its initial instructions. */
-static struct bytes read_cie(struct machine *m, struct bytes from)
+static struct bytes read_cie(struct cfi_state *m, struct bytes from)
 {
-	struct bytes b = cut(&from, fixed(&from, 4));
+	struct bytes b = read_bytes(&from, read_fixed(&from, 4));
 
-	cut(&b, 5); /* its id and its version */
+	read_bytes(&b, 5); /* its id and its version */
 
 	struct bytes augmentation =
-		cut(&b, strnlen((const char *)b.at, (size_t)(b.end - b.at)) + 1);
+		read_bytes(&b, strnlen((const char *)b.at, (size_t)(b.end - b.at)) + 1);
 
 	m->code_alignment = uleb128(&b);
 	m->data_alignment = sleb128(&b);
 	uleb128(&b); /* the register of the return address */
-	m->has_augmentation_data = fixed(&augmentation, 1) == 'z';
+	m->has_augmentation_data = read_fixed(&augmentation, 1) == 'z';
 	m->encoding = 0;
 	m->is_signal = false;
 
-	struct bytes data = cut(&b, m->has_augmentation_data ? uleb128(&b) : 0);
+	struct bytes data = read_bytes(&b, m->has_augmentation_data ? uleb128(&b) : 0);
 
-	for (uint64_t letter; (letter = fixed(&augmentation, 1));) {
-		uint8_t encoding = letter == 'S' ? 0 : (uint8_t)fixed(&data, 1);
+	for (uint64_t letter; (letter = read_fixed(&augmentation, 1));) {
+		uint8_t encoding = letter == 'S' ? 0 : (uint8_t)read_fixed(&data, 1);
 
 		m->is_signal |= letter == 'S';
 		if (letter == 'R')
@@ -315,7 +317,7 @@ static struct bytes read_cie(struct machine *m, struct bytes from)
 }
 
 /* Reads a frame description entry, which covers one function. */
-static void read_fde(struct machine *m, struct bytes b, const uint8_t *cie)
+static void read_fde(struct cfi_state *m, struct bytes b, const uint8_t *cie)
 {
 	struct bytes first = read_cie(m, (struct bytes){ cie, m->section.end });
 
@@ -323,36 +325,36 @@ static void read_fde(struct machine *m, struct bytes b, const uint8_t *cie)
 
 	uint64_t end = m->address + encoded_pointer(m, &b, m->encoding & 0xf);
 
-	cut(&b, m->has_augmentation_data ? uleb128(&b) : 0);
-	m->row = (struct row){ .rule.base = UNWIND_TOO_HARD };
+	read_bytes(&b, m->has_augmentation_data ? uleb128(&b) : 0);
+	m->row = (struct row){ .rule.base = UNWIND_UNSUPPORTED };
 	m->depth = 0;
 	m->initial = m->row;
-	run(m, first);
+	run_instructions(m, first);
 	m->initial = m->row;
-	run(m, b);
-	advance(m, end > m->address ? end - m->address : 0);
+	run_instructions(m, b);
+	advance_loc(m, end > m->address ? end - m->address : 0);
 	m->take(m->context, end, (struct unwind_rule){ 0 });
 }
 
-void unwind_read_rules(const void *section, size_t size, uint64_t address, unwind_taker *take,
-		       void *context)
+void unwind_read_rules(const void *section, size_t size, uint64_t address,
+		       unwind_rule_handler *take, void *context)
 {
 	struct bytes rest = { section, (const uint8_t *)section + size };
-	struct machine m = {
+	struct cfi_state m = {
 		.section = rest, .section_address = address, .take = take, .context = context
 	};
 
 	while (rest.at < rest.end) {
-		struct bytes entry = cut(&rest, fixed(&rest, 4));
+		struct bytes entry = read_bytes(&rest, read_fixed(&rest, 4));
 		const uint8_t *start = entry.at;
-		uint64_t back = fixed(&entry, 4);
+		uint64_t cie_distance = read_fixed(&entry, 4);
 
-		if (back && back <= (uint64_t)(start - m.section.at))
-			read_fde(&m, entry, start - back);
+		if (cie_distance && cie_distance <= (uint64_t)(start - m.section.at))
+			read_fde(&m, entry, start - cie_distance);
 	}
 }
 
-static bool fetch(const struct unwind_state *s, uint64_t address, uint64_t *value)
+static bool read_stack_word(const struct unwind_state *s, uint64_t address, uint64_t *value)
 {
 	if (s->size < sizeof(*value) || address - s->start > s->size - sizeof(*value))
 		return false;
@@ -360,24 +362,25 @@ static bool fetch(const struct unwind_state *s, uint64_t address, uint64_t *valu
 	return true;
 }
 
-static bool leave_handler(struct unwind_state *s)
+static bool step_signal_frame(struct unwind_state *s)
 {
 	s->is_return = false;
 #ifdef SIGNAL_LINK
-	fetch(s, s->sp + SIGNAL_LINK, &s->link);
+	read_stack_word(s, s->sp + SIGNAL_LINK, &s->link);
 #endif
-	return fetch(s, s->sp + SIGNAL_PC, &s->pc) && fetch(s, s->sp + SIGNAL_FP, &s->fp) &&
-	       fetch(s, s->sp + SIGNAL_SP, &s->sp);
+	return read_stack_word(s, s->sp + SIGNAL_PC, &s->pc) &&
+	       read_stack_word(s, s->sp + SIGNAL_FP, &s->fp) &&
+	       read_stack_word(s, s->sp + SIGNAL_SP, &s->sp);
 }
 
 /* `sp` is the CFA. Only the innermost function can still have its return address in the link
  * register. */
-static bool find_caller(struct unwind_state *s, const struct unwind_rule *r, uint64_t sp)
+static bool read_return_address(struct unwind_state *s, const struct unwind_rule *r, uint64_t sp)
 {
 	uint64_t pc = s->link;
 
 	s->link = 0;
-	if (r->saved_pc ? sp <= s->sp || !fetch(s, sp + (uint64_t)r->saved_pc, &pc)
+	if (r->saved_pc ? sp <= s->sp || !read_stack_word(s, sp + (uint64_t)r->saved_pc, &pc)
 			: sp < s->sp || !pc)
 		return false;
 	s->pc = pc & ADDRESS_BITS;
@@ -388,21 +391,22 @@ enum unwind_result unwind_step(struct unwind_state *s, const struct unwind_rule 
 {
 	static const struct unwind_rule by_frame_pointer = { 0, 16, -16, -8, UNWIND_FP };
 	const struct unwind_rule *r = rule ? rule : &by_frame_pointer;
-	uint64_t sp = (r->base == UNWIND_SP ? s->sp : s->fp) + (uint64_t)r->distance;
+	uint64_t sp = (r->base == UNWIND_SP ? s->sp : s->fp) + (uint64_t)r->cfa_offset;
 
 	if (r->base == UNWIND_OUTERMOST || (!rule && !s->fp))
 		return UNWIND_DONE;
 	if (r->base == UNWIND_SIGNAL)
-		return leave_handler(s) ? UNWIND_MOVED : UNWIND_LOST;
-	if (r->base == UNWIND_BEHIND_FP && !(fetch(s, sp, &sp) && fetch(s, s->fp, &s->fp)))
-		return UNWIND_LOST;
-	if (r->base > UNWIND_BEHIND_FP || !find_caller(s, r, sp))
-		return UNWIND_LOST;
-	/* In an epilogue the rule may name a slot that has been popped already. The copy lacks
-	 * it, and the register has the caller's value. */
+		return step_signal_frame(s) ? UNWIND_STEPPED : UNWIND_FAILED;
+	if (r->base == UNWIND_FP_DEREF &&
+	    !(read_stack_word(s, sp, &sp) && read_stack_word(s, s->fp, &s->fp)))
+		return UNWIND_FAILED;
+	if (r->base > UNWIND_FP_DEREF || !read_return_address(s, r, sp))
+		return UNWIND_FAILED;
+	/* In an epilogue the rule may name a slot that has been popped, and so is not in the copy.
+	 * The register has been restored by then, so the failed read is harmless. */
 	if (r->saved_fp)
-		fetch(s, sp + (uint64_t)r->saved_fp, &s->fp);
+		read_stack_word(s, sp + (uint64_t)r->saved_fp, &s->fp);
 	s->sp = sp;
 	s->is_return = true;
-	return s->pc ? UNWIND_MOVED : UNWIND_DONE;
+	return s->pc ? UNWIND_STEPPED : UNWIND_DONE;
 }
