@@ -51,7 +51,7 @@ void job_init(struct job *j)
 {
 	j->catalog = (struct catalog){ &j->arena, &j->kernel };
 	j->store = (struct store){ &j->arena };
-	j->world = (struct world){ .late_functions = late_functions,
+	j->world = (struct world){ .deferred_functions = deferred_functions,
 				   .derived_kinds = derived_kinds,
 				   .match = match,
 				   .kernel_types = types,

@@ -13,7 +13,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define TALLY_SHARE 16 /* user space keeps this many times the kernel's bytes of rows */
+#define USER_ROWS_FACTOR 16 /* user space keeps this many times the kernel's bytes of rows */
 
 static void say(const char *verb, const char *label, const char *value)
 {
@@ -205,13 +205,13 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 			      .json = o->json,
 			      .hides_events = o->quiet && o->command,
 			      .limit = j->count_limit,
-			      .tallies = { session_collect, NULL,
-					   TALLY_SHARE * (size_t)config->rows_size },
+			      .aggs = { session_collect, NULL,
+					USER_ROWS_FACTOR * (size_t)config->rows_size },
 			      .printa = { .order = j->settings.order },
 			      .screen = { j->settings.redraw, o->quiet } };
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
-	out.tallies.context = &s;
+	out.aggs.context = &s;
 	out.names.containers = (struct containers){ { kept_cgroup, t }, tracer_config(t)->pidns };
 
 	bool is_open = output_open(&out, o->output, o->command, d) == 0;

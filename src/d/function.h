@@ -4,7 +4,7 @@
 #include "d/type.h"
 
 struct checker;
-struct late_value;
+struct deferred_value;
 
 #define MAX_PARAMETERS 4
 
@@ -16,8 +16,8 @@ struct function {
 	 * Those after a bar may be left out, and get their default; a party's is the actor. */
 	const char *parameters;
 
-	/* A type as D spells it. For a late function NULL, unless its routine returns a number that
-	 * stands for the text. */
+	/* A type as D spells it. For a deferred function NULL, unless its routine returns a number
+	 * that stands for the text. */
 	const char *result;
 
 	/* The routine, and a letter for each of its arguments: a digit for that parameter, o for
@@ -35,8 +35,8 @@ struct function {
 	/* Checks a call in place of the above. */
 	struct node *(*check)(struct checker *c, const struct node *call);
 
-	/* Makes a late function's text, from its one argument or, if it has a routine, from the
+	/* Makes a deferred function's text, from its one argument or, if it has a routine, from the
 	 * bytes that the routine wrote and counted. */
-	void (*render)(struct buf *out, const struct late_value *value);
-	bool asks_helper; /* `render` forks: see system/helper.h */
+	void (*render)(struct buf *out, const struct deferred_value *value);
+	bool asks_helper; /* `render` forks: see system/subprocess.h */
 };

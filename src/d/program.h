@@ -19,7 +19,7 @@ struct macro {
 struct world {
 	sources library; /* declarations that every profile sees */
 	VEC(struct macro) macros;
-	const struct function *late_functions;
+	const struct function *deferred_functions;
 	const struct derived_kind *const *derived_kinds; /* that rules may use; NULL ends them */
 	bool records;					 /* --record */
 	bool wants_fields;				 /* events carry their profile's fields */
@@ -150,7 +150,7 @@ struct program {
 	struct buf data; /* constants and global variables */
 	size_t frame_size;
 	bool names_user_code, takes_kernel_stacks;
-	bool asks_helper; /* for the text of a late function */
+	bool asks_helper; /* for the text of a deferred function */
 	bool runs_commands;
 	bool reads_other_args; /* it may want the command line of a task that is not running */
 };

@@ -130,14 +130,14 @@ uint64_t type_wrap(const struct type *t, uint64_t value)
 
 bool type_is_scalar(const struct type *t)
 {
-	if (t->kind == TY_LATE)
+	if (t->kind == TY_DEFERRED)
 		return t->to && type_is_scalar(t->to);
 	return t->kind == TY_INT || t->kind == TY_POINTER || t->kind == TY_PARTY;
 }
 
 bool type_is_text(const struct type *t)
 {
-	return t->kind == TY_STRING || (t->kind == TY_LATE && t->to && type_is_text(t->to));
+	return t->kind == TY_STRING || (t->kind == TY_DEFERRED && t->to && type_is_text(t->to));
 }
 
 uint32_t type_room(const struct type *t)
@@ -153,7 +153,7 @@ const char *type_spelling(struct arena *a, const struct type *t)
 		return arena_printf(a, "%s[]", type_spelling(a, t->to));
 	if (t->depth)
 		return arena_printf(a, "%s(%u)", t->name, t->depth);
-	return t->kind == TY_LATE ? arena_printf(a, "%s()", t->name) : t->name;
+	return t->kind == TY_DEFERRED ? arena_printf(a, "%s()", t->name) : t->name;
 }
 
 const struct type *type_builtin(const char *name)

@@ -14,7 +14,7 @@ enum type_kind {
 	TY_PARTY, /* a process or the kernel, as an event names it */
 	TY_ARRAY,
 	TY_STRUCT,
-	TY_LATE, /* turned into text only when it is printed */
+	TY_DEFERRED, /* turned into text only when it is printed */
 };
 
 struct type {
@@ -22,10 +22,11 @@ struct type {
 	uint32_t size; /* of a string, the most that it can need with its NUL */
 	bool is_signed;
 	bool is_wide; /* an int or an unsigned int whose value has all 64 bits: see type_widen() */
-	const struct type *to; /* what is pointed at, an element, or what a late value carries */
-	uint32_t btf_id;       /* of a structure */
+	const struct type
+		*to;	 /* what is pointed at, an element, or what a deferred value carries */
+	uint32_t btf_id; /* of a structure */
 	const char *name;
-	const struct function *late;
+	const struct function *deferred;
 	const struct btf *btf; /* in which btf_id counts */
 	unsigned depth;	       /* of a stack, the most frames to print; 0 for all */
 };

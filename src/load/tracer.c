@@ -1,8 +1,8 @@
 #include "load/loader.h"
 
 #include "system/file.h"
-#include "system/helper.h"
-#include "system/symbols.h"
+#include "system/subprocess.h"
+#include "system/symbols/symbols.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -140,7 +140,7 @@ static void detach(links *all, const volatile sig_atomic_t *hurry)
 		else
 			close(*fd);
 	}
-	helper_close(all->at, left);
+	subprocess_close(all->at, left);
 	all->count = 0;
 }
 
@@ -176,7 +176,7 @@ const char *tracer_why_absent(const struct tracer *t, const struct provider *p)
 	return NULL;
 }
 
-static bool has_helpers(const struct tracer *t)
+static bool starts_subprocesses(const struct tracer *t)
 {
 	const struct program *program = t->program;
 	bool names_containers = t->config.names_cgroups || t->config.jail.is_set;
@@ -215,7 +215,7 @@ static int load_all(struct tracer *t, const struct provider *processes, struct d
 {
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
-	t->config.marking |= has_helpers(t); /* so that they stay out of the output */
+	t->config.marking |= starts_subprocesses(t); /* so that they stay out of the output */
 	t->config.caching = t->program->reads_other_args;
 	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
 		return -1;

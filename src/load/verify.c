@@ -4,7 +4,7 @@
  * which then takes over the empty one's descriptor. */
 #include "load/loader.h"
 
-#include "system/errand.h"
+#include "system/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "output/command.h"
 
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 
 #include <ctype.h>

@@ -45,9 +45,9 @@ struct value read_any_item(struct cursor *c, const struct item *item)
 	const struct type *t = item->type;
 	struct value v = read_raw(c, item);
 
-	if (!t->late)
+	if (!t->deferred)
 		return v;
 	c->scratch->length = 0;
-	t->late->render(c->scratch, &(struct late_value){ v.number, v.bytes, t->depth });
+	t->deferred->render(c->scratch, &(struct deferred_value){ v.number, v.bytes, t->depth });
 	return (struct value){ v.number, buf_text(c->scratch), c->scratch->length };
 }

@@ -4,14 +4,14 @@
 #pragma once
 
 #include "d/program.h"
-#include "output/late.h"
+#include "resolve/deferred.h"
 #include "output/names.h"
 
 struct cursor {
 	const char *at, *end;
 	const struct dw_record *record;
 	struct names *names;
-	struct buf *scratch; /* holds a late value's text until the next item is read */
+	struct buf *scratch; /* holds a deferred value's text until the next item is read */
 };
 
 struct value {
@@ -58,7 +58,7 @@ static inline bool is_plain_text(const struct item *item)
 
 struct value read_any_item(struct cursor *c, const struct item *item);
 
-/* A late value comes back as its text. */
+/* A deferred value comes back as its text. */
 static inline struct value read_item(struct cursor *c, const struct item *item)
 {
 	if (is_plain_text(item))

@@ -1,6 +1,6 @@
 #include "output/event.h"
 
-#include "output/printa.h"
+#include "output/aggregation/printa.h"
 #include "output/system.h"
 
 static void add_field(struct event *e, struct cursor *c, const struct action *a)

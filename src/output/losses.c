@@ -31,7 +31,7 @@ static bool feeds(const struct fact_kind *fact, const char *provider)
 
 /* Any clause may read a variable, so a lost store touches every fact. Rows belong to one. */
 struct dw_losses losses_of_fact(const loss_list *all, const struct fact_kind *fact,
-				const struct tallies *tallies)
+				const struct aggs *aggs)
 {
 	struct dw_losses sum = { 0 };
 
@@ -39,7 +39,7 @@ struct dw_losses losses_of_fact(const loss_list *all, const struct fact_kind *fa
 		for (size_t kind = 0; kind < DW_LOSS_KINDS; kind++)
 			if (kind == DW_LOSS_VARIABLE || feeds(fact, p->provider))
 				sum.of[kind] += p->lost.of[kind];
-	sum.of[DW_LOSS_ROW] = fact->rows ? tallies->each[fact->rows->number].dropped : 0;
+	sum.of[DW_LOSS_ROW] = fact->rows ? aggs->each[fact->rows->number].dropped : 0;
 	return sum;
 }
 

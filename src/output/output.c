@@ -2,7 +2,7 @@
 
 #include "output/command.h"
 #include "output/notice.h"
-#include "output/stack_store.h"
+#include "resolve/stack_store.h"
 #include "output/system.h"
 
 #include <errno.h>
@@ -16,8 +16,8 @@ int output_open(struct output *o, const char *path, const char *command, struct 
 		o->has_events |= (*c)->is_event;
 	o->style.name_profile = o->program->profiles.count > 1;
 	o->wall_offset = wall_offset_ns();
-	tallies_open(&o->tallies, o->program, o->filters);
-	o->printa.tallies = &o->tallies;
+	aggs_open(&o->aggs, o->program, o->filters);
+	o->printa.aggs = &o->aggs;
 	o->printa.json = o->json ? &o->sink.pending : NULL;
 	o->event.printa = &o->printa;
 	if (sink_open(&o->sink, path, d) < 0)
@@ -89,7 +89,7 @@ static void put_event(struct output *o, struct event *e)
 	}
 	o->count++;
 	if (e->histogram)
-		tallies_measure(&o->tallies, e->histogram, e->measure);
+		aggs_measure(&o->aggs, e->histogram, e->measure);
 	else if (!o->hides_events)
 		print_event(o, e);
 	if (e->commands.length)
@@ -170,7 +170,7 @@ int output_close(struct output *o, struct diag *d)
 	event_free(&o->event);
 	text_free(&o->text);
 	buf_free(&o->json_head.text);
-	tallies_free(&o->tallies);
+	aggs_free(&o->aggs);
 	names_free(&o->names);
 	stack_store_free();
 	return result;

@@ -3,8 +3,8 @@
 
 #include "output/filter.h"
 #include "output/json.h"
-#include "output/metrics.h"
-#include "output/printa.h"
+#include "output/aggregation/metrics.h"
+#include "output/aggregation/printa.h"
 #include "output/sink.h"
 
 /* The state of screen.c. */
@@ -26,7 +26,7 @@ struct output {
 	bool json, colour;
 	bool hides_events; /* -q with -O */
 	uint64_t limit;	   /* -N, or 0 */
-	struct tallies tallies;
+	struct aggs aggs;
 	struct printa printa;
 	struct screen screen;
 	struct metrics *metrics; /* or NULL */

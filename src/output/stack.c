@@ -1,8 +1,8 @@
 #include "output/stack.h"
 
 #include "output/json.h"
-#include "output/stack_store.h"
-#include "system/symbols.h"
+#include "resolve/stack_store.h"
+#include "system/symbols/symbols.h"
 
 #include <inttypes.h>
 
@@ -226,7 +226,7 @@ void stack_add_json(struct buf *out, const struct stack *s)
 	buf_add_char(out, '}');
 }
 
-void stack_render(struct buf *out, const struct late_value *v)
+void stack_render(struct buf *out, const struct deferred_value *v)
 {
 	const struct dw_stack_head *h = stack_store_stack(v->number);
 	CLEANUP(stack_free) struct stack s = { .note = h ? NULL : "unknown" };
@@ -242,7 +242,7 @@ void stack_render(struct buf *out, const struct late_value *v)
 		buf_printf(out, "%s(%s)", frames->length ? " " : "", s.note ? s.note : "no stack");
 }
 
-void stack_render_function(struct buf *out, const struct late_value *v)
+void stack_render_function(struct buf *out, const struct deferred_value *v)
 {
 	const struct dw_stack_head *h = stack_store_stack(v->number);
 

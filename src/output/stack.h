@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/stack_abi.h"
-#include "output/late.h"
+#include "resolve/deferred.h"
 
 /* Frames from the innermost out, not escaped. Each ends with a NUL. */
 struct stack {
@@ -23,6 +23,6 @@ void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned de
 void stack_add_text(struct buf *out, const struct stack *s);
 void stack_add_json(struct buf *out, const struct stack *s);
 
-/* The late functions. A stack as a value is one line: "inner < outer". */
-void stack_render(struct buf *out, const struct late_value *v);
-void stack_render_function(struct buf *out, const struct late_value *v);
+/* The deferred functions. A stack as a value is one line: "inner < outer". */
+void stack_render(struct buf *out, const struct deferred_value *v);
+void stack_render_function(struct buf *out, const struct deferred_value *v);

@@ -4,7 +4,7 @@
 
 #include "analyze/analyze.h"
 #include "output/filter.h"
-#include "output/metrics.h"
+#include "output/aggregation/metrics.h"
 #include "rules/findings.h"
 
 struct report_style {

@@ -143,14 +143,14 @@ void collector_send_record(struct collector *c, const struct dw_record *r)
 	send_masked(c, &f);
 }
 
-static void send_row(struct collector *c, const struct fact_kind *kind, const struct tally *rows,
-		     const struct tally_row *row)
+static void send_row(struct collector *c, const struct fact_kind *kind,
+		     const struct agg_table *rows, const struct agg_row *row)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 	const struct fact_field *field = kind->fields.at;
 	struct fact f;
 
-	fact_begin(&f, kind->name, since_start(c, c->output->tallies.collected));
+	fact_begin(&f, kind->name, since_start(c, c->output->aggs.collected));
 	vec_each(column, &kind->rows->columns) {
 		const char *name = field++->name;
 		size_t i = column->index;
@@ -160,7 +160,7 @@ static void send_row(struct collector *c, const struct fact_kind *kind, const st
 		else if (column->is_key)
 			set_number(c, &a, &f, name, (int64_t)row->keys[i].number);
 		else
-			fact_set_number(&f, name, tally_value(rows, row, i));
+			fact_set_number(&f, name, agg_value(rows, row, i));
 		if (column->is_key || kind->rows->summaries.at[i].kind != SUMMARY_AVG)
 			continue;
 
@@ -189,7 +189,7 @@ static void send_losses(struct collector *c)
 	loss_list all = collector_losses(c, &a);
 
 	for (size_t i = 0; i < r->kinds.count; i++) {
-		struct dw_losses now = losses_of_fact(&all, r->kinds.at[i], &c->output->tallies);
+		struct dw_losses now = losses_of_fact(&all, r->kinds.at[i], &c->output->aggs);
 		const char *lost = losses_describe(&a, &c->lost_before[i], &now);
 
 		if (lost && !r->kinds.at[i]->input)
@@ -199,16 +199,16 @@ static void send_losses(struct collector *c)
 
 void collector_send_sums(struct collector *c)
 {
-	tallies_collect(&c->output->tallies);
+	aggs_collect(&c->output->aggs);
 	vec_each(kind, &c->output->program->report->kinds) {
 		if (!(*kind)->rows)
 			continue;
 
-		struct tally *rows = &c->output->tallies.each[(*kind)->rows->number];
+		struct agg_table *rows = &c->output->aggs.each[(*kind)->rows->number];
 
 		for (size_t i = 0; i < rows->count; i++)
 			send_row(c, *kind, rows, rows->rows[i]);
-		tally_keep(rows, 0);
+		agg_keep(rows, 0);
 	}
 	send_losses(c);
 }
@@ -223,7 +223,7 @@ void collector_end_interval(struct collector *c)
 
 	collector_send_sums(c);
 	for (size_t i = 0; i < r->kinds.count; i++)
-		c->lost_before[i] = losses_of_fact(&all, r->kinds.at[i], &c->output->tallies);
+		c->lost_before[i] = losses_of_fact(&all, r->kinds.at[i], &c->output->aggs);
 	begin_dated(c, &f, FACT_END, now);
 	fact_send(c->to, &f);
 }

@@ -1,7 +1,7 @@
 #include "run/reader.h"
 
 #include "base/buf.h"
-#include "output/stack_store.h"
+#include "resolve/stack_store.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>

@@ -43,7 +43,7 @@ static void write_metrics(struct reporting *r)
 	CLEANUP(arena_release) struct arena a = { 0 };
 	loss_list losses = collector_losses(&r->collector, &a);
 
-	metrics_write(r->output->metrics, &r->output->tallies, &losses);
+	metrics_write(r->output->metrics, &r->output->aggs, &losses);
 }
 
 /* The metrics are written now too, so that the first interval shows as a rise from zero. */
@@ -73,7 +73,7 @@ static void end_interval(struct reporting *r)
 	if (o->program->report)
 		collector_end_interval(&r->collector);
 	else
-		tallies_collect(&o->tallies);
+		aggs_collect(&o->aggs);
 	if (o->metrics)
 		write_metrics(r);
 }

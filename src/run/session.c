@@ -1,7 +1,7 @@
 #include "run/session.h"
 
 #include "output/notice.h"
-#include "output/screen.h"
+#include "output/aggregation/screen.h"
 #include "run/marked.h"
 #include "run/reader.h"
 #include "run/signals.h"
@@ -38,11 +38,11 @@ static void handle(void *session, const struct dw_header *record)
 		tracer_deliver(s->tracer, record);
 }
 
-const volatile __u64 *session_collect(struct tallies *all)
+const volatile __u64 *session_collect(struct aggs *all)
 {
 	struct session *s = all->context;
 
-	tracer_collect(s->tracer, tallies_add, all);
+	tracer_collect(s->tracer, aggs_add, all);
 	if (s->reader)
 		reader_look_ahead(s->reader); /* for the stacks in the newest keys */
 	return tracer_state(s->tracer)->dropped;
@@ -121,7 +121,7 @@ static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64
 		tracer_tick(s->tracer, now);
 		reader_poll(r);
 		if (tracer_state(s->tracer)->rows_made >= DW_MANY_ROWS)
-			tallies_collect(&s->output->tallies);
+			aggs_collect(&s->output->aggs);
 		if (s->output->screen.due && now >= s->output->screen.due)
 			tracer_refresh(s->tracer);
 

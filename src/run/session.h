@@ -30,5 +30,5 @@ struct session {
 
 int session_run(struct session *s, struct diag *d);
 
-/* For tallies whose context is the session. */
-const volatile __u64 *session_collect(struct tallies *all);
+/* For aggs whose context is the session. */
+const volatile __u64 *session_collect(struct aggs *all);

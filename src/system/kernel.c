@@ -1,7 +1,7 @@
 #include "system/kernel.h"
 
 #include "bpf/abi.h"
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 
 #include <bpf/bpf.h>

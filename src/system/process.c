@@ -1,6 +1,6 @@
 #include "system/process.h"
 
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 
 #include <dirent.h>
@@ -47,8 +47,8 @@ uint64_t process_start_ticks(int pid)
 {
 	uint64_t value = (uint64_t)pid;
 
-	return errand_run(read_start, &value, sizeof(value), START_PATIENCE_MS) ? value
-										: UINT64_MAX;
+	return thread_run_timed(read_start, &value, sizeof(value), START_PATIENCE_MS) ? value
+										      : UINT64_MAX;
 }
 
 /* A pid can be reused, and a process can exec. Its start time and its name tell. */
@@ -83,7 +83,7 @@ bool process_args(const struct dw_who *who, struct dw_args *out)
 {
 	struct query q = { *who };
 
-	if (who->pid <= 0 || !errand_run(read_args, &q, sizeof(q), PATIENCE_MS))
+	if (who->pid <= 0 || !thread_run_timed(read_args, &q, sizeof(q), PATIENCE_MS))
 		return false;
 	*out = q.args;
 	return out->length > 0;
@@ -205,7 +205,7 @@ bool process_uncut_name(int pid, char name[NAME_MAX + 1])
 	if (!process_add_name(pid, &cut) || cut.length != DW_NAME_MAX - 1)
 		return false;
 	memcpy(q.name, cut.data, cut.length);
-	if (!errand_run(read_uncut_name, &q, sizeof(q), PATIENCE_MS))
+	if (!thread_run_timed(read_uncut_name, &q, sizeof(q), PATIENCE_MS))
 		return false;
 	memcpy(name, q.name, sizeof(q.name));
 	return true;

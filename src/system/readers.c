@@ -1,7 +1,7 @@
 #include "system/readers.h"
 
 #include "base/arena.h"
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 
 #include <dirent.h>
@@ -203,7 +203,7 @@ struct readers readers_of(int fd, int other_fd)
 	struct search s = { { fd, other_fd } };
 
 	if ((can_have_readers(fd) || can_have_readers(other_fd)) &&
-	    !errand_run(search, &s, sizeof(s), 2 * SEARCH_MS))
+	    !thread_run_timed(search, &s, sizeof(s), 2 * SEARCH_MS))
 		s.found.is_partial = true;
 	return s.found;
 }

@@ -1,7 +1,7 @@
 /* Symbols and unwind tables, from this program itself and from damaged files. */
 #include "unit/unit.h"
 
-#include "system/elf.h"
+#include "system/symbols/elf.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -24,11 +24,11 @@ struct node *check_trace(struct checker *c, const struct node *call)
 
 	if (reads_as_string(value))
 		value = to_string(c, value);
-	else if (value->type->kind != TY_LATE)
+	else if (value->type->kind != TY_DEFERRED)
 		value = to_scalar(c, value);
 
 	const char *format = value->type->kind == TY_POINTER ? " 0x%x"
-			     : value->type->kind == TY_STRING || value->type->kind == TY_LATE
+			     : value->type->kind == TY_STRING || value->type->kind == TY_DEFERRED
 				     ? " %s"
 				     : " %d";
 	bool follows = is_framed && c->clause->has_printed;

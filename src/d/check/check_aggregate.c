@@ -76,8 +76,8 @@ static struct aggregation *find_or_add(struct checker *c, const struct node *at,
 	return a;
 }
 
-/* The text that a late value carries is cut like any other key. */
-static const struct type *late_key_type(struct checker *c, const struct node *key)
+/* The text that a deferred value carries is cut like any other key. */
+static const struct type *deferred_key_type(struct checker *c, const struct node *key)
 {
 	struct type *t = arena_new(c->arena, struct type);
 
@@ -93,8 +93,8 @@ static struct node *check_key(struct checker *c, struct aggregation *a, size_t i
 {
 	const struct type **known = &a->keys.at[index];
 	struct node *key = storable(c, check(c, n));
-	const struct type *t =
-		key->type->kind == TY_LATE ? late_key_type(c, key) : key_type(c, key, key->type);
+	const struct type *t = key->type->kind == TY_DEFERRED ? deferred_key_type(c, key)
+							      : key_type(c, key, key->type);
 	bool both_integers = *known && (*known)->kind == TY_INT && t->kind == TY_INT;
 
 	if (!is_zero(key) || (!c->inferring && !*known))

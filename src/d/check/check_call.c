@@ -109,11 +109,11 @@ static struct node *printed(struct checker *c, const struct node *call, size_t i
 
 	struct node *value = check(c, call->list.at[index]);
 
-	if ((how == 'a' || how == 'A') && value->type->kind != TY_LATE)
+	if ((how == 'a' || how == 'A') && value->type->kind != TY_DEFERRED)
 		return call_function(c, value, how == 'a' ? "sym" : "usym", call->list.at[index]);
 	if (format_takes_text(how))
-		return value->type->kind == TY_LATE ? value : to_string(c, value);
-	if (value->type->kind == TY_STRING || value->type->kind == TY_LATE)
+		return value->type->kind == TY_DEFERRED ? value : to_string(c, value);
+	if (value->type->kind == TY_STRING || value->type->kind == TY_DEFERRED)
 		check_fail(c, value, "%%%c prints a number, but this is text; use %%s", how);
 	return to_scalar(c, value);
 }
@@ -263,7 +263,7 @@ static const struct function builtin_functions[] = {
 
 static const struct function *find_function(struct checker *c, const struct node *call)
 {
-	const struct function *tables[] = { builtin_functions, c->world->late_functions };
+	const struct function *tables[] = { builtin_functions, c->world->deferred_functions };
 	struct nearest near = { .typed = call->text };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
@@ -316,12 +316,13 @@ static const struct type *result_type(struct checker *c, const struct node *call
 	return size ? type_string_of(c->arena, size) : t;
 }
 
-static struct node *late_call(struct checker *c, const struct node *call, const struct function *f,
-			      struct node **args)
+static struct node *deferred_call(struct checker *c, const struct node *call,
+				  const struct function *f, struct node **args)
 {
 	struct type *t = arena_new(c->arena, struct type);
 
-	*t = (struct type){ TY_LATE, f->size ? f->size : DW_STR_MAX, .name = f->name, .late = f };
+	*t = (struct type){ TY_DEFERRED, f->size ? f->size : DW_STR_MAX, .name = f->name,
+			    .deferred = f };
 	c->program->asks_helper |= f->asks_helper;
 	if (strchr(f->parameters, 'd'))
 		t->depth = (unsigned)args[0]->number;
@@ -357,7 +358,7 @@ struct node *check_call(struct checker *c, const struct node *call)
 	for (size_t i = count; i < MAX_PARAMETERS; i++)
 		args[i] = make_number(c, call, &type_long, (uint64_t)f->defaults[i]);
 	if (f->render)
-		return late_call(c, call, f, args);
+		return deferred_call(c, call, f, args);
 
 	struct node *n = make_routine(c, call, f->routine, result_type(c, call, f, args, count),
 				      f->operands, args);

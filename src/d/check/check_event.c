@@ -6,8 +6,8 @@
 static struct node *whole_stack(struct checker *c, const struct node *at, bool of_user,
 				enum dw_stack_form which)
 {
-	static const struct type kernel = { TY_LATE, DW_KERNEL_STACK_SIZE, .name = "stack" },
-				 user = { TY_LATE, DW_USER_STACK_SIZE, .name = "ustack" };
+	static const struct type kernel = { TY_DEFERRED, DW_KERNEL_STACK_SIZE, .name = "stack" },
+				 user = { TY_DEFERRED, DW_USER_STACK_SIZE, .name = "ustack" };
 	struct node *form = make_number(c, at, &type_long, which);
 	struct node *value =
 		of_user ? make_routine(c, at, "dw_user_stack", &user, "of00", &form)
@@ -109,7 +109,7 @@ static void add_command_line(struct checker *c, const struct node *at)
 
 static void add_ancestry(struct checker *c, const struct node *at)
 {
-	static const struct type rows = { TY_LATE, DW_MAX_ANCESTORS * sizeof(struct dw_who),
+	static const struct type rows = { TY_DEFERRED, DW_MAX_ANCESTORS * sizeof(struct dw_who),
 					  .name = "ancestry" };
 	struct node *actor = make_actor(c, at);
 	struct node *values[] = { check_party_member(c, at, actor, "args"),

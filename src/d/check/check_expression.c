@@ -185,7 +185,7 @@ struct node *check_choice(struct checker *c, const struct node *at, struct node 
 
 	if (t->kind == TY_INT)
 		t = type_promote(t);
-	if (t->kind == TY_VOID || (t->kind == TY_LATE && !t->to))
+	if (t->kind == TY_VOID || (t->kind == TY_DEFERRED && !t->to))
 		check_fail(c, at, "?: cannot choose between these; use a clause for each");
 	check_pointer_source(c, yes, t);
 	check_pointer_source(c, no, t);

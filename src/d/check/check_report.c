@@ -59,7 +59,7 @@ static struct fact_kind *add_kind(struct checker *c, const char *name)
 static void add_field(struct checker *c, struct fact_kind *kind, const char *name,
 		      const struct type *t)
 {
-	bool is_text = t->kind == TY_STRING || t->kind == TY_LATE;
+	bool is_text = t->kind == TY_STRING || t->kind == TY_DEFERRED;
 
 	vec_push(c->arena, &kind->fields,
 		 ((struct fact_field){ name, is_text		 ? &type_string
@@ -249,11 +249,11 @@ static void send_columns(struct checker *c, struct fact_kind *kind, nodes *out)
 		struct node *value = storable(c, check(c, (*child)->value));
 
 		if (value->type->kind != TY_INT && value->type->kind != TY_STRING &&
-		    value->type->kind != TY_LATE)
+		    value->type->kind != TY_DEFERRED)
 			wrong_type(c, value, "a number or a string");
 		if (index == kind->fields.count)
 			add_field(c, kind, (*child)->name, value->type);
-		if (value->type->kind != TY_LATE)
+		if (value->type->kind != TY_DEFERRED)
 			value = convert(c, value, kind->fields.at[index].type);
 		index++;
 		value = make_action(c, value, (struct action){ ACTION_FIELD, (*child)->name },

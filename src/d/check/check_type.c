@@ -126,7 +126,7 @@ void wrong_type(struct checker *c, const struct node *n, const char *wanted)
 {
 	const char *hint = "";
 
-	if (n->type->kind == TY_LATE)
+	if (n->type->kind == TY_DEFERRED)
 		check_fail(c, n,
 			   "%s() becomes text only when it is printed, so it cannot be tested or "
 			   "computed with; filter the printed lines with -r instead",
@@ -184,7 +184,7 @@ struct node *storable(struct checker *c, struct node *n)
 struct node *to_scalar(struct checker *c, struct node *n)
 {
 	n = decay(c, n);
-	if (!type_is_scalar(n->type) || n->type->kind == TY_LATE)
+	if (!type_is_scalar(n->type) || n->type->kind == TY_DEFERRED)
 		wrong_type(c, n, "a number");
 	return n;
 }
@@ -220,13 +220,13 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 {
 	if (to->kind == TY_STRING)
 		return to_string(c, n);
-	if (to->kind == TY_LATE) {
+	if (to->kind == TY_DEFERRED) {
 		if (is_zero(n) && type_is_scalar(to))
 			return retype(c, n, to);
-		if (n->type->late == to->late && n->type->depth != to->depth)
+		if (n->type->deferred == to->deferred && n->type->depth != to->depth)
 			check_fail(c, n, "this is %s elsewhere; give both the same depth",
 				   type_spelling(c->arena, to));
-		if (n->type->late != to->late)
+		if (n->type->deferred != to->deferred)
 			wrong_type(c, n, type_spelling(c->arena, to));
 		return n;
 	}
@@ -265,7 +265,7 @@ struct node *check_sizeof(struct checker *c, const struct node *n)
 
 	const struct type *t = n->a ? check(c, n->a)->type : resolve_type(c, n, n->type_name);
 
-	if (t->kind == TY_VOID || t->kind == TY_LATE)
+	if (t->kind == TY_VOID || t->kind == TY_DEFERRED)
 		check_fail(c, n, "this has no size");
 	return make_number(c, n, &type_ulong,
 			   t->kind == TY_STRING ? DW_STR_CHARS + 1 : type_sizeof(t));

@@ -50,8 +50,8 @@ struct spot gen_routine(struct generator *g, const struct node *n)
 	}
 	if (!type_is_scalar(n->type) && n->type->kind != TY_VOID)
 		result = take_frame(g, n->type->size);
-	else if (n->type->late)
-		result = take_frame(g, n->type->late->size);
+	else if (n->type->deferred)
+		result = take_frame(g, n->type->deferred->size);
 	for (size_t i = 0; i < count; i++)
 		load_operand(g, R1 + (int)i, n->list.at[i], at[i], result);
 	asm_call(&g->as, n->text);

@@ -4,7 +4,7 @@
 #include "catalog/catalog.h"
 #include "hook/interrupt.h"
 #include "system/slab.h"
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "provider/lockstat/lockstat.h"
 
 #include "hook/interrupt.h"
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

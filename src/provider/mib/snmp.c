@@ -3,7 +3,7 @@
 #include "provider/mib/mib.h"
 #include "hook/iterator.h"
 #include "system/counters.h"
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 
 #include <dirent.h>
@@ -149,7 +149,7 @@ static void add_named(struct snmp *s, struct hooks *h)
 			continue;
 		snprintf(o.path, sizeof(o.path), NAMED_NAMESPACES "/%s", e->d_name);
 		/* EINVAL is for a file that has no namespace mounted on it yet. */
-		if (errand_run(open_from_inside, &o, sizeof(o), OPEN_TIMEOUT_MS) &&
+		if (thread_run_timed(open_from_inside, &o, sizeof(o), OPEN_TIMEOUT_MS) &&
 		    o.error != EINVAL)
 			add(s, h, netns, &o, false);
 	}

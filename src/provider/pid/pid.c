@@ -2,8 +2,8 @@
 #include "provider/pid/pid.h"
 
 #include "catalog/catalog.h"
-#include "system/code_files.h"
-#include "system/elf.h"
+#include "system/symbols/code_files.h"
+#include "system/symbols/elf.h"
 #include "system/file.h"
 
 #include <bpf/btf.h>

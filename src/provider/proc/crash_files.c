@@ -6,7 +6,7 @@
 #include "provider/proc/crash.h"
 
 #include "system/file.h"
-#include "system/helper.h"
+#include "system/subprocess.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -187,7 +187,7 @@ static void look_at_directory(void *data)
 const char *crash_check_directory(struct crash *c)
 {
 	c->verdict = "unchecked";
-	helper_run(look_at_directory, c, sizeof(*c));
+	subprocess_run(look_at_directory, c, sizeof(*c));
 	return c->verdict;
 }
 
@@ -250,7 +250,7 @@ static void look_at_length(void *data)
 const char *crash_check_length(struct crash *c)
 {
 	c->verdict = NULL;
-	helper_run(look_at_length, c, sizeof(*c));
+	subprocess_run(look_at_length, c, sizeof(*c));
 	return c->verdict;
 }
 
@@ -280,7 +280,7 @@ bool crash_finds_receiver(const struct crash *c, bool is_socket)
 	struct receiver r = { .is_socket = is_socket };
 
 	memcpy(r.path, c->path, sizeof(r.path));
-	helper_run(look_at_receiver, &r, sizeof(r));
+	subprocess_run(look_at_receiver, &r, sizeof(r));
 	return !r.is_missing;
 }
 
@@ -293,6 +293,6 @@ bool crash_systemd_stores_none(void)
 {
 	bool is_none = false;
 
-	helper_run(look_at_storage, &is_none, sizeof(is_none));
+	subprocess_run(look_at_storage, &is_none, sizeof(is_none));
 	return is_none;
 }

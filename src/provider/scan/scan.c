@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "hook/calls.h"
 #include "hook/task_iterator.h"
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 #include "track/thread/thread.h"
 

@@ -3,7 +3,7 @@
 
 #include "hook/calls.h"
 #include "hook/interrupt.h"
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
 #include <time.h>
 

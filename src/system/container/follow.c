@@ -2,7 +2,7 @@
 #include "system/container/follow.h"
 
 #include "system/container/names.h"
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "system/container/runtimes.h"
-#include "system/helper.h"
+#include "system/subprocess.h"
 #include "system/users.h"
 
 #include <pthread.h>
@@ -87,7 +87,7 @@ static void search_batch(const struct container *all, size_t count, uint64_t now
 		if (are_alike(&all[i], all) && is_due(&all[i], now))
 			b->at[b->count++] = all[i];
 
-	bool has_hung = !helper_run(search, b, sizeof(*b) + b->count * sizeof(*all));
+	bool has_hung = !subprocess_run(search, b, sizeof(*b) + b->count * sizeof(*all));
 
 	for (size_t i = 0; i < b->count; i++)
 		remember(&b->at[i], has_hung);

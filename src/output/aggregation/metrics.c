@@ -1,4 +1,4 @@
-#include "output/metrics.h"
+#include "output/aggregation/metrics.h"
 
 #include "output/notice.h"
 #include "system/file.h"
@@ -112,7 +112,7 @@ void metrics_note_finding(struct metrics *m, const char *question, const char *e
 		series_of(m, PROCESS_FINDINGS, question, execname)->value++;
 }
 
-static void take_row(struct metrics *m, const struct aggregation *of, const struct tally_row *row)
+static void take_row(struct metrics *m, const struct aggregation *of, const struct agg_row *row)
 {
 	const char *question = row->keys[0].text;
 	enum family f = of->meter == METER_TIME ? DURATIONS : SIZES;
@@ -282,18 +282,19 @@ static int replace_file(const struct metrics *m, const loss_list *losses)
 	return error;
 }
 
-void metrics_write(struct metrics *m, struct tallies *all, const loss_list *losses)
+void metrics_write(struct metrics *m, struct aggs *all, const loss_list *losses)
 {
 	m->dropped = 0;
-	each_tally(t, all) {
+	each_agg(t, all)
+	{
 		m->dropped += t->dropped;
 		if (!t->of->meter)
 			continue;
 		/* The busiest names get the labels that are left. */
-		tally_sort(t, (struct tally_order){ .descending = true });
+		agg_sort(t, (struct agg_order){ .descending = true });
 		for (size_t i = 0; i < t->count; i++)
 			take_row(m, t->of, t->rows[i]);
-		tally_keep(t, 0);
+		agg_keep(t, 0);
 	}
 	m->labels_all = m->labels_all || neighbour_shares_a_question(m);
 	m->writes++;

@@ -1,11 +1,11 @@
-#include "output/late.h"
+#include "resolve/deferred.h"
 
 #include "output/containers.h"
 #include "output/stack.h"
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
 /* "214.038 ms" */
-static void duration(struct buf *out, const struct late_value *v)
+static void duration(struct buf *out, const struct deferred_value *v)
 {
 	uint64_t us = v->number / 1000;
 	const char fraction[] = { '.', (char)('0' + us / 100 % 10), (char)('0' + us / 10 % 10),
@@ -20,29 +20,29 @@ static void duration(struct buf *out, const struct late_value *v)
 	buf_add_text(out, " ms");
 }
 
-static void bytes(struct buf *out, const struct late_value *v)
+static void bytes(struct buf *out, const struct deferred_value *v)
 {
 	buf_add_signed(out, (int64_t)v->number);
 	buf_add_text(out, v->number == 1 ? " byte" : " bytes");
 }
 
-static void container(struct buf *out, const struct late_value *v)
+static void container(struct buf *out, const struct deferred_value *v)
 {
 	containers_add_name(out, v->text);
 }
 
-static void func(struct buf *out, const struct late_value *v)
+static void func(struct buf *out, const struct deferred_value *v)
 {
 	symbol_add_function(out, v->number);
 }
 
-static void sym(struct buf *out, const struct late_value *v)
+static void sym(struct buf *out, const struct deferred_value *v)
 {
 	symbol_add_place(out, v->number);
 }
 
 /* clang-format off */
-const struct function late_functions[] = {
+const struct function deferred_functions[] = {
 	{ "bytes", "i", .render = bytes },
 	{ "container", "s", .render = container, .asks_helper = true },
 	{ "duration", "i", .render = duration },

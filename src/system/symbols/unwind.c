@@ -1,4 +1,4 @@
-#include "system/unwind.h"
+#include "system/symbols/unwind.h"
 
 /* DWARF's numbers for the registers, and their places in a signal's frame. */
 #ifdef __aarch64__

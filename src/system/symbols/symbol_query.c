@@ -1,4 +1,4 @@
-#include "system/symbol_query.h"
+#include "system/symbols/symbol_query.h"
 
 #include "system/file.h"
 

@@ -1,4 +1,4 @@
-#include "output/distribution.h"
+#include "output/aggregation/distribution.h"
 
 #include "base/units.h"
 #include "output/json.h"
@@ -31,7 +31,7 @@ static double size_of(int64_t weight)
 	return weight < 0 ? -(double)weight : (double)weight;
 }
 
-static void gather(struct buckets *b, const struct tally *t, const struct tally_row *row)
+static void gather(struct buckets *b, const struct agg_table *t, const struct agg_row *row)
 {
 	const struct aggregation *a = t->of;
 	bool joins = a->summaries.at[0].kind == SUMMARY_HISTOGRAM;
@@ -71,7 +71,7 @@ static void label_of(char label[LABEL], enum summary_kind kind, const struct buc
 		snprintf(label, LABEL, "%" PRId64, b->low < 0 && !has_ends ? b->high : b->low);
 }
 
-void distribution_add_text(struct buf *out, const struct tally *t, const struct tally_row *row)
+void distribution_add_text(struct buf *out, const struct agg_table *t, const struct agg_row *row)
 {
 	CLEANUP(buckets_free) struct buckets b = { 0 };
 	char label[LABEL];
@@ -98,7 +98,7 @@ static void add_end(struct buf *out, const char *key, int64_t value, bool is_abs
 		json_number(out, key, value);
 }
 
-void distribution_add_json(struct buf *out, const struct tally *t, const struct tally_row *row)
+void distribution_add_json(struct buf *out, const struct agg_table *t, const struct agg_row *row)
 {
 	CLEANUP(buckets_free) struct buckets b = { 0 };
 	const char *before = "{";
@@ -118,7 +118,7 @@ void distribution_add_json(struct buf *out, const struct tally *t, const struct 
 	buf_add_char(out, ']');
 }
 
-static bool measures_time(const struct tally *t)
+static bool measures_time(const struct agg_table *t)
 {
 	const char *unit = strchr(t->of->knob->words, ' ') + 1;
 	char one[LABEL];
@@ -128,13 +128,13 @@ static bool measures_time(const struct tally *t)
 	return parse_quantity(one, MEASURE_TIME, 0, &ignored);
 }
 
-static int64_t percentile(const struct tally *t, const struct tally_row *row, unsigned percent)
+static int64_t percentile(const struct agg_table *t, const struct agg_row *row, unsigned percent)
 {
-	return row ? tally_percentile(t, row, percent, !measures_time(t)) : -1;
+	return row ? agg_percentile(t, row, percent, !measures_time(t)) : -1;
 }
 
 /* In the largest unit that leaves a whole number, to three digits or so. */
-static const char *quantity(char text[LABEL], const struct tally *t, int64_t value)
+static const char *quantity(char text[LABEL], const struct agg_table *t, int64_t value)
 {
 	static const char *const units[2][4] = { { "B", "KiB", "MiB", "GiB" },
 						 { "ns", "us", "ms", "s" } };
@@ -150,10 +150,10 @@ static const char *quantity(char text[LABEL], const struct tally *t, int64_t val
 	return text;
 }
 
-void histogram_add_text(struct buf *out, const struct tally *t, size_t width)
+void histogram_add_text(struct buf *out, const struct agg_table *t, size_t width)
 {
 	CLEANUP(buckets_free) struct buckets b = { 0 };
-	const struct tally_row *row = t->count ? t->rows[0] : NULL;
+	const struct agg_row *row = t->count ? t->rows[0] : NULL;
 	const size_t labels = 34, room = MIN(MAX(width, labels + 2) - labels - 1, 60);
 	char low[LABEL], high[LABEL];
 
@@ -176,9 +176,9 @@ void histogram_add_text(struct buf *out, const struct tally *t, size_t width)
 	}
 }
 
-void histogram_add_json(struct buf *out, const struct tally *t, uint64_t wall_ns)
+void histogram_add_json(struct buf *out, const struct agg_table *t, uint64_t wall_ns)
 {
-	const struct tally_row *row = t->count ? t->rows[0] : NULL;
+	const struct agg_row *row = t->count ? t->rows[0] : NULL;
 	int64_t median = percentile(t, row, 50);
 
 	json_begin(out, "row", wall_ns);
@@ -186,7 +186,7 @@ void histogram_add_json(struct buf *out, const struct tally *t, uint64_t wall_ns
 	json_key(out, "fields");
 	buf_add_char(out, '{');
 	json_text(out, "unit", measures_time(t) ? "ns" : "bytes");
-	json_number(out, "count", row ? tally_value(t, row, 0) : 0);
+	json_number(out, "count", row ? agg_value(t, row, 0) : 0);
 	add_end(out, "median", median, median < 0);
 	add_end(out, "p99", percentile(t, row, 99), median < 0);
 	json_key(out, "buckets");

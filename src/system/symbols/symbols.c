@@ -1,8 +1,8 @@
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
-#include "system/symbol_query.h"
+#include "system/symbols/symbol_query.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,11 +5,11 @@
 #include "d/function.h"
 
 /* What a hook has recorded for one. */
-struct late_value {
+struct deferred_value {
 	uint64_t number;
 	const char *text;
 	unsigned depth; /* that of its type */
 };
 
 /* What their `render` adds is escaped afterwards. */
-extern const struct function late_functions[];
+extern const struct function deferred_functions[];

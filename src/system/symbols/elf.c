@@ -1,7 +1,7 @@
-#include "system/elf.h"
+#include "system/symbols/elf.h"
 
-#include "system/elf_digest.h"
-#include "system/helper.h"
+#include "system/symbols/elf_digest.h"
+#include "system/subprocess.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,8 +79,8 @@ static int validate_digest(struct elf *e)
 static struct elf *read_file(int (*open_it)(const void *), const void *what, bool with_rules)
 {
 	struct elf *e = xcalloc(1, sizeof(*e));
-	int error = helper_ask(digest_file, &(struct question){ open_it, what, with_rules },
-			       &e->digest);
+	int error = subprocess_output(digest_file, &(struct question){ open_it, what, with_rules },
+				      &e->digest);
 
 	if (!error)
 		error = validate_digest(e);

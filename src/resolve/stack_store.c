@@ -1,4 +1,4 @@
-#include "output/stack_store.h"
+#include "resolve/stack_store.h"
 
 #include "base/hash.h"
 

@@ -3,7 +3,7 @@
  * Its size is bounded: what has not been asked for in a long time is forgotten. */
 #pragma once
 
-#include "system/mapped.h"
+#include "system/symbols/mapped.h"
 
 struct code_area {
 	uint64_t start, end, offset;

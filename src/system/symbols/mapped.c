@@ -1,4 +1,4 @@
-#include "system/mapped.h"
+#include "system/symbols/mapped.h"
 
 #include "base/hash.h"
 #include "system/file.h"

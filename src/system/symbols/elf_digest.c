@@ -1,6 +1,6 @@
-#include "system/elf_digest.h"
+#include "system/symbols/elf_digest.h"
 
-#include "system/elf.h"
+#include "system/symbols/elf.h"
 
 #include <errno.h>
 #include <fcntl.h>

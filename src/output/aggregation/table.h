@@ -1,7 +1,7 @@
 /* table.h - a profile's table, as a block of text or as `row` objects. */
 #pragma once
 
-#include "output/tally.h"
+#include "output/aggregation/agg_table.h"
 
 /* Where a table is drawn. A size of 0 is no limit. */
 struct table_view {
@@ -13,9 +13,9 @@ struct table_view {
 };
 
 /* Notes which rows have risen. `is_redraw` is false for the short stretch before the end. */
-void table_advance(struct tally *t, bool is_redraw);
+void table_advance(struct agg_table *t, bool is_redraw);
 
-void table_draw(struct buf *out, struct tally *t, const struct table_view *view);
+void table_draw(struct buf *out, struct agg_table *t, const struct table_view *view);
 
 /* Adds a line of text, cut to the view's width. */
 void table_add_line(struct buf *out, const char *text, const struct table_view *view);

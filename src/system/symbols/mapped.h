@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/stack_abi.h"
-#include "system/elf.h"
+#include "system/symbols/elf.h"
 
 struct mapped_file;
 

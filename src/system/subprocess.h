@@ -8,12 +8,12 @@
 
 /* Runs `work` in a child that has none of our descriptors, and appends what it adds to `answer`.
  * Returns 0 or an errno: ETIMEDOUT if the child slept for a second, or too many still do. */
-int helper_ask(void (*work)(const void *what, struct buf *answer), const void *what,
-	       struct buf *answer);
+int subprocess_output(void (*work)(const void *what, struct buf *answer), const void *what,
+		      struct buf *answer);
 
-/* As errand_run(): `data` is changed only if the work gets done. */
-bool helper_run(void (*work)(void *data), void *data, size_t size);
+/* As thread_run_timed(): `data` is changed only if the work gets done. */
+bool subprocess_run(void (*work)(void *data), void *data, size_t size);
 
 /* Closes these descriptors, and leaves the wait for what that sets off to a child, which has no
  * others and may outlive us. It can be called in a signal handler. */
-void helper_close(const int *fds, size_t count);
+void subprocess_close(const int *fds, size_t count);

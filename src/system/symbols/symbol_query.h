@@ -3,7 +3,7 @@
  * That works where /proc/kallsyms hides the addresses, but takes two system calls each time. */
 #pragma once
 
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
 /* The strings last until the next call. Finds nothing without the right to load a BPF program. */
 bool symbol_query(uint64_t address, struct symbol *out);

@@ -1,4 +1,4 @@
-#include "system/errand.h"
+#include "system/thread.h"
 
 #include "system/process.h"
 
@@ -73,7 +73,7 @@ static bool join(pthread_t thread, const struct errand *e, unsigned timeout_ms)
 	return joined;
 }
 
-bool errand_run(void (*work)(void *data), void *data, size_t size, unsigned timeout_ms)
+bool thread_run_timed(void (*work)(void *data), void *data, size_t size, unsigned timeout_ms)
 {
 	struct errand *e = xcalloc(1, sizeof(*e) + size);
 	pthread_t thread;

@@ -1,4 +1,4 @@
-#include "system/helper.h"
+#include "system/subprocess.h"
 
 #include "system/file.h"
 #include "system/process.h"
@@ -83,8 +83,8 @@ static void add_stuck(pid_t child)
 	pthread_mutex_unlock(&stuck_lock);
 }
 
-int helper_ask(void (*work)(const void *what, struct buf *answer), const void *what,
-	       struct buf *answer)
+int subprocess_output(void (*work)(const void *what, struct buf *answer), const void *what,
+		      struct buf *answer)
 {
 	int ends[2];
 
@@ -129,11 +129,11 @@ static void make_change(const void *change, struct buf *answer)
 	buf_add(answer, c->data, c->size);
 }
 
-bool helper_run(void (*work)(void *data), void *data, size_t size)
+bool subprocess_run(void (*work)(void *data), void *data, size_t size)
 {
 	CLEANUP(buf_free) struct buf answer = { 0 };
 
-	if (helper_ask(make_change, &(struct change){ work, data, size }, &answer) != 0 ||
+	if (subprocess_output(make_change, &(struct change){ work, data, size }, &answer) != 0 ||
 	    answer.length != size)
 		return false;
 	memcpy(data, buf_text(&answer), size);
@@ -162,7 +162,7 @@ static _Noreturn void close_last(int gate, const int *fds, size_t count)
 	_exit(0);
 }
 
-void helper_close(const int *fds, size_t count)
+void subprocess_close(const int *fds, size_t count)
 {
 	int gate[2] = { -1, -1 };
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/diag.h"
-#include "system/unwind.h"
+#include "system/symbols/unwind.h"
 
 struct elf_function {
 	const char *name;

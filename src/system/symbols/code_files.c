@@ -1,6 +1,6 @@
-#include "system/code_files.h"
+#include "system/symbols/code_files.h"
 
-#include "system/errand.h"
+#include "system/thread.h"
 #include "system/file.h"
 #include "system/users.h"
 
@@ -71,7 +71,7 @@ int code_files_of_process(struct arena *a, pid_t pid, code_files *out, struct di
 	const char *last = "";
 
 	r->pid = pid;
-	if (!errand_run(read_maps, r, sizeof(*r), TIMEOUT_MS))
+	if (!thread_run_timed(read_maps, r, sizeof(*r), TIMEOUT_MS))
 		return diag_fail(d,
 				 "process %d does not let its memory map be read; 'dwatch -X hang "
 				 "-p %d' shows what it waits for",

@@ -1,23 +1,24 @@
-#include "output/tally.h"
+#include "output/aggregation/agg_table.h"
 
-#include "output/stack_store.h"
+#include "resolve/stack_store.h"
 
 #define SECTOR 512
 #define FIRST_ROOM 64
 
-void tallies_open(struct tallies *all, const struct program *p, const struct filters *f)
+void aggs_open(struct aggs *all, const struct program *p, const struct filters *f)
 {
 	all->filters = f;
 	all->count = p->aggregations.count;
 	all->each = xcalloc(all->count + 1, sizeof(*all->each));
 	for (size_t i = 0; i < all->count; i++)
-		all->each[i] = (struct tally){ p->aggregations.at[i], .divisor = 1 };
+		all->each[i] = (struct agg_table){ p->aggregations.at[i], .divisor = 1 };
 }
 
-void tallies_free(struct tallies *all)
+void aggs_free(struct aggs *all)
 {
-	each_tally(t, all) {
-		tally_keep(t, 0);
+	each_agg(t, all)
+	{
+		agg_keep(t, 0);
 		free(t->rows);
 	}
 	free(all->each);
@@ -25,14 +26,15 @@ void tallies_free(struct tallies *all)
 	all->count = 0;
 }
 
-void tallies_collect(struct tallies *all)
+void aggs_collect(struct aggs *all)
 {
 	if (!all->count)
 		return;
 	all->collected = now_ns();
-	each_tally(t, all) {
+	each_agg(t, all)
+	{
 		if (t->is_spent)
-			tally_keep(t, 0);
+			agg_keep(t, 0);
 		t->is_spent = false;
 	}
 
@@ -48,10 +50,10 @@ static size_t word_count(const struct aggregation *a)
 }
 
 /* A row's keys as one run of bytes: each is text with its NUL, or else a number. */
-static void pack_keys(struct buf *out, const struct aggregation *a, const struct tally_key *keys)
+static void pack_keys(struct buf *out, const struct aggregation *a, const struct agg_key *keys)
 {
 	buf_reserve(out, 0);
-	for (const struct tally_key *k = keys; k < keys + a->keys.count; k++) {
+	for (const struct agg_key *k = keys; k < keys + a->keys.count; k++) {
 		if (k->text)
 			buf_add(out, k->text, strlen(k->text) + 1);
 		else
@@ -59,15 +61,15 @@ static void pack_keys(struct buf *out, const struct aggregation *a, const struct
 	}
 }
 
-static int compare_key(const struct type *t, const struct tally_key *a, const struct tally_key *b)
+static int compare_key(const struct type *t, const struct agg_key *a, const struct agg_key *b)
 {
 	uint64_t sign = t->is_signed ? MAX_BITS : 0, x = a->number ^ sign, y = b->number ^ sign;
 
 	return a->text && b->text ? strcmp(a->text, b->text) : (x > y) - (x < y);
 }
 
-static int compare_keys(const struct aggregation *of, const struct tally_key *a,
-			const struct tally_key *b)
+static int compare_keys(const struct aggregation *of, const struct agg_key *a,
+			const struct agg_key *b)
 {
 	int order = 0;
 
@@ -76,7 +78,7 @@ static int compare_keys(const struct aggregation *of, const struct tally_key *a,
 	return order;
 }
 
-struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys)
+struct agg_row *agg_find_row(const struct agg_table *t, const struct agg_key *keys)
 {
 	CLEANUP(buf_free) struct buf packed = { 0 };
 
@@ -87,59 +89,59 @@ struct tally_row *tally_row(const struct tally *t, const struct tally_key *keys)
 /* A row is one block: its words, its keys, and the same keys packed. */
 static size_t row_size(const struct aggregation *a, size_t packed_size)
 {
-	return sizeof(struct tally_row) + word_count(a) * sizeof(uint64_t) +
-	       a->keys.count * sizeof(struct tally_key) + packed_size;
+	return sizeof(struct agg_row) + word_count(a) * sizeof(uint64_t) +
+	       a->keys.count * sizeof(struct agg_key) + packed_size;
 }
 
-static char *packed_keys(const struct aggregation *a, const struct tally_row *row)
+static char *packed_keys(const struct aggregation *a, const struct agg_row *row)
 {
 	return (char *)(row->keys + a->keys.count);
 }
 
-static struct tally_row *add_row(struct tally *t, const struct tally_key *keys)
+static struct agg_row *add_row(struct agg_table *t, const struct agg_key *keys)
 {
 	CLEANUP(buf_free) struct buf packed = { 0 };
 	const struct aggregation *a = t->of;
 
 	pack_keys(&packed, a, keys);
 
-	struct tally_row *row = xcalloc(1, row_size(a, packed.length));
+	struct agg_row *row = xcalloc(1, row_size(a, packed.length));
 
-	row->keys = (struct tally_key *)(row->words + word_count(a));
+	row->keys = (struct agg_key *)(row->words + word_count(a));
 	row->packed_size = packed.length;
 
 	const char *at = memcpy(packed_keys(a, row), packed.data, packed.length);
 
 	hash_insert(&t->index, at, packed.length, row);
 	for (size_t i = 0; i < a->keys.count; i++) {
-		row->keys[i] = (struct tally_key){ keys[i].text ? at : NULL, keys[i].number };
+		row->keys[i] = (struct agg_key){ keys[i].text ? at : NULL, keys[i].number };
 		at += keys[i].text ? strlen(at) + 1 : sizeof(keys[i].number);
 	}
 	if (t->count == t->room) {
 		t->room = MAX(2 * t->room, FIRST_ROOM);
-		t->rows = xrealloc(t->rows, t->room * sizeof(struct tally_row *));
+		t->rows = xrealloc(t->rows, t->room * sizeof(struct agg_row *));
 	}
 	t->bytes += row_size(a, packed.length);
 	t->rows[t->count++] = row;
 	return row;
 }
 
-static struct tally_key read_key(struct arena *arena, const struct type *t, const char *bytes)
+static struct agg_key read_key(struct arena *arena, const struct type *t, const char *bytes)
 {
-	struct late_value v = { .text = bytes, .depth = t->depth };
+	struct deferred_value v = { .text = bytes, .depth = t->depth };
 	CLEANUP(buf_free) struct buf text = { 0 };
 
 	if (t->kind == TY_STRING)
-		return (struct tally_key){ bytes };
+		return (struct agg_key){ bytes };
 	if (!type_is_text(t))
 		memcpy(&v.number, bytes, sizeof(v.number));
-	if (!t->late)
-		return (struct tally_key){ NULL, v.number };
-	t->late->render(&text, &v);
-	return (struct tally_key){ arena_strndup(arena, buf_text(&text), text.length) };
+	if (!t->deferred)
+		return (struct agg_key){ NULL, v.number };
+	t->deferred->render(&text, &v);
+	return (struct agg_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
 
-void tally_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words)
+void agg_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words)
 {
 	vec_each(s, &a->summaries) {
 		uint64_t *to = into + s->word;
@@ -158,22 +160,23 @@ void tally_merge(const struct aggregation *a, uint64_t *into, const uint64_t *wo
 	}
 }
 
-/* A late routine's number names a stack, which comes through the ring and may be behind its row. */
+/* A deferred routine's number names a stack, which comes through the ring and may be behind its
+ * row. */
 static bool awaits_stack(const struct type *t, const char *key)
 {
 	uint64_t id;
 
 	memcpy(&id, key, sizeof(id));
-	return t->late && t->late->routine && id && !stack_store_stack(id);
+	return t->deferred && t->deferred->routine && id && !stack_store_stack(id);
 }
 
-bool tallies_add(void *tallies, const struct aggregation *a, const char *key, size_t bucket,
-		 const uint64_t *words, bool may_wait)
+bool aggs_add(void *aggs, const struct aggregation *a, const char *key, size_t bucket,
+	      const uint64_t *words, bool may_wait)
 {
 	CLEANUP(arena_release) struct arena arena = { 0 };
-	struct tally_key keys[MAX_AGGREGATION_KEYS] = { 0 };
-	struct tallies *all = tallies;
-	struct tally *t = &all->each[a->number];
+	struct agg_key keys[MAX_AGGREGATION_KEYS] = { 0 };
+	struct aggs *all = aggs;
+	struct agg_table *t = &all->each[a->number];
 	int64_t owners[OWNER_KEYS];
 
 	for (size_t i = 0; i < a->keys.count; key += type_room(a->keys.at[i++])) {
@@ -185,7 +188,7 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	    !filters_pass_owners(all->filters, memcpy(owners, key, sizeof(owners))))
 		return true;
 
-	struct tally_row *row = tally_row(t, keys);
+	struct agg_row *row = agg_find_row(t, keys);
 
 	if (!row && t->bytes >= all->most_bytes) {
 		t->refused += a->summaries.at[0].kind == SUMMARY_COUNT ? words[0] : 1;
@@ -194,16 +197,15 @@ bool tallies_add(void *tallies, const struct aggregation *a, const char *key, si
 	if (!row)
 		row = add_row(t, keys);
 	row->is_cleared = false;
-	tally_merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0),
-		    words);
+	agg_merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0), words);
 	return true;
 }
 
-void tallies_measure(struct tallies *all, const struct aggregation *a, int64_t value)
+void aggs_measure(struct aggs *all, const struct aggregation *a, int64_t value)
 {
-	struct tally *t = &all->each[a->number];
-	const struct tally_key none[MAX_AGGREGATION_KEYS] = { 0 };
-	struct tally_row *row = t->count ? t->rows[0] : add_row(t, none);
+	struct agg_table *t = &all->each[a->number];
+	const struct agg_key none[MAX_AGGREGATION_KEYS] = { 0 };
+	struct agg_row *row = t->count ? t->rows[0] : add_row(t, none);
 	size_t low = 0;
 
 	for (size_t high = a->bounds.count; high - low > 1;) {
@@ -228,7 +230,7 @@ static int64_t deviation(const uint64_t *words)
 	return (int64_t)root;
 }
 
-static int64_t raw_value(const struct aggregation *a, const struct tally_row *row, size_t summary)
+static int64_t raw_value(const struct aggregation *a, const struct agg_row *row, size_t summary)
 {
 	const uint64_t *words = row->words + a->summaries.at[summary].word;
 	uint64_t total = words[0];
@@ -249,13 +251,13 @@ static int64_t raw_value(const struct aggregation *a, const struct tally_row *ro
 	}
 }
 
-int64_t tally_value(const struct tally *t, const struct tally_row *row, size_t summary)
+int64_t agg_value(const struct agg_table *t, const struct agg_row *row, size_t summary)
 {
 	return raw_value(t->of, row, summary) / t->divisor;
 }
 
-int64_t tally_percentile(const struct tally *t, const struct tally_row *row, unsigned percent,
-			 bool of_sizes)
+int64_t agg_percentile(const struct agg_table *t, const struct agg_row *row, unsigned percent,
+		       bool of_sizes)
 {
 	const int64_t *bounds = t->of->bounds.at;
 	size_t count = t->of->bounds.count;
@@ -276,7 +278,7 @@ int64_t tally_percentile(const struct tally *t, const struct tally_row *row, uns
 }
 
 /* As in DTrace, distributions go by the sum of their values, as far as the buckets tell it. */
-int64_t tally_rank(const struct tally *t, const struct tally_row *row, size_t summary)
+int64_t agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary)
 {
 	const struct aggregation *a = t->of;
 	double sum = 0;
@@ -291,13 +293,12 @@ int64_t tally_rank(const struct tally *t, const struct tally_row *row, size_t su
 
 struct sorting {
 	const struct aggregation *of;
-	struct tally_order order;
+	struct agg_order order;
 };
 
 static int compare_rows(const void *x, const void *y, void *sorting)
 {
-	const struct tally_row *a = *(struct tally_row *const *)x,
-			       *b = *(struct tally_row *const *)y;
+	const struct agg_row *a = *(struct agg_row *const *)x, *b = *(struct agg_row *const *)y;
 	const struct sorting *s = sorting;
 	size_t i = s->order.index;
 	int order = (a->rank > b->rank) - (a->rank < b->rank);
@@ -309,22 +310,22 @@ static int compare_rows(const void *x, const void *y, void *sorting)
 	return s->order.descending ? -order : order;
 }
 
-void tally_sort_rows(const struct aggregation *a, struct tally_row **rows, size_t count,
-		     struct tally_order order)
+void agg_sort_rows(const struct aggregation *a, struct agg_row **rows, size_t count,
+		   struct agg_order order)
 {
 	if (count)
-		qsort_r(rows, count, sizeof(struct tally_row *), compare_rows,
+		qsort_r(rows, count, sizeof(struct agg_row *), compare_rows,
 			&(struct sorting){ a, order });
 }
 
-void tally_sort(struct tally *t, struct tally_order order)
+void agg_sort(struct agg_table *t, struct agg_order order)
 {
 	for (size_t i = 0; i < t->count; i++)
-		t->rows[i]->rank = order.by_key ? 0 : tally_rank(t, t->rows[i], order.index);
-	tally_sort_rows(t->of, t->rows, t->count, order);
+		t->rows[i]->rank = order.by_key ? 0 : agg_rank(t, t->rows[i], order.index);
+	agg_sort_rows(t->of, t->rows, t->count, order);
 }
 
-void tally_clear(struct tally *t)
+void agg_clear(struct agg_table *t)
 {
 	for (size_t i = 0; i < t->count; i++) {
 		memset(t->rows[i]->words, 0, word_count(t->of) * sizeof(uint64_t));
@@ -332,10 +333,10 @@ void tally_clear(struct tally *t)
 	}
 }
 
-void tally_keep(struct tally *t, size_t count)
+void agg_keep(struct agg_table *t, size_t count)
 {
 	while (t->count > count) {
-		struct tally_row *row = t->rows[--t->count];
+		struct agg_row *row = t->rows[--t->count];
 
 		t->bytes -= row_size(t->of, row->packed_size);
 		if (count)

@@ -1,7 +1,7 @@
-#include "output/table.h"
+#include "output/aggregation/table.h"
 
 #include "output/json.h"
-#include "output/printa.h"
+#include "output/aggregation/printa.h"
 
 #include <inttypes.h>
 
@@ -47,7 +47,7 @@ void table_add_line(struct buf *out, const char *text, const struct table_view *
 }
 
 /* The first column with this flag, or NULL. */
-static const struct column *flagged(const struct tally *t, unsigned flag)
+static const struct column *flagged(const struct agg_table *t, unsigned flag)
 {
 	vec_each(c, &t->of->columns)
 		if (c->decl->flags & flag)
@@ -55,13 +55,13 @@ static const struct column *flagged(const struct tally *t, unsigned flag)
 	return NULL;
 }
 
-void table_advance(struct tally *t, bool is_redraw)
+void table_advance(struct agg_table *t, bool is_redraw)
 {
 	const struct column *c = flagged(t, COLUMN_RISING);
 
 	for (size_t i = 0; c && i < t->count; i++) {
-		struct tally_row *row = t->rows[i];
-		int64_t value = tally_value(t, row, c->index);
+		struct agg_row *row = t->rows[i];
+		int64_t value = agg_value(t, row, c->index);
 
 		row->has_paused |= is_redraw ? value <= row->drawn : value < row->drawn;
 		row->rises += is_redraw;
@@ -69,20 +69,20 @@ void table_advance(struct tally *t, bool is_redraw)
 	}
 }
 
-static bool is_rising(const struct tally_row *row)
+static bool is_rising(const struct agg_row *row)
 {
 	return !row->has_paused && row->rises >= LEAST_RISES;
 }
 
-static bool is_text(const struct tally *t, const struct column *c)
+static bool is_text(const struct agg_table *t, const struct column *c)
 {
 	return c->is_key &&
-	       (t->of->keys.at[c->index]->late || type_is_text(t->of->keys.at[c->index]));
+	       (t->of->keys.at[c->index]->deferred || type_is_text(t->of->keys.at[c->index]));
 }
 
 /* Without a row, the heading. */
-static const char *cell(struct buf *text, const struct tally *t, const struct column *c,
-			const struct tally_row *row)
+static const char *cell(struct buf *text, const struct agg_table *t, const struct column *c,
+			const struct agg_row *row)
 {
 	text->length = 0;
 	if (!row)
@@ -90,12 +90,12 @@ static const char *cell(struct buf *text, const struct tally *t, const struct co
 	else if (c->is_key)
 		key_add_text(text, t->of->keys.at[c->index], &row->keys[c->index]);
 	else
-		buf_add_signed(text, tally_value(t, row, c->index));
+		buf_add_signed(text, agg_value(t, row, c->index));
 	return buf_text(text);
 }
 
-static const char *format_row(struct buf *line, const struct tally *t, const size_t *widths,
-			      const struct tally_row *row)
+static const char *format_row(struct buf *line, const struct agg_table *t, const size_t *widths,
+			      const struct agg_row *row)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 
@@ -116,7 +116,7 @@ static const char *format_row(struct buf *line, const struct tally *t, const siz
 	return buf_text(line);
 }
 
-static void measure(const struct tally *t, struct tally_row **rows, size_t count, size_t *widths)
+static void measure(const struct agg_table *t, struct agg_row **rows, size_t count, size_t *widths)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 
@@ -132,7 +132,7 @@ static void measure(const struct tally *t, struct tally_row **rows, size_t count
 	}
 }
 
-static void add_json(struct buf *out, const struct tally *t, const struct tally_row *row,
+static void add_json(struct buf *out, const struct agg_table *t, const struct agg_row *row,
 		     uint64_t wall_ns)
 {
 	json_begin(out, "row", wall_ns);
@@ -144,7 +144,7 @@ static void add_json(struct buf *out, const struct tally *t, const struct tally_
 		if (c->is_key)
 			key_add_json(out, t->of->keys.at[c->index], &row->keys[c->index]);
 		else
-			buf_add_signed(out, tally_value(t, row, c->index));
+			buf_add_signed(out, agg_value(t, row, c->index));
 	}
 	if (flagged(t, COLUMN_RISING)) {
 		json_key(out, "rising");
@@ -155,7 +155,7 @@ static void add_json(struct buf *out, const struct tally *t, const struct tally_
 }
 
 /* Returns how many lines come before the headings. */
-static size_t add_title(struct buf *out, const struct tally *t, const struct table_view *view)
+static size_t add_title(struct buf *out, const struct agg_table *t, const struct table_view *view)
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
 	size_t width = view->width ? view->width : PIPE_WIDTH, lines = 1;
@@ -180,8 +180,8 @@ static size_t add_title(struct buf *out, const struct tally *t, const struct tab
 	return lines;
 }
 
-static void add_text(struct buf *out, const struct tally *t, struct tally_row **rows, size_t count,
-		     const struct table_view *view)
+static void add_text(struct buf *out, const struct agg_table *t, struct agg_row **rows,
+		     size_t count, const struct table_view *view)
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
 	size_t used = view->bare ? 0 : add_title(out, t, view) + 1, shown = count;
@@ -204,16 +204,16 @@ static void add_text(struct buf *out, const struct tally *t, struct tally_row **
 	}
 }
 
-void table_draw(struct buf *out, struct tally *t, const struct table_view *view)
+void table_draw(struct buf *out, struct agg_table *t, const struct table_view *view)
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
 	const struct column *by = flagged(t, COLUMN_SORTED);
-	struct tally_row **rows = xcalloc(t->count + 1, sizeof(struct tally_row *));
+	struct agg_row **rows = xcalloc(t->count + 1, sizeof(struct agg_row *));
 	const size_t unpadded[MAX_COLUMNS] = { 0 };
 	size_t count = 0;
 
-	tally_sort(t, by ? (struct tally_order){ by->is_key, !by->is_key, by->index }
-			 : (struct tally_order){ .descending = true });
+	agg_sort(t, by ? (struct agg_order){ by->is_key, !by->is_key, by->index }
+		       : (struct agg_order){ .descending = true });
 	for (size_t i = 0; i < t->count; i++)
 		if (!view->filters->can_reject ||
 		    filters_pass_row(view->filters, format_row(&line, t, unpadded, t->rows[i])))

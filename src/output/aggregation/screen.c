@@ -1,9 +1,9 @@
-#include "output/screen.h"
+#include "output/aggregation/screen.h"
 
-#include "output/distribution.h"
+#include "output/aggregation/distribution.h"
 #include "output/json.h"
 #include "output/notice.h"
-#include "output/table.h"
+#include "output/aggregation/table.h"
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
@@ -15,8 +15,7 @@ static size_t table_count(const struct output *o)
 {
 	size_t count = 0;
 
-	each_tally(t, &o->tallies)
-		count += t->of->table != NULL;
+	each_agg(t, &o->aggs) count += t->of->table != NULL;
 	return count;
 }
 
@@ -25,9 +24,7 @@ static uint64_t interval(const struct output *o)
 {
 	uint64_t least = UINT64_MAX;
 
-	each_tally(t, &o->tallies)
-		if (t->of->table)
-			least = MIN(least, t->of->table->number);
+	each_agg(t, &o->aggs) if (t->of->table) least = MIN(least, t->of->table->number);
 	return o->screen.interval ? o->screen.interval : least;
 }
 
@@ -56,7 +53,7 @@ static struct table_view view_of(const struct output *o)
 }
 
 /* The lines that a table would fill if it had the screen to itself. */
-static size_t lines_wanted(struct tally *t, const struct table_view *view)
+static size_t lines_wanted(struct agg_table *t, const struct table_view *view)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 	size_t lines = 0;
@@ -72,12 +69,12 @@ static size_t lines_wanted(struct tally *t, const struct table_view *view)
 static void deal_lines(struct output *o, const struct table_view *view, size_t spare,
 		       size_t *heights)
 {
-	size_t count = o->tallies.count, *wanted = xcalloc(count, sizeof(*wanted));
+	size_t count = o->aggs.count, *wanted = xcalloc(count, sizeof(*wanted));
 
 	for (size_t i = 0; i < count; i++) {
-		if (!o->tallies.each[i].of->table)
+		if (!o->aggs.each[i].of->table)
 			continue;
-		wanted[i] = table_count(o) > 1 ? lines_wanted(&o->tallies.each[i], view) : spare;
+		wanted[i] = table_count(o) > 1 ? lines_wanted(&o->aggs.each[i], view) : spare;
 		spare -= spare > 0;
 	}
 	for (size_t round = 0; round < view->height; round++) {
@@ -95,7 +92,7 @@ static void draw(struct output *o, bool clears)
 {
 	struct table_view view = view_of(o);
 	struct buf *out = &o->sink.pending;
-	size_t left = table_count(o), *heights = xcalloc(o->tallies.count, sizeof(*heights));
+	size_t left = table_count(o), *heights = xcalloc(o->aggs.count, sizeof(*heights));
 	bool in_place = owns_terminal(o), has_gaps = in_place && o->screen.gaps;
 
 	o->screen.width = view.width;
@@ -103,10 +100,11 @@ static void draw(struct output *o, bool clears)
 	if (in_place)
 		deal_lines(o, &view, view.height - has_gaps, heights);
 	buf_add_text(out, in_place && clears ? HOME_AND_CLEAR : "");
-	each_tally(t, &o->tallies) {
+	each_agg(t, &o->aggs)
+	{
 		if (!t->of->table)
 			continue;
-		view.height = in_place ? MAX(heights[t - o->tallies.each], 1) : 0;
+		view.height = in_place ? MAX(heights[t - o->aggs.each], 1) : 0;
 		table_draw(out, t, &view);
 		if (!o->json && (--left || !in_place))
 			buf_add_char(out, '\n');
@@ -125,9 +123,10 @@ static void redraw(struct output *o, bool is_last)
 	/* A watch that ends before its first redraw leaves what its command has printed. */
 	bool clears = !is_last || o->screen.drawn;
 
-	tallies_collect(&o->tallies);
+	aggs_collect(&o->aggs);
 	o->screen.drawn = now_ns();
-	each_tally(t, &o->tallies) {
+	each_agg(t, &o->aggs)
+	{
 		table_advance(t, !is_last);
 		t->is_spent = t->of->table && (t->of->table->flags & TABLE_AFRESH);
 	}
@@ -136,9 +135,8 @@ static void redraw(struct output *o, bool is_last)
 
 static void announce(struct output *o)
 {
-	each_tally(t, &o->tallies)
-		if (t->of->table && owns_terminal(o) && !o->screen.bare)
-			buf_printf(&o->sink.pending, "%s ...\n", t->of->table->words);
+	each_agg(t, &o->aggs) if (t->of->table && owns_terminal(o) && !o->screen.bare)
+		buf_printf(&o->sink.pending, "%s ...\n", t->of->table->words);
 }
 
 static bool is_resized(const struct output *o)
@@ -177,8 +175,9 @@ void screen_finish(struct output *o)
 	if (table_count(o) && (o->has_events || !output_is_done(o)))
 		redraw(o, true);
 	else
-		tallies_collect(&o->tallies);
-	each_tally(t, &o->tallies) {
+		aggs_collect(&o->aggs);
+	each_agg(t, &o->aggs)
+	{
 		if (t->of->knob && o->json)
 			histogram_add_json(out, t, now_ns() + o->wall_offset);
 		else if (t->of->knob)
@@ -190,7 +189,8 @@ void screen_finish(struct output *o)
 
 void screen_report_drops(struct output *o)
 {
-	each_tally(t, &o->tallies) {
+	each_agg(t, &o->aggs)
+	{
 		uint64_t count = t->dropped - t->dropped_told;
 
 		if (!count)

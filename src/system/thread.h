@@ -17,4 +17,4 @@ bool thread_join(pthread_t thread, unsigned ms);
 /* Runs `work` on a copy of `data`, and copies that back. Returns false if time runs out, or if too
  * many earlier errands are still stuck. One that is runnable at its deadline gets up to 2 s more.
  * `work` must touch nothing but its copy. */
-bool errand_run(void (*work)(void *data), void *data, size_t size, unsigned timeout_ms);
+bool thread_run_timed(void (*work)(void *data), void *data, size_t size, unsigned timeout_ms);

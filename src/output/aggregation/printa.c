@@ -1,8 +1,8 @@
-#include "output/printa.h"
+#include "output/aggregation/printa.h"
 
-#include "output/distribution.h"
+#include "output/aggregation/distribution.h"
 #include "output/json.h"
-#include "system/symbols.h"
+#include "system/symbols/symbols.h"
 
 #include <inttypes.h>
 
@@ -10,7 +10,7 @@
 #define NUMBER_WIDTH 16
 #define FRAME_INDENT 14
 
-void key_add_text(struct buf *out, const struct type *t, const struct tally_key *key)
+void key_add_text(struct buf *out, const struct type *t, const struct agg_key *key)
 {
 	if (key->text)
 		buf_add_escaped(out, key->text, strlen(key->text));
@@ -22,7 +22,7 @@ void key_add_text(struct buf *out, const struct type *t, const struct tally_key 
 		buf_add_unsigned(out, key->number);
 }
 
-void key_add_json(struct buf *out, const struct type *t, const struct tally_key *key)
+void key_add_json(struct buf *out, const struct type *t, const struct agg_key *key)
 {
 	if (key->text)
 		buf_add_json(out, key->text, strlen(key->text));
@@ -33,27 +33,27 @@ void key_add_json(struct buf *out, const struct type *t, const struct tally_key 
 /* One key of the aggregations that are printed together. A row is NULL where one lacks it. */
 struct line {
 	const struct aggregation *first;
-	const struct tally_key *keys;
+	const struct agg_key *keys;
 	size_t count;
-	struct tally *tallies[MAX_SUMMARIES + 1];
-	const struct tally_row *rows[MAX_SUMMARIES + 1];
+	struct agg_table *aggs[MAX_SUMMARIES + 1];
+	const struct agg_row *rows[MAX_SUMMARIES + 1];
 };
 
 static void add_value(struct buf *out, const struct line *l, size_t i, const struct piece *p)
 {
-	const struct tally *t = l->tallies[i];
+	const struct agg_table *t = l->aggs[i];
 
 	if (t->of->bounds.count)
 		distribution_add_text(out, t, l->rows[i]);
 	else
 		print_value(
 			out, p, &(struct item){ &type_long },
-			(struct value){ l->rows[i] ? (uint64_t)tally_value(t, l->rows[i], 0) : 0 });
+			(struct value){ l->rows[i] ? (uint64_t)agg_value(t, l->rows[i], 0) : 0 });
 }
 
 static bool is_stack(const struct type *t)
 {
-	return t->late && has_word("stack ustack", t->name);
+	return t->deferred && has_word("stack ustack", t->name);
 }
 
 /* As in DTrace, each frame has a line. */
@@ -74,7 +74,7 @@ static void add_frames(struct buf *out, const char *text)
 
 static void add_key(struct buf *out, const struct line *l, size_t i, struct piece p)
 {
-	const struct tally_key *key = &l->keys[i];
+	const struct agg_key *key = &l->keys[i];
 	struct value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
 	CLEANUP(buf_free) struct buf symbol = { 0 };
 
@@ -119,7 +119,7 @@ static void add_plain(struct buf *out, const struct line *l)
 		add_key(out, l, i, p);
 	}
 	for (size_t i = 0; i < l->count; i++) {
-		buf_add_text(out, l->tallies[i]->of->bounds.count ? "" : " ");
+		buf_add_text(out, l->aggs[i]->of->bounds.count ? "" : " ");
 		add_value(out, l, i, &number);
 	}
 	buf_add_char(out, '\n');
@@ -139,33 +139,33 @@ static void add_json(struct buf *out, const struct line *l, uint64_t wall_ns)
 	json_key(out, "fields");
 	buf_add_char(out, '{');
 	for (size_t i = 0; i < l->count; i++) {
-		const struct tally *t = l->tallies[i];
+		const struct agg_table *t = l->aggs[i];
 
 		json_key(out, t->of->name);
 		if (t->of->bounds.count)
 			distribution_add_json(out, t, l->rows[i]);
 		else
-			buf_add_signed(out, l->rows[i] ? tally_value(t, l->rows[i], 0) : 0);
+			buf_add_signed(out, l->rows[i] ? agg_value(t, l->rows[i], 0) : 0);
 	}
 	buf_add_char(out, '}');
 	json_end(out);
 }
 
-static void look_up(struct line *l, const struct tally_key *keys)
+static void look_up(struct line *l, const struct agg_key *keys)
 {
 	l->keys = keys;
 	for (size_t i = 0; i < l->count; i++)
-		l->rows[i] = tally_row(l->tallies[i], keys);
+		l->rows[i] = agg_find_row(l->aggs[i], keys);
 }
 
 /* A row for each key that any of them has, in order. */
-static size_t join(struct line *l, struct tally_order order, struct tally_row **rows)
+static size_t join(struct line *l, struct agg_order order, struct agg_row **rows)
 {
 	size_t count = 0, by = order.index < l->count ? order.index : 0;
 
 	for (size_t i = 0; i < l->count; i++) {
-		for (size_t n = 0; n < l->tallies[i]->count; n++) {
-			struct tally_row *row = l->tallies[i]->rows[n];
+		for (size_t n = 0; n < l->aggs[i]->count; n++) {
+			struct agg_row *row = l->aggs[i]->rows[n];
 			size_t holder = 0;
 
 			look_up(l, row->keys);
@@ -173,11 +173,11 @@ static size_t join(struct line *l, struct tally_order order, struct tally_row **
 				holder++;
 			if (holder != i)
 				continue;
-			row->rank = l->rows[by] ? tally_rank(l->tallies[by], l->rows[by], 0) : 0;
+			row->rank = l->rows[by] ? agg_rank(l->aggs[by], l->rows[by], 0) : 0;
 			rows[count++] = row;
 		}
 	}
-	tally_sort_rows(l->first, rows, count, order);
+	agg_sort_rows(l->first, rows, count, order);
 	return count;
 }
 
@@ -189,14 +189,14 @@ static void print(const struct printa *p, struct buf *out, const struct action *
 	size_t count = 0;
 
 	vec_each(one, &a->aggregations) {
-		struct tally *t = &p->tallies->each[(*one)->number];
+		struct agg_table *t = &p->aggs->each[(*one)->number];
 
 		t->is_printed = true;
 		count += t->count;
-		l.tallies[l.count++] = t;
+		l.aggs[l.count++] = t;
 	}
 
-	struct tally_row **rows = xcalloc(count + 1, sizeof(struct tally_row *));
+	struct agg_row **rows = xcalloc(count + 1, sizeof(struct agg_row *));
 
 	count = join(&l, p->order, rows);
 	if (count && !a->format.count && !p->json)
@@ -208,7 +208,7 @@ static void print(const struct printa *p, struct buf *out, const struct action *
 			add_formatted(&text, &l, &a->format);
 		else
 			add_plain(&text, &l);
-		if (!filters_pass_row(p->tallies->filters, buf_text(&text)))
+		if (!filters_pass_row(p->aggs->filters, buf_text(&text)))
 			continue;
 		if (p->json)
 			add_json(p->json, &l, wall_ns);
@@ -226,19 +226,19 @@ void printa_plain(const struct printa *p, struct buf *out, const struct aggregat
 /* Collecting once for a firing means that its trunc() drops only what its printa() has shown. */
 void printa_act(const struct printa *p, struct buf *out, struct cursor *c, const struct action *a)
 {
-	struct tally *t = &p->tallies->each[a->aggregations.at[0]->number];
+	struct agg_table *t = &p->aggs->each[a->aggregations.at[0]->number];
 	int64_t n = a->items.count ? (int64_t)read_item(c, &a->items.at[0]).number : 0;
 
-	if (c->record->header.time >= p->tallies->collected)
-		tallies_collect(p->tallies);
+	if (c->record->header.time >= p->aggs->collected)
+		aggs_collect(p->aggs);
 	if (a->kind == ACTION_PRINTA) {
 		print(p, out, a);
 	} else if (a->kind == ACTION_CLEAR) {
-		tally_clear(t);
+		agg_clear(t);
 	} else if (a->kind == ACTION_NORMALIZE) {
 		t->divisor = MAX(n, 1);
 	} else {
-		tally_sort(t, (struct tally_order){ .descending = n > 0 });
-		tally_keep(t, n < 0 ? -(uint64_t)n : (uint64_t)n);
+		agg_sort(t, (struct agg_order){ .descending = n > 0 });
+		agg_keep(t, n < 0 ? -(uint64_t)n : (uint64_t)n);
 	}
 }

@@ -15,4 +15,4 @@ void metrics_note_topic(struct metrics *m, const char *question, bool is_watched
 void metrics_note_finding(struct metrics *m, const char *question, const char *execname);
 
 /* Moves the meters' rows into the counters. A failure is a warning. */
-void metrics_write(struct metrics *m, struct tallies *all, const loss_list *losses);
+void metrics_write(struct metrics *m, struct aggs *all, const loss_list *losses);

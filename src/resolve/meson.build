@@ -1,0 +1,4 @@
+sources += files(
+  'deferred.c',
+  'stack_store.c',
+)
