@@ -7,7 +7,7 @@
 #define DW_STACK_COPY (16 << 10)
 #define DW_MAPPING_PATH 512
 
-/* Messages with these in place of a provider's number are for output/stack.c. */
+/* Messages with these in place of a provider's number are for resolve/stack_store.c. */
 #define DW_STACK_MESSAGE 0xffff
 #define DW_MAPPING_MESSAGE 0xfffe
 

@@ -66,7 +66,7 @@ static size_t worker_count(size_t names)
 	return MIN(count, names);
 }
 
-/* It takes every `step`th name from `first` on. */
+/* One worker checks every `step`th name, starting at `first`. */
 static int start_worker(struct job *j, struct worker *w, const strings *names, size_t first,
 			size_t step, struct diag *d)
 {

@@ -31,7 +31,7 @@ static int filter_by_regex(struct job *j, enum filter_kind kind, const char *tex
 	return !*text || !j->filters.each[kind].matcher.can_be_a_number;
 }
 
-/* A few numbers are for the kernel to test. */
+/* The kernel tests a short list of pids. A longer one becomes a regular expression. */
 static int filter_pid(struct job *j, const char *text, struct diag *d)
 {
 	strings pids = split_words(&j->arena, text, SEPARATORS);
@@ -74,7 +74,7 @@ static bool add_id(struct job *j, enum filter_kind kind, const char *text, strin
 	return true;
 }
 
-/* One id is for the kernel to test. A list of them becomes a regular expression. */
+/* The kernel tests a single id. A list of them becomes a regular expression. */
 static int filter_owner(struct job *j, enum filter_kind kind, const char *text, struct diag *d)
 {
 	bool is_user = kind == FILTER_UID;

@@ -2,6 +2,7 @@
 
 #include "analyze/analyze.h"
 #include "output/json.h"
+#include "resolve/deferred.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -131,8 +132,8 @@ static bool compiles_alone(struct job *j, const struct question *q)
 	return compose_and_compile(j, &alone, &ignored) == 0;
 }
 
-/* Only compiling tells whether the open end of a name is right, so a name such as slow-CONNECT
- * is tried again in the other case. Returns whether that has helped. */
+/* Only compiling tells whether the suffix of a profile's name is valid, so a name such as
+ * slow-CONNECT is tried again in the other case. Returns whether that has helped. */
 static bool change_case_of_suffix(struct job *j, struct question *q)
 {
 	int (*const cases[])(int) = { tolower, toupper };

@@ -38,7 +38,7 @@ static int find(struct job *j, probes *found, struct diag *d)
 	return 0;
 }
 
-/* arg0 and its kin are left out, since every probe has them. */
+/* arg0 to arg9 are left out, since every probe has them. */
 static void add_values(struct buf *out, const struct probe_value *v, bool json)
 {
 	for (; v; v = v->name ? v + 1 : v->more) {

@@ -17,7 +17,7 @@ static size_t terminal_width(void)
 	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
-/* With what -r has matched in colour. */
+/* The part that -r has matched is shown in colour. */
 static void add_name(struct job *j, struct buf *out, const char *name, size_t width)
 {
 	if (!job_colour(j, STDOUT_FILENO) || !filters_pass_line(&j->filters, name, out))

@@ -49,8 +49,8 @@ static void print_error(const char *text)
 	fprintf(stderr, "dwatch: %s\n", buf_text(&line));
 }
 
-/* Else the next file to be opened would become a closed stream, and be sent the events. These
- * fail when they are written to, and a command starts without them. */
+/* If a standard stream is closed, the next file to be opened would take its number and be sent the
+ * events. The placeholders fail when they are written to, and a command starts without them. */
 static void reserve_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -134,7 +134,8 @@ static bool starts_option(const char *text)
 }
 
 /* A shell does not split words at a no-break space. One before or after an option, or within the
- * command of --run, can only have been meant to. Returns whether the command has begun. */
+ * command of --run, must have been meant as a separator.
+ * Returns whether the command has begun. */
 static bool add_pasted(struct arena *a, strings *words, const char *word)
 {
 	bool in_command = false;

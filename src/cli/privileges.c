@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Those that bear on tracing. Any other that a provider needs goes by its number. */
+/* The capabilities that tracing uses. Any other is printed by its number. */
 static const char *const capability_names[64] = {
 	[CAP_BPF] = "CAP_BPF",
 	[CAP_DAC_READ_SEARCH] = "CAP_DAC_READ_SEARCH",
@@ -55,7 +55,7 @@ static void exec_sudo(char **argv)
 	execvp("sudo", (char **)words.at);
 }
 
-/* From the top, which puts CAP_BPF first. */
+/* In falling order of their numbers, which puts CAP_BPF first. */
 static void add_names(struct buf *out, uint64_t capabilities)
 {
 	for (size_t number = ARRAY_SIZE(capability_names); number-- > 0;) {

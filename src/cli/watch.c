@@ -4,6 +4,7 @@
 #include "cli/privileges.h"
 #include "kernel/features.h"
 #include "output/notice.h"
+#include "resolve/resolver.h"
 #include "run/session.h"
 #include "run/signals.h"
 #include "system/container/jail.h"
@@ -97,16 +98,6 @@ static bool reads_stdin(const struct options *o)
 	return o->script && streq(o->script, "-");
 }
 
-static bool kept_args(void *tracer, const struct dw_image *image, struct dw_args *out)
-{
-	return tracked_args(tracer, image, out);
-}
-
-static bool kept_cgroup(void *tracer, uint64_t id, char path[DW_CGROUP_PATH_MAX])
-{
-	return tracked_cgroup_path(tracer, id, path);
-}
-
 static void set_jail(void *tracer, uint64_t cgroup, bool is_chosen)
 {
 	tracer_set_jail(tracer, cgroup, is_chosen);
@@ -197,11 +188,11 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 		return -1;
 	}
 
-	struct output out = { &j->program,
-			      &j->filters,
-			      { kept_args, t, config->max_args },
-			      { j->settings.flow },
-			      { .give_up = &stop_is_late },
+	struct output out = { .program = &j->program,
+			      .filters = &j->filters,
+			      .names = resolver_new(t),
+			      .style = { .flow = j->settings.flow },
+			      .sink = { .give_up = &stop_is_late },
 			      .json = o->json,
 			      .hides_events = o->quiet && o->command,
 			      .limit = j->count_limit,
@@ -212,7 +203,6 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
 	out.aggs.context = &s;
-	out.names.containers = (struct containers){ { kept_cgroup, t }, tracer_config(t)->pidns };
 
 	bool is_open = output_open(&out, o->output, o->command, d) == 0;
 
@@ -225,6 +215,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	}
 	reporting_close(&s.reporting, d);
 	output_close(&out, d);
+	resolver_free(out.names);
 	jail_free(&jail);
 	tracer_free(t);
 	return diag_failed(d) ? -1 : finish(j, &s, d);

@@ -4,7 +4,13 @@
 #include "d/type.h"
 
 struct checker;
-struct deferred_value;
+
+/* What a hook has recorded for a deferred function, whose text is made in user space. */
+struct deferred_value {
+	uint64_t number;
+	const char *text;
+	unsigned depth; /* that of its type */
+};
 
 #define MAX_PARAMETERS 4
 

@@ -25,7 +25,8 @@ struct command {
 	bool closing;
 };
 
-/* A program that uses select() counts on the usual limit, and posix_spawn() cannot set one. */
+/* A program that uses select() needs the usual limit on descriptors. posix_spawn() cannot set it.
+ */
 static char *with_first_limit(struct arena *a, const char *text)
 {
 	unsigned long limit = file_first_limit();
@@ -178,7 +179,7 @@ size_t command_finish(struct command *c, const volatile sig_atomic_t *give_up)
 	while (c->queued > c->taken)
 		buf_free(&c->waiting[--c->queued % BACKLOG]);
 	pthread_mutex_unlock(&c->lock);
-	if (joined) /* else the thread still has it, until the process ends */
+	if (joined) /* otherwise the thread still uses it, so it is never freed */
 		free(c);
 	return never_ran;
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "d/program.h"
-#include "resolve/deferred.h"
 #include "output/names.h"
 
 struct cursor {

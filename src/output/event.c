@@ -47,7 +47,7 @@ static void add_family(struct event *e, struct cursor *c, const struct action *a
 		memcpy(&who, rows.bytes + i * sizeof(who), sizeof(who));
 		if (who.pid == DW_PID_OUTSIDE)
 			break;
-		add_relative(e, &who, names_args(c->names, &who));
+		add_relative(e, &who, c->names->args(c->names, &who));
 	}
 }
 
@@ -58,10 +58,10 @@ static void add_stack(struct event *e, struct cursor *c, const struct action *a)
 	struct value v = read_item(c, &a->items.at[0]);
 	unsigned depth = a->items.at[0].type->depth;
 
-	stack_decode(&e->stack, v.bytes, v.length, depth);
+	c->names->add_frames(&e->stack, v.bytes, v.length, depth);
 	if (e->clause->is_event)
 		return;
-	stack_decode(&alone, v.bytes, v.length, depth);
+	c->names->add_frames(&alone, v.bytes, v.length, depth);
 	if (e->details.length && e->details.data[e->details.length - 1] != '\n')
 		buf_add_char(&e->details, '\n');
 	stack_add_text(&e->details, &alone);
@@ -113,7 +113,8 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 
 		const struct action *a = &p->actions.at[number];
 
-		/* Nearly all are these two, and a test is cheaper than a jump through a table. */
+		/* Nearly all actions are of these two kinds, and a branch is cheaper than a switch.
+		 */
 		if (a->kind == ACTION_FIELD)
 			add_field(e, &c, a);
 		else if (a->kind == ACTION_PRINTF)

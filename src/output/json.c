@@ -94,6 +94,31 @@ static void add_ancestry(struct buf *out, const struct event *e)
 	buf_add_char(out, ']');
 }
 
+/* The key is left out for a process of the host. */
+static void add_container(struct buf *out, struct names *names, const char *key, uint64_t cgroup,
+			  uint32_t pidns)
+{
+	if (!cgroup && !pidns)
+		return;
+
+	const struct known_cgroup *k = names->cgroup(names, cgroup);
+
+	if (!k->is_container && (!pidns || pidns == names->own_pidns))
+		return;
+	json_key(out, key);
+	buf_add_char(out, '{');
+	json_text(out, "runtime", k->container.runtime);
+	json_text(out, "id", *k->container.id ? k->container.id : NULL);
+	json_text(out, "name", *k->container.name ? k->container.name : NULL);
+	json_text(out, "cgroup", k->path);
+	json_number(out, "jid", pidns);
+	if (*k->container.pod) {
+		json_text(out, "pod", k->container.pod);
+		json_text(out, "namespace", k->container.namespace);
+	}
+	buf_add_char(out, '}');
+}
+
 static bool head_fits(const struct json_head *h, const struct event *e)
 {
 	return h->clause == e->clause && h->probe == e->probe &&
@@ -123,6 +148,7 @@ static void make_head(struct json_head *h, struct event *e)
 
 void json_event(struct buf *out, struct event *e, struct json_head *head)
 {
+	const struct dw_record *r = e->record;
 	size_t start = out->length;
 
 	if (!head_fits(head, e))
@@ -131,7 +157,10 @@ void json_event(struct buf *out, struct event *e, struct json_head *head)
 	put_microseconds(out->data + start + head->microseconds_end, e->wall_ns);
 	buf_add_json(out, e->details.data, event_details_length(e));
 	add_fields(out, e);
-	containers_add_json(&e->names->containers, out, e->record);
+	add_container(out, e->names, "container", r->actor.cgroup, r->actor.pidns);
+	if (r->subject_pid && r->subject_pid != r->actor.pid)
+		add_container(out, e->names, "subject_container", r->subject_cgroup,
+			      (uint32_t)r->subject_pidns);
 	if (e->family_count)
 		add_ancestry(out, e);
 	if (e->stack.is_asked_for)

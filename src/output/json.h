@@ -9,7 +9,7 @@ void json_text(struct buf *out, const char *key, const char *text);
 void json_number(struct buf *out, const char *key, int64_t number);
 void json_end(struct buf *out);
 
-/* An event's object up to its details. In a flood it mostly serves the next event too, with other
+/* An event's object up to its details, cached. In a flood the next event mostly differs only in its
  * microseconds. Start with a zeroed one, and free its text. */
 struct json_head {
 	struct buf text;

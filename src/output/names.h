@@ -1,20 +1,28 @@
-/* names.h - what user space looks up to make a record readable, and remembers. */
+/* names.h - what a record needs to become readable. The output code asks this, never the machine.
+ *
+ * In a live watch src/resolve answers. A result is valid until the next call. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/hash.h"
 #include "bpf/abi.h"
-#include "output/containers.h"
+#include "output/stack.h"
+#include "system/container/container.h"
 
-/* Start with a zeroed one, and set the first three. */
 struct names {
-	bool (*kept_args)(void *context, const struct dw_image *image, struct dw_args *out);
-	void *context;
-	uint32_t max_args;
-	struct hash known; /* command lines, by struct dw_image */
-	struct containers containers;
-};
+	/* The command line, not escaped; or "[name]". */
+	const char *(*args)(struct names *n, const struct dw_who *who);
 
-/* The command line, not escaped; or "[name]". Valid until the next call. */
-const char *names_args(struct names *n, const struct dw_who *who);
-void names_free(struct names *n);
+	/* Never NULL. */
+	const struct known_cgroup *(*cgroup)(struct names *n, uint64_t id);
+
+	/* Adds the frames of a struct dw_stack_head and what follows it, which need not be aligned.
+	 * A `depth` other than 0 keeps only so many, the innermost. */
+	void (*add_frames)(struct stack *s, const char *bytes, size_t length, unsigned depth);
+
+	/* Whether the stack with this id has arrived. */
+	bool (*has_stack)(uint64_t id);
+
+	/* "vfs_read+0x9a" */
+	void (*add_symbol)(struct buf *out, uint64_t address);
+
+	uint32_t own_pidns;
+};

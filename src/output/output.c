@@ -2,7 +2,6 @@
 
 #include "output/command.h"
 #include "output/notice.h"
-#include "resolve/stack_store.h"
 #include "output/system.h"
 
 #include <errno.h>
@@ -17,6 +16,7 @@ int output_open(struct output *o, const char *path, const char *command, struct 
 	o->style.name_profile = o->program->profiles.count > 1;
 	o->wall_offset = wall_offset_ns();
 	aggs_open(&o->aggs, o->program, o->filters);
+	o->aggs.names = o->names;
 	o->printa.aggs = &o->aggs;
 	o->printa.json = o->json ? &o->sink.pending : NULL;
 	o->event.printa = &o->printa;
@@ -115,7 +115,7 @@ void output_record(struct output *o, const struct dw_record *r)
 	}
 	if (o->sink.error)
 		return;
-	event_decode(e, o->program, r, &o->names);
+	event_decode(e, o->program, r, o->names);
 	e->wall_ns = r->header.time + o->wall_offset;
 	if (is_event)
 		put_event(o, e);
@@ -171,7 +171,5 @@ int output_close(struct output *o, struct diag *d)
 	text_free(&o->text);
 	buf_free(&o->json_head.text);
 	aggs_free(&o->aggs);
-	names_free(&o->names);
-	stack_store_free();
 	return result;
 }

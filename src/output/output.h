@@ -11,7 +11,7 @@
 struct screen {
 	uint64_t interval; /* in place of the tables' own, or 0 */
 	bool bare;	   /* -q */
-	uint64_t gaps;	   /* warned of so far, on a screen that is then cleared */
+	uint64_t gaps;	   /* the losses so far, whose warnings a redraw would wipe out */
 	uint64_t due, drawn;
 	size_t width, height;
 };
@@ -20,7 +20,7 @@ struct screen {
 struct output {
 	const struct program *program;
 	const struct filters *filters;
-	struct names names;
+	struct names *names;
 	struct text_style style;
 	struct sink sink;
 	bool json, colour;

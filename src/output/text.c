@@ -59,7 +59,7 @@ static void add_tree(struct text *t, const struct event *e)
 	}
 }
 
-/* In a flood, the line before has mostly left the right tag in place. */
+/* The date and the tag of the previous line are reused if they are the same. */
 static void set_tag(struct text *t, const struct event *e)
 {
 	const struct dw_who *actor = &e->record->actor;

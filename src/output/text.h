@@ -15,7 +15,7 @@ struct row {
 struct text {
 	struct buf plain; /* ends with a newline */
 	size_t date_end, tag_end;
-	uint64_t second; /* that the tag shows, with `actor` */
+	uint64_t second; /* the time of the cached tag, whose process is `actor` */
 	struct dw_who actor;
 	struct row rows[DW_MAX_ANCESTORS + 2];
 	size_t row_count;

@@ -1,8 +1,11 @@
 #include "resolve/deferred.h"
 
-#include "output/containers.h"
-#include "output/stack.h"
+#include "bpf/stack_abi.h"
+#include "resolve/frames.h"
+#include "system/container/names.h"
 #include "system/symbols/symbols.h"
+
+#define SHORT_ID 12
 
 /* "214.038 ms" */
 static void duration(struct buf *out, const struct deferred_value *v)
@@ -26,9 +29,26 @@ static void bytes(struct buf *out, const struct deferred_value *v)
 	buf_add_text(out, v->number == 1 ? " byte" : " bytes");
 }
 
+/* "docker web", "podman 3f4e1a2b5c6d", "lxc db (init.scope)", or else "cgroup /PATH". */
 static void container(struct buf *out, const struct deferred_value *v)
 {
-	containers_add_name(out, v->text);
+	const char *cgroup_path = v->text;
+	struct container c;
+
+	if (!container_of_path(cgroup_path, &c)) {
+		buf_printf(out, "%s%s", *cgroup_path ? "cgroup " : "", cgroup_path);
+		return;
+	}
+	containers_find_names(&c, 1);
+	buf_printf(out, "%s ", c.runtime ? c.runtime : "container");
+	if (*c.name)
+		buf_add_text(out, c.name);
+	else
+		buf_add(out, c.id, SHORT_ID);
+	if (cgroup_path[c.path_length])
+		buf_printf(out, " (%s)", cgroup_path + c.path_length + 1);
+	if (*c.pod)
+		buf_printf(out, " of pod %s/%s", c.namespace, c.pod);
 }
 
 static void func(struct buf *out, const struct deferred_value *v)

@@ -1,4 +1,6 @@
 sources += files(
   'deferred.c',
+  'frames.c',
+  'resolver.c',
   'stack_store.c',
 )

@@ -132,7 +132,7 @@ static void keep_stack(const struct dw_stack_head *s)
 }
 
 /* A stack or a mapping can come twice, since the kernel's table of those sent is an LRU cache. */
-bool stack_store_take(const struct dw_header *message)
+void stack_store_add(const struct dw_header *message)
 {
 	const struct dw_stack_head *s = (const struct dw_stack_head *)message;
 	const struct dw_mapping *m = (const struct dw_mapping *)message;
@@ -143,7 +143,6 @@ bool stack_store_take(const struct dw_header *message)
 		append(m->layout,
 		       &(struct code_area){ m->start, m->end, m->offset, mapped_file_of(m) },
 		       sizeof(struct code_area));
-	return message->probe == DW_STACK_MESSAGE || message->probe == DW_MAPPING_MESSAGE;
 }
 
 void stack_store_free(void)

@@ -10,8 +10,12 @@ struct code_area {
 	struct mapped_file *file;
 };
 
-/* Takes a message if it is about stacks, and says whether it was. */
-bool stack_store_take(const struct dw_header *message);
+static inline bool stack_store_wants(const struct dw_header *message)
+{
+	return message->probe == DW_STACK_MESSAGE || message->probe == DW_MAPPING_MESSAGE;
+}
+
+void stack_store_add(const struct dw_header *message);
 
 /* NULL for what is not known. The result is valid until the next message. */
 const struct dw_stack_head *stack_store_stack(uint64_t id);

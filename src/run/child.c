@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The search is made beforehand, so that its misses are not taken for the command's own. */
+/* PATH is searched before tracing starts, or its failed look-ups would show as the command's. */
 static bool find_program(const char *name, char path[PATH_MAX])
 {
 	const char *set = getenv("PATH"), *list = set ? set : "/usr/local/bin:/usr/bin:/bin";

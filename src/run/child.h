@@ -10,11 +10,11 @@
 struct child {
 	pid_t pid;
 	int pidfd; /* readable once it has ended */
-	int gate;  /* a socket to one of ours, which its exec closes */
+	int gate;  /* a socket to a child that we have forked; its exec closes it */
 	bool is_ours, is_released, is_reaped;
 	int status; /* once it is reaped */
 	const char *name;
-	char path[PATH_MAX]; /* of the program of one of ours */
+	char path[PATH_MAX]; /* the program of a child that we have forked */
 };
 
 #define NO_CHILD ((struct child){ .pidfd = -1, .gate = -1 })
@@ -34,5 +34,5 @@ bool child_has_ended(const struct child *c);
 /* Its status as a shell would give it, or -1 if a signal has interrupted the wait. */
 int child_wait(struct child *c);
 
-/* One that was never released is ended; one that runs is left alone. */
+/* Ends a child that was never released. A running one is left alone. */
 void child_free(struct child *c);

@@ -97,8 +97,7 @@ static void set_number(struct collector *c, struct arena *a, struct fact *f, con
 	}
 
 	CLEANUP(buf_free) struct buf container = { 0 };
-	const struct known_cgroup *k =
-		cgroup_look_up(&c->output->names.containers.cache, (uint64_t)number);
+	const struct known_cgroup *k = c->output->names->cgroup(c->output->names, (uint64_t)number);
 	int role = (int)(dot - name);
 
 	if (k->is_container)
@@ -123,7 +122,7 @@ void collector_send_record(struct collector *c, const struct dw_record *r)
 	const struct program *p = c->output->program;
 	const struct clause *clause = p->clauses.at[r->header.clause];
 	struct cursor cursor = { (const char *)(r + 1), (const char *)r + r->header.length, r,
-				 &c->output->names, &c->scratch };
+				 c->output->names, &c->scratch };
 	struct fact f;
 	uint16_t action;
 

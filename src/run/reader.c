@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #define MAX_RINGS 4
-#define BATCH (256 << 10) /* bytes from one ring at a time */
+#define BATCH (256 << 10)    /* bytes from one ring at a time */
+#define MOST_HELD (32 << 20) /* bytes, while a look-up holds up the output */
 #define CACHE_LINE 64
 #define FETCH_AHEAD 2048
 #define HOLD_BACK (2 * NS_PER_MS)
@@ -29,11 +30,18 @@ struct reader {
 	struct ring_buffer *rings[MAX_RINGS];
 	int epoll, clock_steps;
 	struct buf records, batch;
-	struct buf order, batch_order; /* of struct waiting */
-	size_t taken;		       /* from the ring at hand */
+	struct buf stacks, stack_batch; /* messages for the stack store, which need no order */
+	struct buf order, batch_order;	/* of struct waiting */
+	size_t taken;			/* from the ring at hand */
 	uint64_t newest, newest_taken;
 	bool is_sorted, is_behind, was_busy;
 };
+
+static void append(struct buf *to, const struct dw_header *h, size_t size)
+{
+	memcpy(buf_reserve(to, size + 8), h, size);
+	to->length += ROUND_UP(size, 8);
+}
 
 static void hold(struct reader *r, const struct dw_header *h, size_t size)
 {
@@ -42,8 +50,7 @@ static void hold(struct reader *r, const struct dw_header *h, size_t size)
 	r->is_sorted &= h->time >= r->newest;
 	r->newest = h->time;
 	buf_add(&r->order, &w, sizeof(w));
-	memcpy(buf_reserve(&r->records, size + 8), h, size);
-	r->records.length += ROUND_UP(size, 8);
+	append(&r->records, h, size);
 }
 
 static int take(void *reader, void *data, size_t size)
@@ -51,10 +58,12 @@ static int take(void *reader, void *data, size_t size)
 	struct reader *r = reader;
 	const struct dw_header *h = data;
 
-	/* Another CPU has written the ring, so each line of it is a miss unless it is sent for. */
+	/* Another CPU has written the ring, so each cache line would miss without a prefetch. */
 	for (size_t at = 0; at < size; at += CACHE_LINE)
 		__builtin_prefetch((const char *)data + FETCH_AHEAD + at);
-	if (h->clause != DW_MESSAGE || !stack_store_take(h))
+	if (h->clause == DW_MESSAGE && stack_store_wants(h))
+		append(&r->stacks, h, size);
+	else
 		hold(r, h, size);
 	r->newest_taken = h->time;
 	r->taken += size;
@@ -109,6 +118,8 @@ void reader_free(struct reader *r)
 		close(r->clock_steps);
 	buf_free(&r->records);
 	buf_free(&r->batch);
+	buf_free(&r->stacks);
+	buf_free(&r->stack_batch);
 	buf_free(&r->batch_order);
 	buf_free(&r->order);
 	free(r);
@@ -146,15 +157,34 @@ static void swap(struct buf *a, struct buf *b)
 	*b = kept;
 }
 
-/* The batch is set aside first, since the handler may call reader_look_ahead(). */
+/* Only a backlog makes a buffer this large, so its memory is given back afterwards. */
+static void empty(struct buf *b)
+{
+	if (b->length > MOST_HELD / 8)
+		buf_free(b);
+	b->length = 0;
+}
+
+/* Unwinding a stack may wait for a program's symbols, and more messages can come meanwhile. */
+static void store_stacks(struct reader *r)
+{
+	swap(&r->stacks, &r->stack_batch);
+	for (size_t at = 0; at < r->stack_batch.length;) {
+		const struct dw_header *h = (const void *)(r->stack_batch.data + at);
+
+		stack_store_add(h);
+		at += ROUND_UP(h->length, 8);
+	}
+	empty(&r->stack_batch);
+}
+
+/* The batch is set aside first, since the rings may be read again while it is handled. */
 static void release(struct reader *r, uint64_t horizon)
 {
 	struct waiting *all = (struct waiting *)r->order.data;
 	size_t count = r->order.length / sizeof(*all), due = count;
 
-	if (!count)
-		return;
-	if (!r->is_sorted)
+	if (count && !r->is_sorted)
 		qsort(all, count, sizeof(*all), by_time);
 	swap(&r->records, &r->batch);
 	swap(&r->order, &r->batch_order);
@@ -167,13 +197,27 @@ static void release(struct reader *r, uint64_t horizon)
 
 		hold(r, h, h->length);
 	}
+	store_stacks(r);
 	for (size_t i = 0; i < due; i++)
 		r->handle(r->context, (const void *)(r->batch.data + all[i].offset));
+	empty(&r->batch);
+}
+
+void reader_keep_up(void *reader)
+{
+	struct reader *r = reader;
+
+	while (r->records.length + r->stacks.length < MOST_HELD) {
+		fill(r, 0);
+		if (!r->is_behind)
+			break;
+	}
 }
 
 void reader_look_ahead(struct reader *r)
 {
 	fill(r, 0);
+	store_stacks(r);
 }
 
 void reader_poll(struct reader *r)

@@ -17,6 +17,10 @@ void reader_poll(struct reader *r);
 /* Reads the rings and hands nothing on. Stacks need no order, and are stored at once. */
 void reader_look_ahead(struct reader *r);
 
+/* Moves what the rings hold to memory, up to a limit, and touches nothing else. So it can be called
+ * at any point of a handler: see thread_while_waiting(). */
+void reader_keep_up(void *reader);
+
 /* Hands on everything, for when no more is coming. */
 void reader_drain(struct reader *r);
 

@@ -7,6 +7,7 @@
 #include "run/signals.h"
 #include "system/file.h"
 #include "system/readers.h"
+#include "system/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -187,7 +188,8 @@ static void save_output(void *sink)
 	sink_flush(sink);
 }
 
-/* Otherwise each line would make tee or sshd write, and so cause another. */
+/* Leaves out the readers of our output. Each line would make tee or sshd write, and so cause
+ * another line. */
 static void hide_readers(const struct session *s)
 {
 	if (!tracer_config(s->tracer)->hides_readers)
@@ -240,6 +242,7 @@ int session_run(struct session *s, struct diag *d)
 	reader_watch(r, s->output->sink.fd, 0);
 	matcher_on_overrun(save_output, &s->output->sink);
 	marked_add_existing(s->tracer);
+	thread_while_waiting(reader_keep_up, r);
 	hide_readers(s);
 	pass_on_warnings(s);
 	reporting_start(&s->reporting);
@@ -256,6 +259,7 @@ int session_run(struct session *s, struct diag *d)
 	output_flush(s->output);
 	report_gaps(s, &told);
 	matcher_on_overrun(NULL, NULL);
+	thread_while_waiting(NULL, NULL);
 	s->reader = NULL;
 	reader_free(r);
 	if (s->ending == ENDED_BY_CHILD && output_is_done(s->output))

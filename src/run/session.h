@@ -30,5 +30,5 @@ struct session {
 
 int session_run(struct session *s, struct diag *d);
 
-/* For aggs whose context is the session. */
+/* The `collect` callback of struct aggs, whose context is the session. */
 const volatile __u64 *session_collect(struct aggs *all);

@@ -19,7 +19,7 @@ enum {
 
 const char *const counter_files[COUNTER_FILES] = { "snmp", "netstat", "snmp6", "sctp/snmp" };
 
-/* Settings and levels, which the files hold too. */
+/* The files also hold settings and gauges, which are not counters. */
 static const char not_counters[] = "IpForwarding IpDefaultTTL TcpRtoAlgorithm TcpRtoMin TcpRtoMax "
 				   "TcpMaxConn TcpCurrEstab";
 

@@ -29,5 +29,5 @@ bool process_uncut_name(int pid, char name[NAME_MAX + 1]);
 /* Whether it has been sent this signal and has yet to take it. Safe in a signal handler. */
 bool process_has_pending(int pid, int signal);
 
-/* Whether a thread or child of our own has a CPU or waits for one. This needs no errand. */
+/* Whether a thread or child of our own has a CPU or waits for one. This cannot block. */
 bool process_is_running(int tid);

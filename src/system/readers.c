@@ -134,7 +134,7 @@ static bool is_among(const pids *list, int pid)
 	return false;
 }
 
-/* A pipeline's members are neighbours, and terminals are ancestors. */
+/* The other members of a pipeline have pids near ours, and a terminal is one of our ancestors. */
 static pids likely_readers(struct arena *a)
 {
 	pids likely = { 0 };

@@ -2,6 +2,7 @@
 
 #include "system/file.h"
 #include "system/process.h"
+#include "system/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,8 +84,8 @@ static void add_stuck(pid_t child)
 	pthread_mutex_unlock(&stuck_lock);
 }
 
-int subprocess_output(void (*work)(const void *what, struct buf *answer), const void *what,
-		      struct buf *answer)
+static int fork_and_collect(void (*work)(const void *what, struct buf *answer), const void *what,
+			    struct buf *answer)
 {
 	int ends[2];
 
@@ -115,6 +116,29 @@ int subprocess_output(void (*work)(const void *what, struct buf *answer), const 
 	return 0;
 }
 
+struct request {
+	void (*work)(const void *what, struct buf *answer);
+	const void *what;
+	struct buf *answer;
+	int error;
+};
+
+static void serve(void *request)
+{
+	struct request *r = request;
+
+	r->error = fork_and_collect(r->work, r->what, r->answer);
+}
+
+int subprocess_output(void (*work)(const void *what, struct buf *answer), const void *what,
+		      struct buf *answer)
+{
+	struct request r = { work, what, answer };
+
+	thread_run(serve, &r);
+	return r.error;
+}
+
 struct change {
 	void (*work)(void *data);
 	void *data;
@@ -140,7 +164,8 @@ bool subprocess_run(void (*work)(void *data), void *data, size_t size)
 	return true;
 }
 
-/* Whoever closes last does the waiting, so the child ends only once the gate has closed. */
+/* The last close of a descriptor is the one that waits, so the child holds on until the parent has
+ * closed its copies, and then the gate. */
 static _Noreturn void close_last(int gate, const int *fds, size_t count)
 {
 	int highest = gate;

@@ -1,6 +1,6 @@
-/* helper.h - work that may block, in a child process that can be abandoned.
+/* subprocess.h - work that may block, in a child process that can be abandoned.
  *
- * An errand will not do for a stranger's files: not even SIGKILL ends the wait for a request that a
+ * A thread will not do for a stranger's files: not even SIGKILL ends the wait for a request that a
  * FUSE server has taken, and a process cannot end before its threads have. */
 #pragma once
 

@@ -1,7 +1,5 @@
 #include "output/aggregation/agg_table.h"
 
-#include "resolve/stack_store.h"
-
 #define SECTOR 512
 #define FIRST_ROOM 64
 
@@ -162,12 +160,12 @@ void agg_merge(const struct aggregation *a, uint64_t *into, const uint64_t *word
 
 /* A deferred routine's number names a stack, which comes through the ring and may be behind its
  * row. */
-static bool awaits_stack(const struct type *t, const char *key)
+static bool awaits_stack(const struct names *names, const struct type *t, const char *key)
 {
 	uint64_t id;
 
 	memcpy(&id, key, sizeof(id));
-	return t->deferred && t->deferred->routine && id && !stack_store_stack(id);
+	return t->deferred && t->deferred->routine && id && !names->has_stack(id);
 }
 
 bool aggs_add(void *aggs, const struct aggregation *a, const char *key, size_t bucket,
@@ -180,7 +178,7 @@ bool aggs_add(void *aggs, const struct aggregation *a, const char *key, size_t b
 	int64_t owners[OWNER_KEYS];
 
 	for (size_t i = 0; i < a->keys.count; key += type_room(a->keys.at[i++])) {
-		if (may_wait && awaits_stack(a->keys.at[i], key))
+		if (may_wait && awaits_stack(all->names, a->keys.at[i], key))
 			return false;
 		keys[i] = read_key(&arena, a->keys.at[i], key);
 	}

@@ -49,6 +49,7 @@ struct aggs {
 	size_t most_bytes; /* for each one */
 
 	const struct filters *filters;
+	const struct names *names;
 	struct agg_table *each; /* as in program.aggregations */
 	size_t count;
 	uint64_t collected; /* when */
@@ -65,7 +66,7 @@ bool aggs_add(void *all, const struct aggregation *a, const char *key, size_t bu
 /* Adds one value to a distribution that has no keys. */
 void aggs_measure(struct aggs *all, const struct aggregation *a, int64_t value);
 
-/* Brings every tally up to date. */
+/* Brings every table up to date. */
 void aggs_collect(struct aggs *all);
 
 /* The row with these keys, or NULL. */

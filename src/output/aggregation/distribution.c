@@ -11,13 +11,13 @@
 
 /* A bucket as it is shown. A histogram's fine ones are joined into powers of two. */
 struct bucket {
-	int64_t low, high, weight; /* both ends are in it */
+	int64_t low, high, weight; /* low and high are inclusive */
 };
 
 struct buckets {
 	struct arena arena;
 	VEC(struct bucket) list;
-	size_t first, end; /* the stretch that has weight */
+	size_t first, end; /* the range of buckets that are not empty */
 	double total, most;
 };
 

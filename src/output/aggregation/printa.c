@@ -2,7 +2,6 @@
 
 #include "output/aggregation/distribution.h"
 #include "output/json.h"
-#include "system/symbols/symbols.h"
 
 #include <inttypes.h>
 
@@ -33,6 +32,7 @@ void key_add_json(struct buf *out, const struct type *t, const struct agg_key *k
 /* One key of the aggregations that are printed together. A row is NULL where one lacks it. */
 struct line {
 	const struct aggregation *first;
+	const struct names *names;
 	const struct agg_key *keys;
 	size_t count;
 	struct agg_table *aggs[MAX_SUMMARIES + 1];
@@ -83,7 +83,7 @@ static void add_key(struct buf *out, const struct line *l, size_t i, struct piec
 		return;
 	}
 	if (p.conversion == 'a' && !key->text) {
-		symbol_add_place(&symbol, key->number);
+		l->names->add_symbol(&symbol, key->number);
 		v = (struct value){ 0, symbol.data, symbol.length };
 	}
 	print_value(out, &p, &(struct item){ l->first->keys.at[i] }, v);
@@ -184,7 +184,7 @@ static size_t join(struct line *l, struct agg_order order, struct agg_row **rows
 static void print(const struct printa *p, struct buf *out, const struct action *a)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
-	struct line l = { a->aggregations.at[0] };
+	struct line l = { a->aggregations.at[0], p->aggs->names };
 	uint64_t wall_ns = now_ns() + wall_offset_ns();
 	size_t count = 0;
 
@@ -223,7 +223,7 @@ void printa_plain(const struct printa *p, struct buf *out, const struct aggregat
 	print(p, out, &(struct action){ ACTION_PRINTA, .aggregations = { &a, 1, 1 } });
 }
 
-/* Collecting once for a firing means that its trunc() drops only what its printa() has shown. */
+/* Rows are collected once for each firing, so that trunc() drops only what printa() has shown. */
 void printa_act(const struct printa *p, struct buf *out, struct cursor *c, const struct action *a)
 {
 	struct agg_table *t = &p->aggs->each[a->aggregations.at[0]->number];

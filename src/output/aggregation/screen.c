@@ -64,7 +64,7 @@ static size_t lines_wanted(struct agg_table *t, const struct table_view *view)
 	return lines;
 }
 
-/* Deals out the screen's lines in turn, so that what a short table leaves goes to the long ones.
+/* Shares the screen's lines round-robin, so that long tables get what short ones do not need.
  * Each table has a line after it: a blank one, or the cursor's. */
 static void deal_lines(struct output *o, const struct table_view *view, size_t spare,
 		       size_t *heights)
@@ -120,7 +120,7 @@ static void draw(struct output *o, bool clears)
 
 static void redraw(struct output *o, bool is_last)
 {
-	/* A watch that ends before its first redraw leaves what its command has printed. */
+	/* Before the first redraw the screen has the command's output, so it is not cleared. */
 	bool clears = !is_last || o->screen.drawn;
 
 	aggs_collect(&o->aggs);
@@ -157,7 +157,7 @@ uint64_t screen_tick(struct output *o, uint64_t now)
 		announce(o);
 	} else if (now >= s->due) {
 		redraw(o, false);
-		/* After a late redraw, an early one would show too short a stretch. */
+		/* After a late redraw, count from now, so that the next interval is whole. */
 		s->due = MAX(s->due + interval(o), s->drawn + interval(o) / 2);
 		o->count += !o->has_events;
 	} else if (s->drawn && owns_terminal(o) && is_resized(o)) {

@@ -12,7 +12,7 @@ struct table_view {
 	const struct filters *filters;
 };
 
-/* Notes which rows have risen. `is_redraw` is false for the short stretch before the end. */
+/* Notes which rows have risen. `is_redraw` is false for the last, partial interval. */
 void table_advance(struct agg_table *t, bool is_redraw);
 
 void table_draw(struct buf *out, struct agg_table *t, const struct table_view *view);

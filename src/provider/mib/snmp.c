@@ -80,7 +80,7 @@ static void open_files(struct counter_fds *o, const char *process)
 	}
 }
 
-/* Only the errand's own thread moves. */
+/* Only the thread that runs this enters the namespace. */
 static void open_from_inside(void *counter_fds)
 {
 	struct counter_fds *o = counter_fds;

@@ -1,8 +1,14 @@
 #include "system/container/cache.h"
 
 #include "system/container/names.h"
+#include "system/thread.h"
 
 #define MOST_KNOWN 4096
+
+static void list_cgroups(void *cgroups)
+{
+	cgroups_read(cgroups);
+}
 
 /* The kernel has kept the paths of those that were made or removed during the watch. One of them
  * may be removed while the rest are being listed. */
@@ -14,7 +20,7 @@ static char *find_path(struct cgroup_cache *c, uint64_t id)
 		return xstrdup("/");
 	for (int attempt = 0; attempt < 2; attempt++) {
 		if (attempt)
-			cgroups_read(&c->cgroups);
+			thread_run(list_cgroups, &c->cgroups);
 
 		const char *path =
 			c->kept_path(c->context, id, kept) ? kept : cgroups_path(&c->cgroups, id);

@@ -5,14 +5,6 @@
 #include "system/cgroups.h"
 #include "system/container/container.h"
 
-struct known_cgroup {
-	uint64_t id;
-	char *path; /* NULL if it was not found */
-	bool is_container;
-	struct container container;
-	uint64_t named_at;
-};
-
 /* Start with a zeroed one, and set the first two. It serves one thread. */
 struct cgroup_cache {
 	/* Asks the kernel for the path of a cgroup that was made or removed during the watch. */

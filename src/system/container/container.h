@@ -17,6 +17,14 @@ struct container {
 	size_t path_length; /* of the part of the path that is the container's own cgroup */
 };
 
+struct known_cgroup {
+	uint64_t id;
+	char *path; /* NULL if it was not found */
+	bool is_container;
+	struct container container;
+	uint64_t named_at;
+};
+
 /* Finds the innermost container in a cgroup's path, from the text alone. */
 bool container_of_path(const char *path, struct container *out);
 

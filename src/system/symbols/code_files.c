@@ -14,7 +14,7 @@
 
 #define TIMEOUT_MS 5000
 #define MOST_TEXT (256 << 10)
-#define MOST_SCRIPTS 4 /* whose interpreter is a script again */
+#define MOST_SCRIPTS 4 /* the longest chain of scripts as interpreters */
 #define DELETED " (deleted)"
 
 struct reading {

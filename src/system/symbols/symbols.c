@@ -130,7 +130,7 @@ static uint64_t hash_modules(void)
 	return digest;
 }
 
-static void read_table(void)
+static void read_table(void *unused)
 {
 	FILE *file = fopen(KALLSYMS, "re");
 	char line[1024], buffer[16384];
@@ -167,7 +167,7 @@ static bool has_reader;
 
 static void *reader_thread(void *unused)
 {
-	read_table();
+	read_table(unused);
 	return unused;
 }
 
@@ -180,7 +180,7 @@ void symbols_read_ahead(void)
 void symbols_await(void)
 {
 	if (has_reader)
-		pthread_join(reader, NULL);
+		thread_join(reader, WAIT_FOR_EVER);
 	has_reader = false;
 }
 
@@ -188,7 +188,7 @@ static void ensure_table(void)
 {
 	symbols_await();
 	if (!table.is_read)
-		read_table();
+		thread_run(read_table, NULL);
 }
 
 /* The index of the first symbol that starts above the address. */
@@ -229,6 +229,12 @@ static void describe(size_t index, struct symbol *out)
 		out->end = end;
 }
 
+static void compare_modules(void *unused)
+{
+	if (hash_modules() != table.modules_hash)
+		read_table(unused);
+}
+
 static void reload_if_modules_changed(void)
 {
 	uint64_t now = now_ns();
@@ -236,8 +242,7 @@ static void reload_if_modules_changed(void)
 	if (now - table.checked_ns < 100 * NS_PER_MS)
 		return;
 	table.checked_ns = now;
-	if (hash_modules() != table.modules_hash)
-		read_table();
+	thread_run(compare_modules, NULL);
 }
 
 bool symbol_at(uint64_t address, struct symbol *out)
