@@ -75,7 +75,7 @@ struct dw_fire {
 	__s32 error; /* D's errno */
 	__u64 time;  /* 0 until someone needs the clock */
 	__u64 actor, subject;
-	__u64 arg[DW_FIRE_ARGS];
+	__u64 payload[DW_FIRE_ARGS]; /* used only through DW_PAYLOAD() */
 	__u64 reported; /* set once a clause that prints or aggregates has passed its test */
 };
 
@@ -87,9 +87,9 @@ struct dw_fire {
 	static inline __attribute__((always_inline)) struct name##_payload *name##_payload(        \
 		const struct dw_fire *fire)                                                        \
 	{                                                                                          \
-		return (struct name##_payload *)fire->arg;                                         \
+		return (struct name##_payload *)fire->payload;                                     \
 	}                                                                                          \
-	_Static_assert(sizeof(struct name##_payload) <= sizeof(((struct dw_fire *)0)->arg),        \
+	_Static_assert(sizeof(struct name##_payload) <= sizeof(((struct dw_fire *)0)->payload),    \
 		       "the payload fits in a firing")
 
 /* For probes whose arguments have no meaning that dwatch knows, such as those of any function. */
@@ -107,7 +107,7 @@ DW_PAYLOAD(raw);
 struct dw_user_fire {
 	struct dw_fire fire; /* a party is 0, DW_USER_SELF, or DW_USER_GIVEN for the one below */
 	struct dw_who actor, subject;
-	__u64 data_args; /* bit N: arg[N] is an offset into `data`, to be made an address */
+	__u64 data_args; /* of DW_IN_DATA(): these pointers hold offsets into `data` */
 	char data[2 * DW_STR_MAX];
 };
 

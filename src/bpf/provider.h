@@ -63,7 +63,7 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 	fire.subject = dw_user_party(fire.subject, &u->subject, u->data);
 #pragma unroll
 	for (int i = 0; i < DW_FIRE_ARGS; i++)
-		fire.arg[i] += dw_address(u->data) * (u->data_args >> i & 1);
+		raw_payload(&fire)->arg[i] += dw_address(u->data) * (u->data_args >> i & 1);
 	dw_clauses(ctx, &fire, NULL, dw_enabled(fire.probe));
 	return 0;
 }

@@ -4,11 +4,11 @@
 #include "base/arena.h"
 
 enum value_source {
-	FROM_ARG,      /* fire->arg[number] */
-	FROM_STRING,   /* the string at the kernel address in fire->arg[number]; "" if that is 0 */
-	FROM_ROUTINE,  /* routine(fire, number), or routine(fire, out, number) for a string */
-	FROM_CONSTANT, /* the number itself */
-	FROM_SUBJECT,  /* fire->subject */
+	FROM_WORD,	     /* that word of the payload: write FROM_PAYLOAD() or FROM_RAW_ARG() */
+	FROM_STRING_POINTER, /* the same for a string, "" if NULL: write FROM_PAYLOAD_STRING() */
+	FROM_ROUTINE,	     /* routine(fire, number), or routine(fire, out, number) for a string */
+	FROM_CONSTANT,	     /* the number itself */
+	FROM_SUBJECT,	     /* fire->subject */
 	FROM_CONTEXT, /* a number from routine(ctx), a DW_STATIC_ROUTINE that sees typed pointers */
 };
 
@@ -24,9 +24,11 @@ struct probe_value {
 
 /* The source and number of a value that is a member of `struct KIND_payload`: see bpf/abi.h. It
  * must be a 64-bit number or a pointer, and for FROM_PAYLOAD_STRING a `const char *`. */
-#define FROM_PAYLOAD(kind, member) FROM_ARG, PAYLOAD_WORD(struct kind##_payload, member, false)
+#define FROM_PAYLOAD(kind, member) FROM_WORD, PAYLOAD_WORD(struct kind##_payload, member, false)
 #define FROM_PAYLOAD_STRING(kind, member)                                                          \
-	FROM_STRING, PAYLOAD_WORD(struct kind##_payload, member, true)
+	FROM_STRING_POINTER, PAYLOAD_WORD(struct kind##_payload, member, true)
+
+#define FROM_RAW_ARG(n) FROM_WORD, (n) /* of a struct raw_payload */
 
 #define PAYLOAD_WORD(type, member, is_string)                                                      \
 	(offsetof(type, member) / sizeof(uint64_t) +                                               \

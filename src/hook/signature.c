@@ -91,10 +91,10 @@ static const char *spell(struct arena *a, const struct btf *btf, uint32_t id, bo
 static struct probe_value *add_value(struct arena *a, struct probe_value *v, const char *type,
 				     unsigned n, unsigned word)
 {
-	*v++ = (struct probe_value){ arena_printf(a, "args[%u]", n), type, FROM_ARG, word };
+	*v++ = (struct probe_value){ arena_printf(a, "args[%u]", n), type, FROM_RAW_ARG(word) };
 	*v++ = (struct probe_value){ arena_printf(a, "arg%u", n),
 				     strchr(type, '*') || strstr(type, "64") ? "long" : type,
-				     FROM_ARG, word };
+				     FROM_RAW_ARG(word) };
 	return v;
 }
 

@@ -26,7 +26,7 @@ struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
 
 static struct node *fire_arg(struct checker *c, const struct node *at, unsigned n)
 {
-	return from_fire(c, at, offsetof(struct dw_fire, arg) + n * sizeof(__u64), &type_long);
+	return from_fire(c, at, offsetof(struct dw_fire, payload) + n * sizeof(__u64), &type_long);
 }
 
 struct node *make_actor(struct checker *c, const struct node *at)
@@ -81,7 +81,7 @@ static struct node *read_value(struct checker *c, const struct node *at,
 
 	struct node *args[] = { fire_arg(c, at, v->number), make_number(c, at, &type_long, -1ULL) };
 
-	if (v->source == FROM_STRING)
+	if (v->source == FROM_STRING_POINTER)
 		return make_routine(c, at, "dw_stringof", t, "o01", args);
 	return convert(c, args[0], t);
 }

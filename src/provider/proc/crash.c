@@ -25,7 +25,8 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 		.fire = { probe, .time = time, .actor = c->senders[0].who.pid ? DW_USER_KIN : 0,
 			  .subject = DW_USER_GIVEN },
 		.subject = c->facts.target,
-		.data_args = 1 << PROC_ARG_ORIGIN | 1 << PROC_ARG_OUTCOME | 1 << PROC_ARG_PATH,
+		.data_args = DW_IN_DATA(signal, origin) | DW_IN_DATA(signal, outcome) |
+			     DW_IN_DATA(signal, core_path),
 	};
 	struct crash_data data = { .origin = c->facts.signal.origin };
 
@@ -33,14 +34,16 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 	memcpy(data.path, c->path, sizeof(data.path));
 	snprintf(data.verdict, sizeof(data.verdict), "%s", c->verdict);
 	memcpy(u.data, &data, sizeof(data));
-	u.fire.arg[PROC_ARG_SIGNAL] = c->facts.key.signal;
-	u.fire.arg[PROC_ARG_ORIGIN] = offsetof(struct crash_data, origin);
-	u.fire.arg[PROC_ARG_OUTCOME] = offsetof(struct crash_data, verdict);
-	u.fire.arg[PROC_ARG_PATH] = offsetof(struct crash_data, path);
-	u.fire.arg[PROC_ARG_STATUS] = status;
-	u.fire.arg[PROC_ARG_LIMIT] = c->facts.core_limit;
-	u.fire.arg[PROC_ARG_SIZE] = c->size;
-	u.fire.arg[PROC_ARG_LIMIT_PASSED] = c->is_limit_passed;
+	*signal_payload(&u.fire) = (struct signal_payload){
+		.number = c->facts.key.signal,
+		.origin = (void *)offsetof(struct crash_data, origin),
+		.outcome = (void *)offsetof(struct crash_data, verdict),
+		.status = status,
+		.core_path = (void *)offsetof(struct crash_data, path),
+		.core_limit = c->facts.core_limit,
+		.core_size = c->size,
+		.is_limit_passed = c->is_limit_passed,
+	};
 	hooks_fire(h, &u);
 }
 

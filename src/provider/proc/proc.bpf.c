@@ -26,7 +26,7 @@ DW_INLINE struct exec_note *exec_note(bool create)
 DW_ROUTINE long exec_path(struct dw_fire *fire, struct dw_str *out)
 {
 	if (fire && !call_payload(fire)->regs)
-		return dw_append(out, 0, fire->arg[0], 0);
+		return dw_append(out, 0, (__u64)exec_payload(fire)->filename, 0);
 	dw_call_path(fire, out, 0);
 	return 0;
 }
@@ -49,8 +49,8 @@ DW_HOOK("tp_btf/sched_process_fork") int on_fork(__u64 *ctx)
 	if (child->pid != child->tgid)
 		return 0;
 	dw_remember_args(); /* which are the child's too */
-	fire.arg[0] = fire.subject;
-	fire.arg[1] = fire.actor;
+	create_payload(&fire)->child = fire.subject;
+	create_payload(&fire)->parent = fire.actor;
 	fire_probe(ctx, &fire, PROC_CREATE);
 	return 0;
 }
@@ -156,7 +156,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 		dw_call_entered(&fire, task, regs, call);
 		if (dw_enabled(PROC_EXEC) && take_due_entry())
 			fire_probe(ctx, &fire, PROC_EXEC);
-		fire.arg[0] = fire.error = -result;
+		exec_payload(&fire)->error = fire.error = -result;
 		if (!dw_is_restart(result))
 			fire_probe(ctx, &fire, PROC_EXEC_FAILURE);
 	}
@@ -200,7 +200,7 @@ DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
 {
 	struct dw_fire fire = {};
 
-	fire.arg[0] = dw_address(((struct linux_binprm *)ctx[2])->filename);
+	exec_payload(&fire)->filename = dw_pointer(((struct linux_binprm *)ctx[2])->filename);
 	if (dw_enabled(PROC_EXEC) && (fire.actor = take_due_entry()))
 		fire_probe(ctx, &fire, PROC_EXEC);
 	fire.actor = dw_current();
@@ -225,10 +225,10 @@ DW_INLINE void process_ended(void *ctx)
 	if (followed_signals())
 		forget_spare_signals();
 	fire = (struct dw_fire){ .actor = dw_current() };
-	fire.arg[0] = status & PROC_DUMPED	  ? CLD_DUMPED
-		      : status & PROC_SIGNAL_MASK ? CLD_KILLED
-						  : CLD_EXITED;
-	fire.arg[PROC_ARG_STATUS] = status;
+	exit_payload(&fire)->code = status & PROC_DUMPED	? CLD_DUMPED
+				    : status & PROC_SIGNAL_MASK ? CLD_KILLED
+								: CLD_EXITED;
+	exit_payload(&fire)->status = status;
 	fire_probe(ctx, &fire, PROC_EXIT);
 }
 

@@ -14,8 +14,8 @@
 #define AT_SIGNAL (AT_SENDING | AT(SIGNAL_CLEAR) | AT_CORE)
 
 static const struct probe_value create_values[] = {
-	{ "args[0]", "party", FROM_ARG, 0 },
-	{ "args[1]", "party", FROM_ARG, 1 },
+	{ "args[0]", "party", FROM_PAYLOAD(create, child) },
+	{ "args[1]", "party", FROM_PAYLOAD(create, parent) },
 	{ 0 },
 };
 
@@ -26,7 +26,7 @@ static const struct probe_value exec_values[] = {
 };
 
 static const struct probe_value failure_values[] = {
-	{ "args[0]", "int", FROM_ARG, 0 },
+	{ "args[0]", "int", FROM_PAYLOAD(exec, error) },
 	{ .more = exec_values + 1 },
 };
 
@@ -38,8 +38,8 @@ static const struct probe_value rename_values[] = {
 };
 
 static const struct probe_value exit_values[] = {
-	{ "args[0]", "int", FROM_ARG, 0 },
-	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ "args[0]", "int", FROM_PAYLOAD(exit, code) },
+	{ "exit_status", "int", FROM_PAYLOAD(exit, status) },
 	{ "exit_age", "int64_t", FROM_ROUTINE, PROC_EXIT_AGE, "exit_number" },
 	{ "exit_leads_session", "int", FROM_ROUTINE, PROC_EXIT_LEADS_SESSION, "exit_number" },
 	{ "exit_is_shell_job", "int", FROM_ROUTINE, PROC_EXIT_IS_SHELL_JOB, "exit_number" },
@@ -50,7 +50,7 @@ static const struct probe_value exit_values[] = {
 };
 
 static const struct probe_value origin_values[] = {
-	{ "signal_number", "int", FROM_ARG, PROC_ARG_SIGNAL },
+	{ "signal_number", "int", FROM_PAYLOAD(signal, number) },
 	{ "signal_cause", "string", FROM_ROUTINE, ORIGIN(cause), "origin_text" },
 	{ "signal_code", "int", FROM_ROUTINE, ORIGIN(code), "origin_number" },
 	{ "signal_call", "string", FROM_ROUTINE, 0, "origin_call" },
@@ -64,30 +64,30 @@ static const struct probe_value origin_values[] = {
 };
 
 static const struct probe_value clear_values[] = {
-	{ "args[0]", "int", FROM_ARG, PROC_ARG_SIGNAL },
+	{ "args[0]", "int", FROM_PAYLOAD(signal, number) },
 	{ .more = origin_values },
 };
 
 static const struct probe_value send_values[] = {
-	{ "args[0]", "party", FROM_ARG, PROC_ARG_THREAD },
-	{ "args[1]", "party", FROM_ARG, PROC_ARG_TARGET },
-	{ "args[2]", "int", FROM_ARG, PROC_ARG_SIGNAL },
+	{ "args[0]", "party", FROM_PAYLOAD(signal, thread) },
+	{ "args[1]", "party", FROM_PAYLOAD(signal, target) },
+	{ "args[2]", "int", FROM_PAYLOAD(signal, number) },
 	{ .more = origin_values },
 };
 
 static const struct probe_value outcome_values[] = {
-	{ "signal_outcome", "string", FROM_STRING, PROC_ARG_OUTCOME },
-	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ "signal_outcome", "string", FROM_PAYLOAD_STRING(signal, outcome) },
+	{ "exit_status", "int", FROM_PAYLOAD(signal, status) },
 	{ .more = send_values },
 };
 
 static const struct probe_value core_values[] = {
-	{ "core_verdict", "string", FROM_STRING, PROC_ARG_OUTCOME },
-	{ "core_path", "string", FROM_STRING, PROC_ARG_PATH },
-	{ "core_limit", "uint64_t", FROM_ARG, PROC_ARG_LIMIT },
-	{ "core_limit_passed", "int", FROM_ARG, PROC_ARG_LIMIT_PASSED },
-	{ "core_size", "uint64_t", FROM_ARG, PROC_ARG_SIZE },
-	{ "exit_status", "int", FROM_ARG, PROC_ARG_STATUS },
+	{ "core_verdict", "string", FROM_PAYLOAD_STRING(signal, outcome) },
+	{ "core_path", "string", FROM_PAYLOAD_STRING(signal, core_path) },
+	{ "core_limit", "uint64_t", FROM_PAYLOAD(signal, core_limit) },
+	{ "core_limit_passed", "int", FROM_PAYLOAD(signal, is_limit_passed) },
+	{ "core_size", "uint64_t", FROM_PAYLOAD(signal, core_size) },
+	{ "exit_status", "int", FROM_PAYLOAD(signal, status) },
 	{ .more = origin_values },
 };
 

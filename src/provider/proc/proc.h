@@ -1,7 +1,7 @@
 /* proc.h - what the two halves of the proc provider agree on. */
 #pragma once
 
-#include "bpf/abi.h"
+#include "hook/call_table.h"
 
 /* Each probe is a site of its own. */
 enum proc_probe {
@@ -19,20 +19,42 @@ enum proc_probe {
 	PROC_COREDUMP_DIFFERS,
 };
 
-/* The words of struct dw_fire's `arg` at the signal and core probes. The first three are where
- * FreeBSD has them. */
-enum {
-	PROC_ARG_THREAD,
-	PROC_ARG_TARGET,
-	PROC_ARG_SIGNAL,
-	PROC_ARG_ORIGIN,  /* the address of a struct proc_origin */
-	PROC_ARG_OUTCOME, /* of a word: what became of the signal */
-	PROC_ARG_STATUS,  /* as wait(2) has it, once the target has died */
-	PROC_ARG_PATH,
-	PROC_ARG_LIMIT,
-	PROC_ARG_SIZE,
-	PROC_ARG_LIMIT_PASSED,
+/* The arguments of these payloads are where FreeBSD has them. */
+struct create_payload {
+	__u64 child, parent; /* parties */
 };
+
+struct exec_payload {
+	union {
+		const char *filename; /* once it has succeeded; until then the call has it */
+		__s64 error;	      /* at exec-failure */
+	};
+};
+
+struct exit_payload {
+	__u64 code;   /* CLD_EXITED, CLD_KILLED or CLD_DUMPED */
+	__u64 status; /* as wait(2) has it */
+};
+
+/* Of the signal and core probes. */
+struct signal_payload {
+	union {
+		__u64 thread;  /* a party */
+		__u64 cleared; /* at signal-clear, the signal's number */
+	};
+	__u64 target; /* a party */
+	__u64 number;
+	const struct proc_origin *origin;
+	const char *outcome; /* a word for what became of the signal */
+	__u64 status;	     /* as wait(2) has it, once the target has died */
+	const char *core_path;
+	__u64 core_limit, core_size, is_limit_passed;
+};
+
+DW_PAYLOAD(create);
+DW_PAYLOAD_BESIDE_CALL(exec);
+DW_PAYLOAD(exit);
+DW_PAYLOAD(signal);
 
 /* What proc:::exit can say of the process. */
 enum proc_exit_value {

@@ -286,12 +286,12 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 /* The members of the origin, for D. */
 DW_ROUTINE long origin_number(struct dw_fire *fire, __u64 offset)
 {
-	return fire ? (long)dw_read64(fire->arg[PROC_ARG_ORIGIN] + offset) : 0;
+	return fire ? (long)dw_read64((__u64)signal_payload(fire)->origin + offset) : 0;
 }
 
 DW_ROUTINE long origin_text(struct dw_fire *fire, struct dw_str *out, __u64 offset)
 {
-	return fire ? dw_append(out, 0, fire->arg[PROC_ARG_ORIGIN] + offset, 0) : -1;
+	return fire ? dw_append(out, 0, (__u64)signal_payload(fire)->origin + offset, 0) : -1;
 }
 
 DW_ROUTINE long origin_call(struct dw_fire *fire, struct dw_str *out)

@@ -32,9 +32,9 @@ DW_INLINE __u64 followed_signals(void)
 DW_INLINE void describe_signal(struct dw_fire *fire, struct proc_signal *s, __u64 target,
 			       __u32 signal)
 {
-	fire->subject = fire->arg[PROC_ARG_THREAD] = fire->arg[PROC_ARG_TARGET] = target;
-	fire->arg[PROC_ARG_SIGNAL] = signal;
-	fire->arg[PROC_ARG_ORIGIN] = dw_address(&s->origin);
+	fire->subject = signal_payload(fire)->thread = signal_payload(fire)->target = target;
+	signal_payload(fire)->number = signal;
+	signal_payload(fire)->origin = dw_pointer(&s->origin);
 }
 
 struct list_walk {
@@ -153,7 +153,7 @@ DW_ROUTINE long remember_signal(struct dw_fire *fire, struct proc_signal *s, str
 	if (!fire || !s || !r)
 		return 0;
 
-	__u32 signal = fire->arg[PROC_ARG_SIGNAL];
+	__u32 signal = signal_payload(fire)->number;
 	__u64 target = fire->subject;
 	struct proc_signal *old = record_of(r, signal);
 
@@ -182,7 +182,7 @@ DW_INLINE __u64 handler_of(__u64 target, __u64 signal)
 DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch,
 				  struct task_struct *task, __u64 result, __u64 to_group)
 {
-	__u64 target = fire->subject, signal = fire->arg[PROC_ARG_SIGNAL];
+	__u64 target = fire->subject, signal = signal_payload(fire)->number;
 	__u32 flags = BPF_CORE_READ(task_at(target), signal, flags);
 
 	if (result == IGNORED && flags & SIGNAL_GROUP_EXIT)
@@ -223,7 +223,8 @@ DW_INLINE void fire_survival(void *ctx, struct dw_fire *fire, __u64 bit)
 
 	struct task_struct *target = task_at(fire->subject);
 
-	fire->arg[PROC_ARG_LIMIT] = BPF_CORE_READ(target, signal, rlim[RLIMIT_CORE].rlim_cur);
+	signal_payload(fire)->core_limit =
+		BPF_CORE_READ(target, signal, rlim[RLIMIT_CORE].rlim_cur);
 	fire_probe(ctx, fire, PROC_COREDUMP);
 }
 
@@ -248,18 +249,18 @@ DW_HOOK("tp_btf/signal_generate") int on_send(__u64 *ctx)
 	if (result == IGNORED || result == OVERFLOWED)
 		fire_probe(ctx, &fire, PROC_SIGNAL_DISCARD);
 	if (is_followed)
-		fire.arg[PROC_ARG_OUTCOME] = outcome_of_sending(
+		signal_payload(&fire)->outcome = (const char *)outcome_of_sending(
 			&fire, scratch, (struct task_struct *)ctx[2], result, (__u32)ctx[3]);
-	if (fire.arg[PROC_ARG_OUTCOME])
+	if (signal_payload(&fire)->outcome)
 		fire_survival(ctx, &fire, BIT_OF(signal));
 	dw_release(scratch);
 	return 0;
 }
 
 /* The same as the running task takes the signal. */
-DW_INLINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
+DW_INLINE const char *outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
 {
-	__u64 signal = fire->arg[PROC_ARG_SIGNAL], handler = handler_of(dw_current(), signal);
+	__u64 signal = signal_payload(fire)->number, handler = handler_of(dw_current(), signal);
 	__u32 flags = BPF_CORE_READ(task_at(dw_current()), signal, flags);
 	bool is_told = s->state == BLOCKED;
 
@@ -268,14 +269,14 @@ DW_INLINE long outcome_of_delivery(struct dw_fire *fire, struct proc_signal *s)
 		if (BIT_OF(signal) & CORE_SIGNALS && dw_state.live && follows_crashes() &&
 		    dw_wanted(fire))
 			post_crash(s, signal);
-		return 0;
+		return NULL;
 	}
 	s->state = SURVIVED;
 	if (is_told)
-		return 0;
+		return NULL;
 	if (!handler)
-		return (long)dw_address("init");
-	return (long)(handler == DW_SIG_IGN ? dw_address("ignored") : dw_address("caught"));
+		return dw_pointer("init");
+	return handler == DW_SIG_IGN ? dw_pointer("ignored") : dw_pointer("caught");
 }
 
 /* Every thread of a process that is being killed takes a SIGKILL here, whatever was sent. That is
@@ -295,8 +296,8 @@ DW_HOOK("tp_btf/signal_deliver") int on_delivery(__u64 *ctx)
 		return 0;
 	describe_signal(&fire, s, dw_current(), signal);
 	fire.actor = sender_of(s);
-	fire.arg[PROC_ARG_OUTCOME] = outcome_of_delivery(&fire, s);
-	if (fire.arg[PROC_ARG_OUTCOME])
+	signal_payload(&fire)->outcome = outcome_of_delivery(&fire, s);
+	if (signal_payload(&fire)->outcome)
 		fire_survival(ctx, &fire, BIT_OF(signal));
 	return 0;
 }
@@ -330,8 +331,8 @@ DW_ROUTINE long describe_death(struct dw_fire *fire, __u64 status)
 	amend_origin(s, signal);
 	describe_signal(fire, s, dw_current(), signal);
 	fire->actor = sender_of(s);
-	fire->arg[PROC_ARG_OUTCOME] = dw_address("died");
-	fire->arg[PROC_ARG_STATUS] = status;
+	signal_payload(fire)->outcome = dw_pointer("died");
+	signal_payload(fire)->status = status;
 	return 1;
 }
 
@@ -345,6 +346,6 @@ DW_ROUTINE long describe_clearing(struct dw_fire *fire, __u64 signal)
 	s->state = SURVIVED;
 	describe_signal(fire, s, sender_of(s), signal);
 	fire->actor = dw_current();
-	fire->arg[0] = signal;
+	signal_payload(fire)->cleared = signal;
 	return 1;
 }
