@@ -13,8 +13,23 @@
 #include <unistd.h>
 
 #define MAX_LINKS 16
+#define PLANTED_FILE ENOTUNIQ /* an errno that no open() gives */
 
 static int open_from(int start, const char *path, int flags, int links);
+
+static bool is_strangers(const struct stat *st)
+{
+	return st->st_uid && st->st_uid != invoking_user();
+}
+
+/* In a directory such as /tmp, anyone can make a file ahead of us and read what we write to it. */
+static bool is_planted(int directory, const struct stat *st)
+{
+	struct stat around;
+
+	return (S_ISREG(st->st_mode) || S_ISFIFO(st->st_mode)) && is_strangers(st) &&
+	       fstat(directory, &around) == 0 && around.st_mode & S_IWOTH;
+}
 
 /* The link is held open while it is judged and read, so it cannot be swapped in between. */
 static int follow(int directory, const char *name, int link, int flags, int links)
@@ -26,7 +41,7 @@ static int follow(int directory, const char *name, int link, int flags, int link
 	if (fstat(link, &st) < 0 || fstatfs(link, &fs) < 0 ||
 	    readlinkat(link, "", target, sizeof(target) - 1) < 0)
 		return -1;
-	if ((st.st_uid && st.st_uid != invoking_user()) || links == MAX_LINKS) {
+	if (is_strangers(&st) || links == MAX_LINKS) {
 		errno = ELOOP;
 		return -1;
 	}
@@ -45,7 +60,7 @@ static void give_to_invoking_user(int fd)
 static int open_step(int directory, const char *name, int flags, int links)
 {
 	CLEANUP(close_fd) int found = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	struct stat st;
+	struct stat st = { 0 };
 
 	if (found >= 0 && flags & O_EXCL) {
 		errno = EEXIST;
@@ -53,6 +68,10 @@ static int open_step(int directory, const char *name, int flags, int links)
 	}
 	if (found >= 0 && fstat(found, &st) == 0 && S_ISLNK(st.st_mode))
 		return follow(directory, name, found, flags, links);
+	if (!(flags & O_PATH) && is_planted(directory, &st)) {
+		errno = PLANTED_FILE;
+		return -1;
+	}
 	if (found >= 0 || flags & O_PATH)
 		return openat(directory, name, flags | O_NOFOLLOW);
 
@@ -117,6 +136,11 @@ int output_file_fail(struct diag *d, const char *option, const char *path, int e
 				 "%s leads through a symbolic link of another user's; name the "
 				 "file itself",
 				 path);
+	if (error == PLANTED_FILE)
+		return diag_fail(d,
+				 "%s is another user's file in a directory that all can write; "
+				 "remove it, or choose another path for %s",
+				 path, option);
 	return diag_fail(d, "cannot write to %s: %s; choose another path for %s", path,
 			 strerror(error), option);
 }

@@ -6,7 +6,8 @@
 
 #include "base/diag.h"
 
-/* Opens or creates a file for writing, with these further flags. */
+/* Opens or creates a file for writing, with these further flags. Another user's file is refused in
+ * a directory that all can write. */
 int output_file_open(int at, const char *path, int flags);
 
 /* Opens a directory as O_PATH. It is made if it is missing, but its parents are not. */

@@ -14,8 +14,7 @@ void aggs_open(struct aggs *all, const struct program *p, const struct filters *
 
 void aggs_free(struct aggs *all)
 {
-	each_agg(t, all)
-	{
+	each_agg(t, all) {
 		agg_keep(t, 0);
 		free(t->rows);
 	}
@@ -29,8 +28,7 @@ void aggs_collect(struct aggs *all)
 	if (!all->count)
 		return;
 	all->collected = now_ns();
-	each_agg(t, all)
-	{
+	each_agg(t, all) {
 		if (t->is_spent)
 			agg_keep(t, 0);
 		t->is_spent = false;

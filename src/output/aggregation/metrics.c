@@ -259,6 +259,20 @@ static bool neighbour_shares_a_question(const struct metrics *m)
 	return shares;
 }
 
+/* node_exporter runs as another user, so a new file is readable by all. An administrator can narrow
+ * that with chgrp and chmod. */
+static int copy_access(const char *path, int fd)
+{
+	struct stat old;
+
+	if (lstat(path, &old) < 0 || !S_ISREG(old.st_mode))
+		return fchmod(fd, 0644);
+
+	bool has_group = fchown(fd, (uid_t)-1, old.st_gid) == 0;
+
+	return fchmod(fd, old.st_mode & (has_group ? 0644 : 0604));
+}
+
 /* Returns an errno, or 0. */
 static int replace_file(const struct metrics *m, const loss_list *losses)
 {
@@ -272,8 +286,8 @@ static int replace_file(const struct metrics *m, const loss_list *losses)
 	if (fd < 0)
 		return errno;
 	errno = ENOSPC; /* what a short write means */
-	if (write(fd, text.data, text.length) == (ssize_t)text.length && fchmod(fd, 0644) == 0 &&
-	    rename(m->temporary, m->path) == 0)
+	if (write(fd, text.data, text.length) == (ssize_t)text.length &&
+	    copy_access(m->path, fd) == 0 && rename(m->temporary, m->path) == 0)
 		return 0;
 
 	int error = errno;
@@ -285,8 +299,7 @@ static int replace_file(const struct metrics *m, const loss_list *losses)
 void metrics_write(struct metrics *m, struct aggs *all, const loss_list *losses)
 {
 	m->dropped = 0;
-	each_agg(t, all)
-	{
+	each_agg(t, all) {
 		m->dropped += t->dropped;
 		if (!t->of->meter)
 			continue;

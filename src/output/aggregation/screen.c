@@ -15,7 +15,8 @@ static size_t table_count(const struct output *o)
 {
 	size_t count = 0;
 
-	each_agg(t, &o->aggs) count += t->of->table != NULL;
+	each_agg(t, &o->aggs)
+		count += t->of->table != NULL;
 	return count;
 }
 
@@ -24,7 +25,9 @@ static uint64_t interval(const struct output *o)
 {
 	uint64_t least = UINT64_MAX;
 
-	each_agg(t, &o->aggs) if (t->of->table) least = MIN(least, t->of->table->number);
+	each_agg(t, &o->aggs)
+		if (t->of->table)
+			least = MIN(least, t->of->table->number);
 	return o->screen.interval ? o->screen.interval : least;
 }
 
@@ -100,8 +103,7 @@ static void draw(struct output *o, bool clears)
 	if (in_place)
 		deal_lines(o, &view, view.height - has_gaps, heights);
 	buf_add_text(out, in_place && clears ? HOME_AND_CLEAR : "");
-	each_agg(t, &o->aggs)
-	{
+	each_agg(t, &o->aggs) {
 		if (!t->of->table)
 			continue;
 		view.height = in_place ? MAX(heights[t - o->aggs.each], 1) : 0;
@@ -125,8 +127,7 @@ static void redraw(struct output *o, bool is_last)
 
 	aggs_collect(&o->aggs);
 	o->screen.drawn = now_ns();
-	each_agg(t, &o->aggs)
-	{
+	each_agg(t, &o->aggs) {
 		table_advance(t, !is_last);
 		t->is_spent = t->of->table && (t->of->table->flags & TABLE_AFRESH);
 	}
@@ -135,8 +136,9 @@ static void redraw(struct output *o, bool is_last)
 
 static void announce(struct output *o)
 {
-	each_agg(t, &o->aggs) if (t->of->table && owns_terminal(o) && !o->screen.bare)
-		buf_printf(&o->sink.pending, "%s ...\n", t->of->table->words);
+	each_agg(t, &o->aggs)
+		if (t->of->table && owns_terminal(o) && !o->screen.bare)
+			buf_printf(&o->sink.pending, "%s ...\n", t->of->table->words);
 }
 
 static bool is_resized(const struct output *o)
@@ -176,8 +178,7 @@ void screen_finish(struct output *o)
 		redraw(o, true);
 	else
 		aggs_collect(&o->aggs);
-	each_agg(t, &o->aggs)
-	{
+	each_agg(t, &o->aggs) {
 		if (t->of->knob && o->json)
 			histogram_add_json(out, t, now_ns() + o->wall_offset);
 		else if (t->of->knob)
@@ -189,8 +190,7 @@ void screen_finish(struct output *o)
 
 void screen_report_drops(struct output *o)
 {
-	each_agg(t, &o->aggs)
-	{
+	each_agg(t, &o->aggs) {
 		uint64_t count = t->dropped - t->dropped_told;
 
 		if (!count)

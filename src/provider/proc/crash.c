@@ -2,6 +2,7 @@
 #include "provider/proc/crash.h"
 
 #include "system/file.h"
+#include "system/thread.h"
 
 #include <bpf/bpf.h>
 #include <signal.h>
@@ -81,8 +82,9 @@ static bool sysctl_is_set(const char *name)
 	return read_sysctl(name, &text) && !streq(buf_text(&text), "0");
 }
 
-static void judge(struct crash *c)
+static void judge(void *crash)
 {
+	struct crash *c = crash;
 	CLEANUP(buf_free) struct buf pattern = { 0 };
 	bool is_known = read_sysctl("kernel/core_pattern", &pattern);
 	struct core_machine m = {
@@ -118,7 +120,7 @@ static void begin(struct hooks *h, const void *facts, size_t size)
 	hash_insert(&all->open, &c->process, sizeof(c->process), c);
 	c->wall_ns = c->facts.header.time + wall_offset_ns();
 	fetch_senders(h, c);
-	judge(c);
+	thread_run(judge, c);
 	fire(h, PROC_COREDUMP, c, c->facts.header.time, 0);
 }
 
