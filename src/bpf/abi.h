@@ -10,8 +10,8 @@
 #define DW_MAX_PROBES 8192	  /* enabled per provider */
 #define DW_LICENCE "Dual BSD/GPL" /* the kernel's helpers for tracing ask for one like this */
 
-/* Both halves of the constant that differs in each copy of a hook. */
-#define DW_COPY_MARK 0x64776370
+/* Both halves of a 64-bit immediate that the loader replaces in each clone of a hook. */
+#define DW_CLONE_PLACEHOLDER 0x64776370
 
 /* How a routine sees a string in the frame. It is larger than any string so that the verifier can
  * bound an offset plus a length. A routine may use all of its result's window as work space, and

@@ -7,9 +7,9 @@
 
 #include "bpf/shared.h"
 
-#define DW_RAISE_TRIES 64
+#define DW_CMPXCHG_TRIES 64
 
-/* Using the result makes it the ordered form of the instruction. */
+/* Using the result makes clang emit the fetching form of the atomic, which is a full barrier. */
 DW_INLINE void dw_count_writer(long change)
 {
 	__u64 before = __sync_fetch_and_add(
@@ -54,13 +54,13 @@ DW_STATIC_ROUTINE void *dw_row_open(void *map, __u64 *key, const void *zeroes, _
 	return row;
 }
 
-/* Each try that fails means that someone else has raised the word. */
-DW_ROUTINE long dw_row_raise(__u64 *word, __u64 value, __u64 aggregation)
+/* An atomic maximum. Each failed attempt means that another CPU has raised the word. */
+DW_ROUTINE long dw_row_max(__u64 *word, __u64 value, __u64 aggregation)
 {
 	if (!word)
 		return 0;
 #pragma nounroll
-	for (int i = 0; i < DW_RAISE_TRIES; i++) {
+	for (int i = 0; i < DW_CMPXCHG_TRIES; i++) {
 		__u64 seen = *(volatile __u64 *)word;
 
 		if (seen >= value || __sync_val_compare_and_swap(word, seen, value) == seen)
@@ -70,11 +70,11 @@ DW_ROUTINE long dw_row_raise(__u64 *word, __u64 value, __u64 aggregation)
 	return 0;
 }
 
-struct dw_wide {
+struct dw_u128 {
 	__u64 low, high;
 };
 
-DW_ROUTINE long dw_row_square(struct dw_wide *sum, long value)
+DW_ROUTINE long dw_row_add_square(struct dw_u128 *sum, long value)
 {
 	if (!sum)
 		return 0;

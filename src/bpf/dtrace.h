@@ -48,7 +48,7 @@ DW_CALLBACK long dw_case_step(__u32 i, struct dw_str **where)
 }
 
 /* Turns the case of the 26 letters from `first` on. */
-DW_INLINE long dw_turn_case(struct dw_str *out, struct dw_str *s, __u8 first)
+DW_INLINE long dw_change_case(struct dw_str *out, struct dw_str *s, __u8 first)
 {
 	if (!out || !s)
 		return -1;
@@ -62,12 +62,12 @@ DW_INLINE long dw_turn_case(struct dw_str *out, struct dw_str *s, __u8 first)
 
 DW_ROUTINE long dw_tolower(struct dw_str *out, struct dw_str *s)
 {
-	return dw_turn_case(out, s, 'A');
+	return dw_change_case(out, s, 'A');
 }
 
 DW_ROUTINE long dw_toupper(struct dw_str *out, struct dw_str *s)
 {
-	return dw_turn_case(out, s, 'a');
+	return dw_change_case(out, s, 'a');
 }
 
 struct dw_lineage {

@@ -23,7 +23,8 @@ DW_INLINE __u64 dw_run_queue(void)
 	return dw_address(task->se.cfs_rq->rq);
 }
 
-/* All ones if it cannot be read: it is better to name nobody than the wrong one. */
+/* Returns all ones, which reads as an interrupt, if the count cannot be read: naming no task is
+ * better than naming the wrong one. */
 DW_INLINE __u32 dw_preempt_count(void)
 {
 	if (bpf_core_field_exists(struct thread_info, preempt_count))

@@ -13,7 +13,7 @@
 #define DW_MAX_CODE_AREAS 480
 #define DW_MAX_TREE_STEPS 32768
 #define DW_FEW_AREAS 256
-#define DW_AHEAD_NS 1000000 /* a message is dated back, to be read before the event is */
+#define DW_BACKDATE_NS 1000000 /* a message is dated back, to be read before the event is */
 
 #define DW_VM_EXEC 4
 #define DW_MAPLE_TAG 255ULL
@@ -22,8 +22,8 @@
 #define DW_MAPLE_LEAF 1
 #define DW_MAPLE_WITH_GAPS 3
 
-/* What user space has been sent. One that is pushed out is only sent again. The same slots remember
- * the layout that each process had at its last walk. */
+/* A direct-mapped cache of the ids that user space has been sent; one that is evicted is simply
+ * sent again. The same slots remember the layout that each process had at its last walk. */
 struct dw_sent {
 	__u64 id;
 	__u64 low, high;    /* of a layout: the bounds of its libraries' code */
@@ -77,14 +77,15 @@ DW_INLINE struct dw_sent *dw_sent_slot(__u64 id)
 	return bpf_map_lookup_elem(&dw_sent_ids, &index);
 }
 
-DW_INLINE struct dw_header dw_ahead_of(struct dw_fire *fire, __u32 size, __u16 what)
+DW_INLINE struct dw_header dw_backdated_header(struct dw_fire *fire, __u32 size, __u16 what)
 {
 	if (!fire->time)
 		fire->time = bpf_ktime_get_ns();
-	return (struct dw_header){ fire->time - DW_AHEAD_NS, size, DW_MESSAGE, what };
+	return (struct dw_header){ fire->time - DW_BACKDATE_NS, size, DW_MESSAGE, what };
 }
 
-/* A node is its parent, the last address of each slot but one, and then the slots. */
+/* A maple tree node holds its parent pointer, then its pivots, which are one fewer than its slots,
+ * and then the slots. */
 DW_INLINE __u64 dw_maple_slot(__u64 node, __u64 slots, __u64 index)
 {
 	return dw_read64((node & ~DW_MAPLE_TAG) + (slots + index) * sizeof(__u64));
@@ -312,7 +313,7 @@ DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire)
 {
 	if (!dw_find_code(w))
 		return w->message.layout;
-	w->message.header = dw_ahead_of(fire, sizeof(w->message), DW_MAPPING_MESSAGE);
+	w->message.header = dw_backdated_header(fire, sizeof(w->message), DW_MAPPING_MESSAGE);
 	for (__u32 i = 0; i < DW_MAX_CODE_AREAS && i < w->count; i++)
 		if (dw_send_mapping(w, i))
 			return w->message.layout;

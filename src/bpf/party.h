@@ -221,9 +221,10 @@ DW_ROUTINE long dw_name_matches(__u64 low, __u64 high, __u64 which)
 	return 0;
 }
 
-/* The filters that this party meets, as enum dw_filter bits, or -1 for one of dwatch's own. */
+/* The filters that this party matches, as enum dw_filter bits, or -1 for one of dwatch's own
+ * processes. */
 #define DW_VISIBLE 0x8000
-DW_ROUTINE long dw_meets(__u64 party)
+DW_ROUTINE long dw_matching_filters(__u64 party)
 {
 	struct dw_who who = {};
 	long met = 0;
@@ -274,11 +275,11 @@ DW_ROUTINE long dw_wanted(struct dw_fire *fire)
 
 	__u64 party = fire->actor;
 	long needed = dw_config.filters | DW_VISIBLE;
-	/* What the kernel does to a subject is only as visible as that subject. */
-	long met = party || !fire->subject ? dw_meets(party) : 0;
+	/* When the kernel itself acts on a subject, only the subject can make the event visible. */
+	long met = party || !fire->subject ? dw_matching_filters(party) : 0;
 
 	if (fire->subject)
-		met |= dw_meets(fire->subject);
+		met |= dw_matching_filters(fire->subject);
 	if (met < 0)
 		return 0;
 	for (int i = 0; dw_config.ancestry && i < DW_MAX_ANCESTORS && needed & ~met; i++) {
@@ -286,7 +287,7 @@ DW_ROUTINE long dw_wanted(struct dw_fire *fire)
 		if (!party)
 			break;
 
-		long by_ancestor = dw_meets(party);
+		long by_ancestor = dw_matching_filters(party);
 
 		met |= by_ancestor & ~(by_ancestor >> 63) & ~(DW_VISIBLE | DW_FILTER_JAIL);
 	}

@@ -101,18 +101,18 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 	each(dw_inet_ntop) \
 	each(dw_kernel_stack) \
 	each(dw_lltostr) \
+	each(dw_lose_variable) \
 	each(dw_member) \
 	each(dw_open_record) \
 	each(dw_progenyof) \
 	each(dw_raise) \
 	each(dw_rand) \
 	each(dw_rindex) \
+	each(dw_row_add_square) \
 	each(dw_row_close) \
+	each(dw_row_max) \
 	each(dw_row_open) \
-	each(dw_row_raise) \
-	each(dw_row_square) \
 	each(dw_send) \
-	each(dw_skip) \
 	each(dw_strchr) \
 	each(dw_strcmp) \
 	each(dw_strfit) \

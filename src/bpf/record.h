@@ -45,7 +45,7 @@ DW_INLINE void dw_release(struct dw_str *scratch)
 }
 
 /* Generated code calls this when it cannot store a variable. */
-DW_ROUTINE long dw_skip(void)
+DW_ROUTINE long dw_lose_variable(void)
 {
 	dw_lose(DW_LOSS_VARIABLE);
 	return 0;
@@ -71,7 +71,8 @@ DW_ROUTINE long dw_open_record(struct dw_record *r, struct dw_fire *fire, __u64 
 	return dw_who(&r->actor, fire->actor);
 }
 
-/* The reader polls while events come, so it is woken only from its idle sleep or by the level. */
+/* The reader polls while events keep coming. It is woken only when it is idle, or when the ring
+ * fills past a multiple of wake_level. */
 DW_INLINE long dw_output(void *ring, void *data, __u64 size)
 {
 	__u64 flags = BPF_RB_NO_WAKEUP, level = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
@@ -97,7 +98,7 @@ DW_INLINE void dw_post(void *message, __u32 size)
 {
 	*(struct dw_header *)message =
 		(struct dw_header){ bpf_ktime_get_ns(), size, DW_MESSAGE, dw_config.provider };
-	dw_state.reader_asleep = 1; /* what user space must look at may not last */
+	dw_state.reader_asleep = 1; /* wake it now: what it must look up may soon be gone */
 	if (dw_output(&dw_ring, message, size))
 		dw_lose(DW_LOSS_MESSAGE);
 }

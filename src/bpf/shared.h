@@ -29,7 +29,7 @@
 /* Keeps clang from reasoning away a bound that the verifier needs to see. */
 #define dw_opaque(variable) asm volatile("" : "+r"(variable))
 
-/* Keeps the usual way straight, in a hook that runs at every call. */
+/* unlikely(), for hooks that run at every system call. */
 #define dw_rarely(condition) __builtin_expect(!!(condition), 0)
 
 DW_SETTINGS(struct dw_config, dw_config);
@@ -76,7 +76,7 @@ DW_INLINE void dw_lose(enum dw_loss kind)
 	dw_lose_many(kind, 1);
 }
 
-/* The commonest kind: a firing is dropped before its test. */
+/* The commonest loss: a firing is dropped before its test. */
 DW_INLINE void dw_skipped(void)
 {
 	dw_lose(DW_LOSS_FIRING);

@@ -36,7 +36,7 @@ DW_ROUTINE long dw_is_running(__u64 party)
 	       (__s32)dw_read64((__u64)&who->tid) == dw_pid_number(dw_address(task->thread_pid));
 }
 
-DW_CALLBACK long dw_digest_step(__u32 i, struct dw_stack **where)
+DW_CALLBACK long dw_hash_frame_step(__u32 i, struct dw_stack **where)
 {
 	struct dw_stack *s = *where;
 
@@ -44,14 +44,14 @@ DW_CALLBACK long dw_digest_step(__u32 i, struct dw_stack **where)
 	return 0;
 }
 
-DW_ROUTINE long dw_digest_frames(struct dw_stack *s)
+DW_ROUTINE long dw_hash_frames(struct dw_stack *s)
 {
 	struct dw_stack *where = s;
 
 	if (!s)
 		return 0;
 	s->head.id = dw_mix(s->head.layout, s->head.kind + 1);
-	return bpf_loop(s->head.size / sizeof(__u64), dw_digest_step, &where, 0);
+	return bpf_loop(s->head.size / sizeof(__u64), dw_hash_frame_step, &where, 0);
 }
 
 /* Returns the id, which stands for the stack in variables and keys. */
@@ -61,7 +61,7 @@ DW_INLINE long dw_send_once(struct dw_stack_head *head, struct dw_fire *fire, __
 	struct dw_sent *sent = dw_sent_slot(head->id);
 
 	if (sent && sent->id != head->id) {
-		head->header = dw_ahead_of(fire, size, DW_STACK_MESSAGE);
+		head->header = dw_backdated_header(fire, size, DW_STACK_MESSAGE);
 		if (!dw_output(&dw_ring, head, size))
 			sent->id = head->id;
 	}
@@ -87,11 +87,11 @@ DW_STATIC_ROUTINE long dw_kernel_stack(struct dw_stack *s, struct dw_fire *fire,
 	s->head.size = size & ~(size >> 63);
 	if (form != DW_STACK_ID)
 		return (long)sizeof(s->head) + s->head.size;
-	dw_digest_frames(s);
+	dw_hash_frames(s);
 	return dw_send_once(&s->head, fire, sizeof(*s));
 }
 
-/* head.sp is the size of a word here. */
+/* Follows one frame pointer. During this walk, head.sp holds the size of a pointer. */
 DW_CALLBACK long dw_chain_step(__u32 i, struct dw_stack **where)
 {
 	struct dw_stack *s = *where;
@@ -106,8 +106,9 @@ DW_CALLBACK long dw_chain_step(__u32 i, struct dw_stack **where)
 	return s->head.fp <= fp;
 }
 
-/* A page at a time, since a read fails as a whole. A large buffer on the stack may have pages that
- * were never touched, which read as zeroes. The main thread's stack has a known end. */
+/* Copies a page at a time, since a read fails as a whole. A large buffer on the stack may have
+ * pages that were never touched, which are left as zeroes. The copy stops at the top of the main
+ * thread's stack. */
 DW_CALLBACK long dw_copy_step(__u32 i, union dw_user_stack **where)
 {
 	struct mm_struct *mm = (void *)bpf_get_current_task_btf()->mm;
@@ -123,14 +124,15 @@ DW_CALLBACK long dw_copy_step(__u32 i, union dw_user_stack **where)
 	return 0;
 }
 
-struct dw_sieve {
+struct dw_stack_scan {
 	union dw_user_stack *stack;
 	__u64 program, program_size, libraries, libraries_size;
 };
 
-/* Only user space can unwind a copy, but every return address is among the words that point into
- * code. Stale ones give one stack several ids, whose rows merge again by their text. */
-DW_CALLBACK long dw_sieve_step(__u32 i, struct dw_sieve *s)
+/* Only user space can unwind a copy of the stack, so its id is a hash of every word that points
+ * into code. That includes all return addresses. Stale words can give one stack several ids; user
+ * space merges those rows by their text. */
+DW_CALLBACK long dw_stack_scan_step(__u32 i, struct dw_stack_scan *s)
 {
 	__u64 word = s->stack->copy.words[dw_at_most(i, DW_STACK_COPY / sizeof(__u64) - 1)];
 
@@ -139,19 +141,20 @@ DW_CALLBACK long dw_sieve_step(__u32 i, struct dw_sieve *s)
 	return 0;
 }
 
-DW_INLINE void dw_digest_copy(union dw_user_stack *u, struct mm_struct *mm)
+DW_INLINE void dw_hash_stack_copy(union dw_user_stack *u, struct mm_struct *mm)
 {
 	const struct dw_sent *sent = dw_sent_slot(u->copy.head.layout);
-	struct dw_sieve s = { u, mm->start_code, mm->end_code - mm->start_code, 0, ~0ULL };
+	struct dw_stack_scan s = { u, mm->start_code, mm->end_code - mm->start_code, 0, ~0ULL };
 
 	if (sent && sent->id == u->copy.head.layout) {
 		s.libraries = sent->low;
 		s.libraries_size = sent->high - sent->low;
 	}
-	bpf_loop(u->copy.head.size / sizeof(__u64), dw_sieve_step, &s, 0);
+	bpf_loop(u->copy.head.size / sizeof(__u64), dw_stack_scan_step, &s, 0);
 }
 
-/* The chain of frame pointers is all there is for 32-bit code, and tells a JIT's stacks apart. */
+/* Frame pointers are the only way to unwind 32-bit code. They also go into the id, to tell stacks
+ * in JIT code apart. */
 DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 {
 	if (!u)
@@ -168,7 +171,7 @@ DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 	head->size = sizeof(__u64);
 	if (wants_id || head->sp != sizeof(__u64))
 		bpf_loop(DW_STACK_DEPTH - 1, dw_chain_step, &where, 0);
-	dw_digest_frames(&u->chain);
+	dw_hash_frames(&u->chain);
 	if (head->sp != sizeof(__u64))
 		return 0;
 	head->kind = DW_STACK_USER_COPY;
@@ -178,7 +181,7 @@ DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 	head->size = 0;
 	bpf_loop(DW_STACK_COPY / DW_SMALLEST_PAGE + 1, dw_copy_step, &where, 0);
 	if (wants_id)
-		dw_digest_copy(u, (void *)task->mm);
+		dw_hash_stack_copy(u, (void *)task->mm);
 	return 0;
 }
 
@@ -199,12 +202,12 @@ DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u6
 	if (form == DW_STACK_ADDRESS_ID) {
 		u->chain.frames[0] = address;
 		head->size = sizeof(__u64);
-		dw_digest_frames(&u->chain);
+		dw_hash_frames(&u->chain);
 	} else if (has_memory && dw_program_counter((struct pt_regs *)bpf_task_pt_regs(task))) {
 		dw_read_user_stack(u, form == DW_STACK_ID);
 	} else {
 		head->kind = fire->actor && !is_running ? DW_STACK_ELSEWHERE : DW_STACK_NO_USER;
-		dw_digest_frames(&u->chain);
+		dw_hash_frames(&u->chain);
 	}
 	if (form == DW_STACK_WHOLE)
 		return (long)sizeof(*head) + head->size;

@@ -1,7 +1,7 @@
 /* string.h - D's string functions.
  *
- * A result goes to `out`; a negative return is a bad address. Loops keep changing state in
- * out->work or not at all: the verifier follows values on the stack and would never settle. */
+ * A result goes to `out`, and a negative return means a bad address. A loop keeps its counters in
+ * out->work: the verifier tracks exact values on the stack, and its states would never converge. */
 #pragma once
 
 #include "bpf/shared.h"

@@ -165,8 +165,8 @@ const struct decl *program_option(const struct program *p, const char *name);
 
 const struct probe *class_probe(const struct class *c, unsigned id);
 
-/* Whether it is certain that, while errno is 0, this is not the first clause to run. */
+/* Whether the test is certain to fail if errno is 0 and no earlier clause has run. */
 bool clause_needs_error(const struct clause *c);
 
-/* Whether that holds for all, so that none runs. */
+/* Whether that holds for every clause, so that none runs while errno is 0. */
 bool class_needs_error(const struct class *c);

@@ -252,7 +252,7 @@ static const char *enumerator_name(const struct btf *btf, const struct btf_type 
 							 : btf_enum(t)[i].name_off);
 }
 
-/* Goes backwards, so that the first enum to have a name keeps it. */
+/* Goes through the types backwards, so that the first of several enumerators with one name wins. */
 static void index_enumerators(const struct btf *btf, struct hash *index)
 {
 	for (uint32_t id = btf__type_cnt(btf); id-- > 1;) {

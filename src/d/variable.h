@@ -15,7 +15,8 @@ struct variable {
 		*last_class; /* of a this-> variable: the latest to list it in its locals */
 	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
 	bool is_atomic;	     /* it is updated as a 64-bit word, so it is narrowed when it is read */
-	bool lacks_the_task; /* a self-> variable that some probe cannot reach by task storage */
+	bool lacks_task_storage; /* a self-> variable that some probe cannot reach by task storage
+				  */
 
 	/* Set by the generator. */
 	size_t map;

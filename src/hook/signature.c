@@ -1,6 +1,6 @@
 #include "hook/signature.h"
 
-#include "hook/copied.h"
+#include "hook/cloned.h"
 #include "hook/interrupt.h"
 
 #include <bpf/btf.h>
@@ -142,16 +142,16 @@ int signature_use_all(struct hooks *h, struct diag *d)
 	vec_each(each, hooks_probes(h)) {
 		const struct probe *p = *each;
 		const struct signature *s = p->detail;
-		struct copy c = { p, .at_return = is_return(p) };
+		struct program_clone c = { p, .at_return = is_return(p) };
 
-		c.constant = COPY_CONSTANT(p->id, s->words, (unsigned)c.at_return);
+		c.constant = CLONE_CONSTANT(p->id, s->words, (unsigned)c.at_return);
 		c.btf_id = *p->function ? (int)s->id : 0;
 		if (c.btf_id && s->module && (c.btf_fd = kernel_module_fd(s->module)) < 0)
 			return diag_fail(d,
 					 "cannot reach the functions of module %s: %s; that needs "
 					 "CAP_SYS_ADMIN, and the module must stay loaded",
 					 s->module_name, strerror(errno));
-		hooks_use_copy(h, "on_probe", &c);
+		hooks_use_clone(h, "on_probe", &c);
 	}
 	return interrupt_configure(h, d);
 }

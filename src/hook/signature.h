@@ -23,5 +23,5 @@ bool signature_is_variadic(const struct signature *s);
 /* Fills in the values, types and detail of what listing_offer() has returned, if anything. */
 void signature_complete(struct listing *l, const struct signature *s, struct probe *p);
 
-/* For `choose`: a copy of the hook for each probe. */
+/* For `choose`: a clone of the hook for each probe. */
 int signature_use_all(struct hooks *h, struct diag *d);

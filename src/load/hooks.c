@@ -15,7 +15,7 @@
 
 #define LOG_LINES 12
 #define SPARE_DESCRIPTORS 8
-#define COPIED "dw/copied"
+#define CLONED "dw/cloned"
 #define LARGE_TABLE 16384
 
 /* What can follow "dw/" in a section's name. */
@@ -36,7 +36,7 @@ static const struct hook_kind {
 	{ "dw/perf_event", BPF_PROG_TYPE_PERF_EVENT, 0, NULL, NULL },
 	{ "dw/uprobe", BPF_PROG_TYPE_KPROBE, 0, NULL, NULL },
 	{ "dw/bulk_uprobe", BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, NULL, NULL },
-	{ COPIED, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
+	{ CLONED, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
 	{ "dw/user", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
 };
 
@@ -155,10 +155,10 @@ void hooks_use(struct hooks *h, const char *program, unsigned sites)
 	hooks_use_at(h, program, sites, NULL);
 }
 
-void hooks_excuse(struct hooks *h, const char *program)
+void hooks_ignore_misses(struct hooks *h, const char *program)
 {
 	vec_each(u, &h->uses)
-		u->may_miss |= streq(bpf_program__name(u->program), program);
+		u->ignores_misses |= streq(bpf_program__name(u->program), program);
 }
 
 void hooks_configure(struct hooks *h, const char *name, const void *value, size_t size)
@@ -284,7 +284,7 @@ static int prepare_load(struct bpf_program *program, struct bpf_prog_load_opts *
 			opts->prog_flags |= u->kind->flags;
 
 			int result =
-				streq(u->kind->section, COPIED) ? copies_load(loading, u, opts) : 0;
+				streq(u->kind->section, CLONED) ? clones_load(loading, u, opts) : 0;
 
 			opts->attach_btf_id = (uint32_t)u->btf_id;
 			return result < 0 ? result : link_clauses(loading, u, opts);
@@ -453,6 +453,6 @@ int hooks_attach(struct hooks *h, struct diag *d)
 					?: "see whether tracing is turned off or forbidden");
 		hooks_keep(h, fd);
 	}
-	copies_attach(h);
+	clones_attach(h);
 	return 0;
 }

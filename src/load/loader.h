@@ -14,13 +14,13 @@ struct use {
 	const char *target;
 	unsigned sites;
 	int btf_id;
-	bool may_miss;
+	bool ignores_misses;
 };
 
 typedef VEC(int) links; /* descriptors, each of which keeps a hook attached */
 
-struct loaded_copy {
-	struct copy copy;
+struct loaded_clone {
+	struct program_clone clone;
 	int fd;
 };
 
@@ -35,7 +35,7 @@ struct hooks {
 	VEC(struct hooks *) trackers; /* that it has asked for */
 	unsigned wanted;	      /* of a tracker: what it has been asked for */
 	VEC(struct use) uses;
-	VEC(struct loaded_copy) copies;
+	VEC(struct loaded_clone) clones;
 	links links;
 	const struct probe *first_left_out;
 	size_t left_out;
@@ -89,10 +89,10 @@ void hooks_complain(const char *verifier_log);
 /* sweep.c: frees the self-> variables of threads that have ended, if that is due. */
 void sweep_thread_variables(struct tracer *t, uint64_t now);
 
-/* copies.c */
-int copies_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts);
-void copies_attach(struct hooks *h);
-void copies_free(struct hooks *h);
+/* clones.c */
+int clones_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts);
+void clones_attach(struct hooks *h);
+void clones_free(struct hooks *h);
 
 /* link.c: puts the compiled clauses into a program that libbpf is about to load. */
 int link_clauses(struct hooks *h, const struct use *use, struct bpf_prog_load_opts *opts);

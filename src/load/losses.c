@@ -32,9 +32,9 @@ static void add_losses(struct dw_losses *sum, const struct hooks *h)
 	for (size_t kind = 0; kind < DW_LOSS_KINDS; kind++)
 		sum->of[kind] += counted->of[kind];
 	vec_each(u, &h->uses)
-		if (!u->may_miss)
+		if (!u->ignores_misses)
 			sum->of[DW_LOSS_FIRING] += recursion_misses(bpf_program__fd(u->program));
-	vec_each(c, &h->copies)
+	vec_each(c, &h->clones)
 		sum->of[DW_LOSS_FIRING] += recursion_misses(c->fd);
 }
 

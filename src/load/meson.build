@@ -1,6 +1,6 @@
 sources += files(
+  'clones.c',
   'collect.c',
-  'copies.c',
   'excerpt.c',
   'hooks.c',
   'link.c',

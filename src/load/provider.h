@@ -93,18 +93,18 @@ struct hooks *hooks_tracker(const struct hooks *h, const struct provider *tracke
 void hooks_use(struct hooks *h, const char *program, unsigned sites);
 void hooks_use_at(struct hooks *h, const char *program, unsigned sites, const char *target);
 
-/* The provider makes up for the nested firings that this program misses, so they are no loss. */
-void hooks_excuse(struct hooks *h, const char *program);
+/* The provider makes up for this program's recursion misses, so they do not count as a loss. */
+void hooks_ignore_misses(struct hooks *h, const char *program);
 
-/* Loads a copy of a DW_HOOK("copied") for one probe, and attaches that. */
-struct copy {
+/* Loads a clone of a DW_HOOK("cloned") for one probe, and attaches that. */
+struct program_clone {
 	const struct probe *probe; /* without a function, its name is a tracepoint's */
-	uint32_t constant;	   /* what DW_COPY_MARK becomes */
+	uint32_t constant;	   /* what DW_CLONE_PLACEHOLDER becomes */
 	int btf_id, btf_fd;	   /* of a function, and of its module's types or 0 */
 	bool at_return;
 };
 
-void hooks_use_copy(struct hooks *h, const char *program, const struct copy *c);
+void hooks_use_clone(struct hooks *h, const char *program, const struct program_clone *c);
 
 /* Says that the kernel will not attach one probe. That is a warning, unless none is left. */
 void hooks_leave_out(struct hooks *h, const struct probe *p, int error);

@@ -396,7 +396,7 @@ void tracer_free(struct tracer *t)
 		if ((*h)->provider->release)
 			(*h)->provider->release(*h);
 		verify_await(*h, ECANCELED);
-		copies_free(*h);
+		clones_free(*h);
 		bpf_object__close((*h)->object);
 	}
 	maps_free(t);

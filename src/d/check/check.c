@@ -55,7 +55,8 @@ static void sort_unique(probes *list)
 	list->count = kept;
 }
 
-/* Only what enables a probe has to find one: a field may be for probes that this kernel lacks. */
+/* Only a declaration that enables probes must match one. A field may be declared for probes that
+ * this kernel lacks. */
 static void match(struct checker *c, struct bound *b, struct diag *d)
 {
 	vec_each(one, &b->decl->probes) {
@@ -72,7 +73,7 @@ static void match(struct checker *c, struct bound *b, struct diag *d)
 		    bound_enables(b) && !program_option(c->program, "zdefs")) {
 			c->unsupported = d->unsupported;
 			trap_fail(c->trap,
-				  c->space->profile || b->decl->kind == DECL_EVENT
+				  c->symtab->profile || b->decl->kind == DECL_EVENT
 					  ? (struct place){ 0 }
 					  : one->place,
 				  "%.1000s", d->text);
@@ -82,19 +83,19 @@ static void match(struct checker *c, struct bound *b, struct diag *d)
 	sort_unique(&b->probes);
 }
 
-static void open_space(struct checker *c, struct space *s)
+static void open_space(struct checker *c, struct symtab *s)
 {
 	s->named_inlines.arena = s->named_fields.arena = s->named_processes.arena = c->arena;
 	for (size_t i = 0; i < ARRAY_SIZE(s->variables); i++)
 		s->variables[i].arena = c->arena;
-	c->space = s;
+	c->symtab = s;
 }
 
 static void enter_space(struct checker *c, const char *profile)
 {
-	open_space(c, arena_new(c->arena, struct space));
-	c->space->profile = profile;
-	vec_push(c->arena, &c->spaces, c->space);
+	open_space(c, arena_new(c->arena, struct symtab));
+	c->symtab->profile = profile;
+	vec_push(c->arena, &c->symtabs, c->symtab);
 	if (profile)
 		vec_push(c->arena, &c->program->profiles, profile);
 }
@@ -103,9 +104,9 @@ static void enter_space(struct checker *c, const char *profile)
 static void check_unique(struct checker *c, const struct bound *b)
 {
 	const struct decl *d = b->decl, *earlier = b->earlier ? b->earlier->decl : NULL;
-	bool may_redefine = c->space->profile || c->space == &c->library;
+	bool may_redefine = c->symtab->profile || c->symtab == &c->library;
 
-	if (hash_find_text(&c->space->variables[SCOPE_GLOBAL], d->name) ||
+	if (hash_find_text(&c->symtab->variables[SCOPE_GLOBAL], d->name) ||
 	    (earlier && (!may_redefine || (d->flags | earlier->flags) & INLINE_OF_ENUM)))
 		check_fail(c, d, "%s is declared twice; rename one", d->name);
 }
@@ -114,10 +115,10 @@ static void add_bound(struct checker *c, const struct decl *d)
 {
 	struct bound *b = arena_new(c->arena, struct bound);
 	const struct bound *before = c->code.count ? c->code.at[c->code.count - 1] : NULL;
-	struct space *s = c->space;
+	struct symtab *s = c->symtab;
 	struct diag scratch;
 
-	*b = (struct bound){ d, .space = s };
+	*b = (struct bound){ d, .symtab = s };
 	b->number = before ? before->number + bound_enables(before) : 0;
 	if (!names_fact(d))
 		match(c, b, &scratch);
@@ -157,7 +158,7 @@ static void bind(struct checker *c, const decls *all)
 		bool shareable = d->kind == DECL_INLINE || d->kind == DECL_FIELD ||
 				 d->kind == DECL_PROCESS || d->kind == DECL_TYPE;
 
-		if (c->space == &c->library && !shareable)
+		if (c->symtab == &c->library && !shareable)
 			trap_fail(c->trap, d->place,
 				  "a library file holds only inlines and fields; move this to a "
 				  "profile");
@@ -191,13 +192,14 @@ void leave_probes(struct checker *c)
 	c->clause = arena_new(c->arena, struct clause);
 }
 
-/* A declaration may hold a constant expression. */
+/* A constant expression in a declaration belongs to no probe, so it is checked at a dummy one that
+ * has no values. */
 static void declare_all(struct checker *c, const decls *script)
 {
 	leave_probes(c);
 	c->budget = CHECK_BUDGET;
 	c->kernel_types.arena = c->kernel_constants.arena = c->arena;
-	c->fields_kept.arena = c->arena;
+	c->scratch_by_name.arena = c->arena;
 	open_space(c, &c->library);
 	bind(c, &c->library_decls);
 	enter_space(c, NULL);
@@ -243,7 +245,7 @@ static void check_clause(struct checker *c, const struct bound *b)
 	const struct decl *d = b->decl;
 	struct clause *clause = arena_new(c->arena, struct clause), *mark = mark_of(c, b);
 
-	*clause = (struct clause){ d->place, c->class, c->space->profile,
+	*clause = (struct clause){ d->place, c->class, c->symtab->profile,
 				   (unsigned)c->program->clauses.count, .mark = mark };
 	c->clause = clause;
 	clause->test = d->test ? check_condition(c, d->test) : NULL;
@@ -256,7 +258,8 @@ static void check_clause(struct checker *c, const struct bound *b)
 	if (c->class->probes.at[0]->flags & PROBE_UNFILTERED)
 		clause->is_filtered = false;
 
-	/* The later stages walk each tree with its shared parts written out. */
+	/* Later stages visit a shared subtree once for each use, so the budget counts it that
+	 * way. */
 	spend(c, d->place, tree_depth(clause->test));
 	vec_each(statement, &clause->body)
 		spend(c, (*statement)->place, (*statement)->depth);
@@ -269,9 +272,9 @@ static void check_clause(struct checker *c, const struct bound *b)
 static void check_class(struct checker *c, struct class *class)
 {
 	c->class = class;
-	hash_free(&c->fields_kept);
+	hash_free(&c->scratch_by_name);
 	vec_each(b, &c->code) {
-		c->space = (*b)->space;
+		c->symtab = (*b)->symtab;
 		if (bound_enables(*b) && bound_covers(*b, class))
 			check_clause(c, *b);
 	}

@@ -117,9 +117,9 @@ struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 {
 	struct clause *mark = arena_new(c->arena, struct clause), *outer = c->clause;
 
-	*mark = (struct clause){ d->place,	    c->class,
-				 c->space->profile, (unsigned)c->program->clauses.count,
-				 .prints = true,    .is_mark = true };
+	*mark = (struct clause){ d->place,	     c->class,
+				 c->symtab->profile, (unsigned)c->program->clauses.count,
+				 .prints = true,     .is_mark = true };
 	c->clause = mark;
 
 	struct node *send = print_with(c, &(struct node){ .place = d->place },

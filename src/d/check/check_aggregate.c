@@ -40,7 +40,7 @@ bool is_summary(const struct node *call)
 struct aggregation *find_aggregation(struct checker *c, const char *name)
 {
 	infer_depends_on(c, name);
-	vec_each(a, &c->space->aggregations)
+	vec_each(a, &c->symtab->aggregations)
 		if (streq((*a)->name, name))
 			return *a;
 	return NULL;
@@ -66,11 +66,11 @@ static struct aggregation *find_or_add(struct checker *c, const struct node *at,
 		check_fail(c, at, "the script has over %d aggregations; use fewer",
 			   DW_MAX_AGGREGATIONS);
 	a = arena_new(c->arena, struct aggregation);
-	*a = (struct aggregation){ name, c->space->profile, c->program->aggregations.count,
+	*a = (struct aggregation){ name, c->symtab->profile, c->program->aggregations.count,
 				   .has_owner_keys = c->world->filters_owners };
 	while (a->keys.count < key_count)
 		vec_push(c->arena, &a->keys, NULL);
-	vec_push(c->arena, &c->space->aggregations, a);
+	vec_push(c->arena, &c->symtab->aggregations, a);
 	vec_push(c->arena, &c->program->aggregations, a);
 	infer_changed(c, name);
 	return a;
@@ -273,7 +273,7 @@ struct node *check_update(struct checker *c, const struct node *n)
 
 static const char *own_name(const struct checker *c)
 {
-	return c->space->profile ? c->space->profile : "table";
+	return c->symtab->profile ? c->symtab->profile : "table";
 }
 
 struct node *check_columns(struct checker *c, const struct decl *table, const char *name,
@@ -364,7 +364,7 @@ void check_meter(struct checker *c, enum meter meter, const char *question, stru
 void check_event_meters(struct checker *c, const struct decl *event, const struct decl *knob,
 			nodes *out)
 {
-	const char *question = c->space->profile ? c->space->profile : "probe";
+	const char *question = c->symtab->profile ? c->symtab->profile : "probe";
 	struct node name = { N_NAME, event->place, .text = "execname" };
 	struct node *update = meter_update(c, METER_EVENTS, question, "count", &name);
 	uint64_t unit;

@@ -219,11 +219,11 @@ static struct node *check_constant(struct checker *c, const struct node *call)
 static const struct function builtin_functions[] = {
 	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
 	{ "basename", "s", "string", "dw_basename", "o0" },
-	{ "clear", .check = check_upkeep },
+	{ "clear", .check = check_aggregation_action },
 	{ "constant", .check = check_constant },
 	{ "copyin", .check = check_copyin },
 	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, 0, DW_FAULT_ADDRESS },
-	{ "denormalize", .check = check_upkeep },
+	{ "denormalize", .check = check_aggregation_action },
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
 	{ "exit", .check = check_exit },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
@@ -234,7 +234,7 @@ static const struct function builtin_functions[] = {
 	{ "index", "ss|i", "int", "dw_index", "012" },
 	{ "inet_ntop", "ii", "string", "dw_inet_ntop", "o10", { 0 }, 48, DW_FAULT_ADDRESS },
 	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, 72, DW_FAULT_RANGE },
-	{ "normalize", .check = check_upkeep },
+	{ "normalize", .check = check_aggregation_action },
 	{ "ntohl", "i", "uint32_t", "dw_swap32", "0" },
 	{ "ntohll", "i", "uint64_t", "dw_swap64", "0" },
 	{ "ntohs", "i", "uint16_t", "dw_swap16", "0" },
@@ -256,7 +256,7 @@ static const struct function builtin_functions[] = {
 	{ "tolower", "s", "string", "dw_tolower", "o0" },
 	{ "toupper", "s", "string", "dw_toupper", "o0" },
 	{ "trace", .check = check_trace },
-	{ "trunc", .check = check_upkeep },
+	{ "trunc", .check = check_aggregation_action },
 	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
 	{ 0 },
 };
@@ -300,7 +300,8 @@ static struct node *argument(struct checker *c, const struct node *call, const s
 	return kind == 's' ? to_string(c, value) : to_scalar(c, value);
 }
 
-/* A string made of other strings, by a function with no size of its own, is no longer than they. */
+/* If a function has no size of its own, its result is no longer than its string arguments
+ * together. */
 static const struct type *result_type(struct checker *c, const struct node *call,
 				      const struct function *f, struct node **args, size_t count)
 {

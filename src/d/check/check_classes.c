@@ -86,7 +86,7 @@ void classify(struct checker *c)
 	vec_each(b, &c->code)
 		if (bound_enables(*b))
 			enable(c, &all, *b, first);
-	vec_each(s, &c->spaces)
+	vec_each(s, &c->symtabs)
 		vec_each(b, &(*s)->bound)
 			split(c, &all, *b);
 	hash_each(e, &all)

@@ -20,7 +20,8 @@ static struct node *whole_stack(struct checker *c, const struct node *at, bool o
 	return make_action(c, at, (struct action){ ACTION_STACK }, (nodes){ &value, 1, 1 });
 }
 
-/* Alone, stack() and ustack() print, an aggregation can be added to, and x++ is ++x. */
+/* As whole statements, stack() and ustack() print, an aggregation can be updated, and x++ needs no
+ * old value. */
 struct node *check_statement(struct checker *c, const struct node *n)
 {
 	if (n->kind == N_CALL && has_word("stack ustack", n->text))
@@ -85,7 +86,7 @@ static void add_fields(struct checker *c)
 {
 	static const char *const members[] = { "pid", "uid", "gid", "args" };
 
-	vec_each(b, &c->space->fields) {
+	vec_each(b, &c->symtab->fields) {
 		const struct decl *d = (*b)->decl;
 
 		spend(c, d->place, 1);
@@ -122,7 +123,7 @@ static void add_ancestry(struct checker *c, const struct node *at)
 /* What an event adds to in place of printing a line: the histogram, the table, or else NULL. */
 static struct node *check_summing(struct checker *c)
 {
-	const struct decl *knob = c->space->knob, *table = c->space->table;
+	const struct decl *knob = c->symtab->knob, *table = c->symtab->table;
 
 	if (knob && program_option(c->program, "hist"))
 		return check_histogram(c, knob);
@@ -133,7 +134,7 @@ static struct node *check_summing(struct checker *c)
 void infer_event(struct checker *c, const struct decl *d)
 {
 	if (c->world->wants_metrics)
-		check_event_meters(c, d, c->space->knob, &c->clause->body);
+		check_event_meters(c, d, c->symtab->knob, &c->clause->body);
 	check_summing(c);
 }
 
@@ -157,7 +158,7 @@ void fill_event(struct checker *c, const struct decl *d)
 	struct node at = { .place = d->place }, *update = check_summing(c);
 
 	if (c->world->wants_metrics)
-		check_event_meters(c, d, c->space->knob, &c->clause->body);
+		check_event_meters(c, d, c->symtab->knob, &c->clause->body);
 	if (update)
 		vec_push(c->arena, &c->clause->body, update);
 	if (update && (update->kind == N_GUARD ? update->list.at[0] : update)->kind == N_UPDATE)
@@ -165,11 +166,11 @@ void fill_event(struct checker *c, const struct decl *d)
 	c->clause->is_event = c->clause->is_filtered = true;
 	if (c->world->wants_fields)
 		add_fields(c);
-	spend(c, d->place, c->space->details.count);
-	vec_each(b, &c->space->details)
+	spend(c, d->place, c->symtab->details.count);
+	vec_each(b, &c->symtab->details)
 		if (bound_covers(*b, c->class))
 			add_details(c, (*b)->decl);
-	if (d->kind == DECL_CLAUSE && !c->space->details.count)
+	if (d->kind == DECL_CLAUSE && !c->symtab->details.count)
 		add_command_line(c, &at);
 	if (program_option(c->program, "ancestry"))
 		add_ancestry(c, &at);

@@ -38,8 +38,9 @@ static struct node *arithmetic(struct checker *c, const struct node *at, int op,
 			 (struct node){ N_BINARY, .op = op, .type = result, .a = a, .b = b });
 }
 
-/* For probefunc and its kin: the id of the one probe that has this text, or an id that none has.
- * Returns -1 if several have it, or if these are other strings. */
+/* Turns a comparison with probefunc, probename and the like into one of probe ids. Returns the id
+ * of the one probe that has this text, or an unused id if none has it. Returns -1 if several have
+ * it, or for any other string. */
 static int64_t probe_with(const struct node *part, const struct node *text)
 {
 	if (part->kind != N_TABLE || part->a->kind != N_FIRE ||
@@ -114,21 +115,21 @@ static void check_arm(struct checker *c, void *arm)
 	((struct arm *)arm)->typed = check(c, ((struct arm *)arm)->syntax);
 }
 
-/* An arm that a test such as probename == "entry" rules out may use what this probe lacks. It is
- * then NULL. */
+/* A branch that a constant test such as probename == "entry" rules out may use values that this
+ * probe lacks. Returns NULL in that case. */
 static struct node *dead_arm(struct checker *c, const struct node *test, const struct node *n)
 {
 	struct arm arm = { n, NULL };
 	struct trap *failure = arena_new(node_arena(c), struct trap);
-	bool was_dead = c->in_dead_arm;
+	bool was_dead = c->in_dead_branch;
 
 	spend(c, n->place, 16);
 	c->unresolved = false;
-	c->in_dead_arm |= test->kind != N_NUMBER;
+	c->in_dead_branch |= test->kind != N_NUMBER;
 
 	bool is_valid = check_attempt(c, check_arm, &arm, failure);
 
-	c->in_dead_arm = was_dead;
+	c->in_dead_branch = was_dead;
 	if (!is_valid && (!c->unresolved || test->kind == N_NUMBER))
 		trap_fail(c->trap, failure->place, "%s", failure->message);
 	return arm.typed;
@@ -256,7 +257,7 @@ static struct node *at_offset(struct checker *c, const struct node *at, struct n
 	return arithmetic(c, at, '+', address, make_number(c, at, &type_ulong, bits / 8));
 }
 
-/* One lies within an aligned word of its type, unless the structure is packed. */
+/* A bit field lies within one aligned word of its type, unless the structure is packed. */
 static struct node *bit_field(struct checker *c, const struct node *at, struct node *start,
 			      const struct member *m)
 {
@@ -277,7 +278,7 @@ static struct node *bit_field(struct checker *c, const struct node *at, struct n
 	return convert(c, value, m->bits < 32 ? &type_int : m->type);
 }
 
-/* fds[n].fi_pathname and its kin. NULL for anything else. */
+/* The members of fds[n], such as fi_pathname. Returns NULL for any other expression. */
 static struct node *file_member(struct checker *c, const struct node *n)
 {
 	const struct node *array = n->a->kind == N_INDEX && n->a->list.count == 1 ? n->a->a : n;
@@ -360,7 +361,8 @@ static bool is_name_or_call(const struct node *n)
 	return n->kind == N_NAME || n->kind == N_CALL;
 }
 
-/* A zero that an inline or a field gives may be meant for other probes, so it only faults. */
+/* A literal zero divisor is an error. One from an inline or a field may be nonzero at other probes,
+ * so it only faults at run time. */
 void check_divisor(struct checker *c, const struct node *n, const struct node *divisor)
 {
 	bool never_runs = c->clause->test && is_zero(c->clause->test);

@@ -74,8 +74,8 @@ void infer_lacks(struct checker *c, const struct node *name)
 		c->inferring->current->unknown = name;
 }
 
-/* Whether the statement at hand has run so often that it is likely to feed on its own result. */
-bool infer_is_circling(const struct checker *c)
+/* Whether this statement has been checked so often that its type probably depends on itself. */
+bool infer_is_diverging(const struct checker *c)
 {
 	return c->inferring && c->inferring->current->runs > PATIENT_RUNS;
 }
@@ -104,7 +104,7 @@ static void run_unit(struct checker *c, struct unit *u)
 	u->unknown = NULL;
 	u->runs++;
 	c->class = u->class;
-	c->space = u->bound->space;
+	c->symtab = u->bound->symtab;
 	c->clause = &scratch;
 	check_attempt(c, check_unit, u, &ignored);
 	c->clause = NULL;
@@ -137,8 +137,8 @@ static void add_units(struct checker *c, struct class *class, const struct bound
 		add_unit(c, class, b, NULL);
 }
 
-/* A variable that is only ever cleared or counted is an int. The others may yet get their types
- * from those, so they are assumed to be ints only when nothing else is left to do. */
+/* A variable that is only ever cleared or counted defaults to int. Other variables may take their
+ * types from those, so they default to int only after the work list is empty again. */
 static void assume_types(struct checker *c)
 {
 	for (int any = 0; any <= 1 && !c->inferring->first; any++) {

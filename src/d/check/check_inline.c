@@ -23,7 +23,8 @@ static struct node *look_up(struct checker *c, const struct node *at, struct tab
 					.a = key, .b = otherwise });
 }
 
-/* probefunc and its kin: a constant if all of the class agree, and else a table by probe id. */
+/* probeprov, probemod, probefunc and probename: a constant if all probes of the class agree, and
+ * otherwise a table indexed by probe id. */
 struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset)
 {
 	const probes *all = &c->class->probes;
@@ -98,7 +99,7 @@ static struct node *table_value(struct checker *c, const struct node *at, struct
 	return value;
 }
 
-/* An inline stores nothing. So, as in DTrace, a computed int stays whole in an inline int. */
+/* An inline is not a store, so, as in DTrace, an inline int does not narrow a 64-bit result. */
 static struct node *as_declared(struct checker *c, struct node *value, const struct type *t)
 {
 	bool stays_whole = value->type->is_wide && t->kind == TY_INT && t->size == 4 &&
@@ -132,9 +133,9 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 		struct node *value =
 			as_declared(c, check(c, keys->at[i]), resolve_type(c, name, p->type));
 
-		bindings[i] =
-			(struct binding){ p->name,
-					  is_worth_holding(value) ? hold(c, value, &lets) : value };
+		bindings[i] = (struct binding){ p->name, needs_temporary(value)
+								 ? bind_temporary(c, value, &lets)
+								 : value };
 	}
 	c->bindings = bindings;
 	c->binding_count = count;
@@ -145,7 +146,7 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 	c->binding_count = outer_count;
 	if (d->flags & INLINE_OF_ENUM)
 		check_enum_value(c, d, value);
-	value = with_held(c, &lets, as_declared(c, value, resolve_type(c, name, d->type)));
+	value = wrap_in_lets(c, &lets, as_declared(c, value, resolve_type(c, name, d->type)));
 	/* A copy, so that errors point at the use and not at the definition. */
 	return make_node(c, name, *value);
 }

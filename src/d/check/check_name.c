@@ -98,7 +98,7 @@ static struct node *dotted_field(struct checker *c, const struct node *n)
 static bool is_own_name(struct checker *c, const struct node *n)
 {
 	return bound_parameter(c, n->text) || find_variable(c, n) ||
-	       hash_find_text(&c->space->named_inlines, n->text);
+	       hash_find_text(&c->symtab->named_inlines, n->text);
 }
 
 /* A script's own names come first, so that a provider can gain a value without breaking it. */
@@ -185,7 +185,7 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 }
 
 /* NULL for the kinds of declaration that have no name to be found by. */
-struct hash *names_of(struct space *s, enum decl_kind kind)
+struct hash *names_of(struct symtab *s, enum decl_kind kind)
 {
 	return kind == DECL_INLINE    ? &s->named_inlines
 	       : kind == DECL_FIELD   ? &s->named_fields
@@ -196,7 +196,7 @@ struct hash *names_of(struct space *s, enum decl_kind kind)
 /* The last declaration for this probe wins, then the last for any other, then the library's. */
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name)
 {
-	struct bound *last = hash_find_text(names_of(c->space, kind), name);
+	struct bound *last = hash_find_text(names_of(c->symtab, kind), name);
 
 	if (!last)
 		last = hash_find_text(names_of(&c->library, kind), name);
@@ -332,7 +332,7 @@ static struct node *kernel_constant(struct checker *c, const struct node *n)
 	return t ? make_number(c, n, t, value) : NULL;
 }
 
-static void offer_names(struct checker *c, const struct node *n, const struct space *s,
+static void offer_names(struct checker *c, const struct node *n, const struct symtab *s,
 			struct nearest *near)
 {
 	hash_each(v, &s->variables[n->scope])
@@ -366,11 +366,11 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 {
 	static const char *const prefixes[] = { "", "self->", "this->" };
 	struct nearest near = { .typed = n->text };
-	const char *profile = c->space->profile;
+	const char *profile = c->symtab->profile;
 
 	c->unresolved = true;
 	infer_lacks(c, n);
-	if (c->inferring || c->in_dead_arm)
+	if (c->inferring || c->in_dead_branch)
 		check_fail(c, n, "not known yet");
 	if (n->scope == SCOPE_GLOBAL && streq(n->text, "args"))
 		no_such_args(c, n);
@@ -379,7 +379,7 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 			   refusal_advice(REFUSED_VARIABLE, n->text));
 	if (n->scope == SCOPE_GLOBAL && find_bound(c, DECL_FIELD, n->text))
 		check_fail(c, n, "unknown name '%s'; did you mean 'this->%s'?", n->text, n->text);
-	offer_names(c, n, c->space, &near);
+	offer_names(c, n, c->symtab, &near);
 	offer_names(c, n, &c->library, &near);
 	for (size_t i = 0; n->scope == SCOPE_GLOBAL && i < ARRAY_SIZE(builtins); i++)
 		nearest_offer(&near, builtins[i].name);

@@ -1,4 +1,4 @@
-/* The actions on aggregations: printa(), and those that keep them up. */
+/* The actions on aggregations: printa(), clear(), trunc(), normalize() and denormalize(). */
 #include "d/check/checker.h"
 
 static const struct aggregation *named(struct checker *c, const struct node *n)
@@ -9,7 +9,7 @@ static const struct aggregation *named(struct checker *c, const struct node *n)
 		check_fail(c, n, "this must be an aggregation's name, such as @calls");
 	if (find_aggregation(c, n->text))
 		return find_aggregation(c, n->text);
-	vec_each(a, &c->space->aggregations)
+	vec_each(a, &c->symtab->aggregations)
 		nearest_offer(&near, (*a)->name);
 	check_fail(c, n, "nothing is ever added to %s%s", n->text,
 		   nearest_hint(&near, "; assign it count() or the like somewhere"));
@@ -85,7 +85,7 @@ struct node *check_printa(struct checker *c, const struct node *call)
 }
 
 /* clear(@a), trunc(@a[, n]), normalize(@a, n) and denormalize(@a). */
-struct node *check_upkeep(struct checker *c, const struct node *call)
+struct node *check_aggregation_action(struct checker *c, const struct node *call)
 {
 	bool truncates = streq(call->text, "trunc"), divides = streq(call->text, "normalize");
 	struct action action = { truncates		      ? ACTION_TRUNC

@@ -9,7 +9,7 @@ void declare_report(struct checker *c, const struct decl *d)
 
 	if (c->program->report)
 		check_fail(c, d, "a run makes only one report; leave this one or the other out");
-	*r = (struct report){ .profile = c->space->profile, .interval = d->number };
+	*r = (struct report){ .profile = c->symtab->profile, .interval = d->number };
 	vec_each(child, &d->children) {
 		if ((*child)->kind == DECL_NOTE)
 			vec_push(c->arena, &r->notes, (*child)->words);

@@ -346,9 +346,9 @@ static void add_parts(struct checker *c, struct rule *rule)
 
 static void for_each_rule(struct checker *c, void (*step)(struct checker *, struct rule *))
 {
-	vec_each(s, &c->spaces) {
-		c->space = *s;
-		vec_each(b, &c->space->bound)
+	vec_each(s, &c->symtabs) {
+		c->symtab = *s;
+		vec_each(b, &c->symtab->bound)
 			if ((*b)->rule)
 				step(c, (*b)->rule);
 	}

@@ -143,7 +143,7 @@ void wrong_type(struct checker *c, const struct node *n, const char *wanted)
 		   type_spelling(c->arena, n->type), hint);
 }
 
-/* NULL, and a field that this probe lacks, suit every type. */
+/* NULL converts to every type, and so does a field that this probe lacks. */
 bool is_zero(const struct node *n)
 {
 	return n->kind == N_NUMBER && n->type->kind == TY_INT && !n->number;
@@ -239,7 +239,7 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 	return retype(c, n, to);
 }
 
-/* A pointer scales what is added to it, so a value must not become one of another kind unasked. */
+/* Pointer arithmetic depends on the type, so an integer or another kind of pointer needs a cast. */
 void check_pointer_source(struct checker *c, const struct node *value, const struct type *to)
 {
 	const struct type *from = value->type;

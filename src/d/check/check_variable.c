@@ -11,7 +11,7 @@
 struct variable *find_variable(struct checker *c, const struct node *name)
 {
 	infer_depends_on(c, name->text);
-	return hash_find_text(&c->space->variables[name->scope], name->text);
+	return hash_find_text(&c->symtab->variables[name->scope], name->text);
 }
 
 static struct variable *add_variable(struct checker *c, const char *name, enum scope scope)
@@ -20,7 +20,7 @@ static struct variable *add_variable(struct checker *c, const char *name, enum s
 
 	v->name = name;
 	v->scope = scope;
-	hash_insert_text(&c->space->variables[scope], name, v);
+	hash_insert_text(&c->symtab->variables[scope], name, v);
 	vec_push(c->arena, &c->program->variables, v);
 	infer_changed(c, name);
 	return v;
@@ -34,17 +34,18 @@ static void use_local(struct checker *c, struct variable *v)
 	vec_push(c->arena, &c->class->locals, v);
 }
 
-/* Within a class, the same `name`, by address, is the same room. NULL always asks for new room. */
+/* Returns scratch space in the frame. Calls with the same `name` pointer share it within a class; a
+ * NULL name always gets new space. */
 struct variable *make_scratch(struct checker *c, const char *name, const struct type *t)
 {
-	struct variable *v = name ? hash_find(&c->fields_kept, &name, sizeof(name)) : NULL;
+	struct variable *v = name ? hash_find(&c->scratch_by_name, &name, sizeof(name)) : NULL;
 
 	if (v && v->type->size == t->size)
 		return v;
 	v = arena_new(node_arena(c), struct variable);
 	*v = (struct variable){ name, SCOPE_THIS, t, .is_scratch = true };
 	if (name && !c->inferring)
-		hash_insert(&c->fields_kept, &v->name, sizeof(name), v);
+		hash_insert(&c->scratch_by_name, &v->name, sizeof(name), v);
 	use_local(c, v);
 	return v;
 }
@@ -90,7 +91,7 @@ void declare_variable(struct checker *c, const struct decl *d)
 	struct node at = { N_NAME, d->place, .scope = d->scope, .text = d->name };
 
 	if (find_variable(c, &at) ||
-	    (d->scope == SCOPE_GLOBAL && hash_find_text(&c->space->named_inlines, d->name)))
+	    (d->scope == SCOPE_GLOBAL && hash_find_text(&c->symtab->named_inlines, d->name)))
 		check_fail(c, &at, "%s is declared twice; remove one", d->name);
 
 	struct variable *v = add_variable(c, d->name, d->scope);
@@ -166,7 +167,7 @@ struct node *check_variable(struct checker *c, const struct node *name, struct v
 	if (v->scope == SCOPE_THIS)
 		use_local(c, v);
 	if (v->scope == SCOPE_SELF && !(c->class->probes.at[0]->flags & PROBE_TASK_STORAGE))
-		v->lacks_the_task = true;
+		v->lacks_task_storage = true;
 	return make_node(
 		c, name,
 		(struct node){ N_VARIABLE, .type = v->type, .variable = v, .list = typed });
@@ -198,28 +199,29 @@ static struct variable *target_of(struct checker *c, const struct node *name, si
 	return v;
 }
 
-/* A zero suits every kind of variable, so it gives none its type, though 0L makes an int long. A
- * string that is made from itself, as by s = strjoin(s, "x"), would grow without end. */
+/* Assigning 0 clears a variable of any type, so it says nothing about the type, except that 0L
+ * makes an int long. A string that is built from itself, as in s = strjoin(s, "x"), would grow at
+ * each round of inference, so it gets the largest size at once. */
 static void learn_type(struct checker *c, struct variable *v, const struct node *value)
 {
 	const struct type *t = value->type;
 
 	if (v->is_declared || (is_zero(value) && (!v->type || type_sizeof(t) < 8)))
 		return;
-	if (infer_is_circling(c) && t->kind == TY_STRING && v->type && v->type->size < t->size)
+	if (infer_is_diverging(c) && t->kind == TY_STRING && v->type && v->type->size < t->size)
 		t = &type_string;
 	widen(c, v->name, &v->type, t);
 }
 
-/* An update must read and write the same entry, so a key with a side effect is computed once. So
- * is a string, which is slow to make and which the update itself may change. */
-static void hold_keys(struct checker *c, struct node *target, nodes *lets)
+/* An update must read and write the same entry, so a key with a side effect goes into a temporary.
+ * So does a string key, which is slow to compute and which the update could change. */
+static void bind_keys(struct checker *c, struct node *target, nodes *lets)
 {
 	vec_each(each, &target->list) {
 		struct node **key = (*each)->kind == N_BOUNDED ? &(*each)->a : each;
 
 		if ((*key)->has_effect || (type_is_text((*key)->type) && (*key)->kind != N_STRING))
-			*key = hold(c, *key, lets);
+			*key = bind_temporary(c, *key, lets);
 	}
 }
 
@@ -255,7 +257,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	if (n->op) {
 		check_divisor(c, n, value);
 		target = check_variable(c, name, v, keys);
-		hold_keys(c, target, &lets);
+		bind_keys(c, target, &lets);
 		value = check_binary(c, n, n->op, target, value);
 	}
 	check_storable(c, value, value->type, v->scope != SCOPE_THIS);
@@ -278,5 +280,5 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 		assignment = (struct node){ N_ASSIGN,	     .op = n->op, .postfix = n->postfix,
 					    .type = v->type, .a = target, .b = operand };
 	}
-	return with_held(c, &lets, make_node(c, n, assignment));
+	return wrap_in_lets(c, &lets, make_node(c, n, assignment));
 }

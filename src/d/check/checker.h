@@ -11,7 +11,7 @@ struct bound {
 	const struct decl *decl;
 	probes probes; /* sorted by address */
 	struct table *table;
-	struct space *space;
+	struct symtab *symtab;
 	struct fact_kind *fact; /* that its clause sends */
 	struct rule *rule;
 	struct bound *earlier; /* the declaration of the same name before this one */
@@ -20,8 +20,8 @@ struct bound {
 
 typedef VEC(struct bound *) bounds;
 
-/* A profile's own names. The library has a space too, which all the others see. */
-struct space {
+/* The symbol table of a profile. The library has one too, which all the others see. */
+struct symtab {
 	const char *profile;
 	bounds bound;		/* all of them */
 	bounds fields, details; /* the first has the processes too */
@@ -44,29 +44,29 @@ struct checker {
 	struct program *program;
 	decls library_decls;
 	struct arena drafts; /* the nodes that are made while inferring, which nothing keeps */
-	struct space library;
-	VEC(struct space *) spaces;
+	struct symtab library;
+	VEC(struct symtab *) symtabs;
 	bounds code;		      /* the declarations that have a test or statements */
 	struct hash *kernel_typedefs; /* names that the parser must take for types */
 	struct hash kernel_types, kernel_constants;
-	struct hash fields_kept; /* of the class at hand: see make_scratch() */
+	struct hash scratch_by_name; /* of the class at hand: see make_scratch() */
 
 	/* Where it is. */
 	struct class *class;
 	struct clause *clause;
-	struct space *space;
+	struct symtab *symtab;
 	struct rule_scope *rule_scope; /* set while an expression of a rule is checked */
 	struct binding *bindings;
 	size_t binding_count;
 	unsigned depth;
-	bool in_dead_arm; /* where an unknown name is no error, and needs no message */
+	bool in_dead_branch; /* where an unknown name is no error, and needs no message */
 
 	size_t budget;		     /* the steps that are left: see spend() */
 	struct place exhausted;	     /* where they ran out */
-	size_t held;		     /* values that hold() has numbered */
+	size_t temporaries;	     /* how many have been numbered */
 	size_t descriptions;	     /* of probes, so far */
 	struct inference *inferring; /* set while only the variables' types are sought */
-	bool unresolved;	     /* the last error does not count in an arm that never runs */
+	bool unresolved;	     /* the last error is ignored in a dead branch */
 	bool unsupported;	     /* it was a probe that this kernel cannot have */
 };
 
@@ -102,7 +102,7 @@ void infer_types(struct checker *c);
 void infer_depends_on(struct checker *c, const char *name);
 void infer_changed(struct checker *c, const char *name);
 void infer_lacks(struct checker *c, const struct node *name);
-bool infer_is_circling(const struct checker *c);
+bool infer_is_diverging(const struct checker *c);
 
 /* check_event.c */
 struct node *check_statement(struct checker *c, const struct node *n);
@@ -120,11 +120,12 @@ void check_divisor(struct checker *c, const struct node *n, const struct node *d
 struct node *check_choice(struct checker *c, const struct node *at, struct node *test,
 			  struct node *yes, struct node *no);
 
-/* check_hold.c: for a value that is used several times, but must be computed once. hold() returns
- * what stands for it, and adds to `lets`. with_held() puts those around the tree that uses them. */
-bool is_worth_holding(const struct node *n);
-struct node *hold(struct checker *c, struct node *value, nodes *lets);
-struct node *with_held(struct checker *c, const nodes *lets, struct node *body);
+/* check_temporary.c: for a value that is used several times, but must be computed once.
+ * bind_temporary() adds an N_LET to `lets` and returns the node that reads it. wrap_in_lets() puts
+ * those around the tree that uses them. */
+bool needs_temporary(const struct node *n);
+struct node *bind_temporary(struct checker *c, struct node *value, nodes *lets);
+struct node *wrap_in_lets(struct checker *c, const nodes *lets, struct node *body);
 
 /* check_macro.c */
 struct node *check_macro(struct checker *c, const struct node *n);
@@ -160,7 +161,7 @@ struct node *from_fire(struct checker *c, const struct node *at, size_t offset,
 		       const struct type *t);
 struct node *make_actor(struct checker *c, const struct node *at);
 bool name_is_taken(struct checker *c, const struct node *name);
-struct hash *names_of(struct space *s, enum decl_kind kind);
+struct hash *names_of(struct symtab *s, enum decl_kind kind);
 struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *name);
 
 /* check_inline.c */
@@ -202,7 +203,7 @@ struct node *check_histogram(struct checker *c, const struct decl *knob);
 
 /* check_printa.c */
 struct node *check_printa(struct checker *c, const struct node *call);
-struct node *check_upkeep(struct checker *c, const struct node *call);
+struct node *check_aggregation_action(struct checker *c, const struct node *call);
 
 /* check_report.c */
 void declare_report(struct checker *c, const struct decl *d);

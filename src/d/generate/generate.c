@@ -4,9 +4,9 @@
 #include "d/generate/generator.h"
 
 #define MAX_RECORD (256 << 10)
-#define WORTH_SPARING 4 /* tests */
+#define LEAST_TESTS_SKIPPED 4 /* tests */
 
-static const struct spot record = { AREA_FRAME, FRAME_RECORD };
+static const struct location record = { AREA_FRAME, FRAME_RECORD };
 
 static void statements(struct generator *g, const nodes *list);
 
@@ -25,7 +25,7 @@ static void guard(struct generator *g, const struct node *n)
 
 static void statements(struct generator *g, const nodes *list)
 {
-	struct level level = g->level;
+	struct watermark watermark = g->watermark;
 
 	vec_each(each, list) {
 		const struct node *n = *each;
@@ -41,7 +41,7 @@ static void statements(struct generator *g, const nodes *list)
 			gen_scalar(g, n);
 		else if (n->kind != N_LOAD)
 			gen_text(g, n);
-		g->level = level;
+		g->watermark = watermark;
 		check_length(g);
 	}
 }
@@ -53,8 +53,9 @@ static void filter(struct generator *g)
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, g->abandon);
 }
 
-/* What should not be done for an event that the filters leave out: it is slow, or it shows. */
-static bool is_weighty(const struct node *n)
+/* Whether the node is slow, can fault or has a side effect, and so must not run for an event that
+ * the filters reject. */
+static bool is_costly(const struct node *n)
 {
 	return n->kind == N_LOAD || n->kind == N_COPYIN || n->kind == N_ASSIGN ||
 	       n->kind == N_BOUNDED || (n->kind == N_ROUTINE && !type_is_scalar(n->type)) ||
@@ -66,11 +67,12 @@ static bool is_and(const struct node *n)
 	return n->kind == N_BINARY && n->op == T_AND;
 }
 
-/* The filters come before the first weighty part. Returns whether there was one. */
+/* Puts the call of the filters before the first costly part of the test. Returns whether there was
+ * such a part. */
 static bool filtered_test(struct generator *g, const struct node *n)
 {
 	if (!is_and(n)) {
-		bool filter_first = tree_has(n, is_weighty);
+		bool filter_first = tree_has(n, is_costly);
 
 		if (filter_first)
 			filter(g);
@@ -87,7 +89,7 @@ static bool filtered_test(struct generator *g, const struct node *n)
 
 static void gen_clause(struct generator *g, const struct clause *c);
 
-/* A mark has filters of its own, since the clause may have none. */
+/* The mark of -x calls the filters itself, since its clause may not. */
 static void gen_mark(struct generator *g, const struct clause *c)
 {
 	label abandon = g->abandon;
@@ -103,7 +105,7 @@ static void gen_clause(struct generator *g, const struct clause *c)
 {
 	g->clause = c;
 	g->abandon = asm_label(&g->as);
-	g->held.count = 0;
+	g->temporaries.count = 0;
 	g->region = (struct region){ g->as.ops.count };
 	if (c->test && !c->is_filtered)
 		gen_branch(g, c->test, false, g->abandon);
@@ -115,7 +117,7 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		asm_store_number(&g->as, 8, REG_FIRE, offsetof(struct dw_fire, reported), true);
 	if (c->prints) {
 		g->region.start = g->as.ops.count;
-		spot_address(g, R1, record);
+		location_address(g, R1, record);
 		asm_alu(&g->as, BPF_MOV, R2, REG_FIRE);
 		asm_number(&g->as, R3, c->number);
 		asm_call(&g->as, "dw_open_record");
@@ -125,51 +127,52 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		bool own = g->class->probes.at[0]->flags & PROBE_OWN_RING;
 
 		asm_named_map(&g->as, R1, own ? "dw_own_ring" : "dw_ring");
-		spot_address(g, R2, record);
+		location_address(g, R2, record);
 		asm_number(&g->as, R3, g->record_size);
 		asm_call(&g->as, "dw_send");
 	}
 	asm_mark(&g->as, g->abandon);
 }
 
-static bool is_more_than_a_look(const struct node *n)
+static bool is_not_trivial(const struct node *n)
 {
 	if (n->kind == N_VARIABLE)
 		return n->variable->scope == SCOPE_THIS || n->list.count;
 	if (n->kind == N_BINARY)
-		return is_weighty(n);
+		return is_costly(n);
 	return n->kind != N_NUMBER && n->kind != N_FIRE && n->kind != N_CAST;
 }
 
-/* What must hold for the rest of a test to be looked at, if that is quick to tell; else NULL. */
-static const struct node *gate_of(const struct node *test)
+/* The first operand of a chain of &&, if it is trivial to evaluate; else NULL. */
+static const struct node *first_condition(const struct node *test)
 {
 	while (test && is_and(test))
 		test = test->a;
-	return tree_has(test, is_more_than_a_look) ? NULL : test;
+	return tree_has(test, is_not_trivial) ? NULL : test;
 }
 
-/* The tests of many clauses lie far apart, so to fail them all is to miss the caches often. Where a
- * few looks can tell that none will pass, those come first. */
-static void leave_if_quiet(struct generator *g)
+/* The tests of many clauses lie far apart in the code, so failing each in turn misses the
+ * instruction cache often. If errno and a few trivial conditions can show that all will fail, those
+ * are tested first. */
+static void gen_early_exit(struct generator *g)
 {
 	label busy = asm_label(&g->as);
-	size_t spared = 0;
+	size_t skipped = 0;
 
 	vec_each(c, &g->class->clauses) {
 		if (clause_needs_error(*c))
-			spared++;
-		else if (!gate_of((*c)->test))
+			skipped++;
+		else if (!first_condition((*c)->test))
 			return;
 	}
-	if (spared < WORTH_SPARING)
+	if (skipped < LEAST_TESTS_SKIPPED)
 		return;
 	asm_load(&g->as, 4, R0, REG_FIRE, offsetof(struct dw_fire, error));
 	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, busy);
 	vec_each(c, &g->class->clauses) {
 		g->region = (struct region){ g->as.ops.count };
 		if (!clause_needs_error(*c))
-			gen_branch(g, gate_of((*c)->test), true, busy);
+			gen_branch(g, first_condition((*c)->test), true, busy);
 	}
 	asm_jump(&g->as, g->finish);
 	asm_mark(&g->as, busy);
@@ -218,7 +221,7 @@ static void gen_class(struct generator *g, struct class *class)
 	g->class = class;
 	g->as = (struct assembler){ g->arena };
 	g->finish = asm_label(&g->as);
-	g->level = (struct level){ .top = FRAME_RECORD };
+	g->watermark = (struct watermark){ .top = FRAME_RECORD };
 	g->record_size = 0;
 	vec_each(c, &class->clauses) {
 		g->clause = *c;
@@ -232,7 +235,7 @@ static void gen_class(struct generator *g, struct class *class)
 	take_frame(g, g->record_size);
 	prologue(g);
 	place_locals(g);
-	leave_if_quiet(g);
+	gen_early_exit(g);
 	vec_each(c, &class->clauses) {
 		gen_clause(g, *c);
 		check_length(g);

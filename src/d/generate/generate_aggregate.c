@@ -6,7 +6,7 @@
 #define MOST_KEY_PADDING 2048U
 #define MOST_SHARED_WORDS (2 * MAX_SUMMARIES) /* if each is a mean */
 
-static const struct spot row = { AREA_STACK, STACK_VALUE };
+static const struct location row = { AREA_STACK, STACK_VALUE };
 
 static unsigned search_steps(const struct aggregation *a)
 {
@@ -68,17 +68,17 @@ void place_aggregations(struct generator *g)
 
 /* Turns the value in a slot into the number of its bucket. This binary search has no branch, so
  * that the verifier has one path to follow and not one for each bucket. */
-static void find_bucket(struct generator *g, const struct aggregation *a, struct spot slot)
+static void find_bucket(struct generator *g, const struct aggregation *a, struct location slot)
 {
 	struct assembler *as = &g->as;
 
-	spot_load(g, 8, R1, slot);
+	location_load(g, 8, R1, slot);
 	asm_number(as, R0, 0); /* the offset of the last bound that is known not to be above it */
 	for (unsigned step = search_steps(a); step-- > 0;) {
 		asm_data_address(as, R2, a->bounds_offset + (8U << step));
 		asm_alu(as, BPF_ADD, R2, R0);
 		asm_load(as, 8, R2, R2, 0);
-		/* The sign of value - bound, put right where that overflows. */
+		/* The sign of value - bound, corrected for overflow. */
 		asm_alu(as, BPF_MOV, R3, R1);
 		asm_alu(as, BPF_SUB, R3, R2);
 		asm_alu(as, BPF_MOV, R4, R3);
@@ -92,25 +92,25 @@ static void find_bucket(struct generator *g, const struct aggregation *a, struct
 		asm_alu(as, BPF_ADD, R0, R3);
 	}
 	asm_alu_number(as, BPF_RSH, R0, 3);
-	spot_store(g, slot, R0);
+	location_store(g, slot, R0);
 }
 
 /* Of what is in R2. */
 static void add_to_word(struct generator *g, unsigned word)
 {
-	spot_load(g, 8, R1, row);
+	location_load(g, 8, R1, row);
 	asm_insn(&g->as, BPF_STX | BPF_ATOMIC | BPF_DW, R1, R2, 8 * (int)word, BPF_ADD);
 }
 
 static void call_on_word(struct generator *g, unsigned word, const char *routine)
 {
-	spot_load(g, 8, R1, row);
+	location_load(g, 8, R1, row);
 	asm_alu_number(&g->as, BPF_ADD, R1, 8 * (int32_t)word);
 	asm_call(&g->as, routine);
 }
 
 static void summarize(struct generator *g, const struct aggregation *a, struct summary s,
-		      struct spot value)
+		      struct location value)
 {
 	bool is_counted = s.kind == SUMMARY_AVG || s.kind == SUMMARY_STDDEV;
 
@@ -118,21 +118,21 @@ static void summarize(struct generator *g, const struct aggregation *a, struct s
 		asm_number(&g->as, R2, 1);
 		add_to_word(g, s.word);
 	}
-	spot_load(g, 8, R2, value);
+	location_load(g, 8, R2, value);
 	if (s.kind == SUMMARY_MIN || s.kind == SUMMARY_MAX) {
 		asm_number(&g->as, R3, s.kind == SUMMARY_MIN ? MIN_BITS : MAX_BITS);
 		asm_alu(&g->as, BPF_XOR, R2, R3);
 		asm_number(&g->as, R3, a->number);
-		call_on_word(g, s.word, "dw_row_raise");
+		call_on_word(g, s.word, "dw_row_max");
 		return;
 	}
 	add_to_word(g, s.word + is_counted);
 	if (s.kind == SUMMARY_STDDEV)
-		call_on_word(g, s.word + 2, "dw_row_square");
+		call_on_word(g, s.word + 2, "dw_row_add_square");
 }
 
-static struct spot row_key(struct generator *g, const struct aggregation *a, const nodes *values,
-			   size_t count)
+static struct location row_key(struct generator *g, const struct aggregation *a,
+			       const nodes *values, size_t count)
 {
 	const struct type *types[2 + MAX_AGGREGATION_KEYS + OWNER_KEYS] = { &type_long };
 	struct node tag = { N_NUMBER, .type = &type_long }, *parts[ARRAY_SIZE(types)] = { &tag };
@@ -156,7 +156,7 @@ void gen_update(struct generator *g, const struct node *n)
 {
 	const struct aggregation *a = g->program->aggregations.at[n->number];
 	size_t key_count = a->keys.count + (a->has_owner_keys ? OWNER_KEYS : 0);
-	struct spot values[MAX_SUMMARIES] = { 0 };
+	struct location values[MAX_SUMMARIES] = { 0 };
 	bool has_buckets = a->bounds.count;
 	label dropped = asm_label(&g->as);
 
@@ -164,17 +164,17 @@ void gen_update(struct generator *g, const struct node *n)
 		values[i - key_count] = gen_into_slot(g, n->list.at[i]);
 	if (has_buckets)
 		find_bucket(g, a, values[0]);
-	spot_address(g, R2, row_key(g, a, &n->list, key_count));
+	location_address(g, R2, row_key(g, a, &n->list, key_count));
 	asm_map(&g->as, R1, a->map);
-	spot_address(g, R3, add_data(g, NULL, g->program->maps.at[a->map].value_size));
+	location_address(g, R3, add_data(g, NULL, g->program->maps.at[a->map].value_size));
 	asm_number(&g->as, R4, a->number);
 	if (has_buckets)
-		spot_load(g, 8, R5, values[0]);
+		location_load(g, 8, R5, values[0]);
 	else
 		asm_number(&g->as, R5, g->program->maps.at[a->map].sharers ? a->number : 0);
 	asm_call(&g->as, "dw_row_open");
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, dropped);
-	spot_store(g, row, R0);
+	location_store(g, row, R0);
 	for (size_t i = 0; i < a->summaries.count; i++)
 		summarize(g, a, a->summaries.at[i], values[i + has_buckets]);
 	asm_call(&g->as, "dw_row_close");

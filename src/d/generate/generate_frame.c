@@ -3,11 +3,11 @@
 
 #define MAX_FRAME (1 << 20)
 #define MAX_DATA (64 << 20)
-#define NEAR (INT16_MAX - 2048) /* what an offset reaches, less the most that is cleared */
+#define MAX_DIRECT_OFFSET (INT16_MAX - 2048) /* leaves room for location_clear() */
 
-void forget_fields(struct generator *g)
+void invalidate_fields(struct generator *g)
 {
-	g->region.kept = NULL;
+	g->region.cached = NULL;
 	g->region.assigns = true;
 }
 
@@ -26,10 +26,11 @@ void region_leave(struct generator *g, struct region outer)
 
 	g->region = outer;
 	if (assigns)
-		forget_fields(g);
+		invalidate_fields(g);
 }
 
-/* The claim goes to the start of the region, where no register is in use. */
+/* Claims the frame on first use. That code is moved to the start of the region, where no register
+ * is live. */
 void need_frame(struct generator *g)
 {
 	if (g->region.claimed)
@@ -44,45 +45,46 @@ void need_frame(struct generator *g)
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, g->finish);
 	asm_alu(&g->as, BPF_MOV, REG_FRAME, R0);
 	vec_each(v, &g->class->locals)
-		if (!(*v)->is_scratch && local_spot(*v).area == AREA_FRAME)
-			spot_clear(g, local_spot(*v), 8 * (size_t)MAX((*v)->length, 1));
+		if (!(*v)->is_scratch && local_location(*v).area == AREA_FRAME)
+			location_clear(g, local_location(*v), 8 * (size_t)MAX((*v)->length, 1));
 	asm_mark(&g->as, done);
 	check_length(g);
 	asm_move_back(&g->as, start, g->region.start);
 }
 
-struct spot take_frame(struct generator *g, size_t size)
+struct location take_frame(struct generator *g, size_t size)
 {
-	struct spot s = { AREA_FRAME, (int64_t)g->level.top };
+	struct location s = { AREA_FRAME, (int64_t)g->watermark.top };
 
-	g->level.top += ROUND_UP(size, 8);
-	if (g->level.top > MAX_FRAME)
+	g->watermark.top += ROUND_UP(size, 8);
+	if (g->watermark.top > MAX_FRAME)
 		trap_fail(g->trap, g->clause->place,
 			  "this clause needs over 1 MB for its strings; split it");
-	g->program->frame_size = MAX(g->program->frame_size, g->level.top + sizeof(struct dw_str));
+	g->program->frame_size =
+		MAX(g->program->frame_size, g->watermark.top + sizeof(struct dw_str));
 	return s;
 }
 
-struct spot stack_slot(unsigned index)
+struct location stack_slot(unsigned index)
 {
-	return (struct spot){ AREA_STACK, STACK_KEY - 8 * ((int64_t)index + 1) };
+	return (struct location){ AREA_STACK, STACK_KEY - 8 * ((int64_t)index + 1) };
 }
 
-struct spot take_slot(struct generator *g)
+struct location take_slot(struct generator *g)
 {
-	unsigned index = g->level.slots++;
+	unsigned index = g->watermark.slots++;
 
 	if (!index)
-		return (struct spot){ AREA_REGISTER, REG_SLOT };
+		return (struct location){ AREA_REGISTER, REG_SLOT };
 	return index <= STACK_TEMPORARIES ? stack_slot(g->stack_locals + index - 1)
 					  : take_frame(g, 8);
 }
 
 /* Zeroes if `bytes` is NULL. */
-struct spot add_data(struct generator *g, const void *bytes, size_t size)
+struct location add_data(struct generator *g, const void *bytes, size_t size)
 {
 	struct buf *data = &g->program->data;
-	struct spot s = { AREA_DATA, (int64_t)data->length };
+	struct location s = { AREA_DATA, (int64_t)data->length };
 
 	if (data->length + size > MAX_DATA)
 		trap_fail(g->trap, (struct place){ 0 },
@@ -93,7 +95,7 @@ struct spot add_data(struct generator *g, const void *bytes, size_t size)
 	return s;
 }
 
-void spot_address(struct generator *g, int dst, struct spot s)
+void location_address(struct generator *g, int dst, struct location s)
 {
 	if (s.area == AREA_DATA) {
 		asm_data_address(&g->as, dst, (size_t)s.offset);
@@ -105,47 +107,47 @@ void spot_address(struct generator *g, int dst, struct spot s)
 	asm_alu_number(&g->as, BPF_ADD, dst, (int32_t)s.offset);
 }
 
-/* Returns a register, and changes the spot's offset to be from there. */
-static int reach(struct generator *g, struct spot *s)
+/* Returns a register, and changes the location's offset to be from there. */
+static int base_register(struct generator *g, struct location *s)
 {
 	if (s->area == AREA_STACK)
 		return R10;
-	if (s->area == AREA_FRAME && s->offset < NEAR) {
+	if (s->area == AREA_FRAME && s->offset < MAX_DIRECT_OFFSET) {
 		need_frame(g);
 		return REG_FRAME;
 	}
-	spot_address(g, R5, *s);
+	location_address(g, R5, *s);
 	s->offset = 0;
 	return R5;
 }
 
-void spot_load(struct generator *g, unsigned size, int dst, struct spot s)
+void location_load(struct generator *g, unsigned size, int dst, struct location s)
 {
 	if (s.area == AREA_REGISTER) {
 		asm_alu(&g->as, BPF_MOV, dst, (int)s.offset);
 		return;
 	}
 
-	int base = reach(g, &s);
+	int base = base_register(g, &s);
 
 	asm_load(&g->as, size, dst, base, (int)s.offset);
 }
 
-void spot_store(struct generator *g, struct spot s, int src)
+void location_store(struct generator *g, struct location s, int src)
 {
 	if (s.area == AREA_REGISTER) {
 		asm_alu(&g->as, BPF_MOV, (int)s.offset, src);
 		return;
 	}
 
-	int base = reach(g, &s);
+	int base = base_register(g, &s);
 
 	asm_store(&g->as, 8, base, (int)s.offset, src);
 }
 
-void spot_clear(struct generator *g, struct spot s, size_t size)
+void location_clear(struct generator *g, struct location s, size_t size)
 {
-	int base = reach(g, &s);
+	int base = base_register(g, &s);
 
 	for (size_t i = 0; i < size; i += 8)
 		asm_store_number(&g->as, 8, base, (int)(s.offset + (int64_t)i), 0);

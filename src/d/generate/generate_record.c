@@ -54,19 +54,19 @@ static void send_r0(struct generator *g, unsigned size)
 }
 
 /* The count is in R2. */
-static void send_bytes(struct generator *g, struct spot from)
+static void send_bytes(struct generator *g, struct location from)
 {
 	record_end(g);
 	asm_alu(&g->as, BPF_MOV, R4, R1);
 	lengthen_by(g, R2);
 	asm_alu(&g->as, BPF_MOV, R1, R4);
-	spot_address(g, R3, from);
+	location_address(g, R3, from);
 	asm_helper(&g->as, BPF_FUNC_probe_read_kernel);
 }
 
 static void send_counted(struct generator *g, const struct node *n)
 {
-	struct spot bytes = gen_text(g, n);
+	struct location bytes = gen_text(g, n);
 	label fits = asm_label(&g->as);
 
 	asm_jump_if_number(&g->as, BPF_JLE, R0, (int32_t)n->type->size, fits);
@@ -82,10 +82,10 @@ static void send_text(struct generator *g, const struct node *n);
 static void send_arm(struct generator *g, const struct node *n)
 {
 	struct region outer = region_enter(g);
-	struct level level = g->level;
+	struct watermark watermark = g->watermark;
 
 	send_text(g, n);
-	g->level = level;
+	g->watermark = watermark;
 	region_leave(g, outer);
 }
 
@@ -97,7 +97,7 @@ static void send_r3(struct generator *g)
 	lengthen_by(g, R0);
 }
 
-/* Each arm goes straight into the record, as a copy of text is dear. */
+/* Each branch of ?: writes straight into the record, which saves copying the text. */
 static void send_either(struct generator *g, const struct node *n)
 {
 	label other = asm_label(&g->as), done = asm_label(&g->as);
@@ -121,10 +121,10 @@ static void send_text(struct generator *g, const struct node *n)
 	if (n->kind == N_CHOICE || n->kind == N_TABLE) {
 		send_either(g, n);
 	} else if (n->kind == N_LET) {
-		gen_hold(g, n);
+		gen_let(g, n);
 		send_text(g, n->b);
 	} else {
-		spot_address(g, R3, gen_text(g, n));
+		location_address(g, R3, gen_text(g, n));
 		asm_number(&g->as, R2, n->type->size);
 		send_r3(g);
 	}
@@ -132,9 +132,9 @@ static void send_text(struct generator *g, const struct node *n)
 
 static void send_command_line(struct generator *g, const struct node *n)
 {
-	struct spot text = gen_text(g, n);
+	struct location text = gen_text(g, n);
 
-	spot_address(g, R3, text);
+	location_address(g, R3, text);
 	asm_number(&g->as, R2, DW_ARGS_WHO);
 	send_r3(g);
 	text.offset += DW_ARGS_WHO;
@@ -144,7 +144,7 @@ static void send_command_line(struct generator *g, const struct node *n)
 
 void send_action(struct generator *g, const struct node *n)
 {
-	struct level level = g->level;
+	struct watermark watermark = g->watermark;
 
 	asm_number(&g->as, R0, n->number);
 	send_r0(g, sizeof(__u16));
@@ -159,6 +159,6 @@ void send_action(struct generator *g, const struct node *n)
 		} else {
 			send_counted(g, *value);
 		}
-		g->level = level;
+		g->watermark = watermark;
 	}
 }

@@ -60,13 +60,13 @@ void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind)
 	asm_jump(&g->as, g->abandon);
 }
 
-struct spot gen_into_slot(struct generator *g, const struct node *n)
+struct location gen_into_slot(struct generator *g, const struct node *n)
 {
 	gen_scalar(g, n);
 
-	struct spot slot = take_slot(g);
+	struct location slot = take_slot(g);
 
-	spot_store(g, slot, R0);
+	location_store(g, slot, R0);
 	return slot;
 }
 
@@ -84,11 +84,11 @@ static void operands(struct generator *g, const struct node *n)
 		return;
 	}
 
-	struct spot left = gen_into_slot(g, n->a);
+	struct location left = gen_into_slot(g, n->a);
 
 	gen_scalar(g, n->b);
 	asm_alu(&g->as, BPF_MOV, R1, R0);
-	spot_load(g, 8, R0, left);
+	location_load(g, 8, R0, left);
 }
 
 /* With `sign` all ones or all zeroes, this negates or does nothing. */
@@ -166,7 +166,7 @@ static bool compares_with_empty(const struct node *n)
 
 void gen_branch(struct generator *g, const struct node *n, bool when, label to)
 {
-	struct level level = g->level;
+	struct watermark watermark = g->watermark;
 
 	if (n->kind == N_NUMBER) {
 		if ((n->number != 0) == when)
@@ -187,7 +187,7 @@ void gen_branch(struct generator *g, const struct node *n, bool when, label to)
 			asm_jump_if(&g->as, test, R0, R1, to);
 		}
 	}
-	g->level = level;
+	g->watermark = watermark;
 }
 
 static void arm(struct generator *g, const struct node *n, uint64_t otherwise)
@@ -216,33 +216,34 @@ static void choose(struct generator *g, const struct node *test, const struct no
 }
 
 /* R1 and R2 say where to and how much. */
-static void read_memory(struct generator *g, const struct node *n, int helper, struct spot address)
+static void read_memory(struct generator *g, const struct node *n, int helper,
+			struct location address)
 {
 	label fine = asm_label(&g->as);
 
-	spot_load(g, 8, R3, address);
+	location_load(g, 8, R3, address);
 	asm_helper(&g->as, helper);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, fine);
-	spot_load(g, 8, R3, address);
+	location_load(g, 8, R3, address);
 	gen_fault(g, n, DW_FAULT_ADDRESS);
 	asm_mark(&g->as, fine);
 }
 
 static void load(struct generator *g, const struct node *n)
 {
-	struct spot address = gen_into_slot(g, n->a), value = { AREA_STACK, STACK_VALUE };
+	struct location address = gen_into_slot(g, n->a), value = { AREA_STACK, STACK_VALUE };
 
-	spot_address(g, R1, value);
+	location_address(g, R1, value);
 	asm_number(&g->as, R2, n->type->size);
 	read_memory(g, n, BPF_FUNC_probe_read_kernel, address);
-	spot_load(g, n->type->size, R0, value);
+	location_load(g, n->type->size, R0, value);
 	gen_wrap(g, n->type);
 }
 
 /* The copy is followed by a NUL, so that stringof() ends with it. */
 static void copy_in(struct generator *g, const struct node *n)
 {
-	struct spot address = gen_into_slot(g, n->a), room = local_spot(n->variable);
+	struct location address = gen_into_slot(g, n->a), room = local_location(n->variable);
 	label fits = asm_label(&g->as);
 
 	gen_scalar(g, n->b);
@@ -251,17 +252,17 @@ static void copy_in(struct generator *g, const struct node *n)
 	asm_alu(&g->as, BPF_MOV, R3, R0);
 	gen_fault(g, n, DW_FAULT_RANGE);
 	asm_mark(&g->as, fits);
-	spot_address(g, R1, room);
+	location_address(g, R1, room);
 	asm_alu(&g->as, BPF_MOV, R2, R0);
 	asm_alu(&g->as, BPF_ADD, R0, R1);
 	asm_store_number(&g->as, 1, R0, 0, 0);
 	read_memory(g, n, BPF_FUNC_probe_read_user, address);
-	spot_address(g, R0, room);
+	location_address(g, R0, room);
 	asm_forget_pointer(&g->as, R0);
 }
 
 /* Faults unless a, compared with `number`, passes the test. */
-static void insist(struct generator *g, const struct node *n, int test, enum dw_fault kind)
+static void gen_assertion(struct generator *g, const struct node *n, int test, enum dw_fault kind)
 {
 	label fine = asm_label(&g->as);
 
@@ -294,7 +295,7 @@ static void read_fire(struct generator *g, const struct node *n)
 
 void gen_scalar(struct generator *g, const struct node *n)
 {
-	struct level level = g->level;
+	struct watermark watermark = g->watermark;
 
 	switch (n->kind) {
 	case N_NUMBER:
@@ -320,11 +321,11 @@ void gen_scalar(struct generator *g, const struct node *n)
 		gen_variable(g, n);
 		break;
 	case N_LET:
-		gen_hold(g, n);
+		gen_let(g, n);
 		gen_scalar(g, n->b);
 		break;
-	case N_HELD:
-		spot_load(g, 8, R0, held_spot(g, n));
+	case N_TEMPORARY:
+		location_load(g, 8, R0, temporary_location(g, n));
 		break;
 	case N_FIRE:
 		read_fire(g, n);
@@ -340,20 +341,20 @@ void gen_scalar(struct generator *g, const struct node *n)
 		load(g, n);
 		break;
 	case N_BOUNDED:
-		insist(g, n, BPF_JLT, DW_FAULT_INDEX);
+		gen_assertion(g, n, BPF_JLT, DW_FAULT_INDEX);
 		break;
 	case N_RAISE:
-		insist(g, n, BPF_JEQ, DW_FAULT_SIGNAL);
+		gen_assertion(g, n, BPF_JEQ, DW_FAULT_SIGNAL);
 		break;
 	case N_COPYIN:
 		copy_in(g, n);
 		break;
 	default:
 		if (compares_with_empty(n))
-			spot_load(g, 1, R0, gen_text(g, n->list.at[0]));
+			location_load(g, 1, R0, gen_text(g, n->list.at[0]));
 		else
 			gen_routine(g, n);
 		gen_wrap(g, n->type);
 	}
-	g->level = level;
+	g->watermark = watermark;
 }

@@ -3,29 +3,30 @@
 
 #define MAX_OPERANDS 5
 
-void copy_from_r3(struct generator *g, struct spot to, const struct type *t)
+void copy_from_r3(struct generator *g, struct location to, const struct type *t)
 {
-	spot_address(g, R1, to);
+	location_address(g, R1, to);
 	asm_number(&g->as, R2, t->size);
 	asm_helper(&g->as,
 		   t == &type_args ? BPF_FUNC_probe_read_kernel : BPF_FUNC_probe_read_kernel_str);
 }
 
-void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from)
+void gen_copy_text(struct generator *g, struct location to, const struct type *t,
+		   struct location from)
 {
-	spot_address(g, R3, from);
+	location_address(g, R3, from);
 	copy_from_r3(g, to, t);
 }
 
-static void load_operand(struct generator *g, int reg, const struct node *n, struct spot at,
-			 struct spot result)
+static void load_operand(struct generator *g, int reg, const struct node *n, struct location at,
+			 struct location result)
 {
 	if (n->kind == N_NUMBER)
 		asm_number(&g->as, reg, n->number);
 	else if (n->kind != N_OPERAND && type_is_scalar(n->type))
-		spot_load(g, 8, reg, at);
+		location_load(g, 8, reg, at);
 	else if (n->kind != N_OPERAND || n->op == 'o')
-		spot_address(g, reg, n->kind == N_OPERAND ? result : at);
+		location_address(g, reg, n->kind == N_OPERAND ? result : at);
 	else if (n->op == 'f')
 		asm_alu(&g->as, BPF_MOV, reg, REG_FIRE);
 	else
@@ -33,11 +34,11 @@ static void load_operand(struct generator *g, int reg, const struct node *n, str
 }
 
 /* Leaves what the routine returned in R0. */
-struct spot gen_routine(struct generator *g, const struct node *n)
+struct location gen_routine(struct generator *g, const struct node *n)
 {
-	struct spot at[MAX_OPERANDS] = { 0 }, result = { 0 };
+	struct location at[MAX_OPERANDS] = { 0 }, result = { 0 };
 	size_t count = MIN(n->list.count, MAX_OPERANDS), first = count;
-	unsigned slots = g->level.slots;
+	unsigned slots = g->watermark.slots;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct node *operand = n->list.at[i];
@@ -64,14 +65,14 @@ struct spot gen_routine(struct generator *g, const struct node *n)
 		gen_fault(g, n, n->fault);
 		asm_mark(&g->as, fine);
 	}
-	g->level.slots = slots;
+	g->watermark.slots = slots;
 	return result;
 }
 
-static void text_into(struct generator *g, struct spot to, const struct type *t,
+static void text_into(struct generator *g, struct location to, const struct type *t,
 		      const struct node *n);
 
-static void arm(struct generator *g, struct spot to, const struct type *t, const struct node *n)
+static void arm(struct generator *g, struct location to, const struct type *t, const struct node *n)
 {
 	struct region outer = region_enter(g);
 
@@ -119,11 +120,11 @@ void gen_look_up(struct generator *g, const struct node *n, label missing)
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, missing);
 }
 
-/* Each arm of a choice goes straight to the place of the whole, however they are nested. */
-static void text_into(struct generator *g, struct spot to, const struct type *t,
+/* Each branch of ?: writes straight to the destination, however deeply they are nested. */
+static void text_into(struct generator *g, struct location to, const struct type *t,
 		      const struct node *n)
 {
-	struct level level = g->level;
+	struct watermark watermark = g->watermark;
 	label other = asm_label(&g->as), done = asm_label(&g->as);
 
 	need_frame(g);
@@ -135,7 +136,7 @@ static void text_into(struct generator *g, struct spot to, const struct type *t,
 		copy_from_r3(g, to, t);
 	} else {
 		gen_copy_text(g, to, t, gen_text(g, n));
-		g->level = level;
+		g->watermark = watermark;
 		return;
 	}
 	asm_jump(&g->as, done);
@@ -144,27 +145,27 @@ static void text_into(struct generator *g, struct spot to, const struct type *t,
 	asm_mark(&g->as, done);
 }
 
-static struct spot field(struct generator *g, const struct node *n)
+static struct location field(struct generator *g, const struct node *n)
 {
-	struct spot room = local_spot(n->variable);
+	struct location room = local_location(n->variable);
 
 	if (n->variable->reads < 2)
 		return gen_text(g, n->a);
-	for (const struct kept *k = g->region.kept; k; k = k->next)
+	for (const struct cached_field *k = g->region.cached; k; k = k->next)
 		if (k->field == n->variable)
 			return room;
 	text_into(g, room, n->type, n->a);
 
-	struct kept *first = arena_new(g->arena, struct kept);
+	struct cached_field *first = arena_new(g->arena, struct cached_field);
 
-	*first = (struct kept){ n->variable, g->region.kept };
-	g->region.kept = first;
+	*first = (struct cached_field){ n->variable, g->region.cached };
+	g->region.cached = first;
 	return room;
 }
 
-struct spot gen_text(struct generator *g, const struct node *n)
+struct location gen_text(struct generator *g, const struct node *n)
 {
-	struct spot result;
+	struct location result;
 
 	switch (n->kind) {
 	case N_STRING:
@@ -172,10 +173,10 @@ struct spot gen_text(struct generator *g, const struct node *n)
 	case N_CAST:
 		return gen_text(g, n->a);
 	case N_LET:
-		gen_hold(g, n);
+		gen_let(g, n);
 		return gen_text(g, n->b);
-	case N_HELD:
-		return held_spot(g, n);
+	case N_TEMPORARY:
+		return temporary_location(g, n);
 	case N_FIELD:
 		return field(g, n);
 	case N_VARIABLE:

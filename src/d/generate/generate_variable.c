@@ -16,7 +16,7 @@
 
 static bool is_hashed(const struct variable *v)
 {
-	return (v->keys.count && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_the_task;
+	return (v->keys.count && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_task_storage;
 }
 
 size_t add_map(struct generator *g, struct map m)
@@ -64,30 +64,31 @@ void place_variables(struct generator *g)
 			place_variable(g, *v);
 }
 
-struct spot local_spot(const struct variable *v)
+struct location local_location(const struct variable *v)
 {
-	return (struct spot){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
+	return (struct location){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
 }
 
-static bool has_fixed_spot(const struct variable *v)
+static bool has_fixed_location(const struct variable *v)
 {
 	return !is_hashed(v) && v->scope != SCOPE_SELF;
 }
 
 /* Whether the text may lie in a variable, where the rest of the expression could change it. */
-static bool is_borrowed(const struct node *n)
+static bool may_alias_variable(const struct node *n)
 {
 	while (n->kind == N_CAST || n->kind == N_LET)
 		n = n->kind == N_CAST ? n->a : n->b;
-	return n->kind == N_VARIABLE ? has_fixed_spot(n->variable)
+	return n->kind == N_VARIABLE ? has_fixed_location(n->variable)
 				     : n->kind == N_ASSIGN || n->kind == N_FIELD;
 }
 
-/* A field with borrowed text counts twice, so that it is kept. */
+/* A field is cached only if it is read more than once. One whose text may alias a variable must
+ * always be copied to the cache, so each read of it counts as two. */
 static bool count_read(const struct node *n)
 {
 	if (n->kind == N_FIELD)
-		n->variable->reads += 1 + is_borrowed(n->a);
+		n->variable->reads += 1 + may_alias_variable(n->a);
 	return false;
 }
 
@@ -104,7 +105,7 @@ void place_locals(struct generator *g)
 
 		if (type_is_scalar(v->type) && !v->length && g->stack_locals < MAX_STACK_LOCALS) {
 			v->offset = stack_slot(g->stack_locals++).offset;
-			spot_clear(g, local_spot(v), 8);
+			location_clear(g, local_location(v), 8);
 		} else if (v->reads != 1) {
 			v->offset = take_frame(g, (size_t)type_room(v->type) * MAX(v->length, 1))
 					    .offset;
@@ -120,10 +121,11 @@ static void thread_key(struct generator *g)
 	asm_call(&g->as, "dw_member");
 }
 
-/* Short keys need no frame. Their parts wait in slots, as computing one may need the same room. */
-static struct spot stack_key(struct generator *g, const nodes *keys, bool by_thread)
+/* A short key is built on the stack. Its parts are first computed into slots, since computing one
+ * may itself build a key there. */
+static struct location stack_key(struct generator *g, const nodes *keys, bool by_thread)
 {
-	struct spot parts[STACK_KEY_SIZE / 8];
+	struct location parts[STACK_KEY_SIZE / 8];
 
 	for (size_t i = 0; i < keys->count; i++)
 		parts[i] = gen_into_slot(g, keys->at[i]);
@@ -132,23 +134,23 @@ static struct spot stack_key(struct generator *g, const nodes *keys, bool by_thr
 		asm_store(&g->as, 8, R10, STACK_KEY, R0);
 	}
 	for (size_t i = 0; i < keys->count; i++) {
-		spot_load(g, 8, R0, parts[i]);
+		location_load(g, 8, R0, parts[i]);
 		asm_store(&g->as, 8, R10, STACK_KEY + 8 * (int)(i + by_thread), R0);
 	}
-	return (struct spot){ AREA_STACK, STACK_KEY };
+	return (struct location){ AREA_STACK, STACK_KEY };
 }
 
-static void key_text(struct generator *g, struct spot part, struct spot text, uint32_t size,
+static void key_text(struct generator *g, struct location part, struct location text, uint32_t size,
 		     enum key_kind kind)
 {
-	spot_address(g, R1, part);
-	spot_address(g, R2, text);
+	location_address(g, R1, part);
+	location_address(g, R2, text);
 	asm_number(&g->as, R3, size);
 	asm_call(&g->as, kind == KEY_OF_ROW ? "dw_strfit" : "dw_strkey");
 }
 
-struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
-		    enum key_kind kind)
+struct location gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
+			enum key_kind kind)
 {
 	bool by_thread = kind == KEY_OF_THREAD;
 	size_t size = by_thread ? 8 : 0;
@@ -161,42 +163,43 @@ struct spot gen_key(struct generator *g, const nodes *keys, const struct type *c
 	if (all_scalar && size <= STACK_KEY_SIZE)
 		return stack_key(g, keys, by_thread);
 
-	struct spot key = take_frame(g, size), part = key;
-	struct level level = g->level;
+	struct location key = take_frame(g, size), part = key;
+	struct watermark watermark = g->watermark;
 
 	if (by_thread) {
 		thread_key(g);
-		spot_store(g, part, R0);
+		location_store(g, part, R0);
 		part.offset += 8;
 	}
 	for (size_t i = 0; i < keys->count; part.offset += (int64_t)type_room(types[i++])) {
 		if (type_is_scalar(types[i])) {
 			gen_scalar(g, keys->at[i]);
-			spot_store(g, part, R0);
+			location_store(g, part, R0);
 			continue;
 		}
 
-		struct spot text = gen_text(g, keys->at[i]);
+		struct location text = gen_text(g, keys->at[i]);
 
-		spot_clear(g, part, type_room(types[i]));
+		location_clear(g, part, type_room(types[i]));
 		if (keys->at[i]->type->size <= types[i]->size)
 			gen_copy_text(g, part, types[i], text);
 		else
 			key_text(g, part, text, types[i]->size, kind);
-		g->level = level;
+		g->watermark = watermark;
 	}
 	return key;
 }
 
-static struct spot key_of(struct generator *g, const struct node *n)
+static struct location key_of(struct generator *g, const struct node *n)
 {
 	return gen_key(g, &n->list, n->variable->keys.at,
 		       n->variable->scope == SCOPE_SELF ? KEY_OF_THREAD : KEY_OF_ARRAY);
 }
 
-static void call_on_key(struct generator *g, const struct variable *v, struct spot key, int helper)
+static void call_on_key(struct generator *g, const struct variable *v, struct location key,
+			int helper)
 {
-	spot_address(g, R2, key);
+	location_address(g, R2, key);
 	asm_map(&g->as, R1, v->map);
 	asm_helper(&g->as, helper);
 }
@@ -226,51 +229,52 @@ static void find_in_task(struct generator *g, const struct variable *v, bool cre
 	asm_alu(&g->as, BPF_MOV, R0, REG_SELF);
 }
 
-static struct spot fixed_spot(const struct variable *v)
+static struct location fixed_location(const struct variable *v)
 {
-	return v->scope == SCOPE_THIS ? local_spot(v) : (struct spot){ AREA_DATA, v->offset };
+	return v->scope == SCOPE_THIS ? local_location(v)
+				      : (struct location){ AREA_DATA, v->offset };
 }
 
-/* Points R1 at an element of a scalar array that has a fixed spot. */
+/* Points R1 at an element of a scalar array that has a fixed location. */
 static void find_element(struct generator *g, const struct node *n)
 {
 	gen_scalar(g, n->list.at[0]);
 	asm_alu_number(&g->as, BPF_LSH, R0, 3);
-	spot_address(g, R1, fixed_spot(n->variable));
+	location_address(g, R1, fixed_location(n->variable));
 	asm_alu(&g->as, BPF_ADD, R1, R0);
 }
 
-static void store_in_element(struct generator *g, const struct node *target, struct spot value)
+static void store_in_element(struct generator *g, const struct node *target, struct location value)
 {
 	find_element(g, target);
-	spot_load(g, 8, R0, value);
+	location_load(g, 8, R0, value);
 	asm_store(&g->as, 8, R1, 0, R0);
 }
 
 /* A scalar is left in R0. */
-struct spot gen_variable(struct generator *g, const struct node *n)
+struct location gen_variable(struct generator *g, const struct node *n)
 {
 	const struct variable *v = n->variable;
 	bool scalar = type_is_scalar(v->type);
 	label absent = asm_label(&g->as);
 
-	if (has_fixed_spot(v)) {
+	if (has_fixed_location(v)) {
 		if (v->length) {
 			find_element(g, n);
 			asm_load(&g->as, 8, R0, R1, 0);
 		} else if (scalar) {
-			spot_load(g, 8, R0, fixed_spot(v));
+			location_load(g, 8, R0, fixed_location(v));
 		}
 		if (v->is_atomic)
 			gen_wrap(g, v->type);
-		return fixed_spot(v);
+		return fixed_location(v);
 	}
 
-	struct spot copy = scalar ? (struct spot){ 0 } : take_frame(g, v->type->size);
-	struct level level = g->level;
+	struct location copy = scalar ? (struct location){ 0 } : take_frame(g, v->type->size);
+	struct watermark watermark = g->watermark;
 
 	if (!scalar)
-		spot_clear(g, copy, 8);
+		location_clear(g, copy, 8);
 	if (is_hashed(v))
 		call_on_key(g, v, key_of(g, n), BPF_FUNC_map_lookup_elem);
 	else
@@ -285,20 +289,20 @@ struct spot gen_variable(struct generator *g, const struct node *n)
 		copy_from_r3(g, copy, v->type);
 	}
 	asm_mark(&g->as, absent);
-	g->level = level;
+	g->watermark = watermark;
 	return copy;
 }
 
-static void jump_if_empty(struct generator *g, const struct variable *v, struct spot value,
+static void jump_if_empty(struct generator *g, const struct variable *v, struct location value,
 			  label to)
 {
-	spot_load(g, type_is_scalar(v->type) ? 8 : 1, R0, value);
+	location_load(g, type_is_scalar(v->type) ? 8 : 1, R0, value);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, to);
 }
 
 /* The kernel refuses while a probe that this one has interrupted holds the bucket's lock. The old
  * value then stays, which counts as a loss. */
-static void delete_entry(struct generator *g, const struct variable *v, struct spot key)
+static void delete_entry(struct generator *g, const struct variable *v, struct location key)
 {
 	label done = asm_label(&g->as);
 
@@ -306,69 +310,69 @@ static void delete_entry(struct generator *g, const struct variable *v, struct s
 	gen_wrap(g, &type_int);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, -ENOENT, done);
-	asm_call(&g->as, "dw_skip");
+	asm_call(&g->as, "dw_lose_variable");
 	asm_mark(&g->as, done);
 }
 
-static void store_in_hash(struct generator *g, const struct node *target, struct spot value)
+static void store_in_hash(struct generator *g, const struct node *target, struct location value)
 {
 	const struct variable *v = target->variable;
-	struct spot key = key_of(g, target);
+	struct location key = key_of(g, target);
 	label clear = asm_label(&g->as), done = asm_label(&g->as);
 
 	jump_if_empty(g, v, value, clear);
 	if (type_is_scalar(v->type)) {
-		value = (struct spot){ AREA_STACK, STACK_VALUE };
-		spot_store(g, value, R0);
+		value = (struct location){ AREA_STACK, STACK_VALUE };
+		location_store(g, value, R0);
 	}
-	spot_address(g, R3, value);
+	location_address(g, R3, value);
 	asm_number(&g->as, R4, BPF_ANY);
 	call_on_key(g, v, key, BPF_FUNC_map_update_elem);
 	asm_insn(&g->as, BPF_ALU | BPF_X | BPF_MOV, R0, R0, 0, 0);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
-	asm_call(&g->as, "dw_skip");
+	asm_call(&g->as, "dw_lose_variable");
 	asm_jump(&g->as, done);
 	asm_mark(&g->as, clear);
 	delete_entry(g, v, key);
 	asm_mark(&g->as, done);
 }
 
-static void store_in_task(struct generator *g, const struct variable *v, struct spot value)
+static void store_in_task(struct generator *g, const struct variable *v, struct location value)
 {
 	label clear = asm_label(&g->as), found = asm_label(&g->as), done = asm_label(&g->as);
 
 	jump_if_empty(g, v, value, clear);
 	find_in_task(g, v, true);
 	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, found);
-	asm_call(&g->as, "dw_skip");
+	asm_call(&g->as, "dw_lose_variable");
 	asm_jump(&g->as, done);
 	asm_mark(&g->as, clear);
 	find_in_task(g, v, false);
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, done);
 	asm_mark(&g->as, found);
 	if (type_is_scalar(v->type)) {
-		spot_load(g, 8, R1, value);
+		location_load(g, 8, R1, value);
 		asm_store(&g->as, 8, R0, (int)v->offset, R1);
 	} else {
 		asm_alu(&g->as, BPF_MOV, R1, R0);
 		asm_number(&g->as, R2, v->type->size);
-		spot_address(g, R3, value);
+		location_address(g, R3, value);
 		asm_helper(&g->as, BPF_FUNC_probe_read_kernel_str);
 	}
 	asm_mark(&g->as, done);
 }
 
 /* Points R1 at the entry, which is made with the value 0 if it is absent. */
-static void find_or_add_entry(struct generator *g, const struct variable *v, struct spot key,
+static void find_or_add_entry(struct generator *g, const struct variable *v, struct location key,
 			      label no_room)
 {
-	const struct spot zero = { AREA_STACK, STACK_VALUE };
+	const struct location zero = { AREA_STACK, STACK_VALUE };
 	label found = asm_label(&g->as);
 
 	call_on_key(g, v, key, BPF_FUNC_map_lookup_elem);
 	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, found);
-	spot_clear(g, zero, 8);
-	spot_address(g, R3, zero);
+	location_clear(g, zero, 8);
+	location_address(g, R3, zero);
 	asm_number(&g->as, R4, BPF_NOEXIST);
 	call_on_key(g, v, key, BPF_FUNC_map_update_elem);
 	call_on_key(g, v, key, BPF_FUNC_map_lookup_elem);
@@ -379,11 +383,11 @@ static void find_or_add_entry(struct generator *g, const struct variable *v, str
 
 /* Applies the operand in `slot` to the word at R1. Leaves the new value in R0, and puts the value
  * of the expression in the slot. */
-static void update_word(struct generator *g, const struct node *n, struct spot slot)
+static void update_word(struct generator *g, const struct node *n, struct location slot)
 {
 	int op = n->op == '&' ? BPF_AND : n->op == '|' ? BPF_OR : n->op == '^' ? BPF_XOR : BPF_ADD;
 
-	spot_load(g, 8, R2, slot);
+	location_load(g, 8, R2, slot);
 	if (n->op == '-')
 		asm_alu_number(&g->as, BPF_NEG, R2, 0);
 	asm_alu(&g->as, BPF_MOV, R3, R2);
@@ -391,17 +395,17 @@ static void update_word(struct generator *g, const struct node *n, struct spot s
 	asm_alu(&g->as, BPF_MOV, R0, R3);
 	asm_alu(&g->as, op, R0, R2);
 	gen_wrap(g, n->type);
-	spot_store(g, slot, n->postfix ? R3 : R0);
+	location_store(g, slot, n->postfix ? R3 : R0);
 }
 
-/* x += n and its kin, for a variable that all CPUs share. */
+/* x += n, -=, &=, |= and ^=, for a variable that all CPUs share. */
 static void gen_atomic_update(struct generator *g, const struct node *n)
 {
 	const struct variable *v = n->a->variable;
-	struct spot slot = gen_into_slot(g, n->b);
+	struct location slot = gen_into_slot(g, n->b);
 
 	if (is_hashed(v)) {
-		struct spot key = key_of(g, n->a);
+		struct location key = key_of(g, n->a);
 		label no_room = asm_label(&g->as), done = asm_label(&g->as);
 
 		find_or_add_entry(g, v, key, no_room);
@@ -410,38 +414,39 @@ static void gen_atomic_update(struct generator *g, const struct node *n)
 		delete_entry(g, v, key);
 		asm_jump(&g->as, done);
 		asm_mark(&g->as, no_room);
-		asm_call(&g->as, "dw_skip");
-		spot_load(g, 8, R0, slot); /* the expression's value is that of an update of 0 */
+		asm_call(&g->as, "dw_lose_variable");
+		location_load(g, 8, R0,
+			      slot); /* the expression's value is that of an update of 0 */
 		if (n->postfix || n->op == '&')
 			asm_number(&g->as, R0, 0);
 		else if (n->op == '-')
 			asm_alu_number(&g->as, BPF_NEG, R0, 0);
-		spot_store(g, slot, R0);
+		location_store(g, slot, R0);
 		asm_mark(&g->as, done);
 	} else {
 		if (v->length)
 			find_element(g, n->a);
 		else
-			spot_address(g, R1, fixed_spot(v));
+			location_address(g, R1, fixed_location(v));
 		update_word(g, n, slot);
 	}
-	spot_load(g, 8, R0, slot);
+	location_load(g, 8, R0, slot);
 	gen_wrap(g, v->type);
-	forget_fields(g);
+	invalidate_fields(g);
 }
 
-struct spot gen_assignment(struct generator *g, const struct node *n)
+struct location gen_assignment(struct generator *g, const struct node *n)
 {
 	if (n->op) {
 		gen_atomic_update(g, n);
-		return (struct spot){ 0 };
+		return (struct location){ 0 };
 	}
 
 	const struct variable *v = n->a->variable;
 	bool scalar = type_is_scalar(v->type);
-	struct spot old = n->c ? gen_into_slot(g, n->c) : (struct spot){ 0 };
-	struct spot value = scalar ? gen_into_slot(g, n->b) : gen_text(g, n->b);
-	struct level level = g->level;
+	struct location old = n->c ? gen_into_slot(g, n->c) : (struct location){ 0 };
+	struct location value = scalar ? gen_into_slot(g, n->b) : gen_text(g, n->b);
+	struct watermark watermark = g->watermark;
 
 	if (is_hashed(v))
 		store_in_hash(g, n->a, value);
@@ -450,36 +455,37 @@ struct spot gen_assignment(struct generator *g, const struct node *n)
 	else if (v->length)
 		store_in_element(g, n->a, value);
 	else if (scalar)
-		spot_store(g, fixed_spot(v), R0);
+		location_store(g, fixed_location(v), R0);
 	else
-		gen_copy_text(g, fixed_spot(v), v->type, value);
+		gen_copy_text(g, fixed_location(v), v->type, value);
 	if (scalar)
-		spot_load(g, 8, R0, n->c ? old : value);
-	g->level = level;
-	forget_fields(g); /* a field may depend on what has changed */
+		location_load(g, 8, R0, n->c ? old : value);
+	g->watermark = watermark;
+	invalidate_fields(g); /* a field may depend on what has changed */
 	return value;
 }
 
-/* Text is copied unless it is a routine's own result, since the variable that has it may change. */
-void gen_hold(struct generator *g, const struct node *let)
+/* A string is copied, since the variable that holds it may change. A routine's result is a copy
+ * already. */
+void gen_let(struct generator *g, const struct node *let)
 {
 	const struct node *n = let->a;
-	struct spot spot = type_is_scalar(n->type) ? gen_into_slot(g, n) : gen_text(g, n);
+	struct location location = type_is_scalar(n->type) ? gen_into_slot(g, n) : gen_text(g, n);
 
 	if (!type_is_scalar(n->type) && n->kind != N_ROUTINE) {
-		struct spot copy = take_frame(g, n->type->size);
+		struct location copy = take_frame(g, n->type->size);
 
-		gen_copy_text(g, copy, n->type, spot);
-		spot = copy;
+		gen_copy_text(g, copy, n->type, location);
+		location = copy;
 	}
-	vec_push(g->arena, &g->held, ((struct held){ let->number, spot }));
+	vec_push(g->arena, &g->temporaries, ((struct temporary){ let->number, location }));
 }
 
-struct spot held_spot(const struct generator *g, const struct node *n)
+struct location temporary_location(const struct generator *g, const struct node *n)
 {
-	const struct held *h = &g->held.at[g->held.count - 1];
+	const struct temporary *h = &g->temporaries.at[g->temporaries.count - 1];
 
 	while (h->number != n->number)
 		h--;
-	return h->spot;
+	return h->location;
 }

@@ -38,36 +38,37 @@ enum area {
 	AREA_DATA
 };
 
-struct spot {
+struct location {
 	enum area area;
 	int64_t offset;
 };
 
-/* How much of the slots and the frame is in use. */
-struct level {
+/* Slots and frame space are allocated like a stack. Restoring a saved watermark frees what was
+ * taken since. */
+struct watermark {
 	unsigned slots;
 	size_t top;
 };
 
-/* A list of the fields that have been computed on every way here. */
-struct kept {
+/* A list of the fields that have been computed on every path to this point. */
+struct cached_field {
 	const struct variable *field;
-	const struct kept *next;
+	const struct cached_field *next;
 };
 
-/* A stretch of code that is entered only at its start. What it has done may not have happened once
- * it is left. */
+/* A single-entry stretch of code, such as one branch of ?:. It may be skipped, so the code after it
+ * cannot rely on its claim of the frame or on its cached fields. */
 struct region {
 	size_t start;
 	bool claimed;
 	bool assigns; /* so the fields that were computed before it may be out of date */
-	const struct kept *kept;
+	const struct cached_field *cached;
 };
 
 /* The value of an N_LET. */
-struct held {
+struct temporary {
 	uint64_t number;
-	struct spot spot;
+	struct location location;
 };
 
 struct generator {
@@ -78,36 +79,36 @@ struct generator {
 	const struct class *class;
 	const struct clause *clause;
 	label abandon, finish; /* the ends of the clause, and of the firing */
-	struct level level;
+	struct watermark watermark;
 	unsigned stack_locals;
 	struct region region;
-	VEC(struct held) held;
+	VEC(struct temporary) temporaries;
 	struct hash tables; /* those that are in the data, by their `texts` */
 	size_t self_map, record_size;
 };
 
-/* generate.c: fails if the code so far is past saving, so that no more time goes into it. */
+/* generate.c: fails early once the code is certain to be too long for the kernel. */
 void check_length(struct generator *g);
 
 /* generate_frame.c */
 struct region region_enter(struct generator *g);
 void region_leave(struct generator *g, struct region outer);
-void forget_fields(struct generator *g);
+void invalidate_fields(struct generator *g);
 void need_frame(struct generator *g);
-struct spot take_frame(struct generator *g, size_t size);
-struct spot take_slot(struct generator *g);
-struct spot stack_slot(unsigned index);
-struct spot add_data(struct generator *g, const void *bytes, size_t size);
+struct location take_frame(struct generator *g, size_t size);
+struct location take_slot(struct generator *g);
+struct location stack_slot(unsigned index);
+struct location add_data(struct generator *g, const void *bytes, size_t size);
 
 /* These may use R5 to reach far into the frame. */
-void spot_address(struct generator *g, int dst, struct spot s);
-void spot_load(struct generator *g, unsigned size, int dst, struct spot s);
-void spot_store(struct generator *g, struct spot s, int src);
-void spot_clear(struct generator *g, struct spot s, size_t size);
+void location_address(struct generator *g, int dst, struct location s);
+void location_load(struct generator *g, unsigned size, int dst, struct location s);
+void location_store(struct generator *g, struct location s, int src);
+void location_clear(struct generator *g, struct location s, size_t size);
 
 /* generate_scalar.c */
 void gen_scalar(struct generator *g, const struct node *n);
-struct spot gen_into_slot(struct generator *g, const struct node *n);
+struct location gen_into_slot(struct generator *g, const struct node *n);
 void gen_branch(struct generator *g, const struct node *n, bool when, label to);
 
 /* Narrows R0 to the type, and extends it to 64 bits again. */
@@ -117,10 +118,11 @@ void gen_wrap(struct generator *g, const struct type *t);
 void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind);
 
 /* generate_text.c. The caller of gen_text() gives back the frame that it took. */
-struct spot gen_text(struct generator *g, const struct node *n);
-struct spot gen_routine(struct generator *g, const struct node *n);
-void copy_from_r3(struct generator *g, struct spot to, const struct type *t);
-void gen_copy_text(struct generator *g, struct spot to, const struct type *t, struct spot from);
+struct location gen_text(struct generator *g, const struct node *n);
+struct location gen_routine(struct generator *g, const struct node *n);
+void copy_from_r3(struct generator *g, struct location to, const struct type *t);
+void gen_copy_text(struct generator *g, struct location to, const struct type *t,
+		   struct location from);
 
 /* Points R3 at the entry of an N_TABLE. */
 void gen_look_up(struct generator *g, const struct node *n, label missing);
@@ -137,13 +139,13 @@ void gen_update(struct generator *g, const struct node *n);
 size_t add_map(struct generator *g, struct map m);
 void place_variables(struct generator *g);
 void place_locals(struct generator *g);
-struct spot local_spot(const struct variable *v);
-struct spot gen_variable(struct generator *g, const struct node *n);
-struct spot gen_assignment(struct generator *g, const struct node *n);
+struct location local_location(const struct variable *v);
+struct location gen_variable(struct generator *g, const struct node *n);
+struct location gen_assignment(struct generator *g, const struct node *n);
 
-/* The value of an N_LET, and where an N_HELD finds it. */
-void gen_hold(struct generator *g, const struct node *let);
-struct spot held_spot(const struct generator *g, const struct node *n);
+/* The value of an N_LET, and where an N_TEMPORARY finds it. */
+void gen_let(struct generator *g, const struct node *let);
+struct location temporary_location(const struct generator *g, const struct node *n);
 
 enum key_kind {
 	KEY_OF_ROW,    /* it is printed, so a string that is too long is visibly cut */
@@ -152,5 +154,5 @@ enum key_kind {
 };
 
 /* A map's key, of these values: each takes its type_room(). */
-struct spot gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
-		    enum key_kind kind);
+struct location gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
+			enum key_kind kind);

@@ -24,7 +24,7 @@ enum token_kind {
 	T_AND,
 	T_OR,
 	T_XOR,
-	T_UPDATE, /* += and its kin; `number` is the operator */
+	T_UPDATE, /* +=, -= and so on; `number` is the operator */
 };
 
 struct token {

@@ -1,4 +1,4 @@
-/* What DTrace has and dwatch has not, so that each is refused by name and with a way on. */
+/* The features of DTrace that dwatch lacks. Each is refused by name, with an alternative. */
 #include "d/syntax/refused.h"
 
 #include "base/util.h"

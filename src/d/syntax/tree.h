@@ -42,20 +42,20 @@ enum node_kind {
 	/* From the checker only. */
 	N_VARIABLE, /* variable[list] */
 	N_FIELD,    /* a, a string that is kept in variable once computed */
-	N_LET,	    /* b, in which each N_HELD with the same `number` is what a was beforehand */
-	N_HELD,	    /* see N_LET */
-	N_FIRE,	    /* the member of struct dw_fire at offset `number` */
-	N_CLOCK,    /* the time of this firing */
-	N_HELPER,   /* the result of BPF helper `number`, which takes nothing */
-	N_ROUTINE,  /* text(list), in BPF C */
-	N_OPERAND,  /* for a routine: `op` is a letter of struct function's operands */
-	N_LOAD,	    /* what is at kernel address a */
-	N_COPYIN,   /* the address of b bytes from user address a, kept in variable */
-	N_TABLE,    /* table[a], or else b */
-	N_ACTION,   /* sends `list` as action `number` */
-	N_GUARD,    /* runs `list` if a */
-	N_UPDATE,   /* adds to aggregation `number`: `list` is the keys, then the values */
-	N_BOUNDED,  /* a, which faults unless it is an index below `number` */
+	N_LET, /* b, in which each N_TEMPORARY with the same `number` is what a was beforehand */
+	N_TEMPORARY, /* see N_LET */
+	N_FIRE,	     /* the member of struct dw_fire at offset `number` */
+	N_CLOCK,     /* the time of this firing */
+	N_HELPER,    /* the result of BPF helper `number`, which takes nothing */
+	N_ROUTINE,   /* text(list), in BPF C */
+	N_OPERAND,   /* for a routine: `op` is a letter of struct function's operands */
+	N_LOAD,	     /* what is at kernel address a */
+	N_COPYIN,    /* the address of b bytes from user address a, kept in variable */
+	N_TABLE,     /* table[a], or else b */
+	N_ACTION,    /* sends `list` as action `number` */
+	N_GUARD,     /* runs `list` if a */
+	N_UPDATE,    /* adds to aggregation `number`: `list` is the keys, then the values */
+	N_BOUNDED,   /* a, which faults unless it is an index below `number` */
 	N_COLUMN, /* in a rule: value `number` of its fact or row, or of its cause if `op` is set */
 	N_RAISE,  /* calls a, and faults unless that gives 0 */
 };

@@ -215,8 +215,8 @@ static void use_hooks(struct hooks *h, bool with_frees)
 	}
 	/* The scan finds a missed free as it does an untraced one. */
 	if (!hooks_wants_site(h, AT_FREE)) {
-		hooks_excuse(h, "on_kfree");
-		hooks_excuse(h, "on_cache_free");
+		hooks_ignore_misses(h, "on_kfree");
+		hooks_ignore_misses(h, "on_cache_free");
 	}
 	if (!by_tracepoint &&
 	    !(kernel_function(k, "alloc_vmap_area") && kernel_allows_function_probes(k))) {

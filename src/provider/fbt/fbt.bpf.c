@@ -1,4 +1,4 @@
 /* fbt: the entry and return of the kernel's functions. */
-#include "hook/copied.bpf.h"
+#include "hook/cloned.bpf.h"
 
 DW_PROVIDER();

@@ -33,7 +33,8 @@ DW_ROUTINE long set_target(struct dw_fire *fire, __u64 address)
 		return 0;
 	jail_payload(fire)->jid = task ? dw_member(address, DW_MEMBER_JID) : NO_JID;
 	jail_payload(fire)->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-	fire->subject = task && address != dw_current() && dw_meets(address) >= 0 ? address : 0;
+	fire->subject =
+		task && address != dw_current() && dw_matching_filters(address) >= 0 ? address : 0;
 	return 0;
 }
 

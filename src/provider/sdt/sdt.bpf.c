@@ -1,5 +1,5 @@
 /* sdt: the kernel's tracepoints. */
-#include "hook/copied.bpf.h"
+#include "hook/cloned.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

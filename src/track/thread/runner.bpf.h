@@ -153,7 +153,7 @@ DW_ROUTINE long consider_runner(struct dw_fire *fire, struct leg *leg, __u64 par
 
 	__u64 ns = time_on_cpu(leg, queue_payload(fire)->cpu, tgid);
 
-	if (ns <= queue_payload(fire)->runner_ns || dw_meets(party) < 0)
+	if (ns <= queue_payload(fire)->runner_ns || dw_matching_filters(party) < 0)
 		return 0;
 	dw_who(&own->runner, party);
 

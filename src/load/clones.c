@@ -1,5 +1,5 @@
 /* Programs that are loaded once for each probe. Nothing in the context of a tracepoint or a
- * function says which one it is, so each copy has that written into its code. */
+ * function says which one it is, so each clone has that written into its code. */
 #include "load/loader.h"
 
 #include <errno.h>
@@ -7,10 +7,10 @@
 
 #define LOG_SIZE (16 << 20)
 
-void hooks_use_copy(struct hooks *h, const char *program, const struct copy *c)
+void hooks_use_clone(struct hooks *h, const char *program, const struct program_clone *c)
 {
 	hooks_use(h, program, 0);
-	vec_push(&h->tracer->arena, &h->copies, ((struct loaded_copy){ *c, -1 }));
+	vec_push(&h->tracer->arena, &h->clones, ((struct loaded_clone){ *c, -1 }));
 }
 
 void hooks_leave_out(struct hooks *h, const struct probe *p, int error)
@@ -21,7 +21,7 @@ void hooks_leave_out(struct hooks *h, const struct probe *p, int error)
 	}
 }
 
-static int load(struct hooks *h, const struct copy *c, const struct linked *code,
+static int load(struct hooks *h, const struct program_clone *c, const struct linked *code,
 		struct bpf_prog_load_opts *opts)
 {
 	return bpf_prog_load(c->btf_id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_RAW_TRACEPOINT,
@@ -29,7 +29,7 @@ static int load(struct hooks *h, const struct copy *c, const struct linked *code
 }
 
 /* The verifier looks at the function first. A refusal after that is a fault of the code. */
-static int explain(struct hooks *h, const struct copy *c, const struct linked *code,
+static int explain(struct hooks *h, const struct program_clone *c, const struct linked *code,
 		   struct bpf_prog_load_opts *opts)
 {
 	int error = errno;
@@ -55,16 +55,16 @@ static int explain(struct hooks *h, const struct copy *c, const struct linked *c
 static void mark(struct linked *code, uint32_t constant)
 {
 	for (struct bpf_insn *i = code->insns; i < code->insns + code->count; i++)
-		if (i->code == (BPF_LD | BPF_DW) && !i->src_reg && i->imm == DW_COPY_MARK &&
-		    i[1].imm == DW_COPY_MARK)
+		if (i->code == (BPF_LD | BPF_DW) && !i->src_reg && i->imm == DW_CLONE_PLACEHOLDER &&
+		    i[1].imm == DW_CLONE_PLACEHOLDER)
 			i->imm = (int32_t)constant;
 }
 
-static int load_copy(struct hooks *h, const struct use *use, struct loaded_copy *loaded,
-		     struct bpf_prog_load_opts opts)
+static int load_clone(struct hooks *h, const struct use *use, struct loaded_clone *loaded,
+		      struct bpf_prog_load_opts opts)
 {
 	CLEANUP(arena_release) struct arena scratch = { 0 };
-	const struct copy *c = &loaded->copy;
+	const struct program_clone *c = &loaded->clone;
 	struct linked code;
 
 	if (link_for_probe(h, use, c->probe, &scratch, &opts, &code) < 0)
@@ -78,24 +78,24 @@ static int load_copy(struct hooks *h, const struct use *use, struct loaded_copy 
 	return loaded->fd < 0 ? explain(h, c, &code, &opts) : 0;
 }
 
-int copies_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts)
+int clones_load(struct hooks *h, const struct use *use, const struct bpf_prog_load_opts *opts)
 {
 	int result = 0;
 
-	for (size_t i = 0; i < h->copies.count && !result; i++)
-		result = load_copy(h, use, &h->copies.at[i], *opts);
+	for (size_t i = 0; i < h->clones.count && !result; i++)
+		result = load_clone(h, use, &h->clones.at[i], *opts);
 	return result;
 }
 
-void copies_attach(struct hooks *h)
+void clones_attach(struct hooks *h)
 {
-	vec_each(c, &h->copies) {
-		const struct probe *p = c->copy.probe;
+	vec_each(c, &h->clones) {
+		const struct probe *p = c->clone.probe;
 
 		if (c->fd < 0)
 			continue;
 
-		int fd = bpf_raw_tracepoint_open(c->copy.btf_id ? NULL : p->name, c->fd);
+		int fd = bpf_raw_tracepoint_open(c->clone.btf_id ? NULL : p->name, c->fd);
 
 		if (fd < 0)
 			hooks_leave_out(h, p, errno);
@@ -104,9 +104,9 @@ void copies_attach(struct hooks *h)
 	}
 }
 
-void copies_free(struct hooks *h)
+void clones_free(struct hooks *h)
 {
-	vec_each(c, &h->copies)
+	vec_each(c, &h->clones)
 		if (c->fd >= 0)
 			close(c->fd);
 }
