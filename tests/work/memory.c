@@ -61,6 +61,8 @@ WORKLOAD(allocate)
 {
 	int gate[2];
 
+	/* kmalloc has caches for sizes up to two pages. */
+	tell("RING_CACHE", "%s", 2 * getpagesize() >= 16384 ? " from kmalloc-cg-16k" : "");
 	close(big_pipe());
 	must(unshare(CLONE_NEWIPC));
 	must(semctl((int)must(semget(IPC_PRIVATE, 1100, 0600)), 0, IPC_RMID));
