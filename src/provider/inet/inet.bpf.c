@@ -209,6 +209,9 @@ static __always_inline void fire_first_change(void *ctx, struct dw_fire *fire, s
 {
 	if ((state != STATE_SYN_SENT && state != STATE_SYN_RECV) || !claim_new_connection(sock))
 		return;
+	if (!dw_enabled(INET_STATE_CHANGE) &&
+	    (state != STATE_SYN_SENT || !dw_enabled(INET_CONNECT_REQUEST)))
+		return;
 	describe_sock(fire, f, sock);
 	flow_payload(fire)->state = state;
 	inet_payload(fire)->from_state = state == STATE_SYN_SENT ? STATE_CLOSE : STATE_LISTEN;
@@ -240,6 +243,19 @@ DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 	return on_syn_sent(ctx, (void *)ctx[0]);
 }
 
+/* The probe for the end of a handshake, or INET_STATE_CHANGE for any other change. */
+DW_ROUTINE long handshake_outcome(__u64 sock, __u64 from, __u64 to)
+{
+	if (from == STATE_SYN_RECV && to == STATE_ESTABLISHED)
+		return INET_ACCEPT_ESTABLISHED;
+	if (from != STATE_SYN_SENT)
+		return INET_STATE_CHANGE;
+	if (to == STATE_ESTABLISHED)
+		return INET_CONNECT_ESTABLISHED;
+	return NET_READ(sock, sock, sk_err) == ECONNREFUSED ? INET_CONNECT_REFUSED
+							    : INET_STATE_CHANGE;
+}
+
 DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 {
 	__u64 sock = dw_address((void *)ctx[0]);
@@ -247,22 +263,25 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	struct dw_fire fire = {};
 	struct flow f = {};
 
-	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
+	if (from == to || ((struct sock *)ctx[0])->sk_protocol != PROTOCOL_TCP)
 		return 0;
 	fire_first_change(ctx, &fire, &f, sock, from);
 	if (to == STATE_SYN_SENT || (from == STATE_LISTEN && to == STATE_SYN_RECV))
+		return 0;
+
+	__u32 outcome = handshake_outcome(sock, from, to);
+	bool fires_outcome = outcome != INET_STATE_CHANGE && dw_enabled(outcome);
+
+	/* Asking for the owner may start a search, so that is done only for a probe that fires. */
+	if (!fires_outcome && !dw_enabled(INET_STATE_CHANGE))
 		return 0;
 	describe_sock(&fire, &f, sock);
 	flow_payload(&fire)->state = to;
 	inet_payload(&fire)->from_state = from;
 	fire_as(ctx, &fire, INET_STATE_CHANGE);
 	flow_payload(&fire)->is_inbound = true;
-	if (from == STATE_SYN_RECV && to == STATE_ESTABLISHED)
-		fire_as(ctx, &fire, INET_ACCEPT_ESTABLISHED);
-	else if (from == STATE_SYN_SENT && to == STATE_ESTABLISHED)
-		fire_as(ctx, &fire, INET_CONNECT_ESTABLISHED);
-	else if (from == STATE_SYN_SENT && NET_READ(sock, sock, sk_err) == ECONNREFUSED)
-		fire_as(ctx, &fire, INET_CONNECT_REFUSED);
+	if (fires_outcome)
+		fire_as(ctx, &fire, outcome);
 	return 0;
 }
 

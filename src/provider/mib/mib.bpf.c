@@ -266,9 +266,11 @@ DW_HOOK("tp_btf/tcp_cong_state_set") int on_congestion(__u64 *ctx)
 {
 	__u64 sock = dw_address((void *)ctx[0]);
 	struct mib_event e = {};
+	__u32 state = sock_state(sock);
 
-	/* A new connection starts with the count of its SYN-ACKs, which have been reported. */
-	if (sock_state(sock) != STATE_SYN_RECV)
+	/* A new connection starts with the count of its SYN-ACKs, which have been reported. So has
+	 * all of a closed one's. */
+	if (state != STATE_SYN_RECV && state != STATE_CLOSE)
 		report_missed(sock, 0);
 	if ((__u8)ctx[1] != CA_LOSS)
 		return 0;
@@ -306,7 +308,9 @@ DW_ROUTINE long describe_drop(struct mib_event *e, __u64 sock, __u64 state)
 
 static __always_inline void forget(__u64 sock)
 {
-	if (!bpf_map_delete_elem(&retrans_counts, &sock))
+	/* Most sockets have no entry, and a look-up takes no lock. */
+	if (bpf_map_lookup_elem(&retrans_counts, &sock) &&
+	    !bpf_map_delete_elem(&retrans_counts, &sock))
 		bpf_map_delete_elem(&polled, &sock);
 }
 
@@ -316,7 +320,7 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	__u32 from = ctx[1], to = ctx[2];
 	struct mib_event e = {};
 
-	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
+	if (from == to || ((struct sock *)ctx[0])->sk_protocol != PROTOCOL_TCP)
 		return 0;
 	if (from == STATE_CLOSE || from == STATE_LISTEN)
 		forget(sock);
@@ -326,7 +330,11 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 			  total_retrans)) /* its SYN-ACKs, which have been reported */
 		start_counting(sock, NET_READ(tcp_sock, sock, total_retrans), 0);
 
-	long error = to == STATE_CLOSE ? describe_drop(&e, sock, from) : 0;
+	if (to != STATE_CLOSE)
+		return 0;
+	forget(sock);
+
+	long error = describe_drop(&e, sock, from);
 
 	if (!error)
 		return 0;
@@ -334,12 +342,6 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 		report(ctx, sock, &e, MIB_TIMEOUT);
 	e.error = error;
 	report(ctx, sock, &e, MIB_DROPPED);
-	return 0;
-}
-
-DW_HOOK("tp_btf/tcp_destroy_sock") int on_destroy(__u64 *ctx)
-{
-	forget(dw_address((void *)ctx[0]));
 	return 0;
 }
 

@@ -101,7 +101,6 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_size_map(h, "retrans_counts", 1);
 		return 0;
 	}
-	hooks_use(h, "on_destroy", 0);
 	if (hooks_wants_site(h, AT_POLL))
 		hooks_use(h, "on_poll", 0);
 	hooks_use(h, "on_retransmit", AT_RETRANSMIT);

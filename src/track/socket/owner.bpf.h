@@ -56,6 +56,12 @@ DW_ROUTINE long owner_is_alive(struct owner *o)
 	       !BPF_CORE_READ(task, exit_state);
 }
 
+/* Whether the entry's task has not called exec since. */
+DW_INLINE bool owner_is_same_image(const struct owner *o)
+{
+	return (__u32)NET_READ(task_struct, o->task, self_exec_id) == o->who.image.execs;
+}
+
 /* The entry's process as a party: the task itself while it lives, so that -R finds its ancestors.
  */
 DW_ROUTINE long owner_party(struct owner *o)
@@ -63,10 +69,7 @@ DW_ROUTINE long owner_party(struct owner *o)
 	if (!o || !o->task)
 		return 0;
 
-	struct task_struct *task = (struct task_struct *)o->task;
-
-	if (BPF_CORE_READ(task, group_leader, self_exec_id) == o->who.image.execs &&
-	    BPF_CORE_READ(task, files) && owner_is_alive(o))
+	if (owner_is_same_image(o) && NET_READ(task_struct, o->task, files) && owner_is_alive(o))
 		return (long)o->task;
 	return (long)dw_saved(&o->who);
 }

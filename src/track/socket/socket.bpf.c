@@ -29,16 +29,21 @@ DW_INLINE void inherit(__u64 sock)
 	__u64 listener = dw_read64(sock + offset) - offset;
 	bool is_found = listener != sock && sock_state(listener) == STATE_LISTEN;
 	__u64 party = is_found ? owner_of(listener) : DW_PARTY_UNKNOWN;
+	const struct owner *parent = is_found ? owner_entry(listener) : NULL;
 	struct owner *o = owner_new(sock, OWNER_NEW | OWNER_INHERITED);
 
 	if (!o)
 		return;
+	if (parent) {
+		o->task = parent->task;
+		o->who = parent->who;
+	}
 	if (party == DW_PARTY_UNKNOWN) {
 		o->flags |= OWNER_STALE;
-		party = is_found ? owner_party(owner_entry(listener)) : 0;
+	} else if (dw_task_of(party) && (party != o->task || !owner_is_same_image(o))) {
+		o->task = party;
+		dw_who(&o->who, party);
 	}
-	o->task = party;
-	dw_who(&o->who, party);
 	owner_commit(o);
 }
 
@@ -47,7 +52,7 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 	__u64 sock = dw_address((void *)ctx[0]);
 	__u32 from = ctx[1], to = ctx[2];
 
-	if (from == to || sock_protocol(sock) != PROTOCOL_TCP)
+	if (from == to || ((struct sock *)ctx[0])->sk_protocol != PROTOCOL_TCP)
 		return 0;
 	if (from == STATE_LISTEN && to == STATE_SYN_RECV) {
 		inherit(sock);
@@ -110,7 +115,8 @@ DW_HOOK("tp_btf/sys_exit") int on_call(__u64 *ctx)
 
 	__u64 sock = file_sock((__u64)dw_own_file(fd));
 
-	if (sock)
+	/* on_state() sees a TCP socket connect, but sees it listen before its port is settled. */
+	if (sock && (dw_call_in(call, CALL_ACCEPTS | CALL_LISTENS) || !sock_is_tcp(sock)))
 		owner_set(sock, dw_current(), fd, 0);
 	return 0;
 }

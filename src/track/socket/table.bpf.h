@@ -11,6 +11,9 @@
 
 #define TYPE_STREAM 1
 
+/* The flags that describe the socket, and so outlast a change of owner. */
+#define OWNER_OF_SOCKET (OWNER_TCP | OWNER_NEW | OWNER_INDEXED | OWNER_DUAL_STACK | OWNER_QUERIED)
+
 DW_SETTINGS(struct socket_settings, socket_settings);
 
 struct {
@@ -196,7 +199,7 @@ DW_INLINE void owner_carry_over(struct owner *o, const struct owner *old)
 	o->inode = o->inode ? o->inode : old->inode;
 	o->retrans_before = old->retrans_before;
 	o->dsacks_before = old->dsacks_before;
-	o->flags |= old->flags & (OWNER_NEW | OWNER_INDEXED | OWNER_DUAL_STACK | OWNER_QUERIED);
+	o->flags |= old->flags & OWNER_OF_SOCKET;
 }
 
 /* An entry replaces the old one as a whole, so that no reader sees half of each name. */
@@ -240,23 +243,48 @@ DW_INLINE void owner_commit(struct owner *o)
 	dw_release((struct dw_str *)o);
 }
 
+/* A process's main thread is likely to live longest, so it stands for those that share its files.
+ */
+DW_INLINE __u64 main_thread(struct task_struct *task, const bool direct)
+{
+	struct task_struct *leader = DW_READ(direct, task, group_leader);
+	__u64 files = dw_address(DW_READ(direct, task, files));
+
+	return dw_address(dw_address(DW_READ(direct, leader, files)) == files ? leader : task);
+}
+
+/* Whether the entry has this socket and the running process already, so that it can be changed in
+ * place. */
+DW_INLINE bool owner_is_current(const struct owner *o, __u64 task, __u64 inode)
+{
+	if (o->task != task || o->who.image.tgid != bpf_get_current_pid_tgid() >> 32)
+		return false;
+	return o->inode ? inode == o->inode : o->flags & OWNER_INHERITED && sock_is_tcp(o->sock);
+}
+
 /* Makes a task the socket's owner, or nobody if it is 0. */
 DW_ROUTINE long owner_set(__u64 sock, __u64 holder, long fd, __u64 flags)
 {
-	struct task_struct *task = (struct task_struct *)holder;
-	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	struct owner *o = owner_new(sock, flags);
+	bool is_running = holder == dw_current();
+	__u64 task = is_running ? main_thread(bpf_get_current_task_btf(), true)
+				: main_thread((struct task_struct *)holder, false);
+	__u64 inode = sock_inode(sock);
+	struct owner *o = is_running && !(flags & OWNER_NEW) ? owner_entry(sock) : NULL;
 
-	if (!o)
-		return 0;
-	o->fd = fd;
-	o->inode = sock_inode(sock);
-	/* The main thread is likely to live longest. */
-	o->task =
-		BPF_CORE_READ(leader, files) == BPF_CORE_READ(task, files) ? (__u64)leader : holder;
-	dw_who(&o->who, o->task);
-	owner_commit(o);
-	if (!(flags & OWNER_NEW))
+	if (o && owner_is_current(o, task, inode)) {
+		dw_who(&o->who, task);
+		o->fd = fd;
+		o->inode = inode;
+		o->stale_since = 0;
+		o->flags = flags | (o->flags & OWNER_OF_SOCKET);
+	} else if ((o = owner_new(sock, flags))) {
+		dw_who(&o->who, task);
+		o->fd = fd;
+		o->inode = inode;
+		o->task = task;
+		owner_commit(o);
+	}
+	if (!(flags & (OWNER_NEW | OWNER_CLOSED)))
 		index_add_sock(sock);
 	return 0;
 }
