@@ -9,6 +9,7 @@ struct entry {
 	uint64_t id;
 	size_t size;
 	char *bytes;
+	bool is_layout;
 	bool is_referenced; /* since the last eviction */
 };
 
@@ -34,6 +35,8 @@ static void evict(void)
 			e->is_referenced = false;
 			continue;
 		}
+		for (size_t at = 0; e->is_layout && at < e->size; at += sizeof(struct code_area))
+			mapped_release(((struct code_area *)(e->bytes + at))->file);
 		hash_remove(&entries, &e->id, sizeof(e->id));
 		free(e->bytes);
 		free(e);
@@ -41,13 +44,13 @@ static void evict(void)
 	total = 0;
 }
 
-static void append(uint64_t id, const void *bytes, size_t size)
+static void append(uint64_t id, bool is_layout, const void *bytes, size_t size)
 {
 	struct entry *e = find(id);
 
 	if (!e) {
 		e = xcalloc(1, sizeof(*e));
-		*e = (struct entry){ id, .is_referenced = true };
+		*e = (struct entry){ id, .is_layout = is_layout, .is_referenced = true };
 		hash_insert(&entries, &e->id, sizeof(e->id), e);
 	}
 	e->bytes = xrealloc(e->bytes, e->size + size);
@@ -128,7 +131,17 @@ static void keep_stack(const struct dw_stack_head *s)
 				   stack_store_unwind(s, (const char *)(s + 1), small.frames));
 		s = &small.head;
 	}
-	append(s->id, s, sizeof(*s) + s->size);
+	append(s->id, false, s, sizeof(*s) + s->size);
+}
+
+/* A file that is new counts towards the next eviction too. */
+static void keep_area(const struct dw_mapping *m)
+{
+	size_t files = mapped_count();
+	struct code_area area = { m->start, m->end, m->offset, mapped_file_of(m) };
+
+	total += (mapped_count() - files) * sizeof(*m);
+	append(m->layout, true, &area, sizeof(area));
 }
 
 /* A stack or a mapping can come twice, since the kernel's table of those sent is an LRU cache. */
@@ -140,9 +153,7 @@ void stack_store_add(const struct dw_header *message)
 	if (message->probe == DW_STACK_MESSAGE && !find(s->id))
 		keep_stack(s);
 	if (message->probe == DW_MAPPING_MESSAGE && !stack_store_area(m->layout, m->start))
-		append(m->layout,
-		       &(struct code_area){ m->start, m->end, m->offset, mapped_file_of(m) },
-		       sizeof(struct code_area));
+		keep_area(m);
 }
 
 void stack_store_free(void)
@@ -150,5 +161,4 @@ void stack_store_free(void)
 	evict();
 	evict();
 	hash_free(&entries);
-	mapped_forget();
 }

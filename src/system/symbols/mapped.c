@@ -18,6 +18,7 @@
 struct mapped_file {
 	struct dw_mapping latest; /* through which the file may be reached */
 	struct elf *elf;
+	size_t references, key_length;
 	int tried_with; /* the pid at the last failure */
 	bool is_not_elf;
 	char key[]; /* its struct dw_file_id, and then its path */
@@ -46,10 +47,31 @@ struct mapped_file *mapped_file_of(const struct dw_mapping *m)
 
 	if (!f) {
 		f = xcalloc(1, sizeof(*f) + length);
+		f->key_length = length;
 		hash_insert(&files, memcpy(f->key, key, length), length, f);
 	}
 	f->latest = *m;
+	f->references++;
 	return f;
+}
+
+void mapped_release(struct mapped_file *f)
+{
+	if (--f->references)
+		return;
+	for (size_t i = 0; f->elf && i < MAX_CACHED; i++)
+		if (cached[i] == f)
+			cached[i] = NULL;
+	hash_remove(&files, f->key, f->key_length);
+	elf_free(f->elf);
+	free(f);
+	if (!files.count)
+		hash_free(&files);
+}
+
+size_t mapped_count(void)
+{
+	return files.count;
 }
 
 const char *mapped_path(const struct mapped_file *f)
@@ -187,14 +209,4 @@ const struct elf *mapped_elf(struct mapped_file *f)
 	f->is_not_elf = errno == ENOEXEC;
 	f->tried_with = m->pid;
 	return NULL;
-}
-
-void mapped_forget(void)
-{
-	hash_each(e, &files) {
-		elf_free(((struct mapped_file *)e->value)->elf);
-		free(e->value);
-	}
-	hash_free(&files);
-	memset(cached, 0, sizeof(cached));
 }
