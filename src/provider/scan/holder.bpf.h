@@ -67,19 +67,23 @@ DW_ROUTINE long find_hold(struct hold *h, __u64 task)
 		     find_file_lock(h, task));
 }
 
-DW_ROUTINE long sleep_hold(struct dw_fire *fire)
+/* This is inline, because finding a file lock's holder takes all eight frames that Linux 6 allows.
+ */
+DW_INLINE struct hold *examined_hold(struct dw_fire *fire)
 {
-	if (!fire)
-		return HOLD_NONE;
-
 	struct hold *h = &scan_payload(fire)->hold;
 
 	if (h->kind == HOLD_UNEXAMINED)
 		find_hold(h, fire->actor);
-	return h->kind;
+	return h;
+}
+
+DW_ROUTINE long sleep_hold(struct dw_fire *fire)
+{
+	return fire ? examined_hold(fire)->kind : HOLD_NONE;
 }
 
 DW_ROUTINE long sleep_holder(struct dw_fire *fire)
 {
-	return fire && sleep_hold(fire) ? (long)scan_payload(fire)->hold.holder : 0;
+	return fire ? (long)examined_hold(fire)->holder : 0;
 }
