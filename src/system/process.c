@@ -218,3 +218,14 @@ bool process_is_running(int tid)
 
 	return end && starts_with(end, ") R");
 }
+
+/* The file reads "0.20 0.18 0.12 1/80 11206", for 80 threads. */
+uint32_t process_thread_count(void)
+{
+	CLEANUP(buf_free) struct buf load = { 0 };
+	const char *slash = NULL;
+
+	if (file_read("/proc/loadavg", 256, &load) == 0)
+		slash = strchr(buf_text(&load), '/');
+	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}

@@ -31,3 +31,6 @@ bool process_has_pending(int pid, int signal);
 
 /* Whether a thread or child of our own has a CPU or waits for one. This cannot block. */
 bool process_is_running(int tid);
+
+/* The threads of the whole machine, seen from any pid namespace; 0 if unknown. */
+uint32_t process_thread_count(void);

@@ -49,6 +49,18 @@ static inline void *rest_thread(void *unused)
 	rest();
 }
 
+/* For crowds. */
+static inline void start_small_thread(void *(*run)(void *), void *argument)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 128 << 10);
+	pthread_attr_setguardsize(&small, 0);
+	must(-pthread_create(&thread, &small, run, argument));
+}
+
 /* Until the thread is inside this system call, and asleep there. */
 static inline void await_call(pid_t tid, long number)
 {

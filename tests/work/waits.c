@@ -7,20 +7,14 @@
 
 static void start_idle_threads(long count)
 {
-	pthread_attr_t small;
-	pthread_t thread;
-
-	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, 128 << 10);
-	pthread_attr_setguardsize(&small, 0);
 	while (count-- > 0)
-		must(-pthread_create(&thread, &small, rest_thread, NULL));
+		start_small_thread(rest_thread, NULL);
 }
 
-static pthread_mutex_t ring[32];
+static pthread_mutex_t ring[128];
 static pthread_barrier_t all_hold;
 static long ring_length;
-static _Atomic pid_t ring_tids[32];
+static _Atomic pid_t ring_tids[128];
 
 static void *lock_own_and_next(void *place)
 {
@@ -120,7 +114,7 @@ static pid_t only_child(pid_t parent)
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent, parent);
 	for (;; sleep_ms(2)) {
-		char text[32] = "";
+		char text[128] = "";
 		int fd = (int)must(open(path, O_RDONLY));
 
 		must(read(fd, text, sizeof(text) - 1));

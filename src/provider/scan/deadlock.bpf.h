@@ -48,10 +48,11 @@ DW_INLINE __u64 sum_of_cycle(struct hold *h, __u64 first)
 		if (task == first)
 			return sum;
 		if (!task || task == passed)
-			break;
+			return 0;
 		if (!(i & (i + 1)))
 			passed = task;
 	}
+	dw_lose(DW_LOSS_ENTRY); /* The chain is too long to follow, and may be a cycle. */
 	return 0;
 }
 

@@ -49,10 +49,44 @@ DW_INLINE void leave_cpu(__u64 *ctx, __u64 now)
 	begin_sleep(state, t, settings.wants & THREAD_WAITS ? now : bpf_ktime_get_ns(), false);
 }
 
+DW_INLINE void fire_probe(void *ctx, struct dw_fire *fire, __u32 probe, __u64 actor, __u64 subject,
+			  bool at_head)
+{
+	if (!dw_enabled(probe))
+		return;
+	*fire = (struct dw_fire){ .probe = probe, .actor = actor, .subject = subject };
+	enqueue_payload(fire)->at_head = at_head;
+	dw_fire(ctx, fire, NULL);
+}
+
+/* The probes of a switch other than on-cpu. They need no state. */
+DW_INLINE void fire_departure(__u64 *ctx, struct dw_fire *fire)
+{
+	__u64 prev = party_of((struct task_struct *)ctx[1]);
+	__u64 next = party_of((struct task_struct *)ctx[2]);
+
+	if (prev && stays_runnable(ctx)) {
+		fire_probe(ctx, fire, THREAD_SURRENDER, next, prev, false);
+		fire_probe(ctx, fire, THREAD_PREEMPT, prev, prev, false);
+		fire_probe(ctx, fire, THREAD_ENQUEUE, prev, prev, true);
+	} else if (prev && !(ctx[3] & TASK_DEAD)) {
+		fire_probe(ctx, fire, THREAD_SLEEP, prev, prev, false);
+	}
+	if (next)
+		fire_probe(ctx, fire, THREAD_DEQUEUE, prev, next, false);
+	if (prev)
+		fire_probe(ctx, fire, THREAD_OFF_CPU, prev, next, false);
+}
+
 DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx)
 {
 	struct task_struct *next = (struct task_struct *)ctx[2];
 	bool times_waits = settings.wants & THREAD_WAITS;
+	struct dw_fire fire;
+
+	if (settings.fires_departures)
+		fire_departure(ctx, &fire);
+
 	__u64 now = times_waits ? bpf_ktime_get_ns() : 0;
 
 	if (settings.wants & THREAD_RUNNERS)
@@ -62,8 +96,8 @@ DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx)
 		return 0;
 
 	struct thread_state *state = times_waits ? find_state(dw_address(next)) : NULL;
-	struct dw_fire fire = { .probe = THREAD_ON_CPU, .time = now };
 
+	fire = (struct dw_fire){ .probe = THREAD_ON_CPU, .time = now };
 	fire.actor = fire.subject = dw_address(next);
 	queue_payload(&fire)->ns = -1;
 	if (state && is_in_phase(state, next, PHASE_RUNNABLE)) {
@@ -73,38 +107,6 @@ DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx)
 		state->since = now;
 	}
 	dw_fire(ctx, &fire, next);
-	return 0;
-}
-
-DW_INLINE void fire_probe(void *ctx, __u32 probe, __u64 actor, __u64 subject, bool at_head)
-{
-	if (!dw_enabled(probe))
-		return;
-
-	struct dw_fire fire = { .probe = probe, .actor = actor, .subject = subject };
-
-	enqueue_payload(&fire)->at_head = at_head;
-	dw_fire(ctx, &fire, NULL);
-}
-
-/* The other probes of a switch need no state. They are a program of their own, so that the kernel
- * verifies their clauses side by side with those of on-cpu. */
-DW_HOOK("tp_btf/sched_switch") int fire_departure(__u64 *ctx)
-{
-	__u64 prev = party_of((struct task_struct *)ctx[1]);
-	__u64 next = party_of((struct task_struct *)ctx[2]);
-
-	if (prev && stays_runnable(ctx)) {
-		fire_probe(ctx, THREAD_SURRENDER, next, prev, false);
-		fire_probe(ctx, THREAD_PREEMPT, prev, prev, false);
-		fire_probe(ctx, THREAD_ENQUEUE, prev, prev, true);
-	} else if (prev && !(ctx[3] & TASK_DEAD)) {
-		fire_probe(ctx, THREAD_SLEEP, prev, prev, false);
-	}
-	if (next)
-		fire_probe(ctx, THREAD_DEQUEUE, prev, next, false);
-	if (prev)
-		fire_probe(ctx, THREAD_OFF_CPU, prev, next, false);
 	return 0;
 }
 
@@ -136,13 +138,14 @@ DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 DW_INLINE int became_runnable(__u64 *ctx)
 {
 	struct task_struct *t = (struct task_struct *)ctx[0];
+	struct dw_fire fire;
 
 	if (!t->pid || is_on_cpu(t))
 		return 0;
 	if (settings.wants & THREAD_WAITS)
 		begin_wait(t, bpf_ktime_get_ns(), false);
 	if (dw_enabled(THREAD_ENQUEUE))
-		fire_probe(ctx, THREAD_ENQUEUE, dw_actor(), dw_address(t), false);
+		fire_probe(ctx, &fire, THREAD_ENQUEUE, dw_actor(), dw_address(t), false);
 	return 0;
 }
 

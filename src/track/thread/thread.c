@@ -4,7 +4,7 @@
 #include "hook/calls.h"
 #include "hook/interrupt.h"
 #include "hook/task_iterator.h"
-#include "system/file.h"
+#include "system/process.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -100,15 +100,14 @@ static const struct {
 	{ "queue_idle_ns", THREAD_RUNNERS },
 };
 
-/* A program is loaded for its probes, or for the state that it keeps. Those on one tracepoint run
- * in this order. */
+/* A program is loaded for its probes, or for the state that it keeps. They are attached in this
+ * order, so no state is made before it can be freed. */
 static const struct {
 	const char *name;
 	unsigned sites, wants;
 } programs[] = {
 	{ "on_thread_free", 0, ~0U },
-	{ "fire_departure", AT_DEPARTURE, 0 },
-	{ "on_switch", AT_ARRIVAL, THREAD_SLEEPS | THREAD_WAITS },
+	{ "on_switch", AT_DEPARTURE | AT_ARRIVAL, THREAD_SLEEPS | THREAD_WAITS },
 	{ "on_waking", AT_WAKING, THREAD_WAKERS },
 	{ "on_wakeup", AT_WAKEUP, THREAD_WAITS },
 	{ "on_birth", AT_WAKEUP, THREAD_WAITS },
@@ -138,28 +137,17 @@ static unsigned all_wants(const struct hooks *h)
 	return wants;
 }
 
-/* The whole machine's, in any pid namespace: "0.20 0.18 0.12 1/80 11206". */
-static uint32_t count_threads(void)
-{
-	CLEANUP(buf_free) struct buf load = { 0 };
-	const char *slash = NULL;
-
-	if (file_read("/proc/loadavg", 256, &load) == 0)
-		slash = strchr(buf_text(&load), '/');
-	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
-}
-
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct thread_tracker *tracker = hooks_state(h);
-	struct thread_settings s = { all_wants(h) };
+	struct thread_settings s = { all_wants(h), hooks_wants_site(h, AT_DEPARTURE) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].sites) || s.wants & programs[i].wants)
 			hooks_use(h, programs[i].name, programs[i].sites);
 	tracker->meets_threads = s.wants & (THREAD_SLEEPS | THREAD_WAITS);
 	if (s.wants)
-		hooks_size_map(h, "thread_states", MAX(LEAST_STATES, 4 * count_threads()));
+		hooks_size_map(h, "thread_states", MAX(LEAST_STATES, 4 * process_thread_count()));
 	if (s.wants & THREAD_RUNNERS)
 		hooks_size_map(h, "histories", (uint32_t)libbpf_num_possible_cpus());
 	if (hooks_wants_site(h, AT_WAKING))

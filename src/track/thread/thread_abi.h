@@ -69,4 +69,5 @@ enum thread_want {
 
 struct thread_settings {
 	__u32 wants;
+	__u32 fires_departures;
 };
