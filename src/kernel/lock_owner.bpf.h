@@ -7,8 +7,10 @@
 #include "bpf/shared.h"
 
 #define OWNER_FLAGS 7ULL
+#define OWNER_HAS_WAITERS 1 /* of a mutex or an rtmutex */
 #define RWSEM_READER_OWNED 1
 #define RWSEM_WRITER_LOCKED 1
+#define RWSEM_FLAG_WAITERS 2
 #define RWSEM_READER_SHIFT 8
 #define RWBASE_READER_BIAS (1U << 31) /* added to the count while no writer is about */
 #define RWBASE_WRITER_BIAS (1U << 30) /* the count while a writer is inside */
@@ -27,6 +29,23 @@ enum lock_kind {
 DW_INLINE __u64 rtmutex_owner(__u64 lock)
 {
 	return (__u64)BPF_CORE_READ((struct rt_mutex_base *)lock, owner) & ~OWNER_FLAGS;
+}
+
+/* The task at the head of a mutex's queue, or 0. It is always 0 under PREEMPT_RT. */
+DW_INLINE __u64 first_mutex_waiter(__u64 lock)
+{
+	struct mutex *m = (struct mutex *)lock;
+	struct mutex_waiter *waiter = NULL;
+
+	if (bpf_core_field_exists(m->first_waiter)) {
+		waiter = BPF_CORE_READ(m, first_waiter);
+	} else if (bpf_core_field_exists(m->wait_list)) {
+		__u64 node = (__u64)BPF_CORE_READ(m, wait_list.next);
+
+		if (node != lock + bpf_core_field_offset(m->wait_list))
+			waiter = (void *)(node - bpf_core_field_offset(struct mutex_waiter, list));
+	}
+	return waiter ? (__u64)BPF_CORE_READ(waiter, task) : 0;
 }
 
 /* The functions for a struct rwbase_rt may be called only under PREEMPT_RT. */
@@ -80,4 +99,18 @@ DW_ROUTINE long lock_owner(__u64 lock, __u64 kind)
 	if (PREEMPT_RT || kind == LOCK_KIND_RTMUTEX)
 		return (long)rtmutex_owner(lock);
 	return (long)(BPF_CORE_READ((struct mutex *)lock, owner.counter) & ~OWNER_FLAGS);
+}
+
+/* False if its queue is known to be empty. */
+DW_INLINE bool lock_may_have_waiters(__u64 lock, enum lock_kind kind)
+{
+	if (PREEMPT_RT || kind == LOCK_KIND_NONE)
+		return true;
+	if (kind == LOCK_KIND_RWSEM)
+		return BPF_CORE_READ((struct rw_semaphore *)lock, count.counter) &
+		       RWSEM_FLAG_WAITERS;
+	if (kind == LOCK_KIND_RTMUTEX)
+		return (__u64)BPF_CORE_READ((struct rt_mutex_base *)lock, owner) &
+		       OWNER_HAS_WAITERS;
+	return BPF_CORE_READ((struct mutex *)lock, owner.counter) & OWNER_HAS_WAITERS;
 }

@@ -1,5 +1,5 @@
 /* Contended kernel locks. All but tasklist_lock are private to the workload. */
-#include "work/work.h"
+#include "work/sched.h"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
@@ -114,6 +114,93 @@ WORKLOAD(readlock)
 	close(faults);
 	while (wait(NULL) > 0)
 		continue;
+}
+
+static _Atomic pid_t *second_holder;
+
+static void *queue_then_hold(void *unused)
+{
+	*second_holder = gettid();
+	if (pwrite(target, missing_page, 1, 0) < 0) /* write(2) would queue for a file's position */
+		write_missing_page(NULL);
+	return NULL;
+}
+
+/* handoff pipe|file: ${HOG} and then two waiters queue for a lock that ${WORK} holds. ${WORK} lets
+ * go at once, and ${HOG} keeps the lock for most of their waits. */
+WORKLOAD(handoff)
+{
+	int ends[2];
+	pthread_t holder;
+	pid_t waiters[2];
+
+	must(pipe(ends));
+	target = strcmp(args[0], "pipe") == 0 ? ends[1] : (int)must(memfd_create("ledger", 0));
+	second_holder = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	int faults = hold_lock(&holder, write_missing_page);
+	long long start = clock_ns();
+	pid_t hog = spawn("HOG");
+
+	if (!hog) {
+		close(faults);
+		faults = hold_lock(&holder, queue_then_hold);
+		sleep_ms(300 + 2 * (clock_ns() - start) / NS_PER_MS);
+		close(faults);
+		rest();
+	}
+	while (!*second_holder)
+		sleep_ms(1);
+	await_state(*second_holder, 'D');
+	for (int i = 0; i < 2; i++) {
+		if (!(waiters[i] = spawn("WAITER"))) {
+			close(faults);
+			_exit(target == ends[1] ? write(target, "x", 1) < 0
+						: pwrite(target, "x", 1, 0) < 0);
+		}
+		await_state(waiters[i], 'D');
+	}
+	close(faults);
+	for (int i = 0; i < 2; i++)
+		waitpid(waiters[i], NULL, 0);
+	end(hog);
+}
+
+static pthread_barrier_t all_started;
+
+static void *write_byte(void *tid)
+{
+	*(_Atomic pid_t *)tid = gettid();
+	pthread_barrier_wait(&all_started);
+	must(write(target, "x", 1));
+	return NULL;
+}
+
+/* lock_crowd COUNT: for a `before` step. On SIGUSR2, that many threads sleep on one mutex at once,
+ * and then get it. */
+WORKLOAD(lock_crowd)
+{
+	long count = number_arg(args[0]);
+	_Atomic pid_t *tids = calloc((size_t)count, sizeof(*tids));
+	sigset_t go = block_signal(SIGUSR2);
+	pthread_t holder;
+	int ends[2];
+
+	must(pipe(ends));
+	target = ends[1];
+	pthread_barrier_init(&all_started, NULL, (unsigned)count + 1);
+	for (long i = 0; i < count; i++)
+		start_small_thread(write_byte, (void *)&tids[i]);
+	say_ready();
+	sigwaitinfo(&go, NULL);
+
+	int faults = hold_lock(&holder, write_missing_page);
+
+	pthread_barrier_wait(&all_started);
+	for (long i = 0; i < count; i++)
+		await_call(tids[i], SYS_write);
+	close(faults);
+	rest();
 }
 
 static void map_and_unmap(void)

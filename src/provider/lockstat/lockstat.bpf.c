@@ -5,39 +5,12 @@
 #include "bpf/provider.h"
 
 #include "bpf/interrupt.h"
-#include "kernel/lock_owner.bpf.h"
+#include "provider/lockstat/handoff.bpf.h"
 #include "provider/lockstat/lockstat_name.bpf.h"
 
-/* The flags of contention_begin. */
-#define SPIN 1
-#define READ 2
-#define WRITE 4
-#define REALTIME 8
-#define PERCPU 16
-#define MUTEX 32
-
 #define SPIN_DEPTH 6 /* a task, a soft and a hard interrupt, each on an rwlock's inner lock */
-#define SLEEP_BITS 14
 #define SLEEP_TRIES 8
 #define MAX_FRAMES 24
-
-struct wait {
-	__u64 task; /* 0 in a free slot */
-	__u64 lock, start;
-	__u32 flags;
-};
-
-/* A wait that may sleep. The holder is the one that it found: at its end, the waiter is. */
-struct sleep {
-	struct wait wait;
-	bool slept, by_readers;
-	bool is_spinlock; /* a spinlock_t or a rwlock_t, on which a thread sleeps under PREEMPT_RT
-			   */
-	bool is_blocked;  /* not so for a reader that gets the rtmutex at once */
-	__u32 switches;	  /* the waiter's count of sleeps, at the start */
-	__u64 holder;	  /* a party */
-	struct dw_who saved;
-};
 
 struct spins {
 	struct wait at[SPIN_DEPTH];
@@ -52,7 +25,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << SLEEP_BITS);
+	__uint(max_entries, 1);
 	__uint(key_size, 4);
 	__uint(value_size, sizeof(struct sleep));
 } sleeps SEC(".maps");
@@ -62,8 +35,8 @@ struct {
 	__uint(max_entries, 4096);
 } dw_own_ring SEC(".maps");
 
-/* Whoever ends a wait for one ring's lock must not take another's: two tracers of locks would each
- * hold what the other needs. */
+/* Waits for a BPF ring's lock are left out. Reporting one takes our own ring's lock while the other
+ * is held, and two tracers of locks would deadlock. */
 DW_INLINE bool guards_a_ring(__u64 lock)
 {
 	struct bpf_ringbuf *ring = (void *)AROUND(lock, bpf_ringbuf, spinlock);
@@ -83,7 +56,7 @@ DW_INLINE struct spins *own_spins(void)
 	return bpf_map_lookup_elem(&spins, &zero);
 }
 
-/* The kernel may have skipped an end, so the oldest wait gives way. */
+/* The kernel may have skipped the hook at a wait's end, so the oldest slot is reused. */
 DW_ROUTINE long begin_spin(__u64 lock, __u64 flags)
 {
 	struct spins *s = own_spins();
@@ -112,7 +85,8 @@ DW_ROUTINE long begin_spin(__u64 lock, __u64 flags)
 
 DW_INLINE struct sleep *sleep_slot(__u64 task, __u32 try)
 {
-	__u32 index = ((task * 0x9e3779b97f4a7c15 >> (64 - SLEEP_BITS)) + try) % (1 << SLEEP_BITS);
+	__u32 bits = lock_settings.sleep_bits;
+	__u32 index = (hash_address(task, bits) + try) & ((1U << bits) - 1);
 
 	return bpf_map_lookup_elem(&sleeps, &index);
 }
@@ -136,7 +110,7 @@ DW_INLINE struct sleep *claim_sleep(__u64 task)
 		if (s && !s->wait.task && !__sync_val_compare_and_swap(&s->wait.task, 0, task))
 			return s;
 	}
-	dw_skipped();
+	dw_lose(DW_LOSS_ENTRY);
 	return NULL;
 }
 
@@ -146,20 +120,11 @@ DW_INLINE void release_sleep(struct sleep *s)
 	__sync_lock_test_and_set(&s->wait.task, 0);
 }
 
-DW_INLINE enum lock_kind kind_of(__u64 flags)
+/* The kernel reports a new beginning each time that a mutex's waiter turns from spinning to
+ * sleeping, or back. A wait starts with a spin, and only the first in the queue spins again. */
+DW_INLINE bool continues_wait(__u64 lock, __u64 flags)
 {
-	if (flags & MUTEX)
-		return LOCK_KIND_MUTEX;
-	if (flags == REALTIME)
-		return LOCK_KIND_RTMUTEX;
-	return flags & (READ | WRITE) && !(flags & PERCPU) ? LOCK_KIND_RWSEM : LOCK_KIND_NONE;
-}
-
-/* A mutex begins again each time that its waiter turns from spinning to sleeping, or back. Only at
- * the true start is the waiter both spinning and runnable. */
-DW_INLINE bool continues_wait(__u64 flags)
-{
-	return flags & MUTEX && (!(flags & SPIN) || bpf_get_current_task_btf()->__state);
+	return flags & MUTEX && (!(flags & SPIN) || first_mutex_waiter(lock) == dw_current());
 }
 
 /* Under PREEMPT_RT, a wait for the rtmutex of a rwsem or a rwlock may be part of a reader's wait,
@@ -185,7 +150,7 @@ DW_ROUTINE long begin_sleep(__u64 lock, __u64 flags)
 
 	struct sleep *s = find_sleep(task, lock);
 
-	if (!continues_wait(flags)) {
+	if (!continues_wait(lock, flags)) {
 		if (!s && !(s = claim_sleep(task)))
 			return 0;
 		s->wait.lock = lock;
@@ -321,6 +286,8 @@ DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
 			s->slept = s->switches != (__u32)bpf_get_current_task_btf()->nvcsw;
 	}
 	describe(fire, &s->wait);
+	if (!fire->error && s->wait.flags && !(s->wait.flags & PERCPU))
+		note_handoff(s, fire->time);
 	lock_payload(fire)->address = s->wait.lock;
 	fire->actor = dw_current();
 	fire->subject = s->holder;
@@ -342,6 +309,20 @@ DW_HOOK("tp_btf/contention_end") int on_end(__u64 *ctx)
 	dw_fire(ctx, &fire, NULL);
 	if (s)
 		release_sleep(s);
+	return 0;
+}
+
+/* A slot is still taken if the kernel has skipped on_end() for it. */
+DW_HOOK("tp_btf/sched_process_free") int on_waiter_free(__u64 *ctx)
+{
+	__u64 task = dw_address((void *)ctx[0]);
+
+	for (__u32 i = 0; i < SLEEP_TRIES; i++) {
+		struct sleep *s = sleep_slot(task, i);
+
+		if (s && s->wait.task == task)
+			release_sleep(s);
+	}
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "provider/lockstat/lockstat.h"
 
 #include "hook/interrupt.h"
+#include "system/process.h"
 #include "system/symbols/symbols.h"
 
 #include <bpf/bpf.h>
@@ -9,6 +10,10 @@
 #include <stdio.h>
 
 #define AT_END SITE(0)
+
+/* The hooks cannot allocate, so the table is made with room for every thread to wait at once. */
+#define LEAST_SLEEP_BITS 14
+#define SLOTS_PER_THREAD 4
 
 /* None has PROBE_TASK_STORAGE: that takes locks and allocates, so self-> is kept in a hash. */
 #define SPINS PROBE_OWN_RING
@@ -129,8 +134,11 @@ static bool needs_symbols(const struct hooks *h)
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct state *state = hooks_state(h);
-	struct lock_settings settings = { 0 };
+	struct lock_settings settings = { .sleep_bits = LEAST_SLEEP_BITS };
+	uint32_t slots = SLOTS_PER_THREAD * process_thread_count();
 
+	while (1U << settings.sleep_bits < slots)
+		settings.sleep_bits++;
 	if (names_callers(h))
 		find_locking_code(&settings);
 	if (names_locks(h)) {
@@ -138,8 +146,10 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "find_pages", 0);
 	}
 	hooks_size_map(h, "dw_own_ring", hooks_config(h)->ring_size);
+	hooks_size_map(h, "sleeps", 1U << settings.sleep_bits);
 	hooks_size_map(h, "variables", MAX(variable_count(state), 1));
 	hooks_configure(h, "lock_settings", &settings, sizeof(settings));
+	hooks_use(h, "on_waiter_free", 0);
 	hooks_use(h, "on_end", AT_END);
 	hooks_use(h, "on_begin", 0);
 	return interrupt_configure(h, d);

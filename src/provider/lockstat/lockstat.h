@@ -37,9 +37,10 @@ struct lock_symbol {
 	char name[LOCK_SYMBOL_NAME];
 };
 
-/* From the kernel's symbols; 0 for what those do not show. */
+/* The ranges are from the kernel's symbols, and empty if it does not show those. */
 struct lock_settings {
 	struct lock_range sleeping_code; /* the scheduler's, which has that of the sleeping locks */
 	struct lock_range locking_code[LOCK_MAX_RANGES];
 	__u32 range_count;
+	__u32 sleep_bits; /* The table of sleeping waiters has 2^sleep_bits slots. */
 };

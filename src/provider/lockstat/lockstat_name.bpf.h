@@ -107,7 +107,7 @@ DW_ROUTINE long is_own_files(__u64 address)
 	if (is_there(AROUND(lock, type, member)))                                                  \
 		return (long)AROUND(lock, type, member);
 
-/* The next three return the address of a name, or 0. */
+/* This and variable_name() return the address of a name, or 0. */
 DW_ROUTINE long member_name(__u64 lock)
 {
 	INODE_LOCKS(RETURN_NAME)
@@ -136,12 +136,24 @@ DW_ROUTINE long variable_name(__u64 lock)
 	return s && lock - s->start < s->size ? (long)dw_address(s->name) : 0;
 }
 
-/* A lock outside the kernel's map of all memory leads to no true page, but a cache is in a slab. */
-DW_ROUTINE long cache_name(__u64 lock)
+/* An address outside the kernel's direct map leads to no true page. A true cache is itself in a
+ * slab, which tells the two apart.
+ *
+ * A merged cache has the name of whichever user came first, so only its size is told. */
+DW_ROUTINE long name_after_cache(struct dw_str *out, __u64 lock)
 {
 	struct kmem_cache *cache = (struct kmem_cache *)cache_of(lock);
+	char start[sizeof("kmalloc-")] = "";
 
-	return cache && cache_of((__u64)cache) ? (long)BPF_CORE_READ(cache, name) : 0;
+	if (!cache || !cache_of((__u64)cache))
+		return dw_add(out, 0, "unknown");
+
+	const char *name = BPF_CORE_READ(cache, name);
+
+	bpf_probe_read_kernel_str(start, sizeof(start), name);
+	if (is_merged(cache) && bpf_strncmp(start, sizeof(start), "kmalloc-"))
+		return dw_add_number(out, dw_add(out, 0, "slab-"), BPF_CORE_READ(cache, size), 10);
+	return dw_append(out, 0, (__u64)name, 0);
 }
 
 DW_ROUTINE long lock_name(struct dw_fire *fire, struct dw_str *out)
@@ -153,9 +165,7 @@ DW_ROUTINE long lock_name(struct dw_fire *fire, struct dw_str *out)
 
 	if (!name)
 		name = variable_name(lock);
-	if (!name)
-		name = cache_name(lock);
-	return name ? dw_append(out, 0, name, 0) : dw_add(out, 0, "unknown");
+	return name ? dw_append(out, 0, name, 0) : name_after_cache(out, lock);
 }
 
 DW_ROUTINE long inode_of_lock(__u64 lock)
