@@ -254,7 +254,7 @@ WORKLOAD(long_wait)
 }
 
 /* Children use CPU time: LONG for a while, and many BRIEF ones between two scans. */
-WORKLOAD(use_cpu)
+WORKLOAD(busy_children)
 {
 	struct rusage used;
 
