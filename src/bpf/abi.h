@@ -37,9 +37,9 @@ enum dw_mark {
 	DW_MARK_DESCENDANT = 4, /* of a process of -p, in a report */
 	DW_MARK_NAMED = 8,	/* its name matched -k before the kernel cut it */
 
-	DW_MARK_JAIL = 16,    /* in the container of -j; found anew each time */
-	DW_MARK_KIN = 32,     /* this struct dw_who starts a struct dw_kin */
-	DW_MARK_UNKNOWN = 64, /* this struct dw_who is DW_PARTY_UNKNOWN, saved */
+	DW_MARK_JAIL = 16,	 /* in the container of -j; found anew each time */
+	DW_MARK_HAS_PARENT = 32, /* this struct dw_who starts a struct dw_who_node */
+	DW_MARK_UNKNOWN = 64,	 /* this struct dw_who is DW_PARTY_UNKNOWN, saved */
 };
 
 /* Names one program image in one process, and so one command line. */
@@ -62,7 +62,7 @@ struct dw_who {
 };
 
 /* A saved identity that still has a parent, so that -R can show where it came from. */
-struct dw_kin {
+struct dw_who_node {
 	struct dw_who who;
 	__u64 parent; /* a party, or DW_PARENT_FOLLOWS in an array of these */
 };
@@ -113,7 +113,7 @@ struct dw_user_fire {
 
 #define DW_USER_GIVEN 1
 #define DW_USER_SELF 2
-#define DW_USER_KIN 4 /* the array of struct dw_kin that starts `data` */
+#define DW_USER_ANCESTRY 4 /* the array of struct dw_who_node that starts `data` */
 
 /* Everything in a ring starts with this. */
 struct dw_header {

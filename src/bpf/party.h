@@ -106,7 +106,7 @@ DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
 	if (dw_config.filters & DW_FILTER_JAIL && dw_task_of(party) &&
 	    dw_is_jailed(dw_task_of(party)))
 		who->marks |= DW_MARK_JAIL;
-	who->marks &= ~DW_MARK_KIN;
+	who->marks &= ~DW_MARK_HAS_PARENT;
 	if (!party || (!who->image.tgid && !who->pid)) { /* the idle task is nobody, too */
 		bool is_unknown =
 			party == DW_PARTY_UNKNOWN || (party && who->marks & DW_MARK_UNKNOWN);
@@ -123,12 +123,13 @@ DW_ROUTINE long dw_who(struct dw_who *who, __u64 party)
 
 DW_INLINE __u64 dw_saved_parent(__u64 party)
 {
-	__u64 kin = party - DW_PARTY_SAVED;
-	__u64 parent = dw_read64(kin + offsetof(struct dw_kin, parent));
+	__u64 node = party - DW_PARTY_SAVED;
+	__u64 parent = dw_read64(node + offsetof(struct dw_who_node, parent));
 
-	if (!((__u32)dw_read64(kin + offsetof(struct dw_kin, who.marks)) & DW_MARK_KIN))
+	if (!((__u32)dw_read64(node + offsetof(struct dw_who_node, who.marks)) &
+	      DW_MARK_HAS_PARENT))
 		return 0;
-	return parent == DW_PARENT_FOLLOWS ? party + sizeof(struct dw_kin) : parent;
+	return parent == DW_PARENT_FOLLOWS ? party + sizeof(struct dw_who_node) : parent;
 }
 
 /* The parent process, or 0 for init, for the kernel and for a party that was saved without it. */
@@ -144,11 +145,11 @@ DW_INLINE __u64 dw_parent(__u64 party)
 }
 
 /* Saves a party with a link to its parent, which must stay in place for as long as it is used. */
-DW_INLINE void dw_save_kin(struct dw_kin *kin, __u64 party, __u64 parent)
+DW_INLINE void dw_save_with_parent(struct dw_who_node *node, __u64 party, __u64 parent)
 {
-	dw_who(&kin->who, party);
-	kin->who.marks |= DW_MARK_KIN;
-	kin->parent = parent;
+	dw_who(&node->who, party);
+	node->who.marks |= DW_MARK_HAS_PARENT;
+	node->parent = parent;
 }
 
 DW_ROUTINE long dw_member(__u64 party, __u64 member)

@@ -45,7 +45,7 @@ DW_INLINE __u64 dw_user_party(__u64 which, const struct dw_who *given, const cha
 	__u64 saved = dw_saved(given), self = dw_current();
 
 	return saved * (which & DW_USER_GIVEN) + self * (which / DW_USER_SELF & 1) +
-	       dw_saved((const void *)data) * (which / DW_USER_KIN & 1);
+	       dw_saved((const void *)data) * (which / DW_USER_ANCESTRY & 1);
 }
 
 /* Run by hooks_fire(), not by the kernel. */

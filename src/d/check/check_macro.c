@@ -1,4 +1,4 @@
-/* $1, $$1, $target and their kin. */
+/* Macro variables: $1, $$1, $target and the like. */
 #include "d/check/checker.h"
 
 #include <ctype.h>

@@ -195,7 +195,8 @@ static void check_fact_parts(struct checker *c, const struct decl *d)
 	}
 }
 
-/* A rule's own facts are called rule.NAME, which no declaration can be. */
+/* A rule's own facts are called rule.NAME. No declared fact has a dot in its name, so the two
+ * cannot clash. */
 static const char *kind_name(struct checker *c, const struct decl *d)
 {
 	return d->kind == DECL_FACT ? d->name : arena_printf(c->arena, "rule.%s", d->name);

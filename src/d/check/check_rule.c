@@ -176,7 +176,8 @@ static bool merge_means(struct checker *c, const struct node *at, const struct f
 	return out->value;
 }
 
-/* The kernel has worked the column out, for some of the firings. It remains to merge those. */
+/* The kernel has already summed this column over the firings of each fact, so the rule only merges
+ * those sums. */
 static void merge_column(struct checker *c, const struct rule *rule, const struct node *at,
 			 struct rule_column *out)
 {
@@ -293,7 +294,7 @@ static void add_symptoms(struct checker *c, struct rule *rule, const struct decl
 	}
 }
 
-/* That of a rule that names probes is part of its clause. */
+/* A rule that names probes has its measure checked as part of its clause. */
 static void check_measure(struct checker *c, struct rule *rule, const struct decl *d)
 {
 	if (names_fact(rule->decl))

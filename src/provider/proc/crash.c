@@ -9,9 +9,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* What a firing's arguments point to. The senders come first, where DW_USER_KIN has them. */
+/* What a firing's arguments point to. The senders come first, where DW_USER_ANCESTRY has them. */
 struct crash_data {
-	struct dw_kin senders[PROC_GENERATIONS];
+	struct dw_who_node senders[PROC_GENERATIONS];
 	struct proc_origin origin;
 	char verdict[PROC_WORD];
 	char path[DW_STR_MAX];
@@ -23,7 +23,8 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 		 uint64_t status)
 {
 	struct dw_user_fire u = {
-		.fire = { probe, .time = time, .actor = c->senders[0].who.pid ? DW_USER_KIN : 0,
+		.fire = { probe, .time = time,
+			  .actor = c->senders[0].who.pid ? DW_USER_ANCESTRY : 0,
 			  .subject = DW_USER_GIVEN },
 		.subject = c->facts.target,
 		.data_args = DW_IN_DATA(signal, origin) | DW_IN_DATA(signal, outcome) |
@@ -51,7 +52,7 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 /* The sender's ancestors would not fit in the message, so they are fetched. */
 static void fetch_senders(struct hooks *h, struct crash *c)
 {
-	struct dw_kin *sender = &c->senders[0];
+	struct dw_who_node *sender = &c->senders[0];
 	int map = hooks_map_fd(h, "ancestors");
 
 	*sender = c->facts.signal.sender;

@@ -13,7 +13,7 @@
 struct crash {
 	struct proc_key process; /* without the signal */
 	struct proc_crash facts;
-	struct dw_kin senders[PROC_GENERATIONS];
+	struct dw_who_node senders[PROC_GENERATIONS];
 	uint64_t wall_ns;     /* of the latest that is known of it */
 	const char *verdict;  /* a literal, so that it means the same in a helper process */
 	uint64_t size;	      /* of a core that was cut short */

@@ -10,7 +10,7 @@
 
 /* What the end of an exec needs to know of its start. */
 struct exec_note {
-	struct dw_kin caller;
+	struct dw_who_node caller;
 	__u64 entry_is_due;
 	char old_name[DW_NAME_MAX];
 };
@@ -70,7 +70,7 @@ DW_ROUTINE long put_off_entry(struct dw_fire *fire)
 	dw_release(scratch);
 	if (note) {
 		dw_remember_args();
-		dw_save_kin(&note->caller, dw_current(), 0);
+		dw_save_with_parent(&note->caller, dw_current(), 0);
 		note->entry_is_due = true;
 	}
 	return result < 0;
@@ -191,7 +191,7 @@ DW_ROUTINE long renaming_caller(void)
 	if (!note ||
 	    (name[0] == ((__u64 *)note->old_name)[0] && name[1] == ((__u64 *)note->old_name)[1]))
 		return 0;
-	dw_save_kin(&note->caller, parent, dw_member(parent, DW_MEMBER_PARENT));
+	dw_save_with_parent(&note->caller, parent, dw_member(parent, DW_MEMBER_PARENT));
 	__builtin_memcpy(note->caller.who.name, note->old_name, DW_NAME_MAX);
 	return (long)dw_saved(&note->caller.who);
 }

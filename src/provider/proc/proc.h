@@ -93,12 +93,12 @@ struct proc_key {
 struct proc_signal {
 	__u32 number, state;
 	struct proc_origin origin;
-	struct dw_kin sender;
+	struct dw_who_node sender;
 };
 
 /* The ancestors of a sender, from its parent up. */
 struct proc_ancestors {
-	struct dw_kin kin[PROC_ANCESTORS];
+	struct dw_who_node chain[PROC_ANCESTORS];
 };
 
 #define CRASH_GROUPS 32

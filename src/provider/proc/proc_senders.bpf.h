@@ -135,7 +135,7 @@ DW_ROUTINE long save_sender(struct proc_signal *s, __u64 party)
 
 	__u64 ancestor = keeps_ancestors ? dw_member(party, DW_MEMBER_PARENT) : 0;
 
-	dw_save_kin(&s->sender, party, ancestor ? DW_PARENT_FOLLOWS : 0);
+	dw_save_with_parent(&s->sender, party, ancestor ? DW_PARENT_FOLLOWS : 0);
 	if (!ancestor)
 		return 0;
 
@@ -149,7 +149,7 @@ DW_ROUTINE long save_sender(struct proc_signal *s, __u64 party)
 	for (__u64 i = 0; all && ancestor && i < PROC_ANCESTORS; i++) {
 		__u64 next = i + 1 < PROC_ANCESTORS ? dw_member(ancestor, DW_MEMBER_PARENT) : 0;
 
-		dw_save_kin(&all->kin[i], ancestor, next ? DW_PARENT_FOLLOWS : 0);
+		dw_save_with_parent(&all->chain[i], ancestor, next ? DW_PARENT_FOLLOWS : 0);
 		ancestor = next;
 	}
 	return 0;
@@ -165,7 +165,7 @@ DW_ROUTINE long sender_of(struct proc_signal *s)
 		struct proc_ancestors *all = bpf_map_lookup_elem(&ancestors, &key);
 
 		s->sender.parent =
-			all ? dw_saved(&all->kin[0].who) : dw_saved(&unknown_signal.sender.who);
+			all ? dw_saved(&all->chain[0].who) : dw_saved(&unknown_signal.sender.who);
 		if (!all)
 			dw_lose(DW_LOSS_ENTRY);
 	}
