@@ -175,7 +175,8 @@ DW_ROUTINE long begin_sleep(__u64 lock, __u64 flags)
 	s->by_readers = owner == OWNED_BY_READERS;
 	s->holder = s->by_readers || owner == task ? 0 : owner;
 	s->slept = !(flags & SPIN);
-	/* While the waiter spins it cannot be preempted, and so no task can be freed. */
+	/* The holder may be freed while the waiter sleeps, so its identity is saved. A waiter that
+	 * spins is not preempted, which holds up the RCU grace period that freeing a task needs. */
 	if (s->slept && s->holder) {
 		dw_who(&s->saved, s->holder);
 		s->holder = dw_saved(&s->saved);
@@ -297,7 +298,8 @@ DW_STATIC_ROUTINE struct sleep *end_sleep(struct dw_fire *fire)
 	return s;
 }
 
-/* A lock's inner spinlock may have the lock's own address. A wait for it ends first. */
+/* A sleeping lock and its inner spinlock may have the same address. The wait for the spinlock is
+ * the one that ends first, so spins are looked up first. */
 DW_HOOK("tp_btf/contention_end") int on_end(__u64 *ctx)
 {
 	struct dw_fire fire = { .error = -(int)ctx[1] };
@@ -344,7 +346,8 @@ DW_INLINE bool is_in(const volatile struct lock_range *range, __u64 address)
 	return address - range->start < range->end - range->start;
 }
 
-/* The scheduler's code is part of a sleeping lock, but a caller of a spinning one. */
+/* Whether an address is in the locking code. The sleeping locks are in the scheduler's section, so
+ * that counts for them. For a spinlock, a scheduler function is a true caller. */
 DW_ROUTINE long is_locking(__u64 address, __u64 may_sleep)
 {
 	for (__u32 i = 0; i < LOCK_MAX_RANGES && i < lock_settings.range_count; i++)

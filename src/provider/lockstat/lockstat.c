@@ -44,7 +44,8 @@ static const struct probe lock_probes[] = {
 	{ "lockstat", "", "", "thread-spin", LOCK_THREAD_SPIN, values, AT_END, SPINS },
 };
 
-/* How the names start of functions that only take a lock, outside the sections for such code. */
+/* Prefixes of functions that only take a lock, but lie outside the kernel's sections for locking.
+ */
 static const char *const wrappers[] = {
 	"raw_spin_rq_lock", "_raw_spin_rq_lock", "task_rq_lock",	"__task_rq_lock",
 	"_task_rq_lock",    "double_rq_lock",	 "mmap_read_lock",	"mmap_write_lock",
@@ -52,7 +53,8 @@ static const char *const wrappers[] = {
 	"__percpu_down_",   "lock_task_sighand", "__lock_task_sighand",
 };
 
-/* Tracing's descriptions of itself are most of the kernel's variables, and none is a lock. */
+/* Prefixes of the tracepoints' metadata. Those are most of the kernel's variables, and hold no
+ * lock. */
 static const char *const lockless[] = { "__", "event_", "print_fmt_", "trace_event_", "_entry" };
 
 struct state {

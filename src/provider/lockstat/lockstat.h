@@ -30,7 +30,7 @@ struct lock_range {
 	__u64 start, end;
 };
 
-/* Lock words in a static variable are named after it. The table is sorted. */
+/* A static variable, after which the locks in it are named. The table is sorted by address. */
 struct lock_symbol {
 	__u64 start;
 	__u32 size;

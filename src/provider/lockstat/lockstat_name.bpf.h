@@ -1,7 +1,8 @@
 /* lockstat_name.bpf.h - what a lock is called, told from its address alone.
  *
- * A lock is a member of a known structure if that structure, supposed to lie around it, points back
- * to itself. Failing that it is named after its static variable, or after its slab cache. */
+ * To see whether a lock is, say, an inode's i_rwsem, we take it for one, as container_of() does,
+ * and check a pointer that leads from every true inode back to itself. A lock that is in no known
+ * structure is named after its static variable, or after its slab cache. */
 #pragma once
 
 #include "bpf/inode.h"

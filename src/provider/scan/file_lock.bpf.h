@@ -19,7 +19,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u64);
-} last_heir SEC(".maps");
+} last_inheritor SEC(".maps");
 
 /* The struct file_lock of a request, if `word` is in the entry that waits for it to be granted. */
 DW_ROUTINE long lock_request_at(__u64 word, __u64 task)
@@ -130,21 +130,21 @@ DW_INLINE __u64 file_lock_holder(__u64 request, __u64 address)
 	struct process_search s = { blocking_lock(request),
 				    (__u64)BPF_CORE_READ(task, group_leader) };
 	__u32 zero = 0;
-	__u64 *heir = bpf_map_lookup_elem(&last_heir, &zero);
+	__u64 *inheritor = bpf_map_lookup_elem(&last_inheritor, &zero);
 
-	if (!s.lock || !heir)
+	if (!s.lock || !inheritor)
 		return 0;
 	s.at = thread_by_number((__u64)BPF_CORE_READ(outermost, ns),
 				(__u32)dw_read64(s.lock + FILE_LOCK(pid)));
 	if (s.at && has_file_lock(s.at, s.lock))
 		return s.at;
-	if (*heir != s.first && live_thread(*heir) && has_file_lock(*heir, s.lock))
-		return *heir;
+	if (*inheritor != s.first && live_thread(*inheritor) && has_file_lock(*inheritor, s.lock))
+		return *inheritor;
 	s.at = s.first;
 	bpf_loop(DW_PID_LIMIT, process_step, &s, 0);
 	if (!has_file_lock(s.at, s.lock))
 		return 0;
-	*heir = s.at;
+	*inheritor = s.at;
 	return s.at;
 }
 

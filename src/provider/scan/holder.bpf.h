@@ -40,7 +40,8 @@ DW_ROUTINE long find_kernel_lock(struct hold *h, __u64 task)
 		return true;
 	}
 	h->holder = live_thread(w.owner);
-	/* What a stack shows may be stale. An owner that lives is the proof that it is not. */
+	/* A record on a stack may be left from an earlier wait, so it counts only if the lock that
+	 * it leads to has a live owner. */
 	if (!h->holder && w.kind != LOCK_KIND_RTMUTEX)
 		return false;
 	h->kind = w.kind == LOCK_KIND_MUTEX   ? HOLD_MUTEX

@@ -94,8 +94,8 @@ static int prepare(struct hooks *h, struct diag *d)
 	return s->link < 0 || s->mutex_link < 0 ? -1 : 0;
 }
 
-/* The thread that reads mutexes can be stuck on a process's memory for longer than the scanner
- * lives. While it is, another would be stuck too. */
+/* The thread that reads mutexes can block on a process's memory and outlive the scanner, so its
+ * state is static. No second one is started meanwhile: it would block at the same place. */
 static struct {
 	atomic_bool is_busy;
 	int walk;

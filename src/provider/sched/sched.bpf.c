@@ -21,13 +21,13 @@ struct {
 	__type(value, struct change);
 } changes SEC(".maps");
 
-/* The switch_seq() of the thread that last offered this CPU to others. */
+/* The switch_seq() of the thread that last called the scheduler on this CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u64);
-} offers SEC(".maps");
+} entry_seqs SEC(".maps");
 
 DW_INLINE struct task_struct *running_thread(void)
 {
@@ -62,8 +62,8 @@ DW_HOOK("tp_btf/sched_update_nr_running_tp") int on_load(__u64 *ctx)
 	return 0;
 }
 
-/* Without a donor the loan ends. */
-DW_HOOK("tp_btf/sched_pi_setprio") int on_loan(__u64 *ctx)
+/* Priority inheritance. With no donor, the thread goes back to its own priority. */
+DW_HOOK("tp_btf/sched_pi_setprio") int on_pi_setprio(__u64 *ctx)
 {
 	struct task_struct *t = (struct task_struct *)ctx[0],
 			   *donor = (struct task_struct *)dw_address((void *)ctx[1]);
@@ -83,7 +83,7 @@ DW_HOOK("tp_btf/hrtimer_expire_entry") int on_timer(__u64 *ctx)
 	return 0;
 }
 
-DW_INLINE int remained(void *ctx)
+DW_INLINE int fire_remain(void *ctx)
 {
 	__u64 running = party_of(running_thread());
 
@@ -92,38 +92,39 @@ DW_INLINE int remained(void *ctx)
 	return 0;
 }
 
-DW_HOOK("tp_btf/sched_exit_tp") int on_decision(__u64 *ctx)
+DW_HOOK("tp_btf/sched_exit_tp") int on_sched_exit(__u64 *ctx)
 {
-	return (bool)ctx[0] ? 0 : remained(ctx);
+	return (bool)ctx[0] ? 0 : fire_remain(ctx);
 }
 
-/* Without that tracepoint: the CPU was offered, and the thread has not been off it since. */
-DW_INLINE int offer_made(void)
+/* Older kernels lack sched_exit_tp. There a thread has kept its CPU if its count of switches is the
+ * same when schedule() or sched_yield(2) returns as when it was called. */
+DW_INLINE int enter_scheduler(void)
 {
 	__u32 zero = 0;
-	__u64 *offer = bpf_map_lookup_elem(&offers, &zero);
+	__u64 *entry_seq = bpf_map_lookup_elem(&entry_seqs, &zero);
 
-	if (offer)
-		*offer = switch_seq(running_thread());
+	if (entry_seq)
+		*entry_seq = switch_seq(running_thread());
 	return 0;
 }
 
-DW_INLINE int offer_over(void *ctx)
+DW_INLINE int leave_scheduler(void *ctx)
 {
 	__u32 zero = 0;
-	__u64 *offer = bpf_map_lookup_elem(&offers, &zero);
+	__u64 *entry_seq = bpf_map_lookup_elem(&entry_seqs, &zero);
 
-	return offer && *offer == switch_seq(running_thread()) ? remained(ctx) : 0;
+	return entry_seq && *entry_seq == switch_seq(running_thread()) ? fire_remain(ctx) : 0;
 }
 
 DW_HOOK("fentry/schedule") int on_schedule(__u64 *ctx)
 {
-	return offer_made();
+	return enter_scheduler();
 }
 
 DW_HOOK("fexit/schedule") int on_scheduled(__u64 *ctx)
 {
-	return offer_over(ctx);
+	return leave_scheduler(ctx);
 }
 
 DW_INLINE __u64 call_at(__u64 *ctx)
@@ -135,15 +136,15 @@ DW_INLINE __u64 call_at(__u64 *ctx)
 
 DW_HOOK("tp_btf/sys_enter") int on_yield(__u64 *ctx)
 {
-	return dw_call_decoder(call_at(ctx)) == DECODE_SCHED_YIELD ? offer_made() : 0;
+	return dw_call_decoder(call_at(ctx)) == DECODE_SCHED_YIELD ? enter_scheduler() : 0;
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_yielded(__u64 *ctx)
 {
-	return dw_call_decoder(call_at(ctx)) == DECODE_SCHED_YIELD ? offer_over(ctx) : 0;
+	return dw_call_decoder(call_at(ctx)) == DECODE_SCHED_YIELD ? leave_scheduler(ctx) : 0;
 }
 
-/* Of a whole process group or user, only the caller is looked at. */
+/* The thread whose priority a call sets. For a whole process group or user, it is the caller. */
 DW_INLINE __u64 target_of(__u64 call, __u64 regs)
 {
 	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
@@ -158,7 +159,7 @@ DW_INLINE __u64 target_of(__u64 call, __u64 regs)
 		      : dw_current();
 }
 
-DW_HOOK("tp_btf/sys_enter") int on_request(__u64 *ctx)
+DW_HOOK("tp_btf/sys_enter") int on_call_entry(__u64 *ctx)
 {
 	__u64 call = call_at(ctx);
 
@@ -180,7 +181,7 @@ DW_HOOK("tp_btf/sys_enter") int on_request(__u64 *ctx)
 	return 0;
 }
 
-DW_HOOK("tp_btf/sys_exit") int on_answer(__u64 *ctx)
+DW_HOOK("tp_btf/sys_exit") int on_call_return(__u64 *ctx)
 {
 	if (!dw_call_in(call_at(ctx), CALL_SETS_PRIORITY))
 		return 0;

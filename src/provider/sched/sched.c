@@ -8,9 +8,9 @@
 #include <time.h>
 
 #define AT_LOAD SITE(0)
-#define AT_LOAN SITE(1)
+#define AT_PI_SETPRIO SITE(1)
 #define AT_CHANGE SITE(2)
-#define AT_DECISION SITE(3)
+#define AT_REMAIN SITE(3)
 #define AT_TICK SITE(4)
 
 static const struct probe_value subject_values[] = {
@@ -42,9 +42,9 @@ static const struct probe_value load_values[] = {
 
 static const struct probe sched_probes[] = {
 	{ "sched", "", "", "change-pri", SCHED_CHANGE_PRI, priority_values, AT_CHANGE },
-	{ "sched", "", "", "lend-pri", SCHED_LEND_PRI, priority_values, AT_LOAN },
+	{ "sched", "", "", "lend-pri", SCHED_LEND_PRI, priority_values, AT_PI_SETPRIO },
 	{ "sched", "", "", "load-change", SCHED_LOAD_CHANGE, load_values, AT_LOAD },
-	{ "sched", "", "", "remain-cpu", SCHED_REMAIN_CPU, values, AT_DECISION },
+	{ "sched", "", "", "remain-cpu", SCHED_REMAIN_CPU, values, AT_REMAIN },
 	{ "sched", "", "", "tick", SCHED_TICK, values, AT_TICK,
 	  .capabilities = CAPABILITY(CAP_SYSLOG) },
 };
@@ -54,21 +54,22 @@ static const struct {
 	const char *program;
 	unsigned site;
 } programs[] = {
-	{ "on_load", AT_LOAD },	     { "on_loan", AT_LOAN },  { "on_answer", AT_CHANGE },
-	{ "on_request", AT_CHANGE }, { "on_timer", AT_TICK },
+	{ "on_load", AT_LOAD },		 { "on_pi_setprio", AT_PI_SETPRIO },
+	{ "on_call_return", AT_CHANGE }, { "on_call_entry", AT_CHANGE },
+	{ "on_timer", AT_TICK },
 };
 
-static void choose_decision(struct hooks *h)
+static void choose_remain_hooks(struct hooks *h)
 {
 	struct kernel *k = hooks_kernel(h);
 
 	if (kernel_tracepoint(k, "sched_exit_tp")) {
-		hooks_use(h, "on_decision", AT_DECISION);
+		hooks_use(h, "on_sched_exit", AT_REMAIN);
 	} else if (kernel_allows_function_probes(k)) {
-		hooks_use(h, "on_scheduled", AT_DECISION);
+		hooks_use(h, "on_scheduled", AT_REMAIN);
 		hooks_use(h, "on_schedule", 0);
 	} else {
-		hooks_use(h, "on_yielded", AT_DECISION);
+		hooks_use(h, "on_yielded", AT_REMAIN);
 		hooks_use(h, "on_yield", 0);
 	}
 }
@@ -101,11 +102,11 @@ static int choose(struct hooks *h, struct diag *d)
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].site))
 			hooks_use(h, programs[i].program, programs[i].site);
-	if (hooks_wants_site(h, AT_DECISION))
-		choose_decision(h);
+	if (hooks_wants_site(h, AT_REMAIN))
+		choose_remain_hooks(h);
 	if (hooks_wants_site(h, AT_TICK) && find_tick(&s, d) < 0)
 		return -1;
-	if (hooks_wants_site(h, AT_CHANGE | AT_DECISION))
+	if (hooks_wants_site(h, AT_CHANGE | AT_REMAIN))
 		calls_configure(h, false);
 	hooks_configure(h, "settings", &s, sizeof(s));
 	return interrupt_configure(h, d);

@@ -11,7 +11,7 @@ enum sched_probe {
 	SCHED_TICK,
 };
 
-/* The first three are where FreeBSD has them. */
+/* The first three are FreeBSD's arg0 to arg2. */
 struct sched_payload {
 	__u64 cpu, length;
 	__s64 new_priority, old_priority;

@@ -14,7 +14,7 @@
 /* In about microseconds. Only differences are used, so it may wrap. */
 #define QUOTA_TICKS(ns) ((__u32)((ns) >> 10))
 
-/* The kernel adds a spell to the clock when that spell ends. */
+/* The kernel adds to the clock only when the group is unthrottled. */
 DW_INLINE __u64 throttled_before(struct cfs_rq *group, const bool direct)
 {
 	if (bpf_core_field_exists(group->throttled_clock_self_time))
@@ -29,7 +29,7 @@ DW_INLINE bool is_throttled(struct cfs_rq *group)
 	return bpf_core_field_exists(group->throttle_count) && group->throttle_count;
 }
 
-/* The length so far of the spell that is under way. */
+/* For how long the group has been throttled now, or 0. */
 DW_INLINE __u64 throttled_lately(struct cfs_rq *group)
 {
 	if (!is_throttled(group))
@@ -60,7 +60,8 @@ DW_INLINE void note_quota_clocks(struct thread_state *state, struct task_struct 
 	}
 }
 
-/* At the start of a wait. A cgroup that has never been throttled on this CPU pays for no more. */
+/* At the start of a wait. The nested clocks are noted only if the cgroup has ever been throttled on
+ * this CPU, since that takes a walk up the hierarchy. */
 DW_INLINE void note_quotas(struct thread_state *state, struct task_struct *t, bool names_cgroup)
 {
 	struct cfs_rq *group = t->se.cfs_rq;

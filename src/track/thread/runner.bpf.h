@@ -13,7 +13,7 @@
 #define LEVEL_SLICES 16
 #define SLICES (LEVELS * LEVEL_SLICES)
 #define MERGED_SLICES 8
-#define GRAIN_BITS 17 /* 131 us */
+#define RESOLUTION_BITS 17 /* 131 us */
 
 struct slice {
 	__u64 start, end;
@@ -83,13 +83,13 @@ DW_ROUTINE long add_slice(struct level *l, struct slice *moving, __u64 merges)
 	return pushed_out.end != 0;
 }
 
-/* At a context switch. Only the first switch in each grain of time ends a slice, so the briefest
+/* At a context switch. Only the first switch in each 131 us ends a slice, so the briefest
  * turns are sampled, and a storm of switches costs little. */
 DW_INLINE void end_slice(__u64 now)
 {
 	struct history *h = history_of(bpf_get_smp_processor_id());
 
-	if (!h || !((now ^ h->end) >> GRAIN_BITS))
+	if (!h || !((now ^ h->end) >> RESOLUTION_BITS))
 		return;
 	h->moving.start = h->end;
 	h->moving.end = h->end = now;
@@ -99,51 +99,51 @@ DW_INLINE void end_slice(__u64 now)
 			break;
 }
 
-DW_INLINE void end_leg(struct thread_state *state, __u64 queue, __u64 now)
+DW_INLINE void end_rq_wait(struct thread_state *state, __u64 queue, __u64 now)
 {
 	if (now - state->moved >= state->longest.end - state->longest.start)
-		state->longest = (struct leg){ queue, state->moved, now };
+		state->longest = (struct rq_wait){ queue, state->moved, now };
 	state->moved = now;
 }
 
-DW_INLINE __u64 overlap(const struct leg *leg, __u64 start, __u64 end)
+DW_INLINE __u64 overlap(const struct rq_wait *wait, __u64 start, __u64 end)
 {
-	start = start > leg->start ? start : leg->start;
-	end = end < leg->end ? end : leg->end;
+	start = start > wait->start ? start : wait->start;
+	end = end < wait->end ? end : wait->end;
 	return end > start ? end - start : 0;
 }
 
-DW_ROUTINE long slice_share(struct leg *leg, struct slice *s, __u64 tgid)
+DW_ROUTINE long slice_share(struct rq_wait *wait, struct slice *s, __u64 tgid)
 {
-	return leg && s && s->who.image.tgid == tgid ? (long)overlap(leg, s->start, s->end) : 0;
+	return wait && s && s->who.image.tgid == tgid ? (long)overlap(wait, s->start, s->end) : 0;
 }
 
-/* For how long a process, or with 0 the idle task, had the CPU during a leg. */
-DW_ROUTINE long time_on_cpu(struct leg *leg, __u64 cpu, __u64 tgid)
+/* For how long a process, or with 0 the idle task, had the CPU during a wait on its run queue. */
+DW_ROUTINE long time_on_cpu(struct rq_wait *wait, __u64 cpu, __u64 tgid)
 {
 	struct history *h = history_of(cpu);
 	long total = 0;
 
-	if (!leg || !h)
+	if (!wait || !h)
 		return 0;
 
-	struct rq *queue = (struct rq *)leg->queue;
+	struct rq *queue = (struct rq *)wait->queue;
 
 	/* If the waiter was taken to another CPU, the slice that it waited for may still go on. */
 	if (BPF_CORE_READ(queue, curr, tgid) == (int)tgid)
-		total = (long)overlap(leg, h->end, leg->end);
+		total = (long)overlap(wait, h->end, wait->end);
 	for (__u64 i = 0; i < SLICES; i++) {
 		struct slice *s = slice_at(h, i);
 
-		if (s->end <= leg->start)
+		if (s->end <= wait->start)
 			break;
-		total += slice_share(leg, s, tgid);
+		total += slice_share(wait, s, tgid);
 	}
 	return total;
 }
 
 /* The winner is copied, since another CPU may go on to move its slices. */
-DW_ROUTINE long consider_runner(struct dw_fire *fire, struct leg *leg, __u64 party, __u64 tgid)
+DW_ROUTINE long consider_runner(struct dw_fire *fire, struct rq_wait *wait, __u64 party, __u64 tgid)
 {
 	struct history *own = history_of(bpf_get_smp_processor_id());
 
@@ -151,7 +151,7 @@ DW_ROUTINE long consider_runner(struct dw_fire *fire, struct leg *leg, __u64 par
 	    (queue_payload(fire)->runner && own->runner.image.tgid == tgid))
 		return 0;
 
-	__u64 ns = time_on_cpu(leg, queue_payload(fire)->cpu, tgid);
+	__u64 ns = time_on_cpu(wait, queue_payload(fire)->cpu, tgid);
 
 	if (ns <= queue_payload(fire)->runner_ns || dw_matching_filters(party) < 0)
 		return 0;
@@ -168,30 +168,30 @@ DW_ROUTINE long consider_runner(struct dw_fire *fire, struct leg *leg, __u64 par
  * that wait is older than the history. */
 DW_INLINE void find_runner(struct dw_fire *fire, struct thread_state *state)
 {
-	struct leg *leg = &state->longest;
+	struct rq_wait *wait = &state->longest;
 
-	end_leg(state, dw_run_queue(), fire->time);
+	end_rq_wait(state, dw_run_queue(), fire->time);
 
-	struct rq *queue = (struct rq *)leg->queue;
+	struct rq *queue = (struct rq *)wait->queue;
 	struct task_struct *running = BPF_CORE_READ(queue, curr);
 	__u32 cpu = BPF_CORE_READ(queue, cpu);
 	struct history *h = history_of(cpu);
 
 	queue_payload(fire)->cpu = cpu;
-	if (!h || slice_at(h, SLICES - 1)->start > (leg->start + leg->end) / 2)
+	if (!h || slice_at(h, SLICES - 1)->start > (wait->start + wait->end) / 2)
 		return;
-	queue_payload(fire)->idle_ns = time_on_cpu(leg, cpu, 0);
+	queue_payload(fire)->idle_ns = time_on_cpu(wait, cpu, 0);
 	for (__u64 i = 0; i < SLICES; i++) {
 		struct slice *s = slice_at(h, i);
 
-		if (s->end <= leg->start)
+		if (s->end <= wait->start)
 			break;
-		consider_runner(fire, leg, dw_saved(&s->who), s->who.image.tgid);
+		consider_runner(fire, wait, dw_saved(&s->who), s->who.image.tgid);
 	}
-	consider_runner(fire, leg, (__u64)running, BPF_CORE_READ(running, tgid));
+	consider_runner(fire, wait, (__u64)running, BPF_CORE_READ(running, tgid));
 }
 
-DW_ROUTINE long queue_finding(struct dw_fire *fire, __u64 which)
+DW_ROUTINE long queue_value(struct dw_fire *fire, __u64 which)
 {
 	if (!fire)
 		return 0;

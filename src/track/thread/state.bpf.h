@@ -23,8 +23,8 @@ enum thread_phase {
 	PHASE_RUNNING,
 };
 
-/* The part of a wait that was spent on one CPU's run queue. */
-struct leg {
+/* The part of a wait for a CPU that was spent on one run queue. */
+struct rq_wait {
 	__u64 queue, start, end;
 };
 
@@ -51,7 +51,7 @@ struct thread_state {
 	/* Of a wait for a CPU, too. */
 	__u64 group, throttled; /* Its struct cfs_rq, and that one's time throttled until then. */
 	__u64 moved;		/* When it came to its present queue. */
-	struct leg longest;
+	struct rq_wait longest;
 	__u64 group_entity; /* The struct sched_entity of `group`, or 0 without the clocks below. */
 	__u32 quota_clocks[QUOTA_LEVELS];
 

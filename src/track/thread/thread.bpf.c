@@ -60,7 +60,7 @@ DW_INLINE void fire_probe(void *ctx, struct dw_fire *fire, __u32 probe, __u64 ac
 }
 
 /* The probes of a switch other than on-cpu. They need no state. */
-DW_INLINE void fire_departure(__u64 *ctx, struct dw_fire *fire)
+DW_INLINE void fire_switch_out(__u64 *ctx, struct dw_fire *fire)
 {
 	__u64 prev = party_of((struct task_struct *)ctx[1]);
 	__u64 next = party_of((struct task_struct *)ctx[2]);
@@ -84,8 +84,8 @@ DW_HOOK("tp_btf/sched_switch") int on_switch(__u64 *ctx)
 	bool times_waits = settings.wants & THREAD_WAITS;
 	struct dw_fire fire;
 
-	if (settings.fires_departures)
-		fire_departure(ctx, &fire);
+	if (settings.fires_switch_out)
+		fire_switch_out(ctx, &fire);
 
 	__u64 now = times_waits ? bpf_ktime_get_ns() : 0;
 
@@ -154,7 +154,7 @@ DW_HOOK("tp_btf/sched_wakeup") int on_wakeup(__u64 *ctx)
 	return became_runnable(ctx);
 }
 
-DW_HOOK("tp_btf/sched_wakeup_new") int on_birth(__u64 *ctx)
+DW_HOOK("tp_btf/sched_wakeup_new") int on_wakeup_new(__u64 *ctx)
 {
 	return became_runnable(ctx);
 }
@@ -165,7 +165,7 @@ DW_HOOK("tp_btf/sched_migrate_task") int on_migration(__u64 *ctx)
 	struct thread_state *state = find_state(dw_address(t));
 
 	if (state && is_in_phase(state, t, PHASE_RUNNABLE))
-		end_leg(state, dw_address(t->se.cfs_rq->rq), bpf_ktime_get_ns());
+		end_rq_wait(state, dw_address(t->se.cfs_rq->rq), bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -180,7 +180,7 @@ DW_HOOK("tp_btf/sched_process_free") int on_thread_free(__u64 *ctx)
 
 /* Runs once, at the start, to time the sleeps that are under way. It also gives every thread its
  * state: a wake-up of thousands at once, with interrupts off, could not allocate so many. */
-DW_HOOK("iter/task") int meet_thread(struct bpf_iter__task *ctx)
+DW_HOOK("iter/task") int seed_state(struct bpf_iter__task *ctx)
 {
 	struct task_struct *t = ctx->task;
 	struct thread_state *state = t && !(t->__state & TASK_DEAD) ? find_or_add_state(t) : NULL;
@@ -200,7 +200,7 @@ DW_PROVIDER(
 	SLEEP_ROUTINES
 	DW_KEEP(dw_interrupt_cause)
 	DW_KEEP(queue_cgroup)
-	DW_KEEP(queue_finding)
+	DW_KEEP(queue_value)
 	DW_KEEP(queue_throttled)
 	DW_KEEP(subject_priority)
 	DW_KEEP(woken_site));

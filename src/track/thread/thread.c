@@ -9,8 +9,8 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
-#define AT_DEPARTURE SITE(0)
-#define AT_ARRIVAL SITE(1)
+#define AT_SWITCH_OUT SITE(0)
+#define AT_SWITCH_IN SITE(1)
 #define AT_WAKING SITE(2)
 #define AT_WAKEUP SITE(3)
 
@@ -18,7 +18,7 @@
 #define LEAST_STATES 131072U
 
 struct thread_tracker {
-	bool meets_threads;
+	bool seeds_states;
 	int link;
 };
 
@@ -70,21 +70,21 @@ static const struct probe_value on_cpu_values[] = {
 	{ "queue_preempted", "int", FROM_PAYLOAD(queue, preempted) },
 	{ "queue_throttled_ns", "int64_t", FROM_ROUTINE, 0, "queue_throttled" },
 	{ "queue_cgroup", "string", FROM_ROUTINE, 0, "queue_cgroup" },
-	{ "queue_cpu", "int", FROM_ROUTINE, QUEUE_CPU, "queue_finding" },
-	{ "queue_runner", "party", FROM_ROUTINE, QUEUE_RUNNER, "queue_finding" },
-	{ "queue_runner_ns", "int64_t", FROM_ROUTINE, QUEUE_RUNNER_NS, "queue_finding" },
-	{ "queue_idle_ns", "int64_t", FROM_ROUTINE, QUEUE_IDLE_NS, "queue_finding" },
+	{ "queue_cpu", "int", FROM_ROUTINE, QUEUE_CPU, "queue_value" },
+	{ "queue_runner", "party", FROM_ROUTINE, QUEUE_RUNNER, "queue_value" },
+	{ "queue_runner_ns", "int64_t", FROM_ROUTINE, QUEUE_RUNNER_NS, "queue_value" },
+	{ "queue_idle_ns", "int64_t", FROM_ROUTINE, QUEUE_IDLE_NS, "queue_value" },
 	{ .more = waker_values },
 };
 
 static const struct probe thread_probes[] = {
-	{ "sched", "", "", "dequeue", THREAD_DEQUEUE, values, AT_DEPARTURE },
-	{ "sched", "", "", "enqueue", THREAD_ENQUEUE, enqueue_values, AT_DEPARTURE | AT_WAKEUP },
-	{ "sched", "", "", "off-cpu", THREAD_OFF_CPU, values, AT_DEPARTURE },
-	{ "sched", "", "", "on-cpu", THREAD_ON_CPU, on_cpu_values, AT_ARRIVAL },
-	{ "sched", "", "", "preempt", THREAD_PREEMPT, values, AT_DEPARTURE },
-	{ "sched", "", "", "sleep", THREAD_SLEEP, values, AT_DEPARTURE },
-	{ "sched", "", "", "surrender", THREAD_SURRENDER, values, AT_DEPARTURE },
+	{ "sched", "", "", "dequeue", THREAD_DEQUEUE, values, AT_SWITCH_OUT },
+	{ "sched", "", "", "enqueue", THREAD_ENQUEUE, enqueue_values, AT_SWITCH_OUT | AT_WAKEUP },
+	{ "sched", "", "", "off-cpu", THREAD_OFF_CPU, values, AT_SWITCH_OUT },
+	{ "sched", "", "", "on-cpu", THREAD_ON_CPU, on_cpu_values, AT_SWITCH_IN },
+	{ "sched", "", "", "preempt", THREAD_PREEMPT, values, AT_SWITCH_OUT },
+	{ "sched", "", "", "sleep", THREAD_SLEEP, values, AT_SWITCH_OUT },
+	{ "sched", "", "", "surrender", THREAD_SURRENDER, values, AT_SWITCH_OUT },
 	{ "sched", "", "", "wakeup", THREAD_WAKEUP, wakeup_values, AT_WAKING, PROBE_WAKES },
 };
 
@@ -107,12 +107,12 @@ static const struct {
 	unsigned sites, wants;
 } programs[] = {
 	{ "on_thread_free", 0, ~0U },
-	{ "on_switch", AT_DEPARTURE | AT_ARRIVAL, THREAD_SLEEPS | THREAD_WAITS },
+	{ "on_switch", AT_SWITCH_OUT | AT_SWITCH_IN, THREAD_SLEEPS | THREAD_WAITS },
 	{ "on_waking", AT_WAKING, THREAD_WAKERS },
 	{ "on_wakeup", AT_WAKEUP, THREAD_WAITS },
-	{ "on_birth", AT_WAKEUP, THREAD_WAITS },
+	{ "on_wakeup_new", AT_WAKEUP, THREAD_WAITS },
 	{ "on_migration", 0, THREAD_RUNNERS },
-	{ "meet_thread", 0, THREAD_SLEEPS | THREAD_WAITS },
+	{ "seed_state", 0, THREAD_SLEEPS | THREAD_WAITS },
 };
 
 unsigned thread_wants_wakers(const struct hooks *h)
@@ -140,12 +140,12 @@ static unsigned all_wants(const struct hooks *h)
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct thread_tracker *tracker = hooks_state(h);
-	struct thread_settings s = { all_wants(h), hooks_wants_site(h, AT_DEPARTURE) };
+	struct thread_settings s = { all_wants(h), hooks_wants_site(h, AT_SWITCH_OUT) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].sites) || s.wants & programs[i].wants)
 			hooks_use(h, programs[i].name, programs[i].sites);
-	tracker->meets_threads = s.wants & (THREAD_SLEEPS | THREAD_WAITS);
+	tracker->seeds_states = s.wants & (THREAD_SLEEPS | THREAD_WAITS);
 	if (s.wants)
 		hooks_size_map(h, "thread_states", MAX(LEAST_STATES, 4 * process_thread_count()));
 	if (s.wants & THREAD_RUNNERS)
@@ -160,8 +160,8 @@ static int prepare(struct hooks *h, struct diag *d)
 {
 	struct thread_tracker *tracker = hooks_state(h);
 
-	if (tracker->meets_threads)
-		tracker->link = task_iterator_link(h, "meet_thread", d);
+	if (tracker->seeds_states)
+		tracker->link = task_iterator_link(h, "seed_state", d);
 	return tracker->link < 0 ? -1 : 0;
 }
 
@@ -170,7 +170,7 @@ static void start(struct hooks *h)
 {
 	const struct thread_tracker *tracker = hooks_state(h);
 
-	if (tracker->meets_threads && !task_iterator_finish(bpf_iter_create(tracker->link)))
+	if (tracker->seeds_states && !task_iterator_finish(bpf_iter_create(tracker->link)))
 		hooks_skipped(h, 1);
 }
 

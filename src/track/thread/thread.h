@@ -1,6 +1,6 @@
 /* thread.h - the thread tracker: one state for each thread, and the only hooks on context switches
- * and wake-ups. A hook runs only its own object's clauses, so the probes that fire there are the
- * tracker's too.
+ * and wake-ups. A hook can run only the clauses that are linked into its own object, so the tracker
+ * also provides the sched probes that fire at those events.
  *
  * A provider asks for it with hooks_track() and bits of enum thread_want, and its BPF half includes
  * track/thread/state.bpf.h. */

@@ -42,7 +42,7 @@ struct enqueue_payload {
 
 DW_PAYLOAD(enqueue);
 
-/* What queue_finding() is asked for. */
+/* What queue_value() is asked for. */
 enum {
 	QUEUE_CPU,
 	QUEUE_RUNNER,
@@ -69,5 +69,5 @@ enum thread_want {
 
 struct thread_settings {
 	__u32 wants;
-	__u32 fires_departures;
+	__u32 fires_switch_out;
 };
