@@ -83,10 +83,11 @@ bool fact_read_line(struct fact *f, struct arena *a, const char *line, size_t le
 
 	if (!tokener)
 		return false;
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
 
+	/* Not JSON_TOKENER_STRICT, under which json-c 0.18 refuses all text that is not ASCII. */
 	struct json_object *object = json_tokener_parse_ex(tokener, line, (int)length);
-	bool is_fact = json_object_is_type(object, json_type_object) && read_values(f, a, object);
+	bool is_fact = json_tokener_get_parse_end(tokener) == length &&
+		       json_object_is_type(object, json_type_object) && read_values(f, a, object);
 
 	json_object_put(object);
 	json_tokener_free(tokener);
