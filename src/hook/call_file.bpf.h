@@ -2,13 +2,16 @@
  *
  * While a call waits, another thread may close its descriptor and open something else under that
  * number. The new file must never be named. A hook on sys_enter that calls dw_call_save_files()
- * makes every such change visible. Without one, a change shows if the old file has no other user.
- */
+ * makes every such change visible at the return. Without one, a change shows if the old file has no
+ * other user. While the call sleeps, the file is checked against its kernel stack. */
 #pragma once
 
 #include "hook/call.bpf.h"
+#include "kernel/thread_stack.bpf.h"
 
 #define DW_FILE_CLOSED 1 /* in place of the address of a struct file */
+
+#define DW_FD_FLAGS 3ULL /* the low bits of a struct fd, beside the address of its file */
 
 #define DW_ARROW " -> "
 #define DW_HALF_ROOM ((DW_STR_CHARS - sizeof(DW_ARROW)) / 2 + 1)
@@ -111,6 +114,44 @@ DW_ROUTINE long dw_call_find_file(struct dw_fire *fire, __u64 second)
 	return dw_call_released_own_file(fire) ? DW_FILE_CLOSED : now;
 }
 
+struct dw_file_search {
+	__u64 at, file, data;
+};
+
+DW_CALLBACK long dw_file_search_step(__u32 i, struct dw_file_search *s)
+{
+	__u64 word = dw_read64(s->at + i * sizeof(word));
+
+	return word && ((word & ~DW_FD_FLAGS) == s->file || word == s->data);
+}
+
+/* Whether another task shares the descriptors, or another thread has ever done so. */
+DW_INLINE bool dw_may_have_shared_files(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, files, count.counter) > 1 ||
+	       BPF_CORE_READ(task, signal, sum_sched_runtime);
+}
+
+/* The same for a thread that sleeps in its call; 0 if the file is not known. Where the descriptor
+ * could have changed, the file or its socket must also be on the thread's kernel stack. */
+DW_ROUTINE long dw_call_find_sleepers_file(struct dw_fire *fire, __u64 task, __u64 second)
+{
+	if (!fire)
+		return 0;
+
+	struct file *file = dw_file_of((struct task_struct *)task, dw_call_fd(fire, second));
+
+	if (!file || !dw_may_have_shared_files((struct task_struct *)task))
+		return (long)file;
+
+	struct dw_file_search s = { dw_stack_pointer(task), (__u64)file,
+				    (__u64)BPF_CORE_READ(file, private_data) };
+	long words =
+		(long)(dw_at_most(call_payload(fire)->regs - s.at, stack_size()) / sizeof(__u64));
+
+	return bpf_loop(words, dw_file_search_step, &s, 0) < words ? (long)file : 0;
+}
+
 /* The functions that make names are inline, because naming a socket takes most of the eight frames
  * that Linux 6 allows. */
 DW_INLINE long dw_name_call_file(struct dw_str *out, __u64 file, __u64 task)
@@ -180,6 +221,34 @@ DW_ROUTINE long dw_call_file(struct dw_fire *fire, struct dw_str *out)
 	long more = dw_name_call_file(to, dw_call_find_file(fire, true), fire->actor);
 
 	length = dw_add_other_end(out, length, DW_ARROW, to, more);
+	dw_release(to);
+	return length;
+}
+
+DW_INLINE long dw_name_sleepers_file(struct dw_fire *fire, struct dw_str *out, __u64 task,
+				     bool second)
+{
+	__u64 file = dw_call_find_sleepers_file(fire, task, second);
+
+	if (file)
+		return dw_file_name(out, file, task);
+	return dw_add_number(out, dw_add(out, 0, "descriptor "), dw_call_fd(fire, second), 10);
+}
+
+/* The same for a thread that sleeps in a call with a descriptor. A copy may wait for either end. */
+DW_INLINE long dw_call_name_sleepers_files(struct dw_fire *fire, struct dw_str *out, __u64 task)
+{
+	long length = dw_name_sleepers_file(fire, out, task, false);
+
+	if (!dw_call_of(call_payload(fire)->call)->to_fd)
+		return length;
+
+	struct dw_str *to = dw_scratch();
+
+	if (!to)
+		return dw_add(out, length, " or another");
+	length = dw_add_other_end(out, length, " or ", to,
+				  dw_name_sleepers_file(fire, to, task, true));
 	dw_release(to);
 	return length;
 }

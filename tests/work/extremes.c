@@ -266,3 +266,28 @@ WORKLOAD(open_by_ring_in_threads)
 		pthread_join(thread, NULL);
 	}
 }
+
+static void *swap_when_asleep(void *unused)
+{
+	await_state(getpid(), 'S');
+	make_innocent(ends[0]);
+	return NULL;
+}
+
+/* The main thread waits on a pipe for 400 ms. Meanwhile another thread gives the descriptor to a
+ * file and ends, so the process has only one thread when it wakes. */
+WORKLOAD(swap_and_end_thread)
+{
+	pthread_t thread;
+
+	must(pipe(ends));
+	must(dup(ends[0]));
+	if (!must(fork())) {
+		while (access("innocent", F_OK) < 0)
+			sleep_ms(1);
+		sleep_ms(400);
+		_exit(write(ends[1], "x", 1) < 0);
+	}
+	must(-pthread_create(&thread, NULL, swap_when_asleep, NULL));
+	must(read(ends[0], &(char){ 0 }, 1));
+}

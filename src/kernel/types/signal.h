@@ -70,6 +70,7 @@ struct signal_struct {
 	struct thread_group_cputimer cputimer;
 	struct hrtimer real_timer;
 	struct opaque posix_timers;
+	unsigned long long sum_sched_runtime; /* of the threads that have ended */
 	struct rlimit rlim[16];
 	struct pid *pids[4];
 	int leader;

@@ -2,24 +2,33 @@
  * out of reach, so only what the kernel holds can be named. */
 #pragma once
 
-#include "hook/call.bpf.h"
+#include "hook/call_file.bpf.h"
 #include "track/thread/child.bpf.h"
 #include "track/thread/stack_search.bpf.h"
 
 #define FILE_TYPE_BITS 0170000
 #define FILE_TYPE_DIRECTORY 0040000
+#define FILE_TYPE_BLOCK 0060000
 #define FILE_TYPE_REGULAR 0100000
-#define FILE_FLAGS 3ULL /* The low bits of a held file's address. */
 
-/* The S_IFMT bits of the descriptor in argument `n`, counted from 1; 0 for none. */
-DW_INLINE long file_type_at(struct dw_fire *fire, __u64 n)
+DW_INLINE long file_type_of(__u64 file)
 {
-	if (!n)
-		return 0;
+	return BPF_CORE_READ((struct file *)file, f_inode, i_mode) & FILE_TYPE_BITS;
+}
 
-	struct file *file = dw_file_of((void *)thread_of(fire), (int)dw_call_arg(fire, n - 1));
+/* The S_IFMT bits of the call's first or second file; 0 if that is not known. Most sleeps are on
+ * pipes and sockets, and for those the costly check that the descriptor is unchanged is left out.
+ */
+DW_INLINE long file_type_at(struct dw_fire *fire, bool second)
+{
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
+	__u64 task = thread_of(fire);
+	long type =
+		c->fd ? file_type_of((__u64)dw_file_of((void *)task, dw_call_fd(fire, second))) : 0;
 
-	return BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_BITS;
+	if (type == FILE_TYPE_REGULAR || type == FILE_TYPE_DIRECTORY || type == FILE_TYPE_BLOCK)
+		return dw_call_find_sleepers_file(fire, task, second) ? type : 0;
+	return type;
 }
 
 /* The type of the file that a thread is opening, or 0. Its look-up stands at a directory until it
@@ -42,9 +51,9 @@ DW_ROUTINE long sleep_file_type(struct dw_fire *fire)
 		return opened_file_type(thread_of(fire));
 
 	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
-	long from = file_type_at(fire, c->fd);
+	long from = file_type_at(fire, false);
 
-	return c->to_fd && from == FILE_TYPE_REGULAR ? file_type_at(fire, c->to_fd) : from;
+	return c->to_fd && from == FILE_TYPE_REGULAR ? file_type_at(fire, true) : from;
 }
 
 DW_INLINE long name_child(struct dw_str *out, __u64 child)
@@ -83,63 +92,6 @@ DW_INLINE long name_polled(struct dw_str *out, struct poll_wqueues *p, __u64 tas
 	return dw_add(out, length, " and others");
 }
 
-struct file_search {
-	__u64 at, file, data;
-};
-
-DW_CALLBACK long file_step(__u32 i, struct file_search *s)
-{
-	__u64 word = dw_read64(s->at + i * sizeof(word));
-
-	return word && ((word & ~FILE_FLAGS) == s->file || word == s->data);
-}
-
-/* The file behind a descriptor of the call, or 0. Another thread may have closed that since and got
- * its number again, so the file or its socket must also be on the sleeper's stack. */
-DW_ROUTINE long file_in_use(__u64 task, long fd, __u64 stack_end)
-{
-	struct file *file = dw_file_of((struct task_struct *)task, (int)fd);
-	struct file_search s = { dw_stack_pointer(task), (__u64)file,
-				 (__u64)BPF_CORE_READ(file, private_data) };
-	long words = (long)(dw_at_most(stack_end - s.at, stack_size()) / sizeof(__u64));
-
-	if (!file || is_single_threaded(task))
-		return (long)file;
-	return bpf_loop(words, file_step, &s, 0) < words ? (long)file : 0;
-}
-
-/* This is inline and does without dw_fdname(), because naming a socket takes most of the eight
- * frames that Linux 6 allows. */
-DW_INLINE long name_descriptor(struct dw_str *out, struct dw_fire *fire, __u64 task, __u64 argument)
-{
-	int fd = (int)dw_call_arg(fire, argument);
-	__u64 file = file_in_use(task, fd, call_payload(fire)->regs);
-
-	if (file)
-		return dw_file_name(out, file, task);
-	return dw_add_number(out, dw_add(out, 0, "descriptor "), fd, 10);
-}
-
-/* A copy may wait for either of its ends. */
-DW_INLINE long name_descriptors(struct dw_str *out, struct dw_fire *fire, __u64 task)
-{
-	__u64 call = call_payload(fire)->call, second = dw_call_of(call)->to_fd;
-	long length = name_descriptor(out, fire, task, dw_call_of(call)->fd - 1);
-
-	if (!second)
-		return length;
-	length = dw_add(out, length, " or ");
-
-	struct dw_str *other = dw_scratch();
-
-	if (!other)
-		return dw_add(out, length, "another");
-	name_descriptor(other, fire, task, second - 1);
-	length = dw_add(out, length, other);
-	dw_release(other);
-	return length;
-}
-
 DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 {
 	if (!fire || !out)
@@ -153,7 +105,7 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 	if (looked_up)
 		return dw_append(out, 0, dw_read64((__u64)looked_up), 0);
 	if (dw_call_of(call)->fd)
-		return name_descriptors(out, fire, task);
+		return dw_call_name_sleepers_files(fire, out, task);
 	if (dw_call_decoder(call) == DECODE_FUTEX || dw_call_decoder(call) == DECODE_FUTEX_WAIT)
 		return dw_add_number(out, dw_add(out, 0, "futex 0x"), dw_call_arg(fire, 0), 16);
 
