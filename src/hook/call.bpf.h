@@ -26,7 +26,7 @@
 DW_SETTINGS(struct dw_calls, dw_calls);
 
 /* What a later hook needs to know of a thread's call, and can no longer read from the kernel. */
-struct dw_call_note {
+struct dw_call_state {
 	__u32 is_exec_at;     /* its exec is by execveat(2) */
 	__s16 number, result; /* on arm64, of the call that a handler is about to interrupt */
 	__u64 pc;
@@ -37,7 +37,7 @@ struct dw_call_note {
 	} entry; /* see dw_call_save_files() */
 };
 
-DW_TASK_STORAGE(dw_call_notes, struct dw_call_note);
+DW_TASK_STORAGE(dw_call_states, struct dw_call_state);
 
 DW_INLINE const volatile struct dw_call *dw_call_of(__u64 call)
 {
@@ -54,7 +54,7 @@ DW_INLINE enum call_decoder dw_call_decoder(__u64 call)
 	return dw_call_of(call)->decoder;
 }
 
-/* The id and bits of the running task's call. */
+/* The id of the running task's call in the table, with the DW_CALL_ bits that apply. */
 DW_INLINE __u64 dw_call_identify(struct task_struct *task, struct pt_regs *regs, int number)
 {
 	__u64 index = (__u32)number;
@@ -87,25 +87,26 @@ DW_INLINE __u64 dw_call_identify_return(struct task_struct *task, struct pt_regs
 		dw_arm64_has_execed(regs) ? dw_calls.execve : dw_call_identify(task, regs, number);
 
 	if (dw_rarely((call & DW_CALL_ID) == dw_calls.execve) && !result) {
-		struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, false);
+		struct dw_call_state *state = dw_task_storage(&dw_call_states, task, false);
 
-		if (note && note->is_exec_at)
+		if (state && state->is_exec_at)
 			return dw_calls.execveat;
 	}
 	return call;
 }
 
-/* Exec names the task just before it rewrites the registers. */
+/* Exec renames the task just before it rewrites the registers, so this is the last chance to tell
+ * execveat(2) from execve(2). */
 DW_HOOK("tp_btf/task_rename") int dw_on_exec_rename(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	__u64 call = dw_call_identify(task, regs, dw_call_number(regs)) & DW_CALL_ID;
 	__u32 is_at = call == dw_calls.execveat;
-	struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, is_at);
+	struct dw_call_state *state = dw_task_storage(&dw_call_states, task, is_at);
 
-	if (note)
-		note->is_exec_at = is_at;
+	if (state)
+		state->is_exec_at = is_at;
 	return 0;
 }
 
@@ -130,7 +131,7 @@ DW_ROUTINE long dw_call_in_progress(struct dw_fire *fire)
 	return number >= 0;
 }
 
-/* False only of a call that has succeeded, whatever its ABI. */
+/* A quick test that works for any ABI: if it is false, the call has succeeded. */
 DW_INLINE bool dw_call_may_have_failed(long result)
 {
 	return (__u32)result >= (__u32)-DW_MAX_ERRNO;
@@ -142,19 +143,19 @@ DW_INLINE bool dw_is_restart(long result)
 }
 
 /* Whether a signal that has a handler is about to be delivered to the running task. */
-DW_ROUTINE long dw_handler_is_due(void)
+DW_ROUTINE long dw_handler_is_pending(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 due = (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
-		    ~task->blocked.sig[0];
+	__u64 pending = (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
+			~task->blocked.sig[0];
 	__u64 action =
 		dw_address(task->sighand) + bpf_core_field_offset(struct sighand_struct, action);
 
-	for (int i = 0; i < 64 && due; i++, due >>= 1) {
+	for (int i = 0; i < 64 && pending; i++, pending >>= 1) {
 		struct k_sigaction *a =
 			(void *)(action + i * bpf_core_type_size(struct k_sigaction));
 
-		if ((due & 1) && (__u64)BPF_CORE_READ(a, sa.sa_handler) > DW_SIG_IGN)
+		if ((pending & 1) && (__u64)BPF_CORE_READ(a, sa.sa_handler) > DW_SIG_IGN)
 			return 1;
 	}
 	return 0;
@@ -188,20 +189,20 @@ DW_ROUTINE long dw_call_has_released_file(void)
 
 /* Before it delivers a signal, the kernel closes a released file. arm64 also forgets the call, and
  * steps back to repeat it. */
-DW_ROUTINE long dw_call_note_interruption(void)
+DW_ROUTINE long dw_call_save_interruption(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	long has_released_file = dw_call_has_released_file();
-	struct dw_call_note *note =
-		dw_task_storage(&dw_call_notes, task, DW_ARM64 || has_released_file);
+	struct dw_call_state *state =
+		dw_task_storage(&dw_call_states, task, DW_ARM64 || has_released_file);
 
-	if (!note)
+	if (!state)
 		return 0;
-	note->has_released_file = has_released_file;
-	note->number = (__s16)dw_call_number(regs);
-	note->result = (__s16)dw_call_result(regs);
-	note->pc = dw_program_counter(regs);
+	state->has_released_file = has_released_file;
+	state->number = (__s16)dw_call_number(regs);
+	state->result = (__s16)dw_call_result(regs);
+	state->pc = dw_program_counter(regs);
 	return 0;
 }
 
@@ -225,9 +226,9 @@ DW_INLINE bool dw_call_returned(struct dw_fire *fire, struct task_struct *task,
 		return true;
 	}
 	call_payload(fire)->call |= DW_CALL_RESTARTED;
-	if (!dw_handler_is_due())
+	if (!dw_handler_is_pending())
 		return true;
-	dw_call_note_interruption();
+	dw_call_save_interruption();
 	return false;
 }
 
@@ -243,20 +244,20 @@ DW_INLINE bool dw_call_interrupted(struct dw_fire *fire, struct task_struct *tas
 	if ((__u64)BPF_CORE_READ(action, sa.sa_handler) <= DW_SIG_IGN)
 		return false;
 
-	struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, false);
+	struct dw_call_state *state = dw_task_storage(&dw_call_states, task, false);
 
 	if (DW_ARM64) {
-		if (!note || note->pc - dw_program_counter(regs) > DW_ARM64_INSTRUCTION)
+		if (!state || state->pc - dw_program_counter(regs) > DW_ARM64_INSTRUCTION)
 			return false;
-		number = note->number;
-		result = note->result;
-		note->result = 0;
+		number = state->number;
+		result = state->result;
+		state->result = 0;
 	}
 	if (number < 0 || !dw_is_restart(result))
 		return false;
 	dw_call_entered(fire, task, regs, dw_call_identify(task, regs, number) | DW_CALL_RETURNED);
 	call_payload(fire)->result = -1;
-	if (note && note->has_released_file)
+	if (state && state->has_released_file)
 		call_payload(fire)->call |= DW_CALL_FD_CLOSED;
 	if (result == -DW_ERESTARTNOINTR ||
 	    (result == -DW_ERESTARTSYS && BPF_CORE_READ(action, sa.sa_flags) & DW_SA_RESTART))
@@ -301,7 +302,7 @@ DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
 	return fire ? dw_add(out, 0, dw_call_of(call_payload(fire)->call)->name) : -1;
 }
 
-/* 0 where there is no call, as in a kernel thread. */
+/* The call's classes, or 0 where there is no call, as in a kernel thread. */
 DW_ROUTINE long dw_call_class(struct dw_fire *fire)
 {
 	return fire && call_payload(fire)->regs
@@ -316,7 +317,7 @@ DW_ROUTINE long dw_call_is_compat(struct dw_fire *fire)
 
 struct dw_call_span {
 	__u64 address;
-	long length; /* -1 where only its NUL ends it */
+	long length; /* -1 for a path that ends with a NUL */
 };
 
 /* Where a Unix socket address has its path. An abstract name is no path. */
@@ -379,7 +380,7 @@ DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, 
 	return s->address != 0;
 }
 
-/* This tells a path that is empty from one that is not there. */
+/* Whether the call was given a path, even an empty one. */
 DW_ROUTINE long dw_call_has_path(struct dw_fire *fire, __u64 which)
 {
 	struct dw_call_span s = {};

@@ -65,17 +65,17 @@ DW_ROUTINE long dw_call_save_files(struct dw_fire *fire)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool is_shared = task->files->count.counter > 1;
-	struct dw_call_note *note = dw_task_storage(&dw_call_notes, task, is_shared);
+	struct dw_call_state *state = dw_task_storage(&dw_call_states, task, is_shared);
 
-	if (!note || !fire)
+	if (!state || !fire)
 		return 0;
-	note->entry.call = call_payload(fire)->call & DW_CALL_ID;
+	state->entry.call = call_payload(fire)->call & DW_CALL_ID;
 #pragma unroll
 	for (int end = 0; end <= 1; end++) {
 		int fd = dw_call_fd(fire, end);
 
-		note->entry.fd[end] = fd;
-		note->entry.file[end] = fd < 0 ? 0 : (__u64)dw_own_file(fd);
+		state->entry.fd[end] = fd;
+		state->entry.file[end] = fd < 0 ? 0 : (__u64)dw_own_file(fd);
 	}
 	return 0;
 }
@@ -103,11 +103,12 @@ DW_ROUTINE long dw_call_find_file(struct dw_fire *fire, __u64 second)
 	if (fd < 0 || !(call & DW_CALL_RETURNED))
 		return now;
 
-	struct dw_call_note *note =
-		dw_task_storage(&dw_call_notes, bpf_get_current_task_btf(), false);
+	struct dw_call_state *state =
+		dw_task_storage(&dw_call_states, bpf_get_current_task_btf(), false);
 
-	if (note && note->entry.call == (call & DW_CALL_ID) && note->entry.fd[second & 1] == fd) {
-		long before = (long)note->entry.file[second & 1];
+	if (state && state->entry.call == (call & DW_CALL_ID) &&
+	    state->entry.fd[second & 1] == fd) {
+		long before = (long)state->entry.file[second & 1];
 
 		return before && before != now ? DW_FILE_CLOSED : before;
 	}

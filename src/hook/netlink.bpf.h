@@ -1,7 +1,7 @@
 /* netlink.bpf.h - a send to netlink succeeds even if its request fails. The reply tells. */
 #pragma once
 
-#include "hook/running.bpf.h"
+#include "hook/current.bpf.h"
 
 #define AF_NETLINK 16
 #define NLMSG_ERROR 2

@@ -9,17 +9,18 @@
 #define MAX_STEPS 8192
 #define MAX_CHILDREN 16384 /* that are searched, of one directory or one mount */
 #define MAX_LINK 1023
-#define REMEMBERED 4096
+#define CACHED_CHILDREN 4096
 #define TYPE_MASK 0170000
 #define TYPE_LINK 0120000
 
-/* The lower half of the window holds two names, and room for links to grow the text backwards. */
+/* The lower half of the string buffer holds two names, and room for links to grow the text
+ * backwards. */
 #define WANTED 0
 #define SEEN (DW_NAME_CHARS + 1)
 #define LOWEST_TEXT (2 * SEEN)
 #define END_OF_TEXT (2 * DW_STR_MAX - 1)
 
-/* In the window's `work`. */
+/* The state of a walk, kept in the string buffer's `work`. */
 struct resolver {
 	struct mount *mount, *root_mount;
 	struct dentry *dentry, *root;
@@ -33,13 +34,14 @@ struct resolver {
 	__u64 moved[2]; /* name_start() of each name that the call has just given to a file, or 0 */
 };
 
-/* Saves searching a directory again. An entry is checked before it is believed. */
+/* Dentries that were found before, by a hash of their parent and name. An entry may be stale, so it
+ * is checked before use. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, REMEMBERED);
+	__uint(max_entries, CACHED_CHILDREN);
 	__type(key, __u32);
 	__type(value, __u64);
-} remembered SEC(".maps");
+} child_cache SEC(".maps");
 
 DW_INLINE struct resolver *resolver_of(struct dw_str *s)
 {
@@ -125,16 +127,16 @@ DW_INLINE struct dentry *find_child(struct dw_str **where)
 {
 	struct dw_str *s = *where;
 	struct resolver *r = resolver_of(s);
-	__u32 slot = ((r->hash + (__u64)r->dentry) * 0x9e3779b97f4a7c15 >> 32) % REMEMBERED;
-	__u64 *last_time = bpf_map_lookup_elem(&remembered, &slot);
+	__u32 slot = ((r->hash + (__u64)r->dentry) * 0x9e3779b97f4a7c15 >> 32) % CACHED_CHILDREN;
+	__u64 *cached = bpf_map_lookup_elem(&child_cache, &slot);
 
 	r->has_given_up = false;
-	if (!last_time || r->length > DW_NAME_CHARS)
+	if (!cached || r->length > DW_NAME_CHARS)
 		return NULL;
 	__builtin_memset(__builtin_assume_aligned(s->b, 8), 0, LOWEST_TEXT);
 	bpf_probe_read_kernel(s->b + WANTED, dw_at_most(r->length, DW_NAME_CHARS),
 			      text_at(s, r->at));
-	r->found = *last_time;
+	r->found = *cached;
 	if (is_wanted(s, r->found))
 		return (struct dentry *)r->found;
 	r->found = 0;
@@ -143,11 +145,11 @@ DW_INLINE struct dentry *find_child(struct dw_str **where)
 					    ? bpf_core_field_offset(struct dentry, d_children)
 					    : bpf_core_field_offset(struct dentry, d_subdirs));
 	r->has_given_up = bpf_loop(MAX_CHILDREN, child_step, where, 0) == MAX_CHILDREN;
-	*last_time = r->found;
+	*cached = r->found;
 	return (struct dentry *)r->found;
 }
 
-/* The flag was one of these two bits before it had a name in the type information. */
+/* On kernels whose BTF does not have DCACHE_MOUNTED, it is one of these two bits. */
 DW_INLINE bool may_be_mount_point(struct dentry *dentry)
 {
 	__u32 flag = 0x18000;
@@ -214,7 +216,8 @@ DW_INLINE long go_up(struct resolver *r)
 	return 0;
 }
 
-/* Puts the link's text in place of its name. It is measured where it does no harm. */
+/* Puts the link's text in place of its name. To learn its length, it is first copied to the unused
+ * start of the buffer. */
 DW_INLINE long follow_link(struct dw_str *s, struct inode *inode)
 {
 	struct resolver *r = resolver_of(s);
@@ -290,7 +293,7 @@ DW_INLINE void resolver_start(struct dw_str *s, int fd)
 	}
 }
 
-/* The window holds the path, and its resolver says where to start and what the root is. */
+/* `s` holds the path, and its resolver says where to start and what the root is. */
 DW_ROUTINE long resolve(struct dw_str *s)
 {
 	if (!s)

@@ -43,7 +43,7 @@ static struct core_machine machine(const char *pattern)
 /* /bin/app, pid 7, on CPU 3, in /srv. It has had this uid and gid since its exec. */
 static struct crash crash_of(uint32_t id)
 {
-	return (struct crash){ .facts = {
+	return (struct crash){ .info = {
 				       .auxv = { AT_EUID, id, AT_EGID, id },
 				       .core_limit = NO_LIMIT,
 				       .dumpable = 1,
@@ -94,7 +94,7 @@ TEST(the_pattern_decides_where_a_core_goes)
 		struct core_machine m = machine(row->pattern);
 		struct crash c = crash_of(USER);
 
-		c.facts.core_limit = row->limit;
+		c.info.core_limit = row->limit;
 		crash_judge(&c, &m);
 		assert_string_equal(c.verdict, row->verdict);
 		assert_string_equal(c.path, row->path);
@@ -118,7 +118,7 @@ TEST(why_a_process_is_undumpable_is_told_only_if_it_is_known)
 {
 	static const struct {
 		uint32_t at_exec, now;
-		bool is_past_unknown, may_set_ids, is_suid_dumpable;
+		bool may_have_changed_ids, may_set_ids, is_suid_dumpable;
 		const char *verdict;
 	} rows[] = {
 		{ USER, USER, true, false, false, "prctl" },
@@ -135,11 +135,11 @@ TEST(why_a_process_is_undumpable_is_told_only_if_it_is_known)
 		struct crash c = crash_of(row->at_exec);
 
 		m.is_suid_dumpable = row->is_suid_dumpable;
-		c.facts.dumpable = 0;
-		c.facts.euid = c.facts.own_euid = row->now;
-		c.facts.is_past_unknown = row->is_past_unknown;
-		c.facts.permitted = row->may_set_ids ? CAPABILITY(CAP_SETUID) : 0;
-		c.facts.own_fsuid = c.facts.own_egid = c.facts.own_fsgid = row->at_exec;
+		c.info.dumpable = 0;
+		c.info.euid = c.info.own_euid = row->now;
+		c.info.may_have_changed_ids = row->may_have_changed_ids;
+		c.info.permitted = row->may_set_ids ? CAPABILITY(CAP_SETUID) : 0;
+		c.info.own_fsuid = c.info.own_egid = c.info.own_fsgid = row->at_exec;
 		crash_judge(&c, &m);
 		assert_string_equal(c.verdict, row->verdict);
 	}

@@ -2,9 +2,9 @@
  *
  * The subject of an event is a process that stands for the container: the new child, the process
  * that was moved, or the oldest one in the namespace. */
-#include "hook/ending.bpf.h"
+#include "hook/group_exit.bpf.h"
 #include "provider/jail/jail_values.bpf.h"
-#include "hook/running.bpf.h"
+#include "hook/current.bpf.h"
 
 #define NEW_NAMESPACES                                                                             \
 	(CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID |              \
@@ -345,9 +345,9 @@ DW_ROUTINE long status_of_init(void)
 	struct pid *pid = task->group_leader->thread_pid;
 	struct upid *innermost = dw_upid((struct pid *)dw_address(pid), pid->level);
 
-	if (!pid->level || BPF_CORE_READ(innermost, nr) != 1 || !claim_end())
+	if (!pid->level || BPF_CORE_READ(innermost, nr) != 1 || !claim_group_exit())
 		return -1;
-	return ending_status();
+	return group_exit_status();
 }
 
 DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)

@@ -8,27 +8,27 @@
 
 DW_SETTINGS(bool, only_failures);
 
-struct place {
+struct saved_path {
 	__u64 mnt, dentry;
 };
 
 /* What the return of a call needs to know of its entry. */
-struct note {
-	struct place cwd; /* before chdir(2) */
-	__u64 reads;	  /* before exec, plus 1 */
-	__u64 entry_is_due;
+struct lookup_state {
+	struct saved_path cwd; /* before chdir(2) */
+	__u64 reads;	       /* reads_of() before an exec */
+	__u64 entry_is_deferred;
 	__u64 has_submitted; /* an open to an io_uring */
 };
 
 /* The kernel frees the name before the request completes, perhaps in another thread. */
 struct uring_open {
 	struct dw_who submitter;
-	struct place base;
+	struct saved_path base;
 	__u64 task, opcode;
 	char path[DW_STR_CHARS + 2]; /* one more, to tell that it is cut */
 };
 
-DW_TASK_STORAGE(notes, struct note);
+DW_TASK_STORAGE(states, struct lookup_state);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -38,9 +38,9 @@ struct {
 	__uint(value_size, sizeof(struct uring_open));
 } requests SEC(".maps");
 
-static __always_inline struct note *note_of(struct task_struct *task, bool create)
+static __always_inline struct lookup_state *state_of(struct task_struct *task, bool create)
 {
-	return dw_task_storage(&notes, task, create);
+	return dw_task_storage(&states, task, create);
 }
 
 static __always_inline __u64 request_member(struct dw_fire *fire, __u64 offset)
@@ -106,11 +106,11 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 		return dw_directory_name(out, fire->actor,
 					 n ? dw_call_arg(fire, n - 1) : DW_AT_FDCWD);
 
-	struct note *note = note_of(bpf_get_current_task_btf(), false);
+	struct lookup_state *state = state_of(bpf_get_current_task_btf(), false);
 
-	if (!note || !note->cwd.mnt)
+	if (!state || !state->cwd.mnt)
 		return 0;
-	return dw_dentry_name(out, note->cwd.mnt, note->cwd.dentry, fire->actor);
+	return dw_dentry_name(out, state->cwd.mnt, state->cwd.dentry, fire->actor);
 }
 
 /* Whether the call looks a path up. An empty one beside a descriptor means that descriptor. */
@@ -133,7 +133,8 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
 	return bpf_probe_read_user(&first, 1, (void *)s.address) || first;
 }
 
-/* Exec reads the start of a file that it has found, so this grows unless the file is missing. */
+/* The number of reads that the task has made, plus 1. Exec reads the start of the file that it
+ * finds, so ENOENT after a read means that the interpreter is missing. */
 static __always_inline __u64 reads_of(struct task_struct *task)
 {
 	struct task_struct *t = (void *)task;
@@ -141,7 +142,7 @@ static __always_inline __u64 reads_of(struct task_struct *task)
 	return bpf_core_field_exists(t->ioac.syscr) ? t->ioac.syscr + 1 : 0;
 }
 
-static __always_inline bool needs_note(__u64 call)
+static __always_inline bool needs_state(__u64 call)
 {
 	return dw_call_in(call, CALL_EXECS) ||
 	       (dw_call_decoder(call) == DECODE_CHDIR && !only_failures);
@@ -152,12 +153,12 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
 	__u64 call = dw_call_identify(task, regs, (int)ctx[1]);
-	struct note *note;
+	struct lookup_state *state;
 
-	if (needs_note(call) && (note = note_of(task, true))) {
-		note->cwd.mnt = dw_address(task->fs->pwd.mnt);
-		note->cwd.dentry = dw_address(task->fs->pwd.dentry);
-		note->reads = reads_of(task);
+	if (needs_state(call) && (state = state_of(task, true))) {
+		state->cwd.mnt = dw_address(task->fs->pwd.mnt);
+		state->cwd.dentry = dw_address(task->fs->pwd.dentry);
+		state->reads = reads_of(task);
 	}
 	if (!dw_enabled(NAMEI_ENTRY) || !dw_call_of(call)->path[0])
 		return 0;
@@ -169,8 +170,8 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 		return 0;
 	if (dw_call_paths_are_readable(&fire))
 		dw_fire(ctx, &fire, task);
-	else if ((note = note_of(task, true)))
-		note->entry_is_due = true;
+	else if ((state = state_of(task, true)))
+		state->entry_is_deferred = true;
 	return 0;
 }
 
@@ -178,22 +179,22 @@ static __always_inline void returned(void *ctx, struct dw_fire *fire, struct tas
 {
 	__u64 call = call_payload(fire)->call;
 	__s32 error = fire->error;
-	struct note *note = NULL;
+	struct lookup_state *state = NULL;
 
 	if (dw_enabled(NAMEI_ENTRY) || dw_call_in(call, CALL_EXECS))
-		note = note_of(task, false);
+		state = state_of(task, false);
 
-	bool entry_is_due = note && note->entry_is_due;
+	bool entry_is_deferred = state && state->entry_is_deferred;
 
-	if (note) {
+	if (state) {
 		namei_payload(fire)->lacks_interpreter =
-			error == ENOENT && dw_call_in(call, CALL_EXECS) && note->reads &&
-			note->reads != reads_of(task);
-		note->entry_is_due = note->reads = 0;
+			error == ENOENT && dw_call_in(call, CALL_EXECS) && state->reads &&
+			state->reads != reads_of(task);
+		state->entry_is_deferred = state->reads = 0;
 	}
 	if (!looks_up(fire))
 		return;
-	if (dw_enabled(NAMEI_ENTRY) && entry_is_due) {
+	if (dw_enabled(NAMEI_ENTRY) && entry_is_deferred) {
 		fire->probe = NAMEI_ENTRY;
 		fire->error = 0;
 		dw_fire(ctx, fire, task);
@@ -252,7 +253,7 @@ static __always_inline const char *name_of(struct io_open *open)
 }
 
 /* A request that failed in preparation has its path only in its entry of the queue, `refused`. */
-DW_ROUTINE long remember_request(__u64 address, __u64 refused)
+DW_ROUTINE long save_request(__u64 address, __u64 refused)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
 	struct io_open *open = (struct io_open *)address;
@@ -260,13 +261,13 @@ DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 	int fd = refused ? BPF_CORE_READ(sqe, fd) : BPF_CORE_READ(open, dfd);
 	struct path *base =
 		fd == DW_AT_FDCWD ? &BPF_CORE_READ(task, fs)->pwd : &dw_file_of(task, fd)->f_path;
-	struct note *note = note_of(bpf_get_current_task_btf(), true);
-	struct uring_open *r = note ? (struct uring_open *)dw_scratch() : NULL;
+	struct lookup_state *state = state_of(bpf_get_current_task_btf(), true);
+	struct uring_open *r = state ? (struct uring_open *)dw_scratch() : NULL;
 
 	/* The kernel reuses requests, so an entry of an earlier one may still be there. */
 	if (!r)
 		return bpf_map_delete_elem(&requests, &address);
-	note->has_submitted = true;
+	state->has_submitted = true;
 	dw_who(&r->submitter, (__u64)task);
 	r->base.mnt = (__u64)BPF_CORE_READ(base, mnt);
 	r->base.dentry = (__u64)BPF_CORE_READ(base, dentry);
@@ -285,7 +286,8 @@ DW_ROUTINE long remember_request(__u64 address, __u64 refused)
 	return 0;
 }
 
-/* The submitter keeps its command line and ancestors for as long as it is the running task. */
+/* While the submitter is the running task it is the actor itself, which has a command line and
+ * ancestors. Otherwise its saved identity is. */
 static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, int result)
 {
 	struct uring_open *r = bpf_map_lookup_elem(&requests, &address);
@@ -304,7 +306,7 @@ static __always_inline int submitted(void *ctx, __u64 address, __u64 refused)
 {
 	if (!is_open((struct io_kiocb *)address))
 		return 0;
-	remember_request(address, refused);
+	save_request(address, refused);
 	fire_request(ctx, address, NAMEI_ENTRY, 0);
 	return 0;
 }
@@ -342,9 +344,9 @@ DW_CALLBACK long forget_own_request(void *map, __u64 *address, struct uring_open
  * until the request is reused or its submitter ends. */
 DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 {
-	struct note *note = note_of(bpf_get_current_task_btf(), false);
+	struct lookup_state *state = state_of(bpf_get_current_task_btf(), false);
 
-	if (note && note->has_submitted)
+	if (state && state->has_submitted)
 		bpf_for_each_map_elem(&requests, forget_own_request, NULL, 0);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* priv: what refused a call. A denial is held until its call returns, and is judged there.
+/* priv: what refused a call. A denial is deferred until its call returns, and is judged there.
  *
  * The kernel asks for many capabilities that it can do without. A denial is the cause of a failure
  * only if it was the call's last check, and the errno is one that this capability can lead to. */
@@ -23,24 +23,24 @@ enum phase {
 	PHASE_UNKNOWN,
 	PHASE_OUTSIDE, /* its last call has returned, and no other has begun */
 	PHASE_INSIDE,
-	PHASE_KILLED, /* by seccomp, and that has been told */
+	PHASE_KILLED, /* by seccomp, and that has been reported */
 };
 
-/* One test of a capability. It is held until the call returns or makes another. */
+/* One test of a capability. It is kept until the call returns or makes another. */
 struct check {
-	__u8 is_held, is_granted, how;
+	__u8 is_deferred, is_granted, how;
 	__s16 capability, alternative;
 	__u32 own_ns, needed_ns;
 };
 
-struct note {
+struct priv_state {
 	struct inodes inodes[2]; /* of the call's two paths, if it was refused */
 	struct check last;
 	__u8 phase;
 	__u8 module; /* the word for a security module that has refused this call */
 };
 
-DW_TASK_STORAGE(notes, struct note);
+DW_TASK_STORAGE(states, struct priv_state);
 
 #define WORD_TEXT(name, text) text,
 static const char words[PRIV_WORD_COUNT][20] = { PRIV_WORDS(WORD_TEXT) };
@@ -60,9 +60,9 @@ DW_ROUTINE long priv_how(struct dw_fire *fire, struct dw_str *out)
 	return fire ? spell(out, priv_payload(fire)->how) : -1;
 }
 
-DW_INLINE struct note *note_of(struct task_struct *task, bool create)
+DW_INLINE struct priv_state *state_of(struct task_struct *task, bool create)
 {
-	return dw_task_storage(&notes, task, create);
+	return dw_task_storage(&states, task, create);
 }
 
 DW_INLINE __u64 classes_of(const struct dw_fire *fire)
@@ -70,7 +70,7 @@ DW_INLINE __u64 classes_of(const struct dw_fire *fire)
 	return dw_call_of(call_payload(fire)->call)->classes;
 }
 
-/* The requests of an io_uring have results of their own. */
+/* A check during io_uring_enter(2) is for a request, whose result is not that of the call. */
 DW_INLINE bool submits_requests(const struct dw_fire *fire)
 {
 	return dw_call_decoder(call_payload(fire)->call) == DECODE_IO_URING_ENTER;
@@ -158,22 +158,23 @@ DW_INLINE bool is_probing(const struct dw_fire *fire, int capability)
 
 /* Makes `c` the call's last check. Returns 1 if that shows an earlier denial to have been harmless,
  * which is then described. */
-DW_ROUTINE long hold(struct dw_fire *fire, struct check *c, __u64 is_nested)
+DW_ROUTINE long defer_check(struct dw_fire *fire, struct check *c, __u64 is_nested)
 {
 	if (!fire || !c)
 		return 0;
 
 	bool keeps = !c->is_granted || (is_nested && is_about_a_file(c->capability));
-	struct note *note = note_of(bpf_get_current_task_btf(), keeps);
+	struct priv_state *state = state_of(bpf_get_current_task_btf(), keeps);
 
-	if (!note)
+	if (!state)
 		return 0;
 
-	struct check *last = &note->last;
-	bool displaces = last->is_held && !last->is_granted;
+	struct check *last = &state->last;
+	bool displaces = last->is_deferred && !last->is_granted;
 
 	if (displaces && !c->is_granted && is_fallback(last->capability, c->capability)) {
-		/* Name the one that is the usual remedy: the narrower, but for file modes. */
+		/* Name the usual remedy first. That is the narrower capability, except for file
+		 * modes, where it is CAP_DAC_OVERRIDE. */
 		last->alternative = c->capability;
 		if (c->capability != CAP_DAC_OVERRIDE)
 			return 0;
@@ -184,14 +185,15 @@ DW_ROUTINE long hold(struct dw_fire *fire, struct check *c, __u64 is_nested)
 	if (displaces)
 		describe(fire, last, true);
 	*last = *c;
-	last->is_held = keeps;
+	last->is_deferred = keeps;
 	if (!c->is_granted)
-		note->module = NO_WORD;
+		state->module = NO_WORD;
 	return displaces;
 }
 
-/* Fills in `c`. Returns 1 if the firing then describes a denial that is to be told at once. */
-DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credentials, __u64 target)
+/* Fills in `c`. Returns 1 if the firing then describes a denial that is to be reported at once. */
+DW_ROUTINE long examine_check(struct dw_fire *fire, struct check *c, __u64 credentials,
+			      __u64 target)
 {
 	struct user_namespace *own = BPF_CORE_READ((struct cred *)credentials, user_ns);
 
@@ -207,7 +209,7 @@ DW_ROUTINE long note_check(struct dw_fire *fire, struct check *c, __u64 credenti
 		c->how = explain_denial(credentials, target, c->capability);
 	if (in_call && !in_ring)
 		return (dw_enabled(PRIV_ERR) || dw_enabled(PRIV_ATTRIBUTE)) &&
-		       hold(fire, c, BPF_CORE_READ(own, parent) != NULL);
+		       defer_check(fire, c, BPF_CORE_READ(own, parent) != NULL);
 	if (in_ring)
 		c->how = HOW_IO_URING;
 	describe(fire, c,
@@ -220,8 +222,8 @@ DW_INLINE int checked(void *ctx, __u64 credentials, __u64 target, int capability
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	/* Most checks are root's, in the first namespace, with nothing held. */
-	if (!result && !dw_enabled(PRIV_OK) && !note_of(task, false) &&
+	/* Most checks are root's, in the first namespace, with no check deferred. */
+	if (!result && !dw_enabled(PRIV_OK) && !state_of(task, false) &&
 	    !((struct task_struct *)task)->cred->user_ns->parent)
 		return 0;
 	if (dw_interrupt())
@@ -230,7 +232,7 @@ DW_INLINE int checked(void *ctx, __u64 credentials, __u64 target, int capability
 	struct check c = { .is_granted = !result, .capability = capability, .alternative = NONE };
 	struct dw_fire fire = {};
 
-	if (note_check(&fire, &c, credentials, target)) {
+	if (examine_check(&fire, &c, credentials, target)) {
 		fire.probe = PRIV_ERR;
 		dw_fire(ctx, &fire, task);
 	}
@@ -256,10 +258,10 @@ DW_HOOK("fexit/security_capable") int after_check(__u64 *ctx)
 
 DW_INLINE int refused_by(enum priv_word module)
 {
-	struct note *note = note_of(bpf_get_current_task_btf(), true);
+	struct priv_state *state = state_of(bpf_get_current_task_btf(), true);
 
-	if (note && (module != BY_SOME_MODULE || !note->module))
-		note->module = module;
+	if (state && (module != BY_SOME_MODULE || !state->module))
+		state->module = module;
 	return 0;
 }
 
@@ -302,11 +304,11 @@ DW_HOOK("tp_btf/selinux_audited") int on_selinux(__u64 *ctx)
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct note *note = note_of(task, seccomp_mode(task));
+	struct priv_state *state = state_of(task, seccomp_mode(task));
 
-	if (note) {
-		note->phase = PHASE_INSIDE;
-		note->last.is_held = note->module = 0;
+	if (state) {
+		state->phase = PHASE_INSIDE;
+		state->last.is_deferred = state->module = 0;
 	}
 	return 0;
 }
@@ -332,17 +334,17 @@ DW_INLINE bool can_lead_to(int capability, int error)
 }
 
 /* Describes the call's last check, if it was a denial. Returns 1 if so. */
-DW_ROUTINE long judge_check(struct dw_fire *fire, struct note *note)
+DW_ROUTINE long judge_check(struct dw_fire *fire, struct priv_state *state)
 {
-	if (!fire || !note || !note->last.is_held)
+	if (!fire || !state || !state->last.is_deferred)
 		return 0;
 
-	struct check *c = &note->last;
+	struct check *c = &state->last;
 
-	c->is_held = false;
+	c->is_deferred = false;
 	if (c->is_granted) {
-		if (!is_refusal(fire->error) || note->module ||
-		    !(blame_owner(&note->inodes[0]) || blame_owner(&note->inodes[1])))
+		if (!is_refusal(fire->error) || state->module ||
+		    !(blame_owner(&state->inodes[0]) || blame_owner(&state->inodes[1])))
 			return 0;
 		c->how = HOW_UNMAPPED;
 	}
@@ -352,27 +354,27 @@ DW_ROUTINE long judge_check(struct dw_fire *fire, struct note *note)
 		c->how = c->how ? c->how : HOW_NETLINK;
 	}
 	describe(fire, c,
-		 note->module || is_probing(fire, c->capability) ||
+		 state->module || is_probing(fire, c->capability) ||
 			 !can_lead_to(c->capability, fire->error));
 	return 1;
 }
 
 /* Seccomp runs before the tracepoint at a call's entry, so a call that it refuses only returns. For
  * a trap or a kill it has put the registers back, and sent SIGSYS. */
-DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
+DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct priv_state *state)
 {
-	if (!fire || !note)
+	if (!fire || !state)
 		return false;
 
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_struct *t = (void *)task;
-	enum phase phase = note->phase;
+	enum phase phase = state->phase;
 
-	note->phase = PHASE_OUTSIDE;
+	state->phase = PHASE_OUTSIDE;
 	if (phase == PHASE_INSIDE || !seccomp_mode(task))
 		return false;
 	if (seccomp_mode(task) == SECCOMP_MODE_DEAD) {
-		note->phase = PHASE_KILLED;
+		state->phase = PHASE_KILLED;
 		describe_refusal(fire, BY_SECCOMP, HOW_KILL);
 		return true;
 	}
@@ -390,39 +392,40 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct note *note)
 }
 
 /* Returns the probe of whatever else refused the call, or 0. */
-DW_ROUTINE long judge_refusal(struct dw_fire *fire, struct note *note)
+DW_ROUTINE long judge_refusal(struct dw_fire *fire, struct priv_state *state)
 {
-	if (!fire || !note)
+	if (!fire || !state)
 		return 0;
-	describe_refusal(fire, note->module, NO_WORD);
-	if (note->module && (is_refusal(fire->error) || fire->error == EXDEV))
+	describe_refusal(fire, state->module, NO_WORD);
+	if (state->module && (is_refusal(fire->error) || fire->error == EXDEV))
 		return PRIV_MODULE;
 	if (dw_enabled(PRIV_ATTRIBUTE) && fire->error == EPERM &&
 	    classes_of(fire) & HEEDS_ATTRIBUTES &&
-	    (blame_attribute(fire, &note->inodes[0]) || blame_attribute(fire, &note->inodes[1])))
+	    (blame_attribute(fire, &state->inodes[0]) || blame_attribute(fire, &state->inodes[1])))
 		return PRIV_ATTRIBUTE;
 	return 0;
 }
 
-/* The hook itself looks for them, since that takes all the depth of calls that BPF allows. */
-DW_INLINE bool needs_inodes(const struct dw_fire *fire, const struct note *note)
+/* Whether the verdict depends on the inodes of the call's paths. The hook calls find_inodes()
+ * itself, because that needs all the frames that BPF allows. */
+DW_INLINE bool needs_inodes(const struct dw_fire *fire, const struct priv_state *state)
 {
 	if (!dw_enabled(PRIV_ERR) && !dw_enabled(PRIV_ATTRIBUTE))
 		return false;
 	return fire->error == EPERM ||
-	       (fire->error == EACCES && note->last.is_held && note->last.is_granted);
+	       (fire->error == EACCES && state->last.is_deferred && state->last.is_granted);
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct note *note = note_of(task, seccomp_mode(task) || (int)ctx[1] == -EPERM);
+	struct priv_state *state = state_of(task, seccomp_mode(task) || (int)ctx[1] == -EPERM);
 
-	if (!note)
+	if (!state)
 		return 0;
-	if (note->phase == PHASE_INSIDE && !note->last.is_held && !note->module &&
+	if (state->phase == PHASE_INSIDE && !state->last.is_deferred && !state->module &&
 	    (int)ctx[1] != -EPERM) {
-		note->phase = PHASE_OUTSIDE;
+		state->phase = PHASE_OUTSIDE;
 		return 0;
 	}
 
@@ -430,20 +433,20 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	long probe = PRIV_SECCOMP;
 
 	leave_call(&fire, (long)ctx[1]);
-	if (!judge_seccomp(&fire, note)) {
-		if (needs_inodes(&fire, note)) {
-			find_inodes(&fire, &note->inodes[0], 0, classes_of(&fire) & DROPS_NAME);
-			find_inodes(&fire, &note->inodes[1], 1, classes_of(&fire) & DROPS_NAME);
+	if (!judge_seccomp(&fire, state)) {
+		if (needs_inodes(&fire, state)) {
+			find_inodes(&fire, &state->inodes[0], 0, classes_of(&fire) & DROPS_NAME);
+			find_inodes(&fire, &state->inodes[1], 1, classes_of(&fire) & DROPS_NAME);
 		}
-		if (judge_check(&fire, note)) {
+		if (judge_check(&fire, state)) {
 			fire.probe = PRIV_ERR;
 			dw_fire(ctx, &fire, task);
 			if (!priv_payload(&fire)->is_harmless)
 				return 0;
 		}
-		probe = judge_refusal(&fire, note);
+		probe = judge_refusal(&fire, state);
 	}
-	note->module = NO_WORD;
+	state->module = NO_WORD;
 	fire.probe = probe;
 	if (probe)
 		dw_fire(ctx, &fire, task);
@@ -458,10 +461,10 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	if (seccomp_mode(task) != SECCOMP_MODE_DEAD)
 		return 0;
 
-	struct note *note = note_of(task, false);
+	struct priv_state *state = state_of(task, false);
 	struct dw_fire fire = {};
 
-	if (note && note->phase == PHASE_KILLED)
+	if (state && state->phase == PHASE_KILLED)
 		return 0;
 	dw_call_in_progress(&fire);
 	describe_refusal(&fire, BY_SECCOMP, HOW_KILL);

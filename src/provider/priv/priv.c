@@ -100,7 +100,8 @@ static int choose_checks(struct hooks *h, struct diag *d)
 static int choose(struct hooks *h, struct diag *d)
 {
 	calls_configure(h, false);
-	/* In this order, or a call could show a return without an entry. */
+	/* The entry is attached first, since a return without an entry is taken for a refusal by
+	 * seccomp. */
 	if (hooks_wants_site(h, AT_DENIAL | AT_REFUSAL)) {
 		hooks_use(h, "on_entry", 0);
 		hooks_use(h, "on_return", AT_DENIAL | AT_REFUSAL);

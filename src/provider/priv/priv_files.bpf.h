@@ -7,7 +7,7 @@
 #include "hook/idmap.bpf.h"
 #include "provider/priv/priv.h"
 #include "hook/resolve.bpf.h"
-#include "hook/running.bpf.h"
+#include "hook/current.bpf.h"
 
 #define INODE_APPEND_ONLY 4
 #define INODE_IMMUTABLE 8

@@ -26,23 +26,23 @@ static void fire(struct hooks *h, unsigned probe, const struct crash *c, uint64_
 		.fire = { probe, .time = time,
 			  .actor = c->senders[0].who.pid ? DW_USER_ANCESTRY : 0,
 			  .subject = DW_USER_GIVEN },
-		.subject = c->facts.target,
+		.subject = c->info.target,
 		.data_args = DW_IN_DATA(signal, origin) | DW_IN_DATA(signal, outcome) |
 			     DW_IN_DATA(signal, core_path),
 	};
-	struct crash_data data = { .origin = c->facts.signal.origin };
+	struct crash_data data = { .origin = c->info.signal.origin };
 
 	memcpy(data.senders, c->senders, sizeof(data.senders));
 	memcpy(data.path, c->path, sizeof(data.path));
 	snprintf(data.verdict, sizeof(data.verdict), "%s", c->verdict);
 	memcpy(u.data, &data, sizeof(data));
 	*signal_payload(&u.fire) = (struct signal_payload){
-		.number = c->facts.key.signal,
+		.number = c->info.key.signal,
 		.origin = (void *)offsetof(struct crash_data, origin),
 		.outcome = (void *)offsetof(struct crash_data, verdict),
 		.status = status,
 		.core_path = (void *)offsetof(struct crash_data, path),
-		.core_limit = c->facts.core_limit,
+		.core_limit = c->info.core_limit,
 		.core_size = c->size,
 		.is_limit_passed = c->is_limit_passed,
 	};
@@ -55,7 +55,7 @@ static void fetch_senders(struct hooks *h, struct crash *c)
 	struct dw_who_node *sender = &c->senders[0];
 	int map = hooks_map_fd(h, "ancestors");
 
-	*sender = c->facts.signal.sender;
+	*sender = c->info.signal.sender;
 	if (!sender->parent)
 		return;
 	sender->parent =
@@ -92,8 +92,8 @@ static void judge(void *crash)
 		.pattern = is_known ? buf_text(&pattern) : NULL,
 		.uses_pid = sysctl_is_set("kernel/core_uses_pid"),
 		.is_suid_dumpable = sysctl_is_set("fs/suid_dumpable"),
-		.has_sockets = c->facts.kernel_has_sockets,
-		.has_cpu_specifier = c->facts.kernel_has_cpu_specifier,
+		.has_sockets = c->info.kernel_has_sockets,
+		.has_cpu_specifier = c->info.kernel_has_cpu_specifier,
 		.page_size = (uint64_t)getpagesize(),
 		.check_directory = crash_check_directory,
 		.finds_receiver = crash_finds_receiver,
@@ -103,7 +103,7 @@ static void judge(void *crash)
 	crash_judge(c, &m);
 }
 
-static void begin(struct hooks *h, const void *facts, size_t size)
+static void begin(struct hooks *h, const void *info, size_t size)
 {
 	struct crashes *all = hooks_state(h);
 	struct crash *c = xcalloc(1, sizeof(*c));
@@ -115,14 +115,14 @@ static void begin(struct hooks *h, const void *facts, size_t size)
 		free(hash_remove(&all->open, oldest->key, oldest->length));
 		hooks_lose(h, DW_LOSS_ENTRY, 1);
 	}
-	memcpy(&c->facts, facts, MIN(size, sizeof(c->facts)));
-	c->process = (struct proc_key){ c->facts.key.start, c->facts.key.tgid };
+	memcpy(&c->info, info, MIN(size, sizeof(c->info)));
+	c->process = (struct proc_key){ c->info.key.start, c->info.key.tgid };
 	free(hash_remove(&all->open, &c->process, sizeof(c->process)));
 	hash_insert(&all->open, &c->process, sizeof(c->process), c);
-	c->wall_ns = c->facts.header.time + wall_offset_ns();
+	c->wall_ns = c->info.header.time + wall_offset_ns();
 	fetch_senders(h, c);
 	thread_run(judge, c);
-	fire(h, PROC_COREDUMP, c, c->facts.header.time, 0);
+	fire(h, PROC_COREDUMP, c, c->info.header.time, 0);
 }
 
 /* How the outcome differs from the verdict; NULL if it does not. */

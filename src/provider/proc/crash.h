@@ -12,9 +12,9 @@
 /* A process that has taken a core signal. */
 struct crash {
 	struct proc_key process; /* without the signal */
-	struct proc_crash facts;
+	struct proc_crash info;
 	struct dw_who_node senders[PROC_GENERATIONS];
-	uint64_t wall_ns;     /* of the latest that is known of it */
+	uint64_t wall_ns;     /* the time of its latest message */
 	const char *verdict;  /* a literal, so that it means the same in a helper process */
 	uint64_t size;	      /* of a core that was cut short */
 	bool is_limit_passed; /* a helper is told of an RLIMIT_CORE that is too low for a core */

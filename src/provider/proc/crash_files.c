@@ -1,7 +1,8 @@
 /* Looks at the place of a core as the crashed process would: from its root, as its user.
  *
- * Each look is a helper's, which takes on that root and those ids and then ends. It creates
- * nothing. The process is usually gone by then, so its root is reached through any that shares it.
+ * Each check runs in a child process, which takes on that root and those ids and then ends. It
+ * creates nothing. The process is usually gone by then, so its root is reached through any that
+ * shares it.
  */
 #include "provider/proc/crash.h"
 
@@ -121,7 +122,7 @@ static bool become(const struct proc_crash *f, bool *has_all_rights)
 	if ((uid_t)setfsuid(-1) != writer_of(f) || (gid_t)setfsgid(-1) != f->fsgid ||
 	    syscall(SYS_capget, &header, sets) < 0)
 		return false;
-	/* In a user namespace they hold only over some files. */
+	/* In a user namespace, capabilities apply only to some files, so none is taken. */
 	sets[0].effective = f->in_user_namespace ? 0 : wanted & sets[0].permitted;
 	sets[1].effective = 0;
 	*has_all_rights =
@@ -131,9 +132,9 @@ static bool become(const struct proc_crash *f, bool *has_all_rights)
 
 static bool enter(const struct crash *c, bool *has_all_rights)
 {
-	return enter_root(find_root(&c->facts)) &&
-	       (c->path[0] == '/' || chdir(crash_cwd(&c->facts)) == 0) &&
-	       become(&c->facts, has_all_rights);
+	return enter_root(find_root(&c->info)) &&
+	       (c->path[0] == '/' || chdir(crash_cwd(&c->info)) == 0) &&
+	       become(&c->info, has_all_rights);
 }
 
 static uint64_t changed_at(const struct stat *s)
@@ -145,7 +146,7 @@ static uint64_t changed_at(const struct stat *s)
  * new one. */
 static bool is_in_the_way(const struct crash *c, const char *directory)
 {
-	const struct proc_crash *f = &c->facts;
+	const struct proc_crash *f = &c->info;
 	struct stat old, around;
 
 	if (lstat(c->path, &old) < 0 || stat(directory, &around) < 0)
@@ -238,13 +239,13 @@ static void look_at_length(void *data)
 	    (uint64_t)s.st_size >= promised)
 		return;
 	c->size = (uint64_t)s.st_size;
-	if (c->size >= c->facts.file_limit)
+	if (c->size >= c->info.file_limit)
 		c->verdict = "cut-file-limit";
 	else if (fstatvfs(fd, &mount) == 0 && mount.f_blocks &&
 		 mount.f_bavail * mount.f_frsize < NEARLY_FULL)
 		c->verdict = "cut-full";
 	else
-		c->verdict = c->facts.core_limit != UINT64_MAX ? "cut-limit" : "cut";
+		c->verdict = c->info.core_limit != UINT64_MAX ? "cut-limit" : "cut";
 }
 
 const char *crash_check_length(struct crash *c)

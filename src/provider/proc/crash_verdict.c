@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-/* The RLIMIT_CORE that the kernel gives a pipe's program, lest its own crash start another. */
+/* The RLIMIT_CORE that the kernel gives a pipe's program, so that a crash of that program does not
+ * start it again. */
 #define PIPE_RECURSION_LIMIT 1
 
 /* What the kernel told the program at its exec. A 32-bit one has entries of half the size. */
@@ -40,7 +41,7 @@ static bool can_read_program(const struct proc_crash *f)
 /* Only a privileged process can change its ids and then change them back. */
 static bool may_have_changed_back(const struct proc_crash *f)
 {
-	return f->is_past_unknown &&
+	return f->may_have_changed_ids &&
 	       (!at_exec(f, AT_EUID) ||
 		f->permitted & (CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID)));
 }
@@ -63,7 +64,7 @@ static const char *why_not_dumpable(const struct proc_crash *f, const struct cor
 	return is_set_id ? "set-id" : "unreadable";
 }
 
-/* A name from the process can add no directory, and cannot leave one. */
+/* As in the kernel, "!" replaces a slash in a name, and the start of "." or "..". */
 static void add_name(struct buf *out, const char *name)
 {
 	size_t start = out->length;
@@ -154,7 +155,7 @@ static void make_absolute(char *path, const char *cwd)
 
 static const char *judge_file(struct crash *c, const struct core_machine *m)
 {
-	const struct proc_crash *f = &c->facts;
+	const struct proc_crash *f = &c->info;
 	bool is_late_in_second = c->wall_ns % NS_PER_SEC > NS_PER_SEC / 2;
 	const char *verdict;
 
@@ -183,14 +184,14 @@ static const char *judge_file(struct crash *c, const struct core_machine *m)
 
 static const char *judge_pipe(struct crash *c, const struct core_machine *m)
 {
-	expand_path(c->path, m, &c->facts, c->wall_ns);
-	if (m->pattern[1] && c->facts.core_limit == PIPE_RECURSION_LIMIT)
+	expand_path(c->path, m, &c->info, c->wall_ns);
+	if (m->pattern[1] && c->info.core_limit == PIPE_RECURSION_LIMIT)
 		return "pipe-limit";
 	if (!c->path[0])
 		return "empty";
 	if (!m->finds_receiver(c, false))
 		return "no-helper";
-	c->is_limit_passed = c->facts.core_limit < m->page_size && has_specifier(m->pattern, 'c');
+	c->is_limit_passed = c->info.core_limit < m->page_size && has_specifier(m->pattern, 'c');
 	if (!streq(basename(c->path), "systemd-coredump"))
 		return "pipe";
 	/* The kernel ignores RLIMIT_CORE for a pipe, but this helper enforces what it gets as %c.
@@ -224,8 +225,8 @@ static const char *judge_socket(struct crash *c, const struct core_machine *m)
 
 void crash_judge(struct crash *c, const struct core_machine *m)
 {
-	if (!c->facts.dumpable)
-		c->verdict = why_not_dumpable(&c->facts, m);
+	if (!c->info.dumpable)
+		c->verdict = why_not_dumpable(&c->info, m);
 	else if (!m->pattern)
 		c->verdict = "unknown";
 	else if (*m->pattern == '|')

@@ -9,17 +9,17 @@
 #define MOST_CLEARED 4	    /* by one read. The clauses are verified once for each. */
 
 /* What the end of an exec needs to know of its start. */
-struct exec_note {
+struct exec_start {
 	struct dw_who_node caller;
-	__u64 entry_is_due;
+	__u64 entry_is_deferred;
 	char old_name[DW_NAME_MAX];
 };
 
-DW_TASK_STORAGE(exec_notes, struct exec_note);
+DW_TASK_STORAGE(exec_starts, struct exec_start);
 
-DW_INLINE struct exec_note *exec_note(bool create)
+DW_INLINE struct exec_start *exec_start(bool create)
 {
-	return dw_task_storage(&exec_notes, bpf_get_current_task_btf(), create);
+	return dw_task_storage(&exec_starts, bpf_get_current_task_btf(), create);
 }
 
 /* The path is in the call's arguments until the exec has succeeded, and then in the kernel. */
@@ -57,7 +57,7 @@ DW_HOOK("tp_btf/sched_process_fork") int on_fork(__u64 *ctx)
 
 /* A path in a page that was never touched can be read only after the kernel has read it. That is
  * common here: a new child has none of its program's pages mapped. */
-DW_ROUTINE long put_off_entry(struct dw_fire *fire)
+DW_ROUTINE long defer_entry(struct dw_fire *fire)
 {
 	struct dw_str *scratch = dw_scratch();
 
@@ -65,27 +65,27 @@ DW_ROUTINE long put_off_entry(struct dw_fire *fire)
 		return 1;
 
 	long result = dw_call_path(fire, scratch, 0);
-	struct exec_note *note = result < 0 ? exec_note(true) : NULL;
+	struct exec_start *start = result < 0 ? exec_start(true) : NULL;
 
 	dw_release(scratch);
-	if (note) {
+	if (start) {
 		dw_remember_args();
-		dw_save_with_parent(&note->caller, dw_current(), 0);
-		note->entry_is_due = true;
+		dw_save_with_parent(&start->caller, dw_current(), 0);
+		start->entry_is_deferred = true;
 	}
 	return result < 0;
 }
 
-/* The caller of an exec whose entry was put off, or 0. */
-DW_ROUTINE long take_due_entry(void)
+/* The caller of an exec whose entry probe was deferred, or 0. */
+DW_ROUTINE long take_deferred_entry(void)
 {
-	struct exec_note *note = exec_note(false);
+	struct exec_start *start = exec_start(false);
 
-	if (!note || !note->entry_is_due)
+	if (!start || !start->entry_is_deferred)
 		return 0;
-	note->entry_is_due = false;
-	note->caller.parent = dw_member(dw_current(), DW_MEMBER_PARENT);
-	return (long)dw_saved(&note->caller.who);
+	start->entry_is_deferred = false;
+	start->caller.parent = dw_member(dw_current(), DW_MEMBER_PARENT);
+	return (long)dw_saved(&start->caller.who);
 }
 
 DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
@@ -100,7 +100,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	struct dw_fire fire = {};
 
 	dw_call_entered(&fire, task, regs, call);
-	if (!put_off_entry(&fire))
+	if (!defer_entry(&fire))
 		fire_probe(ctx, &fire, PROC_EXEC);
 	return 0;
 }
@@ -154,7 +154,7 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 		struct dw_fire fire = {};
 
 		dw_call_entered(&fire, task, regs, call);
-		if (dw_enabled(PROC_EXEC) && take_due_entry())
+		if (dw_enabled(PROC_EXEC) && take_deferred_entry())
 			fire_probe(ctx, &fire, PROC_EXEC);
 		exec_payload(&fire)->error = fire.error = -result;
 		if (!dw_is_restart(result))
@@ -163,37 +163,38 @@ DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 	return 0;
 }
 
-/* Padded with zeroes, so that names compare as words. Not every kernel's own helper does that. */
+/* Reads the task's name padded with zeroes, so that names compare as words. bpf_get_current_comm()
+ * does not pad on every kernel. */
 DW_INLINE void read_name(void *name)
 {
 	__builtin_memset(name, 0, DW_NAME_MAX);
 	bpf_core_read_str(name, DW_NAME_MAX, &((struct task_struct *)dw_current())->comm);
 }
 
-/* Exec always renames the task, and this comes just before. */
+/* Exec always renames the task. This tracepoint fires while it still has its old name. */
 DW_HOOK("tp_btf/task_rename") int on_rename(__u64 *ctx)
 {
-	struct exec_note *note =
-		dw_address((void *)ctx[0]) == dw_current() ? exec_note(true) : NULL;
+	struct exec_start *start =
+		dw_address((void *)ctx[0]) == dw_current() ? exec_start(true) : NULL;
 
-	if (note)
-		read_name(note->old_name);
+	if (start)
+		read_name(start->old_name);
 	return 0;
 }
 
 /* If the exec has changed the name: the parent, under the name that the process had. Else 0. */
 DW_ROUTINE long renaming_caller(void)
 {
-	struct exec_note *note = exec_note(false);
+	struct exec_start *start = exec_start(false);
 	__u64 parent = dw_member(dw_current(), DW_MEMBER_PARENT), name[2];
 
 	read_name(name);
-	if (!note ||
-	    (name[0] == ((__u64 *)note->old_name)[0] && name[1] == ((__u64 *)note->old_name)[1]))
+	if (!start ||
+	    (name[0] == ((__u64 *)start->old_name)[0] && name[1] == ((__u64 *)start->old_name)[1]))
 		return 0;
-	dw_save_with_parent(&note->caller, parent, dw_member(parent, DW_MEMBER_PARENT));
-	__builtin_memcpy(note->caller.who.name, note->old_name, DW_NAME_MAX);
-	return (long)dw_saved(&note->caller.who);
+	dw_save_with_parent(&start->caller, parent, dw_member(parent, DW_MEMBER_PARENT));
+	__builtin_memcpy(start->caller.who.name, start->old_name, DW_NAME_MAX);
+	return (long)dw_saved(&start->caller.who);
 }
 
 DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
@@ -201,7 +202,7 @@ DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
 	struct dw_fire fire = {};
 
 	exec_payload(&fire)->filename = dw_pointer(((struct linux_binprm *)ctx[2])->filename);
-	if (dw_enabled(PROC_EXEC) && (fire.actor = take_due_entry()))
+	if (dw_enabled(PROC_EXEC) && (fire.actor = take_deferred_entry()))
 		fire_probe(ctx, &fire, PROC_EXEC);
 	fire.actor = dw_current();
 	fire_probe(ctx, &fire, PROC_EXEC_SUCCESS);
@@ -214,7 +215,7 @@ DW_HOOK("tp_btf/sched_process_exec") int on_exec(__u64 *ctx)
 /* The running task is the last of its process. */
 DW_INLINE void process_ended(void *ctx)
 {
-	__u32 status = ending_status();
+	__u32 status = group_exit_status();
 	struct dw_fire fire = {};
 
 	if (dw_enabled(PROC_SIGNAL_OUTCOME) && status & PROC_SIGNAL_MASK &&
@@ -244,7 +245,7 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 /* For kernels whose tracepoint does not say which thread is the last. */
 DW_HOOK("tp_btf/sched_process_exit") int on_thread_exit(__u64 *ctx)
 {
-	if (claim_end())
+	if (claim_group_exit())
 		process_ended(ctx);
 	return 0;
 }

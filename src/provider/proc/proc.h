@@ -105,7 +105,7 @@ struct proc_ancestors {
 #define CRASH_AUXV 64
 #define CRASH_PATH 1024
 
-/* What the kernel will go by when it decides on a core, taken as the signal is delivered. */
+/* The state by which the kernel will decide on a core, taken as the signal is delivered. */
 struct proc_crash {
 	struct dw_header header;
 	struct proc_key key;
@@ -116,7 +116,8 @@ struct proc_crash {
 	__u64 root_inode;
 	__u64 auxv[CRASH_AUXV];
 	__u32 dumpable, cpu;
-	__u32 is_past_unknown; /* nothing shows that its ids have stayed the same since the exec */
+	__u32 may_have_changed_ids; /* nothing shows that its ids have stayed the same since the
+				       exec */
 	__u32 kernel_has_sockets, kernel_has_cpu_specifier;
 	__u32 mount_namespace, root_mount, in_user_namespace;
 	__u32 own_pid, own_tid, global_tid;

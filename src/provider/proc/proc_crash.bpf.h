@@ -36,7 +36,7 @@ DW_INLINE __u32 dumpable_of(struct task_struct *task)
 /* Whether the process may have changed its ids since its exec, and changed them back. That takes a
  * privilege, and the kernel flags a thread that has used one. A fork clears the flag but passes on
  * being undumpable, so there the parent must be known to be dumpable. */
-DW_INLINE bool is_past_unknown(struct task_struct *task)
+DW_INLINE bool may_have_changed_ids(struct task_struct *task)
 {
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct task_struct *parent = BPF_CORE_READ(leader, real_parent);
@@ -49,8 +49,8 @@ DW_INLINE bool is_past_unknown(struct task_struct *task)
 		!dumpable_of(parent));
 }
 
-/* What a process is told of an id, even of one that its namespace has no number for. */
-DW_INLINE __u32 as_told(long inside)
+/* An id as the process sees it, like from_kuid_munged(): an unmapped one is the overflow id. */
+DW_INLINE __u32 munged_id(long inside)
 {
 	return inside == UNMAPPED ? OVERFLOW_ID : inside;
 }
@@ -69,10 +69,10 @@ DW_ROUTINE long gather_credentials(struct proc_crash *c)
 	c->egid = BPF_CORE_READ(cred, egid.val);
 	c->fsuid = BPF_CORE_READ(cred, fsuid.val);
 	c->fsgid = BPF_CORE_READ(cred, fsgid.val);
-	c->own_fsuid = as_told(uid_inside(ns, c->fsuid));
-	c->own_fsgid = as_told(gid_inside(ns, c->fsgid));
-	c->own_euid = as_told(uid_inside(ns, c->euid));
-	c->own_egid = as_told(gid_inside(ns, c->egid));
+	c->own_fsuid = munged_id(uid_inside(ns, c->fsuid));
+	c->own_fsgid = munged_id(gid_inside(ns, c->fsgid));
+	c->own_euid = munged_id(uid_inside(ns, c->euid));
+	c->own_egid = munged_id(gid_inside(ns, c->egid));
 	c->capabilities = dw_read64((__u64)&cred->cap_effective);
 	c->permitted = dw_read64((__u64)&cred->cap_permitted);
 	c->in_user_namespace = BPF_CORE_READ(ns, level) > 0;
@@ -133,7 +133,7 @@ DW_ROUTINE long gather_process(struct proc_crash *c)
 	c->core_limit = BPF_CORE_READ(signal, rlim[RLIMIT_CORE].rlim_cur);
 	c->file_limit = BPF_CORE_READ(signal, rlim[RLIMIT_FSIZE].rlim_cur);
 	c->dumpable = dumpable_of(task);
-	c->is_past_unknown = is_past_unknown(task);
+	c->may_have_changed_ids = may_have_changed_ids(task);
 	c->kernel_has_sockets = bpf_core_type_exists(enum coredump_type_t);
 	c->kernel_has_cpu_specifier = bpf_core_field_exists(struct coredump_params, cpu);
 	c->cpu = bpf_get_smp_processor_id();
@@ -147,7 +147,7 @@ DW_ROUTINE long gather_process(struct proc_crash *c)
 	return bpf_probe_read_kernel(c->auxv, sizeof(c->auxv), &mm->saved_auxv);
 }
 
-/* For the running task. If several threads crash at once, only the first is told of. This is
+/* For the running task. If several threads crash at once, only the first is reported. This is
  * inline because calls may nest only 8 deep. */
 DW_INLINE void post_crash(struct proc_signal *s, __u64 signal)
 {

@@ -1,10 +1,11 @@
-/* proc_kernel.bpf.h - the kernel's structures, as far as the proc provider reads them. */
+/* proc_kernel.bpf.h - the signal numbers and small helpers that the parts of the proc provider
+ * share. */
 #pragma once
 
 #include "hook/call.bpf.h"
-#include "hook/ending.bpf.h"
+#include "hook/group_exit.bpf.h"
 #include "provider/proc/proc.h"
-#include "hook/running.bpf.h"
+#include "hook/current.bpf.h"
 
 #include <asm-generic/resource.h>
 

@@ -103,7 +103,8 @@ DW_ROUTINE long find_oom_cause(struct proc_origin *o, __u64 target)
 	return 0;
 }
 
-/* The kernel tests these limits in the task that has used them up. */
+/* Sets the cause if the target is over a CPU limit. The kernel tests those while the target itself
+ * is running. */
 DW_INLINE bool find_time_limit(struct proc_origin *o, __u64 target, bool hard)
 {
 	struct task_struct *task = task_at(target);
@@ -129,7 +130,8 @@ DW_INLINE bool find_time_limit(struct proc_origin *o, __u64 target, bool hard)
 	return true;
 }
 
-/* What a process brings about by ending. */
+/* Sets the cause of a signal that the running task sends by exiting. Returns false if it is none of
+ * these. */
 DW_INLINE bool find_exit_cause(struct proc_origin *o, __u64 signal, __u64 info, __u64 target)
 {
 	struct task_struct *self = (struct task_struct *)dw_current();
@@ -156,7 +158,7 @@ DW_INLINE bool find_exit_cause(struct proc_origin *o, __u64 signal, __u64 info, 
 	return true;
 }
 
-/* The running task may have nothing to do with these. */
+/* Sets the cause of a signal that the kernel sends on its own account, in any task. */
 DW_ROUTINE long find_kernel_cause(struct proc_origin *o, __u64 signal, __u64 target)
 {
 	if (!o)
@@ -208,7 +210,8 @@ DW_ROUTINE long find_killed_cgroup(__u64 call)
 	return (long)kernfs_parent((__u64)BPF_CORE_READ((struct inode *)inode, i_private));
 }
 
-/* What the kernel sends in the course of one of the running task's calls. */
+/* Sets the cause of a signal that the kernel sends in the course of one of the running task's
+ * calls. */
 DW_INLINE void find_call_cause(struct proc_origin *o, __u64 signal, __u64 call)
 {
 	if (signal == SIGKILL)

@@ -6,13 +6,13 @@
 
 #include "provider/proc/proc_kernel.bpf.h"
 
-#define SLOTS 10 /* for different signals to one process; so many fit in 2 KB */
+#define SLOTS 10 /* different signals to one process; this many fit in 2 KB */
 
-/* Where a record must make way for another, the earlier of these does. */
+/* When all slots are in use, the record whose state comes first here is replaced. */
 enum signal_state {
 	UNUSED,
 	SURVIVED,
-	BLOCKED, /* pending, and said to be */
+	BLOCKED, /* pending, and already reported as blocked */
 	PENDING,
 	KILLING,
 };
@@ -23,7 +23,8 @@ struct received {
 
 DW_TASK_STORAGE(signals, struct received);
 
-/* Made beforehand, for when no storage can be had: the OOM killer's signal comes at such a time. */
+/* A preallocated table for when task storage cannot be allocated, as when the OOM killer sends its
+ * signal. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);

@@ -1,7 +1,8 @@
 /* proc_signal.bpf.h - follows a signal from its sender to what becomes of it.
  *
  * Sending proves nothing: the target may block the signal, be stopped, or change its handler. So
- * the sender is remembered, and a death is told when the process ends, by the status that it has.
+ * the sender is remembered, and a death is reported when the process ends, by the status that it
+ * has.
  */
 #pragma once
 
@@ -96,8 +97,8 @@ DW_ROUTINE long is_blocked(struct dw_str *scratch, __u64 target, __u64 signal, _
 
 /* Real-time signals queue up, and it is the first that will kill. In a queue too long to search,
  * this one is taken not to be the first: its sender is then unknown, and never wrong. */
-DW_ROUTINE long is_behind_another(struct dw_str *scratch, __u64 target, __u64 signal,
-				  __u64 to_group)
+DW_ROUTINE long is_queued_behind_another(struct dw_str *scratch, __u64 target, __u64 signal,
+					 __u64 to_group)
 {
 	struct task_struct *task = task_at(target);
 	struct list_walk w = { (__u64)&task->pending.list, signal, scratch };
@@ -124,7 +125,7 @@ DW_ROUTINE long was_taken(__u64 state, __u64 target, __u64 signal, __u64 to_grou
 
 /* Many programs catch a signal, tidy up or print a backtrace, and die by sending it to themselves.
  * What matters then is where the first one came from. */
-DW_ROUTINE long note_earlier_signal(struct proc_signal *s, struct proc_signal *old, __u64 target)
+DW_ROUTINE long link_earlier_signal(struct proc_signal *s, struct proc_signal *old, __u64 target)
 {
 	if (!s || !old || s->sender.who.image.tgid != target)
 		return 0;
@@ -162,7 +163,7 @@ DW_ROUTINE long remember_signal(struct dw_fire *fire, struct proc_signal *s, str
 	s->number = signal;
 	save_sender(s, fire->actor);
 	if (was_taken(old->state, target, signal, to_group))
-		note_earlier_signal(s, old, BPF_CORE_READ(task_at(target), tgid));
+		link_earlier_signal(s, old, BPF_CORE_READ(task_at(target), tgid));
 	if (fire->actor)
 		dw_remember_args();
 	return bpf_probe_read_kernel(old, sizeof(*old), s);
@@ -198,7 +199,7 @@ DW_INLINE long outcome_of_sending(struct dw_fire *fire, struct dw_str *scratch,
 
 	bool has_killed = flags & SIGNAL_GROUP_EXIT;
 
-	if (!has_killed && is_behind_another(scratch, target, signal, to_group))
+	if (!has_killed && is_queued_behind_another(scratch, target, signal, to_group))
 		return (long)dw_address("pending");
 
 	struct proc_signal *s = (struct proc_signal *)scratch;
@@ -262,7 +263,7 @@ DW_INLINE const char *outcome_of_delivery(struct dw_fire *fire, struct proc_sign
 {
 	__u64 signal = signal_payload(fire)->number, handler = handler_of(dw_current(), signal);
 	__u32 flags = BPF_CORE_READ(task_at(dw_current()), signal, flags);
-	bool is_told = s->state == BLOCKED;
+	bool was_reported = s->state == BLOCKED;
 
 	if (!handler && !(flags & SIGNAL_UNKILLABLE) && BIT_OF(signal) & ~HARMLESS_SIGNALS) {
 		s->state = KILLING;
@@ -272,7 +273,7 @@ DW_INLINE const char *outcome_of_delivery(struct dw_fire *fire, struct proc_sign
 		return NULL;
 	}
 	s->state = SURVIVED;
-	if (is_told)
+	if (was_reported)
 		return NULL;
 	if (!handler)
 		return dw_pointer("init");

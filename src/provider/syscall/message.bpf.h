@@ -1,7 +1,8 @@
 /* message.bpf.h - the size and the peer of sendto, sendmsg, recvfrom and recvmsg, and the text of a
  * write.
  *
- * They are in the caller's memory: a receiver's only once the call has succeeded. */
+ * All are read from the caller's memory. For a call that receives, they are valid only after it has
+ * succeeded. */
 #pragma once
 
 #include "hook/call.bpf.h"
@@ -76,7 +77,8 @@ DW_ROUTINE long message_bytes(struct dw_fire *fire)
 		return dw_call_arg(fire, 2);
 
 	__u64 header = dw_call_arg(fire, 1), count = message_word(header, MSG_IOVLEN, call);
-	/* A start that the verifier cannot follow, or it would count along. */
+	/* dw_read64(0) is a zero that the verifier does not know. It would track a constant through
+	 * every step of the loop. */
 	struct iovec_sum s = { message_word(header, MSG_IOV, call), call, dw_read64(0) };
 
 	if (count > MAX_IOVECS)

@@ -5,15 +5,15 @@
 
 DW_SETTINGS(struct syscall_settings, settings);
 
-/* When a call began whose entry has yet to fire; else 0. */
-DW_TASK_STORAGE(put_off, __u64);
+/* The time at which the thread's call began, if its entry probe has been deferred; else 0. */
+DW_TASK_STORAGE(deferred_entries, __u64);
 
 DW_ROUTINE long call_restarted(struct dw_fire *fire)
 {
 	return fire && call_payload(fire)->call & DW_CALL_RESTARTED;
 }
 
-/* Looks at both ends of as much as a clause is likely to copy. */
+/* Tests the first and the last byte of the memory that a clause is likely to copy. */
 static __always_inline bool input_is_readable(struct dw_fire *fire)
 {
 	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
@@ -31,13 +31,14 @@ static __always_inline bool input_is_readable(struct dw_fire *fire)
 		!bpf_probe_read_user(&byte, 1, start + dw_at_most(size - 1, DW_STR_CHARS)));
 }
 
-/* A hook cannot fault a page in. So the entry waits for the kernel to have done that. */
-DW_ROUTINE long is_put_off(struct dw_fire *fire)
+/* A hook cannot fault a page in. If the call's input is not resident, the entry probe is deferred
+ * to the return, when the kernel has read it. Returns whether it was deferred. */
+DW_ROUTINE long defer_entry(struct dw_fire *fire)
 {
 	if (!fire || input_is_readable(fire))
 		return 0;
 
-	__u64 *began = dw_task_storage(&put_off, bpf_get_current_task_btf(), true);
+	__u64 *began = dw_task_storage(&deferred_entries, bpf_get_current_task_btf(), true);
 
 	if (began)
 		*began = bpf_ktime_get_ns();
@@ -53,7 +54,7 @@ DW_ROUTINE long prepare_entry(struct dw_fire *fire, __u64 work)
 		dw_call_save_closed(fire);
 	else if (settings.checks_files && work & ENTRY_HAS_FILE)
 		dw_call_save_files(fire);
-	return !settings.reads_input || !(work & ENTRY_HAS_INPUT) || !is_put_off(fire);
+	return !settings.reads_input || !(work & ENTRY_HAS_INPUT) || !defer_entry(fire);
 }
 
 DW_INLINE void fire_call(void *ctx, struct dw_fire *fire, struct task_struct *task)
@@ -81,7 +82,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	return 0;
 }
 
-DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
+DW_HOOK("tp_btf/sys_exit") int on_deferred_entry(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)ctx[0];
@@ -90,7 +91,7 @@ DW_HOOK("tp_btf/sys_exit") int on_late_entry(__u64 *ctx)
 	if (!(settings.at_entry[call % SYSCALL_IDS] & ENTRY_HAS_INPUT))
 		return 0;
 
-	__u64 *began = dw_task_storage(&put_off, task, false);
+	__u64 *began = dw_task_storage(&deferred_entries, task, false);
 
 	if (!began || !*began)
 		return 0;

@@ -90,7 +90,8 @@ static bool is_watched(const struct hooks *h, int id)
 	return hooks_enabled(h, SYSCALL_PROBE(id, 0)) || hooks_enabled(h, SYSCALL_PROBE(id, 1));
 }
 
-/* Otherwise slow-stat would look like proof that no stat(3) is slow. */
+/* Warns of a watched call that the C library does not make. Without that, an empty result from
+ * slow-stat would suggest that no stat(3) is slow. */
 static void warn_of_superseded(struct hooks *h, const struct dw_calls *calls)
 {
 	for (int id = 0; id < calls->count; id++) {
@@ -146,7 +147,7 @@ static int choose(struct hooks *h, struct diag *d)
 	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
 				   hooks_enabled(h, SYSCALL_PROBE(calls->execveat, 1)));
 	if (settings.reads_input) /* first, so that an entry still comes before its return */
-		hooks_use(h, "on_late_entry", AT_ENTRY);
+		hooks_use(h, "on_deferred_entry", AT_ENTRY);
 	if (hooks_wants_site(h, AT_RETURN)) {
 		hooks_use(h, "on_return", AT_RETURN);
 		hooks_use(h, "on_handler", AT_RETURN);

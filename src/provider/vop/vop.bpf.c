@@ -1,7 +1,7 @@
 /* vfs:vop: what a system call did to the file system, and where. */
 #include "hook/call_file.bpf.h"
 #include "hook/resolve.bpf.h"
-#include "hook/running.bpf.h"
+#include "hook/current.bpf.h"
 #include "provider/vop/vop.h"
 
 #include <asm-generic/fcntl.h>
@@ -23,7 +23,7 @@ enum step {
 	OPERATION,
 };
 
-/* The flags, the mode or the struct open_how. */
+/* The argument after the path: the flags, the mode or the struct open_how. */
 DW_INLINE __u64 after_path(struct dw_fire *fire)
 {
 	return dw_call_arg(fire, dw_call_of(call_payload(fire)->call)->path[0]);
@@ -55,7 +55,7 @@ DW_ROUTINE long start_at_path(struct dw_fire *fire, struct dw_str *s, __u64 whic
 	return r->dentry || s->b[0] == '/' ? 0 : -1;
 }
 
-/* The same for a file that is at hand. The root of a mount has no name of its own. */
+/* The same for the dentry in the payload. The root of a mount has no name of its own. */
 DW_ROUTINE long start_at_file(struct dw_fire *fire, struct dw_str *s)
 {
 	if (!fire || !s)
@@ -122,13 +122,13 @@ DW_ROUTINE long directory_path(struct dw_str *out, struct dw_str *s, __u64 part)
 	return dw_add_walked(out, length);
 }
 
-/* Of the text that the resolver has not followed. */
+/* The length of the text that the resolver has not followed. */
 DW_INLINE __u64 rest_length(struct dw_str *s)
 {
 	return bpf_probe_read_kernel_str(s->b, DW_STR_MAX, text_at(s, resolver_of(s)->at)) - 1;
 }
 
-/* name_start() of the last name in one of the call's paths. Both windows are work space. */
+/* name_start() of the last name in one of the call's paths. Both buffers are overwritten. */
 DW_ROUTINE long last_name(struct dw_fire *fire, struct dw_str *a, struct dw_str *b, __u64 which)
 {
 	if (!a || dw_call_path(fire, b, which) < 0)
@@ -228,7 +228,7 @@ DW_ROUTINE long has_path(struct dw_fire *fire, __u64 which)
 	return first != 0;
 }
 
-DW_INLINE void have_at_hand(struct dw_fire *fire, struct path *path)
+DW_INLINE void use_path(struct dw_fire *fire, struct path *path)
 {
 	vop_payload(fire)->mnt = BPF_CORE_READ(path, mnt);
 	vop_payload(fire)->dentry = BPF_CORE_READ(path, dentry);
@@ -251,7 +251,7 @@ DW_INLINE bool open_creates(struct dw_fire *fire, enum call_decoder decoder)
 
 	struct file *file = dw_own_file(call_payload(fire)->result);
 
-	have_at_hand(fire, &file->f_path);
+	use_path(fire, &file->f_path);
 	return BPF_CORE_READ((struct file *)file, f_mode) & FMODE_CREATED;
 }
 
@@ -295,7 +295,7 @@ DW_ROUTINE long operation_of(struct dw_fire *fire)
 	return dw_call_in(call, CALL_REMOVES) ? VOP_REMOVE : VOP_LOOKUP;
 }
 
-/* Makes `fire` that step of the call. Returns 0 if the call has none such. */
+/* Fills in `fire` for that step of the call. Returns 0 if the call has no such step. */
 DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 {
 	if (!fire)
@@ -308,9 +308,9 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 	if (step < OPERATION) {
 		fire->probe = VOP_LOOKUP;
 		vop_payload(fire)->which_path = step;
-		/* After these two, a path no longer means what it did. */
+		/* These two calls change the directory that their own path started from. */
 		if ((decoder == DECODE_CHDIR || decoder == DECODE_CHROOT) && !fire->error)
-			have_at_hand(fire, decoder == DECODE_CHDIR ? &fs->pwd : &fs->root);
+			use_path(fire, decoder == DECODE_CHDIR ? &fs->pwd : &fs->root);
 		return has_path(fire, step);
 	}
 
@@ -331,7 +331,7 @@ DW_ROUTINE long prepare(struct dw_fire *fire, __u64 step)
 		dw_skipped();
 		return 0;
 	}
-	have_at_hand(fire, &directory->f_path);
+	use_path(fire, &directory->f_path);
 	return vop_payload(fire)->mnt != NULL;
 }
 

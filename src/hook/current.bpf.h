@@ -1,17 +1,17 @@
-/* running.bpf.h - what several providers ask of the running task. */
+/* current.bpf.h - what several providers ask of the running task. */
 #pragma once
 
 #include "bpf/provider.h"
 
 #define SECCOMP_MODE_DEAD 3
 
-/* Those that it had in user space. */
+/* The registers that the running task had in user space. */
 DW_INLINE struct pt_regs *current_regs(void)
 {
 	return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
-/* Takes the task as the kernel gave it. 0 also where the kernel has no seccomp. */
+/* `task` must be a pointer that the kernel gave. The mode is 0 on a kernel without seccomp. */
 DW_INLINE int seccomp_mode_of(struct task_struct *task)
 {
 	struct task_struct *t = (void *)task;

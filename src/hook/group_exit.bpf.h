@@ -1,4 +1,4 @@
-/* ending.bpf.h - for a hook on sched_process_exit: whether the whole process ends, and how. */
+/* group_exit.bpf.h - for a hook on sched_process_exit: whether the whole process ends, and how. */
 #pragma once
 
 #include "hook/task_storage.bpf.h"
@@ -6,10 +6,10 @@
 #define SIGNAL_GROUP_EXIT 0x4
 
 /* In the leader of a process with several threads: whether its end has been reported. */
-DW_TASK_STORAGE(ended, __u64);
+DW_TASK_STORAGE(claimed_exits, __u64);
 
 /* True once for each process, although several of its threads can find that none is left. */
-DW_ROUTINE long claim_end(void)
+DW_ROUTINE long claim_group_exit(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -17,13 +17,13 @@ DW_ROUTINE long claim_end(void)
 		return false;
 
 	__u64 *is_claimed =
-		dw_task_storage(&ended, task->group_leader, task->signal->nr_threads > 1);
+		dw_task_storage(&claimed_exits, task->group_leader, task->signal->nr_threads > 1);
 
 	return !is_claimed || !__sync_val_compare_and_swap(is_claimed, 0, 1);
 }
 
-/* As wait(2) will give it. The running task must be the last of its process. */
-DW_INLINE int ending_status(void)
+/* The status that wait(2) will give. The running task must be the last of its process. */
+DW_INLINE int group_exit_status(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
