@@ -25,6 +25,19 @@ DW_INLINE bool is_deaf(struct task_struct *task)
 	return ignores(task, SIGINT) && ignores(task, SIGQUIT);
 }
 
+/* Borrows the firing for the test, since a second one would not fit on the stack of Linux 6.1. */
+DW_INLINE bool passes_filters(struct dw_fire *fire, __u64 party)
+{
+	__u64 actor = fire->actor;
+
+	fire->actor = party;
+
+	bool passes = dw_wanted(fire);
+
+	fire->actor = actor;
+	return passes;
+}
+
 DW_ROUTINE long exit_number(struct dw_fire *fire, __u64 which)
 {
 	struct task_struct *leader =
@@ -41,6 +54,6 @@ DW_ROUTINE long exit_number(struct dw_fire *fire, __u64 which)
 	case PROC_EXIT_IN_BACKGROUND:
 		return is_deaf(leader) && !is_deaf((struct task_struct *)parent);
 	default:
-		return parent && dw_wanted(&(struct dw_fire){ .actor = parent });
+		return fire && parent && passes_filters(fire, parent);
 	}
 }
