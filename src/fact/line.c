@@ -1,6 +1,6 @@
 #include "fact/line.h"
 
-#include <json.h>
+#include <json-c/json.h>
 
 #define MAX_DEPTH 4 /* a fact needs 3: itself, an array of bytes, and a number in that */
 

@@ -67,6 +67,16 @@ static bool has(const char *feature)
 	exit(2);
 }
 
+static struct patience patience_with(const struct test *t)
+{
+	const char *own = test_step(t, "timeout");
+	struct patience p = { own ? (unsigned)strtoul(own, NULL, 10) : DEFAULT_TIMEOUT };
+
+	if (stand_in)
+		p.for_dwatch = in_guest ? STAND_IN_TIMEOUT_IN_GUEST : STAND_IN_TIMEOUT_ON_HOST;
+	return p;
+}
+
 /* That a line is missing means nothing unless another is there, which shows that the load ran and
  * that dwatch was watching. */
 static bool asserts_only_silence(const struct test *t)
@@ -87,8 +97,6 @@ static bool asserts_only_silence(const struct test *t)
 static bool judge(const struct test *t)
 {
 	CLEANUP(buf_free) struct buf problems = { 0 };
-	const char *own = test_step(t, "timeout");
-	struct patience patience = { own ? (unsigned)strtoul(own, NULL, 10) : DEFAULT_TIMEOUT };
 
 	if (asserts_only_silence(t)) {
 		printf("FAIL %s:%u: %s\n  it asserts only silence; end the load with one known "
@@ -96,10 +104,7 @@ static bool judge(const struct test *t)
 		       t->file, t->line, t->title);
 		return false;
 	}
-	if (stand_in)
-		patience.for_dwatch =
-			in_guest ? STAND_IN_TIMEOUT_IN_GUEST : STAND_IN_TIMEOUT_ON_HOST;
-	test_run(t, patience, &problems);
+	test_run(t, patience_with(t), &problems);
 	if (stand_in && !problems.length)
 		printf("FAIL %s:%u: %s\n  passes against %s/dwatch\n", t->file, t->line, t->title,
 		       stand_in);
