@@ -195,6 +195,16 @@ WORKLOAD(shared_port)
 	await_children();
 }
 
+/* udp_sink: holds port 7204 at every address of the present namespace, and takes two datagrams. */
+WORKLOAD(udp_sink)
+{
+	int fd = bound_socket("::", 7204, SOCK_DGRAM, 0);
+
+	say_ready();
+	for (int i = 0; i < 2; i++)
+		must(read(fd, &(char){ 0 }, 1));
+}
+
 /* udp_churn COUNT: opens and closes so many sockets, each with addresses of its own. Then one more
  * sends 5 bytes to itself. */
 WORKLOAD(udp_churn)

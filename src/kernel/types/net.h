@@ -12,9 +12,39 @@ struct net_pointer {
 	struct net *net;
 } CORE;
 
+struct in_ifaddr {
+	struct in_ifaddr *ifa_next;
+	__be32 ifa_local, ifa_broadcast;
+} CORE;
+
+struct ipv4_devconf {
+	int data[1]; /* the first is `forwarding` */
+} CORE;
+
+struct in_device {
+	struct in_ifaddr *ifa_list;
+	struct ipv4_devconf cnf;
+} CORE;
+
+struct inet6_ifaddr {
+	struct in6_addr addr;
+	struct list_head if_list;
+} CORE;
+
+struct ipv6_devconf {
+	__s32 forwarding;
+} CORE;
+
+struct inet6_dev {
+	struct list_head addr_list;
+	struct ipv6_devconf cnf;
+} CORE;
+
 struct net_device {
 	char name[16];
-	unsigned int priv_flags;
+	unsigned int flags, priv_flags;
+	struct in_device *ip_ptr;
+	struct inet6_dev *ip6_ptr;
 	struct net_pointer nd_net;
 } CORE;
 
@@ -40,6 +70,7 @@ struct sock_common {
 	__u16 skc_num;
 	unsigned short skc_family;
 	unsigned char skc_state, skc_reuse : 4, skc_reuseport : 1, skc_ipv6only : 1;
+	int skc_bound_dev_if;
 	struct net_pointer skc_net;
 	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 } CORE;

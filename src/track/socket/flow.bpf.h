@@ -55,6 +55,11 @@ DW_INLINE bool is_mapped(const __u32 *address)
 	return !address[0] && !address[1] && address[2] == bpf_htonl(0xffff);
 }
 
+DW_INLINE bool flow_is_wildcard(const struct flow *f)
+{
+	return !(f->local[0] | f->local[1] | f->local[2] | f->local[3]);
+}
+
 /* For a full socket or a request. The version is 0 if it is of another family. */
 DW_ROUTINE long flow_of(struct flow *f, __u64 sock)
 {

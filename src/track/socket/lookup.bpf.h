@@ -1,6 +1,7 @@
 /* lookup.bpf.h - from a packet to its socket's owner. It needs SOCKET_PACKETS. */
 #pragma once
 
+#include "track/socket/device.bpf.h"
 #include "track/socket/owner.bpf.h"
 
 /* For a packet on its way out. A process that sends on a socket is its owner from then on. */
@@ -65,10 +66,20 @@ DW_ROUTINE long index_find_port(const struct flow *connection)
 	return sock ? sock : index_find(&f);
 }
 
+/* A socket that takes any address does not get the packets that are only passing through. */
+DW_INLINE bool may_pass_through(const struct flow *f, __u64 sock, __u64 router)
+{
+	const struct owner *o = router ? owner_entry(sock) : NULL;
+
+	return o && flow_is_wildcard(&o->flow) && !device_has_address(router, f);
+}
+
 /* Sets the parties of a packet that has no socket. `opens` is for the packets with which TCP asks a
  * listener for a connection, and with which that answers. Only those are the listener's: any other
- * belongs to a connection, whose owner may be anyone. */
-DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f, __u64 opens)
+ * belongs to a connection, whose owner may be anyone. `router` is the receiving device if that
+ * forwards packets, and otherwise 0. */
+DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f, __u64 opens,
+				     __u64 router)
 {
 	bool is_tcp = f->protocol == PROTOCOL_TCP;
 	__u64 sock = index_find(f);
@@ -83,8 +94,7 @@ DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f,
 	struct owner *o = is_tcp ? bpf_map_lookup_elem(&socket_recent, f) : NULL;
 
 	if (o && !opens) {
-		/* After an overflow, a newer connection may have the same addresses and no entry.
-		 */
+		/* After an overflow, a newer connection may lack its entry. */
 		bool is_doubtful = o->flags & OWNER_STALE || socket_state.has_overflowed;
 
 		fire->actor = is_doubtful ? DW_PARTY_UNKNOWN : (__u64)owner_party(o);
@@ -102,9 +112,13 @@ DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f,
 		return 0;
 	}
 	owner_describe(fire, sock);
-	if (opens && (o = owner_entry(sock))) {
+
+	bool is_sure = (opens || !(is_tcp || socket_state.has_overflowed)) &&
+		       !may_pass_through(f, sock, router);
+
+	if (is_sure && opens && (o = owner_entry(sock))) {
 		bpf_map_update_elem(&socket_recent, f, o, BPF_ANY);
-	} else if ((is_tcp || socket_state.has_overflowed) && fire->actor != DW_PARTY_UNKNOWN) {
+	} else if (!is_sure && fire->actor != DW_PARTY_UNKNOWN) {
 		fire->subject = fire->actor;
 		fire->actor = DW_PARTY_UNKNOWN;
 	}

@@ -105,6 +105,7 @@ DW_ROUTINE long request_job(__u64 job)
 DW_INLINE bool sock_may_share_port(__u64 sock)
 {
 	return NET_READ_BITS(sock_common, sock, skc_reuseport) ||
+	       NET_READ(sock_common, sock, skc_bound_dev_if) ||
 	       (sock_protocol(sock) != PROTOCOL_TCP && NET_READ_BITS(sock_common, sock, skc_reuse));
 }
 
@@ -138,7 +139,7 @@ DW_INLINE void index_remove_key(const struct flow *f, __u64 sock)
 
 DW_STATIC_ROUTINE long index_remove_sock(struct owner *o)
 {
-	if (!(o->flags & OWNER_INDEXED))
+	if (!socket_settings.indexes || !(o->flags & OWNER_INDEXED))
 		return 0;
 	index_remove_key(&o->flow, o->sock);
 	if (o->flags & OWNER_DUAL_STACK) {
@@ -175,7 +176,7 @@ DW_ROUTINE long index_add_sock(__u64 sock)
 	o->flow = f;
 	o->flags |= OWNER_INDEXED;
 	index_add_key(&f, o);
-	if (f.version == 6 && !(f.local[0] | f.local[1] | f.local[2] | f.local[3]) &&
+	if (f.version == 6 && flow_is_wildcard(&f) &&
 	    !NET_READ_BITS(sock_common, sock, skc_ipv6only)) {
 		o->flags |= OWNER_DUAL_STACK;
 		f.version = 4;
