@@ -61,7 +61,7 @@ static struct shape bracket(struct scanner *s)
 	end += *end == ']';
 	while (*end && *end != ']') {
 		const char *close = *end == '[' && end[1] && strchr(":.=", end[1])
-					    ? strstr(end + 2, (char[]){ end[1], ']', '\0' })
+					    ? strstr(end + 2, ((char[]){ end[1], ']', '\0' }))
 					    : NULL;
 
 		end = close ? close + 2 : end + 1;
