@@ -2,10 +2,14 @@
 #include "work/work.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/io_uring.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -290,4 +294,40 @@ WORKLOAD(swap_and_end_thread)
 	}
 	must(-pthread_create(&thread, NULL, swap_when_asleep, NULL));
 	must(read(ends[0], &(char){ 0 }, 1));
+}
+
+static void make_immutable(const char *path)
+{
+	int fd = (int)must(open(path, O_RDONLY | O_CREAT, 0600));
+
+	must(ioctl(fd, FS_IOC_SETFLAGS, &(int){ FS_IMMUTABLE_FL }));
+}
+
+/* Fails to remove two immutable files, one of which has 17,000 newer names before it in the cache.
+ */
+WORKLOAD(remove_immutable_in_crowd)
+{
+	must(unshare(CLONE_NEWNS));
+	must(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	must(mkdir("crowd", 0700));
+	must(mount("crowd", "crowd", "tmpfs", 0, NULL));
+	must(chdir("crowd"));
+	make_immutable("oldest");
+	for (int i = 0; i < 17000; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%d", i);
+		must(mknod(name, 0600, 0));
+	}
+	make_immutable("newest");
+	unlink("oldest");
+	unlink("newest");
+}
+
+WORKLOAD(close_eventfd)
+{
+	int fd = (int)must(eventfd(1, 0));
+
+	must(read(fd, &(eventfd_t){ 0 }, sizeof(eventfd_t)));
+	must(close(fd));
 }
