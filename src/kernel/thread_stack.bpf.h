@@ -7,6 +7,7 @@
 #include "bpf/registers.h"
 
 #define STACK_WORDS 256 /* from the top: the deepest record is that of poll(2) */
+#define RTMUTEX_FRAMES 3
 
 #define OFFSET(type, member) bpf_core_field_offset(type, member)
 #define NAME_STARTS(name, start) !bpf_strncmp(name, sizeof(start) - 1, start)
@@ -55,15 +56,23 @@ DW_ROUTINE long is_rtmutex_code(__u64 address)
 	char name[16] = "";
 
 	bpf_snprintf(name, sizeof(name), "%ps", &address, sizeof(address));
-	return NAME_STARTS(name, "__rt_mutex_");
+	return NAME_STARTS(name, "__rt_mutex_") || NAME_STARTS(name, "rt_mutex_");
 }
 
 /* An address in the function that waits, for a thread that is off its CPU. The kernel leaves its
- * scheduling and locking functions out of another thread's stack, but for one of the rtmutex's. */
+ * scheduling and locking functions out of another thread's stack, but for a few of the rtmutex's.
+ */
 DW_INLINE __u64 wait_site(struct task_struct *task)
 {
-	__u64 sites[2] = {};
+	__u64 sites[RTMUTEX_FRAMES + 1] = {};
 
-	bpf_get_task_stack(task, sites, PREEMPT_RT ? sizeof(sites) : sizeof(*sites), 0);
-	return PREEMPT_RT && is_rtmutex_code(sites[0]) ? sites[1] : sites[0];
+	if (!PREEMPT_RT && !task->pi_blocked_on) {
+		bpf_get_task_stack(task, sites, sizeof(*sites), 0);
+		return sites[0];
+	}
+	bpf_get_task_stack(task, sites, sizeof(sites), 0);
+	for (int i = 0; i < RTMUTEX_FRAMES; i++)
+		if (!is_rtmutex_code(sites[i]))
+			return sites[i];
+	return sites[RTMUTEX_FRAMES];
 }
