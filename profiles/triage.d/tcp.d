@@ -13,7 +13,7 @@ fact resends = mib:tcp:count:
 	column resends = sum(probename == "tcps_sndrexmitpack" ? arg0 : 0);
 	column needless = sum(probename == "tcps_sndrexmitbad" ? arg0 : 0);
 	column timeouts = sum(is_timeout ? arg0 : 0), lost = sum(stall);
-	column drops = sum(probename == "tcps_timeoutdrop");
+	column drops = sum(probename == "tcps_timeoutdrop"), sent = sum(segments);
 }
 
 finding tcp_loss of tcp-retransmit = fact:::resends {
@@ -21,8 +21,9 @@ finding tcp_loss of tcp-retransmit = fact:::resends {
 	column execname = execname, port = port;
 	column resends = sum(resends), needless = sum(needless);
 	column timeouts = sum(timeouts), lost = sum(lost), drops = sum(drops);
+	column sent = sum(sent);
 	needs drops || (timeouts >= 2 && lost >= watched / 20) ||
-		(resends - needless >= 50 &&
+		(resends - needless >= 50 && resends - needless >= sent / 100 &&
 		resends - needless >= 10 * watched / SECOND);
 	harm lost + drops * watched + (pid > 0);
 	summary "TCP loss: {execname}[{pid}] resent {resends} packets to "

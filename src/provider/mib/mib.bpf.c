@@ -17,7 +17,8 @@ DW_SETTINGS(struct mib_settings, settings);
  * one. */
 struct reported {
 	__u64 retrans, spurious;
-	__u64 for_path_mtu; /* why it is in TCP_CA_Loss, if not for a timeout */
+	__u32 segments;
+	__u32 for_path_mtu; /* why it is in TCP_CA_Loss, if not for a timeout */
 };
 
 struct {
@@ -110,7 +111,9 @@ static __always_inline void keep_polled(__u64 sock)
 /* Starts the socket's entry with these counts, which will not be reported. */
 DW_ROUTINE long start_counting(__u64 sock, __u64 retrans, __u64 spurious)
 {
-	struct reported t = { retrans, spurious };
+	const struct owner *o = owner_entry(sock);
+	struct reported t = { retrans, spurious,
+			      o ? o->segments_before : NET_READ(tcp_sock, sock, data_segs_out) };
 	int error = dw_insert(&retrans_counts, &sock, &t);
 
 	if (error && error != -EEXIST)
@@ -199,6 +202,20 @@ DW_ROUTINE long kind_of_retransmit(__u64 sock)
 	return congestion == CA_RECOVERY ? RESEND_FAST : RESEND_LOSS_PROBE;
 }
 
+/* Returns how many segments of data the socket has sent since the last call. */
+DW_ROUTINE long claim_segments(__u64 sock)
+{
+	struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
+
+	if (!t)
+		return 0;
+
+	__u32 before = t->segments;
+
+	t->segments = NET_READ(tcp_sock, sock, data_segs_out);
+	return t->segments - before;
+}
+
 DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 {
 	__u64 sock = dw_address((void *)ctx[0]);
@@ -210,6 +227,7 @@ DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 		return 0;
 	describe(&e, sock);
 	e.count = count;
+	e.segments = claim_segments(sock);
 	e.kind = kind_of_retransmit(sock);
 	if (settings.retransmit_has_error && (int)ctx[2]) {
 		e.kind = RESEND_NOT_SENT;

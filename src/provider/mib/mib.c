@@ -34,6 +34,7 @@ static const struct probe_value values[] = {
 	{ "sampled", "int", FROM_PAYLOAD(mib, is_sampled) },
 	{ "tcpstate", "int", FROM_PAYLOAD(flow, state) },
 	{ "resend", "int", FROM_PAYLOAD(mib, kind) },
+	{ "segments", "int64_t", FROM_PAYLOAD(mib, segments) },
 	{ "rtt", "int64_t", FROM_PAYLOAD(mib, rtt) },
 	{ .more = flow_values },
 };

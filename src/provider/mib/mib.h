@@ -16,6 +16,7 @@ struct mib_payload {
 	__u64 kind; /* an enum resend_kind */
 	__s64 rtt;  /* in nanoseconds, or -1 */
 	__u64 is_sampled;
+	__u64 segments;
 };
 
 DW_PAYLOAD(mib);
@@ -41,7 +42,8 @@ struct mib_settings {
 struct mib_event {
 	struct flow flow;
 	__u32 count, rtt_us;
-	__u16 probe, state, kind, error;
+	__u32 segments; /* of data, sent since the last retransmit */
+	__u8 probe, state, kind, error;
 };
 
 /* An event for the C half to fire. A header alone says that there are sockets to poll. */
@@ -67,6 +69,7 @@ static inline void mib_describe(struct dw_fire *fire, const struct mib_event *e)
 	fire->error = e->error;
 	flow_payload(fire)->amount = e->count;
 	flow_payload(fire)->state = e->state;
+	mib_payload(fire)->segments = e->segments;
 	mib_payload(fire)->kind = e->kind;
 	mib_payload(fire)->rtt = e->rtt_us ? e->rtt_us * 1000LL : -1;
 }

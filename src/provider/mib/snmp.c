@@ -202,7 +202,8 @@ static void fire(struct hooks *h, uint32_t netns, unsigned probe, uint64_t incre
 {
 	struct dw_user_fire u = { .data_args = DW_IN_DATA(flow, flow) };
 
-	mib_describe(&u.fire, &(struct mib_event){ .probe = (__u16)probe });
+	mib_describe(&u.fire, &(struct mib_event){ 0 });
+	u.fire.probe = probe;
 	flow_payload(&u.fire)->amount = increase;
 	mib_payload(&u.fire)->is_sampled = true;
 	memcpy(u.data, &(struct flow){ .netns = netns }, sizeof(struct flow));

@@ -21,8 +21,9 @@ struct owner {
 	struct dw_who who; /* all zero for nobody */
 	struct flow flow;
 	__u64 task, sock, inode;
-	__u64 stale_since;		     /* when `who` was last found not to hold the socket */
-	__u32 retrans_before, dsacks_before; /* TCP's counts when the socket was first seen */
+	__u64 stale_since; /* when `who` was last found not to hold the socket */
+	/* TCP's counts when the socket was first seen. */
+	__u32 segments_before, retrans_before, dsacks_before;
 	__s32 fd;
 	__u32 flags;
 };

@@ -198,6 +198,7 @@ DW_INLINE void owner_carry_over(struct owner *o, const struct owner *old)
 {
 	o->flow = old->flow;
 	o->inode = o->inode ? o->inode : old->inode;
+	o->segments_before = old->segments_before;
 	o->retrans_before = old->retrans_before;
 	o->dsacks_before = old->dsacks_before;
 	o->flags |= old->flags & OWNER_OF_SOCKET;
@@ -211,6 +212,8 @@ DW_STATIC_ROUTINE long owner_store(struct owner *o)
 	if (old && !(o->flags & OWNER_NEW) && owner_matches(old, o->inode, o->flags & OWNER_TCP)) {
 		owner_carry_over(o, old);
 	} else if (o->flags & OWNER_TCP) {
+		if (!(o->flags & OWNER_NEW))
+			o->segments_before = NET_READ(tcp_sock, o->sock, data_segs_out);
 		o->retrans_before = NET_READ(tcp_sock, o->sock, total_retrans);
 		o->dsacks_before = NET_READ(tcp_sock, o->sock, dsack_dups);
 	}
