@@ -1,7 +1,10 @@
 /* Processes that die of a signal. */
 
-/* Only a process that was born during the watch has an entry here. */
-proc:::create { first_parent[subject->pid] = pid; }
+/* Only a process that was born during the watch has these, in one word. */
+inline int first_parent[int child] = (int)lineage[child];
+inline int first_grandparent[int child] = lineage[child] >> 32;
+
+proc:::create { lineage[subject->pid] = (int64_t)ppid << 32 | (uint32_t)pid; }
 
 /* With these, -p finds descendants in a replay too. */
 fact birth = proc:::create /$recording/ {
@@ -18,6 +21,12 @@ proc:::signal-send /first_parent[subject->pid] && pid != subject->pid/ {
 	    pid : told_by[subject->pid];
 }
 
+/* The sender may be gone by the time of the death, so this is noted now. */
+inline int64_t AS_WATCHDOG = 1LL << 32;
+
+proc:::signal-send /pid > 0 && first_grandparent[pid] == subject->pid/
+	{ told_by[subject->pid] = pid | AS_WATCHDOG; }
+
 fact death = proc:::signal-outcome /exit_status/ {
 	column execname = subject->execname, pid = subject->pid;
 	column signo = signal_number, signal = signal_string[signal_number];
@@ -27,19 +36,22 @@ fact death = proc:::signal-outcome /exit_status/ {
 	column sender = execname, sender_pid = pid;
 	column from_owner = (pid && told_by[subject->pid] == pid) ||
 		progenyof(pid, subject);
+	column from_own_watchdog =
+		told_by[subject->pid] == (pid | AS_WATCHDOG);
 	column from_tracer = signal_from_tracer;
 	column was_handled = signal_earlier_pid != 0;
 	column is_young = first_parent[subject->pid] != 0;
 }
 
 /*
- * Whoever starts a job may ask it to end, a debugger may kill it, and a
- * pipeline may close.
+ * Whoever starts a job may ask it to end, and so may a watchdog that the job
+ * has detached for itself. A debugger may kill it, and a pipeline may close.
  */
 inline int is_dismissed = signo == SIGKILL ? from_tracer && is_young :
 	was_handled || cause == "terminal" || cause == "hangup" ||
-	cause == "session-end" || (is_young && !is_core_signal &&
-	(cause == "broken-pipe" || (cause == "call" && from_owner)));
+	cause == "session-end" || (!is_core_signal &&
+	((cause == "broken-pipe" && is_young) ||
+	(cause == "call" && (from_own_watchdog || (from_owner && is_young)))));
 inline int is_death = !is_dismissed && cause != "namespace-end" &&
 	cause != "parent-exit" && cause != "tracer-exit";
 inline int is_crash = is_core_signal && signo != SIGXCPU && signo != SIGXFSZ;

@@ -247,7 +247,7 @@ fact exit = proc:::exit
 }
 
 proc:::exit {
-	first_parent[pid] = 0; told_by[pid] = 0; has_failed_child[pid] = 0;
+	lineage[pid] = 0; told_by[pid] = 0; has_failed_child[pid] = 0;
 	miss[pid] = 0; missed_at[pid] = 0; missed[pid] = "";
 	refusal[pid] = 0; refused_at[pid] = 0; refused[pid] = "";
 	refused_with[pid] = 0; refused_call[pid] = "";

@@ -126,20 +126,26 @@ static struct caller *find_caller(const struct failures *all, int64_t pid)
 	return hash_find(&all->callers, &pid, sizeof(pid));
 }
 
+static void send_loss(const struct fact *exit, struct fact_sink to)
+{
+	struct fact loss;
+
+	fact_begin(&loss, FACT_LOSS, exit->time);
+	fact_set_text(&loss, "of", exit->kind);
+	fact_set_text(&loss, "reason", "lost failed exits to a full table");
+	fact_send(to, &loss);
+}
+
 static struct caller *add_caller(struct failures *all, const struct fact *exit, struct fact_sink to)
 {
 	struct caller *c = find_caller(all, fact_number(exit, "parent_pid"));
-	struct fact loss;
 
 	if (c)
 		return c;
 	if (all->callers.count == MOST_CALLERS) {
 		c = hash_next(&all->callers, NULL)->value;
-		fact_begin(&loss, FACT_LOSS, exit->time);
-		fact_set_text(&loss, "of", exit->kind);
-		fact_set_text(&loss, "reason", "lost failed exits to a full table");
 		if (c->count)
-			fact_send(to, &loss);
+			send_loss(exit, to);
 		caller_free(hash_remove(&all->callers, &c->pid, sizeof(c->pid)));
 	}
 	c = xcalloc(1, sizeof(*c));
@@ -182,6 +188,8 @@ static void hold(struct caller *c, struct failure *f, const struct fact *exit, s
 	for (size_t i = c->count; i-- > 0;)
 		if (is_same_failure(f, c->held[i]))
 			merge(f, take_out(c, i));
+	if (c->count == MOST_HELD && !c->held[0]->has_gone_on && !c->held[0]->counted)
+		send_loss(exit, to);
 	if (c->count == MOST_HELD)
 		dismiss(c, 0, to);
 	c->held[c->count++] = f;

@@ -238,5 +238,7 @@ strings page_evidence(struct page *p, const struct finding *f)
 		if (*line && effects++ < MOST_EFFECTS)
 			vec_push(&p->arena, &lines, line);
 	}
+	if (rule_coverage(p, f->cause.rule).is_partial)
+		vec_push(&p->arena, &lines, "some events are missing, so these figures may be low");
 	return lines;
 }
