@@ -253,6 +253,63 @@ WORKLOAD(long_wait)
 		continue;
 }
 
+/* VICTIM waits for its CPU behind REAPED, which nobody waits for when it ends. */
+WORKLOAD(reaped_runner)
+{
+	signal(SIGCHLD, SIG_IGN);
+	pin();
+	set_fifo(5);
+	if (!spawn("REAPED")) {
+		set_fifo(4);
+		spin(150);
+		_exit(0);
+	}
+	if (!spawn("VICTIM")) {
+		set_fifo(2);
+		_exit(0);
+	}
+	wait(NULL);
+}
+
+/* For a `before` step: HOG keeps VICTIM off the last CPU for good. */
+WORKLOAD(starve)
+{
+	cpu_set_t last;
+	pid_t pids[2];
+
+	CPU_ZERO(&last);
+	CPU_SET(sysconf(_SC_NPROCESSORS_ONLN) - 1, &last);
+	for (int i = 0; i < 2; i++) {
+		if (!(pids[i] = spawn(i ? "VICTIM" : "HOG")))
+			spin(HOUR * 1000L);
+		must(sched_setaffinity(pids[i], sizeof(last), &last));
+	}
+	say_ready();
+	for (int i = 0; i < 2; i++)
+		must(sched_setscheduler(pids[i], SCHED_FIFO, &(struct sched_param){ 2 - i }));
+	rest();
+}
+
+static int replaced_fd;
+
+static void *replace_descriptor(void *unused)
+{
+	await_call(getpid(), SYS_flock);
+	must(dup2((int)must(creat("innocent", 0600)), replaced_fd));
+	say_ready();
+	return NULL;
+}
+
+/* The process waits for the lock of "locked". A thread makes its descriptor mean another file, and
+ * ends. */
+WORKLOAD(replaced_lock)
+{
+	lock_whole("locked");
+	replaced_fd = (int)must(open("locked", O_RDWR));
+	start_small_thread(replace_descriptor, NULL);
+	must(flock(replaced_fd, LOCK_EX));
+}
+
 /* Children use CPU time: LONG for a while, and many BRIEF ones between two scans. */
 WORKLOAD(busy_children)
 {

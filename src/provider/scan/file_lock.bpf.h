@@ -2,16 +2,12 @@
 #pragma once
 
 #include "provider/scan/scan.bpf.h"
+#include "track/thread/lock_request.bpf.h"
 
 #define MAX_QUEUED_REQUESTS 16
 #define MAX_GRANTED_LOCKS 65536
 #define FL_FLOCK 2
 #define F_WRLCK 1
-
-#define FILE_LOCK(member)                                                                          \
-	(bpf_core_type_exists(struct file_lock_core)                                               \
-		 ? bpf_core_field_offset(struct file_lock_core, flc_##member)                      \
-		 : bpf_core_field_offset(struct file_lock, fl_##member))
 
 /* The process that the last search of all processes found. Many threads may wait for its lock. */
 struct {
@@ -20,25 +16,6 @@ struct {
 	__type(key, __u32);
 	__type(value, __u64);
 } last_inheritor SEC(".maps");
-
-/* The struct file_lock of a request, if `word` is in the entry that waits for it to be granted. */
-DW_ROUTINE long lock_request_at(__u64 word, __u64 task)
-{
-	__u64 node = word - OFFSET(struct wait_queue_entry, private) +
-		     OFFSET(struct wait_queue_entry, entry);
-	__u64 request = next_of(node) - OFFSET(struct wait_queue_head, head) - FILE_LOCK(wait);
-
-	if (!is_linked(node) || (int)dw_read64(request + FILE_LOCK(pid)) !=
-					BPF_CORE_READ((struct task_struct *)task, tgid))
-		return 0;
-
-	__u64 blocker = dw_read64(request + FILE_LOCK(blocker));
-	struct file *own = (struct file *)dw_read64(request + FILE_LOCK(file));
-	struct file *other = (struct file *)dw_read64(blocker + FILE_LOCK(file));
-	struct inode *inode = BPF_CORE_READ(own, f_inode);
-
-	return inode && inode == BPF_CORE_READ(other, f_inode) ? (long)request : 0;
-}
 
 DW_INLINE bool locks_conflict(__u64 a, __u64 b)
 {

@@ -1,6 +1,8 @@
-/* The scan probes, which fire in a walk over all threads: for each that is asleep, or has run. */
+/* The scan probes, which fire in a walk over all threads: for each that is asleep, waits for a
+ * CPU, or has run. */
 #include "provider/scan/deadlock.bpf.h"
 
+#define MAX_RT_PRIO 100
 #define LEAST_WORK 256 /* threads that a walk visits before it may pause again */
 
 /* The firing of on_scan(), which only one thread runs. On the stack it would leave too little room
@@ -93,6 +95,34 @@ DW_INLINE bool fire_sleep(void *ctx, struct dw_fire *fire, struct task_struct *t
 	return fire->reported;
 }
 
+/* One look at a CPU says little about who has had it. So its thread is named only if it is a
+ * real-time one of higher priority, which is sure to keep the waiter off. */
+DW_INLINE bool fire_runnable(void *ctx, struct dw_fire *fire, struct task_struct *t,
+			     struct thread_state *state)
+{
+	__u64 since = state->since;
+
+	if (is_on_cpu(t) ||
+	    !(is_in_phase(state, t, PHASE_RUNNABLE) ||
+	      is_in_phase(state, t, PHASE_FOUND_RUNNABLE)) ||
+	    since != *(volatile __u64 *)&state->since)
+		return false;
+
+	struct rq *queue = t->se.cfs_rq->rq;
+	struct task_struct *runner = BPF_CORE_READ((struct rq *)dw_address(queue), curr);
+	int priority = BPF_CORE_READ(runner, prio);
+
+	*fire = (struct dw_fire){ .time = bpf_ktime_get_ns() };
+	fire->actor = dw_address(t);
+	queue_payload(fire)->ns = fire->time > since ? fire->time - since : 0;
+	queue_payload(fire)->cpu = queue->cpu;
+	if (priority < MAX_RT_PRIO && priority < t->prio)
+		queue_payload(fire)->runner = live_thread((__u64)runner);
+	fire->probe = SCAN_RUNNABLE;
+	dw_fire(ctx, fire, t);
+	return fire->reported;
+}
+
 DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 {
 	struct scan_progress *scan = scan_progress();
@@ -106,8 +136,9 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 	/* What an exiting thread has run is told by on_exit(). */
 	bool counts_time =
 		dw_enabled(SCAN_RAN) && !scan->is_for_mutexes && !(t->flags & PF_EXITING);
+	bool may_be_queued = dw_enabled(SCAN_RUNNABLE) && !scan->is_for_mutexes && !t->__state;
 
-	if (!counts_time && !sleep_state_of(t))
+	if (!counts_time && !may_be_queued && !sleep_state_of(t))
 		return 0;
 	if (must_pause(scan))
 		return 1;
@@ -115,6 +146,8 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 	struct thread_state *state = find_or_add_state(t);
 
 	if (state && counts_time && fire_ran(ctx, fire, t, state))
+		scan->work = LEAST_WORK;
+	if (state && may_be_queued && fire_runnable(ctx, fire, t, state))
 		scan->work = LEAST_WORK;
 	if (state && (dw_enabled(SCAN_ASLEEP) || dw_enabled(SCAN_WAITING)) &&
 	    fire_sleep(ctx, fire, t, state, scan))

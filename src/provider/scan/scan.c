@@ -55,16 +55,26 @@ static const struct probe_value ran_values[] = {
 	{ 0 },
 };
 
+static const struct probe_value runnable_values[] = {
+	{ "queue_ns", "int64_t", FROM_PAYLOAD(queue, ns) },
+	{ "queue_cpu", "int", FROM_PAYLOAD(queue, cpu) },
+	{ "queue_runner", "party", FROM_PAYLOAD(queue, runner) },
+	{ 0 },
+};
+
 /* The scan is no event of the scheduler's, so "sched:::" leaves it out. */
 static const struct probe scan_probes[] = {
 	{ "scan", "", "", "asleep", SCAN_ASLEEP, sleep_values, AT_WALK, PROBE_TASK_STORAGE },
 	{ "scan", "", "", "ran", SCAN_RAN, ran_values, AT_WALK | AT_EXIT, PROBE_TASK_STORAGE },
+	{ "scan", "", "", "runnable", SCAN_RUNNABLE, runnable_values, AT_WALK, PROBE_TASK_STORAGE },
 	{ "scan", "", "", "waiting", SCAN_WAITING, sleep_values, AT_WALK, PROBE_TASK_STORAGE },
 };
 
 static void ask(struct hooks *h)
 {
-	hooks_track(h, &provider_thread, THREAD_TABLE | thread_wants_wakers(h));
+	unsigned wants = hooks_enabled(h, SCAN_RUNNABLE) ? THREAD_WAITS : THREAD_TABLE;
+
+	hooks_track(h, &provider_thread, wants | thread_wants_wakers(h));
 }
 
 static int choose(struct hooks *h, struct diag *d)

@@ -6,6 +6,7 @@
 enum scan_probe {
 	SCAN_ASLEEP,
 	SCAN_RAN,
+	SCAN_RUNNABLE,
 	SCAN_WAITING,
 };
 

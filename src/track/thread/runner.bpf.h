@@ -83,6 +83,20 @@ DW_ROUTINE long add_slice(struct level *l, struct slice *moving, __u64 merges)
 	return pushed_out.end != 0;
 }
 
+/* A thread that is reaped at once has lost its pids by its last switch, and would seem to be
+ * outside dwatch's pid namespace. */
+DW_ROUTINE long restore_pids(struct dw_who *who)
+{
+	struct thread_state *state = find_state(dw_current());
+
+	if (!who || !state || !state->exited.pid)
+		return 0;
+	who->pid = state->exited.pid;
+	who->tid = state->exited.tid;
+	who->marks |= dw_marks_of(who->pid);
+	return 0;
+}
+
 /* At a context switch. Only the first switch in each 131 us ends a slice, so the briefest
  * turns are sampled, and a storm of switches costs little. */
 DW_INLINE void end_slice(__u64 now)
@@ -94,6 +108,8 @@ DW_INLINE void end_slice(__u64 now)
 	h->moving.start = h->end;
 	h->moving.end = h->end = now;
 	dw_who(&h->moving.who, dw_current());
+	if (h->moving.who.tid == DW_PID_OUTSIDE && bpf_get_current_task_btf()->flags & PF_EXITING)
+		restore_pids(&h->moving.who);
 	for (__u64 i = 0; i < LEVELS; i++)
 		if (!add_slice(&h->levels[i], &h->moving, i >= EXACT_LEVELS))
 			break;
@@ -188,7 +204,8 @@ DW_INLINE void find_runner(struct dw_fire *fire, struct thread_state *state)
 			break;
 		consider_runner(fire, wait, dw_saved(&s->who), s->who.image.tgid);
 	}
-	consider_runner(fire, wait, (__u64)running, BPF_CORE_READ(running, tgid));
+	if (BPF_CORE_READ(running, thread_pid))
+		consider_runner(fire, wait, (__u64)running, BPF_CORE_READ(running, tgid));
 }
 
 DW_ROUTINE long queue_value(struct dw_fire *fire, __u64 which)

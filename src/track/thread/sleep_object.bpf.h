@@ -4,7 +4,7 @@
 
 #include "hook/call_file.bpf.h"
 #include "track/thread/child.bpf.h"
-#include "track/thread/stack_search.bpf.h"
+#include "track/thread/lock_request.bpf.h"
 
 #define FILE_TYPE_BITS 0170000
 #define FILE_TYPE_DIRECTORY 0040000
@@ -104,8 +104,14 @@ DW_ROUTINE long sleep_object(struct dw_fire *fire, struct dw_str *out)
 		return dw_add(out, 0, "");
 	if (looked_up)
 		return dw_append(out, 0, dw_read64((__u64)looked_up), 0);
-	if (dw_call_of(call)->fd)
-		return dw_call_name_sleepers_files(fire, out, task);
+	if (dw_call_of(call)->fd) {
+		/* The request for a lock still has its file if the descriptor has been replaced. */
+		bool is_replaced = !dw_call_find_sleepers_file(fire, task, false);
+		__u64 locked = is_replaced ? file_to_lock(task) : 0;
+
+		return locked ? dw_file_name(out, locked, task)
+			      : dw_call_name_sleepers_files(fire, out, task);
+	}
 	if (dw_call_decoder(call) == DECODE_FUTEX || dw_call_decoder(call) == DECODE_FUTEX_WAIT)
 		return dw_add_number(out, dw_add(out, 0, "futex 0x"), dw_call_arg(fire, 0), 16);
 

@@ -20,6 +20,7 @@ enum thread_phase {
 	PHASE_UNKNOWN,
 	PHASE_ASLEEP,
 	PHASE_RUNNABLE,
+	PHASE_FOUND_RUNNABLE, /* It was waiting already when the watch began. */
 	PHASE_RUNNING,
 };
 
@@ -55,11 +56,18 @@ struct thread_state {
 	__u64 group_entity; /* The struct sched_entity of `group`, or 0 without the clocks below. */
 	__u32 quota_clocks[QUOTA_LEVELS];
 
-	/* What a scan has read in the pthread mutex that it waits for. */
-	struct mutex_reading {
-		__u32 owner;	 /* A thread's id, as its own process knows it; or 0. */
-		__u32 owner_seq; /* Of that thread meanwhile, or 0 if it was awake. */
-	} mutex;
+	union {
+		/* What a scan has read in the pthread mutex that it waits for. */
+		struct mutex_reading {
+			__u32 owner;	 /* A thread's id, as its own process knows it; or 0. */
+			__u32 owner_seq; /* Of that thread meanwhile, or 0 if it was awake. */
+		} mutex;
+
+		/* Its numbers in dwatch's pid namespace, noted when it exits. */
+		struct {
+			__s32 pid, tid;
+		} exited;
+	};
 
 	__u64 ran; /* Its CPU time when scan:::ran last looked. */
 };

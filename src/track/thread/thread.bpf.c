@@ -169,6 +169,19 @@ DW_HOOK("tp_btf/sched_migrate_task") int on_migration(__u64 *ctx)
 	return 0;
 }
 
+DW_HOOK("tp_btf/sched_process_exit") int note_pids(__u64 *ctx)
+{
+	struct task_struct *t = bpf_get_current_task_btf();
+	struct thread_state *state = find_or_add_state(t);
+
+	if (!state)
+		return 0;
+	state->waits_for_mutex = false;
+	state->exited.pid = (__s32)dw_pid_number(dw_address(t->group_leader->thread_pid));
+	state->exited.tid = (__s32)dw_pid_number(dw_address(t->thread_pid));
+	return 0;
+}
+
 /* A thread still switches after sched_process_exit, so its state stays until it is freed. */
 DW_HOOK("tp_btf/sched_process_free") int on_thread_free(__u64 *ctx)
 {
@@ -178,15 +191,20 @@ DW_HOOK("tp_btf/sched_process_free") int on_thread_free(__u64 *ctx)
 	return 0;
 }
 
-/* Runs once, at the start, to time the sleeps that are under way. It also gives every thread its
- * state: a wake-up of thousands at once, with interrupts off, could not allocate so many. */
+/* Runs once, at the start, to time the sleeps and waits that are under way. It also gives every
+ * thread its state: a wake-up of thousands at once, with interrupts off, could not allocate so
+ * many. */
 DW_HOOK("iter/task") int seed_state(struct bpf_iter__task *ctx)
 {
 	struct task_struct *t = ctx->task;
 	struct thread_state *state = t && !(t->__state & TASK_DEAD) ? find_or_add_state(t) : NULL;
 
-	if (state && settings.wants & THREAD_SLEEPS && sleep_state_of(t) && !is_on_cpu(t))
+	if (!state || is_on_cpu(t))
+		return 0;
+	if (settings.wants & THREAD_SLEEPS && sleep_state_of(t))
 		discover_sleep(state, t, bpf_ktime_get_ns(), 0);
+	else if (settings.wants & THREAD_WAITS && !t->__state && state->seq != switch_seq(t))
+		begin_phase(state, t, PHASE_FOUND_RUNNABLE, bpf_ktime_get_ns());
 	return 0;
 }
 

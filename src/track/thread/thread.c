@@ -145,6 +145,8 @@ static int choose(struct hooks *h, struct diag *d)
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].sites) || s.wants & programs[i].wants)
 			hooks_use(h, programs[i].name, programs[i].sites);
+	if (s.wants & THREAD_RUNNERS && hooks_config(h)->pidns)
+		hooks_use(h, "note_pids", 0);
 	tracker->seeds_states = s.wants & (THREAD_SLEEPS | THREAD_WAITS);
 	if (s.wants)
 		hooks_size_map(h, "thread_states", MAX(LEAST_STATES, 4 * process_thread_count()));
