@@ -80,8 +80,11 @@ static int next_survivor(struct tracer *t, int *pid)
 	const uint64_t *words = tracked_marks(t);
 
 	while (++*pid < (int)DW_PID_LIMIT) {
-		if (!words[*pid / DW_MARKS_PER_WORD])
-			*pid |= DW_MARKS_PER_WORD - 1;
+		size_t word = (size_t)*pid / DW_MARKS_PER_WORD;
+
+		while (word < DW_MARK_WORDS - 1 && !words[word])
+			word++;
+		*pid = MAX(*pid, (int)word * DW_MARKS_PER_WORD);
 		if (!has_mark(words, *pid, DW_MARK_RUN))
 			continue;
 
