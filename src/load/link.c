@@ -1,9 +1,11 @@
 /* Joins generated code to a provider's program.
  *
  * libbpf has by now applied CO-RE and appended every routine. This cuts the program into its
- * functions, swaps the body of dw_clauses(), and lays out again those that are still called. The
- * verifier's time goes by the functions that it is given, so dropping the rest matters. */
+ * functions, swaps the body of dw_clauses(), prunes each, and lays out again those that are still
+ * called. The verifier's time goes by the code that it is given, so dropping the rest matters. */
 #include "load/loader.h"
+
+#include "load/prune.h"
 
 #include <errno.h>
 
@@ -17,6 +19,7 @@ struct part {
 	VEC(struct bpf_insn) insns;
 	VEC(struct call) calls;
 	bool is_generated, is_kept;
+	const size_t *moved; /* where pruning has put each instruction */
 	size_t start;
 };
 
@@ -24,6 +27,7 @@ struct linker {
 	struct hooks *hooks;
 	struct arena *arena;
 	const struct probe *only; /* if set, the one probe that can fire */
+	frozen_maps settings;
 	struct part *parts;
 	size_t count;
 };
@@ -123,11 +127,33 @@ static int fill(struct linker *l, struct part *p, unsigned sites)
 	return 0;
 }
 
+static void find_settings(struct linker *l)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, l->hooks->object) {
+		struct frozen_map frozen = { bpf_map__fd(map) };
+
+		if (starts_with(bpf_map__name(map), ".rodata."))
+			frozen.bytes = bpf_map__initial_value(map, &frozen.size);
+		if (frozen.bytes)
+			vec_push(l->arena, &l->settings, frozen);
+	}
+}
+
 static void keep(struct linker *l, struct part *p)
 {
+	size_t calls = 0;
+
 	if (p->is_kept)
 		return;
 	p->is_kept = true;
+	p->moved = prune(l->arena, p->insns.at, p->insns.count, &l->settings);
+	p->insns.count = p->moved[p->insns.count];
+	vec_each(c, &p->calls)
+		if (p->moved[c->at] != p->moved[c->at + 1])
+			p->calls.at[calls++] = (struct call){ p->moved[c->at], c->callee };
+	p->calls.count = calls;
 	vec_each(c, &p->calls)
 		keep(l, &l->parts[c->callee]);
 }
@@ -143,7 +169,14 @@ static void move_lines(struct linker *l, struct bpf_prog_load_opts *opts)
 
 		if (!p->is_kept || (p->is_generated && line.insn_off != p->info.insn_off))
 			continue;
-		line.insn_off += (uint32_t)p->start - p->info.insn_off;
+
+		size_t at = p->moved[line.insn_off - p->info.insn_off];
+
+		if (at == p->insns.count)
+			continue;
+		line.insn_off = (uint32_t)(p->start + at);
+		if (lines.count && lines.at[lines.count - 1].insn_off == line.insn_off)
+			lines.count--; /* all of that line has gone */
 		vec_push(l->arena, &lines, line);
 	}
 	opts->line_info = lines.at;
@@ -191,6 +224,7 @@ int link_for_probe(struct hooks *h, const struct use *use, const struct probe *p
 	for (size_t i = 0; i < l.count; i++)
 		if (l.parts[i].is_generated && fill(&l, &l.parts[i], use->sites) < 0)
 			return -EINVAL;
+	find_settings(&l);
 	keep(&l, &l.parts[0]);
 	*out = join(&l, opts);
 	return 0;

@@ -6,6 +6,7 @@ sources += files(
   'link.c',
   'losses.c',
   'maps.c',
+  'prune.c',
   'sweep.c',
   'tracer.c',
   'verify.c',
