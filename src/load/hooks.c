@@ -356,9 +356,11 @@ static int explain_refusal(struct hooks *h, int error)
 			 h->provider->name, strerror(error), (int)(end - start), start);
 }
 
-static int open_object(struct hooks *h, int types)
+static int open_object(struct hooks *h)
 {
-	const char *path = arena_printf(&h->tracer->arena, "/proc/self/fd/%d", types);
+	h->types = memfd_create("types", MFD_CLOEXEC);
+
+	const char *path = arena_printf(&h->tracer->arena, "/proc/self/fd/%d", h->types);
 	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o.gz", h->provider->name);
 	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = h->provider->name,
 		    .btf_custom_path = access(path, R_OK) == 0 ? path : NULL);
@@ -369,12 +371,11 @@ static int open_object(struct hooks *h, int types)
 	register_kinds();
 	h->object = image ? bpf_object__open_mem(image, size, &opts) : NULL;
 	free(image);
-	if (!h->object || (opts.btf_custom_path &&
-			   excerpt_write(types, hooks_kernel(h), bpf_object__btf(h->object)) < 0))
+	if (!h->object || (opts.btf_custom_path && excerpt_write(h->types, hooks_kernel(h),
+								 bpf_object__btf(h->object)) < 0))
 		return explain_refusal(h, errno);
 	bpf_object__for_each_program(program, h->object)
 		bpf_program__set_autoload(program, false);
-	maps_share(h);
 	return 0;
 }
 
@@ -391,12 +392,11 @@ static void shrink_tables(struct hooks *h)
 						 bpf_map__max_entries(map) >> h->config.thrift);
 }
 
-static int load(struct hooks *h)
+static int choose(struct hooks *h)
 {
-	CLEANUP(close_fd) int types = memfd_create("types", MFD_CLOEXEC);
 	const struct dw_config *c = &h->config;
 
-	if (open_object(h, types) < 0)
+	if (open_object(h) < 0)
 		return -1;
 	shrink_tables(h);
 	if (h->probes.count && h->tracer->program->names_user_code)
@@ -406,26 +406,41 @@ static int load(struct hooks *h)
 	hooks_configure(h, "dw_config", c, sizeof(*c));
 	if ((h->provider->choose && h->provider->choose(h, h->diag) < 0) || diag_failed(h->diag))
 		return -1;
-	/* Before the provider's maps are made, so that the two never take up memory together. */
-	if (h->tracer->types_fate == FREE_TYPES && h->config.provider + 1 == h->tracer->hooks.count)
-		kernel_free_types(hooks_kernel(h));
+	return 0;
+}
+
+static int load(struct hooks *h)
+{
+	maps_share(h);
 
 	int error = -bpf_object__load(h->object);
 
+	close_fd(&h->types);
+	h->types = -1;
 	return error ? explain_refusal(h, verify_await(h, error)) : 0;
 }
 
-int hooks_load(struct hooks *h, struct diag *d)
+static int with_libbpf(int (*step)(struct hooks *h), struct hooks *h, struct diag *d)
 {
 	loading = h;
 	h->diag = d;
 
-	int result = load(h);
+	int result = step(h);
 
 	loading = NULL;
 	arena_release(&h->linked);
 	buf_free(&complaints);
 	return result;
+}
+
+int hooks_choose(struct hooks *h, struct diag *d)
+{
+	return with_libbpf(choose, h, d);
+}
+
+int hooks_load(struct hooks *h, struct diag *d)
+{
+	return with_libbpf(load, h, d);
 }
 
 int hooks_await(struct hooks *h)

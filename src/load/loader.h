@@ -28,6 +28,7 @@ struct hooks {
 	struct tracer *tracer;
 	const struct provider *provider;
 	struct bpf_object *object;
+	int types;	   /* until loaded: a file with the kernel's types that the object needs */
 	struct diag *diag; /* while loading */
 	VEC(struct verification *) verifications;
 	struct arena linked; /* what the program that is being loaded refers to */
@@ -74,13 +75,15 @@ struct tracer {
 /* tracer.c: what to do about an errno that tells of a resource that has run out, or else NULL. */
 const char *remedy_for_want(int error);
 
-/* maps.c */
+/* maps.c. The first puts into the settings the sizes with which the second will make them. */
+void maps_plan(struct tracer *t);
 int maps_create(struct tracer *t, struct diag *d);
 void maps_share(struct hooks *h);
 void maps_free(struct tracer *t);
 
-/* hooks.c. The kernel may still be verifying after the first; the second has its verdict, and
- * fails with the same `d`. */
+/* hooks.c. Only the first needs the kernel's types. The kernel may still be verifying after the
+ * second; the third has its verdict, and fails with the same `d`. */
+int hooks_choose(struct hooks *h, struct diag *d);
 int hooks_load(struct hooks *h, struct diag *d);
 int hooks_await(struct hooks *h);
 int hooks_attach(struct hooks *h, struct diag *d);

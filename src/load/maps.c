@@ -79,17 +79,21 @@ static bool uses_ring(const struct program *p, bool shared)
 	return p->names_user_code || p->takes_kernel_stacks;
 }
 
-static int create_shared(struct tracer *t, struct diag *d)
+void maps_plan(struct tracer *t)
 {
 	struct dw_config *c = &t->config;
-	bool is_used = uses_ring(t->program, true);
+	bool is_used = uses_ring(t->program, true) || uses_ring(t->program, false);
 
 	c->frames = 2 * (uint32_t)libbpf_num_possible_cpus() + SPARE_FRAMES;
 	if (!c->ring_size)
-		c->ring_size =
-			is_used || uses_ring(t->program, false) ? RING_SIZE : DW_LEAST_RING_SIZE;
+		c->ring_size = is_used ? RING_SIZE : DW_LEAST_RING_SIZE;
 	c->wake_level = c->ring_size / 8;
+}
 
+static int create_shared(struct tracer *t, struct diag *d)
+{
+	const struct dw_config *c = &t->config;
+	bool is_used = uses_ring(t->program, true);
 	const struct shape shapes[SHARED_MAPS] = {
 		{ BPF_MAP_TYPE_ARRAY, 4, sizeof(struct dw_state), 1, BPF_F_MMAPABLE },
 		{ BPF_MAP_TYPE_RINGBUF, 0, 0, is_used ? c->ring_size : DW_LEAST_RING_SIZE, 0 },

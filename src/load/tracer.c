@@ -19,6 +19,7 @@ static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
 
 	h->tracer = t;
 	h->provider = provider;
+	h->types = -1;
 	h->state = arena_alloc(&t->arena, provider->state_size + 1);
 	h->config = t->config;
 	h->config.hides_readers = false;
@@ -193,15 +194,24 @@ static bool is_settled(struct hooks *h, struct diag *d)
 	return !h || hooks_await(h) == 0 || do_without(h, d);
 }
 
+/* Takes each provider that is still there through one step of starting. */
+static int advance(struct tracer *t, int (*step)(struct hooks *h, struct diag *d), struct diag *d)
+{
+	vec_each(h, &t->hooks)
+		if (!(*h)->why_absent && (check_trackers(*h, d) < 0 || step(*h, d) < 0) &&
+		    !do_without(*h, d))
+			return -1;
+	return 0;
+}
+
 /* Each provider is verified while the next is loaded; more at once would take more memory. */
 static int load_providers(struct tracer *t, struct diag *d)
 {
 	struct hooks *pending = NULL;
 
-	vec_each(h, &t->hooks)
-		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
-			symbols_read_ahead();
 	vec_each(h, &t->hooks) {
+		if ((*h)->why_absent)
+			continue;
 		if ((check_trackers(*h, d) < 0 || hooks_load(*h, d) < 0) && !do_without(*h, d))
 			return -1;
 		if (!is_settled(pending, d))
@@ -211,21 +221,33 @@ static int load_providers(struct tracer *t, struct diag *d)
 	return is_settled(pending, d) ? 0 : -1;
 }
 
+/* The kernel's types are freed before any map is made, so the two never take up memory together. */
+static int choose_and_load(struct tracer *t, struct diag *d)
+{
+	vec_each(h, &t->hooks)
+		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
+			symbols_read_ahead();
+	if (!kernel_btf(t->kernel, d) || advance(t, hooks_choose, d) < 0)
+		return -1;
+	if (t->types_fate == FREE_TYPES)
+		kernel_free_types(t->kernel);
+	return maps_create(t, d) < 0 ? -1 : load_providers(t, d);
+}
+
 static int load_all(struct tracer *t, const struct provider *processes, struct diag *d)
 {
 	t->config.pidns = kernel_pid_namespace();
 	t->config.self = getpid();
 	t->config.marking |= starts_subprocesses(t); /* so that they stay out of the output */
 	t->config.caching = t->program->reads_other_args;
-	if (!kernel_btf(t->kernel, d) || maps_create(t, d) < 0)
-		return -1;
+	maps_plan(t);
 	if (processes->is_needed(&t->config))
 		t->processes = hooks_of(t, processes);
 	group_probes(t);
 	add_trackers(t);
 	route_faults(t);
 
-	int result = load_providers(t, d);
+	int result = choose_and_load(t, d);
 
 	symbols_await();
 	return result;
@@ -290,16 +312,6 @@ static int prepare(struct hooks *h, struct diag *d)
 			describe_left_out(h));
 	if (h->left_out)
 		hooks_warn(h, "%s; the other probes are watched", describe_left_out(h));
-	return 0;
-}
-
-/* Takes each provider that is still there through one step of starting. */
-static int advance(struct tracer *t, int (*step)(struct hooks *h, struct diag *d), struct diag *d)
-{
-	vec_each(h, &t->hooks)
-		if (!(*h)->why_absent && (check_trackers(*h, d) < 0 || step(*h, d) < 0) &&
-		    !do_without(*h, d))
-			return -1;
 	return 0;
 }
 
@@ -397,6 +409,7 @@ void tracer_free(struct tracer *t)
 			(*h)->provider->release(*h);
 		verify_await(*h, ECANCELED);
 		clones_free(*h);
+		close_fd(&(*h)->types);
 		bpf_object__close((*h)->object);
 	}
 	maps_free(t);
