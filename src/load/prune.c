@@ -23,7 +23,7 @@ struct step {
 	struct registers *before; /* at a target that has been reached: what all ways agree on */
 	bool is_target, is_stale;
 	bool is_reached, falls, jumps, is_kept;
-	struct value loaded;
+	struct value loaded, added;
 	unsigned live; /* the registers that are read from here on */
 };
 
@@ -192,6 +192,8 @@ static void execute(const struct pruner *p, size_t at, struct registers *now)
 	if (is_jump(i)) {
 		decide(i, now, s);
 	} else if (is_alu(i)) {
+		if (i->code == (BPF_ALU64 | BPF_ADD | BPF_X))
+			s->added = source(i, now);
 		result = compute(i, now->r[i->dst_reg], source(i, now));
 	} else if (i->code == LOAD_WIDE) {
 		result = address(p, i);
@@ -252,6 +254,11 @@ static void propagate_constants(struct pruner *p)
 			if (p->steps[at].is_stale)
 				walk(p, at);
 	}
+}
+
+/* CO-RE puts each field's offset into a register of its own, only for it to be added. */
+static void use_constants(struct pruner *p)
+{
 	for (size_t at = 0; at < p->count; at++) {
 		struct bpf_insn *i = &p->insns[at];
 		const struct step *s = &p->steps[at];
@@ -259,6 +266,9 @@ static void propagate_constants(struct pruner *p)
 		if (s->loaded.is_known && s->loaded.number <= UINT32_MAX)
 			*i = (struct bpf_insn){ BPF_ALU | BPF_MOV, i->dst_reg,
 						.imm = (int32_t)s->loaded.number };
+		else if (is_number(s->added) && s->added.number <= INT16_MAX)
+			*i = (struct bpf_insn){ BPF_ALU64 | BPF_ADD, i->dst_reg,
+						.imm = (int32_t)s->added.number };
 		else if (s->jumps && !s->falls)
 			*i = (struct bpf_insn){ BPF_JMP | BPF_JA, .off = i->off };
 	}
@@ -310,6 +320,7 @@ const size_t *prune(struct arena *a, struct bpf_insn *insns, size_t count, const
 
 	p.steps = arena_alloc(&p.scratch, (count + 1) * sizeof(*p.steps));
 	propagate_constants(&p);
+	use_constants(&p);
 	find_what_is_needed(&p);
 	drop_jumps_over_nothing(&p);
 	for (size_t at = 0; at < count; at++)

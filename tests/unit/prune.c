@@ -54,6 +54,12 @@ TEST(jumps_across_pruned_code_keep_their_targets)
 	      CODE(CALL(1), IF(BPF_JEQ, 0, 0, 1), IF(BPF_JA, 0, 0, -3), EXIT));
 }
 
+TEST(an_offset_is_added_without_a_register)
+{
+	check(CODE(SET(6, 24), { BPF_ALU64 | BPF_ADD | BPF_X, 0, 6 }, EXIT),
+	      CODE(ALU(BPF_ADD, 0, 24), EXIT));
+}
+
 TEST(pruning_leaves_what_can_vary)
 {
 	check_unchanged(ADDRESS(6, VARIABLES), LOAD(BPF_W, 0, 6, 0), IF(BPF_JEQ, 0, 0, 1), CALL(1),
