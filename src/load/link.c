@@ -28,6 +28,8 @@ struct linker {
 	struct arena *arena;
 	const struct probe *only; /* if set, the one probe that can fire */
 	frozen_maps settings;
+	const struct bpf_insn *insns; /* as libbpf has laid them out */
+	size_t insn_count;
 	struct part *parts;
 	size_t count;
 };
@@ -57,7 +59,6 @@ static void split(struct linker *l, struct bpf_program *program,
 		  const struct bpf_prog_load_opts *opts)
 {
 	const struct btf *btf = bpf_object__btf(l->hooks->object);
-	const struct bpf_insn *insns = bpf_program__insns(program);
 
 	l->count = opts->func_info_cnt;
 	l->parts = arena_alloc(l->arena, l->count * sizeof(*l->parts));
@@ -68,16 +69,22 @@ static void split(struct linker *l, struct bpf_program *program,
 		p->name = btf__name_by_offset(btf, btf__type_by_id(btf, p->info.type_id)->name_off);
 		p->is_generated = streq(p->name, "dw_clauses");
 	}
-	for (size_t at = 0, count = bpf_program__insn_cnt(program); at < count; at++) {
-		struct part *p = &l->parts[part_at(l, at)];
+	l->insns = bpf_program__insns(program);
+	l->insn_count = bpf_program__insn_cnt(program);
+}
 
-		if (p->is_generated)
-			continue;
-		if (refers_to_function(&insns[at]))
+static void copy(struct linker *l, struct part *p)
+{
+	size_t end = p + 1 < l->parts + l->count ? p[1].info.insn_off : l->insn_count;
+
+	for (size_t at = p->info.insn_off; at < end; at++) {
+		const struct bpf_insn *i = &l->insns[at];
+
+		if (refers_to_function(i))
 			vec_push(l->arena, &p->calls,
 				 ((struct call){ p->insns.count,
-						 part_at(l, at + 1 + (size_t)insns[at].imm) }));
-		vec_push(l->arena, &p->insns, insns[at]);
+						 part_at(l, at + 1 + (size_t)i->imm) }));
+		vec_push(l->arena, &p->insns, *i);
 	}
 }
 
@@ -148,6 +155,8 @@ static void keep(struct linker *l, struct part *p)
 	if (p->is_kept)
 		return;
 	p->is_kept = true;
+	if (!p->is_generated)
+		copy(l, p);
 	p->moved = prune(l->arena, p->insns.at, p->insns.count, &l->settings);
 	p->insns.count = p->moved[p->insns.count];
 	vec_each(c, &p->calls)
