@@ -148,7 +148,8 @@ struct dw_args {
 #define DW_ARGS_STR_MAX (DW_ARGS_WHO + sizeof(struct dw_who))
 
 #define DW_MAX_ANCESTORS 63
-#define DW_LARGE_LAYOUTS 128 /* see mapping.h */
+#define DW_LARGE_LAYOUTS 128 /* for these two, see mapping.h */
+#define DW_SENT_SLOTS 4096
 
 enum dw_fault {
 	DW_FAULT_ADDRESS = 1,

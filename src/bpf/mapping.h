@@ -9,7 +9,6 @@
 #include "bpf/record.h"
 #include "bpf/stack_abi.h"
 
-#define DW_SENT_SLOTS 4096
 #define DW_MAX_CODE_AREAS 480
 #define DW_MAX_TREE_STEPS 32768
 #define DW_FEW_AREAS 256
@@ -32,7 +31,7 @@ struct dw_sent {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, DW_SENT_SLOTS);
+	__uint(max_entries, 1); /* DW_SENT_SLOTS in a run that takes stacks */
 	__uint(key_size, 4);
 	__uint(value_size, sizeof(struct dw_sent));
 } dw_sent_ids SEC(".maps");

@@ -371,9 +371,9 @@ static int open_object(struct hooks *h)
 	register_kinds();
 	h->object = image ? bpf_object__open_mem(image, size, &opts) : NULL;
 	free(image);
-	if (!h->object || (opts.btf_custom_path && excerpt_write(h->types, hooks_kernel(h),
-								 bpf_object__btf(h->object)) < 0))
+	if (!h->object)
 		return explain_refusal(h, errno);
+	h->reads_excerpt = opts.btf_custom_path;
 	bpf_object__for_each_program(program, h->object)
 		bpf_program__set_autoload(program, false);
 	return 0;
@@ -394,12 +394,16 @@ static void shrink_tables(struct hooks *h)
 
 static int choose(struct hooks *h)
 {
+	const struct program *p = h->tracer->program;
 	const struct dw_config *c = &h->config;
 
-	if (open_object(h) < 0)
-		return -1;
+	if (h->reads_excerpt &&
+	    excerpt_write(h->types, hooks_kernel(h), bpf_object__btf(h->object)) < 0)
+		return explain_refusal(h, errno);
 	shrink_tables(h);
-	if (h->probes.count && h->tracer->program->names_user_code)
+	if (h->probes.count && (p->names_user_code || p->takes_kernel_stacks))
+		hooks_size_map(h, "dw_sent_ids", DW_SENT_SLOTS);
+	if (h->probes.count && p->names_user_code)
 		hooks_size_map(h, "dw_code_starts", DW_LARGE_LAYOUTS);
 	if (hooks_wants_site(h, SITE_USER))
 		hooks_use(h, "dw_on_user", SITE_USER);
@@ -431,6 +435,11 @@ static int with_libbpf(int (*step)(struct hooks *h), struct hooks *h, struct dia
 	arena_release(&h->linked);
 	buf_free(&complaints);
 	return result;
+}
+
+int hooks_open(struct hooks *h, struct diag *d)
+{
+	return with_libbpf(open_object, h, d);
 }
 
 int hooks_choose(struct hooks *h, struct diag *d)

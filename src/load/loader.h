@@ -28,8 +28,9 @@ struct hooks {
 	struct tracer *tracer;
 	const struct provider *provider;
 	struct bpf_object *object;
-	int types;	   /* until loaded: a file with the kernel's types that the object needs */
-	struct diag *diag; /* while loading */
+	int types;	    /* until loaded: a file with the kernel's types that the object needs */
+	bool reads_excerpt; /* which is that file; without /proc, libbpf reads all types */
+	struct diag *diag;  /* while loading */
 	VEC(struct verification *) verifications;
 	struct arena linked; /* what the program that is being loaded refers to */
 	probes probes;
@@ -81,8 +82,9 @@ int maps_create(struct tracer *t, struct diag *d);
 void maps_share(struct hooks *h);
 void maps_free(struct tracer *t);
 
-/* hooks.c. Only the first needs the kernel's types. The kernel may still be verifying after the
- * second; the third has its verdict, and fails with the same `d`. */
+/* hooks.c. Only choosing needs the kernel's types. The kernel may still be verifying after
+ * hooks_load(); hooks_await() has its verdict, and fails with the same `d`. */
+int hooks_open(struct hooks *h, struct diag *d);
 int hooks_choose(struct hooks *h, struct diag *d);
 int hooks_load(struct hooks *h, struct diag *d);
 int hooks_await(struct hooks *h);

@@ -227,6 +227,8 @@ static int choose_and_load(struct tracer *t, struct diag *d)
 	vec_each(h, &t->hooks)
 		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
 			symbols_read_ahead();
+	if (advance(t, hooks_open, d) < 0) /* while the types are still being read */
+		return -1;
 	if (!kernel_btf(t->kernel, d) || advance(t, hooks_choose, d) < 0)
 		return -1;
 	if (t->types_fate == FREE_TYPES)
