@@ -10,6 +10,29 @@ fact long_sleep = sched:::wakeup /sleep_ns >= 100 * MS && sleep_call != ""/ {
 	column call = sleep_call, waited = max(sleep_ns);
 }
 
+/* A report has room for the first three that apply. */
+
+context failed_job = fact:::failure /cause == "unknown"/ {
+	each execname = execname, status = status;
+	column pid = pid, count = sum(count);
+	harm count;
+	summary "Failed for an unknown reason: {execname}[{pid}] exited with "
+		"status {status}";
+	summary /count > 1/ " ({count} x)";
+}
+
+context expected = fact:::failure /outcome == "expected"/ {
+	each execname = execname, object = object;
+	column pid = pid, cause = cause, call = call;
+	column caller = caller, caller_pid = caller_pid, count = sum(count);
+	harm count;
+	summary "Shrugged off by {caller}[{caller_pid}]: {execname}[{pid}] ";
+	summary /cause == "missing"/ "failed for lack of {object}";
+	summary /cause == "refused"/ "failed, as it may not call {call}(2)";
+	summary /cause == "refused" && object != ""/ " on {object}";
+	summary /count > 1/ " ({count} x)";
+}
+
 context busiest = fact:::cpu_time {
 	each pid = pid;
 	column execname = execname, used = sum(used);
@@ -23,15 +46,4 @@ context longest_wait = fact:::long_sleep {
 	harm waited;
 	summary "Longest wait: {execname}[{pid}] slept {waited:time} in "
 		"{call}(2)";
-}
-
-context expected = fact:::failure /outcome == "expected"/ {
-	each execname = execname;
-	column pid = pid, cause = cause, object = object, call = call;
-	column caller = caller, caller_pid = caller_pid, count = sum(count);
-	harm count;
-	summary "Shrugged off by {caller}[{caller_pid}]: {execname}[{pid}] ";
-	summary /cause == "missing"/ "failed for lack of {object}";
-	summary /cause == "refused"/ "failed, as it may not call {call}(2)";
-	summary /cause == "refused" && object != ""/ " on {object}";
 }

@@ -14,6 +14,7 @@ fact file_waits of slow = sched:::wakeup
 	column call = sleep_call, object = sleep_object;
 	column site = func(sleep_site);
 	column flushes = (sleep_callclass & CALL_SYNCS) != 0;
+	column moves_data = (sleep_callclass & (CALL_READS | CALL_WRITES)) != 0;
 	column count = count(), total = sum(sleep_ns), worst = max(sleep_ns);
 	measure sleep_ns;
 }
@@ -27,11 +28,11 @@ fact uninterruptible =
 	column waited = max(sleep_ns);
 }
 
-/* The profile `slow` watches read, write and the flushes by default. */
+/* The profile `slow` watches reads, writes and flushes by default. */
 finding slow_call of slow = fact:::file_waits {
 	each pid = pid, call = call;
 	column execname = execname, object = object, site = site;
-	column flushes = flushes;
+	column flushes = flushes, moves_data = moves_data;
 	column count = sum(count), total = sum(total), worst = max(worst);
 	needs total >= 500 * MS && (worst >= 100 * MS || total >= watched / 4);
 	harm total;
@@ -42,8 +43,8 @@ finding slow_call of slow = fact:::file_waits {
 	effect "{execname}[{pid}] spent {total:time} in {call}(2)";
 	effect /object != ""/ " on {object}";
 	effect " meanwhile";
-	next /call == "read" || call == "write" || flushes/ "slow";
-	next /call != "read" && call != "write" && !flushes/ "slow-{call}";
+	next /moves_data || flushes/ "slow";
+	next /!moves_data && !flushes/ "slow-{call}";
 	next " --min 50ms -k {execname}";
 	explains slow_call /execname == cause.execname/;
 	explains stuck /pid == cause.pid/;

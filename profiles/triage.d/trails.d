@@ -7,7 +7,8 @@
 enum {
 	LOOKED = 1, USED, EXECUTED, INHERITED, /* how a trail starts */
 	FOUND, WORKED, SETTLED, FORKED,
-	SPOKE, GAVE_ERROR, NAMED_ON_STDOUT, NAMED_ON_STDERR
+	SPOKE, GAVE_ERROR, NAMED_ON_STDOUT, NAMED_ON_STDERR,
+	SILENCED /* no step, but a mark in the set: stderr is /dev/null */
 };
 
 inline string step_name[int step] = {
@@ -47,6 +48,8 @@ syscall:::return /this->lately && callclass & CALL_WRITES && arg0 > 0 &&
     (callarg0 == 1 || callarg0 == 2) &&
     (is_open[miss[pid]] || is_open[refusal[pid]])/ {
 	this->speaks = callarg0 == 1 ? NAMED_ON_STDOUT : NAMED_ON_STDERR;
+	this->mark = callarg0 == 2 && fds[2].fi_pathname == "/dev/null" ?
+	    1 << SILENCED : 0;
 	this->text = calltext;
 }
 
@@ -205,10 +208,11 @@ syscall:::return /this->speaks && is_open[refusal[pid]]/ {
 proc:::create { this->miss_step = this->refusal_step = FORKED; }
 syscall:::return, proc:::create /this->miss_step && (this->trail = miss[pid]) &&
     !has[this->trail, this->miss_step]/
-	{ miss[pid] = extended[this->trail, this->miss_step]; }
+	{ miss[pid] = extended[this->trail, this->miss_step] | this->mark; }
 syscall:::return, proc:::create /this->refusal_step &&
     (this->trail = refusal[pid]) && !has[this->trail, this->refusal_step]/
-	{ refusal[pid] = extended[this->trail, this->refusal_step]; }
+	{ refusal[pid] = extended[this->trail, this->refusal_step] |
+	    this->mark; }
 proc:::exec-success { miss[pid] = 0; refusal[pid] = 0; }
 
 /*
@@ -221,10 +225,15 @@ proc:::exit {
 	this->miss = this->status ? miss[pid] : 0;
 	this->refusal = this->status ? refusal[pid] : 0;
 }
-proc:::exit /this->status && ppid > 0/ { has_failed_child[ppid] = 1; }
+
+enum { UNREAPED = 1, REAPED };
+
+proc:::exit /this->status && ppid > 0/ { failed_child[ppid] = UNREAPED; }
+syscall:::return /callclass & CALL_REAPS && failed_child[pid]/
+	{ failed_child[pid] = REAPED; }
 
 fact exit = proc:::exit
-    /this->status || has_failed_child[pid] || has_failed_child[ppid]/ {
+    /this->status || failed_child[pid] || failed_child[ppid]/ {
 	column execname = execname, pid = pid, uid = uid, age = exit_age;
 	column status = this->status, signal = WTERMSIG[exit_status];
 	column parent = curproc->parent->execname, parent_pid = ppid;
@@ -233,6 +242,8 @@ fact exit = proc:::exit
 	column leads_session = exit_leads_session;
 	column is_shell_job = exit_is_shell_job;
 	column in_background = exit_in_background;
+	column left_child_unreaped = failed_child[pid] == UNREAPED;
+	column is_silenced = has[this->miss | this->refusal, SILENCED] != 0;
 
 	column miss_trail = steps[this->miss];
 	column miss_path = this->miss ? missed[pid] : "";
@@ -247,7 +258,7 @@ fact exit = proc:::exit
 }
 
 proc:::exit {
-	lineage[pid] = 0; told_by[pid] = 0; has_failed_child[pid] = 0;
+	lineage[pid] = 0; told_by[pid] = 0; failed_child[pid] = 0;
 	miss[pid] = 0; missed_at[pid] = 0; missed[pid] = "";
 	refusal[pid] = 0; refused_at[pid] = 0; refused[pid] = "";
 	refused_with[pid] = 0; refused_call[pid] = "";

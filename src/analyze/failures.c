@@ -1,9 +1,10 @@
 /* Scripts and test suites run commands just to see whether they fail. So a failure is held by its
  * caller until what follows shows its meaning:
  *
- *   - If the caller fails in turn, the failure passes to the caller's caller.
+ *   - If the caller fails in turn, after little more than waiting and cleaning up, the failure
+ *     passes to the caller's caller.
  *   - If it reaches a process that has no caller to expect it, the job has failed.
- *   - If it repeats with no success between, a supervisor is restarting it in vain.
+ *   - If it keeps repeating, a supervisor is restarting it in vain.
  *   - Otherwise it was expected. */
 #include "analyze/failures.h"
 
@@ -13,11 +14,13 @@
 #define MOST_CALLERS 1024
 #define MOST_HELD 16 /* by one caller */
 #define REPEATS 3
+#define REPEATS_AMONG_SUCCESSES 5 /* of the same name, which may be an interpreter's */
 #define RETRY_PAUSE (SECOND / 10)
-#define CLEAN_UP_TIME (5 * SECOND) /* for a caller that runs more commands before it gives up */
-#define WIND_UP_TIME                                                                               \
-	(300 * SECOND) /* for one that only waits for those under way, as make does                \
-			*/
+#define REPEATS_WITHOUT_PAUSE 50
+#define MOST_OWN_TIME (2 * SECOND) /* that a caller takes to give up, apart from its children */
+#define CLEAN_UP_COMMANDS 10
+#define CLEAN_UP_TIME (5 * SECOND)
+#define LONG_CLEAN_UP_TIME (60 * SECOND) /* for a caller that passes the status on */
 
 const struct derived_kind failure_kind = {
 	.name = "failure",
@@ -29,19 +32,27 @@ const struct derived_kind failure_kind = {
 struct failure {
 	struct arena arena;
 	struct fact fact;
-	const char *through;	/* the name of the caller's child that it came through */
-	int64_t since;		/* when that child exited */
 	int64_t count, counted; /* how often it has happened, and how many of those were sent */
 	int64_t repeats;
-	bool has_gone_on; /* a child that the caller started afterwards has succeeded */
-	bool is_shown;	  /* it has been sent as expected */
+	bool is_silenced;   /* its complaint went to /dev/null */
+	bool has_succeeded; /* a child of the same name has, between the repeats */
+	bool is_shown;	    /* it has been sent as expected */
+
+	/* The caller's child that it came through, and what the caller has done since. */
+	struct aftermath {
+		const char *execname;
+		int64_t status, since;
+		int64_t last_exit; /* of any child */
+		int64_t own_time;  /* until then, while no child ran */
+		int64_t commands;  /* that it has started */
+		bool is_over;	   /* one of those has failed by itself, or has done the same job */
+	} child;
 };
 
 struct caller {
 	int64_t pid;
 	struct failure *held[MOST_HELD]; /* the oldest first */
 	size_t count;
-	int64_t other_status; /* of its latest failed child, if nothing is blamed for that */
 };
 
 static void failure_free(struct failure *f)
@@ -52,22 +63,31 @@ static void failure_free(struct failure *f)
 
 static struct failure *failure_new(const struct fact *exit, enum blame blame)
 {
+	static const char *const causes[] = {
+		[BLAME_NOTHING] = "unknown",
+		[BLAME_MISS] = "missing",
+		[BLAME_REFUSAL] = "refused",
+	};
 	struct failure *f = xcalloc(1, sizeof(*f));
 	struct fact *out = &f->fact;
 	bool is_miss = blame == BLAME_MISS;
 
 	f->count = f->repeats = 1;
+	f->is_silenced = fact_number(exit, "is_silenced");
 	fact_begin(out, failure_kind.name, exit->time);
-	fact_set_text(out, "cause", is_miss ? "missing" : "refused");
+	fact_set_text(out, "cause", causes[blame]);
 	fact_set_text(out, "execname", fact_text(exit, "execname"));
 	fact_set_number(out, "pid", fact_number(exit, "pid"));
 	fact_set_number(out, "uid", fact_number(exit, "uid"));
 	fact_set_number(out, "status", fact_number(exit, "status"));
-	fact_set_text(out, "object", fact_text(exit, is_miss ? "miss_path" : "refusal_object"));
-	fact_set_number(
-		out, "in_exec",
-		starts_with(fact_text(exit, is_miss ? "miss_trail" : "refusal_trail"), "executed"));
-	if (!is_miss) {
+	if (blame) {
+		const char *trail = fact_text(exit, is_miss ? "miss_trail" : "refusal_trail");
+
+		fact_set_text(out, "object",
+			      fact_text(exit, is_miss ? "miss_path" : "refusal_object"));
+		fact_set_number(out, "in_exec", starts_with(trail, "executed"));
+	}
+	if (blame == BLAME_REFUSAL) {
 		fact_set_text(out, "call", fact_text(exit, "refusal_call"));
 		fact_set_number(out, "errno", fact_number(exit, "refusal_errno"));
 		fact_set_text(out, "error", fact_text(exit, "refusal_error"));
@@ -164,63 +184,77 @@ static bool is_same_failure(const struct failure *a, const struct failure *b)
 	return true;
 }
 
-/* A child that cannot exec is how a program learns that a command is not there, and it may ask many
- * times in a row. A supervisor pauses between its attempts. */
+/* A program may ask many times in a row whether something is there. A supervisor pauses between its
+ * attempts. */
 static void merge(struct failure *f, struct failure *earlier)
 {
-	bool is_restart =
-		!fact_number(&f->fact, "in_exec") || f->since - earlier->since >= RETRY_PAUSE;
+	bool is_restart = f->child.since - earlier->child.since >= RETRY_PAUSE;
 
 	f->repeats = earlier->repeats + (is_restart ? f->repeats : 0);
 	f->count += earlier->count;
 	f->counted += earlier->counted;
+	f->has_succeeded |= earlier->has_succeeded;
 	failure_free(earlier);
+}
+
+/* A child that cannot exec is how a program learns that a command is not there. */
+static bool keeps_repeating(const struct failure *f)
+{
+	return f->repeats >= (f->has_succeeded ? REPEATS_AMONG_SUCCESSES : REPEATS) ||
+	       (f->count >= REPEATS_WITHOUT_PAUSE && !fact_number(&f->fact, "in_exec"));
 }
 
 /* `exit` is that of the caller's child. */
 static void hold(struct caller *c, struct failure *f, const struct fact *exit, struct fact_sink to)
 {
-	f->through = arena_printf(&f->arena, "%s", fact_text(exit, "execname"));
-	f->since = exit->time;
-	f->has_gone_on = false;
+	f->child = (struct aftermath){ arena_printf(&f->arena, "%s", fact_text(exit, "execname")),
+				       fact_number(exit, "status"), exit->time, exit->time };
 	fact_set_text(&f->fact, "caller", arena_printf(&f->arena, "%s", fact_text(exit, "parent")));
 	fact_set_number(&f->fact, "caller_pid", c->pid);
 	for (size_t i = c->count; i-- > 0;)
 		if (is_same_failure(f, c->held[i]))
 			merge(f, take_out(c, i));
-	if (c->count == MOST_HELD && !c->held[0]->has_gone_on && !c->held[0]->counted)
+	if (c->count == MOST_HELD && !c->held[0]->child.commands && !c->held[0]->counted)
 		send_loss(exit, to);
 	if (c->count == MOST_HELD)
 		dismiss(c, 0, to);
 	c->held[c->count++] = f;
-	if (f->repeats >= REPEATS)
+	if (keeps_repeating(f))
 		send_fault(f, "repeats", to);
 }
 
-/* Children that were already under way at a failure say nothing about what the caller made of it.
- */
-static void note_success(struct caller *c, const struct fact *exit, struct fact_sink to)
+/* A child that was already under way at a failure says nothing about what the caller made of it. */
+static void note_sibling(struct failure *f, const struct fact *exit, bool is_explained)
 {
-	for (size_t i = c->count; i-- > 0;) {
-		if (fact_number(exit, "age") > exit->time - c->held[i]->since)
-			continue;
-		c->held[i]->has_gone_on = true;
-		if (streq(c->held[i]->through, fact_text(exit, "execname")))
-			dismiss(c, i, to);
-	}
+	struct aftermath *child = &f->child;
+	int64_t age = MAX(fact_number(exit, "age"), 0), started = exit->time - MIN(age, exit->time);
+	bool has_failed = fact_number(exit, "status") || fact_number(exit, "signal");
+	bool is_retry = !has_failed && streq(child->execname, fact_text(exit, "execname"));
+
+	child->own_time += MAX(started - child->last_exit, 0);
+	child->last_exit = MAX(child->last_exit, exit->time);
+	if (started < child->since || is_explained)
+		return;
+	child->commands++;
+	child->is_over |= has_failed || is_retry;
+	f->has_succeeded |= is_retry;
 }
 
-/* Whether a caller that now exits with failure does so because of the oldest that it holds. */
-static bool is_cause(const struct caller *c, const struct fact *exit)
+/* Whether a caller exits because of this failure. Of several that it has got past, none is blamed.
+ */
+static bool is_cause(const struct failure *f, bool is_alone, const struct fact *exit)
 {
-	const struct failure *f = c->held[0];
-	int64_t status = fact_number(exit, "status"), since = exit->time - f->since;
+	const struct aftermath *child = &f->child;
+	int64_t status = fact_number(exit, "status");
+	bool passes_status_on = status == child->status;
 
-	if (!status || status == c->other_status)
+	if (!status || child->is_over || (f->is_silenced && !passes_status_on) ||
+	    exit->time - child->last_exit >= MOST_OWN_TIME - child->own_time)
 		return false;
-	if (f->has_gone_on)
-		return c->count == 1 && since < CLEAN_UP_TIME;
-	return since < WIND_UP_TIME;
+	return !child->commands ||
+	       (is_alone && child->commands <= CLEAN_UP_COMMANDS &&
+		exit->time - child->since <
+			(passes_status_on ? LONG_CLEAN_UP_TIME : CLEAN_UP_TIME));
 }
 
 /* A command that is run as a test is short, and its caller waits for it. A session, a terminal's
@@ -235,15 +269,19 @@ static bool has_no_caller(const struct fact *exit)
 	       fact_number(exit, "in_background") || age >= (age > exit->time ? 1 : 10) * SECOND;
 }
 
+static void end_job(struct failure *f, struct fact_sink to)
+{
+	send_fault(f, "ended-job", to);
+	failure_free(f);
+}
+
 static void pass_on(struct failures *all, struct failure *f, const struct fact *exit,
 		    struct fact_sink to)
 {
-	if (has_no_caller(exit)) {
-		send_fault(f, "ended-job", to);
-		failure_free(f);
-	} else {
+	if (has_no_caller(exit))
+		end_job(f, to);
+	else
 		hold(add_caller(all, exit, to), f, exit, to);
-	}
 }
 
 /* Returns how many of the failures of its own children account for this exit. */
@@ -254,9 +292,11 @@ static size_t end_caller(struct failures *all, const struct fact *exit, struct f
 	size_t causes = 0;
 
 	while (c && c->count) {
-		if (is_cause(c, exit)) {
+		if (is_cause(c->held[0], c->count == 1, exit)) {
 			pass_on(all, take_out(c, 0), exit, to);
 			causes++;
+		} else if (c->count == 1 && fact_number(exit, "left_child_unreaped")) {
+			end_job(take_out(c, 0), to);
 		} else {
 			dismiss(c, 0, to);
 		}
@@ -267,19 +307,14 @@ static size_t end_caller(struct failures *all, const struct fact *exit, struct f
 
 static void take_exit(struct failures *all, const struct fact *exit, struct fact_sink to)
 {
-	int64_t status = fact_number(exit, "status");
 	enum blame blame = blame_exit(exit);
-	size_t causes = end_caller(all, exit, to);
-
-	if (blame)
-		pass_on(all, failure_new(exit, blame), exit, to);
-
+	bool is_explained = end_caller(all, exit, to) || blame;
 	struct caller *parent = find_caller(all, fact_number(exit, "parent_pid"));
 
-	if (parent && status)
-		parent->other_status = blame || causes ? 0 : status;
-	else if (parent && !fact_number(exit, "signal"))
-		note_success(parent, exit, to);
+	for (size_t i = 0; parent && i < parent->count; i++)
+		note_sibling(parent->held[i], exit, is_explained);
+	if (blame || (!is_explained && fact_number(exit, "status") && has_no_caller(exit)))
+		pass_on(all, failure_new(exit, blame), exit, to);
 }
 
 void failures_take(struct failures *all, const struct fact *f, struct fact_sink to)

@@ -105,13 +105,25 @@ static int explain_flaw(const struct replay *r, const char *path, struct diag *d
 				 "upgrade dwatch to be sure of all that it holds",
 				 path, f->version, RECORDING_VERSION);
 	if (!r->count)
-		return diag_fail(d, "'%s' holds no facts; name the directory that --record made",
+		return diag_fail(d,
+				 "'%s' holds no facts; name the directory that --record made, or a "
+				 "file with one JSON object to a line, as from jq -c",
+				 path);
+	if (!f->bad_frames && !f->bad_lines && (f->version <= 0 || !r->watch.kind))
+		return diag_fail(d,
+				 "'%s' does not start with the facts 'recording' and 'watch'; add "
+				 "them as docs/rules.md shows",
 				 path);
 	if (f->is_cut_short && !f->bad_frames && f->bad_lines <= 1)
 		return diag_fail(d,
 				 "'%s' stops after %.1f s, and all before that was read; its watch "
 				 "was killed or still runs, or the copy is incomplete",
 				 path, (double)r->latest / 1e9);
+	if (f->bad_lines && !f->bad_frames)
+		return diag_fail(d,
+				 "line %" PRIu64 " of '%s' is no fact, and all %" PRIu64
+				 " facts were read without it; mend or remove it",
+				 f->first_bad_line, path, r->count);
 	if (flaw_so_far(r))
 		return diag_fail(d,
 				 "'%s' is damaged, and only its %" PRIu64
@@ -140,7 +152,7 @@ static void describe(struct replay *r, bool as_json)
 	add_date(out, began);
 	buf_printf(out, ": %" PRIu64 " facts\nScope: ", r->count);
 	buf_add_escaped(out, scope, strlen(scope));
-	buf_add_text(out, "\nAdd this for its report: -X ");
+	buf_printf(out, "\nAdd this for its report: %s", *profile ? "-X " : "-s and its script");
 	buf_add_escaped(out, profile, strlen(profile));
 	buf_add_char(out, '\n');
 }

@@ -144,6 +144,8 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 	/* As on FreeBSD, execve alone shows each new program under the name that started it. */
 	if (!p && q.probes.count == 1 && fnmatch("*:execve:entry", q.probes.at[0], 0) == 0)
 		q.probes.at[0] = "proc:::exec-rename";
+	if (!p && !q.probes.count && o->record)
+		return diag_fail(d, "--record keeps the facts of a report; add -X triage");
 	if (!p && !q.probes.count)
 		return diag_fail(
 			d, "nothing to watch; name a profile with -X, or a probe such as openat");

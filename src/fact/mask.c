@@ -6,20 +6,26 @@
 #include <strings.h>
 
 #define SPACES " \t\r\n"
-#define LEAST_TOKEN 16 /* characters after the prefix */
+#define LEAST_RANDOM_RUN 12 /* letters and digits in a row, in a token */
+#define CUT_MARK "..."
+#define LEAST_CUT_PATH 250
 
 struct span {
 	const char *start;
 	size_t length; /* 0 if there is no secret here */
 };
 
-/* A name that holds one of these is the name of a secret. */
-static const char *const secret_words[] = {
-	"auth", "cookie", "cred", "key", "pass", "pwd", "secret", "session", "sig", "token",
+/* A name is that of a secret if one of its parts ends in one of these, or in its plural. */
+static const struct secret_word {
+	const char *text;
+	bool may_hold_slash; /* its value, as base64 does */
+} secret_words[] = {
+	{ "auth" },	    { "authorization" },  { "cookie" },	    { "cred" },
+	{ "credential" },   { "key", true },	  { "pass", true }, { "passphrase", true },
+	{ "passwd", true }, { "password", true }, { "pwd", true },  { "secret", true },
+	{ "session" },	    { "sessionid" },	  { "sig" },	    { "signature", true },
+	{ "token", true },
 };
-
-/* Names that hold one of those words by chance. */
-static const char *const plain_words[] = { "author=", "keyboard", "keymap", "signal" };
 
 /* How issuers mark their tokens, so that scanners can find them. */
 static const char *const token_prefixes[] = {
@@ -36,13 +42,25 @@ static size_t name_length(const char *at)
 	return length;
 }
 
-static bool holds_any(const char *name, size_t length, const char *const *words, size_t count)
+/* The parts of a name are separated by anything but a letter, or by a change to capitals. */
+static bool ends_part(const char *at)
 {
-	for (const char *at = name; at < name + length; at++)
-		for (size_t i = 0; i < count; i++)
-			if (!strncasecmp(at, words[i], strlen(words[i])))
-				return true;
-	return false;
+	return !isalpha((unsigned char)*at) ||
+	       (islower((unsigned char)at[-1]) && isupper((unsigned char)*at));
+}
+
+static const struct secret_word *find_secret_word(const char *name, size_t length)
+{
+	for (const char *at = name + length; at-- > name;) {
+		for (size_t i = 0; i < ARRAY_SIZE(secret_words); i++) {
+			size_t size = strlen(secret_words[i].text);
+
+			if (!strncasecmp(at, secret_words[i].text, size) &&
+			    ends_part(at + size + (tolower((unsigned char)at[size]) == 's')))
+				return &secret_words[i];
+		}
+	}
+	return NULL;
 }
 
 static struct span value_at(const char *at, const char *ends)
@@ -54,21 +72,30 @@ static struct span value_at(const char *at, const char *ends)
 	return (struct span){ at, strcspn(at, ends) };
 }
 
-/* The password of scheme://user:password@host, or a token that stands there alone. */
+/* From `start` to the last @ before any of `ends`. */
+static struct span before_host(const char *start, const char *ends)
+{
+	const char *host = memrchr(start, '@', strcspn(start, ends));
+
+	return (struct span){ start, host ? (size_t)(host - start) : 0 };
+}
+
+/* The password of scheme://user:password@host, or a token that stands there alone. A library for
+ * paths leaves only one of the slashes, and some drivers take no scheme. */
 static struct span url_password(const char *name, size_t length, bool in_path)
 {
-	if (!starts_with(name + length, "://"))
+	const char *user = name + length + 1;
+
+	if (name[length] != ':')
 		return (struct span){ 0 };
+	if (*user != '/')
+		return before_host(user, "/" SPACES);
+	user += strspn(user, "/");
 
-	const char *user = name + length + strlen("://");
 	const char *after_user = user + strcspn(user, ":@/" SPACES);
-	const char *host = memrchr(user, '@', strcspn(user, SPACES));
 
-	if (*after_user == '@')
-		return (struct span){ user, (size_t)(after_user - user) };
-	if (*after_user == ':' && host)
-		return (struct span){ after_user + 1, (size_t)(host - after_user - 1) };
-	return (struct span){ 0 };
+	return *after_user == ':' ? before_host(after_user + 1, SPACES)
+				  : before_host(user, "/" SPACES);
 }
 
 /* The credentials of an HTTP header. */
@@ -83,38 +110,80 @@ static struct span after_scheme(const char *name, size_t length, bool in_path)
 /* The value in password=VALUE, --password VALUE, password: VALUE and "password":"VALUE". */
 static struct span named_value(const char *name, size_t length, bool in_path)
 {
-	const char *after = name + length + (name[length] == '"');
+	const char *end = name + length + (name[length] == '"' || name[length] == '\'');
+	const char *sign = end + strspn(end, " \t");
+	bool has_sign = *sign == '=' || (*sign == ':' && !in_path);
+	bool is_option = !has_sign && *name == '-' && sign > end && *sign != '-';
+	const struct secret_word *word =
+		has_sign || is_option ? find_secret_word(name, length) : NULL;
 
-	if (!*after || !strchr("=: ", *after) ||
-	    !holds_any(name, length, secret_words, ARRAY_SIZE(secret_words)) ||
-	    holds_any(name, length, plain_words, ARRAY_SIZE(plain_words)))
+	if (!word)
 		return (struct span){ 0 };
-	if (*after == '=')
-		return value_at(after + 1, in_path ? "/&;" SPACES : "&;" SPACES);
-	if (in_path || (*after == ' ' && (*name != '-' || after[1] == '-')))
+
+	const char *value = has_sign ? sign + 1 : sign;
+
+	if (*sign != '=' || sign > end)
+		value += strspn(value, " \t");
+
+	struct span header = after_scheme(value, name_length(value), false);
+
+	if (header.length)
+		return header;
+	if (*sign != '=')
+		return value_at(value, ",}" SPACES);
+	return value_at(value, in_path && !word->may_hold_slash ? "/&;" SPACES : "&;" SPACES);
+}
+
+/* The password in -u USER:PASSWORD and in -pPASSWORD, where a whole command is taken for a name. */
+static struct span short_option(const char *name, size_t length, bool in_path)
+{
+	if (in_path)
 		return (struct span){ 0 };
-	after += 1 + strspn(after + 1, " ");
+	if (starts_with(name, "-p"))
+		return value_at(name + 2, SPACES);
+	if (!starts_with(name, "-u") && !starts_with(name, "--user"))
+		return (struct span){ 0 };
 
-	struct span header = after_scheme(after, name_length(after), false);
+	const char *user = name + length + strspn(name + length, "= '\"");
+	const char *colon = user + strcspn(user, ":" SPACES);
 
-	return header.length ? header : value_at(after, ",}" SPACES);
+	return *colon == ':' ? value_at(colon + 1, SPACES) : (struct span){ 0 };
+}
+
+/* Whether it holds a long run that is not just a word. */
+static bool looks_random(const char *at, const char *end)
+{
+	size_t run = 0;
+	bool is_word = true;
+
+	for (; at < end && (run < LEAST_RANDOM_RUN || is_word); at++) {
+		run = isalnum((unsigned char)*at) ? run + 1 : 0;
+		is_word = !run || (is_word && islower((unsigned char)*at));
+	}
+	return run >= LEAST_RANDOM_RUN && !is_word;
 }
 
 static struct span marked_token(const char *name, size_t length, bool in_path)
 {
-	for (size_t i = 0; length > LEAST_TOKEN && i < ARRAY_SIZE(token_prefixes); i++)
+	for (size_t i = 0; length > LEAST_RANDOM_RUN && i < ARRAY_SIZE(token_prefixes); i++)
 		if (starts_with(name, token_prefixes[i]) &&
-		    length >= strlen(token_prefixes[i]) + LEAST_TOKEN)
+		    looks_random(name + strlen(token_prefixes[i]), name + length))
 			return (struct span){ name, length };
 	return (struct span){ 0 };
 }
 
+/* Of a long path only the end is kept. Its first piece may be a value whose name was cut off. */
+static struct span cut_piece(const char *text)
+{
+	if (!starts_with(text, CUT_MARK) || strlen(text) < LEAST_CUT_PATH)
+		return (struct span){ 0 };
+	text += strlen(CUT_MARK);
+	return (struct span){ text, strcspn(text, "/") };
+}
+
 /* Each looks for a secret that this name starts or announces. `in_path` means after a slash. */
 static struct span (*const finders[])(const char *name, size_t length, bool in_path) = {
-	marked_token,
-	url_password,
-	after_scheme,
-	named_value,
+	marked_token, url_password, after_scheme, named_value, short_option,
 };
 
 const char *mask_secrets(struct arena *a, const char *text)
@@ -124,7 +193,7 @@ const char *mask_secrets(struct arena *a, const char *text)
 
 	for (const char *at = text; *at;) {
 		size_t length = name_length(at);
-		struct span secret = { 0 };
+		struct span secret = at == text ? cut_piece(text) : (struct span){ 0 };
 
 		for (size_t i = 0; length && !secret.length && i < ARRAY_SIZE(finders); i++)
 			secret = finders[i](at, length, at > text && at[-1] == '/');

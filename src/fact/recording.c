@@ -11,12 +11,14 @@
 #include <zstd.h>
 
 #define MAX_WINDOW_LOG 25 /* 32 MB, which is all the memory that a frame can ask for */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FRAME_MAGIC "\x28\xb5\x2f\xfd"
 
 struct decoder {
 	ZSTD_DCtx *zstd;
 	struct fact_sink to;
 	struct recording_flaws *flaws;
+	uint64_t lines; /* that have ended */
 	struct buf line;
 	bool is_too_long; /* the line that is being read */
 };
@@ -27,17 +29,29 @@ enum frame_state {
 	FRAME_BAD,
 };
 
+static void note_bad_line(struct decoder *r)
+{
+	if (!r->flaws->bad_lines++)
+		r->flaws->first_bad_line = r->lines;
+}
+
 static void end_line(struct decoder *r)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 	struct fact f;
+	const char *line = buf_text(&r->line), *end = line + r->line.length;
 
-	if (r->is_too_long || !fact_read_line(&f, &a, buf_text(&r->line), r->line.length))
-		r->flaws->bad_lines++;
-	else if (streq(f.kind, FACT_RECORDING))
-		r->flaws->version = MAX(r->flaws->version, fact_number(&f, "version"));
-	else
-		fact_send(r->to, &f);
+	r->lines++;
+	line += starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	line += strspn(line, " \t\r");
+	if (r->is_too_long || line < end) {
+		if (r->is_too_long || !fact_read_line(&f, &a, line, (size_t)(end - line)))
+			note_bad_line(r);
+		else if (streq(f.kind, FACT_RECORDING))
+			r->flaws->version = MAX(r->flaws->version, fact_number(&f, "version"));
+		else
+			fact_send(r->to, &f);
+	}
 	r->line.length = 0;
 	r->is_too_long = false;
 }
@@ -53,8 +67,7 @@ static void take_text(struct decoder *r, const char *text, size_t size)
 			buf_add(&r->line, text, length);
 		if (!newline)
 			return;
-		if (r->line.length || r->is_too_long)
-			end_line(r);
+		end_line(r);
 		text += length + 1;
 		size -= length + 1;
 	}
@@ -115,7 +128,7 @@ void recording_decode(const void *bytes, size_t size, struct fact_sink to,
 	if (!r.zstd)
 		return;
 	ZSTD_DCtx_setParameter(r.zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-	if (size && *(const char *)bytes == '{') /* what zstdcat or jq has made of one */
+	if (!memmem(bytes, size, FRAME_MAGIC, strlen(FRAME_MAGIC))) /* as from zstdcat or jq -c */
 		take_text(&r, bytes, size);
 	else
 		for (size_t at = 0; at < size;)

@@ -23,7 +23,7 @@ int recorder_close(struct recorder *r, struct diag *d);
 /* What a reader met besides facts. */
 struct recording_flaws {
 	int64_t version; /* 0 if its line was not there */
-	uint64_t bad_frames, bad_lines;
+	uint64_t bad_frames, bad_lines, first_bad_line;
 	bool is_cut_short;
 };
 

@@ -10,7 +10,7 @@
 	each(MAKES_SOCKET) each(BINDS) each(LISTENS) each(ACCEPTS) each(CONNECTS) \
 	each(FORKS) each(EXECS) each(MAKES_NAMESPACE) each(SIGNALS) each(SETS_LIMIT) \
 	each(SETS_PRIORITY) each(MAPS_MEMORY) each(OWN_ENOSPC) each(TAKES_PATH) each(TAKES_FD) \
-	each(TAKES_DIRECTORY) each(READS_LINK) each(CHANGES_MODE) each(TIME64)
+	each(TAKES_DIRECTORY) each(READS_LINK) each(CHANGES_MODE) each(TIME64) each(REAPS)
 /* clang-format on */
 
 #define CALL_CLASS_BIT(name) CALL_BIT_##name,

@@ -129,6 +129,7 @@ const struct call_row call_rows[] = {
 	{ "rt_sigtimedwait_time64", "", CALL_TIME64, DECODE_SIGTIMEDWAIT },
 
 	/* Scheduling and memory. */
+	{ "wait4 waitid waitpid", "", CALL_REAPS },
 	{ "nice", "", CALL_SETS_PRIORITY, DECODE_NICE },
 	{ "setpriority", "", CALL_SETS_PRIORITY, DECODE_SETPRIORITY },
 	{ "sched_setattr sched_setparam sched_setscheduler", "", CALL_SETS_PRIORITY },

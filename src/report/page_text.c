@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define INDENT "   "
+#define MOST_CONTEXT 3
 #define SPARE_LINES 4 /* the title and its gap, what is left out, and the prompt */
 
 void add_finding_count(struct buf *out, size_t count)
@@ -112,7 +113,8 @@ static void add_foot(struct page *p, struct buf *out)
 
 	buf_add_char(out, '\n');
 	vec_each(g, &p->verdict.context)
-		buf_printf(out, "%s\n", group_phrase(&p->arena, g, PHRASE_SUMMARY));
+		if (g < p->verdict.context.at + MOST_CONTEXT || r->style.is_verbose)
+			buf_printf(out, "%s\n", group_phrase(&p->arena, g, PHRASE_SUMMARY));
 	if (p->verdict.context.count)
 		buf_add_char(out, '\n');
 	add_coverage(p, out);

@@ -188,6 +188,22 @@ static const struct handler {
 	{ FACT_END, take_end },
 };
 
+/* A recording may have been edited, or made with other declarations. */
+static void check_types(struct reporter *r, const struct fact *f)
+{
+	struct gap *gap = gap_of(r, f->kind);
+
+	if (!gap)
+		return;
+	vec_each(field, &r->report->kinds.at[gap - r->gaps]->fields) {
+		bool is_text = field->type->kind == TY_STRING;
+
+		if (!gap->loss.length && fact_is_mistyped(f, field->name, is_text))
+			buf_printf(&gap->loss, "'%s' in a fact '%s' is not %s", field->name,
+				   f->kind, is_text ? "text" : "a number");
+	}
+}
+
 static void take_analysed(void *reporter, const struct fact *f)
 {
 	struct reporter *r = reporter;
@@ -198,6 +214,7 @@ static void take_analysed(void *reporter, const struct fact *f)
 			return;
 		}
 	}
+	check_types(r, f);
 	if (!r->wants || r->wants(r->context, f))
 		rows_add(&r->rows, f);
 }

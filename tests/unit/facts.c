@@ -22,7 +22,19 @@ TEST(secrets_are_masked_and_the_rest_is_kept)
 		{ "{\"token\":\"abc\",\"n\":1}", "{\"token\":\"***\",\"n\":1}" },
 		{ "Authorization: Bearer abc.def", "Authorization: Bearer ***" },
 		{ "/tmp/ghp_0123456789abcdefghij/x", "/tmp/***/x" },
-		{ "/run/token=abc/file", "/run/token=***/file" },
+		{ "/run/session=abc/file", "/run/session=***/file" },
+		{ "/app/AWS_SECRET_ACCESS_KEY=ab/cd/ef", "/app/AWS_SECRET_ACCESS_KEY=***" },
+		{ "/srv/postgres:/app:hunter2@db/x", "/srv/postgres:/app:***@db/x" },
+		{ "app:hunter2@tcp(db:3306)/x", "app:***@tcp(db:3306)/x" },
+		{ "{'password': 'hunter2'}", "{'password': '***'}" },
+		{ "[db]\npassword = hunter2\n", "[db]\npassword = ***\n" },
+		{ "accessToken=abc PGPASSWORD=abc", "accessToken=*** PGPASSWORD=***" },
+		{ "curl -u admin:hunter2 http://host/", "curl -u admin:*** http://host/" },
+		{ "mysql -u root -phunter2 db", "mysql -u root -p*** db" },
+		{ "the processes that match -p 12 -u www", NULL },
+		{ "/data/hf_hub_download_cache.json", NULL },
+		{ "/data/design=v2/author=kim/part-0.parquet", NULL },
+		{ "/system.slice/getty@tty1.service", NULL },
 		{ "/etc/passwd", NULL },
 		{ "/etc/ssl/private/server.key", NULL },
 		{ "http://db:5432/orders", NULL },
@@ -34,6 +46,7 @@ TEST(secrets_are_masked_and_the_rest_is_kept)
 
 	each_row(row, rows)
 		assert_string_equal(mask_secrets(&a, row->text), row->masked ?: row->text);
+	assert_string_equal(mask_secrets(&a, arena_printf(&a, "...%0247d/file", 7)), "...***/file");
 }
 
 TEST(a_fact_comes_back_from_its_line_with_every_byte)
@@ -129,6 +142,16 @@ TEST(damage_to_any_byte_of_a_frame_costs_only_that_frame)
 	}
 	file.length = start + 6;
 	assert_true(expect_kinds(&file, "a").is_cut_short);
+}
+
+TEST(text_as_an_editor_saves_it_is_read_and_a_bad_line_is_located)
+{
+	CLEANUP(buf_free) struct buf file = { 0 };
+
+	buf_add_text(&file, "\xef\xbb\xbf\r\n  \r\n{\"@kind\":\"a\"}\r\n\t{\"@kind\":\"b\"} ");
+	assert_int_equal(expect_kinds(&file, "ab").bad_lines, 0);
+	buf_add_text(&file, "\n# a note\n{\"@kind\":\"c\"}");
+	assert_int_equal(expect_kinds(&file, "abc").first_bad_line, 5);
 }
 
 TEST(a_line_without_end_is_skipped_in_bounded_memory)

@@ -173,8 +173,11 @@ static void bind(struct checker *c, const decls *all)
 			bind(c, &d->children);
 		} else if (d->kind == DECL_TYPE) {
 			bind(c, &d->children);
-		} else if (d->kind == DECL_NAME || d->kind == DECL_WHEN || d->kind == DECL_TEST ||
-			   d->kind == DECL_INCLUDE) {
+		} else if (d->kind == DECL_INCLUDE) {
+			trap_fail(c->trap, d->place,
+				  "only a profile can include files; give this one a name "
+				  "declaration, and run it with -X and its path");
+		} else if (d->kind == DECL_NAME || d->kind == DECL_WHEN || d->kind == DECL_TEST) {
 			trap_fail(c->trap, d->place,
 				  "this is a profile, not a script; run it with -X and its path");
 		} else {

@@ -150,7 +150,8 @@ static struct node *term(struct checker *c, const struct node *n, struct rule_sc
 	if (tree_has(s.typed, needs_kernel))
 		check_fail(c, n,
 			   "part of this is neither a constant nor a column of %s %s, and only the "
-			   "kernel can work it out; make it a column there",
+			   "kernel can work it out; make it a column there. Of the functions, a "
+			   "rule has strlen() and index()",
 			   s.kind == OF_FACT ? "fact" : "finding",
 			   s.kind == OF_FACT ? s.rule->source->name : s.rule->decl->name);
 	return s.typed;
