@@ -16,8 +16,7 @@ context failed_job = fact:::failure /cause == "unknown"/ {
 	each execname = execname, status = status;
 	column pid = pid, count = sum(count);
 	harm count;
-	summary "Failed for an unknown reason: {execname}[{pid}] exited with "
-		"status {status}";
+	summary "Failed job: {execname}[{pid}] exited with status {status}";
 	summary /count > 1/ " ({count} x)";
 }
 

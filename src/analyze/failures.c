@@ -228,12 +228,12 @@ static void note_sibling(struct failure *f, const struct fact *exit, bool is_exp
 {
 	struct aftermath *child = &f->child;
 	int64_t age = MAX(fact_number(exit, "age"), 0), started = exit->time - MIN(age, exit->time);
-	bool has_failed = fact_number(exit, "status") || fact_number(exit, "signal");
+	bool has_failed = fact_number(exit, "status");
 	bool is_retry = !has_failed && streq(child->execname, fact_text(exit, "execname"));
 
 	child->own_time += MAX(started - child->last_exit, 0);
 	child->last_exit = MAX(child->last_exit, exit->time);
-	if (started < child->since || is_explained)
+	if (started < child->since || is_explained || fact_number(exit, "signal"))
 		return;
 	child->commands++;
 	child->is_over |= has_failed || is_retry;
