@@ -62,7 +62,8 @@ struct provider {
 	/* Called after `start`, and then whenever the time that it returned has come. */
 	uint64_t (*tick)(struct hooks *h, uint64_t now);
 
-	/* Called just before the tables are drawn, for what is sampled and not counted. */
+	/* Called before tables are drawn and at a report's end, for what is sampled and not
+	 * counted. */
 	void (*refresh)(struct hooks *h);
 
 	/* What the BPF half sent with dw_post(), in time order with the events. */

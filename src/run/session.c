@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define WARN_EVERY NS_PER_SEC
+#define LAST_SAMPLES_TIME (300 * NS_PER_MS)
 #define DAEMON_TIME (10 * NS_PER_SEC)
 #define SETTLE_US 1000 /* for a hook that was under way when the probes went off */
 
@@ -110,6 +111,14 @@ static void report_gaps(struct session *s, struct gaps *told)
 	*told = now;
 }
 
+static void serve_tracer(struct session *s, uint64_t now)
+{
+	tracer_tick(s->tracer, now);
+	reader_poll(s->reader);
+	if (tracer_state(s->tracer)->rows_made >= DW_MANY_ROWS)
+		aggs_collect(&s->output->aggs);
+}
+
 /* Until the time `end`, or the end of the process of `pidfd`, at the latest. */
 static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64_t end)
 {
@@ -119,10 +128,7 @@ static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64
 	for (;;) {
 		uint64_t now = now_ns();
 
-		tracer_tick(s->tracer, now);
-		reader_poll(r);
-		if (tracer_state(s->tracer)->rows_made >= DW_MANY_ROWS)
-			aggs_collect(&s->output->aggs);
+		serve_tracer(s, now);
 		if (s->output->screen.due && now >= s->output->screen.due)
 			tracer_refresh(s->tracer);
 
@@ -181,6 +187,17 @@ static void watch_to_the_end(struct session *s, struct gaps *told)
 	s->ending = watch(s, told, s->child->pidfd, end);
 	if (has_command && s->ending == ENDED_BY_CHILD)
 		follow_daemons(s, told, end);
+}
+
+/* Scans can be seconds apart, so a report has one more at its end. That may pause for the reader.
+ */
+static void take_last_samples(struct session *s)
+{
+	uint64_t limit = now_ns() + LAST_SAMPLES_TIME;
+
+	tracer_refresh(s->tracer);
+	for (uint64_t now; (now = now_ns()) < limit && tracer_next_tick(s->tracer) <= now;)
+		serve_tracer(s, now);
 }
 
 static void save_output(void *sink)
@@ -249,6 +266,8 @@ int session_run(struct session *s, struct diag *d)
 	tracer_start(s->tracer);
 	s->ready(s->context);
 	watch_to_the_end(s, &told);
+	if (s->output->program->report)
+		take_last_samples(s);
 	tracer_stop(s->tracer, &stop_signal);
 	usleep(SETTLE_US);
 	reader_drain(r);

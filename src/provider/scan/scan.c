@@ -212,14 +212,15 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	return walk_on(h, s, now);
 }
 
-/* Scans can be seconds apart, and a sum of CPU time should not lag by that much. The reader does
+/* Scans can be seconds apart, and a table or a report should not lag by that much. The reader does
  * not run meanwhile, so a walk that pauses is left to the next tick. */
 static void refresh(struct hooks *h)
 {
 	const struct scanner *s = hooks_state(h);
 	uint64_t limit = now_ns() + REFRESH_PATIENCE;
 
-	if (!hooks_enabled(h, SCAN_RAN))
+	if (!hooks_enabled(h, SCAN_RAN) && !hooks_enabled(h, SCAN_RUNNABLE) &&
+	    !hooks_enabled(h, SCAN_WAITING))
 		return;
 
 	uint64_t next = tick(h, now_ns());
