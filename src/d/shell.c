@@ -1,14 +1,19 @@
-/* Follows the quoting of POSIX sh: quotes, command substitution, arithmetic and here-documents.
+/* Follows the quoting of POSIX sh: quotes, command substitution, arithmetic and here-documents. Of
+ * the grammar it knows only `case`, whose patterns end in a parenthesis that closes nothing.
  *
- * It does not parse the grammar, so a `case` inside $(...) can mislead it about quotes. That can
- * only leave stray quotes in a word: what output/system.c inserts is one word in any quoting. */
+ * Safety does not depend on this: what output/system.c inserts is never run, in any quoting. */
 #include "d/shell.h"
 
 #define MAX_DEPTH 64
 #define MAX_DELIMITER 64
 
+/* Those that come before SINGLE_QUOTES quote nothing. */
 enum construct {
-	COMMANDS, /* the whole text, or what is in parentheses */
+	COMMANDS,     /* the whole text, or what is in parentheses */
+	SUBSTITUTION, /* $(...) */
+	CASE_SUBJECT, /* from `case` to `in` */
+	CASE_ITEMS,   /* from there to `esac` */
+	PARAMETER,    /* ${...} outside double quotes */
 	BACKQUOTES,
 	SINGLE_QUOTES,
 	DOUBLE_QUOTES,
@@ -23,11 +28,17 @@ struct scanner {
 	enum construct open[MAX_DEPTH];
 	size_t depth;
 	const char *unsafe;
+	bool in_command; /* past its first word, where no word is reserved */
 
 	/* Of the latest here-document, whose body starts on the line after its operator. */
 	char delimiter[MAX_DELIMITER];
 	bool awaits_body, is_quoted;
 };
+
+static bool is_unquoted(enum construct c)
+{
+	return c < SINGLE_QUOTES;
+}
 
 static void enter(struct scanner *s, enum construct c)
 {
@@ -96,9 +107,13 @@ static bool scan_expansion(struct scanner *s)
 		enter(s, ARITHMETIC);
 		enter(s, ARITHMETIC);
 	} else if (accept(s, "$(")) {
-		enter(s, COMMANDS);
+		enter(s, SUBSTITUTION);
+		s->in_command = false;
+	} else if (is_unquoted(s->open[s->depth]) && accept(s, "${")) {
+		enter(s, PARAMETER);
 	} else if (accept(s, "`")) {
-		if (s->open[s->depth] == BACKQUOTES)
+		s->in_command = s->open[s->depth] == BACKQUOTES;
+		if (s->in_command)
 			s->depth--;
 		else
 			enter(s, BACKQUOTES);
@@ -108,9 +123,51 @@ static bool scan_expansion(struct scanner *s)
 	return true;
 }
 
+static bool starts_word(const struct scanner *s)
+{
+	return s->at == s->start || strchr(" \t\n;&|(", s->at[-1]);
+}
+
+static bool accept_word(struct scanner *s, const char *word)
+{
+	return strcspn(s->at, " \t\n;&|()<>`") == strlen(word) && accept(s, word);
+}
+
+/* Returns whether it took a reserved word. */
+static bool scan_reserved_word(struct scanner *s)
+{
+	static const char *const before_command[] = { "!",  "{",    "do",    "elif", "else",
+						      "if", "then", "until", "while" };
+	enum construct *c = &s->open[s->depth];
+
+	if (*c == CASE_SUBJECT && starts_word(s) && accept_word(s, "in")) {
+		*c = CASE_ITEMS;
+		s->in_command = false;
+		return true;
+	}
+	if (s->in_command || *c == CASE_SUBJECT || *c == PARAMETER || strchr(" \t", *s->at))
+		return false;
+	if (accept(s, "\\\n"))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(before_command); i++)
+		if (accept_word(s, before_command[i]))
+			return true;
+	if (*c == CASE_ITEMS && accept_word(s, "esac")) {
+		s->depth--;
+		return true;
+	}
+	s->in_command = true;
+	if (!accept_word(s, "case"))
+		return false;
+	if (strchr(" \t", *s->at)) /* otherwise it is a pattern */
+		enter(s, CASE_SUBJECT);
+	return true;
+}
+
 static void scan_commands(struct scanner *s)
 {
-	bool starts_word = s->at == s->start || strchr(" \t\n;&|(", s->at[-1]);
+	enum construct inside = s->open[s->depth];
+	bool is_first = starts_word(s);
 
 	if (accept(s, "<<<"))
 		return;
@@ -123,12 +180,14 @@ static void scan_commands(struct scanner *s)
 
 	if (c == '\'' || c == '"')
 		enter(s, c == '"' ? DOUBLE_QUOTES : SINGLE_QUOTES);
-	if (c == '#' && starts_word)
+	if (c == '#' && is_first)
 		enter(s, COMMENT);
 	if (c == '(')
 		enter(s, COMMANDS);
-	if (c == ')' && s->depth && s->open[s->depth] == COMMANDS)
+	if (c == ')' && s->depth && (inside == COMMANDS || inside == SUBSTITUTION))
 		s->depth--;
+	if (strchr("\n;&|()", c))
+		s->in_command = c == ')' && inside == SUBSTITUTION;
 	if (c == '\n' && s->awaits_body) {
 		s->awaits_body = false;
 		enter(s, s->is_quoted ? QUOTED_HERE_DOCUMENT : HERE_DOCUMENT);
@@ -140,12 +199,23 @@ static void scan_one(struct scanner *s)
 {
 	enum construct c = s->open[s->depth];
 
+	if (is_unquoted(c) && scan_reserved_word(s))
+		return;
 	if (c != SINGLE_QUOTES && c != COMMENT && c != QUOTED_HERE_DOCUMENT && scan_expansion(s))
 		return;
 	switch (c) {
 	case COMMANDS:
+	case SUBSTITUTION:
+	case CASE_SUBJECT:
+	case CASE_ITEMS:
 	case BACKQUOTES:
 		scan_commands(s);
+		break;
+	case PARAMETER:
+		if (strchr("'\"", *s->at))
+			scan_commands(s);
+		else
+			s->depth -= *s->at++ == '}';
 		break;
 	case SINGLE_QUOTES:
 	case DOUBLE_QUOTES:
