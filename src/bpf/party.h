@@ -66,8 +66,10 @@ DW_INLINE void dw_identify(struct dw_who *who, struct task_struct *task, const b
 	struct pid *pid = DW_READ(direct, leader, thread_pid);
 
 	who->image.start = DW_READ(direct, leader, start_boottime);
-	who->generation =
-		task == leader ? 0 : DW_READ(direct, task, start_boottime) - who->image.start;
+	/* A thread that execs takes over its leader's tid and start time, but not its address,
+	 * so a hash of that is added. */
+	who->generation = DW_READ(direct, task, start_boottime) - who->image.start +
+			  (dw_address(task) * 0x9e3779b97f4a7c15 >> 48);
 	who->image.tgid = DW_READ(direct, task, tgid);
 	who->image.execs = DW_READ(direct, leader, self_exec_id);
 	who->cgroup = direct ? bpf_get_current_cgroup_id()

@@ -17,7 +17,8 @@
 #define MOST_OUTSIDE 8192 /* entries of threads whose end we cannot see */
 
 /* A thread outside our pid namespace cannot be asked about. Its variables are kept until there are
- * so many of that kind that they could crowd out the others. */
+ * so many of that kind that they could crowd out the others. It may still be running, so each one
+ * that goes then is a loss. */
 static bool is_garbage(const char *key, size_t *outside)
 {
 	uint64_t thread;
@@ -29,7 +30,7 @@ static bool is_garbage(const char *key, size_t *outside)
 }
 
 /* Returns how many entries it has freed. */
-static size_t sweep(int fd, const struct map *m)
+static size_t sweep(struct tracer *t, int fd, const struct map *m)
 {
 	CLEANUP(buf_free) struct buf batch = { 0 };
 	char *values = buf_reserve(&batch, (size_t)BATCH * (m->value_size + m->key_size));
@@ -45,6 +46,8 @@ static size_t sweep(int fd, const struct map *m)
 			if (is_garbage(keys + i * m->key_size, &outside))
 				freed += bpf_map_delete_elem(fd, keys + i * m->key_size) == 0;
 	}
+	if (outside > MOST_OUTSIDE)
+		hooks_lose(t->hooks.at[0], DW_LOSS_VARIABLE, outside - MOST_OUTSIDE);
 	return freed;
 }
 
@@ -56,6 +59,6 @@ void sweep_thread_variables(struct tracer *t, uint64_t now)
 		return;
 	for (size_t i = 0; t->next_sweep && i < t->program->maps.count; i++)
 		if (t->program->maps.at[i].kind == MAP_THREAD_HASH)
-			freed += sweep(tracer_map(t, i), &t->program->maps.at[i]);
+			freed += sweep(t, tracer_map(t, i), &t->program->maps.at[i]);
 	t->next_sweep = now + (freed >= BUSY_COUNT ? BUSY_PERIOD : USUAL_PERIOD);
 }
