@@ -76,7 +76,8 @@ struct dw_fire {
 	__u64 time;  /* 0 until someone needs the clock */
 	__u64 actor, subject;
 	__u64 payload[DW_FIRE_ARGS]; /* used only through DW_PAYLOAD() */
-	__u64 reported; /* set once a clause that prints or aggregates has passed its test */
+	__u32 reported;	  /* set once a clause that prints or aggregates has passed its test */
+	__u32 has_exited; /* a clause has called exit() */
 };
 
 /* A provider describes its events in a `struct NAME_payload`, in the header that its two halves
@@ -210,6 +211,13 @@ struct dw_losses {
 #define DW_MAX_PROVIDERS 32 /* in one run */
 
 #define DW_EXITED 0x100
+#define DW_EXITED_IN_ERROR 0x200
+
+enum dw_exit_site {
+	DW_EXIT_IN_WATCH,
+	DW_EXIT_IN_ERROR,
+	DW_EXIT_IN_END,
+};
 
 struct dw_fault_report {
 	__u32 kind, site;

@@ -138,10 +138,21 @@ DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *
 	return 0;
 }
 
-/* The status is not sent through the ring, where it could be lost. The first call wins. */
-DW_ROUTINE long dw_exit(long status)
+/* The status is not sent through the ring, where it could be lost. The first call wins, with two
+ * exceptions. END has the last word. ERROR fires late, so its first call replaces one that would
+ * not have been made if it had fired at the fault. Only dwatch's own thread fires those two. */
+DW_ROUTINE long dw_exit(struct dw_fire *fire, long status, __u64 site)
 {
-	__sync_val_compare_and_swap(&dw_state.exited, 0, DW_EXITED | (status & 0xff));
+	__u64 exited = DW_EXITED | (status & 0xff);
+
+	if (site == DW_EXIT_IN_WATCH)
+		__sync_val_compare_and_swap(&dw_state.exited, 0, exited);
+	else if (site == DW_EXIT_IN_END)
+		dw_state.exited = exited;
+	else if (!(dw_state.exited & DW_EXITED_IN_ERROR))
+		dw_state.exited = exited | DW_EXITED_IN_ERROR;
+	if (fire)
+		fire->has_exited = true;
 	dw_state.live = 0;
 	dw_state.reader_asleep = 1;
 	return 0;

@@ -4,6 +4,7 @@
  * A value is the words of each summary in turn. All zero means that nothing has been added. */
 #pragma once
 
+#include "d/taint.h"
 #include "d/type.h"
 
 #define MAX_OWN_KEYS 12
@@ -55,6 +56,7 @@ struct aggregation {
 	const char *profile; /* or NULL */
 	size_t number;	     /* in program.aggregations */
 	VEC(const struct type *) keys;
+	struct taint key_taints[MAX_AGGREGATION_KEYS];
 	VEC(struct summary) summaries;
 	unsigned words;
 	VEC(int64_t) bounds; /* of a distribution: the least value of each bucket */

@@ -13,6 +13,7 @@ sources += files(
   'check/check_printa.c',
   'check/check_report.c',
   'check/check_rule.c',
+  'check/check_taint.c',
   'check/check_temporary.c',
   'check/check_type.c',
   'check/check_variable.c',

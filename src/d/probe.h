@@ -57,6 +57,7 @@ enum probe_flag {
 	PROBE_WAKES = 64,	 /* its hooks give dw_fire() the subject's task, which is asleep */
 	PROBE_ASKS_HELPER = 128, /* its provider forks for it: see system/subprocess.h */
 	PROBE_ON_FAULT = 256,	 /* its provider is sent a struct dw_fault_message for each fault */
+	PROBE_LAST = 512,	 /* it fires once the watch is over: END */
 	PROBE_NO_PC =
 		1 << 15, /* it interrupts nothing, so it lacks the arg0 and arg1 of DTrace's tick */
 };

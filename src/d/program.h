@@ -40,7 +40,8 @@ struct world {
 struct item {
 	const struct type *type;
 	const struct node *constant; /* if so, it takes no room in the record */
-	bool is_literal;	     /* the script's own text, which needs no escaping */
+	bool is_literal; /* it is made of string constants alone, so system() may run it */
+	const struct taint *taint; /* NULL counts as traced */
 };
 
 enum action_kind {
@@ -84,6 +85,7 @@ struct clause {
 	bool is_filtered;
 	bool prints;		      /* set by the generator */
 	bool has_printed;	      /* so far, while it is checked */
+	bool may_end_firing;	      /* by exit(), after which no later clause runs */
 	bool is_mark;		      /* it prints the <N> of -x */
 	struct clause *mark;	      /* runs once the test has passed; or NULL */
 	const struct fact_kind *fact; /* that its fields make up; or NULL */

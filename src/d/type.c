@@ -13,6 +13,7 @@ const struct type type_ulong = { TY_INT, 8, false, .name = "unsigned long" };
 const struct type type_bool = { TY_INT, 1, false, .name = "bool" };
 const struct type type_party = { TY_PARTY, 8, .name = "party" };
 const struct type type_string = { TY_STRING, DW_STR_MAX, .name = "string" };
+const struct type type_comm = { TY_STRING, DW_NAME_MAX, .name = "string" };
 const struct type type_args = { TY_STRING, DW_ARGS_STR_MAX, .name = "string" };
 
 static const struct type type_wide_int = { TY_INT, 8, true, true, .name = "int" };

@@ -34,6 +34,7 @@ struct type {
 extern const struct type type_void, type_bool, type_int, type_uint, type_long, type_ulong,
 	type_party;
 extern const struct type type_string; /* of any length */
+extern const struct type type_comm;   /* a task's name, of which the kernel keeps 15 bytes */
 extern const struct type type_args;   /* a command line: see DW_ARGS_WHO */
 
 const struct type *type_integer(uint32_t size, bool is_signed);

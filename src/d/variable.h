@@ -1,6 +1,7 @@
 /* variable.h - what the checker learns of variables and tables, for the generator. */
 #pragma once
 
+#include "d/taint.h"
 #include "d/type.h"
 
 struct variable {
@@ -11,6 +12,7 @@ struct variable {
 	bool is_counted;	       /* somewhere it is cleared or updated */
 	uint32_t length;	       /* of a scalar array, whose one key is its index; else 0 */
 	bool is_declared;
+	struct taint taint;
 	const struct class
 		*last_class; /* of a this-> variable: the latest to list it in its locals */
 	bool is_scratch;     /* room in the frame for a field's value or for copyin() */

@@ -241,6 +241,11 @@ void hooks_tick_by(struct hooks *h, uint64_t time)
 	h->next_tick = MIN(h->next_tick, time);
 }
 
+bool hooks_is_live(const struct hooks *h)
+{
+	return h->tracer->state->live;
+}
+
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire)
 {
 	uint32_t zero = 0;

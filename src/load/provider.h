@@ -136,6 +136,9 @@ void hooks_tick_by(struct hooks *h, uint64_t time);
 /* Runs the clauses of a probe at SITE_USER, now. */
 void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
 
+/* Whether the watch has started, and neither exit() nor anything else has ended it. */
+bool hooks_is_live(const struct hooks *h);
+
 /* Tells the user of something that will be missed. */
 void hooks_warn(struct hooks *h, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -333,7 +333,7 @@ void tracer_start(struct tracer *t)
 
 static bool ticks(const struct hooks *h)
 {
-	return h->provider->tick && !h->why_absent && h->tracer->state->live;
+	return h->provider->tick && !h->why_absent && hooks_is_live(h);
 }
 
 /* Probes read the offset, so it is written only when the clock has been set. */

@@ -56,7 +56,7 @@ static size_t encode_utf8(char bytes[4], uint64_t code)
 
 static inline void add_string(struct buf *out, const struct item *item, struct value v)
 {
-	if (item->is_literal || item->constant)
+	if (item->taint && !item->taint->is_traced)
 		buf_add(out, v.bytes, v.length);
 	else
 		buf_add_escaped(out, v.bytes, v.length);

@@ -11,6 +11,7 @@ void system_add(struct buf *out, struct cursor *c, const struct action *action)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
 	CLEANUP(buf_free) struct buf variables = { 0 };
+	static const struct taint unescaped;
 	const struct item *item = action->items.at;
 	const char *unsafe = NULL;
 	unsigned count = 0;
@@ -38,7 +39,7 @@ void system_add(struct buf *out, struct cursor *c, const struct action *action)
 		count++;
 		buf_printf(&text, "%s${DWATCH_%u+\"$DWATCH_%u\"}%s", quote, count, count, quote);
 		buf_printf(&variables, "DWATCH_%u=", count);
-		raw.is_literal = true;
+		raw.taint = &unescaped;
 		print_value(&variables, &p, &raw, v);
 		variables.length = start + strlen(buf_text(&variables) + start) + 1;
 	}

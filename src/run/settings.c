@@ -176,53 +176,50 @@ static const char *set_sort_reversed(struct settings *s, const char *value)
 
 static const char *set_sort_position(struct settings *s, const char *value)
 {
-	uint32_t index = 0;
-	const char *wrong = number(value, &index);
-
-	s->order.index = index;
-	return wrong;
+	return number(value, &s->order.summary);
 }
 
 static const char *set_sort_key_position(struct settings *s, const char *value)
 {
-	return number(value, &s->key_position);
+	return number(value, &s->order.first_key);
 }
 
 static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: nothing to set here */
+	bool is_flag;						   /* it takes no value */
 } known[] = {
 	{ "aggrate", check_rate },
 	{ "aggsize", set_rows_size },
-	{ "aggsortkey", set_sort_by_key },
+	{ "aggsortkey", set_sort_by_key, .is_flag = true },
 	{ "aggsortkeypos", set_sort_key_position },
 	{ "aggsortpos", set_sort_position },
-	{ "aggsortrev", set_sort_reversed },
-	{ "ancestry", set_ancestry },
+	{ "aggsortrev", set_sort_reversed, .is_flag = true },
+	{ "ancestry", set_ancestry, .is_flag = true },
 	{ "bufsize", set_ring_size },
 	{ "cleanrate", check_rate },
-	{ "defaultargs", NULL },
-	{ "destructive", NULL },
+	{ "defaultargs", .is_flag = true },
+	{ "destructive", .is_flag = true },
 	{ "dynvarsize", set_array_size },
 	{ "execname", set_execname },
-	{ "flow", set_flow },
-	{ "flowindent", set_flow },
+	{ "flow", set_flow, .is_flag = true },
+	{ "flowindent", set_flow, .is_flag = true },
 	{ "gid", set_gid },
-	{ "hist", NULL },
+	{ "hist", .is_flag = true },
 	{ "jail", set_jail },
 	{ "maxargs", set_max_args },
 	{ "maxdepth", set_max_depth },
 	{ "pid", set_pid },
-	{ "quiet", NULL },
+	{ "quiet", .is_flag = true },
 	{ "redraw", set_redraw },
-	{ "stack", NULL },
+	{ "stack", .is_flag = true },
 	{ "statusrate", check_rate },
 	{ "strsize", check_string_size },
 	{ "switchrate", check_rate },
-	{ "thrifty", set_thrifty },
-	{ "trace", NULL },
+	{ "thrifty", set_thrifty, .is_flag = true },
+	{ "trace", .is_flag = true },
 	{ "uid", set_uid },
-	{ "zdefs", NULL },
+	{ "zdefs", .is_flag = true },
 };
 
 static int apply(struct settings *s, const struct decl *option, struct diag *d)
@@ -233,6 +230,11 @@ static int apply(struct settings *s, const struct decl *option, struct diag *d)
 		nearest_offer(&near, k->name);
 		if (!streq(k->name, option->name))
 			continue;
+		if (k->is_flag && option->words)
+			return place_fail(d, option->place,
+					  "%s takes no value; name it alone to turn it on, or "
+					  "remove the line",
+					  k->name);
 
 		const char *wrong = k->set ? k->set(s, option->words ? option->words : "") : NULL;
 
@@ -253,7 +255,5 @@ int settings_read(const struct program *p, struct settings *out, struct diag *d)
 	vec_each(option, &p->options)
 		if (apply(out, *option, d) < 0)
 			return -1;
-	if (out->order.by_key)
-		out->order.index = out->key_position;
 	return 0;
 }

@@ -11,7 +11,6 @@ struct settings {
 	bool flow;
 	uint64_t redraw;	/* nanoseconds, in place of the tables' own; or 0 */
 	struct agg_order order; /* of printa() */
-	uint32_t key_position;	/* becomes order.index when rows are sorted by key */
 };
 
 int settings_read(const struct program *p, struct settings *out, struct diag *d);

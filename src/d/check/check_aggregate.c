@@ -247,6 +247,7 @@ static struct node *make_update(struct checker *c, const struct node *at, struct
 	for (size_t i = 0; i < keys->count; i++) {
 		struct node *key = check_key(c, a, i, keys->at[i]);
 
+		add_taint(c, &a->key_taints[i], key);
 		vec_push(c->arena, &update.list, key);
 	}
 	if (a->has_owner_keys)

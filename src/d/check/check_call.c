@@ -17,17 +17,20 @@ struct node *make_routine(struct checker *c, const struct node *at, const char *
 	c->program->takes_kernel_stacks |= streq(routine, "dw_kernel_stack");
 	for (; *operands; operands++) {
 		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };
-		struct node *operand = isdigit((unsigned char)*operands) ? args[*operands - '0']
-									 : make_node(c, at, given);
+		bool is_argument = *operands >= '0' && *operands <= '9';
+		struct node *operand =
+			is_argument ? args[*operands - '0'] : make_node(c, at, given);
 
 		vec_push(c->arena, &call.list, operand);
 	}
 	return make_node(c, at, call);
 }
 
-/* Whether a string can only be text that the script itself holds. */
+/* Whether a string is made of the script's string constants, with no variable in between. */
 static bool is_literal(const struct node *n)
 {
+	if (n->is_traced)
+		return false;
 	switch (n->kind) {
 	case N_STRING:
 		return true;
@@ -54,9 +57,12 @@ struct node *make_action(struct checker *c, const struct node *at, struct action
 	vec_each(value, &values) {
 		struct node *n = *value;
 		bool constant = n->kind == N_NUMBER || n->kind == N_STRING;
+		struct taint *taint = arena_new(node_arena(c), struct taint);
 
+		add_taint(c, taint, n);
 		vec_push(c->arena, &action.items,
-			 ((struct item){ n->type, constant ? n : NULL, is_literal(n) }));
+			 ((struct item){ n->type, constant ? n : NULL, is_literal(n),
+					 taint->is_traced ? NULL : taint }));
 		if (!constant)
 			vec_push(c->arena, &send.list, n);
 	}
@@ -156,10 +162,16 @@ static struct node *check_exit(struct checker *c, const struct node *call)
 {
 	count_arguments(c, call, 1, 1);
 
-	struct node *status = convert(c, check(c, call->list.at[0]), &type_int);
+	unsigned flags = c->class->probes.at[0]->flags;
+	enum dw_exit_site site = flags & PROBE_LAST	  ? DW_EXIT_IN_END
+				 : flags & PROBE_ON_FAULT ? DW_EXIT_IN_ERROR
+							  : DW_EXIT_IN_WATCH;
+	struct node *args[] = { convert(c, check(c, call->list.at[0]), &type_int),
+				make_number(c, call, &type_long, site) };
 
 	c->clause->is_filtered = true;
-	return make_routine(c, call, "dw_exit", &type_void, "0", &status);
+	c->clause->may_end_firing = site == DW_EXIT_IN_WATCH;
+	return make_routine(c, call, "dw_exit", &type_void, "f01", args);
 }
 
 static struct node *check_copyin(struct checker *c, const struct node *call)

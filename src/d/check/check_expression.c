@@ -61,6 +61,14 @@ static int64_t probe_with(const struct node *part, const struct node *text)
 	return t->first + (int64_t)found;
 }
 
+/* The kernel cuts a task's name, so a constant that is compared with one is cut too, as by -k. */
+static struct node *cut_like(struct checker *c, struct node *text, const struct node *other)
+{
+	if (other->type != &type_comm || text->kind != N_STRING || strlen(text->text) < DW_NAME_MAX)
+		return text;
+	return make_string(c, text, arena_strndup(node_arena(c), text->text, DW_NAME_MAX - 1));
+}
+
 static struct node *compare_strings(struct checker *c, const struct node *at, int op,
 				    struct node *a, struct node *b)
 {
@@ -70,6 +78,8 @@ static struct node *compare_strings(struct checker *c, const struct node *at, in
 	if (id >= 0)
 		return arithmetic(c, at, op, args[0]->a,
 				  make_number(c, at, &type_uint, (uint64_t)id));
+	args[0] = cut_like(c, args[0], args[1]);
+	args[1] = cut_like(c, args[1], args[0]);
 	if (args[0]->kind == N_STRING && args[1]->kind == N_STRING)
 		order = make_number(c, at, &type_long,
 				    (uint64_t)strcmp(args[0]->text, args[1]->text));

@@ -3,6 +3,8 @@
 
 #include "bpf/abi.h"
 
+#include <ctype.h>
+
 #define MAX_TABLE_SPAN 4096
 
 static struct node *look_up(struct checker *c, const struct node *at, struct table *t,
@@ -23,13 +25,21 @@ static struct node *look_up(struct checker *c, const struct node *at, struct tab
 					.a = key, .b = otherwise });
 }
 
+/* The names of a program's files and functions are of that program's choosing. */
+static bool is_plain_name(const char *name)
+{
+	while (isalnum((unsigned char)*name) || (*name && strchr("_.+-", *name)))
+		name++;
+	return !*name;
+}
+
 /* probeprov, probemod, probefunc and probename: a constant if all probes of the class agree, and
  * otherwise a table indexed by probe id. */
 struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset)
 {
 	const probes *all = &c->class->probes;
 	struct table *t = arena_new(node_arena(c), struct table);
-	bool differs = false;
+	bool differs = false, is_plain = true;
 
 	t->first = all->at[0]->id;
 	t->count = all->at[all->count - 1]->id - all->at[0]->id + 1;
@@ -40,11 +50,17 @@ struct node *check_probe_part(struct checker *c, const struct node *name, size_t
 
 		t->texts[(*p)->id - t->first] = part;
 		differs |= !streq(part, t->texts[0]);
+		is_plain &= is_plain_name(part);
 	}
-	if (!differs)
-		return make_string(c, name, t->texts[0]);
-	return look_up(c, name, t, from_fire(c, name, offsetof(struct dw_fire, probe), &type_uint),
-		       make_string(c, name, ""));
+
+	struct node *text = make_string(c, name, differs ? "" : t->texts[0]);
+
+	if (differs)
+		text = look_up(c, name, t,
+			       from_fire(c, name, offsetof(struct dw_fire, probe), &type_uint),
+			       text);
+	text->is_traced = !is_plain;
+	return text;
 }
 
 /* The entries as a table, if they are all literal strings for numbers that lie close together. */

@@ -173,8 +173,7 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 		if (!streq(members[i].name, member))
 			continue;
 		if (members[i].routine)
-			return make_routine(c, at, members[i].routine,
-					    type_string_of(c->arena, DW_NAME_MAX), "o0", args);
+			return make_routine(c, at, members[i].routine, &type_comm, "o0", args);
 		return make_routine(c, at, "dw_member",
 				    resolve_type(c, at, parse_type_text(c->arena, members[i].type)),
 				    "01", args);

@@ -108,6 +108,12 @@ void declare_variable(struct checker *c, const struct decl *d)
 	}
 }
 
+/* Among strings of one size a task's name wins, so that it still compares as one. */
+static bool is_wider(const struct type *t, const struct type *than)
+{
+	return t->size > than->size || (t == &type_comm && t->size == than->size);
+}
+
 void widen(struct checker *c, const char *name, const struct type **known, const struct type *seen)
 {
 	const struct type *old = *known;
@@ -118,7 +124,7 @@ void widen(struct checker *c, const char *name, const struct type **known, const
 		seen = type_promote(seen);
 	if (old && old->kind == TY_INT && seen->kind == TY_INT)
 		*known = type_join(old, seen);
-	else if (!old || (old->kind == seen->kind && old->size < seen->size))
+	else if (!old || (old->kind == seen->kind && is_wider(seen, old)))
 		*known = seen;
 	if (*known != old)
 		infer_changed(c, name);
@@ -270,6 +276,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 			   v->name, type_spelling(c->arena, v->type));
 	if (!n->op)
 		check_pointer_source(c, value, v->type);
+	add_taint(c, &v->taint, value);
 
 	struct node assignment = { N_ASSIGN, .type = v->type, .a = target,
 				   .b = convert(c, value, v->type),

@@ -127,6 +127,9 @@ bool needs_temporary(const struct node *n);
 struct node *bind_temporary(struct checker *c, struct node *value, nodes *lets);
 struct node *wrap_in_lets(struct checker *c, const nodes *lets, struct node *body);
 
+/* check_taint.c: notes that `to` can hold this value. */
+void add_taint(struct checker *c, struct taint *to, const struct node *value);
+
 /* check_macro.c */
 struct node *check_macro(struct checker *c, const struct node *n);
 

@@ -114,7 +114,7 @@ static void gen_clause(struct generator *g, const struct clause *c)
 	if (c->mark)
 		gen_mark(g, c);
 	if (c->is_filtered)
-		asm_store_number(&g->as, 8, REG_FIRE, offsetof(struct dw_fire, reported), true);
+		asm_store_number(&g->as, 4, REG_FIRE, offsetof(struct dw_fire, reported), true);
 	if (c->prints) {
 		g->region.start = g->as.ops.count;
 		location_address(g, R1, record);
@@ -132,6 +132,10 @@ static void gen_clause(struct generator *g, const struct clause *c)
 		asm_call(&g->as, "dw_send");
 	}
 	asm_mark(&g->as, g->abandon);
+	if (c->may_end_firing) {
+		asm_load(&g->as, 4, R0, REG_FIRE, offsetof(struct dw_fire, has_exited));
+		asm_jump_if_number(&g->as, BPF_JNE, R0, 0, g->finish);
+	}
 }
 
 static bool is_not_trivial(const struct node *n)

@@ -71,6 +71,7 @@ struct node {
 	bool is_parenthesized; /* parsed: a name alone in parentheses, which may be meant as a cast
 				*/
 	bool has_effect;       /* typed: computing it twice is not the same as computing it once */
+	bool is_traced;	       /* typed: a string or table whose text the traced system chose */
 	uint8_t fault;	       /* as in struct function */
 	enum scope scope;
 	uint64_t number;

@@ -64,16 +64,6 @@ static int compare_key(const struct type *t, const struct agg_key *a, const stru
 	return a->text && b->text ? strcmp(a->text, b->text) : (x > y) - (x < y);
 }
 
-static int compare_keys(const struct aggregation *of, const struct agg_key *a,
-			const struct agg_key *b)
-{
-	int order = 0;
-
-	for (size_t i = 0; i < of->keys.count && !order; i++)
-		order = compare_key(of->keys.at[i], &a[i], &b[i]);
-	return order;
-}
-
 struct agg_row *agg_find_row(const struct agg_table *t, const struct agg_key *keys)
 {
 	CLEANUP(buf_free) struct buf packed = { 0 };
@@ -274,17 +264,22 @@ int64_t agg_percentile(const struct agg_table *t, const struct agg_row *row, uns
 }
 
 /* As in DTrace, distributions go by the sum of their values, as far as the buckets tell it. */
-int64_t agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary)
+struct agg_rank agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary)
 {
 	const struct aggregation *a = t->of;
+	int64_t zeroes = 0;
 	double sum = 0;
 
-	if (!a->bounds.count)
-		return raw_value(a, row, summary);
-	for (size_t i = 0; i < a->bounds.count; i++)
-		sum += (double)(int64_t)row->words[i] *
-		       (double)(i ? a->bounds.at[i] : a->bounds.at[1] - 1);
-	return (int64_t)MAX(MIN(sum, 9e18), -9e18);
+	if (!row || !a->bounds.count)
+		return (struct agg_rank){ row ? raw_value(a, row, summary) : 0 };
+	for (size_t i = 0; i < a->bounds.count; i++) {
+		int64_t value = i ? a->bounds.at[i] : a->bounds.at[1] - 1;
+
+		sum += (double)(int64_t)row->words[i] * (double)value;
+		if (!value)
+			zeroes = (int64_t)row->words[i];
+	}
+	return (struct agg_rank){ (int64_t)MAX(MIN(sum, 9e18), -9e18), zeroes };
 }
 
 struct sorting {
@@ -292,18 +287,27 @@ struct sorting {
 	struct agg_order order;
 };
 
+static int compare_ranks(struct agg_rank a, struct agg_rank b)
+{
+	if (a.value != b.value)
+		return a.value < b.value ? -1 : 1;
+	return (a.zeroes > b.zeroes) - (a.zeroes < b.zeroes);
+}
+
 static int compare_rows(const void *x, const void *y, void *sorting)
 {
 	const struct agg_row *a = *(struct agg_row *const *)x, *b = *(struct agg_row *const *)y;
 	const struct sorting *s = sorting;
-	size_t i = s->order.index;
-	int order = (a->rank > b->rank) - (a->rank < b->rank);
+	size_t count = s->of->keys.count, i = s->order.first_key < count ? s->order.first_key : 0;
+	int order = s->order.by_key && count
+			    ? compare_key(s->of->keys.at[i], &a->keys[i], &b->keys[i])
+			    : compare_ranks(a->rank, b->rank);
 
-	if (s->order.by_key && i < s->of->keys.count)
+	if (order)
+		return s->order.descending ? -order : order;
+	for (size_t left = count; left && !order; left--, i = i + 1 < count ? i + 1 : 0)
 		order = compare_key(s->of->keys.at[i], &a->keys[i], &b->keys[i]);
-	if (!order)
-		return compare_keys(s->of, a->keys, b->keys);
-	return s->order.descending ? -order : order;
+	return order;
 }
 
 void agg_sort_rows(const struct aggregation *a, struct agg_row **rows, size_t count,
@@ -316,8 +320,8 @@ void agg_sort_rows(const struct aggregation *a, struct agg_row **rows, size_t co
 
 void agg_sort(struct agg_table *t, struct agg_order order)
 {
-	for (size_t i = 0; i < t->count; i++)
-		t->rows[i]->rank = order.by_key ? 0 : agg_rank(t, t->rows[i], order.index);
+	for (size_t i = 0; !order.by_key && i < t->count; i++)
+		t->rows[i]->rank = agg_rank(t, t->rows[i], order.summary);
 	agg_sort_rows(t->of, t->rows, t->count, order);
 }
 

@@ -13,11 +13,16 @@ struct agg_key {
 	uint64_t number;
 };
 
+/* What a row is sorted by. Distributions of equal value go by the weight of their bucket for 0. */
+struct agg_rank {
+	int64_t value, zeroes;
+};
+
 struct agg_row {
 	struct agg_key *keys;
-	size_t packed_size; /* of its key in the index */
-	int64_t rank;	    /* what it was last sorted by */
-	bool is_cleared;    /* zero words alone could be a min() or max() at its extreme */
+	size_t packed_size;   /* of its key in the index */
+	struct agg_rank rank; /* at the last sort */
+	bool is_cleared;      /* zero words alone could be a min() or max() at its extreme */
 
 	/* For a table's `rising` column: its value at the last redraw, and how it has moved. */
 	int64_t drawn;
@@ -82,14 +87,17 @@ int64_t agg_percentile(const struct agg_table *t, const struct agg_row *row, uns
 
 struct agg_order {
 	bool by_key, descending;
-	size_t index; /* of the key or of the summary */
+	uint32_t summary;   /* whose value orders the rows, unless they go by key */
+	uint32_t first_key; /* keys are compared from this one on, and then those before it */
 };
 
 /* Orders t->rows. Ties go by the keys, ascending. */
 void agg_sort(struct agg_table *t, struct agg_order order);
 void agg_sort_rows(const struct aggregation *a, struct agg_row **rows, size_t count,
 		   struct agg_order order); /* by their `rank` as it is */
-int64_t agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary);
+
+/* `row` may be NULL, which ranks as 0. */
+struct agg_rank agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary);
 
 /* Adds the words of one row to those of another. */
 void agg_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words);

@@ -72,10 +72,20 @@ static void add_frames(struct buf *out, const char *text)
 	buf_add_char(out, '\n');
 }
 
+/* The line's key may come from any of its aggregations. */
+static const struct taint *key_taint(const struct line *l, size_t key)
+{
+	for (size_t i = 0; i < l->count; i++)
+		if (l->aggs[i]->of->key_taints[key].is_traced)
+			return NULL;
+	return &l->first->key_taints[key];
+}
+
 static void add_key(struct buf *out, const struct line *l, size_t i, struct piece p)
 {
 	const struct agg_key *key = &l->keys[i];
 	struct value v = { key->number, key->text, key->text ? strlen(key->text) : 0 };
+	struct item item = { l->first->keys.at[i], .taint = key_taint(l, i) };
 	CLEANUP(buf_free) struct buf symbol = { 0 };
 
 	if (p.conversion == 'k' && key->text) {
@@ -85,8 +95,9 @@ static void add_key(struct buf *out, const struct line *l, size_t i, struct piec
 	if (p.conversion == 'a' && !key->text) {
 		l->names->add_symbol(&symbol, key->number);
 		v = (struct value){ 0, symbol.data, symbol.length };
+		item.taint = NULL;
 	}
-	print_value(out, &p, &(struct item){ l->first->keys.at[i] }, v);
+	print_value(out, &p, &item, v);
 }
 
 static void add_formatted(struct buf *out, const struct line *l, const pieces *format)
@@ -161,7 +172,7 @@ static void look_up(struct line *l, const struct agg_key *keys)
 /* A row for each key that any of them has, in order. */
 static size_t join(struct line *l, struct agg_order order, struct agg_row **rows)
 {
-	size_t count = 0, by = order.index < l->count ? order.index : 0;
+	size_t count = 0, by = order.summary < l->count ? order.summary : 0;
 
 	for (size_t i = 0; i < l->count; i++) {
 		for (size_t n = 0; n < l->aggs[i]->count; n++) {
@@ -173,7 +184,7 @@ static size_t join(struct line *l, struct agg_order order, struct agg_row **rows
 				holder++;
 			if (holder != i)
 				continue;
-			row->rank = l->rows[by] ? agg_rank(l->aggs[by], l->rows[by], 0) : 0;
+			row->rank = agg_rank(l->aggs[by], l->rows[by], 0);
 			rows[count++] = row;
 		}
 	}

@@ -212,8 +212,11 @@ void table_draw(struct buf *out, struct agg_table *t, const struct table_view *v
 	const size_t unpadded[MAX_COLUMNS] = { 0 };
 	size_t count = 0;
 
-	agg_sort(t, by ? (struct agg_order){ by->is_key, !by->is_key, by->index }
-		       : (struct agg_order){ .descending = true });
+	if (by && by->is_key)
+		agg_sort(t, (struct agg_order){ .by_key = true, .first_key = (uint32_t)by->index });
+	else
+		agg_sort(t, (struct agg_order){ .descending = true,
+						.summary = by ? (uint32_t)by->index : 0 });
 	for (size_t i = 0; i < t->count; i++)
 		if (!view->filters->can_reject ||
 		    filters_pass_row(view->filters, format_row(&line, t, unpadded, t->rows[i])))

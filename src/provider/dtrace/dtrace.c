@@ -28,7 +28,8 @@ DW_PAYLOAD(error);
 
 static const struct probe fixed[] = {
 	{ "dtrace", "", "", "BEGIN", BEGIN, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
-	{ "dtrace", "", "", "END", END, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
+	{ "dtrace", "", "", "END", END, .sites = SITE_USER,
+	  .flags = PROBE_UNFILTERED | PROBE_LAST },
 	{ "dtrace", "", "", "ERROR", ERROR, .sites = SITE_USER,
 	  .flags = PROBE_UNFILTERED | PROBE_ON_FAULT },
 };
@@ -109,7 +110,7 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 			continue;
 		if (!*due)
 			*due = now + period;
-		if (*due <= now) {
+		if (*due <= now && hooks_is_live(h)) {
 			fire(h, (*p)->id, 0);
 			*due += ((now - *due) / period + 1) * period;
 		}
