@@ -123,7 +123,7 @@ int command_check(struct job *j, struct diag *d)
 		return -1;
 	if (missing)
 		return privileges_gain(missing, j->argv, d);
-	if (features_check(d) < 0 || !kernel_btf(&j->kernel, d))
+	if (features_check(d) < 0 || !kernel_types(&j->kernel, d))
 		return -1;
 	names = job_passing_names(j, names.count ? names : store_names(&j->store));
 

@@ -2,8 +2,6 @@
 
 #include "bpf/interrupt_abi.h"
 
-#include <bpf/btf.h>
-
 /* A kernel that counts nested disabling of interrupts does so in the count's third byte. */
 #define HARD_MASK 0x00ff0000U
 #define HARD_MASK_ABOVE_DISABLE_COUNT 0xff000000U
@@ -14,14 +12,15 @@
 #define COUNT_IS_IN_TASK false
 #endif
 
-static const struct btf_var_secinfo *variable(const struct btf *btf, int section, const char *name)
+static const struct btf_var_secinfo *variable(const struct type_table *types, int section,
+					      const char *name)
 {
-	const struct btf_type *all = btf__type_by_id(btf, (uint32_t)section);
+	const struct btf_type *all = section ? type_table_at(types, (uint32_t)section) : NULL;
 
-	for (int i = 0; section > 0 && i < btf_vlen(all); i++) {
+	for (int i = 0; all && i < btf_vlen(all); i++) {
 		const struct btf_var_secinfo *v = btf_var_secinfos(all) + i;
 
-		if (streq(btf__name_by_offset(btf, btf__type_by_id(btf, v->type)->name_off), name))
+		if (streq(type_table_name(types, v->type), name))
 			return v;
 	}
 	return NULL;
@@ -34,18 +33,18 @@ static int64_t distance(const struct btf_var_secinfo *from, const struct btf_var
 
 int interrupt_configure(struct hooks *h, struct diag *d)
 {
-	const struct btf *btf = kernel_btf(hooks_kernel(h), d);
+	const struct type_table *types = kernel_types(hooks_kernel(h), d);
 
-	if (!btf)
+	if (!types)
 		return -1;
 
 	int section = kernel_type(hooks_kernel(h), ".data..percpu", BTF_KIND_DATASEC);
-	const struct btf_var_secinfo *queue = variable(btf, section, "runqueues");
-	const struct btf_var_secinfo *count = variable(btf, section, "__preempt_count");
-	const struct btf_var_secinfo *timers = variable(btf, section, "timer_bases");
+	const struct btf_var_secinfo *queue = variable(types, section, "runqueues");
+	const struct btf_var_secinfo *count = variable(types, section, "__preempt_count");
+	const struct btf_var_secinfo *timers = variable(types, section, "timer_bases");
 
 	if (!count)
-		count = variable(btf, section, "pcpu_hot");
+		count = variable(types, section, "pcpu_hot");
 	if (!queue || !(count || COUNT_IS_IN_TASK) ||
 	    !kernel_function(hooks_kernel(h), "alloc_fair_sched_group"))
 		return diag_unsupported(
@@ -55,10 +54,10 @@ int interrupt_configure(struct hooks *h, struct diag *d)
 
 	struct dw_cpu_layout layout = {
 		.preempt_count = distance(queue, count),
-		.hrtimer_bases = distance(queue, variable(btf, section, "hrtimer_bases")),
+		.hrtimer_bases = distance(queue, variable(types, section, "hrtimer_bases")),
 		.timer_bases = distance(queue, timers),
 		.timer_bases_size = timers ? timers->size : 0,
-		.hard_mask = variable(btf, section, "local_interrupt_disable_state")
+		.hard_mask = variable(types, section, "local_interrupt_disable_state")
 				     ? HARD_MASK_ABOVE_DISABLE_COUNT
 				     : HARD_MASK,
 	};

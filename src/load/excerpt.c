@@ -3,13 +3,14 @@
 #include "base/arena.h"
 
 #include <errno.h>
-#include <unistd.h>
+#include <sys/uio.h>
 
 struct excerpt {
 	struct arena arena;
-	const struct btf *kernel;
-	uint32_t *new_ids;     /* by the kernel's id; 0 for a type that is not taken */
-	VEC(uint32_t) old_ids; /* in the order of the new ones */
+	const struct type_table *kernel;
+	struct buf types, names; /* the sections that are being written */
+	uint32_t *new_ids;	 /* by the kernel's id; 0 for a type that is not taken */
+	VEC(uint32_t) old_ids;	 /* in the order of the new ones */
 };
 
 static bool can_be_named(const struct btf_type *t)
@@ -41,46 +42,80 @@ static void take_named(struct excerpt *e, struct kernel *k, const struct btf *ow
 	}
 }
 
+static void take_name(struct excerpt *e, uint32_t *offset)
+{
+	const char *name = e->kernel->names + *offset;
+
+	*offset = *name ? (uint32_t)e->names.length : 0;
+	if (*name)
+		buf_add(&e->names, name, strlen(name) + 1);
+}
+
 /* Takes what a copied type is made of. CO-RE never looks through a pointer. */
 static void take_parts(struct excerpt *e, struct btf_type *t)
 {
-	if (btf_is_composite(t)) {
-		for (int i = 0; i < btf_vlen(t); i++)
+	take_name(e, &t->name_off);
+	for (int i = 0; i < btf_vlen(t); i++) {
+		if (btf_is_composite(t)) {
+			take_name(e, &btf_members(t)[i].name_off);
 			btf_members(t)[i].type = take(e, btf_members(t)[i].type);
-	} else if (btf_is_array(t)) {
+		} else if (btf_is_enum(t)) {
+			take_name(e, &btf_enum(t)[i].name_off);
+		} else if (btf_is_enum64(t)) {
+			take_name(e, &btf_enum64(t)[i].name_off);
+		}
+	}
+	if (btf_is_array(t)) {
 		btf_array(t)->type = take(e, btf_array(t)->type);
 		btf_array(t)->index_type = take(e, btf_array(t)->index_type);
 	} else if (btf_is_ptr(t)) {
 		t->type = 0;
-	} else if (btf_is_mod(t) || btf_is_typedef(t)) {
-		t->type = btf_is_func_proto(btf__type_by_id(e->kernel, t->type)) ? 0
-										 : take(e, t->type);
+	} else if ((btf_is_mod(t) || btf_is_typedef(t)) && t->type) {
+		t->type =
+			btf_is_func_proto(type_table_at(e->kernel, t->type)) ? 0 : take(e, t->type);
 	}
+}
+
+static int write_out(const struct excerpt *e, int fd)
+{
+	struct btf_header header = { .magic = BTF_MAGIC,
+				     .version = BTF_VERSION,
+				     .hdr_len = sizeof(header),
+				     .type_len = (uint32_t)e->types.length,
+				     .str_off = (uint32_t)e->types.length,
+				     .str_len = (uint32_t)e->names.length };
+	const struct iovec parts[] = { { &header, sizeof(header) },
+				       { e->types.data, e->types.length },
+				       { e->names.data, e->names.length } };
+	ssize_t written = writev(fd, parts, ARRAY_SIZE(parts));
+
+	if (written == (ssize_t)(sizeof(header) + e->types.length + e->names.length))
+		return 0;
+	if (written >= 0)
+		errno = EFBIG;
+	return -1;
 }
 
 int excerpt_write(int fd, struct kernel *k, const struct btf *own)
 {
-	const struct btf *kernel = k->btf;
-	struct excerpt e = { .kernel = kernel,
-			     .new_ids = xcalloc(btf__type_cnt(kernel), sizeof(uint32_t)) };
-	struct btf *out = btf__new_empty();
-	int id = out ? 0 : -1;
-	uint32_t size = 0;
+	struct excerpt e = { .kernel = &k->types,
+			     .new_ids = xcalloc(k->types.count, sizeof(uint32_t)) };
 
+	buf_add_char(&e.names, '\0');
 	take_named(&e, k, own);
-	for (size_t i = 0; id >= 0 && i < e.old_ids.count; i++) {
-		id = btf__add_type(out, kernel, btf__type_by_id(kernel, e.old_ids.at[i]));
-		if (id > 0)
-			take_parts(&e, (struct btf_type *)btf__type_by_id(out, (uint32_t)id));
+	for (size_t i = 0; i < e.old_ids.count; i++) {
+		const struct btf_type *t = type_table_at(e.kernel, e.old_ids.at[i]);
+		size_t start = e.types.length;
+
+		buf_add(&e.types, t, type_record_size(t));
+		take_parts(&e, (struct btf_type *)(e.types.data + start));
 	}
 
-	const void *bytes = id > 0 ? btf__raw_data(out, &size) : NULL;
-	ssize_t written = bytes ? write(fd, bytes, size) : -1;
+	int result = write_out(&e, fd);
 
-	if (written >= 0 && written < size)
-		errno = EFBIG;
-	btf__free(out);
+	buf_free(&e.types);
+	buf_free(&e.names);
 	free(e.new_ids);
 	arena_release(&e.arena);
-	return written == size ? 0 : -1;
+	return result;
 }

@@ -229,7 +229,7 @@ static int choose_and_load(struct tracer *t, struct diag *d)
 			symbols_read_ahead();
 	if (advance(t, hooks_open, d) < 0) /* while the types are still being read */
 		return -1;
-	if (!kernel_btf(t->kernel, d) || advance(t, hooks_choose, d) < 0)
+	if (!kernel_types(t->kernel, d) || advance(t, hooks_choose, d) < 0)
 		return -1;
 	if (t->types_fate == FREE_TYPES)
 		kernel_free_types(t->kernel);

@@ -2,16 +2,13 @@
 
 #include "bpf/abi.h"
 #include "system/thread.h"
-#include "system/file.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -19,26 +16,6 @@
 #define BTF_DIRECTORY "/sys/kernel/btf/"
 #define BTF_PATH BTF_DIRECTORY "vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
-
-/* Where the kernel lets the file be mapped, that saves one of two copies. */
-static struct btf *read_btf(void)
-{
-	CLEANUP(close_fd) int fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
-	struct stat st;
-
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return NULL;
-
-	void *bytes = mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	if (bytes == MAP_FAILED)
-		return btf__parse_raw(BTF_PATH);
-
-	struct btf *btf = btf__new(bytes, (uint32_t)st.st_size);
-
-	munmap(bytes, (size_t)st.st_size);
-	return btf;
-}
 
 /* The types that have one name form a list, in the order of their ids. */
 struct named_type {
@@ -55,19 +32,18 @@ static bool is_indexed(const struct btf_type *t)
 
 static void make_index(struct kernel *k)
 {
-	uint32_t count = btf__type_cnt(k->btf);
+	uint32_t count = k->types.count;
 	size_t taken = 0;
 
 	k->named = xcalloc(count, sizeof(*k->named)); /* of which only the start is touched */
 	for (uint32_t id = 1; id < count; id++)
-		if (is_indexed(btf__type_by_id(k->btf, id)))
+		if (is_indexed(type_table_at(&k->types, id)))
 			k->named[taken++].id = id;
 	hash_reserve(&k->by_name, taken);
 	while (taken--) {
 		struct named_type *t = &k->named[taken];
-		uint32_t name = btf__type_by_id(k->btf, t->id)->name_off;
 
-		t->next = hash_insert_text(&k->by_name, btf__name_by_offset(k->btf, name), t);
+		t->next = hash_insert_text(&k->by_name, type_table_name(&k->types, t->id), t);
 	}
 }
 
@@ -75,15 +51,14 @@ static void *read_types(void *kernel)
 {
 	struct kernel *k = kernel;
 
-	k->btf = read_btf();
-	if (k->btf)
+	if (type_table_read(&k->types, BTF_PATH) == 0)
 		make_index(k);
 	return NULL;
 }
 
 void kernel_read_ahead(struct kernel *k)
 {
-	if (!k->is_reading && !k->btf)
+	if (!k->is_reading && !k->types.count)
 		k->is_reading = thread_start(&k->reader, read_types, k);
 }
 
@@ -119,19 +94,29 @@ static void explain_missing_btf(int error, struct diag *d)
 	else if (error == EINVAL)
 		diag_set(d, false,
 			 "the kernel's type information (BTF) at " BTF_PATH
-			 " is of a form that dwatch does not know; use a dwatch with a newer "
-			 "libbpf");
+			 " is of a form that dwatch does not know; use a newer dwatch");
 	else
 		diag_set(d, false,
 			 "cannot read the kernel's type information (BTF) from " BTF_PATH ": %s",
 			 strerror(error));
 }
 
-const struct btf *kernel_btf(struct kernel *k, struct diag *d)
+const struct type_table *kernel_types(struct kernel *k, struct diag *d)
 {
 	await_reader(k);
-	if (!k->btf)
+	if (!k->types.count)
 		read_types(k);
+	if (k->types.count)
+		return &k->types;
+	explain_missing_btf(errno, d);
+	return NULL;
+}
+
+const struct btf *kernel_btf(struct kernel *k, struct diag *d)
+{
+	if (k->btf || !kernel_types(k, d))
+		return k->btf;
+	k->btf = btf__new(k->types.bytes, (uint32_t)k->types.size);
 	if (!k->btf)
 		explain_missing_btf(errno, d);
 	return k->btf;
@@ -166,8 +151,7 @@ const struct btf *kernel_module_btf(struct kernel *k, struct kernel_module *m)
 	char path[sizeof(BTF_DIRECTORY) + NAME_MAX];
 
 	snprintf(path, sizeof(path), BTF_DIRECTORY "%s", m->name);
-	await_reader(k);
-	if (!m->btf && k->btf)
+	if (!m->btf && kernel_btf(k, &(struct diag){ 0 }))
 		m->btf = btf__parse_raw_split(path, k->btf);
 	return m->btf;
 }
@@ -199,6 +183,7 @@ void kernel_free_types(struct kernel *k)
 		m->btf = NULL;
 	}
 	btf__free(k->btf);
+	type_table_free(&k->types);
 	hash_free(&k->by_name);
 	free(k->named);
 	k->btf = NULL;
@@ -220,7 +205,7 @@ static bool has_types(struct kernel *k)
 {
 	struct diag ignored = { 0 };
 
-	return kernel_btf(k, &ignored);
+	return kernel_types(k, &ignored);
 }
 
 uint32_t kernel_next_named(struct kernel *k, const char *name, size_t length, uint32_t after)
@@ -238,7 +223,7 @@ int kernel_type(struct kernel *k, const char *name, unsigned kind)
 
 	do
 		id = kernel_next_named(k, name, strlen(name), id);
-	while (id && btf_kind(btf__type_by_id(k->btf, id)) != kind);
+	while (id && btf_kind(type_table_at(&k->types, id)) != kind);
 	return (int)id;
 }
 
@@ -252,20 +237,24 @@ int kernel_tracepoint(struct kernel *k, const char *name)
 
 int kernel_function(struct kernel *k, const char *name)
 {
-	int id = has_types(k) ? btf__find_by_name_kind(k->btf, name, BTF_KIND_FUNC) : 0;
+	uint32_t count = has_types(k) ? k->types.count : 0;
 
-	return MAX(id, 0);
+	for (uint32_t id = 1; id < count; id++)
+		if (btf_is_func(type_table_at(&k->types, id)) &&
+		    streq(type_table_name(&k->types, id), name))
+			return (int)id;
+	return 0;
 }
 
 bool kernel_constant(struct kernel *k, const char *name, int64_t *value)
 {
-	uint32_t count = has_types(k) ? btf__type_cnt(k->btf) : 0;
+	uint32_t count = has_types(k) ? k->types.count : 0;
 
 	for (uint32_t id = 1; id < count; id++) {
-		const struct btf_type *t = btf__type_by_id(k->btf, id);
+		const struct btf_type *t = type_table_at(&k->types, id);
 
 		for (int i = 0; btf_is_enum(t) && i < btf_vlen(t); i++) {
-			if (streq(btf__name_by_offset(k->btf, btf_enum(t)[i].name_off), name)) {
+			if (streq(k->types.names + btf_enum(t)[i].name_off, name)) {
 				*value = btf_enum(t)[i].val;
 				return true;
 			}
@@ -281,9 +270,10 @@ int kernel_tracepoint_arity(struct kernel *k, const char *name)
 	if (!id)
 		return -1;
 
-	const struct btf_type *pointer = btf__type_by_id(k->btf, btf__type_by_id(k->btf, id)->type);
+	const struct btf_type *pointer =
+		type_table_at(&k->types, type_table_at(&k->types, id)->type);
 
-	return btf_vlen(btf__type_by_id(k->btf, pointer->type)) - 1;
+	return btf_vlen(type_table_at(&k->types, pointer->type)) - 1;
 }
 
 bool kernel_allows_function_probes(struct kernel *k)

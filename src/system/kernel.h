@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "base/hash.h"
+#include "system/type_table.h"
 
 #include <pthread.h>
 
@@ -15,6 +16,7 @@ struct kernel_module {
 
 /* Start with a zeroed one. The types are read when first asked for. */
 struct kernel {
+	struct type_table types;
 	struct btf *btf;
 	struct named_type *named;
 	struct hash by_name; /* into `named` */
@@ -26,8 +28,9 @@ struct kernel {
 /* Has another CPU read the types meanwhile. A child that is forked then must not use them. */
 void kernel_read_ahead(struct kernel *k);
 
-const struct btf *kernel_btf(struct kernel *k, struct diag *d);
-void kernel_free_types(struct kernel *k); /* 6 MB, which are read again if they are wanted */
+const struct type_table *kernel_types(struct kernel *k, struct diag *d);
+const struct btf *kernel_btf(struct kernel *k, struct diag *d); /* a copy, for libbpf's functions */
+void kernel_free_types(struct kernel *k); /* they are read again if they are wanted */
 void kernel_free(struct kernel *k);
 
 /* The loaded modules that have type information. */

@@ -23,5 +23,6 @@ sources += files(
   'symbols/symbols.c',
   'symbols/unwind.c',
   'thread.c',
+  'type_table.c',
   'users.c',
 )
