@@ -37,8 +37,14 @@ start_tracer() {
 	tracer_ready_ns=$(cpu_ns "$tracer")
 }
 
+# bpftrace can miss the signal, so it is repeated every two seconds.
 stop_tracer() {
-	kill -INT "$tracer" 2>/dev/null || :
+	while kill -INT "$tracer" 2>/dev/null; do
+		for _ in {1..100}; do
+			kill -0 "$tracer" 2>/dev/null || break
+			sleep 0.02
+		done
+	done
 	wait "$tracer" || :
 }
 
