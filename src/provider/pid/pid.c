@@ -119,19 +119,14 @@ static bool offer(struct listing *l, const struct process *process, const struct
 	return true;
 }
 
-/* Reading every library would take seconds, so those that bring an unwinder go by their names. */
-static int find_traits(struct arena *a, struct process *p, unsigned *traits, struct diag *d)
+/* Why a file's traits make return probes a risk to its whole process, or NULL. */
+static const char *return_risk(unsigned traits)
 {
-	static const char *const unwinders[] = { "libstdc++", "libc++", "libgcc_s", "libobjc" };
-
-	vec_each(m, &p->modules) {
-		if (m->file.is_program && read_module(a, m, d) < 0)
-			return -1;
-		*traits |= m->traits;
-		for (size_t i = 0; i < ARRAY_SIZE(unwinders); i++)
-			*traits |= starts_with(m->file.name, unwinders[i]) ? ELF_THROWS : 0;
-	}
-	return 0;
+	if (traits & ELF_THROWS)
+		return "can throw exceptions or panic";
+	if (traits & ELF_SWITCHES_STACKS)
+		return "has coroutines";
+	return traits & ELF_LOADS_CODE ? "can throw from code that it loads with dlopen" : NULL;
 }
 
 /* An unwinder cannot get past a return address that has been replaced, and a coroutine returns in
@@ -140,19 +135,20 @@ static int find_traits(struct arena *a, struct process *p, unsigned *traits, str
 static int check_return(struct listing *l, struct process *p, const struct elf_function *f,
 			struct diag *d)
 {
-	unsigned traits = 0;
-
 	if (l->purpose != TO_ENABLE || l->catalog->is_destructive)
 		return 0;
-	if (find_traits(l->catalog->arena, p, &traits, d) < 0)
-		return -1;
-	if (!(traits & (ELF_THROWS | ELF_SWITCHES_STACKS)))
-		return 0;
-	return diag_fail(d,
-			 "a return probe on %.*s could end this program, which %s; probe the entry "
-			 "alone, or allow the risk with -w",
-			 (int)strcspn(f->name, "\n"), f->name,
-			 traits & ELF_THROWS ? "can throw exceptions or panic" : "has coroutines");
+	vec_each(m, &p->modules) {
+		if (read_module(l->catalog->arena, m, d) < 0)
+			return -1;
+		if (return_risk(m->traits))
+			return diag_fail(
+				d,
+				"a return probe on %.*s could end this program, which %s (in %s); "
+				"probe the entry alone, or allow the risk with -w",
+				(int)strcspn(f->name, "\n"), f->name, return_risk(m->traits),
+				m->file.name);
+	}
+	return 0;
 }
 
 /* Of the names of one function, a pattern gets only the first that it matches. */

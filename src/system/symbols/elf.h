@@ -19,6 +19,7 @@ enum elf_trait {
 	ELF_THROWS = 1,		 /* it unwinds the stack, as C++ exceptions and Rust panics do */
 	ELF_SWITCHES_STACKS = 2, /* it has coroutines */
 	ELF_IS_GO = 4,		 /* it moves its stacks */
+	ELF_LOADS_CODE = 8,	 /* it calls dlopen(), and what that brings may do any of these */
 };
 
 struct elf;

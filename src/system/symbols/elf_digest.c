@@ -8,6 +8,7 @@
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id/"
 #define MAX_SEGMENTS 64
+#define HAS_C_CLEANUPS 0x100 /* beside enum elf_trait: it has exception tables without throwing */
 
 /* This runs in a process that is about to exit, so nothing is freed. */
 struct digest {
@@ -56,8 +57,13 @@ static uint32_t trait_of(const char *name, bool is_imported)
 		{ "makecontext", ELF_SWITCHES_STACKS, true },
 		{ "jump_fcontext", ELF_SWITCHES_STACKS },
 		{ "runtime.goexit", ELF_IS_GO },
+		{ "dlopen", ELF_LOADS_CODE, true },
+		{ "dlmopen", ELF_LOADS_CODE, true },
+		{ "__gcc_personality_", HAS_C_CLEANUPS, true },
 	};
 
+	if (!is_imported && streq(name, "__libc_start_main"))
+		return HAS_C_CLEANUPS;
 	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
 		if ((is_imported || !signs[i].only_if_imported) &&
 		    starts_with(name, signs[i].prefix))
@@ -113,6 +119,17 @@ static Elf_Data *section_named(Elf *elf, const char *wanted, GElf_Shdr *h)
 			return elf_getdata(s, NULL);
 	}
 	return NULL;
+}
+
+/* A stripped file with its own copy of a C++ or Rust runtime shows it only by its exception tables.
+ * The C library has such tables too, and so has C that was built with -fexceptions. */
+static uint32_t traits_of_file(const struct digest *d, Elf *elf)
+{
+	bool has_tables = section_named(elf, ".gcc_except_table", &(GElf_Shdr){ 0 });
+
+	if (d->traits & HAS_C_CLEANUPS)
+		return d->traits & ~HAS_C_CLEANUPS;
+	return d->traits | (has_tables ? ELF_THROWS : 0);
 }
 
 /* A stripped file's symbols may be installed apart, under its build id. */
@@ -208,7 +225,7 @@ int elf_digest(int fd, bool with_rules, struct buf *out)
 		.functions = sort_functions(&d),
 		.rules = (uint32_t)(d.rules.length / sizeof(struct unwind_rule)),
 		.name_bytes = (uint32_t)d.names.length,
-		.traits = d.traits,
+		.traits = traits_of_file(&d, elf),
 	};
 
 	qsort(buf_text(&d.rules), head.rules, sizeof(struct unwind_rule), rule_order);
