@@ -15,6 +15,7 @@
 #define DW_BACKDATE_NS 1000000 /* a message is dated back, to be read before the event is */
 
 #define DW_VM_EXEC 4
+#define DW_I_CTIME_QUERIED (1U << 31) /* a flag among the nanoseconds, since Linux 6.13 */
 #define DW_MAPLE_TAG 255ULL
 #define DW_MAPLE_SLOTS 16
 #define DW_MAPLE_GAP_SLOTS 10
@@ -122,6 +123,20 @@ DW_INLINE __u64 dw_modified(struct inode *inode)
 	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
 }
 
+DW_INLINE __u64 dw_changed(struct inode *inode)
+{
+	const __u64 second = 1000000000;
+
+	if (bpf_core_field_exists(inode->i_ctime_sec))
+		return BPF_CORE_READ(inode, i_ctime_sec) * second +
+		       (BPF_CORE_READ(inode, i_ctime_nsec) & ~DW_I_CTIME_QUERIED);
+	if (bpf_core_field_exists(inode->__i_ctime))
+		return BPF_CORE_READ(inode, __i_ctime.tv_sec) * second +
+		       BPF_CORE_READ(inode, __i_ctime.tv_nsec);
+	return BPF_CORE_READ(inode, i_ctime.tv_sec) * second +
+	       BPF_CORE_READ(inode, i_ctime.tv_nsec);
+}
+
 DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area)
 {
 	if (!area || !(BPF_CORE_READ(area, vm_flags) & DW_VM_EXEC))
@@ -143,7 +158,7 @@ DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area
 	}
 	w->count++;
 	w->digest = dw_mix(dw_mix(dw_mix(w->digest, start), BPF_CORE_READ(inode, i_ino)),
-			   dw_modified(inode));
+			   dw_changed(inode));
 }
 
 /* One level down, one slot of a leaf, or back to the root for the next leaf. */
@@ -203,6 +218,7 @@ DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 	m->file.inode = BPF_CORE_READ(inode, i_ino);
 	m->file.size = BPF_CORE_READ(inode, i_size);
 	m->file.modified = dw_modified(inode);
+	m->file.changed = dw_changed(inode);
 	m->file.device = BPF_CORE_READ(inode, i_sb, s_dev);
 	dw_dentry_name(&w->text, (__u64)BPF_CORE_READ(file, f_path.mnt),
 		       (__u64)BPF_CORE_READ(file, f_path.dentry), dw_current());

@@ -42,7 +42,8 @@ struct dw_stack_head {
 /* What tells a file from another of its name, or from a later version. */
 struct dw_file_id {
 	__u64 inode, size, modified;
-	__u64 device; /* as the kernel spells it */
+	__u64 changed; /* the ctime, which no program can set back */
+	__u64 device;  /* as the kernel spells it */
 };
 
 /* One executable mapping of a file. */

@@ -35,7 +35,7 @@ struct address_space {
 	struct rw_semaphore invalidate_lock, i_mmap_rwsem;
 } CORE;
 
-/* A kernel has one of the three forms of the modification time. */
+/* A kernel has one of the three forms of each time. */
 struct inode {
 	unsigned short i_mode;
 	unsigned int i_flags;
@@ -43,9 +43,9 @@ struct inode {
 	kgid_t i_gid;
 	unsigned long i_ino;
 	struct file_lock_context *i_flctx;
-	long long i_size, i_mtime_sec;
-	__u32 i_mtime_nsec;
-	struct timespec64 i_mtime, __i_mtime;
+	long long i_size, i_mtime_sec, i_ctime_sec;
+	__u32 i_mtime_nsec, i_ctime_nsec;
+	struct timespec64 i_mtime, __i_mtime, i_ctime, __i_ctime;
 	struct super_block *i_sb;
 	struct address_space *i_mapping, i_data;
 	struct spinlock i_lock;

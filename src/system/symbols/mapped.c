@@ -80,7 +80,8 @@ const char *mapped_path(const struct mapped_file *f)
 }
 
 /* Takes an O_PATH descriptor, and opens the file only if it is the very one that was mapped. The
- * device is not compared, as btrfs and overlayfs show another than the kernel has. */
+ * device is not compared, as btrfs and overlayfs show another than the kernel has. Deleting a
+ * file changes its ctime, so that of a deleted one says nothing. */
 static int open_if_same(int place, const struct dw_file_id *id)
 {
 	char path[64];
@@ -88,7 +89,8 @@ static int open_if_same(int place, const struct dw_file_id *id)
 
 	if (fstat(place, &s) < 0 || !S_ISREG(s.st_mode) || s.st_ino != id->inode ||
 	    (uint64_t)s.st_size != id->size ||
-	    s.st_mtim.tv_sec * NS_PER_SEC + s.st_mtim.tv_nsec != id->modified)
+	    s.st_mtim.tv_sec * NS_PER_SEC + s.st_mtim.tv_nsec != id->modified ||
+	    (s.st_nlink && s.st_ctim.tv_sec * NS_PER_SEC + s.st_ctim.tv_nsec != id->changed))
 		return -1;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", place);
 	return open(path, O_RDONLY | O_NONBLOCK);
