@@ -235,7 +235,8 @@ struct dw_state {
 	__u32 generation;    /* of the aggregations' rows: see aggregate.h */
 	__u32 reader_count;
 	__s32 readers[DW_MAX_READERS]; /* of dwatch's output */
-	__u32 pad[12];		       /* keeps the counters off the lines that every hook reads */
+	__u32 name_was_met;	       /* -k has matched some process */
+	__u32 pad[11];		       /* keeps the counters off the lines that every hook reads */
 	struct dw_losses losses[DW_MAX_PROVIDERS];
 	__u64 fault_lock; /* nobody waits for it: whoever finds it taken leaves `fault` alone */
 	struct dw_fault_report fault;	    /* the latest */

@@ -224,6 +224,13 @@ DW_ROUTINE long dw_name_matches(__u64 low, __u64 high, __u64 which)
 	return 0;
 }
 
+DW_INLINE long dw_meet_name(void)
+{
+	if (!dw_state.name_was_met) /* a store would take the cache line from the other CPUs */
+		dw_state.name_was_met = 1;
+	return DW_FILTER_NAME;
+}
+
 /* The filters that this party matches, as enum dw_filter bits, or -1 for one of dwatch's own
  * processes. */
 #define DW_VISIBLE 0x8000
@@ -253,7 +260,7 @@ DW_ROUTINE long dw_matching_filters(__u64 party)
 	if (dw_config.marks_descendants && who.marks & DW_MARK_DESCENDANT)
 		met |= DW_FILTER_PID;
 	if (dw_config.marks_names && who.marks & DW_MARK_NAMED && who.name[DW_NAME_MAX - 2])
-		met |= DW_FILTER_NAME;
+		met |= dw_meet_name();
 	if (who.uid == dw_config.uid)
 		met |= DW_FILTER_UID;
 	if (who.gid == dw_config.gid)
@@ -266,7 +273,7 @@ DW_ROUTINE long dw_matching_filters(__u64 party)
 	}
 	for (__u32 i = 0; i < DW_MAX_FILTER_NAMES && i < dw_config.name_count; i++)
 		if (dw_name_matches(((__u64 *)who.name)[0], ((__u64 *)who.name)[1], i))
-			return met | DW_FILTER_NAME;
+			return met | dw_meet_name();
 	return met;
 }
 

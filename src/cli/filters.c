@@ -1,8 +1,10 @@
-/* The values of -p, -k, -u, -g, -j, -z and -r. One that could never match is refused. */
+/* The values of -p, -u, -g, -j, -z and -r. One that could never match is refused. */
 #include "cli/job.h"
 
 #include "base/typed.h"
+#include "system/process.h"
 #include "system/users.h"
+#include "track/process/process.h"
 
 #include <inttypes.h>
 
@@ -46,15 +48,60 @@ static int filter_pid(struct job *j, const char *text, struct diag *d)
 				 text);
 	}
 	vec_each(one, &pids) {
-		if (!parse_digits(*one, &pid) || pid > INT32_MAX)
+		if (!parse_digits(*one, &pid) || pid >= DW_PID_LIMIT)
 			return diag_fail(d, "-p %s is above the highest pid; check it with ps",
 					 *one);
 		*one = arena_printf(&j->arena, "%" PRIu64, pid);
+		vec_push(&j->arena, &j->pids, (int)pid);
 		if (pids.count <= DW_MAX_FILTER_PIDS)
 			job_set(j, "pid", *one);
 	}
 	return filters_set(&j->filters, FILTER_PID, joined(&j->arena, &pids),
 			   pids.count <= DW_MAX_FILTER_PIDS, d);
+}
+
+static void add_pid(uint64_t *set, uint32_t pid)
+{
+	if (pid < DW_PID_LIMIT)
+		set[pid / 64] |= 1ULL << pid % 64;
+}
+
+/* A regular expression is tried on every pid that the kernel can give out. */
+const uint64_t *job_move_pids_to_kernel(struct job *j)
+{
+	struct dw_config *config = &j->settings.config;
+	struct filter *filter = &j->filters.each[FILTER_PID];
+
+	if (!filter->is_set && !config->pid_count)
+		return NULL;
+
+	uint64_t *set = arena_alloc(&j->arena, PID_SET_WORDS * sizeof(*set));
+	uint32_t limit = filter->is_set && !j->pids.count ? process_pid_limit() : 0;
+
+	for (uint32_t i = 0; i < config->pid_count; i++)
+		add_pid(set, (uint32_t)config->pids[i]);
+	vec_each(pid, &j->pids)
+		add_pid(set, (uint32_t)*pid);
+	for (uint32_t pid = 1; pid < limit; pid++)
+		if (filters_match_number(&j->filters, FILTER_PID, pid))
+			add_pid(set, pid);
+	filter->in_kernel = true;
+	config->filters |= DW_FILTER_PID;
+	return set;
+}
+
+int job_check_pids(const struct job *j, struct diag *d)
+{
+	vec_each(pid, &j->pids) {
+		int process = process_of_thread(*pid);
+
+		if (process && process != *pid)
+			return diag_fail(d,
+					 "-p %d is a thread of process %d; write -p %d, and for "
+					 "that thread alone add -t 'tid == %d'",
+					 *pid, process, process, *pid);
+	}
+	return 0;
 }
 
 /* Adds the number of a user or a group, if `text` is one. */
@@ -95,54 +142,6 @@ static int filter_owner(struct job *j, enum filter_kind kind, const char *text, 
 	return filters_set(&j->filters, kind, joined(&j->arena, &ids), ids.count == 1, d);
 }
 
-/* A process is named after the last part of its program's path. A kernel thread's name may have a
- * slash of its own, as in kworker/0:1 or jbd2/vda1-8. */
-static int filter_name(struct job *j, const char *name, struct diag *d)
-{
-	const char *slash = strrchr(name, '/');
-	bool is_path = slash && strchr("/.~", *name);
-	const char *last = slash ? slash + 1 : name;
-
-	if (is_path && (!*last || *last == '*'))
-		return diag_fail(
-			d,
-			"-k '%s' names a directory, and a process is known only by the last "
-			"part of its path; name the program, as in -k nginx",
-			name);
-	name = is_path ? last : name;
-
-	const char *star = strchr(name + 1, '*');
-
-	if (star && star[1])
-		return diag_fail(
-			d,
-			"-k '%s' has a * inside, and one may only start or end a name; write "
-			"-k '%.*s*', or use -r",
-			name, (int)(star - name), name);
-	job_set(j, "execname", name);
-	if (slash && !is_path && !strpbrk(last, "*0123456789") && *last) /* as in bin/nginx */
-		job_set(j, "execname", last);
-	return 0;
-}
-
-static int filter_names(struct job *j, const char *list, struct diag *d)
-{
-	strings names = split_words(&j->arena, list, ",|\n");
-	size_t before = j->request.settings.count;
-
-	vec_each(word, &names) {
-		const char *name = with_plain_spaces(&j->arena, *word);
-
-		if (*name && filter_name(j, name, d) < 0)
-			return -1;
-	}
-	if (j->request.settings.count == before)
-		return diag_fail(d, "-k needs a process name, as in -k nginx or -k 'php*'");
-	if (names.count > 1 && strlen(list) < DW_NAME_MAX && !strchr(list, '*'))
-		job_set(j, "execname", list); /* the comma may be part of one name */
-	return 0;
-}
-
 int job_filter_lines(struct job *j, struct diag *d)
 {
 	const char *regex = j->options.regex;
@@ -165,7 +164,7 @@ int job_read_filters(struct job *j, struct diag *d)
 	const struct options *o = &j->options;
 
 	vec_each(list, &o->names)
-		filter_names(j, *list, d);
+		job_filter_names(j, *list, d);
 	if (o->jail && !*o->jail)
 		return diag_fail(d, "-j needs a container, as in -j web or -j nginx.service");
 	if (o->jail)

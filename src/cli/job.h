@@ -21,6 +21,7 @@ struct job {
 	/* From job_request(). */
 	struct request request;
 	struct filters filters;
+	VEC(int) pids; /* of -p, unless that is a regular expression */
 	uint64_t count_limit, time_limit;
 
 	/* From job_compile(). */
@@ -39,6 +40,14 @@ int job_request(struct job *j, struct diag *d);
 /* Adds a "#pragma D option" to the request. The value may be NULL. */
 void job_set(struct job *j, const char *name, const char *value);
 int job_read_filters(struct job *j, struct diag *d);
+int job_filter_names(struct job *j, const char *list, struct diag *d); /* one -k */
+
+/* Makes -p a filter of the kernel's in whatever form it has. Returns a bit for each pid that it
+ * chooses, or NULL if there is no such filter. */
+const uint64_t *job_move_pids_to_kernel(struct job *j);
+
+/* Refuses a -p that names a thread. It asks the running system, so it is only for a watch. */
+int job_check_pids(const struct job *j, struct diag *d);
 
 /* Parts of job_request(), for the commands that need no more: -r, and the names given to -X. */
 int job_filter_lines(struct job *j, struct diag *d);

@@ -7,6 +7,7 @@ sources += files(
   'job.c',
   'list_probes.c',
   'list_profiles.c',
+  'names.c',
   'options.c',
   'privileges.c',
   'replay.c',

@@ -9,6 +9,7 @@
 #include "run/signals.h"
 #include "system/container/jail.h"
 #include "system/file.h"
+#include "system/process.h"
 #include "track/process/process.h"
 
 #include <errno.h>
@@ -75,6 +76,21 @@ static void warn_of_doubts(const struct dw_config *config)
 		if (kill(config->pids[i], 0) < 0 && errno == ESRCH)
 			notice_warn("there is no process %d now; check the pid with ps",
 				    config->pids[i]);
+}
+
+static bool passes_names(const void *config, const char *name)
+{
+	return filters_pass_name(config, name);
+}
+
+static void warn_of_unmet_names(struct tracer *t)
+{
+	const struct dw_config *config = tracer_config(t);
+
+	if (config->name_count && !tracer_state(t)->name_was_met &&
+	    !process_any_named(passes_names, config))
+		notice_warn("-k matched no process that a probe saw or that runs now; 'ps -e' "
+			    "lists their names");
 }
 
 /* Called once every probe is live. */
@@ -173,7 +189,10 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	config->names_cgroups = o->json || o->record;
 	config->child = child->is_ours ? child->pid : 0;
 	config->child_mark = o->run ? DW_MARK_RUN : 0;
-	config->marks_descendants = j->program.report && config->pid_count;
+
+	const uint64_t *roots = j->program.report ? job_move_pids_to_kernel(j) : NULL;
+
+	config->marks_descendants = roots != NULL;
 	config->marking = o->run || o->command || j->program.runs_commands ||
 			  config->marks_descendants || config->marks_names;
 	config->filters |= o->run ? DW_FILTER_RUN : 0;
@@ -183,7 +202,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 
 	if (!t)
 		return -1;
-	if (follow_jail(&jail, t, d) < 0) {
+	if ((roots && tracked_choose_pids(t, roots, d) < 0) || follow_jail(&jail, t, d) < 0) {
 		tracer_free(t);
 		return -1;
 	}
@@ -210,8 +229,8 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	if (is_open && (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {
 		plan_report(j, &s);
 		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
-		if (reporting_open(&s.reporting, t, &out, d) == 0)
-			session_run(&s, d);
+		if (reporting_open(&s.reporting, t, &out, d) == 0 && session_run(&s, d) == 0)
+			warn_of_unmet_names(t);
 	}
 	reporting_close(&s.reporting, d);
 	output_close(&out, d);
@@ -229,7 +248,8 @@ int command_watch(struct job *j, struct diag *d)
 
 	if (missing && reads_stdin(&j->options))
 		return privileges_gain(missing, j->argv, d);
-	if (job_request(j, d) < 0 || job_prepare_child(j, &child, d) < 0)
+	if (job_request(j, d) < 0 || job_check_pids(j, d) < 0 ||
+	    job_prepare_child(j, &child, d) < 0)
 		return -1;
 	signals_catch();
 	if (!missing)

@@ -1,6 +1,18 @@
 #include "output/filter.h"
 
+#include <ctype.h>
 #include <stdio.h>
+
+/* As in ^cat or ^(cat|ls). An event's line starts with a number, so this means the name after it.
+ */
+static bool anchors_a_word(const char *regex)
+{
+	for (const char *at = regex; (at = strchr(at, '^')); at++)
+		if ((at == regex || strchr("(|", at[-1])) &&
+		    isalpha((unsigned char)at[1 + strspn(at + 1, "([")]))
+			return true;
+	return false;
+}
 
 int filters_set(struct filters *f, enum filter_kind kind, const char *regex, bool in_kernel,
 		struct diag *d)
@@ -11,6 +23,7 @@ int filters_set(struct filters *f, enum filter_kind kind, const char *regex, boo
 	if (matcher_compile(&one->matcher, option, regex, d) < 0)
 		return -1;
 	one->is_set = true;
+	one->anchors_a_word = anchors_a_word(regex);
 	one->in_kernel = in_kernel;
 	f->can_reject |= !in_kernel;
 	return 0;
@@ -73,13 +86,22 @@ static bool subject_matches(const struct matcher *regex, enum filter_kind kind,
 	return r->subject_pid && number_matches(regex, numbers[kind]);
 }
 
-static bool passes(const struct matcher *regex, enum filter_kind kind, const struct event *e,
+static bool line_passes(const struct filter *one, struct text *t, enum style style)
+{
+	size_t end = t->plain.length - 1;
+
+	return search(&one->matcher, t, (struct range){ t->date_end + 1, end }, style) ||
+	       (one->anchors_a_word && t->row_count &&
+		search(&one->matcher, t, (struct range){ t->rows[0].gid.end + 1, end }, style));
+}
+
+static bool passes(const struct filter *one, enum filter_kind kind, const struct event *e,
 		   struct text *t, bool highlight)
 {
 	if (kind == FILTER_LINE)
-		return search(regex, t, (struct range){ t->date_end + 1, t->plain.length - 1 },
-			      highlight ? STYLE_FOUND : STYLE_PLAIN);
+		return line_passes(one, t, highlight ? STYLE_FOUND : STYLE_PLAIN);
 
+	const struct matcher *regex = &one->matcher;
 	bool passed = kind != FILTER_DETAILS && subject_matches(regex, kind, e->record);
 
 	for (const struct row *row = t->rows; row < t->rows + t->row_count; row++) {
@@ -103,8 +125,8 @@ bool filters_pass(const struct filters *f, const struct event *e, struct text *t
 		const struct filter *one = &f->each[kind];
 		bool exempt = one->in_kernel || (kind < FILTER_DETAILS && !e->clause->is_filtered);
 
-		if (one->is_set && (highlight || !exempt) &&
-		    !passes(&one->matcher, kind, e, t, highlight) && !exempt)
+		if (one->is_set && (highlight || !exempt) && !passes(one, kind, e, t, highlight) &&
+		    !exempt)
 			return false;
 	}
 	return true;
@@ -159,4 +181,23 @@ bool filters_pass_row(const struct filters *f, const char *text)
 		    !find(&f->each[kind].matcher, text, &(struct range){ 0, strlen(text) }, 0))
 			return false;
 	return true;
+}
+
+static bool name_matches(const struct dw_name_filter *filter, const char *name)
+{
+	size_t length = strnlen((const char *)filter->mask, DW_NAME_MAX);
+
+	do {
+		if (!strncmp(name, (const char *)filter->text, length))
+			return true;
+	} while (filter->any_before && *name++);
+	return false;
+}
+
+bool filters_pass_name(const struct dw_config *config, const char *name)
+{
+	for (uint32_t i = 0; i < config->name_count; i++)
+		if (name_matches(&config->names[i], name))
+			return true;
+	return !config->name_count;
 }

@@ -18,6 +18,7 @@ struct filters {
 	struct filter {
 		bool is_set;
 		bool in_kernel; /* it has been applied, and only highlights */
+		bool anchors_a_word;
 		struct matcher matcher;
 	} each[FILTER_KINDS];
 	bool can_reject;
@@ -40,3 +41,6 @@ bool filters_match_number(const struct filters *f, enum filter_kind kind, int64_
 bool filters_need_owners(const struct filters *f);
 bool filters_pass_owners(const struct filters *f, const int64_t *owners);
 bool filters_pass_row(const struct filters *f, const char *text);
+
+/* Whether a process of this name passes -k, as it would in the kernel. */
+bool filters_pass_name(const struct dw_config *config, const char *name);

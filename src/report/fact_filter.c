@@ -69,23 +69,9 @@ static bool meets_group(const struct fact_filter *s, struct party p)
 	return meets_id(s, FILTER_GID, number_of(p, "gid"));
 }
 
-static bool name_matches(const struct dw_name_filter *filter, const char *name)
-{
-	size_t length = strnlen((const char *)filter->mask, DW_NAME_MAX);
-
-	do {
-		if (!strncmp(name, (const char *)filter->text, length))
-			return true;
-	} while (filter->any_before && *name++);
-	return false;
-}
-
 static bool meets_name(const struct fact_filter *s, struct party p)
 {
-	for (uint32_t i = 0; i < s->config->name_count; i++)
-		if (name_matches(&s->config->names[i], text_of(p, "execname")))
-			return true;
-	return !s->config->name_count;
+	return filters_pass_name(s->config, text_of(p, "execname"));
 }
 
 static bool meets_jail(const struct fact_filter *s, struct party p)

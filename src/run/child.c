@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* PATH is searched before tracing starts, or its failed look-ups would show as the command's. */
-static bool find_program(const char *name, char path[PATH_MAX])
+bool find_program(const char *name, char path[PATH_MAX])
 {
 	const char *set = getenv("PATH"), *list = set ? set : "/usr/local/bin:/usr/bin:/bin";
 	struct stat st;

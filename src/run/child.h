@@ -36,3 +36,6 @@ int child_wait(struct child *c);
 
 /* Ends a child that was never released. A running one is left alone. */
 void child_free(struct child *c);
+
+/* As a shell would: a name without a slash is looked for in PATH. */
+bool find_program(const char *name, char path[PATH_MAX]);

@@ -22,12 +22,8 @@ static void add_mark(struct tracer *t, int pid, uint64_t mark)
 
 static bool is_descendant(struct tracer *t, const struct process_entry *p)
 {
-	const struct dw_config *c = tracer_config(t);
-	bool is_chosen = has_mark(tracked_marks(t), p->parent, DW_MARK_DESCENDANT);
-
-	for (uint32_t i = 0; i < c->pid_count; i++)
-		is_chosen |= c->pids[i] == p->pid;
-	return is_chosen;
+	return has_mark(tracked_marks(t), p->parent, DW_MARK_DESCENDANT) ||
+	       tracked_is_chosen(t, p->pid);
 }
 
 static bool has_chosen_name(struct tracer *t, const struct process_entry *p)

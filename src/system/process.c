@@ -229,3 +229,30 @@ uint32_t process_thread_count(void)
 		slash = strchr(buf_text(&load), '/');
 	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
 }
+
+int process_of_thread(int tid)
+{
+	return (int)status_number(tid, "\nTgid:", 10);
+}
+
+uint32_t process_pid_limit(void)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	if (file_read("/proc/sys/kernel/pid_max", 16, &text) < 0)
+		return DW_PID_LIMIT;
+	return (uint32_t)strtoul(buf_text(&text), NULL, 10);
+}
+
+bool process_any_named(bool (*test)(const void *context, const char *name), const void *context)
+{
+	CLEANUP(buf_free) struct buf name = { 0 };
+	size_t count;
+	struct process_entry *all = process_list(&count);
+	bool is_found = false;
+
+	for (size_t i = 0; i < count && !is_found; i++, name.length = 0)
+		is_found = process_add_name(all[i].pid, &name) && test(context, buf_text(&name));
+	free(all);
+	return is_found;
+}

@@ -34,3 +34,12 @@ bool process_is_running(int tid);
 
 /* The threads of the whole machine, seen from any pid namespace; 0 if unknown. */
 uint32_t process_thread_count(void);
+
+/* The pid of the process that a thread belongs to; 0 if it is gone. */
+int process_of_thread(int tid);
+
+/* One more than the highest pid that the kernel gives out. */
+uint32_t process_pid_limit(void);
+
+/* Whether the name of any process passes the test. */
+bool process_any_named(bool (*test)(const void *context, const char *name), const void *context);

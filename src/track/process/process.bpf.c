@@ -2,6 +2,22 @@
 #include "bpf/cmdline.h"
 #include "track/process/cgroup.bpf.h"
 
+/* A bit for each pid that a report's -p chooses, whether or not a process has it yet. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, sizeof(__u64));
+} chosen_pids SEC(".maps");
+
+DW_INLINE bool is_chosen(__u32 pid)
+{
+	__u32 index = pid / 64;
+	const __u64 *word = bpf_map_lookup_elem(&chosen_pids, &index);
+
+	return word && *word >> pid % 64 & 1;
+}
+
 /* Of the marks in `which`, the process gets those in `marks` and loses the others. */
 DW_INLINE void set_marks(__u32 pid, __u64 which, __u64 marks)
 {
@@ -60,10 +76,15 @@ DW_HOOK("tp_btf/sched_process_fork") int track_fork(__u64 *ctx)
 {
 	struct task_struct *child = (struct task_struct *)ctx[1];
 
-	if (child->pid == child->tgid)
-		set_marks(dw_config.pidns ? dw_pid_number(dw_address(child->thread_pid))
-					  : child->tgid,
-			  DW_KEPT_MARKS, dw_marks_of(own_pid()));
+	if (child->pid != child->tgid)
+		return 0;
+
+	__u32 pid = dw_config.pidns ? dw_pid_number(dw_address(child->thread_pid)) : child->tgid;
+	__u64 marks = dw_marks_of(own_pid());
+
+	if (dw_config.marks_descendants && is_chosen(pid))
+		marks |= DW_MARK_DESCENDANT;
+	set_marks(pid, DW_KEPT_MARKS, marks);
 	return 0;
 }
 

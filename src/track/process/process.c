@@ -35,6 +35,8 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "track_fork", 0);
 		hooks_size_map(h, "dw_marks", DW_MARK_WORDS);
 	}
+	if (c->marks_descendants)
+		hooks_size_map(h, "chosen_pids", PID_SET_WORDS);
 	if (follows_execs(c))
 		hooks_use(h, "track_exec", 0);
 	if (c->caching)
@@ -95,6 +97,25 @@ static bool look_up(const struct tracer *t, const char *map, const void *key, vo
 	const struct hooks *h = tracer_processes(t);
 
 	return h && bpf_map_lookup_elem(hooks_map_fd(h, map), key, value) == 0;
+}
+
+int tracked_choose_pids(const struct tracer *t, const uint64_t *set, struct diag *d)
+{
+	int map = hooks_map_fd(tracer_processes(t), "chosen_pids");
+
+	for (uint32_t i = 0; i < PID_SET_WORDS; i++)
+		if (set[i] && bpf_map_update_elem(map, &i, &set[i], BPF_ANY) < 0)
+			return diag_fail(d, "cannot give the kernel the pids of -p: %s",
+					 strerror(errno));
+	return 0;
+}
+
+bool tracked_is_chosen(const struct tracer *t, int pid)
+{
+	uint64_t word;
+
+	return look_up(t, "chosen_pids", &(uint32_t){ (uint32_t)pid / 64 }, &word) &&
+	       word >> pid % 64 & 1;
 }
 
 bool tracked_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out)

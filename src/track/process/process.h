@@ -18,3 +18,9 @@ uint64_t *tracked_marks(const struct tracer *t);
 /* These return false for what was not kept. Any thread may call them. */
 bool tracked_args(const struct tracer *t, const struct dw_image *image, struct dw_args *out);
 bool tracked_cgroup_path(const struct tracer *t, uint64_t id, char path[DW_CGROUP_PATH_MAX]);
+
+#define PID_SET_WORDS (DW_PID_LIMIT / 64)
+
+/* With marks_descendants: a process that is born with a pid whose bit is set gets the mark. */
+int tracked_choose_pids(const struct tracer *t, const uint64_t *set, struct diag *d);
+bool tracked_is_chosen(const struct tracer *t, int pid);
