@@ -280,10 +280,14 @@ WORKLOAD(starve)
 	CPU_ZERO(&last);
 	CPU_SET(sysconf(_SC_NPROCESSORS_ONLN) - 1, &last);
 	for (int i = 0; i < 2; i++) {
-		if (!(pids[i] = spawn(i ? "VICTIM" : "HOG")))
+		const char *name = i ? "VICTIM" : "HOG";
+
+		prctl(PR_SET_NAME, name); /* The child may never run to name itself. */
+		if (!(pids[i] = spawn(name)))
 			spin(HOUR * 1000L);
 		must(sched_setaffinity(pids[i], sizeof(last), &last));
 	}
+	prctl(PR_SET_NAME, "work");
 	say_ready();
 	for (int i = 0; i < 2; i++)
 		must(sched_setscheduler(pids[i], SCHED_FIFO, &(struct sched_param){ 2 - i }));
