@@ -7,6 +7,7 @@
 #include "system/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -312,16 +313,15 @@ static void register_kinds(void)
 /* libbpf takes a test of the kernel that fails for want of a descriptor to mean an old kernel. */
 static bool lacks_descriptors(const struct hooks *h)
 {
-	CLEANUP(close_fd) int first_free = memfd_create("free", MFD_CLOEXEC);
-	long needed = (long)h->uses.count + SPARE_DESCRIPTORS;
+	long needed = (long)h->uses.count + SPARE_DESCRIPTORS, limit = sysconf(_SC_OPEN_MAX);
 	struct bpf_map *map;
 
-	if (first_free < 0)
-		return errno == EMFILE;
 	if (h->object)
 		bpf_object__for_each_map(map, h->object)
 			needed++;
-	return first_free + needed > sysconf(_SC_OPEN_MAX);
+	for (int fd = 0; fd < limit && needed > 0; fd++)
+		needed -= fcntl(fd, F_GETFD) < 0;
+	return needed > 0;
 }
 
 /* The verifier gives its reason last. DWATCH_DEBUG keeps the whole of what was said. */
