@@ -204,6 +204,35 @@ static int advance(struct tracer *t, int (*step)(struct hooks *h, struct diag *d
 	return 0;
 }
 
+static bool needs_symbols(const struct hooks *h)
+{
+	return h->provider->needs_symbols && h->provider->needs_symbols(h);
+}
+
+/* One that would wait for the symbols chooses only when those before it have been loaded. */
+static int choose_early(struct hooks *h, struct diag *d)
+{
+	return needs_symbols(h) ? 0 : hooks_choose(h, d);
+}
+
+/* As early as can be, so that the types and the maps do not take up memory together. */
+static void free_types_if_unneeded(struct tracer *t, struct hooks **next)
+{
+	for (; next < t->hooks.at + t->hooks.count; next++)
+		if (needs_symbols(*next))
+			return;
+	if (t->types_fate == FREE_TYPES)
+		kernel_free_types(t->kernel);
+}
+
+static int load_provider(struct tracer *t, struct hooks **h, struct diag *d)
+{
+	if (check_trackers(*h, d) < 0 || (needs_symbols(*h) && hooks_choose(*h, d) < 0))
+		return -1;
+	free_types_if_unneeded(t, h + 1);
+	return hooks_load(*h, d);
+}
+
 /* Each provider is verified while the next is loaded; more at once would take more memory. */
 static int load_providers(struct tracer *t, struct diag *d)
 {
@@ -212,27 +241,24 @@ static int load_providers(struct tracer *t, struct diag *d)
 	vec_each(h, &t->hooks) {
 		if ((*h)->why_absent)
 			continue;
-		if ((check_trackers(*h, d) < 0 || hooks_load(*h, d) < 0) && !do_without(*h, d))
-			return -1;
-		if (!is_settled(pending, d))
+		if ((load_provider(t, h, d) < 0 && !do_without(*h, d)) || !is_settled(pending, d))
 			return -1;
 		pending = *h;
 	}
+	free_types_if_unneeded(t, t->hooks.at + t->hooks.count);
 	return is_settled(pending, d) ? 0 : -1;
 }
 
-/* The kernel's types are freed before any map is made, so the two never take up memory together. */
+/* The objects are opened while the kernel's types are still being read. */
 static int choose_and_load(struct tracer *t, struct diag *d)
 {
 	vec_each(h, &t->hooks)
-		if ((*h)->provider->needs_symbols && (*h)->provider->needs_symbols(*h))
+		if (needs_symbols(*h))
 			symbols_read_ahead();
-	if (advance(t, hooks_open, d) < 0) /* while the types are still being read */
+	if (advance(t, hooks_open, d) < 0 || !kernel_types(t->kernel, d) ||
+	    advance(t, choose_early, d) < 0)
 		return -1;
-	if (!kernel_types(t->kernel, d) || advance(t, hooks_choose, d) < 0)
-		return -1;
-	if (t->types_fate == FREE_TYPES)
-		kernel_free_types(t->kernel);
+	free_types_if_unneeded(t, t->hooks.at);
 	return maps_create(t, d) < 0 ? -1 : load_providers(t, d);
 }
 
