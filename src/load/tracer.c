@@ -409,12 +409,14 @@ void tracer_deliver(struct tracer *t, const struct dw_header *message)
 	h->provider->message(h, message, message->length);
 }
 
+/* The last goes first. The kernel waits for a grace period when a tracepoint loses the first of its
+ * two hooks. */
 void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry)
 {
 	if (t->state)
 		t->state->live = 0;
-	vec_each(h, &t->hooks)
-		detach(&(*h)->links, hurry);
+	for (size_t i = t->hooks.count; i--;)
+		detach(&t->hooks.at[i]->links, hurry);
 }
 
 /* END comes last, so that it sees what the other providers had left to tell. */
