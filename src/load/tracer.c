@@ -131,17 +131,20 @@ static bool is_slow_to_detach(int link)
 	       info.type != BPF_LINK_TYPE_RAW_TRACEPOINT && info.type != BPF_LINK_TYPE_ITER;
 }
 
+/* The last goes first, here and among the providers: the kernel waits for a grace period when a
+ * tracepoint loses the first of its two hooks. */
 static void detach(links *all, const volatile sig_atomic_t *hurry)
 {
-	size_t left = 0;
+	size_t first_left = all->count;
 
-	vec_each(fd, all) {
-		if (hurry && *hurry && is_slow_to_detach(*fd))
-			all->at[left++] = *fd;
+	for (size_t i = all->count; i--;) {
+		if (hurry && *hurry && is_slow_to_detach(all->at[i]))
+			all->at[--first_left] = all->at[i];
 		else
-			close(*fd);
+			close(all->at[i]);
 	}
-	subprocess_close(all->at, left);
+	if (first_left < all->count)
+		subprocess_close(all->at + first_left, all->count - first_left);
 	all->count = 0;
 }
 
@@ -409,8 +412,6 @@ void tracer_deliver(struct tracer *t, const struct dw_header *message)
 	h->provider->message(h, message, message->length);
 }
 
-/* The last goes first. The kernel waits for a grace period when a tracepoint loses the first of its
- * two hooks. */
 void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry)
 {
 	if (t->state)
