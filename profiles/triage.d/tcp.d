@@ -13,7 +13,8 @@ fact resends = mib:tcp:count:
 	column resends = sum(probename == "tcps_sndrexmitpack" ? arg0 : 0);
 	column needless = sum(probename == "tcps_sndrexmitbad" ? arg0 : 0);
 	column timeouts = sum(is_timeout ? arg0 : 0), lost = sum(stall);
-	column drops = sum(probename == "tcps_timeoutdrop"), sent = sum(segments);
+	column drops = sum(probename == "tcps_timeoutdrop");
+	column sent = sum(segments);
 }
 
 finding tcp_loss of tcp-retransmit = fact:::resends {

@@ -347,8 +347,16 @@ static int find_profile(struct store *s, const char *name, struct profile *out, 
 
 	const char *meant = respelled(s, name);
 
-	if (!streq(meant, name) && streq(respelled(s, meant), meant))
-		return store_find(s, meant, out, d);
+	if (!streq(meant, name) && streq(respelled(s, meant), meant)) {
+		struct profile as_typed;
+
+		if (find_profile(s, meant, out, d) < 0)
+			return -1;
+		if (profile_select(a, out->file, name, true, &as_typed))
+			out->name = name; /* a spelling that a pattern allows is shown as it was
+					     typed */
+		return 0;
+	}
 	vec_each(f, loaded_files(s))
 		if (profile_select(a, parsed(a, *f), name, true, out))
 			return 0;

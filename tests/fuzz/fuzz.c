@@ -5,7 +5,7 @@
 
 static struct kernel kernel; /* its types are read once for all inputs */
 
-static const struct btf *kernel_types(void *job, struct diag *d)
+static const struct btf *shared_types(void *job, struct diag *d)
 {
 	return kernel_btf(&kernel, d);
 }
@@ -20,7 +20,7 @@ void fuzz_job_init(struct job *j)
 	job_init(j);
 	j->catalog.kernel = &kernel;
 	j->catalog.reach = REACH_STABLE;
-	j->world.kernel_types = kernel_types;
+	j->world.kernel_types = shared_types;
 	j->world.match = match;
 	j->options.destructive = true;
 	vec_push(&j->arena, &j->options.operands, "7");
