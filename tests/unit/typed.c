@@ -33,7 +33,7 @@ TEST(untidy_words_give_the_same_program_as_clean_ones)
 	} rows[] = {
 		{ { "-X", "Namei-ENOENT" }, { "-X", "namei-enoent" } },
 		{ { "-X", "VOP-create" }, { "-X", "vop_create" } },
-		{ { "-X", "errno-eacces" }, { "-X", "errno-EACCES" } },
+		{ { "-X", "ERRNO-eacces" }, { "-X", "errno-EACCES" } },
 		{ { "-X", "SLOW-Connect" }, { "-X", "slow-connect" } },
 		{ { "-X", " open, errno\r" }, { "-X", "open,errno" } },
 		{ { "-X", "slow", "--min", "100 MS" }, { "-X", "slow", "--min", "100ms" } },
