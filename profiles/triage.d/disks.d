@@ -33,7 +33,7 @@ finding slow_disk of io-slow = fact:::disk_waits {
 	column pid = pid, execname = execname, layer = layer;
 	column count = sum(count), total = sum(total), mean = avg(mean);
 	column worst = max(worst), hung = sum(hung);
-	needs total >= 500 * MS && (worst >= 100 * MS || total >= watched / 4);
+	needs is_lost_time[total, worst, watched];
 	harm total < watched ? total : watched + total / 1000;
 	summary "Slow disk: {disk} took up to {worst:time} (mean {mean:time}) "
 		"on {count} slow request";

@@ -32,7 +32,7 @@ finding lock_wait of lock = fact:::lock_waits {
 	column pid = pid, execname = execname, class = class;
 	column holder = holder, holder_pid = holder_pid;
 	column count = sum(count), total = sum(total), worst = max(worst);
-	needs total >= 500 * MS && (worst >= 100 * MS || total >= watched / 4);
+	needs is_lost_time[total, worst, watched];
 	harm total;
 	summary "Kernel lock: {execname}[{pid}]";
 	summary /others/ " and {others} more";

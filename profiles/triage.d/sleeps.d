@@ -34,7 +34,7 @@ finding slow_call of slow = fact:::file_waits {
 	column execname = execname, object = object, site = site;
 	column flushes = flushes, moves_data = moves_data;
 	column count = sum(count), total = sum(total), worst = max(worst);
-	needs total >= 500 * MS && (worst >= 100 * MS || total >= watched / 4);
+	needs is_lost_time[total, worst, watched];
 	harm total;
 	summary "Slow calls: {execname}[{pid}] spent {total:time} in {call}(2)";
 	summary /object != ""/ " on {object}";

@@ -240,9 +240,8 @@ static void note_sibling(struct failure *f, const struct fact *exit, bool is_exp
 	f->has_succeeded |= is_retry;
 }
 
-/* Whether a caller exits because of this failure. Of several that it has got past, none is blamed.
- */
-static bool is_cause(const struct failure *f, bool is_alone, const struct fact *exit)
+/* Whether a caller exits because of this failure. Of those it has got past, only the last can. */
+static bool is_cause(const struct failure *f, bool is_last, const struct fact *exit)
 {
 	const struct aftermath *child = &f->child;
 	int64_t status = fact_number(exit, "status");
@@ -252,7 +251,7 @@ static bool is_cause(const struct failure *f, bool is_alone, const struct fact *
 	    exit->time - child->last_exit >= MOST_OWN_TIME - child->own_time)
 		return false;
 	return !child->commands ||
-	       (is_alone && child->commands <= CLEAN_UP_COMMANDS &&
+	       (is_last && child->commands <= CLEAN_UP_COMMANDS &&
 		exit->time - child->since <
 			(passes_status_on ? LONG_CLEAN_UP_TIME : CLEAN_UP_TIME));
 }

@@ -15,6 +15,8 @@
 #define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
+#define BYTE_ORDER_MARK "\ufeff"
+
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SEC 1000000000ULL
 

@@ -83,6 +83,13 @@ bool job_colour(const struct job *j, int fd)
 	return j->options.colour || (is_capable_terminal(fd) && !(no_colour && *no_colour));
 }
 
+bool job_output_colour(const struct job *j)
+{
+	bool to_file = j->options.output && !streq(j->options.output, "-");
+
+	return job_colour(j, to_file ? -1 : STDOUT_FILENO);
+}
+
 void begin_json_row(struct buf *out)
 {
 	json_begin(out, "row", now_ns() + wall_offset_ns());
@@ -96,7 +103,6 @@ static void define(struct job *j, const char *name, const char *text)
 void job_define_macros(struct job *j, int target)
 {
 	const struct options *o = &j->options;
-	bool to_file = o->output && !streq(o->output, "-");
 	const struct {
 		const char *name;
 		long value;
@@ -105,7 +111,7 @@ void job_define_macros(struct job *j, int target)
 		    { "gid", getgid() },  { "egid", getegid() } };
 
 	j->world.macros.count = 0;
-	define(j, "console", job_colour(j, to_file ? -1 : STDOUT_FILENO) ? "1" : "0");
+	define(j, "console", job_output_colour(j) ? "1" : "0");
 	define(j, "recording", o->record ? "1" : "0");
 	define(j, "0", o->script ? o->script : "dwatch");
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)

@@ -86,6 +86,9 @@ bool is_capable_terminal(int fd);
 /* Whether to use colour on this descriptor; -1 for a file. */
 bool job_colour(const struct job *j, int fd);
 
+/* The same for the events and reports, wherever -o sends them. */
+bool job_output_colour(const struct job *j);
+
 /* Opens a JSON object for one row of a listing. */
 void begin_json_row(struct buf *out);
 

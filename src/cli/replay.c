@@ -186,8 +186,7 @@ static void open_report(struct job *j, struct replay *r)
 	r->reporter = (struct reporter){
 		j->program.report,
 		&j->filters,
-		{ o->json, job_colour(j, r->sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1),
-		  o->verbose },
+		{ o->json, job_output_colour(j), o->verbose },
 		&r->sink.pending,
 		.wants = filters ? fact_filter_wants : NULL,
 		.context = &r->filter,

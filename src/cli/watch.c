@@ -228,7 +228,7 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 	signals_end_tidily();
 	if (is_open && (!o->metrics || (out.metrics = metrics_open(o->metrics, d)))) {
 		plan_report(j, &s);
-		out.colour = job_colour(j, out.sink.fd == STDOUT_FILENO ? STDOUT_FILENO : -1);
+		out.colour = job_output_colour(j);
 		if (reporting_open(&s.reporting, t, &out, d) == 0 && session_run(&s, d) == 0)
 			warn_of_unmet_names(t);
 	}

@@ -11,7 +11,6 @@
 #include <zstd.h>
 
 #define MAX_WINDOW_LOG 25 /* 32 MB, which is all the memory that a frame can ask for */
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FRAME_MAGIC "\x28\xb5\x2f\xfd"
 
 struct decoder {

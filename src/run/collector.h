@@ -11,7 +11,7 @@ struct collector {
 	struct fact_sink to;   /* is given the facts with their secrets masked */
 
 	uint64_t began;
-	struct dw_losses *lost_before; /* for each kind of fact, when losses were last sent */
+	struct dw_losses *lost_before; /* for each kind of fact, when this interval began */
 	struct buf scratch;
 };
 

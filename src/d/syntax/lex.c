@@ -5,8 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 
-/* Both are invisible, and of one length. The first is left inside files that were joined. */
-#define BYTE_ORDER_MARK "\ufeff"
+/* As invisible and as long as a byte order mark, which is left inside files that were joined. */
 #define ZERO_WIDTH_SPACE "\u200b"
 
 static const struct {
