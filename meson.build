@@ -23,7 +23,6 @@ dependencies = [
   dependency('libelf'),
   dependency('libzstd'),
   dependency('threads'),
-  dependency('zlib'),
 ]
 
 subdir('lib')

@@ -20,7 +20,7 @@ subdir('track')
 
 includes = include_directories('.')
 bpf_cc = [files('../tools/bpf-cc'), find_program('clang'), find_program('llvm-strip')]
-gzip = find_program('gzip')
+zstd = [find_program('zstd'), '-qc', '--no-check', get_option('debug') ? '-3' : '-19']
 bpf_flags = ['-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers']
 if get_option('werror')
   bpf_flags += '-Werror'
@@ -36,14 +36,15 @@ if not get_option('debug')
 endif
 
 objects = []
+compiled = {}
 foreach name : providers + trackers
   stem = (name in trackers ? 'track' : 'provider') / name / name
   sources += files(stem + '.c')
   if get_option('bpf_from') != ''
-    objects += files(get_option('bpf_from') / 'src' / name + '.bpf.o.gz')
+    objects += files(get_option('bpf_from') / 'src' / name + '.bpf.o.zst')
     continue
   endif
-  object = custom_target(
+  compiled += {name: custom_target(
     input: stem + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
@@ -51,11 +52,14 @@ foreach name : providers + trackers
       bpf_cc, '@OUTPUT@', bpf_flags, '-I' + meson.current_source_dir(),
       '-MD', '-MF', '@DEPFILE@', '@INPUT@',
     ],
-  )
+  )}
+endforeach
+# unpack_object() in load/hooks.c undoes this.
+foreach name, object : compiled
   objects += custom_target(
     input: object,
-    output: name + '.bpf.o.gz',
-    command: [gzip, '-cn', '@INPUT@'],
+    output: name + '.bpf.o.zst',
+    command: [zstd, name == 'dtrace' ? [] : ['-D', compiled['dtrace']], '@INPUT@'],
     capture: true,
   )
 endforeach

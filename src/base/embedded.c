@@ -2,10 +2,7 @@
 
 #include "base/util.h"
 
-#include <endian.h>
-#include <zlib.h>
-
-#define GZIP_HEADER 16 /* added to zlib's windowBits, it selects the gzip format */
+#include <zstd.h>
 
 const struct embedded *embedded_find(const struct embedded *list, const char *name)
 {
@@ -15,24 +12,21 @@ const struct embedded *embedded_find(const struct embedded *list, const char *na
 	return NULL;
 }
 
-void *embedded_inflate(const struct embedded *e, size_t *size)
+void *embedded_unpack(const struct embedded *e, const void *dictionary, size_t dictionary_size,
+		      size_t *size)
 {
-	uint32_t last_word;
+	size_t packed = (size_t)(e->end - e->start);
 
-	memcpy(&last_word, e->end - sizeof(last_word), sizeof(last_word));
-	*size = le32toh(last_word);
+	*size = ZSTD_getFrameContentSize(e->start, packed);
 
-	void *content = malloc(*size);
-	z_stream z = { .next_in = (Bytef *)e->start,
-		       .avail_in = (uInt)(e->end - e->start),
-		       .next_out = content,
-		       .avail_out = (uInt)*size };
-	bool is_whole = content && inflateInit2(&z, MAX_WBITS + GZIP_HEADER) == Z_OK &&
-			inflateValidate(&z, false) == Z_OK && inflate(&z, Z_FINISH) == Z_STREAM_END;
+	ZSTD_DCtx *z = ZSTD_createDCtx();
+	void *content = z ? malloc(*size) : NULL;
 
-	inflateEnd(&z);
-	if (is_whole)
-		return content;
-	free(content);
-	return NULL;
+	if (content && ZSTD_decompress_usingDict(z, content, *size, e->start, packed, dictionary,
+						 dictionary_size) != *size) {
+		free(content);
+		content = NULL;
+	}
+	ZSTD_freeDCtx(z);
+	return content;
 }

@@ -14,5 +14,7 @@ extern const struct embedded embedded_profiles[], embedded_includes[], embedded_
 /* NULL if the list has no such file. */
 const struct embedded *embedded_find(const struct embedded *list, const char *name);
 
-/* The content of a file that gzip made, to be freed; NULL if it is damaged or memory is short. */
-void *embedded_inflate(const struct embedded *e, size_t *size);
+/* The content of a file that zstd made, with this dictionary or with none. It is to be freed, and
+ * NULL if memory is short. */
+void *embedded_unpack(const struct embedded *e, const void *dictionary, size_t dictionary_size,
+		      size_t *size);

@@ -361,17 +361,34 @@ static int explain_refusal(struct hooks *h, int error)
 			 h->provider->name, strerror(error), (int)(end - start), start);
 }
 
+/* Every object has the shared routines, and that of the dtrace provider has nothing else. So the
+ * build packs the others with it as their dictionary. */
+static void *unpack_object(struct hooks *h, size_t *size)
+{
+	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o.zst", h->provider->name);
+	const struct embedded *own = embedded_find(embedded_objects, file);
+	const struct embedded *bare = embedded_find(embedded_objects, "dtrace.bpf.o.zst");
+	void *dictionary = embedded_unpack(bare, NULL, 0, size);
+
+	if (!dictionary || own == bare)
+		return dictionary;
+
+	void *image = embedded_unpack(own, dictionary, *size, size);
+
+	free(dictionary);
+	return image;
+}
+
 static int open_object(struct hooks *h)
 {
 	h->types = memfd_create("types", MFD_CLOEXEC);
 
 	const char *path = arena_printf(&h->tracer->arena, "/proc/self/fd/%d", h->types);
-	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o.gz", h->provider->name);
 	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = h->provider->name,
 		    .btf_custom_path = access(path, R_OK) == 0 ? path : NULL);
 	struct bpf_program *program;
 	size_t size;
-	void *image = embedded_inflate(embedded_find(embedded_objects, file), &size);
+	void *image = unpack_object(h, &size);
 
 	register_kinds();
 	h->object = image ? bpf_object__open_mem(image, size, &opts) : NULL;
