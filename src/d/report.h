@@ -39,7 +39,7 @@ enum extra {
 
 struct rule_column {
 	const char *name;
-	unsigned flags; /* COLUMN_EACH, COLUMN_EXAMPLE */
+	unsigned flags; /* COLUMN_EACH, COLUMN_EXAMPLE, COLUMN_LET */
 	const struct type *type;
 	bool is_key;
 	enum summary_kind summary; /* if it is no key */
@@ -61,6 +61,7 @@ enum shown_as {
 	SHOWN_PLAIN,
 	SHOWN_TIME,
 	SHOWN_SIZE,
+	SHOWN_PERCENT, /* a time, as a share of the watch */
 };
 
 /* Some text, and then a value. */
@@ -86,7 +87,7 @@ struct culprit {
 struct rule {
 	const struct decl *decl;
 	size_t number;
-	const struct topic *topic; /* NULL for a line of context */
+	const struct topic *topic; /* NULL unless it is a finding */
 	const struct fact_kind *source;
 	const struct node *test; /* or NULL */
 	VEC(struct rule_column) columns;
@@ -96,6 +97,11 @@ struct rule {
 	VEC(struct phrase_part) phrases[PHRASE_KINDS];
 	VEC(struct culprit) culprits; /* the first whose guard holds counts */
 	VEC(struct symptom) symptoms;
+
+	/* Of a section. */
+	const char *title;	   /* or NULL */
+	const struct rule *parent; /* or NULL. Its `each` columns are the first of this one's. */
+	size_t limit;		   /* of the rows that the text shows in one place; 0 for none */
 };
 
 struct topic {
@@ -110,6 +116,11 @@ struct report {
 	VEC(struct fact_kind *) kinds;
 	VEC(struct rule *) rules; /* a cause comes before its symptoms */
 };
+
+static inline bool rule_is_section(const struct rule *rule)
+{
+	return rule->decl->kind == DECL_SECTION;
+}
 
 static inline const struct type *rule_value_type(const struct rule *rule, size_t value)
 {

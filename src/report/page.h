@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/reporter.h"
+#include "rules/outline.h"
 
 /* How far a topic could be checked. */
 struct coverage {
@@ -13,17 +14,26 @@ struct page {
 	struct arena arena;
 	const struct reporter *reporter;
 	struct verdict verdict;
+	outline_rows outline;	   /* the rows of the sections */
 	struct coverage *coverage; /* as in report->topics */
-	bool is_partial;	   /* of any topic */
+	bool is_partial;	   /* of any topic or section */
 	int64_t watched;
 	uint64_t wall_ns;
 };
+
+struct coverage rule_coverage(struct page *p, const struct rule *rule);
 
 /* The lines under a finding's summary. */
 strings page_evidence(struct page *p, const struct finding *f);
 
 /* "No findings", "1 finding" and so on. */
 void add_finding_count(struct buf *out, size_t count);
+
+/* The sections as text. The least of their rows are left out until it has at most `room` lines. */
+void page_add_sections(struct page *p, struct buf *out, size_t room);
+
+/* A line for each reason why a section is incomplete. */
+void page_add_section_gaps(struct page *p, struct buf *out);
 
 void page_add_text(struct page *p, struct buf *out);
 void page_add_json(struct page *p, struct buf *out);

@@ -73,6 +73,30 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 	json_end(out);
 }
 
+static void add_rows(struct page *p, struct buf *out, const outline_rows *rows)
+{
+	vec_each(row, rows) {
+		const struct group *g = (*row)->group;
+
+		begin(p, out, "row");
+		json_text(out, "section", g->rule->decl->name);
+		add_fields(p, out, g);
+		json_end(out);
+		add_rows(p, out, &(*row)->children);
+	}
+}
+
+static void add_gap(struct page *p, struct buf *out, const char *question, struct coverage c)
+{
+	if (!c.obstacle)
+		return;
+	begin(p, out, "row");
+	json_text(out, "question", question);
+	json_text(out, "status", "not checked");
+	json_text(out, "reason", c.obstacle);
+	json_end(out);
+}
+
 void page_add_json(struct page *p, struct buf *out)
 {
 	const struct report *r = p->reporter->report;
@@ -85,13 +109,10 @@ void page_add_json(struct page *p, struct buf *out)
 		add_fields(p, out, &p->verdict.context.at[i]);
 		json_end(out);
 	}
-	for (size_t i = 0; i < r->topics.count; i++) {
-		if (!p->coverage[i].obstacle)
-			continue;
-		begin(p, out, "row");
-		json_text(out, "question", r->topics.at[i].question);
-		json_text(out, "status", "not checked");
-		json_text(out, "reason", p->coverage[i].obstacle);
-		json_end(out);
-	}
+	add_rows(p, out, &p->outline);
+	for (size_t i = 0; i < r->topics.count; i++)
+		add_gap(p, out, r->topics.at[i].question, p->coverage[i]);
+	vec_each(rule, &r->rules)
+		if (rule_is_section(*rule))
+			add_gap(p, out, (*rule)->decl->name, rule_coverage(p, *rule));
 }

@@ -118,6 +118,7 @@ static void add_foot(struct page *p, struct buf *out)
 	if (p->verdict.context.count)
 		buf_add_char(out, '\n');
 	add_coverage(p, out);
+	page_add_section_gaps(p, out);
 	if (r->scope && *r->scope)
 		buf_printf(out, "Scope: %s%s%s\n", r->scope, r->narrowed_by ? ", narrowed by " : "",
 			   r->narrowed_by ? r->narrowed_by : "");
@@ -136,8 +137,10 @@ static void add_title(const struct page *p, struct buf *out)
 		buf_add_text(out, " until ");
 		add_date(out, p->wall_ns);
 	}
-	buf_add_text(out, ": ");
-	add_finding_count(out, p->verdict.findings.count);
+	if (r->report->topics.count) {
+		buf_add_text(out, ": ");
+		add_finding_count(out, p->verdict.findings.count);
+	}
 	buf_add_text(out, p->is_partial && !p->verdict.findings.count
 				  ? ", but some events are missing\n"
 				  : "\n");
@@ -162,6 +165,10 @@ void page_add_text(struct page *p, struct buf *out)
 	}
 	if (shown < count)
 		buf_printf(&body, "... and %zu more, which -v and --json list\n", count - shown);
+
+	size_t taken = lines_of(p, &body) + lines_of(p, &foot) + SPARE_LINES - !shown * 2;
+
+	page_add_sections(p, &body, style->height - MIN(taken, style->height));
 	add_title(p, out);
 	buf_printf(out, "%s%s%s%s", shown ? "\n" : "", buf_text(&body), buf_text(&foot),
 		   p->reporter->is_periodic ? "\n" : "");

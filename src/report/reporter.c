@@ -75,6 +75,14 @@ static bool passes(struct page *p, const struct group *g)
 	return filters_pass_row(p->reporter->filters, group_phrase(&p->arena, g, PHRASE_SUMMARY));
 }
 
+static bool row_passes(struct page *p, const struct outline_row *e)
+{
+	vec_each(child, &e->children)
+		if (row_passes(p, *child))
+			return true;
+	return passes(p, e->group);
+}
+
 static void judge(struct page *p, struct reporter *r, int64_t time)
 {
 	*p = (struct page){ .reporter = r, .watched = MAX(time - r->since, 0) };
@@ -87,6 +95,12 @@ static void judge(struct page *p, struct reporter *r, int64_t time)
 	vec_each(g, &all.context)
 		if (passes(p, g))
 			vec_push(&p->arena, &p->verdict.context, *g);
+
+	outline_rows outline = outline_build(&p->arena, r->report, all.sections);
+
+	vec_each(e, &outline)
+		if (row_passes(p, *e))
+			vec_push(&p->arena, &p->outline, *e);
 }
 
 static void page_free(struct page *p)
@@ -94,7 +108,7 @@ static void page_free(struct page *p)
 	arena_release(&p->arena);
 }
 
-static struct coverage rule_coverage(struct page *p, const struct rule *rule)
+struct coverage rule_coverage(struct page *p, const struct rule *rule)
 {
 	const struct gap *gap = gap_of(p->reporter, fact_origin(rule->source)->name);
 	const struct rule_rows *rows = &p->reporter->rows.by_rule[rule->number];
@@ -158,6 +172,8 @@ static void cover(struct page *p)
 		p->coverage[i] = topic_coverage(p, &report->topics.at[i]);
 		p->is_partial |= p->coverage[i].is_partial;
 	}
+	vec_each(rule, &report->rules)
+		p->is_partial |= rule_is_section(*rule) && rule_coverage(p, *rule).is_partial;
 }
 
 static void take_end(struct reporter *r, const struct fact *f)
@@ -167,7 +183,7 @@ static void take_end(struct reporter *r, const struct fact *f)
 	judge(&p, r, f->time);
 	cover(&p);
 	p.wall_ns = (uint64_t)fact_number(f, "wall_us") * 1000;
-	if (p.verdict.findings.count || p.is_partial || !r->is_periodic)
+	if (p.verdict.findings.count || p.outline.count || p.is_partial || !r->is_periodic)
 		(r->style.json ? page_add_json : page_add_text)(&p, r->out);
 	if (r->metrics)
 		note_metrics(&p, r->metrics);

@@ -83,6 +83,15 @@ static int by_each(const void *x, const void *y)
 	return order ? order : worst_first(a->harm, b->harm);
 }
 
+/* Works out what follows from the keys and the summaries. */
+static void settle(struct group *g)
+{
+	for (size_t i = 0; i < g->rule->columns.count; i++)
+		if (g->rule->columns.at[i].flags & COLUMN_LET)
+			g->values[i] = group_value(g, g->rule->columns.at[i].value, NULL);
+	g->harm = group_value(g, g->rule->harm, NULL).number;
+}
+
 static void read_rows(struct judge *j, const struct rule *rule, struct rule_rows *rows,
 		      int64_t watched)
 {
@@ -96,7 +105,7 @@ static void read_rows(struct judge *j, const struct rule *rule, struct rule_rows
 		for (size_t i = 0; i < rule->columns.count; i++)
 			g->values[i] = cell_value(&rule->columns.at[i], &row->cells[i]);
 		g->values[rule->columns.count + EXTRA_WATCHED].number = watched;
-		g->harm = group_value(g, rule->harm, NULL).number;
+		settle(g);
 		vec_push(j->arena, list, row);
 	}
 	if (list->count)
@@ -121,7 +130,7 @@ static struct group merge_group(const judged_rows *list, size_t *next, size_t ow
 			g.values[i] = cell_value(column, &sums[i]);
 		}
 	}
-	g.harm = group_value(&g, g.rule->harm, NULL).number;
+	settle(&g);
 	return g;
 }
 
@@ -220,6 +229,33 @@ static int by_harm(const void *x, const void *y)
 				  : (int)a->cause.rule->number - (int)b->cause.rule->number;
 }
 
+static int by_harm_and_each(const void *x, const void *y)
+{
+	const struct group *a = x, *b = y;
+
+	return a->harm != b->harm ? worst_first(a->harm, b->harm) : compare_each(a, b);
+}
+
+static void judge_section(struct judge *j, const struct rule *rule)
+{
+	const judged_rows *list = &j->by_rule[rule->number];
+	groups *all = &j->verdict.sections[rule->number];
+
+	for (size_t i = 0; i < list->count;) {
+		if (list->at[i]->owner) {
+			i++;
+			continue;
+		}
+
+		struct group g = merge_group(list, &i, 0);
+
+		if (has_what_it_needs(&g))
+			vec_push(j->arena, all, g);
+	}
+	if (all->count)
+		qsort(all->at, all->count, sizeof(*all->at), by_harm_and_each);
+}
+
 static void judge_rule(struct judge *j, const struct report *r, const struct rule *rule)
 {
 	for (int n = 0; n < (rule->topic ? MOST_PER_RULE : 1); n++) {
@@ -239,10 +275,15 @@ struct verdict findings_judge(struct arena *a, struct rows *all, int64_t watched
 	const struct report *r = all->report;
 	struct judge j = { a, arena_alloc(a, (r->rules.count + 1) * sizeof(judged_rows)) };
 
+	j.verdict.sections = arena_alloc(a, (r->rules.count + 1) * sizeof(groups));
 	vec_each(rule, &r->rules)
 		read_rows(&j, *rule, &all->by_rule[(*rule)->number], watched);
-	vec_each(rule, &r->rules)
-		judge_rule(&j, r, *rule);
+	vec_each(rule, &r->rules) {
+		if (rule_is_section(*rule))
+			judge_section(&j, *rule);
+		else
+			judge_rule(&j, r, *rule);
+	}
 	if (j.verdict.findings.count)
 		qsort(j.verdict.findings.at, j.verdict.findings.count, sizeof(struct finding),
 		      by_harm);

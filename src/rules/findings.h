@@ -12,6 +12,13 @@ struct group {
 	int64_t harm;
 };
 
+typedef VEC(struct group) groups;
+
+static inline int64_t group_watched(const struct group *g)
+{
+	return g->values[g->rule->columns.count + EXTRA_WATCHED].number;
+}
+
 struct finding {
 	struct group cause;
 	VEC(struct group) effects; /* of each other rule, the worst that it explains */
@@ -21,6 +28,7 @@ struct finding {
 struct verdict {
 	VEC(struct finding) findings; /* the worst first */
 	VEC(struct group) context;    /* of each `context` rule that has any, the worst */
+	groups *sections; /* by the number of a `section` rule: all its groups, the worst first */
 };
 
 /* The result lives in `a`, and points into the rows. */

@@ -1,5 +1,6 @@
 sources += files(
   'findings.c',
+  'outline.c',
   'phrase.c',
   'rows.c',
 )

@@ -20,6 +20,11 @@ static void add_time(struct buf *out, int64_t ns)
 		buf_printf(out, "%.*f ms", ns < (int64_t)(10 * NS_PER_MS), (double)ns / 1e6);
 }
 
+static void add_percent(struct buf *out, int64_t part, int64_t whole)
+{
+	buf_printf(out, "%.1f%%", whole > 0 ? 100.0 * (double)part / (double)whole : 0);
+}
+
 /* A name that cannot be typed is matched by its start, as -k allows. */
 static void add_shell_word(struct buf *out, const char *text)
 {
@@ -54,6 +59,8 @@ const char *group_phrase(struct arena *a, const struct group *g, enum phrase_kin
 			add_time(&out, v->number);
 		else if (part->shown == SHOWN_SIZE)
 			buf_printf(&out, "%.1f MB", (double)v->number / (1 << 20));
+		else if (part->shown == SHOWN_PERCENT)
+			add_percent(&out, v->number, group_watched(g));
 		else if (part->shown && !v->text)
 			add_integer(&out, rule_value_type(g->rule, part->value), v->number);
 		else if (part->shown && kind == PHRASE_NEXT)

@@ -58,6 +58,9 @@ static void read_fields(const struct fact_kind *kind, const struct fact *f, stru
 
 static struct cell read_cell(const struct rule_column *column, struct evaluation *e)
 {
+	if (column->flags & COLUMN_LET)
+		return (struct cell){ 0 };
+
 	struct term_value v =
 		column->value ? evaluate(column->value, e) : (struct term_value){ .number = 1 };
 

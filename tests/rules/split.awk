@@ -15,9 +15,11 @@ function finish(    i, file) {
 
 function begin(    title) {
 	finish()
+	getline kinds <(into "/" profile ".kinds")
+	close(into "/" profile ".kinds")
 	title = $0
 	sub(/^[a-z]+ +/, "", title)
-	print ++number, FILENAME ":" FNR ": " title >(into "/titles")
+	print ++number, profile, FILENAME ":" FNR ": " title >(into "/titles")
 	printf "" >(into "/" number ".expected")
 	is_twin = $1 == "but"
 }
@@ -28,6 +30,8 @@ function add(line) {
 		original[count] = facts[count]
 }
 
+FNR == 1 { profile = "triage" }
+/^# profile: / { profile = $3 }
 $1 == "case" { begin(); count = originals = 0; next }
 $1 == "but" {
 	begin()

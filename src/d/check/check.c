@@ -40,7 +40,7 @@ bool bound_enables(const struct bound *b)
 	enum decl_kind kind = b->decl->kind;
 
 	return kind == DECL_CLAUSE || kind == DECL_EVENT || kind == DECL_FACT ||
-	       ((kind == DECL_FINDING || kind == DECL_CONTEXT) && !names_fact(b->decl));
+	       (decl_is_rule(b->decl) && !names_fact(b->decl));
 }
 
 static void sort_unique(probes *list)
@@ -139,7 +139,7 @@ static void add_bound(struct checker *c, const struct decl *d)
 		s->table = d;
 	else if (d->kind == DECL_FACT)
 		b->fact = declare_fact(c, b);
-	else if (d->kind == DECL_FINDING || d->kind == DECL_CONTEXT)
+	else if (decl_is_rule(d))
 		declare_rule(c, b);
 }
 

@@ -35,8 +35,7 @@ const struct topic *find_topic(struct checker *c, const struct decl *d)
 
 bool names_fact(const struct decl *d)
 {
-	return (d->kind == DECL_FINDING || d->kind == DECL_CONTEXT) &&
-	       starts_with(d->probes.at[0].text, FACT_PREFIX);
+	return decl_is_rule(d) && starts_with(d->probes.at[0].text, FACT_PREFIX);
 }
 
 static struct fact_kind *kind_named(const struct checker *c, const char *name)

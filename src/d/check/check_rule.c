@@ -1,4 +1,5 @@
-/* The rules of a report: `finding` and `context`. D's own checker types their expressions. */
+/* The rules of a report: `finding`, `context` and `section`. D's own checker types their
+ * expressions. */
 #include "d/check/checker.h"
 
 #include "d/evaluate.h"
@@ -18,6 +19,12 @@ struct rule_scope {
 	const struct node *unknown; /* the last name that was none of them */
 	const struct node *syntax;
 	struct node *typed;
+};
+
+static const char *const form_names[] = {
+	[SHOWN_TIME] = "time",
+	[SHOWN_SIZE] = "size",
+	[SHOWN_PERCENT] = "percent",
 };
 
 static struct rule *rule_named(const struct report *r, const char *name)
@@ -97,6 +104,8 @@ struct node *check_rule_value(struct checker *c, const struct node *n)
 		check_fail(c, n, "finding %s has no column '%s'", rule->decl->name, n->text);
 	if (value == NO_COLUMN)
 		return NULL;
+	if (!rule_value_type(rule, value))
+		check_fail(c, n, "'%s' is worked out later; move it before this 'let'", n->text);
 	if (value == rule->columns.count + EXTRA_OTHERS && s->kind != OF_PHRASE)
 		check_fail(c, n,
 			   "'others' is counted once a finding is complete, so only its text can "
@@ -213,6 +222,12 @@ static void add_column(struct checker *c, struct rule *rule, const struct decl *
 {
 	struct rule_column column = { .name = d->name, .flags = d->flags };
 
+	if (d->flags & COLUMN_LET) {
+		if (!names_fact(rule->decl))
+			check_fail(c, d, "'let' is for a rule about a fact; declare one");
+		vec_push(c->arena, &rule->columns, column);
+		return;
+	}
 	column.is_key = !is_summary(d->value);
 	if (!column.is_key)
 		column.summary = (enum summary_kind)summary_of(d->value);
@@ -227,13 +242,16 @@ static void add_column(struct checker *c, struct rule *rule, const struct decl *
 static enum shown_as shown_as(struct checker *c, const struct decl *at, const struct type *t,
 			      const char *name, const char *form)
 {
-	if (form && (!has_word("time size", form) || t->kind == TY_STRING))
-		check_fail(c, at, "{%s:%s} cannot be shown; a number takes :time or :size", name,
-			   form);
-	return !form ? SHOWN_PLAIN : streq(form, "time") ? SHOWN_TIME : SHOWN_SIZE;
+	if (!form)
+		return SHOWN_PLAIN;
+	for (size_t i = SHOWN_TIME; t->kind != TY_STRING && i < ARRAY_SIZE(form_names); i++)
+		if (streq(form, form_names[i]))
+			return (enum shown_as)i;
+	check_fail(c, at, "{%s:%s} cannot be shown; a number takes :time, :size or :percent", name,
+		   form);
 }
 
-/* The text holds {column}, {column:time} and {column:size}. */
+/* The text holds {column} and {column:form}. */
 static void add_phrase(struct checker *c, struct rule *rule, const struct decl *d)
 {
 	const struct node *guard = test_term(c, d->test, (struct rule_scope){ rule, OF_PHRASE });
@@ -303,16 +321,74 @@ static void check_measure(struct checker *c, struct rule *rule, const struct dec
 			   rule->source->name);
 }
 
+static void set_title(struct checker *c, struct rule *rule, const struct decl *d)
+{
+	if (rule->title || d->test)
+		check_fail(c, d, "a section has one title, without a predicate; remove the other");
+	rule->title = d->words;
+}
+
+static void set_limit(struct checker *c, struct rule *rule, const struct decl *d)
+{
+	const struct node *n = number_term(c, d->value, (struct rule_scope){ rule, OF_ROW });
+
+	if (n->kind != N_NUMBER || (int64_t)n->number < 1)
+		check_fail(c, d, "a limit is a number of rows; give a constant of 1 or more");
+	rule->limit = n->number;
+}
+
+static void set_parent(struct checker *c, struct rule *rule, const struct decl *d)
+{
+	const struct rule *parent = rule_named(c->program->report, d->words);
+
+	if (!parent || !rule_is_section(parent) || parent->number >= rule->number)
+		check_fail(c, d, "no section '%s' comes before this one; move it there", d->words);
+	for (size_t i = 0; i < parent->columns.count; i++) {
+		const struct rule_column *key = &parent->columns.at[i];
+
+		if (key->flags & COLUMN_EACH &&
+		    (value_named(rule, key->name) != i || i >= rule->columns.count ||
+		     !(rule->columns.at[i].flags & COLUMN_EACH) ||
+		     rule->columns.at[i].type->kind != key->type->kind))
+			check_fail(c, d,
+				   "this section lacks the key '%s' of %s; begin both with the "
+				   "same 'each' columns",
+				   key->name, d->words);
+	}
+	rule->parent = parent;
+}
+
 static const struct part {
 	const char *names;
 	void (*add)(struct checker *c, struct rule *rule, const struct decl *d);
-	bool suits_context;
+	const char *suits;
 } parts[] = {
-	{ "needs", add_need, true },	     { "harm", set_harm, true },
-	{ "summary", add_phrase, true },     { "evidence effect next", add_phrase, false },
-	{ "culprit", add_culprit, false },   { "explains", add_symptoms, false },
-	{ "measure", check_measure, false },
+	{ "needs", add_need, "finding context section" },
+	{ "harm", set_harm, "finding context section" },
+	{ "summary", add_phrase, "finding context section" },
+	{ "evidence", add_phrase, "finding section" },
+	{ "effect next", add_phrase, "finding" },
+	{ "culprit", add_culprit, "finding" },
+	{ "explains", add_symptoms, "finding" },
+	{ "measure", check_measure, "finding" },
+	{ "title", set_title, "section" },
+	{ "under", set_parent, "section" },
+	{ "limit", set_limit, "section" },
 };
+
+/* Each can use the ones before it, and all the other columns. */
+static void check_lets(struct checker *c, struct rule *rule)
+{
+	vec_each(child, &rule->decl->children) {
+		if ((*child)->kind != DECL_COLUMN || !((*child)->flags & COLUMN_LET))
+			continue;
+
+		struct rule_column *column = &rule->columns.at[value_named(rule, (*child)->name)];
+
+		column->value = term(c, (*child)->value, (struct rule_scope){ rule, OF_ROW });
+		column->type = column->value->type;
+	}
+}
 
 static void add_columns(struct checker *c, struct rule *rule)
 {
@@ -321,12 +397,16 @@ static void add_columns(struct checker *c, struct rule *rule)
 	vec_each(child, &rule->decl->children)
 		if ((*child)->kind == DECL_COLUMN)
 			add_column(c, rule, *child);
+	check_lets(c, rule);
 	rule->pid = value_named(rule, "pid");
 	rule->execname = value_named(rule, "execname");
 }
 
 static void add_parts(struct checker *c, struct rule *rule)
 {
+	const char *kind = rule->topic ? "finding" : rule_is_section(rule) ? "section" : "context";
+	const char *words = streq(kind, "context") ? "line of context" : kind;
+
 	vec_each(child, &rule->decl->children) {
 		const struct decl *d = *child;
 		const struct part *part = parts;
@@ -335,15 +415,15 @@ static void add_parts(struct checker *c, struct rule *rule)
 			continue;
 		while (!has_word(part->names, d->name))
 			part++;
-		if (!rule->topic && !part->suits_context)
-			check_fail(c, d, "a line of context has no %s; make it a finding", d->name);
+		if (!has_word(part->suits, kind))
+			check_fail(c, d, "a %s has no %s; make it a %.*s", words, d->name,
+				   (int)strcspn(part->suits, " "), part->suits);
 		part->add(c, rule, d);
 	}
 	if (!rule->harm || !rule->phrases[PHRASE_SUMMARY].count ||
 	    (rule->topic && !rule->phrases[PHRASE_NEXT].count))
-		check_fail(c, rule->decl, "%s; add them",
-			   rule->topic ? "a finding needs a harm, a summary and a next"
-				       : "a line of context needs a harm and a summary");
+		check_fail(c, rule->decl, "a %s needs a harm%s; add them", words,
+			   rule->topic ? ", a summary and a next" : " and a summary");
 }
 
 static void for_each_rule(struct checker *c, void (*step)(struct checker *, struct rule *))

@@ -441,6 +441,7 @@ static const struct keyword {
 	{ "profile", DECL_PROFILE, profile },
 	{ "question", DECL_QUESTION, only_words },
 	{ "report", DECL_REPORT, parse_report },
+	{ "section", DECL_SECTION, parse_rule },
 	{ "table", DECL_TABLE, table },
 	{ "test", DECL_TEST, test },
 	{ "when", DECL_WHEN, when },

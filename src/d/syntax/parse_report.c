@@ -49,20 +49,26 @@ static void culprit(struct parser *p, struct decl *d)
 	add_column_name(p, d, "the column that has the culprit's pid");
 }
 
-/* part: ('needs' | 'harm' | 'measure') expression
- *     | ('summary' | 'evidence' | 'effect' | 'next') predicate words
+/* part: ('needs' | 'harm' | 'measure' | 'limit') expression
+ *     | ('summary' | 'evidence' | 'effect' | 'next' | 'title') predicate words
+ *     | 'under' name
  *     | 'culprit' name ',' name predicate
  *     | 'explains' name (',' name)... predicate */
 static void part(struct parser *p, struct decl *d)
 {
 	if (p->token.kind != T_NAME ||
-	    !has_word("needs harm measure summary evidence effect next culprit explains",
+	    !has_word("needs harm measure summary evidence effect next culprit explains title "
+		      "under limit",
 		      p->token.text))
-		parser_unexpected(p,
-				  "each, column, example, measure, needs, harm, summary, evidence, "
-				  "effect, next, culprit, explains or '}'");
+		parser_unexpected(p, "each, column, example, let, measure, needs, harm, summary, "
+				     "evidence, effect, next, culprit, explains, title, under, "
+				     "limit or '}'");
 	d->name = parser_next(p).text;
-	if (has_word("needs harm measure", d->name)) {
+	if (streq(d->name, "under")) {
+		d->words = parser_expect(p, T_NAME, "the name of a section").text;
+		return;
+	}
+	if (has_word("needs harm measure limit", d->name)) {
 		d->value = parse_expression(p);
 		return;
 	}
@@ -75,12 +81,13 @@ static void part(struct parser *p, struct decl *d)
 		parse_words(p, d);
 }
 
-/* fact, finding, context: name ('of' word)? '=' probes predicate '{' (item ';')... '}'
- * item: ('each' | 'column' | 'example') columns | part */
+/* fact, finding, context, section:
+ *     name ('of' word)? '=' probes predicate '{' (item ';')... '}'
+ * item: ('each' | 'column' | 'example' | 'let') columns | part */
 void parse_rule(struct parser *p, struct decl *d)
 {
 	d->name = parser_expect(p, T_NAME, "its name").text;
-	if (d->kind != DECL_CONTEXT && parser_accept_word(p, "of"))
+	if ((d->kind == DECL_FACT || d->kind == DECL_FINDING) && parser_accept_word(p, "of"))
 		d->words = parse_raw_word(p, "one of the report's topics");
 	else if (d->kind == DECL_FINDING)
 		parser_unexpected(p, "'of' and one of the report's topics");
@@ -93,6 +100,8 @@ void parse_rule(struct parser *p, struct decl *d)
 			columns(p, d, COLUMN_EACH);
 		else if (parser_accept_word(p, "example"))
 			columns(p, d, COLUMN_EXAMPLE);
+		else if (parser_accept_word(p, "let"))
+			columns(p, d, COLUMN_LET);
 		else if (parser_accept_word(p, "column"))
 			columns(p, d, 0);
 		else

@@ -111,6 +111,7 @@ enum decl_kind {
 	DECL_FACT,     /* fact name of words = probes /test/ { children } */
 	DECL_CONTEXT,  /* context name = probes /test/ { children } */
 	DECL_FINDING,  /* finding name of words = probes /test/ { children } */
+	DECL_SECTION,  /* section name = probes /test/ { children } */
 	DECL_PART,     /* of a finding: name value; name /test/ "words"; name probes /test/; */
 
 	/* These guide the composer, and mean nothing to the compiler. */
@@ -131,6 +132,7 @@ enum decl_flag {
 	COLUMN_EACH = 8,
 	COLUMN_EXAMPLE = 16, /* a summary that is not added up over a finding's rows */
 	COLUMN_PARTY = 32,   /* added to a fact that is recorded: see with_parties() */
+	COLUMN_LET = 64,     /* worked out from the other columns of its row */
 	INLINE_OF_ENUM = 1 << 15,
 };
 
@@ -173,3 +175,8 @@ struct decl {
 	decls children;
 	struct span text, test_text, value_text;
 };
+
+static inline bool decl_is_rule(const struct decl *d)
+{
+	return d->kind == DECL_FINDING || d->kind == DECL_CONTEXT || d->kind == DECL_SECTION;
+}

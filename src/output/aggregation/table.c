@@ -17,7 +17,7 @@ static size_t cells_of(unsigned char byte)
 	return (byte & 0xc0) == 0x80 ? 0 : 1 + (byte >= FIRST_WIDE_LEAD);
 }
 
-static size_t width_of(const char *text)
+size_t table_width_of(const char *text)
 {
 	size_t width = 0;
 
@@ -26,9 +26,9 @@ static size_t width_of(const char *text)
 	return width;
 }
 
-static void add_fitted(struct buf *out, const char *text, size_t width)
+void table_add_fitted(struct buf *out, const char *text, size_t width)
 {
-	bool is_cut = width && width_of(text) > width;
+	bool is_cut = width && table_width_of(text) > width;
 	size_t dots = is_cut ? MIN(3, width) : 0;
 
 	for (size_t used = 0; *text; text++) {
@@ -42,7 +42,7 @@ static void add_fitted(struct buf *out, const char *text, size_t width)
 
 void table_add_line(struct buf *out, const char *text, const struct table_view *view)
 {
-	add_fitted(out, text, view->width);
+	table_add_fitted(out, text, view->width);
 	buf_add_char(out, '\n');
 }
 
@@ -102,7 +102,7 @@ static const char *format_row(struct buf *line, const struct agg_table *t, const
 	line->length = 0;
 	for (size_t i = 0; i < t->of->columns.count; i++) {
 		const struct column *c = &t->of->columns.at[i];
-		size_t width = width_of(cell(&text, t, c, row));
+		size_t width = table_width_of(cell(&text, t, c, row));
 		size_t spare = MAX(widths[i], width) - width;
 
 		buf_fill(line, ' ', is_text(t, c) ? 0 : spare);
@@ -123,9 +123,9 @@ static void measure(const struct agg_table *t, struct agg_row **rows, size_t cou
 	for (size_t i = 0; i < t->of->columns.count; i++) {
 		const struct column *c = &t->of->columns.at[i];
 
-		widths[i] = MAX(c->decl->number, width_of(c->decl->words));
+		widths[i] = MAX(c->decl->number, table_width_of(c->decl->words));
 		for (size_t n = 0; n < count; n++) {
-			size_t width = width_of(cell(&text, t, c, rows[n]));
+			size_t width = table_width_of(cell(&text, t, c, rows[n]));
 
 			widths[i] = MAX(widths[i], MIN(width, WIDEST_COLUMN));
 		}
@@ -159,7 +159,7 @@ static size_t add_title(struct buf *out, const struct agg_table *t, const struct
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
 	size_t width = view->width ? view->width : PIPE_WIDTH, lines = 1;
-	size_t taken = width_of(t->of->table->words) + DATE_WIDTH;
+	size_t taken = table_width_of(t->of->table->words) + DATE_WIDTH;
 
 	buf_add_text(&line, t->of->table->words);
 	buf_fill(&line, ' ', MAX(width, taken + 1) - taken);
@@ -192,7 +192,7 @@ static void add_text(struct buf *out, const struct agg_table *t, struct agg_row 
 	measure(t, rows, shown, widths);
 	if (!view->bare) {
 		buf_add_text(out, view->colour ? "\033[1m" : "");
-		add_fitted(out, format_row(&line, t, widths, NULL), view->width);
+		table_add_fitted(out, format_row(&line, t, widths, NULL), view->width);
 		buf_add_text(out, view->colour ? "\033[22m\n" : "\n");
 	}
 	for (size_t i = 0; i < shown; i++)

@@ -19,3 +19,9 @@ void table_draw(struct buf *out, struct agg_table *t, const struct table_view *v
 
 /* Adds a line of text, cut to the view's width. */
 void table_add_line(struct buf *out, const char *text, const struct table_view *view);
+
+/* The same without the newline. A width of 0 is no limit. */
+void table_add_fitted(struct buf *out, const char *text, size_t width);
+
+/* How many cells of a terminal the text takes. */
+size_t table_width_of(const char *text);
