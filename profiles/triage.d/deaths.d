@@ -56,7 +56,8 @@ inline int is_death = !is_dismissed && cause != "namespace-end" &&
 	cause != "parent-exit" && cause != "tracer-exit";
 inline int is_crash = is_core_signal && signo != SIGXCPU && signo != SIGXFSZ;
 
-finding killed of proc-signal-fatal = fact:::death /is_death && !is_crash/ {
+finding killed of proc-signal-fatal =
+    fact:::fatal_signal /is_death && !is_crash && !is_expected/ {
 	each execname = execname, signal = signal;
 	column pid = pid, why = why, sender = sender, sender_pid = sender_pid;
 	column count = count();
@@ -73,7 +74,8 @@ finding killed of proc-signal-fatal = fact:::death /is_death && !is_crash/ {
 	explains container_failed /pid == cause.pid/;
 }
 
-finding crashed of coredump = fact:::death /is_death && is_crash/ {
+finding crashed of coredump =
+    fact:::fatal_signal /is_death && is_crash && !is_expected/ {
 	each execname = execname, signal = signal;
 	column pid = pid, why = why, sender = sender, sender_pid = sender_pid;
 	column count = count(), cores = sum(left_core);
@@ -90,4 +92,14 @@ finding crashed of coredump = fact:::death /is_death && is_crash/ {
 	next /by_seccomp/ "priv -k {execname}";
 	next /!by_seccomp/ "coredump -k {execname}";
 	explains container_failed /pid == cause.pid/;
+}
+
+context expected_death = fact:::fatal_signal /is_death && is_expected/ {
+	each execname = execname, signal = signal;
+	column pid = pid, caller = caller, caller_pid = caller_pid;
+	column count = count();
+	harm count;
+	summary "Expected by {caller}[{caller_pid}]: {execname}[{pid}] died of "
+		"{signal}";
+	summary /count > 1/ " ({count} x)";
 }

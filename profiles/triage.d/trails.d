@@ -226,14 +226,24 @@ proc:::exit {
 	this->refusal = this->status ? refusal[pid] : 0;
 }
 
-enum { UNREAPED = 1, REAPED };
+/* A parent has the pid of its last child that failed, until it reaps one. */
+inline int64_t REAPED = 1LL << 32;
+inline int64_t BY_SIGNAL = 1LL << 33;
 
-proc:::exit /this->status && ppid > 0/ { failed_child[ppid] = UNREAPED; }
-syscall:::return /callclass & CALL_REAPS && failed_child[pid]/
-	{ failed_child[pid] = REAPED; }
+proc:::exit /exit_status && ppid > 0/
+	{ failed_child[ppid] = pid | (this->status ? 0 : BY_SIGNAL); }
+syscall:::return /callclass & CALL_REAPS && failed_child[pid] &&
+    (arg0 > 0 || (int)callarg0 >= 0)/ {
+	this->awaits = failed_child[pid] & BY_SIGNAL && (int)callarg0 > 0;
+	failed_child[pid] = REAPED;
+}
+syscall:::return /callclass & CALL_LISTENS/ { listens[pid] = 1; }
+
+/* After a child's death by a signal, it asks for one child and not for any. */
+fact awaited = syscall:::return /this->awaits/ { column pid = pid; }
 
 fact exit = proc:::exit
-    /this->status || failed_child[pid] || failed_child[ppid]/ {
+    /exit_status || failed_child[pid] || failed_child[ppid]/ {
 	column execname = execname, pid = pid, uid = uid, age = exit_age;
 	column status = this->status, signal = WTERMSIG[exit_status];
 	column parent = curproc->parent->execname, parent_pid = ppid;
@@ -242,7 +252,9 @@ fact exit = proc:::exit
 	column leads_session = exit_leads_session;
 	column is_shell_job = exit_is_shell_job;
 	column in_background = exit_in_background;
-	column left_child_unreaped = failed_child[pid] == UNREAPED;
+	column has_execed = exit_has_execed;
+	column is_server = listens[pid] || listens[ppid];
+	column unreaped_child = (int)failed_child[pid];
 	column is_silenced = has[this->miss | this->refusal, SILENCED] != 0;
 
 	column miss_trail = steps[this->miss];
@@ -259,6 +271,7 @@ fact exit = proc:::exit
 
 proc:::exit {
 	lineage[pid] = 0; told_by[pid] = 0; failed_child[pid] = 0;
+	listens[pid] = 0;
 	miss[pid] = 0; missed_at[pid] = 0; missed[pid] = "";
 	refusal[pid] = 0; refused_at[pid] = 0; refused[pid] = "";
 	refused_with[pid] = 0; refused_call[pid] = "";

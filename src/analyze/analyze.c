@@ -1,14 +1,16 @@
 #include "analyze/analyze.h"
 
-const struct derived_kind *const derived_kinds[] = { &failure_kind, NULL };
+const struct derived_kind *const derived_kinds[] = { &failure_kind, &fatal_signal_kind, NULL };
 
 void analyses_take(struct analyses *all, const struct fact *f, struct fact_sink to)
 {
+	deaths_take(&all->deaths, f, to);
 	failures_take(&all->failures, f, to);
 	fact_send(to, f);
 }
 
 void analyses_free(struct analyses *all)
 {
+	deaths_free(&all->deaths);
 	failures_free(&all->failures);
 }

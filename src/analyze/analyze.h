@@ -1,6 +1,7 @@
 /* analyze.h - all the analyses. Each is a pure function from facts to further facts. */
 #pragma once
 
+#include "analyze/deaths.h"
 #include "analyze/failures.h"
 
 /* What they can send. NULL ends the list. */
@@ -8,6 +9,7 @@ extern const struct derived_kind *const derived_kinds[];
 
 /* A zeroed one is ready. */
 struct analyses {
+	struct deaths deaths;
 	struct failures failures;
 };
 

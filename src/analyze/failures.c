@@ -41,7 +41,7 @@ struct failure {
 	/* The caller's child that it came through, and what the caller has done since. */
 	struct aftermath {
 		const char *execname;
-		int64_t status, since;
+		int64_t pid, status, since;
 		int64_t last_exit; /* of any child */
 		int64_t own_time;  /* until then, while no child ran */
 		int64_t commands;  /* that it has started */
@@ -208,7 +208,8 @@ static bool keeps_repeating(const struct failure *f)
 static void hold(struct caller *c, struct failure *f, const struct fact *exit, struct fact_sink to)
 {
 	f->child = (struct aftermath){ arena_printf(&f->arena, "%s", fact_text(exit, "execname")),
-				       fact_number(exit, "status"), exit->time, exit->time };
+				       fact_number(exit, "pid"), fact_number(exit, "status"),
+				       exit->time, exit->time };
 	fact_set_text(&f->fact, "caller", arena_printf(&f->arena, "%s", fact_text(exit, "parent")));
 	fact_set_number(&f->fact, "caller_pid", c->pid);
 	for (size_t i = c->count; i-- > 0;)
@@ -294,7 +295,7 @@ static size_t end_caller(struct failures *all, const struct fact *exit, struct f
 		if (is_cause(c->held[0], c->count == 1, exit)) {
 			pass_on(all, take_out(c, 0), exit, to);
 			causes++;
-		} else if (c->count == 1 && fact_number(exit, "left_child_unreaped")) {
+		} else if (c->held[0]->child.pid == fact_number(exit, "unreaped_child")) {
 			end_job(take_out(c, 0), to);
 		} else {
 			dismiss(c, 0, to);

@@ -1,5 +1,6 @@
 sources += files(
   'analyze.c',
   'blame.c',
+  'deaths.c',
   'failures.c',
 )

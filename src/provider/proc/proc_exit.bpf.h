@@ -53,6 +53,8 @@ DW_ROUTINE long exit_number(struct dw_fire *fire, __u64 which)
 		return is_shell_job(leader, (struct task_struct *)parent);
 	case PROC_EXIT_IN_BACKGROUND:
 		return is_deaf(leader) && !is_deaf((struct task_struct *)parent);
+	case PROC_EXIT_HAS_EXECED:
+		return !(BPF_CORE_READ(leader, flags) & PF_FORKNOEXEC);
 	default:
 		return fire && parent && passes_filters(fire, parent);
 	}
