@@ -8,6 +8,8 @@ library_files = files(
 )
 install_data(library_files, install_dir: datadir / 'lib')
 
+table_files = files('runtime-frames')
+
 foreach table : ['errno', 'flags', 'priv', 'signal']
   library_files += custom_target(
     output: table + '.d',

@@ -90,6 +90,7 @@ embedded = {
   'lib': library_files,
   'objects': objects,
   'profiles': profile_files,
+  'tables': table_files,
 }
 foreach list, inputs : embedded
   generated += custom_target(

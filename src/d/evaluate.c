@@ -2,6 +2,7 @@
 
 #include "d/fold.h"
 #include "d/variable.h"
+#include "fact/frames.h"
 
 #define MAX_ARGUMENTS 3
 
@@ -23,14 +24,48 @@ static int64_t position(const struct term_value *args)
 	return found ? found - args[0].text : -1;
 }
 
-/* The routines of the run-time library that rules can call. */
+static int64_t frame_match(const struct term_value *args)
+{
+	return frames_have(args[0].text, args[1].text);
+}
+
+static void frame_advice(struct buf *out, const struct term_value *args)
+{
+	frames_add_advice(out, args[0].text);
+}
+
+static void frame_function(struct buf *out, const struct term_value *args)
+{
+	struct named_frame chief;
+
+	if (frames_chief(args[0].text, &chief))
+		buf_add_text(out, chief.function);
+}
+
+static void frame_path(struct buf *out, const struct term_value *args)
+{
+	frames_add_path(out, args[0].text, (size_t)MAX(args[1].number, 0));
+}
+
+static void frame_role(struct buf *out, const struct term_value *args)
+{
+	buf_add_text(out, frames_role(args[0].text));
+}
+
+/* The routines that rules can call: some of the run-time library's, and those on frames. */
 static const struct routine {
 	const char *name;
-	int64_t (*call)(const struct term_value *args);
+	int64_t (*number)(const struct term_value *args);
+	void (*text)(struct buf *out, const struct term_value *args);
 } routines[] = {
 	{ "dw_index", position },
 	{ "dw_strcmp", compare },
 	{ "dw_strlen", length },
+	{ "frame_advice", .text = frame_advice },
+	{ "frame_function", .text = frame_function },
+	{ "frame_match", frame_match },
+	{ "frame_path", .text = frame_path },
+	{ "frame_role", .text = frame_role },
 };
 
 static const struct routine *routine_of(const struct node *n)
@@ -86,13 +121,18 @@ static struct term_value look_up(const struct node *n, struct evaluation *e)
 	return evaluate(n->b, e);
 }
 
-static int64_t call(const struct node *n, struct evaluation *e)
+static struct term_value call(const struct node *n, struct evaluation *e)
 {
 	struct term_value args[MAX_ARGUMENTS] = { 0 };
+	CLEANUP(buf_free) struct buf text = { 0 };
+	const struct routine *r = routine_of(n);
 
 	for (size_t i = 0; i < n->list.count; i++)
 		args[i] = evaluate(n->list.at[i], e);
-	return routine_of(n)->call(args);
+	if (r->number)
+		return (struct term_value){ .number = r->number(args) };
+	r->text(&text, args);
+	return (struct term_value){ arena_strndup(e->texts, buf_text(&text), text.length) };
 }
 
 struct term_value evaluate(const struct node *n, struct evaluation *e)
@@ -107,7 +147,7 @@ struct term_value evaluate(const struct node *n, struct evaluation *e)
 	case N_TABLE:
 		return look_up(n, e);
 	case N_ROUTINE:
-		return (struct term_value){ .number = call(n, e) };
+		return call(n, e);
 	case N_CAST:
 		return (struct term_value){ .number = (int64_t)type_wrap(n->type,
 									 number_of(n->a, e)) };

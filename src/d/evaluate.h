@@ -15,6 +15,7 @@ struct term_value {
 struct evaluation {
 	const struct term_value *row, *cause; /* what N_COLUMN reads, without and with `op` */
 	const struct node *fault; /* set at a division by zero, which voids the result */
+	struct arena *texts;	  /* for those that functions make */
 };
 
 /* Whether evaluate() knows this node; those below it have to be asked too. */

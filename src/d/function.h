@@ -38,11 +38,20 @@ struct function {
 	 * the routine is given, and DW_FAULT_RANGE the last. */
 	uint8_t fault;
 
+	bool is_for_rules; /* its routine is one of d/evaluate.c, and no hook has it */
+
 	/* Checks a call in place of the above. */
 	struct node *(*check)(struct checker *c, const struct node *call);
 
 	/* Makes a deferred function's text, from its one argument or, if it has a routine, from the
 	 * bytes that the routine wrote and counted. */
 	void (*render)(struct buf *out, const struct deferred_value *value);
+	/* For a stack: the same as a column of a fact, in the form of fact/frames.h. */
+	void (*render_frames)(struct buf *out, const struct deferred_value *value);
 	bool asks_helper; /* `render` forks: see system/subprocess.h */
 };
+
+static inline bool type_is_stack(const struct type *t)
+{
+	return t->deferred && t->deferred->render_frames;
+}

@@ -1,7 +1,9 @@
 sources += files(
   'fact.c',
+  'frames.c',
   'line.c',
   'mask.c',
   'recorder.c',
   'recording.c',
+  'runtime_frames.c',
 )

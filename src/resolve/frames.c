@@ -1,12 +1,13 @@
 #include "resolve/frames.h"
 
+#include "fact/frames.h"
 #include "resolve/stack_store.h"
 #include "system/symbols/symbols.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define MAX_PLUMBING 12
-#define CUT "..."
 #define NOT_RUNNING "no stack: it was not running"
 
 /* The frames between a probe's site and our hook. */
@@ -22,6 +23,12 @@ static const char *const interrupt_entries[] = {
 	"el0t_64_irq", "handle_softirqs",      "__do_softirq", NULL,
 };
 
+/* For a fact, each frame is a line of fact/frames.h before its NUL. */
+struct decoding {
+	struct stack *stack;
+	bool is_for_fact;
+};
+
 static bool is_among(const char *const *prefixes, uint64_t address)
 {
 	struct symbol s;
@@ -33,23 +40,36 @@ static bool is_among(const char *const *prefixes, uint64_t address)
 	return false;
 }
 
-static void add_cut(struct buf *frames)
+static void add_cut(const struct decoding *d, struct buf *frames)
 {
-	buf_add(frames, CUT, sizeof(CUT));
+	if (d->is_for_fact)
+		frames_add_note(frames, FRAMES_CUT);
+	else
+		buf_add_text(frames, FRAMES_CUT);
+	buf_add_char(frames, '\0');
 }
 
 /* A call that never returns can end its function, and so "return" into the next one. */
-static void add_kernel_frame(struct buf *out, uint64_t address, bool is_return)
+static void add_kernel_frame(const struct decoding *d, struct buf *out, uint64_t address,
+			     bool is_return)
 {
+	CLEANUP(buf_free) struct buf name = { 0 };
 	struct symbol s;
 
-	symbol_add_place(out,
-			 address - (is_return && symbol_at(address, &s) && s.start == address));
+	address -= is_return && symbol_at(address, &s) && s.start == address;
+	if (d->is_for_fact) {
+		symbol_add_function(&name, address);
+		frames_add(out, buf_text(&name), "", MODULE_KERNEL);
+	} else {
+		symbol_add_place(out, address);
+	}
 	buf_add_char(out, '\0');
 }
 
-static void add_kernel(struct stack *s, unsigned kind, const uint64_t *frames, size_t count)
+static void add_kernel(const struct decoding *d, unsigned kind, const uint64_t *frames,
+		       size_t count)
 {
+	struct stack *s = d->stack;
 	struct buf *out = kind == DW_STACK_SLEEPER ? &s->sleeper : &s->kernel;
 	size_t first = 0, end = count;
 
@@ -67,9 +87,9 @@ static void add_kernel(struct stack *s, unsigned kind, const uint64_t *frames, s
 				: "no stack: it was running on another CPU";
 	}
 	for (size_t i = first; i < end; i++)
-		add_kernel_frame(out, frames[i], i > first);
+		add_kernel_frame(d, out, frames[i], i > first);
 	if (end == DW_STACK_DEPTH)
-		add_cut(out);
+		add_cut(d, out);
 }
 
 /* "main+0x1c (/bin/x)", "/bin/x+0x113c" or "0x7f3a1c00113c"; or, if `bare`, "main". */
@@ -91,33 +111,53 @@ static void add_site(struct buf *out, const struct code_site *at, bool bare)
 	}
 }
 
-static void add_user_frame(struct stack *s, uint64_t layout, uint64_t address, bool is_return)
+static void add_site_to_fact(struct buf *out, const struct code_site *at)
+{
+	const char *module = at->area ? basename(mapped_path(at->area->file)) : MODULE_JIT;
+	char unnamed[DW_MAPPING_PATH + 32];
+	struct elf_function f;
+	bool has_name = at->elf && elf_function_at(at->elf, at->inside, &f);
+
+	if (!at->area)
+		snprintf(unnamed, sizeof(unnamed), "0x%" PRIx64, at->address);
+	else if (!has_name)
+		snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64, module, at->offset);
+	frames_add(out, has_name ? f.name : unnamed, "", module);
+}
+
+static void add_user_frame(const struct decoding *d, uint64_t layout, uint64_t address,
+			   bool is_return)
 {
 	struct code_site at = stack_store_locate(layout, address, is_return);
 
-	add_site(&s->user, &at, false);
-	buf_add_char(&s->user, '\0');
+	if (d->is_for_fact)
+		add_site_to_fact(&d->stack->user, &at);
+	else
+		add_site(&d->stack->user, &at, false);
+	buf_add_char(&d->stack->user, '\0');
 }
 
 /* Code without frame pointers leaves data in the chain. What lies outside every file is kept only
  * on the way to a frame that does not, as a JIT's code is. */
-static void add_chain(struct stack *s, uint64_t layout, const uint64_t *frames, size_t count)
+static void add_chain(const struct decoding *d, uint64_t layout, const uint64_t *frames,
+		      size_t count)
 {
 	while (count > 1 && !stack_store_area(layout, frames[count - 1] - 1))
 		count--;
 	for (size_t i = 0; i < count; i++)
-		add_user_frame(s, layout, frames[i], i > 0);
+		add_user_frame(d, layout, frames[i], i > 0);
 	if (count == DW_STACK_DEPTH)
-		add_cut(&s->user);
+		add_cut(d, &d->stack->user);
 }
 
-static void add_unwound(struct stack *s, uint64_t layout, const uint64_t *frames, size_t count)
+static void add_unwound(const struct decoding *d, uint64_t layout, const uint64_t *frames,
+			size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (frames[i] == FRAME_IS_CUT)
-			add_cut(&s->user);
+			add_cut(d, &d->stack->user);
 		else
-			add_user_frame(s, layout, frames[i] & ~FRAME_IS_RETURN,
+			add_user_frame(d, layout, frames[i] & ~FRAME_IS_RETURN,
 				       frames[i] & FRAME_IS_RETURN);
 	}
 }
@@ -132,8 +172,9 @@ static void keep_innermost(struct buf *frames, size_t from, unsigned depth)
 	frames->length = from;
 }
 
-void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned depth)
+static void decode(const struct decoding *d, const char *bytes, size_t length, unsigned depth)
 {
+	struct stack *s = d->stack;
 	size_t kernel_from = s->kernel.length, user_from = s->user.length;
 	uint64_t frames[DW_STACK_DEPTH];
 	struct dw_stack_head h;
@@ -148,17 +189,34 @@ void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned de
 
 	memcpy(frames, bytes + sizeof(h), count * sizeof(frames[0]));
 	if (h.kind <= DW_STACK_SLEEPER)
-		add_kernel(s, h.kind, frames, count);
+		add_kernel(d, h.kind, frames, count);
 	else if (h.kind == DW_STACK_USER)
-		add_chain(s, h.layout, frames, count);
+		add_chain(d, h.layout, frames, count);
 	else if (h.kind == DW_STACK_USER_COPY)
-		add_unwound(s, h.layout, frames, stack_store_unwind(&h, bytes + sizeof(h), frames));
+		add_unwound(d, h.layout, frames, stack_store_unwind(&h, bytes + sizeof(h), frames));
 	else if (h.kind == DW_STACK_UNWOUND)
-		add_unwound(s, h.layout, frames, count);
+		add_unwound(d, h.layout, frames, count);
 	else if (h.kind == DW_STACK_ELSEWHERE && !s->note)
 		s->note = NOT_RUNNING;
 	keep_innermost(&s->kernel, kernel_from, depth);
 	keep_innermost(&s->user, user_from, depth);
+}
+
+void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned depth)
+{
+	decode(&(struct decoding){ s }, bytes, length, depth);
+}
+
+void stack_render_frames(struct buf *out, const struct deferred_value *v)
+{
+	const struct dw_stack_head *h = stack_store_stack(v->number);
+	CLEANUP(stack_free) struct stack s = { 0 };
+
+	if (h)
+		decode(&(struct decoding){ &s, true }, (const char *)h, sizeof(*h) + h->size,
+		       v->depth);
+	each_frame(frame, s.kernel.length ? &s.kernel : &s.user)
+		buf_add_text(out, frame);
 }
 
 void stack_render(struct buf *out, const struct deferred_value *v)

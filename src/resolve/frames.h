@@ -9,4 +9,5 @@ void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned de
 
 /* The deferred functions. A stack as a value is one line: "inner < outer". */
 void stack_render(struct buf *out, const struct deferred_value *v);
+void stack_render_frames(struct buf *out, const struct deferred_value *v);
 void stack_render_function(struct buf *out, const struct deferred_value *v);

@@ -20,7 +20,7 @@ struct judge {
 struct term_value group_value(const struct group *g, const struct node *n,
 			      const struct group *cause)
 {
-	struct evaluation e = { .row = g->values, .cause = cause ? cause->values : NULL };
+	struct evaluation e = { g->values, cause ? cause->values : NULL, .texts = g->rows->texts };
 	struct term_value value = evaluate(n, &e);
 
 	if (!e.fault)

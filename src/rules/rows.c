@@ -11,6 +11,8 @@ void rows_open(struct rows *all, const struct report *r)
 {
 	*all = (struct rows){ .report = r };
 	all->by_rule = arena_alloc(&all->arena, (r->rules.count + 1) * sizeof(*all->by_rule));
+	for (size_t i = 0; i < r->rules.count; i++)
+		all->by_rule[i].texts = &all->arena;
 }
 
 void rows_free(struct rows *all)
@@ -116,7 +118,8 @@ static void add_cells(struct rows *all, const struct rule *rule, const struct ce
 
 static void offer(struct rows *all, const struct rule *rule, const struct term_value *fields)
 {
-	struct evaluation e = { .row = fields };
+	CLEANUP(arena_release) struct arena texts = { 0 };
+	struct evaluation e = { .row = fields, .texts = &texts };
 	struct cell cells[MAX_RULE_COLUMNS];
 	bool passes = !rule->test || evaluate(rule->test, &e).number;
 

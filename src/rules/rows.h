@@ -16,6 +16,7 @@ struct rule_rows {
 	struct hash rows;	  /* of arrays of cells, one for each combination of the keys */
 	uint64_t dropped;	  /* facts that found no room */
 	const struct node *fault; /* the last division by zero, or NULL */
+	struct arena *texts;	  /* for those that functions make of its columns */
 };
 
 struct rows {

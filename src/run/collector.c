@@ -13,11 +13,15 @@ static int64_t since_start(const struct collector *c, uint64_t time)
 	return time > c->began ? (int64_t)(time - c->began) : 0;
 }
 
-static void send_masked(const struct collector *c, struct fact *f)
+/* The values in `stacks` join the fact unmasked: they hold only names from code, of which
+ * Session::get would be taken for a secret. */
+static void send_masked(const struct collector *c, struct fact *f, const struct fact *stacks)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 
 	fact_mask(f, &a);
+	for (size_t i = 0; stacks && i < stacks->count; i++)
+		fact_set_text(f, stacks->values[i].name, stacks->values[i].text);
 	fact_send(c->to, f);
 }
 
@@ -70,6 +74,9 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic)
 	c->began = now_ns();
 	c->lost_before = xcalloc(r->kinds.count + 1, sizeof(*c->lost_before));
 	vec_each(kind, &r->kinds)
+		if ((*kind)->rows)
+			c->output->aggs.each[(*kind)->rows->number].is_of_fact = true;
+	vec_each(kind, &r->kinds)
 		if (!(*kind)->input)
 			buf_printf(&kinds, "%s%s", kinds.length ? " " : "", (*kind)->name);
 	begin_dated(c, &f, FACT_WATCH, c->began);
@@ -79,7 +86,7 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic)
 	fact_set_number(&f, "jid", tracer_config(c->tracer)->pidns);
 	fact_set_number(&f, "is_periodic", is_periodic);
 	fact_set_text(&f, "kinds", buf_text(&kinds));
-	send_masked(c, &f);
+	send_masked(c, &f, NULL);
 	vec_each(kind, &r->kinds)
 		if (why_unseen(c, *kind))
 			send_gap(c, FACT_UNSEEN, *kind, why_unseen(c, *kind));
@@ -116,6 +123,15 @@ static bool passes_filters(const struct collector *c, const struct dw_record *r)
 	return filters_pass_owners(c->output->filters, owners);
 }
 
+static const char *read_frames(struct cursor *c, struct arena *a, const struct type *t)
+{
+	struct deferred_value v = { cursor_number(c).number, .depth = t->depth };
+
+	c->scratch->length = 0;
+	t->deferred->render_frames(c->scratch, &v);
+	return arena_strndup(a, buf_text(c->scratch), c->scratch->length);
+}
+
 void collector_send_record(struct collector *c, const struct dw_record *r)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
@@ -123,23 +139,31 @@ void collector_send_record(struct collector *c, const struct dw_record *r)
 	const struct clause *clause = p->clauses.at[r->header.clause];
 	struct cursor cursor = { (const char *)(r + 1), (const char *)r + r->header.length, r,
 				 c->output->names, &c->scratch };
-	struct fact f;
+	struct fact f, stacks;
 	uint16_t action;
 
 	if (clause->is_filtered && !passes_filters(c, r))
 		return;
 	fact_begin(&f, clause->fact->name, since_start(c, r->header.time));
+	fact_begin(&stacks, f.kind, f.time);
 	vec_each(field, &clause->fact->fields) {
 		cursor_take(&cursor, &action, sizeof(action));
 
-		struct value v = read_item(&cursor, &p->actions.at[action].items.at[0]);
+		const struct item *item = &p->actions.at[action].items.at[0];
+
+		if (type_is_stack(item->type)) {
+			fact_set_text(&stacks, field->name, read_frames(&cursor, &a, item->type));
+			continue;
+		}
+
+		struct value v = read_item(&cursor, item);
 
 		if (field->type->kind == TY_STRING)
 			fact_set_text(&f, field->name, arena_strndup(&a, v.bytes, v.length));
 		else
 			set_number(c, &a, &f, field->name, (int64_t)v.number);
 	}
-	send_masked(c, &f);
+	send_masked(c, &f, &stacks);
 }
 
 static void send_row(struct collector *c, const struct fact_kind *kind,
@@ -147,14 +171,17 @@ static void send_row(struct collector *c, const struct fact_kind *kind,
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 	const struct fact_field *field = kind->fields.at;
-	struct fact f;
+	struct fact f, stacks;
 
 	fact_begin(&f, kind->name, since_start(c, c->output->aggs.collected));
+	fact_begin(&stacks, f.kind, f.time);
 	vec_each(column, &kind->rows->columns) {
 		const char *name = field++->name;
 		size_t i = column->index;
 
-		if (column->is_key && row->keys[i].text)
+		if (column->is_key && type_is_stack(kind->rows->keys.at[i]))
+			fact_set_text(&stacks, name, row->keys[i].text);
+		else if (column->is_key && row->keys[i].text)
 			fact_set_text(&f, name, row->keys[i].text);
 		else if (column->is_key)
 			set_number(c, &a, &f, name, (int64_t)row->keys[i].number);
@@ -168,7 +195,7 @@ static void send_row(struct collector *c, const struct fact_kind *kind,
 		fact_set_number(&f, field++->name, (int64_t)count_and_sum[1]);
 		fact_set_number(&f, field++->name, (int64_t)count_and_sum[0]);
 	}
-	send_masked(c, &f);
+	send_masked(c, &f, &stacks);
 }
 
 loss_list collector_losses(const struct collector *c, struct arena *a)

@@ -239,6 +239,11 @@ static const struct function builtin_functions[] = {
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
 	{ "exit", .check = check_exit },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
+	{ "frame_advice", "s", "string", "frame_advice", "0", .is_for_rules = true },
+	{ "frame_function", "s", "string", "frame_function", "0", .is_for_rules = true },
+	{ "frame_match", "ss", "int", "frame_match", "01", .is_for_rules = true },
+	{ "frame_path", "s|i", "string", "frame_path", "01", { 0, 3 }, .is_for_rules = true },
+	{ "frame_role", "s", "string", "frame_role", "0", .is_for_rules = true },
 	{ "getcwd", "|p", "string", "dw_cwd", "o0" },
 	{ "htonl", "i", "uint32_t", "dw_swap32", "0" },
 	{ "htonll", "i", "uint64_t", "dw_swap64", "0" },
@@ -358,6 +363,11 @@ struct node *check_call(struct checker *c, const struct node *call)
 		vec_push(c->arena, &c->class->values_read, READS_USER_MEMORY);
 	if (streq(f->name, "progenyof") && !c->inferring)
 		vec_push(c->arena, &c->class->values_read, READS_PARENT);
+	if (f->is_for_rules && !c->rule_scope)
+		check_fail(c, call,
+			   "frames have no names in the kernel; make the stack a column of a fact, "
+			   "and call %s() in a rule",
+			   f->name);
 	if (f->check)
 		return f->check(c, call);
 	count_arguments(c, call, strcspn(f->parameters, "|"),

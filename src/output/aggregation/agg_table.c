@@ -112,7 +112,8 @@ static struct agg_row *add_row(struct agg_table *t, const struct agg_key *keys)
 	return row;
 }
 
-static struct agg_key read_key(struct arena *arena, const struct type *t, const char *bytes)
+static struct agg_key read_key(struct arena *arena, const struct type *t, const char *bytes,
+			       bool is_of_fact)
 {
 	struct deferred_value v = { .text = bytes, .depth = t->depth };
 	CLEANUP(buf_free) struct buf text = { 0 };
@@ -123,7 +124,10 @@ static struct agg_key read_key(struct arena *arena, const struct type *t, const 
 		memcpy(&v.number, bytes, sizeof(v.number));
 	if (!t->deferred)
 		return (struct agg_key){ NULL, v.number };
-	t->deferred->render(&text, &v);
+	if (is_of_fact && type_is_stack(t))
+		t->deferred->render_frames(&text, &v);
+	else
+		t->deferred->render(&text, &v);
 	return (struct agg_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
 
@@ -168,7 +172,7 @@ bool aggs_add(void *aggs, const struct aggregation *a, const char *key, size_t b
 	for (size_t i = 0; i < a->keys.count; key += type_room(a->keys.at[i++])) {
 		if (may_wait && awaits_stack(all->names, a->keys.at[i], key))
 			return false;
-		keys[i] = read_key(&arena, a->keys.at[i], key);
+		keys[i] = read_key(&arena, a->keys.at[i], key, t->is_of_fact);
 	}
 	if (a->has_owner_keys &&
 	    !filters_pass_owners(all->filters, memcpy(owners, key, sizeof(owners))))

@@ -42,6 +42,7 @@ struct agg_table {
 	uint64_t refused; /* rows that found no room here */
 	uint64_t dropped; /* those, and the updates that found none in the kernel */
 	uint64_t dropped_told;
+	bool is_of_fact; /* its stacks take the form of fact/frames.h */
 	bool is_spent;	 /* its rows go at the next collection */
 	bool is_printed; /* so it is not printed at the end */
 };
