@@ -1,9 +1,8 @@
 /* Containers that cannot be made, or whose init fails. */
 
-fact no_namespace = syscall:::return /errno &&
-    (errno == ENOSPC || errno == EUSERS) && callclass & CALL_MAKES_NAMESPACE/ {
+fact no_namespace = syscall:::return /errno && callclass & CALL_MAKES_NAMESPACE/ {
 	column execname = execname, pid = pid, call = probefunc;
-	column count = count();
+	column errno = errno, count = count();
 }
 
 fact container_end = jail:::remove /jail_action == "end" && jail_status/ {
@@ -11,7 +10,8 @@ fact container_end = jail:::remove /jail_action == "end" && jail_status/ {
 	column container = container(jail_cgroup);
 }
 
-finding container_refused of jail = fact:::no_namespace {
+finding container_refused of jail = fact:::no_namespace
+    /errno == ENOSPC || errno == EUSERS/ {
 	each execname = execname;
 	column pid = pid, call = call, count = sum(count);
 	harm FAILURE + count;

@@ -17,6 +17,7 @@ finding deadlock of hang-now = fact:::cycle {
 	column object = object, on_lock = lock != "child";
 	column holder = holder, holder_pid = holder_pid;
 	column lock = lock, is_own = is_own, waited = max(waited);
+	needs waited >= SECOND;
 	harm FAILURE / 2 + on_lock;
 	summary /holder_pid != pid/ "Deadlock: {execname}[{pid}] and "
 		"{holder}[{holder_pid}] wait for each other";

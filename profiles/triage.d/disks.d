@@ -1,10 +1,8 @@
 /* Disks that fail or are slow. */
 
-fact disk_errors = io:::done /errno == EIO || errno == ENODATA ||
-    errno == ETIMEDOUT || errno == ENOLINK || errno == EILSEQ ||
-    errno == ENODEV/ {
+fact disk_errors = io:::done /errno/ {
 	column disk = args[1]->dev_name, execname = execname, pid = pid;
-	column error = strerror[errno], count = count();
+	column errno = errno, error = strerror[errno], count = count();
 }
 
 /* Nobody waits for writeback, unless it is very late. */
@@ -17,7 +15,10 @@ fact disk_waits of io-slow = io:::done, io:::pending /io_elapsed >=
 	measure io_elapsed;
 }
 
-finding disk_error of io-slow = fact:::disk_errors {
+/* A sound disk refuses a request that it does not support, or may not queue. */
+finding disk_error of io-slow = fact:::disk_errors /errno == EIO ||
+    errno == ENODATA || errno == ETIMEDOUT || errno == ENOLINK ||
+    errno == EILSEQ || errno == ENODEV/ {
 	each disk = disk;
 	column pid = pid, execname = execname, error = error;
 	column count = sum(count);

@@ -51,6 +51,7 @@ finding blocked of hang-now = fact:::held_lock {
 	each holder_pid = holder_pid, object = object;
 	column pid = pid, execname = execname, call = call;
 	column holder = holder, lock = lock, waited = max(waited);
+	needs waited >= SECOND;
 	harm waited < watched ? waited : watched;
 	summary "Blocked: {execname}[{pid}] waited {waited:time} for a {lock}";
 	summary /holder_pid > 0/ " held by {holder}[{holder_pid}]";
