@@ -158,6 +158,7 @@ enum dw_fault {
 	DW_FAULT_RANGE,
 	DW_FAULT_INDEX,
 	DW_FAULT_SIGNAL,
+	DW_FAULT_ANCESTRY,
 };
 
 /* To the provider of the ERROR probe. */

@@ -83,12 +83,20 @@ DW_CALLBACK long dw_lineage_step(__u32 i, struct dw_lineage *l)
 			: (__s32)dw_read64(saved + offsetof(struct dw_who, pid));
 
 	l->found = pid == l->pid;
+	if (!l->found && !task && pid > 0) {
+		__u32 marks = dw_read64(saved + offsetof(struct dw_who, marks));
+
+		if (!(marks & DW_MARK_HAS_PARENT))
+			l->found = l->pid == dw_config.child && dw_config.child_mark
+					   ? (marks & dw_config.child_mark) != 0
+					   : -1;
+	}
 	l->task = dw_parent(l->task);
 	return l->found || !l->task;
 }
 
 /* As in DTrace, a process counts as its own progeny. A saved party has the ancestors that were
- * saved with it. */
+ * saved with it. Without those only its mark can tell, or else the answer is -1. */
 DW_ROUTINE long dw_progenyof(__u64 party, long pid)
 {
 	struct dw_lineage l = { party, pid, 0 };

@@ -154,6 +154,15 @@ DW_INLINE void dw_save_with_parent(struct dw_who_node *node, __u64 party, __u64 
 	node->parent = parent;
 }
 
+/* Whether the task at this address is still the process that was saved, and has not finished its
+ * exit. */
+DW_INLINE bool dw_is_alive(struct task_struct *task, const struct dw_who *who)
+{
+	return task && (__u32)BPF_CORE_READ(task, tgid) == who->image.tgid &&
+	       BPF_CORE_READ(task, group_leader, start_boottime) == who->image.start &&
+	       !BPF_CORE_READ(task, exit_state);
+}
+
 DW_ROUTINE long dw_member(__u64 party, __u64 member)
 {
 	struct task_struct *task = dw_task_of(party);

@@ -72,6 +72,8 @@ static void warn_of_faults(const struct session *s, uint64_t count, const struct
 		what = arena_printf(&a, "index %lld out of range", f->value);
 	if (f->kind == DW_FAULT_SIGNAL)
 		what = "no signal sent, as the actor was not running or cannot take it,";
+	if (f->kind == DW_FAULT_ANCESTRY)
+		what = "the ancestors of a process that has ended are unknown";
 	notice_warn("abandoned %" PRIu64 " clause%s: %s at %s", count, count == 1 ? "" : "s", what,
 		    place_name(&a, s->output->program->fault_sites.at[f->site]));
 }

@@ -257,7 +257,7 @@ static const struct function builtin_functions[] = {
 	{ "ntohs", "i", "uint16_t", "dw_swap16", "0" },
 	{ "printa", .check = check_printa },
 	{ "printf", .check = check_printf },
-	{ "progenyof", "i|p", "int", "dw_progenyof", "10" },
+	{ "progenyof", "i|p", "int", "dw_progenyof", "10", { 0 }, 0, DW_FAULT_ANCESTRY },
 	{ "raise", .check = check_raise },
 	{ "rand", "", "int", "dw_rand", "" },
 	{ "rindex", "ss|i", "int", "dw_rindex", "012", { 0, 0, DW_STR_MAX } },

@@ -51,6 +51,7 @@ DW_INLINE bool inherit_submitter(struct io_entry *e)
 	if (!top || top->id == e->id)
 		return false;
 	e->submitter = top->submitter;
+	e->task = top->task;
 	e->flags |= top->flags & (IO_WRITEBACK | IO_NO_SUBMITTER);
 	return true;
 }
@@ -90,7 +91,8 @@ DW_STATIC_ROUTINE __u64 track_bio(struct bio *bio)
 	} else if (actor) {
 		dw_remember_args();
 	}
-	dw_who(&e.submitter, actor);
+	dw_who(&e.submitter.who, actor);
+	e.task = (__u64)dw_task_of(actor);
 	if ((e.opf & REQ_OP_MASK) == REQ_OP_WRITE &&
 	    (e.opf & REQ_FLAG(BACKGROUND) || worker == FLUSHER))
 		e.flags |= IO_WRITEBACK;
@@ -149,7 +151,7 @@ DW_INLINE void track_request(struct request *rq, __u64 bio, __u64 issued, const 
 		e = *of_bio;
 		inflight_remove(bio);
 	} else {
-		dw_who(&e.submitter, DW_PARTY_UNKNOWN);
+		dw_who(&e.submitter.who, DW_PARTY_UNKNOWN);
 		e.id = dw_address(rq);
 		e.opf = DW_READ(direct, rq, cmd_flags);
 		e.queued = start_time && start_time < issued ? start_time : issued;
@@ -206,6 +208,19 @@ DW_ROUTINE long issue_flush(__u64 address)
 	return 0;
 }
 
+/* It has its ancestors for as long as it lives. */
+DW_ROUTINE long saved_submitter(struct io_entry *e)
+{
+	if (!e)
+		return 0;
+	e->submitter.who.marks &= ~DW_MARK_HAS_PARENT;
+	if (dw_is_alive((struct task_struct *)e->task, &e->submitter.who)) {
+		e->submitter.parent = dw_parent(e->task);
+		e->submitter.who.marks |= DW_MARK_HAS_PARENT;
+	}
+	return (long)dw_saved(&e->submitter.who);
+}
+
 DW_INLINE void fire_entry(void *ctx, __u32 probe, struct io_entry *e, __u64 actor)
 {
 	if (!dw_enabled(probe))
@@ -214,7 +229,7 @@ DW_INLINE void fire_entry(void *ctx, __u32 probe, struct io_entry *e, __u64 acto
 	struct dw_fire fire = { probe, e->error, bpf_ktime_get_ns() };
 	__u64 op = e->opf & REQ_OP_MASK;
 
-	fire.actor = actor ? actor : dw_saved(&e->submitter);
+	fire.actor = actor ? actor : saved_submitter(e);
 	io_payload(&fire)->id = e->id;
 	io_payload(&fire)->entry = dw_pointer(e);
 	io_payload(&fire)->elapsed = fire.time - e->queued;
@@ -304,7 +319,7 @@ DW_HOOK("tp_btf/block_rq_issue") int on_issue(__u64 *ctx)
 	/* A submitter that is still running has its stack and its ancestors to show. */
 	__u64 actor = dw_actor();
 
-	if (dw_member(actor, DW_MEMBER_TID) != e->submitter.tid || e->submitter.tid <= 0)
+	if (dw_member(actor, DW_MEMBER_TID) != e->submitter.who.tid || e->submitter.who.tid <= 0)
 		actor = 0;
 	start(ctx, e, actor);
 	return 0;

@@ -35,7 +35,8 @@ enum io_detail {
 
 /* A bio or a request that has not completed. */
 struct io_entry {
-	struct dw_who submitter;
+	struct dw_who_node submitter;
+	__u64 task;	      /* the submitter's, which may have ended since */
 	__u64 id;	      /* the address of its oldest bio, or else of the request */
 	__u64 queued, issued; /* the latter is 0 until the driver has it */
 	__u64 reported_ns;    /* its age when io:::pending last fired, or IO_REPORTED */

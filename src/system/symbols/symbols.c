@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define KALLSYMS "/proc/kallsyms"
-#define MAX_MODULES 4096
+#define MAX_MODULES UINT16_MAX /* many times as many as a kernel has */
 #define ADDRESS_DIGITS 16
 #define LONGEST_SYMBOL (1 << 20) /* outside the kernel's image, a wider gap is not one symbol */
 

@@ -46,14 +46,9 @@ DW_INLINE bool owner_holds(const struct owner *o, struct file *file)
 	return file && dw_file_of((struct task_struct *)o->task, o->fd) == file;
 }
 
-/* Whether the entry's task is still that process, and has not finished its exit. */
 DW_ROUTINE long owner_is_alive(struct owner *o)
 {
-	struct task_struct *task = o ? (struct task_struct *)o->task : NULL;
-
-	return task && (__u32)BPF_CORE_READ(task, tgid) == o->who.image.tgid &&
-	       BPF_CORE_READ(task, group_leader, start_boottime) == o->who.image.start &&
-	       !BPF_CORE_READ(task, exit_state);
+	return o && dw_is_alive((struct task_struct *)o->task, &o->who);
 }
 
 /* Whether the entry's task has not called exec since. */
