@@ -91,6 +91,7 @@ embedded = {
   'objects': objects,
   'profiles': profile_files,
   'tables': table_files,
+  'web': web_files,
 }
 foreach list, inputs : embedded
   generated += custom_target(

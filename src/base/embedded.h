@@ -9,7 +9,7 @@ struct embedded {
 };
 
 extern const struct embedded embedded_profiles[], embedded_includes[], embedded_lib[],
-	embedded_objects[], embedded_tables[];
+	embedded_web[], embedded_objects[], embedded_tables[];
 
 /* NULL if the list has no such file. */
 const struct embedded *embedded_find(const struct embedded *list, const char *name);

@@ -190,6 +190,22 @@ static int check_recordable(const struct job *j, struct diag *d)
 	return 0;
 }
 
+static int check_stacks(const struct job *j, struct diag *d)
+{
+	const struct options *o = &j->options;
+
+	if ((o->folded || o->flame) && !(j->program.report && report_has_stacks(j->program.report)))
+		return diag_fail(d, "%s needs a report that has stacks; use -X cpu or -X why",
+				 o->folded ? "--folded" : "--flame");
+	if (o->folded && o->json)
+		return diag_fail(d, "--folded and --json each replace the report's text; drop one");
+	if (o->flame && streq(o->flame, "-") && !o->output)
+		return diag_fail(d,
+				 "the flame graph and the report would both go to standard "
+				 "output; give --flame a file, or send the report to one with -o");
+	return 0;
+}
+
 int job_compile(struct job *j, int target, struct diag *d)
 {
 	job_define_macros(j, target);
@@ -206,6 +222,8 @@ int job_compile(struct job *j, int target, struct diag *d)
 	if (compile_request(j, d) < 0)
 		return -1;
 	if ((j->options.record || j->options.replay) && check_recordable(j, d) < 0)
+		return -1;
+	if (check_stacks(j, d) < 0)
 		return -1;
 	return settings_read(&j->program, &j->settings, d);
 }

@@ -7,11 +7,11 @@
 struct options {
 	/* option_rows says which option sets each of these. */
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
-	bool hist, list_probes, stack, destructive, mark_clauses;
+	bool folded, hist, list_probes, stack, destructive, mark_clauses;
 	bool quiet, verbose, version, colour;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;
-	const char *jail, *metrics, *record, *replay;
+	const char *flame, *jail, *metrics, *record, *replay;
 	strings details, names, profiles, tests, environment;
 	int probe_part; /* the letter of the last of -f, -m, -n and -P, or 0 */
 

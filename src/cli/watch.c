@@ -141,7 +141,11 @@ static void plan_report(struct job *j, struct session *s)
 		s->time_limit =
 			j->settings.redraw ? j->settings.redraw : j->program.report->interval;
 	s->reporting = (struct reporting){ job_scope(j, s->child, tracer_config(s->tracer)->pidns),
-					   o->record, s->time_limit, o->verbose,
+					   o->record,
+					   s->time_limit,
+					   o->verbose,
+					   .is_folded = o->folded,
+					   .flame_path = o->flame,
 					   .shows_progress = is_once && has_terminal_to_itself };
 }
 

@@ -62,6 +62,7 @@ enum shown_as {
 	SHOWN_TIME,
 	SHOWN_SIZE,
 	SHOWN_PERCENT, /* a time, as a share of the watch */
+	SHOWN_FOLDED,  /* a stack, from the outermost frame, with semicolons */
 };
 
 /* Some text, and then a value. */
@@ -98,7 +99,7 @@ struct rule {
 	VEC(struct culprit) culprits; /* the first whose guard holds counts */
 	VEC(struct symptom) symptoms;
 
-	/* Of a section. */
+	/* Of a section; stacks have a title too. */
 	const char *title;	   /* or NULL */
 	const struct rule *parent; /* or NULL. Its `each` columns are the first of this one's. */
 	size_t limit;		   /* of the rows that the text shows in one place; 0 for none */
@@ -120,6 +121,19 @@ struct report {
 static inline bool rule_is_section(const struct rule *rule)
 {
 	return rule->decl->kind == DECL_SECTION;
+}
+
+static inline bool rule_is_stacks(const struct rule *rule)
+{
+	return rule->decl->kind == DECL_STACKS;
+}
+
+static inline bool report_has_stacks(const struct report *r)
+{
+	vec_each(rule, &r->rules)
+		if (rule_is_stacks(*rule))
+			return true;
+	return false;
 }
 
 static inline const struct type *rule_value_type(const struct rule *rule, size_t value)

@@ -79,8 +79,7 @@ void frame_add_text(struct buf *out, const struct named_frame *f)
 		buf_printf(out, " (%s)", slash ? slash + 1 : f->place);
 }
 
-/* A frame without a name has its address, or its module and an offset. */
-static bool has_name(const struct named_frame *f)
+bool frame_has_name(const struct named_frame *f)
 {
 	return !starts_with(f->function, "0x") && !strstr(f->function, "+0x");
 }
@@ -91,7 +90,7 @@ static enum rank rank_of(const struct named_frame *f)
 
 	if (streq(f->module, MODULE_PYTHON))
 		return is_runtime ? RANK_SCRIPT_RUNTIME : RANK_SCRIPT;
-	if (!has_name(f))
+	if (!frame_has_name(f))
 		return is_runtime ? RANK_RUNTIME_UNNAMED : RANK_UNNAMED;
 	return is_runtime ? RANK_RUNTIME : RANK_NATIVE;
 }
@@ -151,7 +150,7 @@ const char *frames_role(const char *frames)
 
 		const char *own = *f.module ? runtime_frame_role(&f) : "";
 
-		if (!own && has_name(&f))
+		if (!own && frame_has_name(&f))
 			break;
 		if (own && *own && !streq(role, "gil"))
 			role = own;

@@ -35,6 +35,9 @@ void frames_add_note(struct buf *frames, const char *note);
 /* Reads the next frame, and moves `*frames` past it and any notes. False at the end. */
 bool frames_next(const char **frames, struct named_frame *out);
 
+/* A frame without a name has its address, or its module and an offset. */
+bool frame_has_name(const struct named_frame *f);
+
 /* "place_order (orders.py:41)", or the function alone if it has no place. */
 void frame_add_text(struct buf *out, const struct named_frame *f);
 

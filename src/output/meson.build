@@ -13,6 +13,7 @@ sources += files(
   'losses.c',
   'notice.c',
   'output.c',
+  'page_file.c',
   'printf.c',
   'sink.c',
   'stack.c',

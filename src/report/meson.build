@@ -2,6 +2,9 @@ sources += files(
   'fact_filter.c',
   'page_json.c',
   'page_sections.c',
+  'page_stacks.c',
   'page_text.c',
   'reporter.c',
 )
+
+web_files = files('web/flame.css', 'web/flame.js')

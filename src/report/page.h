@@ -35,5 +35,17 @@ void page_add_sections(struct page *p, struct buf *out, size_t room);
 /* A line for each reason why a section is incomplete. */
 void page_add_section_gaps(struct page *p, struct buf *out);
 
+/* The report's stacks: as folded lines, with microseconds; as the JSON that drawFlame() in
+ * web/flame.js takes, which is safe within a <script>; and as a whole page. */
+void page_add_folded(struct page *p, struct buf *out);
+void page_add_flame_data(struct page *p, struct buf *out);
+void page_add_flame(struct page *p, struct buf *out);
+
+/* Why they are incomplete, or NULL. */
+const char *page_stacks_gap(struct page *p);
+
+/* One of the files in web/. */
+void page_add_web_file(struct buf *out, const char *name);
+
 void page_add_text(struct page *p, struct buf *out);
 void page_add_json(struct page *p, struct buf *out);

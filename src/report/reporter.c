@@ -9,7 +9,7 @@
 void reporter_open(struct reporter *r)
 {
 	r->gaps = arena_alloc(&r->arena, (r->report->kinds.count + 1) * sizeof(*r->gaps));
-	rows_open(&r->rows, r->report);
+	rows_open(&r->rows, r->report, r->is_folded || r->flame);
 }
 
 void reporter_free(struct reporter *r)
@@ -183,13 +183,21 @@ static void take_end(struct reporter *r, const struct fact *f)
 	judge(&p, r, f->time);
 	cover(&p);
 	p.wall_ns = (uint64_t)fact_number(f, "wall_us") * 1000;
-	if (p.verdict.findings.count || p.outline.count || p.is_partial || !r->is_periodic)
+	if (r->flame) {
+		r->flame->length = 0;
+		page_add_flame(&p, r->flame);
+	}
+	if (r->is_folded && !r->stacks_gap && page_stacks_gap(&p))
+		r->stacks_gap = arena_printf(&r->arena, "%s", page_stacks_gap(&p));
+	if (r->is_folded)
+		page_add_folded(&p, r->out);
+	else if (p.verdict.findings.count || p.outline.count || p.is_partial || !r->is_periodic)
 		(r->style.json ? page_add_json : page_add_text)(&p, r->out);
 	if (r->metrics)
 		note_metrics(&p, r->metrics);
 	r->since = f->time;
 	rows_free(&r->rows);
-	rows_open(&r->rows, r->report);
+	rows_open(&r->rows, r->report, r->rows.keeps_stacks);
 	for (size_t i = 0; i < r->report->kinds.count; i++)
 		r->gaps[i].loss.length = 0;
 }

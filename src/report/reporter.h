@@ -32,6 +32,9 @@ struct reporter {
 	void *context;
 	const char *narrowed_by; /* what `wants` goes by, in words; or NULL */
 
+	bool is_folded;	   /* `out` gets the stacks in place of the report */
+	struct buf *flame; /* or NULL. It holds the flame graph of the latest report. */
+
 	const char *flaw; /* why nothing can be called complete; or NULL */
 
 	struct arena arena;
@@ -39,6 +42,7 @@ struct reporter {
 	struct rows rows;
 	struct gap *gaps; /* as in report->kinds */
 	const char *scope;
+	const char *stacks_gap; /* why some folded stacks were incomplete; or NULL */
 	int64_t cpus;
 	bool is_periodic; /* so an interval without findings prints nothing */
 	int64_t since;	  /* when this interval began */

@@ -279,7 +279,7 @@ struct verdict findings_judge(struct arena *a, struct rows *all, int64_t watched
 	vec_each(rule, &r->rules)
 		read_rows(&j, *rule, &all->by_rule[(*rule)->number], watched);
 	vec_each(rule, &r->rules) {
-		if (rule_is_section(*rule))
+		if (rule_is_section(*rule) || rule_is_stacks(*rule))
 			judge_section(&j, *rule);
 		else
 			judge_rule(&j, r, *rule);

@@ -34,6 +34,9 @@ outline_rows outline_build(struct arena *a, const struct report *r, const groups
 	struct outline_row top = { 0 };
 
 	vec_each(rule, &r->rules) {
+		if (!rule_is_section(*rule))
+			continue;
+
 		bool is_parent = has_children(r, *rule);
 
 		vec_each(g, &sections[(*rule)->number]) {

@@ -1,5 +1,7 @@
 #include "rules/phrase.h"
 
+#include "fact/frames.h"
+
 #include <inttypes.h>
 
 void add_integer(struct buf *out, const struct type *t, int64_t number)
@@ -23,6 +25,51 @@ static void add_time(struct buf *out, int64_t ns)
 static void add_percent(struct buf *out, int64_t part, int64_t whole)
 {
 	buf_printf(out, "%.1f%%", whole > 0 ? 100.0 * (double)part / (double)whole : 0);
+}
+
+/* A semicolon would part it into two frames. */
+static void add_folded_text(struct buf *out, const char *text)
+{
+	size_t start = out->length;
+
+	buf_add_escaped(out, text, strlen(text));
+	for (char *at = buf_text(out) + start; (at = strchr(at, ';'));)
+		*at = ':';
+}
+
+/* The suffixes are those by which other tools colour a flame graph. Code without a name is told by
+ * its module, since each offset would be a frame of its own. */
+static const char *folded_frame(struct arena *a, const struct named_frame *f)
+{
+	const char *file = strrchr(f->place, '/') ? strrchr(f->place, '/') + 1 : f->place;
+	const char *end = strrchr(file, ':') ?: file + strlen(file);
+
+	if (!frame_has_name(f))
+		return arena_printf(a, *f->module == '[' ? "%s" : "[%s]", f->module);
+	if (streq(f->module, MODULE_PYTHON))
+		return arena_printf(a, "%s (%.*s)_[j]", f->function, (int)(end - file), file);
+	return arena_printf(a, "%s%s", f->function,
+			    streq(f->module, MODULE_KERNEL) ? "_[k]"
+			    : streq(f->module, MODULE_JIT)  ? "_[j]"
+							    : "");
+}
+
+static void add_folded(struct buf *out, const char *frames)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	strings names = { 0 };
+	struct named_frame f;
+
+	while (frames_next(&frames, &f)) {
+		const char *name = folded_frame(&a, &f);
+
+		if (*name != '[' || !names.count || !streq(name, names.at[names.count - 1]))
+			vec_push(&a, &names, name);
+	}
+	while (names.count--) {
+		add_folded_text(out, names.at[names.count]);
+		buf_add_text(out, names.count ? ";" : "");
+	}
 }
 
 /* A name that cannot be typed is matched by its start, as -k allows. */
@@ -63,6 +110,10 @@ const char *group_phrase(struct arena *a, const struct group *g, enum phrase_kin
 			add_percent(&out, v->number, group_watched(g));
 		else if (part->shown && !v->text)
 			add_integer(&out, rule_value_type(g->rule, part->value), v->number);
+		else if (part->shown == SHOWN_FOLDED)
+			add_folded(&out, v->text);
+		else if (part->shown && rule_is_stacks(g->rule))
+			add_folded_text(&out, v->text);
 		else if (part->shown && kind == PHRASE_NEXT)
 			add_shell_word(&out, v->text);
 		else if (part->shown)

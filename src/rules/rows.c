@@ -3,13 +3,12 @@
 #include "base/buf.h"
 
 #define MOST_ROWS 16384 /* of one rule */
-#define MOST_KEY_BYTES                                                                             \
-	4200 /* of one string; a recording can hold longer ones than a hook sends                  \
-	      */
+#define MOST_STACKS 65536
+#define MOST_KEY_BYTES 16384 /* of one string; a recording can hold longer ones */
 
-void rows_open(struct rows *all, const struct report *r)
+void rows_open(struct rows *all, const struct report *r, bool keeps_stacks)
 {
-	*all = (struct rows){ .report = r };
+	*all = (struct rows){ r, keeps_stacks };
 	all->by_rule = arena_alloc(&all->arena, (r->rules.count + 1) * sizeof(*all->by_rule));
 	for (size_t i = 0; i < r->rules.count; i++)
 		all->by_rule[i].texts = &all->arena;
@@ -79,21 +78,21 @@ static void add_key(struct buf *key, const struct cell *cell)
 	buf_add_char(key, '\0');
 }
 
+/* A row's texts are all keys, and so lie in its key. */
 static void add_row(struct rows *all, const struct rule *rule, const struct buf *key,
 		    const struct cell *cells)
 {
 	struct cell *row = arena_alloc(&all->arena, (rule->columns.count + 1) * sizeof(*row));
+	const char *kept = arena_strndup(&all->arena, key->data, key->length), *at = kept;
 
 	for (size_t i = 0; i < rule->columns.count; i++) {
-		const char *text = cells[i].text;
-
 		row[i] = cells[i];
-		if (text)
-			row[i].text =
-				arena_strndup(&all->arena, text, strnlen(text, MOST_KEY_BYTES));
+		if (!rule->columns.at[i].is_key)
+			continue;
+		row[i].text = cells[i].text ? at : NULL;
+		at += (cells[i].text ? strlen(at) : sizeof(cells[i].number)) + 1;
 	}
-	hash_insert(&all->by_rule[rule->number].rows,
-		    arena_strndup(&all->arena, key->data, key->length), key->length, row);
+	hash_insert(&all->by_rule[rule->number].rows, kept, key->length, row);
 }
 
 static void add_cells(struct rows *all, const struct rule *rule, const struct cell *cells)
@@ -107,7 +106,7 @@ static void add_cells(struct rows *all, const struct rule *rule, const struct ce
 
 	struct cell *row = hash_find(&own->rows, buf_text(&key), key.length);
 
-	if (!row && own->rows.count == MOST_ROWS)
+	if (!row && own->rows.count == (rule_is_stacks(rule) ? MOST_STACKS : MOST_ROWS))
 		own->dropped++;
 	else if (!row)
 		add_row(all, rule, &key, cells);
@@ -140,7 +139,8 @@ void rows_add(struct rows *all, const struct fact *f)
 			continue;
 		read_fields(*kind, f, fields);
 		vec_each(rule, &all->report->rules)
-			if ((*rule)->source == *kind)
+			if ((*rule)->source == *kind &&
+			    (all->keeps_stacks || !rule_is_stacks(*rule)))
 				offer(all, *rule, fields);
 	}
 }

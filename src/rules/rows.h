@@ -21,11 +21,12 @@ struct rule_rows {
 
 struct rows {
 	const struct report *report;
+	bool keeps_stacks; /* which take much room, and are seldom asked for */
 	struct arena arena;
 	struct rule_rows *by_rule;
 };
 
-void rows_open(struct rows *all, const struct report *r);
+void rows_open(struct rows *all, const struct report *r, bool keeps_stacks);
 void rows_free(struct rows *all);
 
 /* Offers a fact to every rule that is about its kind. */

@@ -1,5 +1,6 @@
 #include "run/reporting.h"
 
+#include "output/notice.h"
 #include "report/page.h"
 
 #include <stdio.h>
@@ -25,8 +26,12 @@ int reporting_open(struct reporting *r, struct tracer *t, struct output *o, stru
 					 o->filters,
 					 { o->json, o->colour, r->is_verbose },
 					 &o->sink.pending,
-					 o->metrics };
+					 o->metrics,
+					 .is_folded = r->is_folded,
+					 .flame = r->flame_path ? &r->flame.text : NULL };
 	reporter_open(&r->reporter);
+	if (page_file_open(&r->flame, "--flame", r->flame_path, d) < 0)
+		return -1;
 	r->recorder = r->directory ? recorder_open(r->directory, d) : NULL;
 	return r->directory && !r->recorder ? -1 : 0;
 }
@@ -86,8 +91,11 @@ static void show_progress(struct reporting *r, uint64_t watched)
 	buf_printf(&line, "%.0f", (double)watched / 1e9);
 	if (r->planned)
 		buf_printf(&line, " of %.0f", (double)r->planned / 1e9);
-	buf_add_text(&line, " s: ");
-	add_finding_count(&line, reporter_count(&r->reporter, (int64_t)watched));
+	buf_add_text(&line, " s");
+	if (r->reporter.report->topics.count) {
+		buf_add_text(&line, ": ");
+		add_finding_count(&line, reporter_count(&r->reporter, (int64_t)watched));
+	}
 	fprintf(stderr, "\033[K%s so far. Ctrl-C prints the report.\r", buf_text(&line));
 }
 
@@ -129,6 +137,9 @@ void reporting_finish(struct reporting *r)
 
 int reporting_close(struct reporting *r, struct diag *d)
 {
+	if (r->reporter.stacks_gap)
+		notice_warn("the stacks are incomplete: %s", r->reporter.stacks_gap);
+	page_file_close(&r->flame, d);
 	if (r->reporter.report)
 		reporter_free(&r->reporter);
 	collector_free(&r->collector);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fact/recording.h"
+#include "output/page_file.h"
 #include "report/reporter.h"
 #include "run/collector.h"
 
@@ -10,12 +11,14 @@ struct reporting {
 	const char *scope;     /* what is being watched, in words */
 	const char *directory; /* of --record, or NULL */
 	uint64_t planned;      /* how long the watch is to last, or 0 */
-	bool is_verbose, shows_progress;
+	bool is_verbose, shows_progress, is_folded;
+	const char *flame_path; /* or NULL */
 
 	struct output *output;
 	struct collector collector;
 	struct reporter reporter;
 	struct recorder *recorder; /* or NULL */
+	struct page_file flame;
 	uint64_t began, interval_ends, next_second;
 };
 

@@ -1,4 +1,4 @@
-/* The rules of a report: `finding`, `context` and `section`. D's own checker types their
+/* The rules of a report: `finding`, `context`, `section` and `stacks`. D's own checker types their
  * expressions. */
 #include "d/check/checker.h"
 
@@ -25,6 +25,7 @@ static const char *const form_names[] = {
 	[SHOWN_TIME] = "time",
 	[SHOWN_SIZE] = "size",
 	[SHOWN_PERCENT] = "percent",
+	[SHOWN_FOLDED] = "folded",
 };
 
 static struct rule *rule_named(const struct report *r, const char *name)
@@ -244,11 +245,13 @@ static enum shown_as shown_as(struct checker *c, const struct decl *at, const st
 {
 	if (!form)
 		return SHOWN_PLAIN;
-	for (size_t i = SHOWN_TIME; t->kind != TY_STRING && i < ARRAY_SIZE(form_names); i++)
-		if (streq(form, form_names[i]))
+	for (size_t i = SHOWN_TIME; i < ARRAY_SIZE(form_names); i++)
+		if (streq(form, form_names[i]) && (t->kind == TY_STRING) == (i == SHOWN_FOLDED))
 			return (enum shown_as)i;
-	check_fail(c, at, "{%s:%s} cannot be shown; a number takes :time, :size or :percent", name,
-		   form);
+	check_fail(c, at,
+		   "{%s:%s} cannot be shown; a number takes :time, :size or :percent, and a stack "
+		   ":folded",
+		   name, form);
 }
 
 /* The text holds {column} and {column:form}. */
@@ -324,7 +327,7 @@ static void check_measure(struct checker *c, struct rule *rule, const struct dec
 static void set_title(struct checker *c, struct rule *rule, const struct decl *d)
 {
 	if (rule->title || d->test)
-		check_fail(c, d, "a section has one title, without a predicate; remove the other");
+		check_fail(c, d, "a rule has one title, without a predicate; remove the other");
 	rule->title = d->words;
 }
 
@@ -358,20 +361,29 @@ static void set_parent(struct checker *c, struct rule *rule, const struct decl *
 	rule->parent = parent;
 }
 
+static const struct {
+	const char *keyword, *words;
+} rule_kinds[] = {
+	[DECL_FINDING] = { "finding", "finding" },
+	[DECL_CONTEXT] = { "context", "line of context" },
+	[DECL_SECTION] = { "section", "section" },
+	[DECL_STACKS] = { "stacks", "rule for stacks" },
+};
+
 static const struct part {
 	const char *names;
 	void (*add)(struct checker *c, struct rule *rule, const struct decl *d);
 	const char *suits;
 } parts[] = {
-	{ "needs", add_need, "finding context section" },
-	{ "harm", set_harm, "finding context section" },
-	{ "summary", add_phrase, "finding context section" },
+	{ "needs", add_need, "finding context section stacks" },
+	{ "harm", set_harm, "finding context section stacks" },
+	{ "summary", add_phrase, "finding context section stacks" },
 	{ "evidence", add_phrase, "finding section" },
 	{ "effect next", add_phrase, "finding" },
 	{ "culprit", add_culprit, "finding" },
 	{ "explains", add_symptoms, "finding" },
 	{ "measure", check_measure, "finding" },
-	{ "title", set_title, "section" },
+	{ "title", set_title, "section stacks" },
 	{ "under", set_parent, "section" },
 	{ "limit", set_limit, "section" },
 };
@@ -404,8 +416,8 @@ static void add_columns(struct checker *c, struct rule *rule)
 
 static void add_parts(struct checker *c, struct rule *rule)
 {
-	const char *kind = rule->topic ? "finding" : rule_is_section(rule) ? "section" : "context";
-	const char *words = streq(kind, "context") ? "line of context" : kind;
+	const char *kind = rule_kinds[rule->decl->kind].keyword;
+	const char *words = rule_kinds[rule->decl->kind].words;
 
 	vec_each(child, &rule->decl->children) {
 		const struct decl *d = *child;

@@ -442,6 +442,7 @@ static const struct keyword {
 	{ "question", DECL_QUESTION, only_words },
 	{ "report", DECL_REPORT, parse_report },
 	{ "section", DECL_SECTION, parse_rule },
+	{ "stacks", DECL_STACKS, parse_rule },
 	{ "table", DECL_TABLE, table },
 	{ "test", DECL_TEST, test },
 	{ "when", DECL_WHEN, when },

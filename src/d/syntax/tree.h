@@ -112,6 +112,7 @@ enum decl_kind {
 	DECL_CONTEXT,  /* context name = probes /test/ { children } */
 	DECL_FINDING,  /* finding name of words = probes /test/ { children } */
 	DECL_SECTION,  /* section name = probes /test/ { children } */
+	DECL_STACKS,   /* stacks name = probes /test/ { children } */
 	DECL_PART,     /* of a finding: name value; name /test/ "words"; name probes /test/; */
 
 	/* These guide the composer, and mean nothing to the compiler. */
@@ -178,5 +179,6 @@ struct decl {
 
 static inline bool decl_is_rule(const struct decl *d)
 {
-	return d->kind == DECL_FINDING || d->kind == DECL_CONTEXT || d->kind == DECL_SECTION;
+	return d->kind == DECL_FINDING || d->kind == DECL_CONTEXT || d->kind == DECL_SECTION ||
+	       d->kind == DECL_STACKS;
 }
