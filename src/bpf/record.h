@@ -36,7 +36,10 @@ DW_INLINE struct dw_str *dw_scratch(void)
 {
 	__u64 *frame = dw_claim();
 
-	return frame ? (struct dw_str *)(frame + 1) : NULL;
+	if (!frame)
+		return NULL;
+	dw_opaque(frame); /* or clang may add before it tests, which the verifier refuses */
+	return (struct dw_str *)(frame + 1);
 }
 
 DW_INLINE void dw_release(struct dw_str *scratch)

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define NS_PER_HOUR (3600 * NS_PER_SEC)
+
 void add_integer(struct buf *out, const struct type *t, int64_t number)
 {
 	if (t->is_signed)
@@ -14,12 +16,26 @@ void add_integer(struct buf *out, const struct type *t, int64_t number)
 
 static void add_time(struct buf *out, int64_t ns)
 {
-	if (ns >= (int64_t)(600 * NS_PER_SEC))
+	if (ns >= (int64_t)(72 * NS_PER_HOUR))
+		buf_printf(out, "%" PRId64 " days", ns / (int64_t)(24 * NS_PER_HOUR));
+	else if (ns >= (int64_t)(2 * NS_PER_HOUR))
+		buf_printf(out, "%.1f h", (double)ns / NS_PER_HOUR);
+	else if (ns >= (int64_t)(600 * NS_PER_SEC))
 		buf_printf(out, "%" PRId64 " min", ns / (int64_t)(60 * NS_PER_SEC));
 	else if (ns >= (int64_t)NS_PER_SEC)
 		buf_printf(out, "%.1f s", (double)ns / 1e9);
 	else
 		buf_printf(out, "%.*f ms", ns < (int64_t)(10 * NS_PER_MS), (double)ns / 1e6);
+}
+
+static void add_size(struct buf *out, int64_t bytes)
+{
+	double megabytes = (double)bytes / (1 << 20);
+
+	if (megabytes >= 1024)
+		buf_printf(out, "%.1f GB", megabytes / 1024);
+	else
+		buf_printf(out, "%.1f MB", megabytes);
 }
 
 static void add_percent(struct buf *out, int64_t part, int64_t whole)
@@ -105,7 +121,7 @@ const char *group_phrase(struct arena *a, const struct group *g, enum phrase_kin
 		if (part->shown == SHOWN_TIME)
 			add_time(&out, v->number);
 		else if (part->shown == SHOWN_SIZE)
-			buf_printf(&out, "%.1f MB", (double)v->number / (1 << 20));
+			add_size(&out, v->number);
 		else if (part->shown == SHOWN_PERCENT)
 			add_percent(&out, v->number, group_watched(g));
 		else if (part->shown && !v->text)

@@ -14,7 +14,7 @@
 static bool is_wanted(const struct cgroups *c, const struct mntent *m)
 {
 	if (c->is_v1)
-		return streq(m->mnt_type, "cgroup") && hasmntopt(m, V1_CONTROLLER);
+		return streq(m->mnt_type, "cgroup") && hasmntopt(m, c->controller ?: V1_CONTROLLER);
 	return streq(m->mnt_type, "cgroup2");
 }
 
@@ -69,10 +69,21 @@ void cgroups_read(struct cgroups *c)
 		add_children(c, i);
 }
 
+void cgroups_read_controller(struct cgroups *c, const char *controller)
+{
+	c->controller = controller;
+	c->is_v1 = true;
+	cgroups_read(c);
+	if (c->mount)
+		return;
+	c->is_v1 = false;
+	cgroups_read(c);
+}
+
 void cgroups_free(struct cgroups *c)
 {
 	arena_release(&c->arena);
-	*c = (struct cgroups){ .is_v1 = c->is_v1 };
+	*c = (struct cgroups){ .is_v1 = c->is_v1, .controller = c->controller };
 }
 
 uint32_t cgroups_v1_number(void)
@@ -92,4 +103,27 @@ const char *cgroups_path(const struct cgroups *c, uint64_t id)
 		if (e->id == id)
 			return e->path;
 	return NULL;
+}
+
+bool cgroups_add_file(const struct cgroups *c, const char *path, const char *name, struct buf *out)
+{
+	CLEANUP(buf_free) struct buf whole = { 0 };
+
+	if (!c->mount)
+		return false;
+	buf_printf(&whole, "%s%s/%s", c->mount, path, name);
+	return file_read(buf_text(&whole), 1 << 16, out) == 0;
+}
+
+int64_t cgroups_number(const struct cgroups *c, const char *path, const char *name,
+		       int64_t otherwise)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+	char *end;
+
+	cgroups_add_file(c, path, name, &text);
+
+	int64_t number = strtoll(buf_text(&text), &end, 10);
+
+	return end == text.data ? otherwise : number;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "bpf/abi.h"
 
 struct cgroup_entry {
@@ -12,7 +13,8 @@ struct cgroup_entry {
 
 /* Start with a zeroed one. */
 struct cgroups {
-	bool is_v1; /* the v1 hierarchy of the pids controller, rather than the unified one */
+	bool is_v1;		/* a v1 hierarchy, rather than the unified one */
+	const char *controller; /* of that hierarchy; NULL for pids */
 	struct arena arena;
 	const char *mount;	       /* NULL if there is none */
 	VEC(struct cgroup_entry) list; /* the top one first, and each before those in it */
@@ -22,8 +24,19 @@ struct cgroups {
 void cgroups_read(struct cgroups *c);
 void cgroups_free(struct cgroups *c);
 
-/* The number of that v1 hierarchy, as in /proc/PID/cgroup; or 0 if there is none. */
+/* The same in whichever hierarchy has this controller, by its name in v1. */
+void cgroups_read_controller(struct cgroups *c, const char *controller);
+
+/* The number of the pids controller's v1 hierarchy, as in /proc/PID/cgroup; or 0 if there is none.
+ */
 uint32_t cgroups_v1_number(void);
 
 /* NULL if the list lacks it. */
 const char *cgroups_path(const struct cgroups *c, uint64_t id);
+
+/* Adds what is in the file `name` of the cgroup at `path`. False if that cannot be read. */
+bool cgroups_add_file(const struct cgroups *c, const char *path, const char *name, struct buf *out);
+
+/* The number in such a file; `otherwise` if it has none, as when it says "max". */
+int64_t cgroups_number(const struct cgroups *c, const char *path, const char *name,
+		       int64_t otherwise);

@@ -1,7 +1,7 @@
 /* block.h - disks and their requests. */
 #pragma once
 
-#include "kernel/types/base.h"
+#include "kernel/types/cgroup.h"
 
 enum req_flag_bits {
 	__REQ_SYNC,
@@ -86,6 +86,30 @@ struct request_queue {
 	struct gendisk *disk;
 	struct blk_mq_tag_set *tag_set;
 	unsigned int required_elevator_features;
+	void *td;
+} CORE;
+
+struct blkcg {
+	struct cgroup_subsys_state css;
+	struct hlist_head blkg_list;
+} CORE;
+
+/* A cgroup's state on one disk. Each policy has its own part of that in `pd`. */
+struct blkcg_gq {
+	struct request_queue *q;
+	struct hlist_node blkcg_node;
+	struct blkcg *blkcg;
+	struct blkcg_gq *parent;
+	void *pd[1];
+} CORE;
+
+struct throtl_service_queue {
+	struct list_head queued[2];
+} CORE;
+
+struct throtl_grp {
+	void *td;
+	struct throtl_service_queue service_queue;
 } CORE;
 
 /* Only older kernels have flush.list; the others use queuelist for it. */

@@ -39,5 +39,7 @@ struct css_set {
 } CORE;
 
 enum cgroup_subsys_id {
-	pids_cgrp_id
+	pids_cgrp_id,
+	memory_cgrp_id,
+	io_cgrp_id,
 };

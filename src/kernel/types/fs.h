@@ -92,6 +92,7 @@ struct path {
 struct file {
 	struct opaque f_count, f_ref; /* the second has replaced the first */
 	unsigned int f_mode;
+	long long f_pos;
 	struct path f_path;
 	struct inode *f_inode;
 	struct mutex f_pos_lock;
@@ -101,6 +102,7 @@ struct file {
 
 struct fdtable {
 	unsigned int max_fds;
+	unsigned long *open_fds;
 	struct file **fd;
 } CORE;
 

@@ -23,12 +23,27 @@ enum oom_constraint {
 	CONSTRAINT_NONE
 };
 
+/* The places in rss_stat. */
+enum {
+	MM_FILEPAGES,
+	MM_ANONPAGES,
+	MM_SWAPENTS,
+	MM_SHMEMPAGES,
+};
+
+struct percpu_counter {
+	__s64 count;
+} CORE;
+
 struct mm_struct {
 	struct maple_tree mm_mt;
 	void *pgd;
 	struct rw_semaphore mmap_lock;
 	struct spinlock page_table_lock;
 	int map_count;
+	struct percpu_counter rss_stat[4];
+	atomic_long_t pgtables_bytes;
+	unsigned long total_vm, data_vm;
 	unsigned long exec_vm, start_stack, start_code, end_code;
 	unsigned long arg_start, arg_end, env_end;
 	unsigned long saved_auxv[1], flags;
@@ -43,6 +58,11 @@ struct mm_struct {
 /* From Linux 6.14 the number is a seqcount. */
 struct mm_struct___counted {
 	struct opaque mm_lock_seq;
+} CORE;
+
+/* Before Linux 6.2 the counts are plain numbers. */
+struct mm_struct___atomic {
+	struct opaque rss_stat;
 } CORE;
 
 /* Newer kernels wrap the flags in a structure. */
@@ -90,8 +110,21 @@ struct vmap_area {
 	unsigned long va_start;
 } CORE;
 
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long high;
+	struct page_counter *parent;
+} CORE;
+
 struct mem_cgroup {
 	struct cgroup_subsys_state css;
+	struct page_counter memory;
+} CORE;
+
+struct scan_control {
+	struct mem_cgroup *target_mem_cgroup;
+	unsigned int proactive : 1;
+	struct opaque reclaim_state;
 } CORE;
 
 struct zone {

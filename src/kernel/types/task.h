@@ -17,6 +17,7 @@
 #define TASK_STOPPED 0x4
 #define TASK_TRACED 0x8
 #define TASK_DEAD 0x80
+#define TASK_WAKEKILL 0x100
 #define TASK_NOLOAD 0x400
 #define TASK_RTLOCK_WAIT 0x1000 /* asleep on a spinlock_t or a rwlock_t, under PREEMPT_RT */
 #define TASK_FREEZABLE 0x2000
@@ -47,7 +48,7 @@ struct task_exec_state {
 } CORE;
 
 struct task_io_accounting {
-	__u64 syscr;
+	__u64 syscr, read_bytes, write_bytes;
 } CORE;
 
 struct task_struct {
@@ -70,6 +71,7 @@ struct task_struct {
 
 	int on_cpu, prio, normal_prio;
 	unsigned long nvcsw, nivcsw;
+	__u64 utime, stime;
 	const void *sched_class;
 	struct sched_entity se;
 	struct sched_rt_entity rt;
@@ -91,6 +93,8 @@ struct task_struct {
 	struct css_set *cgroups;
 
 	struct mm_struct *mm;
+	unsigned int in_iowait : 1, in_memstall : 1;
+	void *reclaim_state, *capture_control;
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct callback_head *task_works;

@@ -3,6 +3,7 @@
 
 #include "bpf/interrupt.h"
 #include "hook/cgroup_path.bpf.h"
+#include "hook/oom.bpf.h"
 #include "provider/proc/proc_kernel.bpf.h"
 
 #define SEND_SIG_NOINFO 0 /* the kernel sends it for the running task */
@@ -10,8 +11,6 @@
 #define SI_KERNEL 0x80
 #define SI_TIMER (-2)
 #define SYS_SECCOMP 1
-#define CONSTRAINT_MEMCG 3
-#define MAX_STACK_WORDS 8192
 #define NS_PER_SEC 1000000000ULL
 
 /* How every siginfo starts. */
@@ -21,85 +20,29 @@ struct signal_info {
 	int call; /* for SIGSYS */
 };
 
-/* Whether the text at a kernel address is this one, which is shorter than 16 bytes. */
-#define IS_TEXT(address, literal)                                                                  \
-	({                                                                                         \
-		union {                                                                            \
-			char bytes[16];                                                            \
-			__u64 words[2];                                                            \
-		} found = {}, wanted = { literal };                                                \
-		bpf_probe_read_kernel_str(found.bytes, sizeof(found), address);                    \
-		found.words[0] == wanted.words[0] && found.words[1] == wanted.words[1];            \
-	})
-
 DW_INLINE bool is_being_killed(struct task_struct *task, __u64 target)
 {
 	return BPF_CORE_READ(task, signal) == BPF_CORE_READ(task_at(target), signal) ||
 	       BPF_CORE_READ(task, signal, oom_mm);
 }
 
-/* Whether this could be the list of zones in a machine, or a set of nodes, with so many pages. */
-DW_INLINE bool is_zone_list(struct zoneref *first, __u64 pages)
-{
-	struct zone *zone = BPF_CORE_READ(first, zone);
-	const char *name = BPF_CORE_READ(zone, name);
-
-	return (IS_TEXT(name, "Normal") || IS_TEXT(name, "DMA32") || IS_TEXT(name, "DMA") ||
-		IS_TEXT(name, "Movable")) &&
-	       pages >= (__u64)BPF_CORE_READ(zone, managed_pages.counter);
-}
-
-/* Takes the cause from what is at `address`, if that is an OOM killer's state. */
-DW_ROUTINE long read_oom_control(struct proc_origin *o, __u64 address, __u64 target)
-{
-	struct oom_control *oc = (struct oom_control *)address;
-	__u32 constraint = BPF_CORE_READ(oc, constraint);
-	__u64 pages = BPF_CORE_READ(oc, totalpages);
-
-	if (!o || constraint > CONSTRAINT_MEMCG || !pages || pages >> 40 ||
-	    !BPF_CORE_READ(oc, chosen) || !is_being_killed(BPF_CORE_READ(oc, chosen), target))
-		return 0;
-
-	struct mem_cgroup *memcg = BPF_CORE_READ(oc, memcg);
-
-	if (constraint != CONSTRAINT_MEMCG) {
-		if (memcg || !is_zone_list(BPF_CORE_READ(oc, zonelist), pages))
-			return 0;
-		if (constraint)
-			SET_WORD(o->cause, "oom-node");
-		else
-			SET_WORD(o->cause, "oom-machine");
-		return 1;
-	}
-	if (!bpf_core_type_exists(struct mem_cgroup) || BPF_CORE_READ(oc, zonelist) ||
-	    !IS_TEXT(BPF_CORE_READ(memcg, css.ss, name), "memory"))
-		return 0;
-	SET_WORD(o->cause, "oom-cgroup");
-	o->cgroup = (__u64)BPF_CORE_READ(memcg, css.cgroup, kn);
-	return 1;
-}
-
-struct oom_search {
-	struct proc_origin *origin;
-	__u64 top, target;
-};
-
-DW_CALLBACK long oom_search_step(__u32 i, struct oom_search *s)
-{
-	return read_oom_control(s->origin, s->top - i * sizeof(long), s->target) != 0;
-}
-
-/* No tracepoint says whose limit was hit, and it need not be that of the victim's own cgroup. The
- * OOM killer holds the answer in a structure on the running task's stack. The search starts at the
- * oldest frame, so it meets the live structure before any that an earlier call left behind. */
 DW_ROUTINE long find_oom_cause(struct proc_origin *o, __u64 target)
 {
-	__u64 regs = dw_address(current_regs());
-	struct oom_search s = { o, regs - bpf_core_type_size(struct oom_control), target };
-	__u64 size = s.top - (__u64)BPF_CORE_READ(task_at(dw_current()), stack);
+	struct oom_control *oc = (struct oom_control *)dw_oom_control();
 
-	if (o)
-		bpf_loop(dw_at_most(size / sizeof(long), MAX_STACK_WORDS), oom_search_step, &s, 0);
+	if (!o || !oc || !is_being_killed(BPF_CORE_READ(oc, chosen), target))
+		return 0;
+
+	__u32 constraint = BPF_CORE_READ(oc, constraint);
+
+	if (constraint == CONSTRAINT_MEMCG) {
+		SET_WORD(o->cause, "oom-cgroup");
+		o->cgroup = dw_oom_cgroup(oc);
+	} else if (constraint) {
+		SET_WORD(o->cause, "oom-node");
+	} else {
+		SET_WORD(o->cause, "oom-machine");
+	}
 	return 0;
 }
 
