@@ -17,6 +17,7 @@ profile_files = files(
   'open',
   'priv',
   'proc',
+  'recorder',
   'rw',
   'sched',
   'sched-latency',

@@ -254,7 +254,7 @@ fact exit = proc:::exit
 	column in_background = exit_in_background;
 	column has_execed = exit_has_execed;
 	column is_server = listens[pid] || listens[ppid];
-	column unreaped_child = (int)failed_child[pid];
+	column unreaped_child = $light ? 0 : (int)failed_child[pid];
 	column is_silenced = has[this->miss | this->refusal, SILENCED] != 0;
 
 	column miss_trail = steps[this->miss];

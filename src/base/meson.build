@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'buf.c',
+  'dates.c',
   'diag.c',
   'embedded.c',
   'hash.c',

@@ -113,6 +113,7 @@ void job_define_macros(struct job *j, int target)
 	j->world.macros.count = 0;
 	define(j, "console", job_output_colour(j) ? "1" : "0");
 	define(j, "recording", o->record ? "1" : "0");
+	define(j, "light", job_is_light(j) ? "1" : "0");
 	define(j, "0", o->script ? o->script : "dwatch");
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
 		define(j, ids[i].name, arena_printf(&j->arena, "%ld", ids[i].value));
@@ -182,11 +183,13 @@ static int compile_request(struct job *j, struct diag *d)
 
 static int check_recordable(const struct job *j, struct diag *d)
 {
-	const char *option = j->options.replay ? "--replay" : "--record";
-
-	if (!j->program.report || j->request.questions.count > 1)
-		return diag_fail(d, "%s works on one report and nothing else; use -X triage alone",
-				 option);
+	if (j->options.record && !j->program.report)
+		return diag_fail(d,
+				 "--record keeps events only beside a report; add triage to -X, or "
+				 "drop -X for the light recorder");
+	if (j->options.replay && j->program.report && j->request.questions.count > 1)
+		return diag_fail(d,
+				 "a replay makes one report and nothing else; ask for each alone");
 	return 0;
 }
 
@@ -209,7 +212,7 @@ static int check_stacks(const struct job *j, struct diag *d)
 int job_compile(struct job *j, int target, struct diag *d)
 {
 	job_define_macros(j, target);
-	j->world.wants_fields = j->options.json || j->options.command;
+	j->world.wants_fields = j->options.json || j->options.command || j->options.record;
 	j->world.wants_metrics = j->options.metrics;
 	j->catalog.is_destructive = j->options.destructive;
 	j->world.records = j->options.record;
@@ -221,7 +224,7 @@ int job_compile(struct job *j, int target, struct diag *d)
 		return -1;
 	if (compile_request(j, d) < 0)
 		return -1;
-	if ((j->options.record || j->options.replay) && check_recordable(j, d) < 0)
+	if (check_recordable(j, d) < 0)
 		return -1;
 	if (check_stacks(j, d) < 0)
 		return -1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "fact/archive.h"
 #include "output/filter.h"
 #include "profile/compose.h"
 #include "profile/store.h"
@@ -23,6 +24,7 @@ struct job {
 	struct filters filters;
 	VEC(int) pids; /* of -p, unless that is a regular expression */
 	uint64_t count_limit, time_limit;
+	struct archive_policy caps;
 
 	/* From job_compile(). */
 	const struct source *source;
@@ -41,6 +43,11 @@ int job_request(struct job *j, struct diag *d);
 void job_set(struct job *j, const char *name, const char *value);
 int job_read_filters(struct job *j, struct diag *d);
 int job_filter_names(struct job *j, const char *list, struct diag *d); /* one -k */
+
+int job_read_caps(struct job *j, struct diag *d); /* --keep */
+
+/* Whether a profile of the request has "#pragma D option light". */
+bool job_is_light(const struct job *j);
 
 /* Makes -p a filter of the kernel's in whatever form it has. Returns a bit for each pid that it
  * chooses, or NULL if there is no such filter. */

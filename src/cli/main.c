@@ -28,7 +28,7 @@ static int dispatch(struct job *j, int argc, struct diag *d)
 		return command_check(j, d);
 	if (o->dump || o->compile_only)
 		return command_compile(j, d);
-	if (o->replay)
+	if (o->replay || o->since || o->until)
 		return command_replay(j, d);
 	return argc > 1 ? command_watch(j, d) : command_overview(j, d);
 }

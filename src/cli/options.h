@@ -4,6 +4,10 @@
 #include "base/arena.h"
 #include "base/diag.h"
 
+/* What --record means without -X, and where --since and --until look without --replay. */
+#define LIGHT_RECORDER "recorder"
+#define SERVICE_RECORDING "/var/lib/dwatch"
+
 struct options {
 	/* option_rows says which option sets each of these. */
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
@@ -11,8 +15,8 @@ struct options {
 	bool quiet, verbose, version, colour;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;
-	const char *flame, *jail, *metrics, *record, *replay;
-	strings details, names, profiles, tests, environment;
+	const char *flame, *jail, *metrics, *record, *replay, *since, *until;
+	strings details, names, profiles, tests, environment, keep;
 	int probe_part; /* the letter of the last of -f, -m, -n and -P, or 0 */
 
 	/* What follows the options. */

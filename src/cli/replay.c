@@ -1,160 +1,217 @@
-/* --replay: a report from a recording. It needs no privileges, and loads nothing. */
-#include "cli/job.h"
+/* --replay, --since and --until: answers from a recording. They need no privileges, and load
+ * nothing. Without a question, this says what the recording covers, or cuts a window out of it. */
+#include "cli/replay.h"
 
-#include "fact/recording.h"
+#include "base/dates.h"
+#include "fact/recorder.h"
 #include "output/json.h"
 #include "output/notice.h"
 #include "output/sink.h"
-#include "report/fact_filter.h"
-#include "report/reporter.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
-struct replay {
-	struct arena arena;
-	struct recording_flaws flaws;
-	struct fact watch; /* its kind is NULL until it has come */
-	uint64_t count;
-	int64_t latest; /* of the facts' times */
-
-	/* The end of an interval waits until it is known whether damage follows it. */
-	struct fact end;
-	bool is_at_end;
-
-	struct sink sink;
-	struct fact_filter filter;
-	struct reporter reporter; /* its report is NULL without -X */
-};
-
-static void replay_free(struct replay *r)
-{
-	if (r->reporter.report)
-		reporter_free(&r->reporter);
-	fact_filter_free(&r->filter);
-	sink_close(&r->sink);
-	arena_release(&r->arena);
-}
-
-/* What is wrong with the part that has been read, or NULL. */
-static const char *flaw_so_far(const struct replay *r)
-{
-	if (r->flaws.version > RECORDING_VERSION)
-		return "the recording is from a newer dwatch";
-	if (r->flaws.is_cut_short && !r->flaws.bad_frames)
-		return "the recording was cut short";
-	if (r->flaws.bad_frames || r->flaws.bad_lines || r->flaws.version <= 0 || !r->watch.kind)
-		return "the recording is damaged";
-	return NULL;
-}
-
-static void end_interval(struct replay *r)
-{
-	r->reporter.flaw = flaw_so_far(r);
-	if (r->reporter.report)
-		reporter_take(&r->reporter, &r->end);
-	sink_flush(&r->sink);
-}
-
-static void hold_end(struct replay *r, int64_t time, int64_t wall_us)
-{
-	fact_begin(&r->end, FACT_END, time);
-	fact_set_number(&r->end, "wall_us", wall_us);
-}
+#define LISTED_BREAKS 20
 
 static void take(void *replay, const struct fact *f)
 {
 	struct replay *r = replay;
 
-	if (r->is_at_end)
-		end_interval(r);
-	r->count++;
-	r->latest = MAX(r->latest, f->time);
-	r->is_at_end = streq(f->kind, FACT_END);
-	if (streq(f->kind, FACT_WATCH) && !r->watch.kind) {
-		r->watch = *f;
-		fact_keep(&r->watch, &r->arena);
-	}
-	if (r->is_at_end) {
-		hold_end(r, f->time, fact_number(f, "wall_us"));
-	} else if (r->reporter.report) {
-		fact_filter_learn(&r->filter, f);
-		reporter_take(&r->reporter, f);
-	}
+	r->count += !fact_is(f, FACT_TICK) && !fact_is(f, FACT_GAP);
+	extent_take(&r->extent, f);
+	fact_send(r->to, f);
 }
 
-/* A watch that was killed, or still runs, has written no end. */
-static void end_recording(struct replay *r)
+static int explain_empty_window(const struct replay *r, struct diag *d)
 {
-	uint64_t began = (uint64_t)fact_number(&r->watch, "wall_us");
+	CLEANUP(buf_free) struct buf dates = { 0 };
+	const char *path = r->job->options.replay;
 
-	if (!r->is_at_end) {
-		r->flaws.is_cut_short = true;
-		hold_end(r, r->latest, (int64_t)(began + (uint64_t)r->latest / 1000));
+	if (r->window.since != NO_SINCE) {
+		buf_add_text(&dates, " from ");
+		add_local_time(&dates, r->window.since, NO_DATE);
 	}
-	end_interval(r);
+	if (r->window.until != NO_UNTIL) {
+		buf_add_text(&dates, " until ");
+		add_local_time(&dates, r->window.until, r->window.since);
+	}
+	return diag_fail(d, "'%s' has nothing%s%s; 'dwatch --replay %s' says what it covers", path,
+			 buf_text(&dates),
+			 r->window.since > r->window.now ? ", which is still to come" : "", path);
 }
 
-static int explain_flaw(const struct replay *r, const char *path, struct diag *d)
+int replay_read(struct replay *r, struct fact_sink to, struct diag *d)
+{
+	const char *path = r->job->options.replay;
+
+	r->to = to;
+	if (window_read(path, r->window, (struct fact_sink){ take, r }, &r->flaws, d) < 0)
+		return -1;
+	if (r->count)
+		return 0;
+	if (r->flaws.version > RECORDING_VERSION)
+		return replay_conclude(r, d);
+	if (!window_is_whole(r->window))
+		return explain_empty_window(r, d);
+	return diag_fail(d,
+			 "'%s' holds no facts; name the directory that --record made, or a file "
+			 "with one JSON object to a line, as from jq -c",
+			 path);
+}
+
+const char *replay_flaw(const struct replay *r)
 {
 	const struct recording_flaws *f = &r->flaws;
+
+	if (f->version > RECORDING_VERSION)
+		return "the recording is from a newer dwatch";
+	if (f->bad_frames || f->bad_lines || f->version <= 0 || !r->extent.stretches)
+		return "the recording is damaged";
+	return NULL;
+}
+
+static void warn_of_filters(const struct replay *r)
+{
+	if (r->filter.offered && !r->filter.chosen)
+		notice_warn("no process in the recording matches %s; check the filter, or drop it",
+			    job_filter_words(r->job));
+	if (r->filter.reused_pid)
+		notice_warn("more than one process has had pid %" PRId64
+			    ", and all count; add -k, or narrow the window",
+			    r->filter.reused_pid);
+}
+
+int replay_conclude(const struct replay *r, struct diag *d)
+{
+	const struct recording_flaws *f = &r->flaws;
+	const char *path = r->job->options.replay;
 
 	if (f->version > RECORDING_VERSION)
 		return diag_fail(d,
 				 "'%s' has format version %" PRId64 ", and this dwatch knows %d; "
 				 "upgrade dwatch to be sure of all that it holds",
 				 path, f->version, RECORDING_VERSION);
-	if (!r->count)
-		return diag_fail(d,
-				 "'%s' holds no facts; name the directory that --record made, or a "
-				 "file with one JSON object to a line, as from jq -c",
-				 path);
-	if (!f->bad_frames && !f->bad_lines && (f->version <= 0 || !r->watch.kind))
+	if (!f->bad_frames && !f->bad_lines && replay_flaw(r))
 		return diag_fail(d,
 				 "'%s' does not start with the facts 'recording' and 'watch'; add "
 				 "them as docs/rules.md shows",
 				 path);
-	if (f->is_cut_short && !f->bad_frames && f->bad_lines <= 1)
-		return diag_fail(d,
-				 "'%s' stops after %.1f s, and all before that was read; its watch "
-				 "was killed or still runs, or the copy is incomplete",
-				 path, (double)r->latest / 1e9);
 	if (f->bad_lines && !f->bad_frames)
 		return diag_fail(d,
 				 "line %" PRIu64 " of '%s' is no fact, and all %" PRIu64
 				 " facts were read without it; mend or remove it",
 				 f->first_bad_line, path, r->count);
-	if (flaw_so_far(r))
+	if (replay_flaw(r))
 		return diag_fail(d,
 				 "'%s' is damaged, and only its %" PRIu64
 				 " whole facts were read; copy it again if you can",
 				 path, r->count);
+	warn_of_filters(r);
 	return 0;
 }
 
-static void describe(struct replay *r, bool as_json)
-{
-	struct buf *out = &r->sink.pending;
-	const char *profile = fact_text(&r->watch, "profile"),
-		   *scope = fact_text(&r->watch, "scope");
-	uint64_t began = (uint64_t)fact_number(&r->watch, "wall_us") * 1000;
+/* Of the latest watch. */
+struct contents {
+	struct arena *arena;
+	const char *profile, *events, *scope;
+};
 
-	if (as_json) {
-		json_begin(out, "row", began);
-		json_text(out, "profile", profile);
-		json_text(out, "scope", scope);
-		json_number(out, "watched_ns", r->latest);
-		json_number(out, "facts", (int64_t)r->count);
-		json_end(out);
+static void note_watch(void *contents, const struct fact *f)
+{
+	struct contents *w = contents;
+
+	if (!fact_is(f, FACT_WATCH))
 		return;
-	}
-	buf_printf(out, "Recorded %.1f s from ", (double)r->latest / 1e9);
-	add_date(out, began);
-	buf_printf(out, ": %" PRIu64 " facts\nScope: ", r->count);
-	buf_add_escaped(out, scope, strlen(scope));
-	buf_printf(out, "\nAdd this for its report: %s", *profile ? "-X " : "-s and its script");
-	buf_add_escaped(out, profile, strlen(profile));
+	w->profile = arena_printf(w->arena, "%s", fact_text(f, "profile"));
+	w->events = arena_printf(w->arena, "%s", fact_text(f, "events"));
+	w->scope = arena_printf(w->arena, "%s", fact_text(f, "scope"));
+}
+
+static void add_line(struct buf *out, const char *label, const char *text)
+{
+	if (!*text)
+		return;
+	buf_add_text(out, label);
+	buf_add_escaped(out, text, strlen(text));
 	buf_add_char(out, '\n');
+}
+
+static void describe_as_text(const struct replay *r, const struct contents *w, struct buf *out)
+{
+	buf_add_text(out, "Recorded ");
+	add_span(out, r->extent.recorded / 1000);
+	buf_add_text(out, ", ");
+	extent_add_dates(out, &r->extent);
+	buf_add_char(out, '\n');
+	extent_add_text(out, &r->extent, r->job->options.verbose ? SIZE_MAX : LISTED_BREAKS);
+	add_line(out, "Scope: ", w->scope);
+	add_line(out, "Facts of: ", *w->profile ? w->profile : "a script");
+	add_line(out, "Events of: ", w->events);
+	buf_add_text(out, "Ask it with -X, such as -X triage, and with --since and --until.\n");
+}
+
+static void describe_as_json(const struct replay *r, const struct contents *w, struct buf *out)
+{
+	json_begin(out, "row", (uint64_t)r->extent.first_us * 1000);
+	json_time(out, "until", (uint64_t)r->extent.last_us * 1000);
+	json_text(out, "profile", w->profile);
+	json_text(out, "events", w->events);
+	json_text(out, "scope", w->scope);
+	json_number(out, "watched_ns", r->extent.recorded);
+	json_end(out);
+	extent_add_json(out, &r->extent);
+}
+
+static int describe(struct replay *r, struct diag *d)
+{
+	CLEANUP(sink_close) struct sink sink = { 0 };
+	struct contents w = { &r->job->arena };
+
+	r->window.skims = true;
+	if (sink_open(&sink, r->job->options.output, d) < 0 ||
+	    replay_read(r, (struct fact_sink){ note_watch, &w }, d) < 0)
+		return -1;
+	if (w.scope)
+		(r->job->options.json ? describe_as_json : describe_as_text)(r, &w, &sink.pending);
+	sink_flush(&sink);
+	return sink_result(&sink, d) < 0 ? -1 : replay_conclude(r, d);
+}
+
+struct excerpt {
+	const struct replay *replay;
+	struct recorder *recorder; /* opened at the first fact, so that no empty one is left */
+	struct diag *diag;
+};
+
+static void copy_fact(void *excerpt, const struct fact *f)
+{
+	struct excerpt *e = excerpt;
+	struct fact watch;
+
+	if (fact_is(f, FACT_WATCH) && !e->recorder && !diag_failed(e->diag))
+		e->recorder = recorder_open(e->replay->job->options.record,
+					    (struct archive_policy){ .waits = true }, e->diag);
+	if (!e->recorder || fact_is(f, FACT_GAP) || fact_is(f, FACT_CLOCK))
+		return;
+	if (fact_is(f, FACT_WATCH)) {
+		watch = *f;
+		fact_set_number(&watch, "is_excerpt", true);
+		f = &watch;
+	}
+	recorder_take(e->recorder, f);
+}
+
+static int cut_out(struct replay *r, struct diag *d)
+{
+	CLEANUP(buf_free) struct buf dates = { 0 };
+	struct excerpt e = { r, .diag = d };
+
+	replay_read(r, (struct fact_sink){ copy_fact, &e }, d);
+	if (recorder_close(e.recorder, d) < 0 || diag_failed(d))
+		return -1;
+	extent_add_dates(&dates, &r->extent);
+	notice_info("Copied the facts %s into %s", buf_text(&dates), r->job->options.record);
+	return replay_conclude(r, d);
 }
 
 static int refuse_live_options(const struct options *o, struct diag *d)
@@ -163,62 +220,75 @@ static int refuse_live_options(const struct options *o, struct diag *d)
 		bool is_given;
 		const char *name;
 	} live[] = {
-		{ o->run, "--run" },	   { o->bound_command, "-c" },	{ o->bound_pid, "-- -p" },
-		{ o->record, "--record" }, { o->metrics, "--metrics" }, { o->time, "-T" },
-		{ o->count, "-N" },	   { o->ancestry, "-R" },
+		{ o->run, "--run" },	     { o->bound_command, "-c" }, { o->bound_pid, "-- -p" },
+		{ o->metrics, "--metrics" }, { o->time, "-T" },		 { o->ancestry, "-R" },
+		{ o->keep.count, "--keep" }, { o->tests.count, "-t" },	 { o->details.count, "-E" },
+		{ o->command, "-O" },	     { o->stack, "--stack" },	 { o->hist, "--hist" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(live); i++)
 		if (live[i].is_given)
 			return diag_fail(d,
-					 "%s is for a live watch, and --replay reads a past one; "
+					 "%s is for a live watch, and a replay reads a past one; "
 					 "drop one of them",
 					 live[i].name);
 	return 0;
 }
 
-static void open_report(struct job *j, struct replay *r)
+static int read_window(const struct options *o, struct window *w, struct diag *d)
 {
-	const struct options *o = &j->options;
-	const char *filters = job_filter_words(j);
+	const char *wrong;
 
+	*w = (struct window){ NO_SINCE, NO_UNTIL, (int64_t)((now_ns() + wall_offset_ns()) / 1000) };
+	if (o->since && (wrong = read_date(o->since, w->now, &w->since)))
+		return diag_fail(d, "--since '%s' %s", o->since, wrong);
+	if (o->until && (wrong = read_date(o->until, w->now, &w->until)))
+		return diag_fail(d, "--until '%s' %s", o->until, wrong);
+	if (w->since >= w->until)
+		return diag_fail(d,
+				 "--since '%s' is not before --until '%s'; swap them, or give "
+				 "their days, as in 'yesterday 23:50'",
+				 o->since, o->until);
+	return 0;
+}
+
+static int answer(struct replay *r, struct diag *d)
+{
+	struct job *j = r->job;
+	const struct options *o = &j->options;
+	bool has_question = o->profiles.count || o->script || o->probes;
+
+	if (o->record && (has_question || job_filter_words(j) || o->regex || o->details_regex))
+		return diag_fail(d, "--record copies all the facts of a window; drop -X and the "
+				    "filters, and give them when you replay the copy");
+	if (o->record)
+		return cut_out(r, d);
+	if (!has_question)
+		return describe(r, d);
+	if (job_request(j, d) < 0 || job_compile(j, 0, d) < 0)
+		return -1;
 	r->filter = (struct fact_filter){ &j->filters, &j->settings.config, j->settings.jail };
-	r->reporter = (struct reporter){
-		j->program.report,
-		&j->filters,
-		{ o->json, job_output_colour(j), o->verbose },
-		&r->sink.pending,
-		.wants = filters ? fact_filter_wants : NULL,
-		.context = &r->filter,
-		.narrowed_by = filters,
-	};
-	sink_measure(&r->sink, &r->reporter.style.width, &r->reporter.style.height);
-	reporter_open(&r->reporter);
+	return j->program.report ? replay_report(r, d) : replay_events(r, d);
 }
 
 int command_replay(struct job *j, struct diag *d)
 {
-	CLEANUP(replay_free) struct replay r = { 0 };
-	const struct options *o = &j->options;
-	bool has_report = o->profiles.count || o->script || o->probes;
+	struct options *o = &j->options;
+	struct replay r = { j };
 
-	if (refuse_live_options(o, d) < 0 ||
-	    (has_report && (job_request(j, d) < 0 || job_compile(j, 0, d) < 0)) ||
-	    sink_open(&r.sink, o->output, d) < 0)
+	if (refuse_live_options(o, d) < 0 || read_window(o, &r.window, d) < 0)
 		return -1;
+	if (!o->replay && access(SERVICE_RECORDING, F_OK) < 0)
+		return diag_fail(d,
+				 "nothing is recorded in " SERVICE_RECORDING "; start the recorder "
+				 "with 'sudo systemctl enable --now dwatch-recorder', or name a "
+				 "recording with --replay DIR");
+	o->replay = o->replay ?: SERVICE_RECORDING;
 	notice_configure(o->quiet, job_colour(j, STDERR_FILENO));
-	if (has_report)
-		open_report(j, &r);
-	if (recording_read(o->replay, (struct fact_sink){ take, &r }, &r.flaws, d) < 0)
-		return -1;
-	if (r.count && !has_report && r.watch.kind)
-		describe(&r, o->json);
-	if (r.count)
-		end_recording(&r);
-	if (sink_result(&r.sink, d) < 0 || explain_flaw(&r, o->replay, d) < 0)
-		return -1;
-	if (r.filter.offered && !r.filter.chosen)
-		notice_warn("no process in the recording matches %s; check the filter, or drop it",
-			    r.reporter.narrowed_by);
-	return 0;
+
+	int result = answer(&r, d);
+
+	fact_filter_free(&r.filter);
+	arena_release(&r.extent.arena);
+	return result;
 }

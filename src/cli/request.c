@@ -144,8 +144,6 @@ static int ask(struct job *j, const struct profile *p, struct diag *d)
 	/* As on FreeBSD, execve alone shows each new program under the name that started it. */
 	if (!p && q.probes.count == 1 && fnmatch("*:execve:entry", q.probes.at[0], 0) == 0)
 		q.probes.at[0] = "proc:::exec-rename";
-	if (!p && !q.probes.count && o->record)
-		return diag_fail(d, "--record keeps the facts of a report; add -X triage");
 	if (!p && !q.probes.count)
 		return diag_fail(
 			d, "nothing to watch; name a profile with -X, or a probe such as openat");
@@ -199,11 +197,13 @@ int job_request(struct job *j, struct diag *d)
 	r->minimum = o->minimum;
 	r->histogram = o->hist;
 	r->metrics = o->metrics;
-	if (job_read_filters(j, d) < 0 || read_limits(j, d) < 0 ||
+	if (job_read_filters(j, d) < 0 || read_limits(j, d) < 0 || job_read_caps(j, d) < 0 ||
 	    read_code(j, "-t", &o->tests, &r->tests, d) < 0 ||
 	    read_code(j, "-E", &o->details, &r->details, d) < 0)
 		return -1;
 	copy_settings(j);
+	if (o->record && !o->profiles.count && !o->script && !o->probes)
+		vec_push(&j->arena, &j->options.profiles, LIGHT_RECORDER);
 	if (ask_profiles(j, d) < 0)
 		return -1;
 	if (!o->script)

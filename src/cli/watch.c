@@ -133,7 +133,8 @@ static int follow_jail(struct jail *jail, struct tracer *t, struct diag *d)
 static void plan_report(struct job *j, struct session *s)
 {
 	const struct options *o = &j->options;
-	bool is_once = j->program.report && !o->metrics;
+	bool is_periodic = o->metrics || (o->record && job_is_light(j));
+	bool is_once = j->program.report && !is_periodic;
 	bool has_terminal_to_itself = !o->quiet && !s->child->is_ours && !s->output->has_events &&
 				      is_capable_terminal(STDERR_FILENO);
 
@@ -146,7 +147,9 @@ static void plan_report(struct job *j, struct session *s)
 					   o->verbose,
 					   .is_folded = o->folded,
 					   .flame_path = o->flame,
-					   .shows_progress = is_once && has_terminal_to_itself };
+					   .shows_progress = is_once && has_terminal_to_itself,
+					   .is_periodic = is_periodic,
+					   .caps = j->caps };
 }
 
 /* After -N or -T the command runs on. Death by Ctrl-C is no failure. */
@@ -211,18 +214,19 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 		return -1;
 	}
 
-	struct output out = { .program = &j->program,
-			      .filters = &j->filters,
-			      .names = resolver_new(t),
-			      .style = { .flow = j->settings.flow },
-			      .sink = { .give_up = &stop_is_late },
-			      .json = o->json,
-			      .hides_events = o->quiet && o->command,
-			      .limit = j->count_limit,
-			      .aggs = { session_collect, NULL,
-					USER_ROWS_FACTOR * (size_t)config->rows_size },
-			      .printa = { .order = j->settings.order },
-			      .screen = { j->settings.redraw, o->quiet } };
+	struct output out = {
+		.program = &j->program,
+		.filters = &j->filters,
+		.names = resolver_new(t),
+		.style = { .flow = j->settings.flow },
+		.sink = { .give_up = &stop_is_late },
+		.json = o->json,
+		.hides_events = (o->quiet && o->command) || (o->record && job_is_light(j)),
+		.limit = j->count_limit,
+		.aggs = { session_collect, NULL, USER_ROWS_FACTOR * (size_t)config->rows_size },
+		.printa = { .order = j->settings.order },
+		.screen = { j->settings.redraw, o->quiet }
+	};
 	struct session s = { t, &out, child, j->time_limit, announce, j };
 
 	out.aggs.context = &s;

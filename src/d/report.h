@@ -24,6 +24,7 @@ struct fact_kind {
 	VEC(struct fact_field) fields;
 	const struct aggregation *rows; /* if the kernel sums it up; else each firing is a fact */
 	VEC(const struct provider *) providers;
+	VEC(const struct probe *) probes;
 };
 
 /* A fact's avg() column has two more fields, named with these, by which means can be merged. */

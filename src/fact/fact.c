@@ -2,7 +2,9 @@
 
 bool fact_is_about_watch(const char *kind)
 {
-	return has_word(FACT_RECORDING " " FACT_WATCH " " FACT_UNSEEN " " FACT_LOSS " " FACT_END,
+	return has_word(FACT_RECORDING " " FACT_WATCH " " FACT_UNSEEN " " FACT_LOSS " " FACT_END
+				       " " FACT_TICK " " FACT_CLOCK " " FACT_GAP " " FACT_CLOSER
+				       " " FACT_EVENT,
 			kind);
 }
 
@@ -18,7 +20,7 @@ static size_t index_of(const struct fact *f, const char *name)
 {
 	size_t i = 0;
 
-	while (i < f->count && !streq(f->values[i].name, name))
+	while (i < f->count && (*f->values[i].name != *name || !streq(f->values[i].name, name)))
 		i++;
 	return i;
 }

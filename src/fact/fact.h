@@ -11,6 +11,11 @@
 #define FACT_UNSEEN "unseen"	   /* facts of some kind cannot be had on this machine */
 #define FACT_LOSS "loss"	   /* some facts of a kind were lost */
 #define FACT_END "end"		   /* a report is due on all that came since the last one */
+#define FACT_TICK "tick"	   /* the recorder was running at this time */
+#define FACT_CLOCK "clock"	   /* the wall clock was set */
+#define FACT_GAP "gap"		   /* a replay found nothing recorded for some time */
+#define FACT_CLOSER "closer_look"  /* the light recorder has attached all its hooks */
+#define FACT_EVENT "event"	   /* a line of a profile that prints events */
 #define FACT_BIRTH "birth"	   /* a profile declares this one, and -p follows it in a replay */
 
 #define MAX_FACT_VALUES 64
@@ -45,6 +50,11 @@ struct derived_kind {
 	const char *name, *input;
 	const char *texts, *numbers;
 };
+
+static inline bool fact_is(const struct fact *f, const char *kind)
+{
+	return *f->kind == *kind && streq(f->kind, kind);
+}
 
 /* Whether it is one of the kinds above. */
 bool fact_is_about_watch(const char *kind);

@@ -1,8 +1,6 @@
 #include "fact/line.h"
 
-#include <json-c/json.h>
-
-#define MAX_DEPTH 4 /* a fact needs 3: itself, an array of bytes, and a number in that */
+#include <ctype.h>
 
 /* JSON has no strings for text that is not UTF-8, such as a name that was cut inside a character.
  * That becomes an array of its bytes. */
@@ -25,6 +23,8 @@ void fact_write_line(struct buf *out, const struct fact *f)
 	buf_add_text(out, ",\"@time\":");
 	buf_add_signed(out, f->time);
 	for (const struct fact_value *v = f->values; v < f->values + f->count; v++) {
+		if (v->text ? !*v->text : !v->number)
+			continue;
 		buf_add_char(out, ',');
 		add_text(out, v->name);
 		buf_add_char(out, ':');
@@ -36,60 +36,170 @@ void fact_write_line(struct buf *out, const struct fact *f)
 	buf_add_text(out, "}\n");
 }
 
-static const char *read_bytes(struct arena *a, const struct json_object *array)
-{
-	size_t count = json_object_array_length(array);
-	char *text = arena_alloc(a, count + 1);
+/* A day's recording has millions of lines, and json-c, which builds a tree for each, would take
+ * minutes over them. So these read the one flat form that a fact has, in place. Each takes and
+ * returns a position in a line that ends with a NUL, and returns NULL at a fault. */
 
-	for (size_t i = 0; i < count; i++)
-		text[i] = (char)json_object_get_int(json_object_array_get_idx(array, i));
-	return text;
+static char *skip_blanks(char *at)
+{
+	while (*at == ' ' || *at == '\t' || *at == '\r')
+		at++;
+	return at;
 }
 
-static bool read_value(struct fact *f, struct arena *a, const char *name, struct json_object *value)
+static char *read_integer(char *at, int64_t *value)
 {
+	bool is_negative = *at == '-';
+	uint64_t size = 0;
+
+	at += is_negative;
+	if (*at < '0' || *at > '9')
+		return NULL;
+	for (; *at >= '0' && *at <= '9'; at++)
+		if (__builtin_mul_overflow(size, 10, &size) ||
+		    __builtin_add_overflow(size, (unsigned)(*at - '0'), &size))
+			return NULL;
+	*value = (int64_t)(is_negative ? -size : size);
+	return size <= (uint64_t)INT64_MAX + is_negative ? at : NULL;
+}
+
+/* At the backslash of \uXXXX. */
+static char *read_code_unit(char *at, unsigned *unit)
+{
+	char digits[5] = "";
+
+	if (!starts_with(at, "\\u"))
+		return NULL;
+	for (int i = 0; i < 4; i++)
+		if (!isxdigit((unsigned char)(digits[i] = at[2 + i])))
+			return NULL;
+	*unit = (unsigned)strtoul(digits, NULL, 16);
+	return at + 6;
+}
+
+static char *put_utf8(char *to, unsigned code)
+{
+	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	*to++ = (char)(leads[more] | code >> 6 * more);
+	while (more--)
+		*to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+	return to;
+}
+
+static char *read_escape(char *at, char **to)
+{
+	static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+	const char *letter = at[1] ? strchr(letters, at[1]) : NULL;
+	unsigned code, low;
+
+	if (letter) {
+		*(*to)++ = meanings[letter - letters];
+		return at + 2;
+	}
+	if (!(at = read_code_unit(at, &code)))
+		return NULL;
+	if (code >> 10 == 0xd800 >> 10 && read_code_unit(at, &low) && low >> 10 == 0xdc00 >> 10) {
+		code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+		at += 6;
+	}
+	*to = put_utf8(*to, code);
+	return at;
+}
+
+/* The text is left where it began, just after the quote. */
+static char *read_string(char *at)
+{
+	if (*at++ != '"')
+		return NULL;
+	while (*at != '"' && *at != '\\' && *at)
+		at++;
+
+	char *to = at;
+
+	while (at && *at && *at != '"') {
+		if (*at == '\\')
+			at = read_escape(at, &to);
+		else
+			*to++ = *at++;
+	}
+	if (!at || !*at)
+		return NULL;
+	*to = '\0';
+	return at + 1;
+}
+
+/* The text is left where the bracket was. */
+static char *read_bytes(char *at)
+{
+	char *to = at;
+	int64_t byte;
+
+	do {
+		if (!(at = read_integer(skip_blanks(at + 1), &byte)))
+			return NULL;
+		*to++ = (char)byte;
+		at = skip_blanks(at);
+	} while (*at == ',');
+	if (*at != ']')
+		return NULL;
+	*to = '\0';
+	return at + 1;
+}
+
+static char *read_member(char *at, struct fact_value *v)
+{
+	*v = (struct fact_value){ .name = at + 1 };
+	if (!(at = read_string(at)) || *(at = skip_blanks(at)) != ':')
+		return NULL;
+	at = skip_blanks(at + 1);
+	if (*at != '"' && *at != '[')
+		return read_integer(at, &v->number);
+	v->text = at + (*at == '"');
+	return *at == '"' ? read_string(at) : read_bytes(at);
+}
+
+/* Of two values with one name, the later counts. `seen` spares most names the search for that. */
+static bool add_member(struct fact *f, const struct fact_value *v, uint64_t seen[4])
+{
+	unsigned char hash = 0;
+
+	if (*v->name == '@' && v->text && streq(v->name, "@kind")) {
+		f->kind = v->text;
+		return true;
+	}
+	if (*v->name == '@' && !v->text && streq(v->name, "@time")) {
+		f->time = v->number;
+		return true;
+	}
 	if (f->count == MAX_FACT_VALUES)
 		return false;
-	if (streq(name, "@kind") && json_object_is_type(value, json_type_string))
-		f->kind = json_object_get_string(value);
-	else if (streq(name, "@time") && json_object_is_type(value, json_type_int))
-		f->time = json_object_get_int64(value);
-	else if (json_object_is_type(value, json_type_int))
-		fact_set_number(f, name, json_object_get_int64(value));
-	else if (json_object_is_type(value, json_type_string))
-		fact_set_text(f, name, json_object_get_string(value));
-	else if (json_object_is_type(value, json_type_array))
-		fact_set_text(f, name, read_bytes(a, value));
+	for (const char *c = v->name; *c; c++)
+		hash = (unsigned char)(hash * 31 + *c);
+	if (!(seen[hash / 64] & 1ULL << hash % 64))
+		f->values[f->count++] = *v;
+	else if (v->text)
+		fact_set_text(f, v->name, v->text);
 	else
-		return false;
+		fact_set_number(f, v->name, v->number);
+	seen[hash / 64] |= 1ULL << hash % 64;
 	return true;
 }
 
-static bool read_values(struct fact *f, struct arena *a, struct json_object *object)
+bool fact_read_line(struct fact *f, char *line, size_t length)
 {
-	struct json_object_iter member;
+	char *at = skip_blanks(line);
+	uint64_t seen[4] = { 0 };
+	struct fact_value v;
 
 	fact_begin(f, NULL, 0);
-	json_object_object_foreachC(
-		object, member) if (!read_value(f, a, member.key, member.val)) return false;
-	fact_keep(f, a);
-	return f->kind && f->time >= 0;
-}
-
-bool fact_read_line(struct fact *f, struct arena *a, const char *line, size_t length)
-{
-	struct json_tokener *tokener =
-		length <= MAX_FACT_LINE ? json_tokener_new_ex(MAX_DEPTH) : NULL;
-
-	if (!tokener)
+	if (*at != '{')
 		return false;
-
-	/* Not JSON_TOKENER_STRICT, under which json-c 0.18 refuses all text that is not ASCII. */
-	struct json_object *object = json_tokener_parse_ex(tokener, line, (int)length);
-	bool is_fact = json_tokener_get_parse_end(tokener) == length &&
-		       json_object_is_type(object, json_type_object) && read_values(f, a, object);
-
-	json_object_put(object);
-	json_tokener_free(tokener);
-	return is_fact;
+	do {
+		if (!(at = read_member(skip_blanks(at + 1), &v)) || !add_member(f, &v, seen))
+			return false;
+		at = skip_blanks(at);
+	} while (*at == ',');
+	return *at == '}' && skip_blanks(at + 1) == line + length && f->kind && f->time >= 0;
 }

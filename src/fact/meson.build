@@ -1,4 +1,5 @@
 sources += files(
+  'archive.c',
   'fact.c',
   'frames.c',
   'line.c',
@@ -6,4 +7,6 @@ sources += files(
   'recorder.c',
   'recording.c',
   'runtime_frames.c',
+  'segment.c',
+  'window.c',
 )

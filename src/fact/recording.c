@@ -1,4 +1,4 @@
-/* Reads a recording. It comes from elsewhere, so nothing in it is trusted. */
+/* Reads one file of a recording. It comes from elsewhere, so nothing in it is trusted. */
 #include "fact/recording.h"
 
 #include "fact/line.h"
@@ -36,15 +36,14 @@ static void note_bad_line(struct decoder *r)
 
 static void end_line(struct decoder *r)
 {
-	CLEANUP(arena_release) struct arena a = { 0 };
 	struct fact f;
-	const char *line = buf_text(&r->line), *end = line + r->line.length;
+	char *line = buf_text(&r->line), *end = line + r->line.length;
 
 	r->lines++;
 	line += starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 	line += strspn(line, " \t\r");
 	if (r->is_too_long || line < end) {
-		if (r->is_too_long || !fact_read_line(&f, &a, line, (size_t)(end - line)))
+		if (r->is_too_long || !fact_read_line(&f, line, (size_t)(end - line)))
 			note_bad_line(r);
 		else if (streq(f.kind, FACT_RECORDING))
 			r->flaws->version = MAX(r->flaws->version, fact_number(&f, "version"));
@@ -108,6 +107,13 @@ static size_t read_frame(struct decoder *r, const char *bytes, size_t size, size
 	const char *next =
 		memmem(bytes + start + 1, size - start - 1, FRAME_MAGIC, strlen(FRAME_MAGIC));
 
+	/* After a power cut, a file can end in zeros where its last write should be. */
+	if (state == FRAME_BAD && !next) {
+		while (in.size > start && !bytes[in.size - 1])
+			in.size--;
+		trial = in;
+		state = decompress(r, &trial, false);
+	}
 	if (state == FRAME_CUT && !next) {
 		r->flaws->is_cut_short = true;
 		decompress(r, &in, true);
@@ -147,7 +153,7 @@ static int open_regular(const char *path, struct stat *st)
 	return S_ISREG(st->st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
-static int cannot_open(const char *path, struct diag *d)
+int recording_fail(const char *path, struct diag *d)
 {
 	if (errno == EACCES)
 		return diag_fail(d,
@@ -159,28 +165,33 @@ static int cannot_open(const char *path, struct diag *d)
 			 path, errno == EINVAL ? "it is not a regular file" : strerror(errno));
 }
 
-int recording_read(const char *path, struct fact_sink to, struct recording_flaws *flaws,
-		   struct diag *d)
+/* The length of the first frame, or else of all. */
+static size_t head_size(const void *bytes, size_t size)
 {
-	CLEANUP(buf_free) struct buf file = { 0 };
+	size_t length = ZSTD_findFrameCompressedSize(bytes, size);
+
+	return ZSTD_isError(length) ? size : length;
+}
+
+int recording_read_file(const char *path, enum recording_part part, struct fact_sink to,
+			struct recording_flaws *flaws, struct diag *d)
+{
 	struct stat st;
-
-	buf_add_text(&file, path);
-	if (stat(path, &st) == 0 && S_ISDIR(st.st_mode))
-		buf_add_text(&file, "/" RECORDING_FILE);
-
-	CLEANUP(close_fd) int fd = open_regular(buf_text(&file), &st);
+	CLEANUP(close_fd) int fd = open_regular(path, &st);
 
 	if (fd < 0)
-		return cannot_open(path, d);
+		return recording_fail(path, d);
 	if (!st.st_size)
 		return 0;
 
-	void *bytes = mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	size_t size = (size_t)st.st_size;
+	const char *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 	if (bytes == MAP_FAILED)
-		return cannot_open(path, d);
-	recording_decode(bytes, (size_t)st.st_size, to, flaws);
-	munmap(bytes, (size_t)st.st_size);
+		return recording_fail(path, d);
+	if (*bytes || memcmp(bytes, bytes + 1, size - 1) != 0) /* not only zeros */
+		recording_decode(bytes, part == READ_HEAD ? head_size(bytes, size) : size, to,
+				 flaws);
+	munmap((void *)bytes, size);
 	return 0;
 }

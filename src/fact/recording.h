@@ -1,24 +1,10 @@
-/* recording.h - facts in a directory, as lines of JSON under zstd. See docs/recordings.md. */
+/* recording.h - reads facts from lines of JSON, plain or under zstd. See docs/recordings.md. */
 #pragma once
 
 #include "base/diag.h"
 #include "fact/fact.h"
 
 #define RECORDING_VERSION 1
-#define RECORDING_FILE "facts.jsonl.zst"
-
-struct recorder;
-
-/* Makes the directory if it is missing. Refuses one that holds a recording already. */
-struct recorder *recorder_open(const char *directory, struct diag *d);
-void recorder_add(struct recorder *r, const struct fact *f);
-
-/* Writes what has been added as one zstd frame, which can be read even if the others cannot. */
-void recorder_flush(struct recorder *r);
-bool recorder_has_failed(const struct recorder *r);
-
-/* Flushes and frees it, and reports the first write that failed. Takes NULL. */
-int recorder_close(struct recorder *r, struct diag *d);
 
 /* What a reader met besides facts. */
 struct recording_flaws {
@@ -32,6 +18,14 @@ struct recording_flaws {
 void recording_decode(const void *bytes, size_t size, struct fact_sink to,
 		      struct recording_flaws *flaws);
 
-/* The same for a recording's directory, or its file. Fails only if that cannot be opened. */
-int recording_read(const char *path, struct fact_sink to, struct recording_flaws *flaws,
-		   struct diag *d);
+enum recording_part {
+	READ_ALL,
+	READ_HEAD, /* the first frame, which describes the watch */
+};
+
+/* The same for a file. Fails only if that cannot be opened, and leaves errno set. */
+int recording_read_file(const char *path, enum recording_part part, struct fact_sink to,
+			struct recording_flaws *flaws, struct diag *d);
+
+/* Says why errno keeps a recording from being read. Returns -1. */
+int recording_fail(const char *path, struct diag *d);

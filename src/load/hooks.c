@@ -482,14 +482,18 @@ int hooks_await(struct hooks *h)
 	return result;
 }
 
+int use_attach(const struct use *u)
+{
+	return bpf_raw_tracepoint_open(u->btf_id ? NULL : u->target, bpf_program__fd(u->program));
+}
+
 int hooks_attach(struct hooks *h, struct diag *d)
 {
 	vec_each(u, &h->uses) {
-		if (!u->kind->noun)
+		if (!u->kind->noun || closer_holds_back(h->tracer, u))
 			continue;
 
-		int fd = bpf_raw_tracepoint_open(u->btf_id ? NULL : u->target,
-						 bpf_program__fd(u->program));
+		int fd = use_attach(u);
 
 		if (fd < 0)
 			return diag_unsupported(

@@ -71,6 +71,7 @@ struct tracer {
 	struct btf *map_types;
 	struct dw_state *state;
 	uint64_t next_sweep;
+	links closer_links;
 };
 
 /* tracer.c: what to do about an errno that tells of a resource that has run out, or else NULL. */
@@ -90,6 +91,10 @@ int hooks_load(struct hooks *h, struct diag *d);
 int hooks_await(struct hooks *h);
 int hooks_attach(struct hooks *h, struct diag *d);
 void hooks_complain(const char *verifier_log);
+int use_attach(const struct use *u); /* returns its link, or -1 with errno set */
+
+/* closer.c: whether this program is attached only for a closer look. */
+bool closer_holds_back(const struct tracer *t, const struct use *u);
 
 /* sweep.c: frees the self-> variables of threads that have ended, if that is due. */
 void sweep_thread_variables(struct tracer *t, uint64_t now);

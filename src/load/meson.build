@@ -1,5 +1,6 @@
 sources += files(
   'clones.c',
+  'closer.c',
   'collect.c',
   'excerpt.c',
   'hooks.c',

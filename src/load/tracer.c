@@ -416,6 +416,7 @@ void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry)
 {
 	if (t->state)
 		t->state->live = 0;
+	detach(&t->closer_links, hurry);
 	for (size_t i = t->hooks.count; i--;)
 		detach(&t->hooks.at[i]->links, hurry);
 }

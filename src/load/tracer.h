@@ -36,6 +36,11 @@ void tracer_start(struct tracer *t);
 void tracer_stop(struct tracer *t, const volatile sig_atomic_t *hurry);
 void tracer_finish(struct tracer *t);
 
+/* With the option "light": attaches or detaches the hooks on every call or packet, and says
+ * whether a probe fires in those. */
+void tracer_look_closer(struct tracer *t, bool is_on);
+bool tracer_needs_closer_look(const struct tracer *t, const struct probe *p);
+
 /* Lets the providers do what is due. When they next want to can change with each message. */
 void tracer_tick(struct tracer *t, uint64_t now);
 uint64_t tracer_next_tick(const struct tracer *t);

@@ -44,12 +44,17 @@ void json_number(struct buf *out, const char *key, int64_t number)
 	buf_add_signed(out, number);
 }
 
+void json_time(struct buf *out, const char *key, uint64_t wall_ns)
+{
+	json_key(out, key);
+	add_time(out, wall_ns);
+}
+
 void json_begin(struct buf *out, const char *type, uint64_t wall_ns)
 {
 	buf_add_char(out, '{');
 	json_text(out, "type", type);
-	json_key(out, "time");
-	add_time(out, wall_ns);
+	json_time(out, "time", wall_ns);
 }
 
 void json_end(struct buf *out)

@@ -7,6 +7,7 @@
 void json_begin(struct buf *out, const char *type, uint64_t wall_ns);
 void json_text(struct buf *out, const char *key, const char *text);
 void json_number(struct buf *out, const char *key, int64_t number);
+void json_time(struct buf *out, const char *key, uint64_t wall_ns);
 void json_end(struct buf *out);
 
 /* An event's object up to its details, cached. In a flood the next event mostly differs only in its

@@ -79,7 +79,7 @@ static void print_event(struct output *o, struct event *e)
 		buf_add(out, o->text.plain.data, o->text.plain.length);
 }
 
-static void put_event(struct output *o, struct event *e)
+void output_event(struct output *o, struct event *e)
 {
 	if (!o->json || o->command || o->filters->can_reject) {
 		text_format(&o->text, e, &o->style);
@@ -88,6 +88,8 @@ static void put_event(struct output *o, struct event *e)
 			return;
 	}
 	o->count++;
+	if (o->record_event)
+		o->record_event(o->recorder, e);
 	if (e->histogram)
 		aggs_measure(&o->aggs, e->histogram, e->measure);
 	else if (!o->hides_events)
@@ -118,7 +120,7 @@ void output_record(struct output *o, const struct dw_record *r)
 	event_decode(e, o->program, r, o->names);
 	e->wall_ns = r->header.time + o->wall_offset;
 	if (is_event)
-		put_event(o, e);
+		output_event(o, e);
 	else
 		put_plain(o, e);
 	if (o->sink.pending.length >= BATCH)

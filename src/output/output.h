@@ -24,12 +24,16 @@ struct output {
 	struct text_style style;
 	struct sink sink;
 	bool json, colour;
-	bool hides_events; /* -q with -O */
+	bool hides_events; /* -q with -O, and the light recorder */
 	uint64_t limit;	   /* -N, or 0 */
 	struct aggs aggs;
 	struct printa printa;
 	struct screen screen;
 	struct metrics *metrics; /* or NULL */
+
+	/* May be NULL. Is given each event that passes the filters. */
+	void (*record_event)(void *recorder, struct event *e);
+	void *recorder;
 
 	struct command *command;
 	struct event event;
@@ -42,6 +46,7 @@ struct output {
 /* `path` is for -o and `command` for -O; each may be NULL. */
 int output_open(struct output *o, const char *path, const char *command, struct diag *d);
 void output_record(struct output *o, const struct dw_record *r);
+void output_event(struct output *o, struct event *e); /* one that is decoded already */
 void output_lost(struct output *o, uint64_t count);
 void output_report_skipped(struct output *o); /* the -O commands, since the last call */
 void output_flush(struct output *o);

@@ -407,8 +407,27 @@ static int add_included(struct arena *a, const struct source *s, decls *out, str
 	return 0;
 }
 
-static int expand_includes(struct arena *a, struct profile *p, struct diag *d)
+static int expand_includes(struct store *store, struct profile *p, bool is_included,
+			   struct diag *d);
+
+/* All of its D, without what describes it. */
+static int add_included_profile(struct store *store, const struct decl *include, decls *out,
+				struct diag *d)
 {
+	struct profile other;
+
+	if (find_profile(store, include->words, &other, d) < 0 ||
+	    expand_includes(store, &other, true, d) < 0)
+		return -1;
+	vec_each(decl, &other.decls)
+		if ((*decl)->kind < DECL_QUESTION || (*decl)->kind == DECL_KNOB)
+			vec_push(store->arena, out, *decl);
+	return 0;
+}
+
+static int expand_includes(struct store *store, struct profile *p, bool is_included, struct diag *d)
+{
+	struct arena *a = store->arena;
 	size_t length = p->file->source->length;
 	decls own = p->decls;
 
@@ -416,6 +435,11 @@ static int expand_includes(struct arena *a, struct profile *p, struct diag *d)
 	vec_each(decl, &own) {
 		if ((*decl)->kind != DECL_INCLUDE) {
 			vec_push(a, &p->decls, *decl);
+			continue;
+		}
+		if (!is_included && !strpbrk((*decl)->words, "./")) {
+			if (add_included_profile(store, *decl, &p->decls, d) < 0)
+				return -1;
 			continue;
 		}
 
@@ -436,7 +460,7 @@ static int expand_includes(struct arena *a, struct profile *p, struct diag *d)
 
 int store_find(struct store *s, const char *name, struct profile *out, struct diag *d)
 {
-	return find_profile(s, name, out, d) < 0 ? -1 : expand_includes(s->arena, out, d);
+	return find_profile(s, name, out, d) < 0 ? -1 : expand_includes(s, out, false, d);
 }
 
 /* An installed copy of a shipped file is left alone: it may belong to another version. */

@@ -31,22 +31,56 @@ static bool is_chosen_pid(const struct fact_filter *s, int64_t pid)
 	       hash_find(&s->descendants, &pid, sizeof(pid));
 }
 
-void fact_filter_learn(struct fact_filter *s, const struct fact *f)
+static void add_pid(struct hash *set, int64_t pid)
 {
-	int64_t pid = fact_number(f, "pid");
-
-	if (streq(f->kind, FACT_WATCH))
-		s->own_jid = fact_number(f, "jid");
-	if (!streq(f->kind, FACT_BIRTH) || pid <= 0 || pid >= DW_PID_LIMIT)
-		return;
-	free(hash_remove(&s->descendants, &pid, sizeof(pid))); /* the pid is used anew */
-	if (!is_chosen_pid(s, fact_number(f, "parent_pid")))
-		return;
-
 	int64_t *key = xcalloc(1, sizeof(*key));
 
 	*key = pid;
-	hash_insert(&s->descendants, key, sizeof(*key), key);
+	free(hash_insert(set, key, sizeof(*key), key));
+}
+
+static void empty(struct hash *set)
+{
+	hash_each(entry, set)
+		free(entry->value);
+	hash_free(set);
+}
+
+static void learn_watch(struct fact_filter *s, const struct fact *f)
+{
+	if (fact_number(f, "run") != s->run)
+		empty(&s->descendants);
+	s->run = fact_number(f, "run");
+	s->own_jid = fact_number(f, "jid");
+	if (strncmp(s->boot_id, fact_text(f, "boot_id"), sizeof(s->boot_id) - 1) != 0)
+		s->is_after_boot = s->born.count;
+	snprintf(s->boot_id, sizeof(s->boot_id), "%s", fact_text(f, "boot_id"));
+}
+
+static void note_reuse(struct fact_filter *s, int64_t pid, bool is_old)
+{
+	if (!hash_find(&s->born, &pid, sizeof(pid)))
+		add_pid(&s->born, pid);
+	else if (!is_old || s->is_after_boot)
+		s->reused_pid = pid;
+}
+
+void fact_filter_learn(struct fact_filter *s, const struct fact *f)
+{
+	if (fact_is(f, FACT_WATCH))
+		learn_watch(s, f);
+	if (!fact_is(f, FACT_BIRTH) || !s->filters->each[FILTER_PID].is_set)
+		return;
+
+	int64_t pid = fact_number(f, "pid");
+
+	if (pid <= 0 || pid >= DW_PID_LIMIT)
+		return;
+	if (filters_match_number(s->filters, FILTER_PID, pid))
+		note_reuse(s, pid, fact_number(f, "is_old"));
+	free(hash_remove(&s->descendants, &pid, sizeof(pid))); /* the pid is used anew */
+	if (is_chosen_pid(s, fact_number(f, "parent_pid")))
+		add_pid(&s->descendants, pid);
 }
 
 static bool meets_pid(const struct fact_filter *s, struct party p)
@@ -107,7 +141,6 @@ bool fact_filter_wants(void *filter, const struct fact *f)
 
 void fact_filter_free(struct fact_filter *s)
 {
-	hash_each(entry, &s->descendants)
-		free(entry->value);
-	hash_free(&s->descendants);
+	empty(&s->descendants);
+	empty(&s->born);
 }

@@ -1,5 +1,9 @@
 sources += files(
+  'event_fact.c',
+  'extent.c',
   'fact_filter.c',
+  'history.c',
+  'incidents.c',
   'page_json.c',
   'page_sections.c',
   'page_stacks.c',

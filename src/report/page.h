@@ -26,6 +26,9 @@ struct coverage rule_coverage(struct page *p, const struct rule *rule);
 /* The lines under a finding's summary. */
 strings page_evidence(struct page *p, const struct finding *f);
 
+/* When a finding in a window of a recording was so; NULL for any other. */
+const char *page_times(struct page *p, const struct finding *f);
+
 /* "No findings", "1 finding" and so on. */
 void add_finding_count(struct buf *out, size_t count);
 

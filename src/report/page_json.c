@@ -2,6 +2,8 @@
 #include "report/page.h"
 
 #include "output/json.h"
+#include "report/extent.h"
+#include "report/incidents.h"
 #include "rules/phrase.h"
 
 static void begin(const struct page *p, struct buf *out, const char *type)
@@ -28,9 +30,9 @@ static void add_subject(struct page *p, struct buf *out, const struct group *g)
 	json_text(out, "summary", group_phrase(&p->arena, g, PHRASE_SUMMARY));
 }
 
-static void add_fields(const struct page *p, struct buf *out, const struct group *g)
+static void add_fields(struct buf *out, const struct group *g)
 {
-	json_number(out, "watched_ns", p->watched);
+	json_number(out, "watched_ns", group_watched(g));
 	json_key(out, "fields");
 	buf_add_char(out, '{');
 	for (size_t i = 0; i < g->rule->columns.count; i++)
@@ -68,8 +70,10 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 	add_subject(p, out, &f->cause);
 	json_text(out, "evidence", buf_text(&evidence));
 	json_text(out, "next", arena_printf(&p->arena, "dwatch -X %s", next));
-	add_fields(p, out, &f->cause);
+	add_fields(out, &f->cause);
 	add_culprit(out, &f->cause);
+	if (f->incident)
+		incident_add_json(out, f->incident);
 	json_end(out);
 }
 
@@ -80,7 +84,7 @@ static void add_rows(struct page *p, struct buf *out, const outline_rows *rows)
 
 		begin(p, out, "row");
 		json_text(out, "section", g->rule->decl->name);
-		add_fields(p, out, g);
+		add_fields(out, g);
 		json_end(out);
 		add_rows(p, out, &(*row)->children);
 	}
@@ -106,10 +110,12 @@ void page_add_json(struct page *p, struct buf *out)
 	for (size_t i = 0; p->reporter->style.is_verbose && i < p->verdict.context.count; i++) {
 		begin(p, out, "context");
 		add_subject(p, out, &p->verdict.context.at[i]);
-		add_fields(p, out, &p->verdict.context.at[i]);
+		add_fields(out, &p->verdict.context.at[i]);
 		json_end(out);
 	}
 	add_rows(p, out, &p->outline);
+	if (p->reporter->extent)
+		extent_add_json(out, p->reporter->extent);
 	for (size_t i = 0; i < r->topics.count; i++)
 		add_gap(p, out, r->topics.at[i].question, p->coverage[i]);
 	vec_each(rule, &r->rules)

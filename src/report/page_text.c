@@ -1,12 +1,15 @@
 /* A report as text that fits one screen. */
 #include "report/page.h"
 
+#include "base/dates.h"
+#include "report/extent.h"
 #include "rules/phrase.h"
 
 #include <inttypes.h>
 
 #define INDENT "   "
 #define MOST_CONTEXT 3
+#define MOST_GAPS 3
 #define SPARE_LINES 4 /* the title and its gap, what is left out, and the prompt */
 
 void add_finding_count(struct buf *out, size_t count)
@@ -36,6 +39,8 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 		   group_phrase(&p->arena, &f->cause, PHRASE_SUMMARY), colour ? "\033[22m" : "");
 	vec_each(line, &lines)
 		buf_printf(out, INDENT "%s\n", *line);
+	if (f->incident)
+		buf_printf(out, INDENT "when: %s\n", page_times(p, f));
 	buf_printf(out, INDENT "next: dwatch -X %s\n",
 		   group_phrase(&p->arena, &f->cause, PHRASE_NEXT));
 }
@@ -97,12 +102,9 @@ static void add_coverage(const struct page *p, struct buf *out)
 
 		while (!is_alike(p->coverage[first], own))
 			first++;
-		if (!own.obstacle || (own.is_partial && first < i))
+		if (!own.obstacle || first < i)
 			continue;
-		if (own.is_partial)
-			add_topics(p, out, "Not fully checked:", own);
-		else
-			buf_printf(out, "Not checked: %s", r->topics.at[i].words);
+		add_topics(p, out, own.is_partial ? "Not fully checked:" : "Not checked:", own);
 		buf_printf(out, " (%s)\n", own.obstacle);
 	}
 }
@@ -119,6 +121,8 @@ static void add_foot(struct page *p, struct buf *out)
 		buf_add_char(out, '\n');
 	add_coverage(p, out);
 	page_add_section_gaps(p, out);
+	if (r->extent)
+		extent_add_text(out, r->extent, r->style.is_verbose ? SIZE_MAX : MOST_GAPS);
 	if (r->scope && *r->scope)
 		buf_printf(out, "Scope: %s%s%s\n", r->scope, r->narrowed_by ? ", narrowed by " : "",
 			   r->narrowed_by ? r->narrowed_by : "");
@@ -130,9 +134,17 @@ static void add_title(const struct page *p, struct buf *out)
 {
 	const struct reporter *r = p->reporter;
 
-	buf_printf(out, "Watched %.1f s", (double)p->watched / 1e9);
+	buf_add_text(out, "Watched ");
+	if (r->extent)
+		add_span(out, p->watched / 1000);
+	else
+		buf_printf(out, "%.1f s", (double)p->watched / 1e9);
 	if (r->cpus)
 		buf_printf(out, " on %" PRId64 " CPU%s", r->cpus, r->cpus == 1 ? "" : "s");
+	if (r->extent) {
+		buf_add_char(out, ' ');
+		extent_add_dates(out, r->extent);
+	}
 	if (r->is_periodic) {
 		buf_add_text(out, " until ");
 		add_date(out, p->wall_ns);

@@ -1,5 +1,8 @@
 #include "report/page.h"
 
+#include "base/dates.h"
+#include "report/extent.h"
+#include "report/incidents.h"
 #include "rules/phrase.h"
 
 #include <inttypes.h>
@@ -25,7 +28,8 @@ void reporter_free(struct reporter *r)
 static struct gap *gap_of(const struct reporter *r, const char *kind)
 {
 	for (size_t i = 0; i < r->report->kinds.count; i++)
-		if (streq(r->report->kinds.at[i]->name, kind))
+		if (*r->report->kinds.at[i]->name == *kind &&
+		    streq(r->report->kinds.at[i]->name, kind))
 			return &r->gaps[i];
 	return NULL;
 }
@@ -41,14 +45,15 @@ static const char *keep_escaped(struct arena *a, const char *text)
 
 static void take_watch(struct reporter *r, const struct fact *f)
 {
-	if (r->scope)
-		return;
-	r->scope = keep_escaped(&r->arena, fact_text(f, "scope"));
-	r->cpus = fact_number(f, "cpus");
-	r->is_periodic = fact_number(f, "is_periodic");
 	for (size_t i = 0; i < r->report->kinds.count; i++)
 		if (!has_word(fact_text(f, "kinds"), fact_origin(r->report->kinds.at[i])->name))
 			r->gaps[i].why_unseen = "its facts were not recorded";
+	if (r->scope)
+		return;
+	r->since = f->time;
+	r->scope = keep_escaped(&r->arena, fact_text(f, "scope"));
+	r->cpus = fact_number(f, "cpus");
+	r->is_periodic = fact_number(f, "is_periodic");
 }
 
 static void take_unseen(struct reporter *r, const struct fact *f)
@@ -183,6 +188,8 @@ static void take_end(struct reporter *r, const struct fact *f)
 	judge(&p, r, f->time);
 	cover(&p);
 	p.wall_ns = (uint64_t)fact_number(f, "wall_us") * 1000;
+	if (r->review)
+		r->review(r->reviewer, &p);
 	if (r->flame) {
 		r->flame->length = 0;
 		page_add_flame(&p, r->flame);
@@ -191,7 +198,8 @@ static void take_end(struct reporter *r, const struct fact *f)
 		r->stacks_gap = arena_printf(&r->arena, "%s", page_stacks_gap(&p));
 	if (r->is_folded)
 		page_add_folded(&p, r->out);
-	else if (p.verdict.findings.count || p.outline.count || p.is_partial || !r->is_periodic)
+	else if (r->out &&
+		 (p.verdict.findings.count || p.outline.count || p.is_partial || !r->is_periodic))
 		(r->style.json ? page_add_json : page_add_text)(&p, r->out);
 	if (r->metrics)
 		note_metrics(&p, r->metrics);
@@ -233,14 +241,14 @@ static void take_analysed(void *reporter, const struct fact *f)
 	struct reporter *r = reporter;
 
 	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++) {
-		if (streq(handlers[i].kind, f->kind)) {
+		if (fact_is(f, handlers[i].kind)) {
 			handlers[i].take(r, f);
 			return;
 		}
 	}
 	check_types(r, f);
 	if (!r->wants || r->wants(r->context, f))
-		rows_add(&r->rows, f);
+		rows_add(&r->rows, f, r->rules);
 }
 
 void reporter_take(void *reporter, const struct fact *f)
@@ -266,8 +274,33 @@ size_t reporter_count(struct reporter *r, int64_t time)
 	return p.verdict.findings.count;
 }
 
+uint64_t reporter_troubles(struct reporter *r, int64_t time)
+{
+	CLEANUP(page_free) struct page p;
+	uint64_t rules = 0;
+
+	judge(&p, r, time);
+	vec_each(f, &p.verdict.findings)
+		rules |= 1ULL << f->cause.rule->number % 64;
+	return rules;
+}
+
+const char *page_times(struct page *p, const struct finding *f)
+{
+	CLEANUP(buf_free) struct buf times = { 0 };
+
+	if (!f->incident)
+		return NULL;
+	incident_add_times(&times, f->incident, p->reporter->extent->first_us,
+			   p->reporter->style.is_verbose);
+	return arena_printf(&p->arena, "%s", buf_text(&times));
+}
+
 strings page_evidence(struct page *p, const struct finding *f)
 {
+	if (f->incident)
+		return f->incident->evidence;
+
 	const char *line = group_phrase(&p->arena, &f->cause, PHRASE_EVIDENCE);
 	size_t effects = 0;
 	strings lines = { 0 };

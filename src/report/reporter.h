@@ -19,12 +19,14 @@ struct gap {
 	struct buf loss;	/* the latest word on what this interval has lost */
 };
 
+struct page;
+
 /* Fill in the first part, then call reporter_open(). */
 struct reporter {
 	const struct report *report;
 	const struct filters *filters; /* -r chooses among the findings */
 	struct report_style style;
-	struct buf *out;
+	struct buf *out;	 /* or NULL */
 	struct metrics *metrics; /* or NULL */
 
 	/* May be NULL. Leaves facts out of the rules, once the analyses have seen them all. */
@@ -36,6 +38,12 @@ struct reporter {
 	struct buf *flame; /* or NULL. It holds the flame graph of the latest report. */
 
 	const char *flaw; /* why nothing can be called complete; or NULL */
+
+	/* For a window of a recording. `review` may change each page before it is printed. */
+	enum rule_choice rules;
+	const struct extent *extent;
+	void (*review)(void *reviewer, struct page *p);
+	void *reviewer;
 
 	struct arena arena;
 	struct analyses analyses;
@@ -59,3 +67,6 @@ void reporter_note_coverage(struct reporter *r);
 
 /* How many findings there would be if the interval ended at this time. */
 size_t reporter_count(struct reporter *r, int64_t time);
+
+/* A bit for each rule that would have one. Rules that are 64 apart share a bit. */
+uint64_t reporter_troubles(struct reporter *r, int64_t time);

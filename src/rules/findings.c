@@ -195,7 +195,7 @@ static void take_symptoms(struct judge *j, judged_rows *causes, size_t owner)
 
 static void add_finding(struct judge *j, const struct report *r, const struct group *g)
 {
-	struct finding f = { *g, .harm = g->harm };
+	struct finding f = { *g, .harm = g->harm, .first = INT64_MAX };
 	struct judged whole = { *g };
 	size_t owner = j->verdict.findings.count + 1;
 	judged_rows causes = { 0 };
@@ -205,6 +205,8 @@ static void add_finding(struct judge *j, const struct report *r, const struct gr
 		if (!(*row)->owner && !compare_each(g, &(*row)->alone)) {
 			(*row)->owner = owner;
 			vec_push(j->arena, &causes, *row);
+			f.first = MIN(f.first, row_times(g->rule, (*row)->cells)->first);
+			f.last = MAX(f.last, row_times(g->rule, (*row)->cells)->last);
 		}
 	}
 	take_symptoms(j, &causes, owner);
@@ -288,4 +290,24 @@ struct verdict findings_judge(struct arena *a, struct rows *all, int64_t watched
 		qsort(j.verdict.findings.at, j.verdict.findings.count, sizeof(struct finding),
 		      by_harm);
 	return j.verdict;
+}
+
+static struct group keep_group(struct arena *a, struct group g)
+{
+	g.rows = arena_new(a, struct rule_rows);
+	for (size_t i = 0; i < g.rule->columns.count; i++)
+		if (g.values[i].text)
+			g.values[i].text = arena_printf(a, "%s", g.values[i].text);
+	return g;
+}
+
+struct finding finding_keep(struct arena *a, const struct finding *f)
+{
+	struct finding copy = *f;
+
+	copy.cause = keep_group(a, f->cause);
+	memset(&copy.effects, 0, sizeof(copy.effects));
+	vec_each(effect, &f->effects)
+		vec_push(a, &copy.effects, keep_group(a, *effect));
+	return copy;
 }

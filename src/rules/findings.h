@@ -23,6 +23,8 @@ struct finding {
 	struct group cause;
 	VEC(struct group) effects; /* of each other rule, the worst that it explains */
 	int64_t harm;
+	int64_t first, last;		 /* the times of the facts of its cause */
+	const struct incident *incident; /* in a window of a recording: see report/incidents.h */
 };
 
 struct verdict {
@@ -33,6 +35,9 @@ struct verdict {
 
 /* The result lives in `a`, and points into the rows. */
 struct verdict findings_judge(struct arena *a, struct rows *all, int64_t watched);
+
+/* A copy in `a`, which outlives the rows. */
+struct finding finding_keep(struct arena *a, const struct finding *f);
 
 /* The value of one of the rule's expressions. A fault gives "" or 0, and is noted with the rows. */
 struct term_value group_value(const struct group *g, const struct node *n,

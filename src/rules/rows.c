@@ -80,11 +80,13 @@ static void add_key(struct buf *key, const struct cell *cell)
 
 /* A row's texts are all keys, and so lie in its key. */
 static void add_row(struct rows *all, const struct rule *rule, const struct buf *key,
-		    const struct cell *cells)
+		    const struct cell *cells, int64_t time)
 {
-	struct cell *row = arena_alloc(&all->arena, (rule->columns.count + 1) * sizeof(*row));
+	struct cell *row = arena_alloc(&all->arena, rule->columns.count * sizeof(*row) +
+							    sizeof(struct row_times));
 	const char *kept = arena_strndup(&all->arena, key->data, key->length), *at = kept;
 
+	*row_times(rule, row) = (struct row_times){ time, time };
 	for (size_t i = 0; i < rule->columns.count; i++) {
 		row[i] = cells[i];
 		if (!rule->columns.at[i].is_key)
@@ -95,7 +97,8 @@ static void add_row(struct rows *all, const struct rule *rule, const struct buf 
 	hash_insert(&all->by_rule[rule->number].rows, kept, key->length, row);
 }
 
-static void add_cells(struct rows *all, const struct rule *rule, const struct cell *cells)
+static void add_cells(struct rows *all, const struct rule *rule, const struct cell *cells,
+		      int64_t time)
 {
 	CLEANUP(buf_free) struct buf key = { 0 };
 	struct rule_rows *own = &all->by_rule[rule->number];
@@ -109,13 +112,16 @@ static void add_cells(struct rows *all, const struct rule *rule, const struct ce
 	if (!row && own->rows.count == (rule_is_stacks(rule) ? MOST_STACKS : MOST_ROWS))
 		own->dropped++;
 	else if (!row)
-		add_row(all, rule, &key, cells);
+		add_row(all, rule, &key, cells, time);
+	else
+		row_times(rule, row)->last = MAX(row_times(rule, row)->last, time);
 	for (size_t i = 0; row && i < rule->columns.count; i++)
 		if (!rule->columns.at[i].is_key)
 			cell_merge(&rule->columns.at[i], &row[i], &cells[i]);
 }
 
-static void offer(struct rows *all, const struct rule *rule, const struct term_value *fields)
+static void offer(struct rows *all, const struct rule *rule, const struct term_value *fields,
+		  int64_t time)
 {
 	CLEANUP(arena_release) struct arena texts = { 0 };
 	struct evaluation e = { .row = fields, .texts = &texts };
@@ -127,20 +133,26 @@ static void offer(struct rows *all, const struct rule *rule, const struct term_v
 	if (e.fault)
 		all->by_rule[rule->number].fault = e.fault;
 	else if (passes)
-		add_cells(all, rule, cells);
+		add_cells(all, rule, cells, time);
 }
 
-void rows_add(struct rows *all, const struct fact *f)
+static bool is_chosen(const struct rows *all, const struct rule *rule, enum rule_choice which)
+{
+	if (rule_is_stacks(rule) && !all->keeps_stacks)
+		return false;
+	return which == RULES_ALL || (which == RULES_OF_FINDINGS) == (rule->topic != NULL);
+}
+
+void rows_add(struct rows *all, const struct fact *f, enum rule_choice which)
 {
 	struct term_value fields[MAX_FACT_VALUES];
+	const struct fact_kind *kind = NULL;
 
-	vec_each(kind, &all->report->kinds) {
-		if (!streq((*kind)->name, f->kind))
+	vec_each(rule, &all->report->rules) {
+		if (!fact_is(f, (*rule)->source->name) || !is_chosen(all, *rule, which))
 			continue;
-		read_fields(*kind, f, fields);
-		vec_each(rule, &all->report->rules)
-			if ((*rule)->source == *kind &&
-			    (all->keeps_stacks || !rule_is_stacks(*rule)))
-				offer(all, *rule, fields);
+		if (!kind)
+			read_fields(kind = (*rule)->source, f, fields);
+		offer(all, *rule, fields, f->time);
 	}
 }

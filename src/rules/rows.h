@@ -29,8 +29,24 @@ struct rows {
 void rows_open(struct rows *all, const struct report *r, bool keeps_stacks);
 void rows_free(struct rows *all);
 
-/* Offers a fact to every rule that is about its kind. */
-void rows_add(struct rows *all, const struct fact *f);
+enum rule_choice {
+	RULES_ALL,
+	RULES_OF_FINDINGS,
+	RULES_BUT_FINDINGS,
+};
+
+/* Offers a fact to each of these rules that is about its kind. */
+void rows_add(struct rows *all, const struct fact *f, enum rule_choice which);
+
+/* The times of a row's first and last fact. */
+struct row_times {
+	int64_t first, last;
+};
+
+static inline struct row_times *row_times(const struct rule *rule, const struct cell *row)
+{
+	return (struct row_times *)(row + rule->columns.count);
+}
 
 /* For a summary column. */
 void cell_merge(const struct rule_column *column, struct cell *into, const struct cell *from);

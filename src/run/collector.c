@@ -2,11 +2,15 @@
 
 #include "fact/mask.h"
 #include "output/cursor.h"
+#include "report/event_fact.h"
+#include "system/file.h"
 #include "system/process.h"
 
 #include <unistd.h>
 
 #define NS_PER_US 1000
+#define LEAST_CLOCK_STEP (100 * (int64_t)NS_PER_MS)
+#define BOOT_ID_LENGTH 36
 
 static int64_t since_start(const struct collector *c, uint64_t time)
 {
@@ -28,16 +32,16 @@ static void send_masked(const struct collector *c, struct fact *f, const struct 
 static void begin_dated(const struct collector *c, struct fact *f, const char *kind, uint64_t now)
 {
 	fact_begin(f, kind, since_start(c, now));
-	fact_set_number(f, "wall_us", (int64_t)((now + wall_offset_ns()) / NS_PER_US));
+	fact_set_number(f, "wall_us", (int64_t)((now + c->wall_offset) / NS_PER_US));
 }
 
-static void send_gap(const struct collector *c, const char *kind, const struct fact_kind *of,
+static void send_gap(const struct collector *c, const char *kind, const char *of,
 		     const char *reason)
 {
 	struct fact f;
 
 	fact_begin(&f, kind, since_start(c, now_ns()));
-	fact_set_text(&f, "of", of->name);
+	fact_set_text(&f, "of", of);
 	fact_set_text(&f, "reason", reason);
 	fact_send(c->to, &f);
 }
@@ -47,31 +51,82 @@ static const char *why_unseen(const struct collector *c, const struct fact_kind 
 	vec_each(provider, &kind->providers)
 		if (tracer_why_absent(c->tracer, *provider))
 			return tracer_why_absent(c->tracer, *provider);
+	vec_each(probe, &kind->probes)
+		if (tracer_needs_closer_look(c->tracer, *probe))
+			return "they need a hook on every call";
 	return NULL;
 }
 
-void collector_send_process_tree(struct collector *c)
+void collector_send_process_tree(struct collector *c, int root, struct fact_sink to)
 {
+	CLEANUP(hash_free) struct hash sent = { 0 };
+	int64_t time = since_start(c, now_ns());
 	size_t count;
 	struct process_entry *all = process_list(&count);
 	struct fact f;
 
-	for (size_t i = 0; i < count; i++) {
-		fact_begin(&f, FACT_BIRTH, 0);
-		fact_set_number(&f, "pid", all[i].pid);
-		fact_set_number(&f, "parent_pid", all[i].parent);
-		fact_send(c->to, &f);
+	for (struct process_entry *p = all; p < all + count; p++) {
+		if (root && p->pid != root && !hash_find(&sent, &p->parent, sizeof(p->parent)))
+			continue;
+		hash_insert(&sent, &p->pid, sizeof(p->pid), p);
+		fact_begin(&f, FACT_BIRTH, time);
+		fact_set_number(&f, "pid", p->pid);
+		fact_set_number(&f, "parent_pid", p->parent);
+		fact_set_number(&f, "is_old", true);
+		fact_send(to, &f);
 	}
 	free(all);
 }
 
+void collector_follow_clock(struct collector *c)
+{
+	uint64_t offset = wall_offset_ns();
+	struct fact f;
+
+	if (llabs((long long)(offset - c->wall_offset)) < LEAST_CLOCK_STEP)
+		return;
+	c->wall_offset = offset;
+	begin_dated(c, &f, FACT_CLOCK, now_ns());
+	fact_send(c->to, &f);
+}
+
+void collector_send_event(void *collector, struct event *e)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	struct collector *c = collector;
+	struct fact f;
+
+	fact_begin(&f, FACT_EVENT, since_start(c, e->record->header.time));
+	event_to_fact(&a, e, &f);
+	send_masked(c, &f, NULL);
+}
+
+/* Which run of dwatch this is, and which of its profiles print events. */
+static void identify_run(const struct collector *c, struct arena *a, struct fact *f)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+	const struct program *p = c->output->program;
+
+	file_read("/proc/sys/kernel/random/boot_id", BOOT_ID_LENGTH, &text);
+	fact_set_text(f, "boot_id", arena_printf(a, "%.*s", BOOT_ID_LENGTH, buf_text(&text)));
+	fact_set_number(f, "run", (int64_t)(c->began / NS_PER_US));
+	text.length = 0;
+	vec_each(clause, &p->clauses)
+		if ((*clause)->is_event && (*clause)->profile &&
+		    !has_word(buf_text(&text), (*clause)->profile))
+			buf_printf(&text, "%s%s", text.length ? " " : "", (*clause)->profile);
+	fact_set_text(f, "events", arena_printf(a, "%s", buf_text(&text)));
+}
+
 void collector_start(struct collector *c, const char *scope, bool is_periodic)
 {
+	CLEANUP(arena_release) struct arena a = { 0 };
 	CLEANUP(buf_free) struct buf kinds = { 0 };
 	const struct report *r = c->output->program->report;
 	struct fact f;
 
 	c->began = now_ns();
+	c->wall_offset = wall_offset_ns();
 	c->lost_before = xcalloc(r->kinds.count + 1, sizeof(*c->lost_before));
 	vec_each(kind, &r->kinds)
 		if ((*kind)->rows)
@@ -86,10 +141,11 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic)
 	fact_set_number(&f, "jid", tracer_config(c->tracer)->pidns);
 	fact_set_number(&f, "is_periodic", is_periodic);
 	fact_set_text(&f, "kinds", buf_text(&kinds));
+	identify_run(c, &a, &f);
 	send_masked(c, &f, NULL);
 	vec_each(kind, &r->kinds)
 		if (why_unseen(c, *kind))
-			send_gap(c, FACT_UNSEEN, *kind, why_unseen(c, *kind));
+			send_gap(c, FACT_UNSEEN, (*kind)->name, why_unseen(c, *kind));
 }
 
 /* The id of a party's cgroup means nothing elsewhere, so its names take its place. */
@@ -219,8 +275,14 @@ static void send_losses(struct collector *c)
 		const char *lost = losses_describe(&a, &c->lost_before[i], &now);
 
 		if (lost && !r->kinds.at[i]->input)
-			send_gap(c, FACT_LOSS, r->kinds.at[i], lost);
+			send_gap(c, FACT_LOSS, r->kinds.at[i]->name, lost);
 	}
+
+	uint64_t lost_events = tracer_losses(c->tracer, NULL).of[DW_LOSS_EVENT];
+
+	if (c->output->record_event && lost_events > c->lost_events)
+		send_gap(c, FACT_LOSS, FACT_EVENT, "lost events");
+	c->lost_events = lost_events;
 }
 
 void collector_send_sums(struct collector *c)

@@ -10,7 +10,7 @@ struct collector {
 	struct output *output; /* for its program, filters, names and aggregations */
 	struct fact_sink to;   /* is given the facts with their secrets masked */
 
-	uint64_t began;
+	uint64_t began, wall_offset, lost_events;
 	struct dw_losses *lost_before; /* for each kind of fact, when this interval began */
 	struct buf scratch;
 };
@@ -18,8 +18,15 @@ struct collector {
 /* Sends the facts that describe the watch. Time counts from here. */
 void collector_start(struct collector *c, const char *scope, bool is_periodic);
 
-/* Sends the pid and the parent of each process, by which a replay finds the descendants of -p. */
-void collector_send_process_tree(struct collector *c);
+/* Sends the pid and the parent of each process, by which a replay finds the descendants of -p. With
+ * a `root` other than 0, only for that process and its descendants. */
+void collector_send_process_tree(struct collector *c, int root, struct fact_sink to);
+
+/* Sends a FACT_CLOCK if the date has been set since the last call. */
+void collector_follow_clock(struct collector *c);
+
+/* For `record_event` of struct output. */
+void collector_send_event(void *collector, struct event *e);
 
 /* For a record whose clause makes a fact. */
 void collector_send_record(struct collector *c, const struct dw_record *r);

@@ -1,6 +1,7 @@
 sources += files(
   'child.c',
   'collector.c',
+  'endurance.c',
   'marked.c',
   'reader.c',
   'reporting.c',

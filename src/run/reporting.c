@@ -2,17 +2,26 @@
 
 #include "output/notice.h"
 #include "report/page.h"
+#include "run/endurance.h"
 
 #include <stdio.h>
 
 #define METRICS_EVERY (10 * NS_PER_SEC) /* without a report */
+
+/* Three times in an interval of 10 s. It bounds what a crash loses. */
+#define LIGHT_SUMS_EVERY (3340 * NS_PER_MS)
+
+static bool is_light(const struct reporting *r)
+{
+	return program_option(r->output->program, "light");
+}
 
 static void take_fact(void *reporting, const struct fact *f)
 {
 	struct reporting *r = reporting;
 
 	if (r->recorder)
-		recorder_add(r->recorder, f);
+		recorder_take(r->recorder, f);
 	reporter_take(&r->reporter, f);
 }
 
@@ -32,8 +41,63 @@ int reporting_open(struct reporting *r, struct tracer *t, struct output *o, stru
 	reporter_open(&r->reporter);
 	if (page_file_open(&r->flame, "--flame", r->flame_path, d) < 0)
 		return -1;
-	r->recorder = r->directory ? recorder_open(r->directory, d) : NULL;
-	return r->directory && !r->recorder ? -1 : 0;
+	if (!r->directory)
+		return 0;
+	if (is_light(r))
+		endure_shortage();
+	o->record_event = collector_send_event;
+	o->recorder = &r->collector;
+	r->caps.continues = r->is_periodic;
+	r->recorder = recorder_open(r->directory, r->caps, d);
+	return r->recorder ? 0 : -1;
+}
+
+static int64_t watched_at(const struct reporting *r, uint64_t now)
+{
+	return (int64_t)(MAX(now, r->collector.began) - r->collector.began);
+}
+
+static void record_process_tree(struct reporting *r)
+{
+	const struct dw_config *config = tracer_config(r->collector.tracer);
+
+	collector_send_process_tree(&r->collector,
+				    config->filters & DW_FILTER_RUN ? config->child : 0,
+				    (struct fact_sink){ recorder_take, r->recorder });
+}
+
+static void save(struct reporting *r)
+{
+	const char *obstacle = recorder_obstacle(r->recorder);
+
+	if (recorder_wants_births(r->recorder))
+		record_process_tree(r);
+	recorder_flush(r->recorder, watched_at(r, now_ns()));
+	if (r->is_periodic && obstacle && !r->is_obstructed)
+		notice_warn(
+			"cannot write to '%s': %s; keeping what fits in memory, and trying again",
+			r->directory, obstacle);
+	if (!obstacle && r->is_obstructed)
+		notice_warn("writing to '%s' again", r->directory);
+	r->is_obstructed = obstacle;
+}
+
+static void consider_closer_look(struct reporting *r, uint64_t now)
+{
+	int64_t time = watched_at(r, now);
+	int64_t interval_end = r->reporter.since + (int64_t)r->reporter.report->interval;
+	bool was_looking = r->lookout.ends;
+	bool is_looking = lookout_decide(&r->lookout, now,
+					 reporter_troubles(&r->reporter, MAX(time, interval_end)));
+	struct fact f;
+
+	if (is_looking != was_looking)
+		tracer_look_closer(r->collector.tracer, is_looking);
+	if (was_looking || !is_looking)
+		return;
+	fact_begin(&f, FACT_CLOSER, time);
+	fact_set_number(&f, "ns", LOOK_LENGTH);
+	take_fact(r, &f);
 }
 
 static uint64_t interval(const struct output *o)
@@ -56,18 +120,18 @@ void reporting_start(struct reporting *r)
 {
 	struct output *o = r->output;
 
-	r->began = r->next_second = now_ns();
-	r->interval_ends = o->metrics ? r->began + interval(o) : UINT64_MAX;
+	r->began = r->next_sums = now_ns();
+	r->interval_ends = r->is_periodic ? r->began + interval(o) : UINT64_MAX;
 	if (o->program->report)
-		collector_start(&r->collector, r->scope, o->metrics);
-	if (r->recorder && !(tracer_config(r->collector.tracer)->filters & DW_FILTER_RUN))
-		collector_send_process_tree(&r->collector);
+		collector_start(&r->collector, r->scope, r->is_periodic);
+	if (r->recorder)
+		record_process_tree(r);
 	if (o->program->report && o->metrics)
 		reporter_note_coverage(&r->reporter);
 	if (o->metrics)
 		write_metrics(r);
-	if (!r->recorder && !r->shows_progress)
-		r->next_second = UINT64_MAX;
+	if (!r->recorder && !r->shows_progress && !is_light(r))
+		r->next_sums = UINT64_MAX;
 }
 
 static void end_interval(struct reporting *r)
@@ -99,10 +163,25 @@ static void show_progress(struct reporting *r, uint64_t watched)
 	fprintf(stderr, "\033[K%s so far. Ctrl-C prints the report.\r", buf_text(&line));
 }
 
+static void collect_sums(struct reporting *r, uint64_t now)
+{
+	collector_send_sums(&r->collector);
+	if (is_light(r))
+		consider_closer_look(r, now);
+	if (r->shows_progress)
+		show_progress(r, now - r->began);
+	r->next_sums = now + (is_light(r) ? LIGHT_SUMS_EVERY : NS_PER_SEC);
+}
+
 uint64_t reporting_tick(struct reporting *r, uint64_t now)
 {
 	struct output *o = r->output;
+	bool has_sums = now >= r->next_sums || (r->recorder && now >= r->interval_ends);
 
+	if (o->program->report)
+		collector_follow_clock(&r->collector);
+	if (has_sums)
+		collect_sums(r, now);
 	if (now >= r->interval_ends) {
 		/* A scrap of an interval would be judged on too little, so the last is longer. */
 		if (!r->planned || r->interval_ends + interval(o) / 2 < r->began + r->planned) {
@@ -111,20 +190,14 @@ uint64_t reporting_tick(struct reporting *r, uint64_t now)
 		}
 		r->interval_ends = now + interval(o);
 	}
-	if (now >= r->next_second) {
-		collector_send_sums(&r->collector);
-		if (r->recorder)
-			recorder_flush(r->recorder);
-		if (r->shows_progress)
-			show_progress(r, now - r->began);
-		r->next_second = now + NS_PER_SEC;
-	}
-	return MIN(r->interval_ends, r->next_second);
+	if (has_sums && r->recorder)
+		save(r);
+	return MIN(r->interval_ends, r->next_sums);
 }
 
 bool reporting_has_failed(const struct reporting *r)
 {
-	return r->recorder && recorder_has_failed(r->recorder);
+	return r->is_obstructed && !r->is_periodic;
 }
 
 void reporting_finish(struct reporting *r)

@@ -1,10 +1,11 @@
 /* reporting.h - what a watch does at intervals: its report, its recording and its metrics. */
 #pragma once
 
-#include "fact/recording.h"
+#include "fact/recorder.h"
 #include "output/page_file.h"
 #include "report/reporter.h"
 #include "run/collector.h"
+#include "run/lookout.h"
 
 /* Fill in the first part, then call reporting_open(). */
 struct reporting {
@@ -12,6 +13,8 @@ struct reporting {
 	const char *directory; /* of --record, or NULL */
 	uint64_t planned;      /* how long the watch is to last, or 0 */
 	bool is_verbose, shows_progress, is_folded;
+	bool is_periodic; /* it runs until it is stopped, and judges each interval afresh */
+	struct archive_policy caps;
 	const char *flame_path; /* or NULL */
 
 	struct output *output;
@@ -19,7 +22,9 @@ struct reporting {
 	struct reporter reporter;
 	struct recorder *recorder; /* or NULL */
 	struct page_file flame;
-	uint64_t began, interval_ends, next_second;
+	uint64_t began, interval_ends, next_sums;
+	struct lookout lookout;
+	bool is_obstructed; /* the recorder was, when it was last asked */
 };
 
 int reporting_open(struct reporting *r, struct tracer *t, struct output *o, struct diag *d);
@@ -30,7 +35,7 @@ void reporting_start(struct reporting *r);
 /* Does what is due, and returns when it next wants to. */
 uint64_t reporting_tick(struct reporting *r, uint64_t now);
 
-/* Whether the recording can no longer be written. */
+/* Whether a single watch cannot write its recording. One that is periodic keeps trying. */
 bool reporting_has_failed(const struct reporting *r);
 
 /* Ends the last interval. */

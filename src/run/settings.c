@@ -207,6 +207,7 @@ static const struct known {
 	{ "gid", set_gid },
 	{ "hist", .is_flag = true },
 	{ "jail", set_jail },
+	{ "light", .is_flag = true },
 	{ "maxargs", set_max_args },
 	{ "maxdepth", set_max_depth },
 	{ "pid", set_pid },

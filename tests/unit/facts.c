@@ -67,7 +67,8 @@ TEST(a_fact_comes_back_from_its_line_with_every_byte)
 		fact_set_number(&f, "number", numbers[i % ARRAY_SIZE(numbers)]);
 		fact_write_line(&line, &f);
 		assert_ptr_equal(strchr(buf_text(&line), '\n'), line.data + line.length - 1);
-		assert_true(fact_read_line(&back, &a, line.data, line.length - 1));
+		assert_true(fact_read_line(&back, arena_strndup(&a, line.data, line.length - 1),
+					   line.length - 1));
 		assert_string_equal(back.kind, "kind");
 		assert_int_equal(back.time, 12);
 		assert_string_equal(fact_text(&back, "text"), texts[i]);
@@ -92,7 +93,7 @@ TEST(what_is_no_fact_is_refused)
 	struct fact f;
 
 	each_row(line, lines)
-		if (fact_read_line(&f, &a, *line, strlen(*line)))
+		if (fact_read_line(&f, arena_printf(&a, "%s", *line), strlen(*line)))
 			fail_msg("took %s", *line);
 }
 

@@ -220,6 +220,7 @@ struct fact_kind *declare_fact(struct checker *c, const struct bound *b)
 	vec_each(p, &b->probes) {
 		bool is_known = false;
 
+		vec_push(c->arena, &kind->probes, *p);
 		vec_each(owner, &kind->providers)
 			is_known |= *owner == (*p)->owner;
 		if (!is_known)

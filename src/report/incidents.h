@@ -1,0 +1,46 @@
+/* incidents.h - the findings of many intervals, merged so that each has its times. However many
+ * intervals there are, it keeps a bounded number of findings and of times. */
+#pragma once
+
+#include "report/page.h"
+
+#define MOST_EPISODES 64
+
+/* In microseconds since 1970. */
+struct episode {
+	int64_t began, ended;
+};
+
+struct incident {
+	struct buf key;
+
+	/* As it was in its worst interval. */
+	struct arena arena;
+	struct finding finding;
+	strings evidence;
+	struct episode worst;
+
+	struct episode episodes[MOST_EPISODES]; /* once these run out, the closest are joined */
+	size_t episode_count, occurrences, intervals, last_interval;
+	int64_t pid;
+	bool has_other_pids;
+};
+
+/* A zeroed one is empty. */
+struct incidents {
+	struct hash by_key;
+	size_t interval; /* the number of this one. Leave one out for a break in time. */
+	size_t left_out; /* the least, for want of room */
+};
+
+/* Adds the findings of an interval. `offset_us` turns its times into dates. */
+void incidents_add(struct incidents *all, struct page *p, struct episode interval,
+		   int64_t offset_us);
+
+/* Puts them on a page, the worst first. They point into `all`. */
+void incidents_to_page(const struct incidents *all, struct page *p);
+void incidents_free(struct incidents *all);
+
+/* "from 03:10:20 to 03:12:00", and so on. Days are left out while they are that of `day_us`. */
+void incident_add_times(struct buf *out, const struct incident *i, int64_t day_us, bool lists_all);
+void incident_add_json(struct buf *out, const struct incident *i);
