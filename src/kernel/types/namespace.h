@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/types/base.h"
+#include "kernel/types/net.h"
 
 #define INLINE_EXTENTS 5 /* a longer map of ids is kept elsewhere */
 
@@ -36,6 +37,10 @@ struct net {
 	struct list_head list;
 	struct ns_common ns;
 	__u64 net_cookie;
+	struct list_head dev_base_head;
+	struct netns_core core;
+	struct netns_ipv4 ipv4;
+	struct netns_nf nf;
 } CORE;
 
 struct new_utsname {

@@ -3,6 +3,48 @@
 
 #include "kernel/types/time.h"
 
+struct refcount_struct {
+	atomic_t refs;
+} CORE;
+
+/* The lowest port is in the low half. */
+struct local_ports {
+	__u32 range;
+} CORE;
+
+struct local_ports___pair {
+	int range[2];
+} CORE;
+
+struct netns_ipv4 {
+	struct {
+		struct refcount_struct tw_refcount;
+	} tcp_death_row;
+	struct local_ports ip_local_ports;
+} CORE;
+
+struct netns_core {
+	int sysctl_somaxconn;
+} CORE;
+
+struct nf_hook_ops {
+	int priority;
+} CORE;
+
+struct nf_hook_entry {
+	void *hook, *priv;
+} CORE;
+
+/* A pointer to each hook's struct nf_hook_ops follows the array. */
+struct nf_hook_entries {
+	__u16 num_hook_entries;
+	struct nf_hook_entry hooks[];
+} CORE;
+
+struct netns_nf {
+	struct nf_hook_entries *hooks_ipv4[1], *hooks_ipv6[1]; /* the first is PRE_ROUTING */
+} CORE;
+
 struct in6_addr {
 	__u8 bytes[16];
 } CORE;
@@ -46,6 +88,14 @@ struct net_device {
 	struct in_device *ip_ptr;
 	struct inet6_dev *ip6_ptr;
 	struct net_pointer nd_net;
+	unsigned long state;
+	int ifindex;
+	struct list_head dev_list;
+	atomic_t carrier_down_count;
+} CORE;
+
+struct dst_entry {
+	struct net_device *dev;
 } CORE;
 
 struct sk_buff {
@@ -57,11 +107,18 @@ struct sk_buff {
 	__be16 protocol;
 	__u16 network_header;
 	unsigned char *head, *data;
+	unsigned long _skb_refdst, _nfct;
+	__u32 mark;
 } CORE;
 
 struct sk_buff_head {
 	struct sk_buff *prev;
 	__u32 qlen;
+} CORE;
+
+struct neighbour {
+	struct sk_buff_head arp_queue;
+	__u8 nud_state;
 } CORE;
 
 struct sock_common {
@@ -73,6 +130,7 @@ struct sock_common {
 	int skc_bound_dev_if;
 	struct net_pointer skc_net;
 	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+	unsigned long skc_flags;
 } CORE;
 
 struct sock {
@@ -82,6 +140,14 @@ struct sock {
 	__u16 sk_type, sk_protocol;
 	int sk_err, sk_err_soft;
 	struct socket *sk_socket;
+	struct dst_entry *sk_dst_cache;
+	struct refcount_struct sk_wmem_alloc;
+	atomic_t sk_drops;
+	int sk_rcvbuf, sk_sndbuf;
+	__u8 sk_shutdown;
+	struct pid *sk_peer_pid;
+	unsigned long sk_lingertime;
+	__u32 sk_ack_backlog, sk_max_ack_backlog;
 } CORE;
 
 struct socket {
@@ -109,10 +175,22 @@ struct inet_sock {
 
 struct inet_connection_sock {
 	__u8 icsk_ca_state : 5, icsk_pending;
+	__u8 icsk_retransmits, icsk_backoff, icsk_probes_out;
+	struct {
+		__u32 lrcvtime;
+	} icsk_ack;
 } CORE;
 
 struct request_sock {
 	struct timer_list rsk_timer;
+} CORE;
+
+struct minmax_sample {
+	__u32 v;
+} CORE;
+
+struct minmax {
+	struct minmax_sample s[3];
 } CORE;
 
 struct tcp_sock {
@@ -120,6 +198,10 @@ struct tcp_sock {
 	__u32 snd_una, snd_nxt, snd_wnd, write_seq;
 	struct list_head tsorted_sent_queue;
 	void *fastopen_rsk;
+	__u32 rcv_nxt, copied_seq, mss_cache, sacked_out, retrans_stamp, lsndtime;
+	__u64 bytes_acked, bytes_received, tcp_wstamp_ns, delivered_mstamp;
+	__u8 nonagle : 4;
+	struct minmax rtt_min;
 } CORE;
 
 struct tcp_skb_cb {
@@ -128,4 +210,26 @@ struct tcp_skb_cb {
 
 struct mptcp_sock {
 	struct sock *first;
+} CORE;
+
+union nf_inet_addr {
+	__u32 all[4];
+} CORE;
+
+struct nf_conntrack_tuple {
+	struct {
+		union nf_inet_addr u3;
+		union {
+			__be16 all;
+		} u;
+	} dst;
+} CORE;
+
+struct nf_conntrack_tuple_hash {
+	struct nf_conntrack_tuple tuple;
+} CORE;
+
+struct nf_conn {
+	struct nf_conntrack_tuple_hash tuplehash[2];
+	unsigned long status;
 } CORE;

@@ -1,6 +1,6 @@
 /* ip, tcp, udp and udplite: packets as they pass a network device, and TCP's changes of state. */
 #include "provider/inet/inet.h"
-#include "provider/inet/packet.bpf.h"
+#include "track/socket/packet.bpf.h"
 #include "track/socket/lookup.bpf.h"
 
 #include <asm/errno.h>

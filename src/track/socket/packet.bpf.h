@@ -24,6 +24,7 @@
 struct packet {
 	struct flow flow;
 	__u64 at;	  /* the next header to read */
+	__u64 transport;  /* where the ports are */
 	__u32 readable;	  /* how much lies there in one piece */
 	__u32 left;	  /* of the packet, from there */
 	__u32 ip_length;  /* the payload */
@@ -123,6 +124,7 @@ DW_ROUTINE long packet_read_ports(struct packet *p)
 
 	if (!p || p->is_fragment)
 		return 0;
+	p->transport = p->at;
 	if (p->flow.protocol == PROTOCOL_TCP && packet_peek(p, h, TCP_HEADER)) {
 		packet_advance(p, (bpf_ntohl(h[3]) >> 28) * 4);
 		p->length = p->left;
