@@ -17,7 +17,7 @@ tests:
           - exp_labels: { instance: a, question: coredump, severity: warning }
             exp_annotations:
               summary: A process on a was killed or crashed
-              description: "See journalctl -u dwatch-triage, then run: dwatch -X coredump"
+              description: "See journalctl -t dwatch, or ask the recorder: dwatch -X triage --since -15m"
       - { eval_time: 15m, alertname: DwatchProcessDied }
 
   - name: a finding that lasts fires, and a single one does not
@@ -35,7 +35,7 @@ tests:
           - exp_labels: { instance: a, question: io-slow, severity: warning }
             exp_annotations:
               summary: Triage on a keeps finding io-slow
-              description: "See journalctl -u dwatch-triage, then run: dwatch -X io-slow"
+              description: "See journalctl -t dwatch, or ask the recorder: dwatch -X triage --since -15m"
 
   - name: a stale file and an unanswered question fire
     interval: 1m
@@ -62,3 +62,19 @@ tests:
             exp_annotations:
               summary: Triage on alive cannot check dtmalloc-top
               description: The kernel lacks what that needs, or dwatch_lost_total is rising
+
+  - name: a recording that stays unwritten fires, and a short stall does not
+    interval: 1m
+    input_series:
+      - series: dwatch_recording{instance="full", file="dwatch.prom"}
+        values: 1x3 0x10
+      - series: dwatch_recording{instance="busy", file="dwatch.prom"}
+        values: 1x8 0x2 1x2
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: DwatchNotRecording
+        exp_alerts:
+          - exp_labels: { instance: full, file: dwatch.prom, severity: warning }
+            exp_annotations:
+              summary: dwatch on full cannot write its recording
+              description: Its disk is full, failing or stalled; journalctl -t dwatch says which

@@ -7,7 +7,7 @@ groups:
           severity: warning
         annotations:
           summary: A process on {{ $labels.instance }} was killed or crashed
-          description: "See journalctl -u dwatch-triage, then run: dwatch -X {{ $labels.question }}"
+          description: "See journalctl -t dwatch, or ask the recorder: dwatch -X triage --since -15m"
 
       # In at least half of the scrapes, so that a single stall wakes nobody.
       - alert: DwatchLastingFinding
@@ -17,7 +17,7 @@ groups:
           severity: warning
         annotations:
           summary: Triage on {{ $labels.instance }} keeps finding {{ $labels.question }}
-          description: "See journalctl -u dwatch-triage, then run: dwatch -X {{ $labels.question }}"
+          description: "See journalctl -t dwatch, or ask the recorder: dwatch -X triage --since -15m"
 
       # node_exporter goes on serving the file after dwatch has stopped.
       - alert: DwatchSilent
@@ -27,6 +27,15 @@ groups:
           severity: warning
         annotations:
           summary: dwatch on {{ $labels.instance }} has stopped writing {{ $labels.file }}
+
+      - alert: DwatchNotRecording
+        expr: dwatch_recording == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: dwatch on {{ $labels.instance }} cannot write its recording
+          description: Its disk is full, failing or stalled; journalctl -t dwatch says which
 
       - alert: DwatchNotChecked
         expr: dwatch_checked == 0

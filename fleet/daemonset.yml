@@ -23,7 +23,9 @@ spec:
       containers:
         - name: dwatch
           image: registry.example/dwatch:1.0.0
-          command: [/dwatch, -q, -X, triage, --json, --metrics, /textfile/dwatch.prom]
+          # Without "-X, triage" it is the light recorder, which has no hook on every call.
+          command: [/dwatch, -q, -X, triage, --json, --metrics, /textfile/dwatch.prom,
+                    --record, /var/lib/dwatch, --keep, 1G]
           resources:
             requests: { cpu: 20m, memory: 128Mi } # BPF maps count, and grow with the CPUs
             limits: { memory: 256Mi }
@@ -36,6 +38,7 @@ spec:
               add: [BPF, PERFMON, SYSLOG]
           volumeMounts:
             - { name: textfile, mountPath: /textfile }
+            - { name: recording, mountPath: /var/lib/dwatch }
             # These two name the containers. The runtime's own directory is left out, because
             # its socket gives root on the node even through a read-only mount.
             - { name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true }
@@ -44,6 +47,10 @@ spec:
         - name: textfile
           hostPath:
             path: /var/lib/prometheus/node-exporter
+            type: DirectoryOrCreate
+        - name: recording
+          hostPath:
+            path: /var/lib/dwatch
             type: DirectoryOrCreate
         - name: cgroups
           hostPath:

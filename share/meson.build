@@ -7,3 +7,9 @@ foreach file, place : {
 }
   install_data(file, install_dir: get_option('datadir'), rename: place)
 endforeach
+
+install_data(
+  '../fleet/dwatch-recorder.service',
+  '../fleet/dwatch-triage.service',
+  install_dir: get_option('unitdir'),
+)

@@ -12,7 +12,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 executable(
   'unit-tests', 'unit/args.c', 'unit/base.c', 'unit/calls.c', 'unit/compile.c',
   'unit/containers.c', 'unit/cores.c', 'unit/dates.c', 'unit/elf.c', 'unit/facts.c', 'unit/frames.c', 'unit/hash.c', 'unit/language.c',
-  'unit/main.c', 'unit/output.c', 'unit/prune.c', 'unit/stack_store.c', 'unit/thread.c', 'unit/type_table.c',
+  'unit/main.c', 'unit/output.c', 'unit/prune.c', 'unit/stack_store.c', 'unit/store.c', 'unit/thread.c', 'unit/type_table.c',
   'unit/typed.c',
   link_with: engine,
   include_directories: test_includes,

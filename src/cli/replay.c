@@ -3,6 +3,7 @@
 #include "cli/replay.h"
 
 #include "base/dates.h"
+#include "cli/privileges.h"
 #include "fact/recorder.h"
 #include "output/json.h"
 #include "output/notice.h"
@@ -283,6 +284,8 @@ int command_replay(struct job *j, struct diag *d)
 				 "nothing is recorded in " SERVICE_RECORDING "; start the recorder "
 				 "with 'sudo systemctl enable --now dwatch-recorder', or name a "
 				 "recording with --replay DIR");
+	if (!o->replay && geteuid() && access(SERVICE_RECORDING, R_OK) < 0)
+		privileges_gain(0, j->argv, &(struct diag){ 0 }); /* returns if there is no sudo */
 	o->replay = o->replay ?: SERVICE_RECORDING;
 	notice_configure(o->quiet, job_colour(j, STDERR_FILENO));
 

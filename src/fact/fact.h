@@ -18,6 +18,9 @@
 #define FACT_EVENT "event"	   /* a line of a profile that prints events */
 #define FACT_BIRTH "birth"	   /* a profile declares this one, and -p follows it in a replay */
 
+/* The reason of a FACT_UNSEEN for what the light recorder leaves out on purpose. */
+#define NOT_IN_LIGHT_RECORDER "not seen by the light recorder"
+
 #define MAX_FACT_VALUES 64
 
 struct fact_value {

@@ -1,5 +1,6 @@
 #include "run/endurance.h"
 
+#include <link.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -7,6 +8,16 @@
 
 #define NICE (-15)
 #define OOM_SCORE "-900"
+
+/* Code that runs for the first time in an incident must not have to come from the disk. */
+static int lock_code(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	for (const ElfW(Phdr) *part = object->dlpi_phdr;
+	     part < object->dlpi_phdr + object->dlpi_phnum; part++)
+		if (part->p_type == PT_LOAD)
+			mlock((const void *)(object->dlpi_addr + part->p_vaddr), part->p_filesz);
+	return 0;
+}
 
 void endure_shortage(void)
 {
@@ -20,4 +31,5 @@ void endure_shortage(void)
 		setpriority(PRIO_PROCESS, 0, NICE);
 	malloc_trim(0); /* Loading has left much behind. */
 	mlockall(MCL_CURRENT | MCL_ONFAULT);
+	dl_iterate_phdr(lock_code, NULL);
 }

@@ -112,6 +112,8 @@ static void write_metrics(struct reporting *r)
 	CLEANUP(arena_release) struct arena a = { 0 };
 	loss_list losses = collector_losses(&r->collector, &a);
 
+	if (r->recorder)
+		metrics_note_recording(r->output->metrics, !r->is_obstructed);
 	metrics_write(r->output->metrics, &r->output->aggs, &losses);
 }
 

@@ -3,6 +3,7 @@
 #include "output/notice.h"
 #include "system/file.h"
 #include "system/output_file.h"
+#include "system/thread.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,6 +18,8 @@
 #define IDLE_WRITES 60	     /* after so many without a change, a name gives way to a new one */
 #define MOST_BYTES (1 << 20) /* that are read of a neighbouring file */
 #define OTHER_NAMES "(other)"
+#define DISK_PATIENCE_MS 1000
+#define CLOSING_PATIENCE_MS 10000
 #define BUCKETS 13 /* each four times the last */
 
 enum family {
@@ -53,13 +56,27 @@ struct series {
 	uint64_t value, sum, buckets[BUCKETS];
 };
 
+/* What the thread that writes the file works on. The disk may stall, and dwatch must not. */
+struct update {
+	const char *path, *temporary, *name;
+	struct buf texts[2]; /* without and with the label `file` on every series */
+	struct buf labels;   /* of the questions, each with its NUL */
+	bool labels_all;
+	int error;
+};
+
 struct metrics {
 	struct arena arena;
-	const char *path, *temporary, *name;
+	const char *name;
 	VEC(struct series) each[FAMILIES];
 	uint64_t dropped, writes;
 	bool is_failing;
-	bool labels_all; /* every series has the label `file` */
+	bool labels_all; /* in the text that is being made */
+	bool has_recording, is_recording;
+
+	struct update update;
+	pthread_t writer;
+	bool is_writing;
 };
 
 static struct series *series_of(struct metrics *m, enum family f, const char *question,
@@ -95,13 +112,23 @@ static struct series *series_of(struct metrics *m, enum family f, const char *qu
 	return &m->each[f].at[m->each[f].count - 1];
 }
 
+void metrics_note_question(struct metrics *m, const char *question)
+{
+	series_of(m, FINDINGS, question, NULL)->value = 0;
+	series_of(m, FINDINGS_TOTAL, question, NULL);
+}
+
 void metrics_note_topic(struct metrics *m, const char *question, bool is_watched, bool has_lost)
 {
 	series_of(m, CHECKED, question, NULL)->value = is_watched && !has_lost;
-	if (!is_watched)
-		return;
-	series_of(m, FINDINGS, question, NULL)->value = 0;
-	series_of(m, FINDINGS_TOTAL, question, NULL);
+	if (is_watched)
+		metrics_note_question(m, question);
+}
+
+void metrics_note_recording(struct metrics *m, bool is_written)
+{
+	m->has_recording = true;
+	m->is_recording = is_written;
 }
 
 void metrics_note_finding(struct metrics *m, const char *question, const char *execname)
@@ -210,38 +237,36 @@ static void add_all(struct buf *out, const struct metrics *m, const loss_list *l
 	add_heading(out, "dropped_total", "counter", "Updates that found a table full.");
 	add_label(out, "dwatch_dropped_total{file", m->name);
 	buf_printf(out, "} %" PRIu64 "\n", m->dropped);
+	if (m->has_recording) {
+		add_heading(out, "recording", "gauge", "1 if the recording is being written.");
+		add_label(out, "dwatch_recording{file", m->name);
+		buf_printf(out, "} %d\n", m->is_recording);
+	}
 	add_heading(out, "updated_timestamp_seconds", "gauge", "When this file was written.");
 	add_label(out, "dwatch_updated_timestamp_seconds{file", m->name);
 	buf_printf(out, "} %.3f\n", (double)(now_ns() + wall_offset_ns()) / 1e9);
 }
 
-static bool mentions_a_question(const struct metrics *m, const char *text)
+static bool mentions_a_question(const struct update *u, const char *text)
 {
-	CLEANUP(buf_free) struct buf label = { 0 };
-
-	for (enum family f = 0; f < FAMILIES; f++) {
-		vec_each(s, &m->each[f]) {
-			label.length = 0;
-			add_label(&label, "{question", s->question);
-			if (strstr(text, buf_text(&label)))
-				return true;
-		}
-	}
+	for (size_t at = 0; at < u->labels.length; at += strlen(u->labels.data + at) + 1)
+		if (strstr(text, u->labels.data + at))
+			return true;
 	return false;
 }
 
 /* node_exporter refuses a series that two files in its directory both have. */
-static bool neighbour_shares_a_question(const struct metrics *m)
+static bool neighbour_shares_a_question(const struct update *u)
 {
 	CLEANUP(buf_free) struct buf directory = { 0 };
 	bool shares = false;
 
-	buf_printf(&directory, "%.*s.", (int)(m->name - m->path), m->path);
+	buf_printf(&directory, "%.*s.", (int)(u->name - u->path), u->path);
 
 	DIR *listing = opendir(buf_text(&directory));
 
 	for (const struct dirent *e; listing && !shares && (e = readdir(listing));) {
-		if (fnmatch("*.prom", e->d_name, 0) || streq(e->d_name, m->name))
+		if (fnmatch("*.prom", e->d_name, 0) || streq(e->d_name, u->name))
 			continue;
 
 		CLEANUP(buf_free) struct buf text = { 0 };
@@ -252,7 +277,7 @@ static bool neighbour_shares_a_question(const struct metrics *m)
 				 : -1;
 
 		file_read_fd(fd, MOST_BYTES, &text);
-		shares = mentions_a_question(m, buf_text(&text));
+		shares = mentions_a_question(u, buf_text(&text));
 	}
 	if (listing)
 		closedir(listing);
@@ -274,26 +299,71 @@ static int copy_access(const char *path, int fd)
 }
 
 /* Returns an errno, or 0. */
-static int replace_file(const struct metrics *m, const loss_list *losses)
+static int replace_file(const struct update *u)
 {
-	CLEANUP(buf_free) struct buf text = { 0 };
+	const struct buf *text = &u->texts[u->labels_all];
 
-	add_all(&text, m, losses);
-	unlink(m->temporary);
+	unlink(u->temporary);
 
-	CLEANUP(close_fd) int fd = output_file_open(AT_FDCWD, m->temporary, O_EXCL);
+	CLEANUP(close_fd) int fd = output_file_open(AT_FDCWD, u->temporary, O_EXCL);
 
 	if (fd < 0)
 		return errno;
 	errno = ENOSPC; /* what a short write means */
-	if (write(fd, text.data, text.length) == (ssize_t)text.length &&
-	    copy_access(m->path, fd) == 0 && rename(m->temporary, m->path) == 0)
+	if (write(fd, text->data, text->length) == (ssize_t)text->length &&
+	    copy_access(u->path, fd) == 0 && rename(u->temporary, u->path) == 0)
 		return 0;
 
 	int error = errno;
 
-	unlink(m->temporary);
+	unlink(u->temporary);
 	return error;
+}
+
+static void *write_update(void *update)
+{
+	struct update *u = update;
+
+	u->labels_all = u->labels_all || neighbour_shares_a_question(u);
+	u->error = replace_file(u);
+	return NULL;
+}
+
+static void prepare_update(struct metrics *m, const loss_list *losses)
+{
+	struct update *u = &m->update;
+
+	for (size_t i = 0; i < ARRAY_SIZE(u->texts); i++) {
+		m->labels_all = i;
+		u->texts[i].length = 0;
+		add_all(&u->texts[i], m, losses);
+	}
+	u->labels.length = 0;
+	for (enum family f = 0; f < FAMILIES; f++) {
+		vec_each(s, &m->each[f]) {
+			add_label(&u->labels, "{question", s->question);
+			buf_add_char(&u->labels, '\0');
+		}
+	}
+}
+
+static bool await_writer(struct metrics *m, unsigned ms)
+{
+	m->is_writing = m->is_writing && !thread_join(m->writer, ms);
+	return !m->is_writing;
+}
+
+/* Returns what went wrong, or NULL. A write that takes long goes on by itself. */
+static const char *update_file(struct metrics *m, const loss_list *losses)
+{
+	if (!await_writer(m, 0))
+		return "its disk does not answer";
+	prepare_update(m, losses);
+	m->is_writing = thread_start(&m->writer, write_update, &m->update);
+	if (!m->is_writing)
+		return strerror(errno);
+	return await_writer(m, DISK_PATIENCE_MS) && m->update.error ? strerror(m->update.error)
+								    : NULL;
 }
 
 void metrics_write(struct metrics *m, struct aggs *all, const loss_list *losses)
@@ -309,14 +379,13 @@ void metrics_write(struct metrics *m, struct aggs *all, const loss_list *losses)
 			take_row(m, t->of, t->rows[i]);
 		agg_keep(t, 0);
 	}
-	m->labels_all = m->labels_all || neighbour_shares_a_question(m);
 	m->writes++;
 
-	int error = replace_file(m, losses);
+	const char *error = update_file(m, losses);
 
 	if (error && !m->is_failing)
-		notice_warn("cannot write %s: %s; trying again at each interval", m->path,
-			    strerror(error));
+		notice_warn("cannot write %s: %s; trying again at each interval", m->update.path,
+			    error);
 	m->is_failing = error;
 }
 
@@ -326,15 +395,16 @@ struct metrics *metrics_open(const char *path, struct diag *d)
 	struct stat old;
 	int error;
 
-	m->path = path;
 	m->name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	m->temporary = arena_printf(&m->arena, "%s.%d.new", path, getpid());
+	m->update = (struct update){ path, arena_printf(&m->arena, "%s.%d.new", path, getpid()),
+				     m->name };
+	prepare_update(m, &(loss_list){ 0 });
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
 		diag_set(d, false,
 			 "--metrics replaces its file, and %s is no regular one; name one such as "
 			 "dwatch.prom",
 			 path);
-	else if ((error = replace_file(m, &(loss_list){ 0 })))
+	else if ((error = replace_file(&m->update)))
 		diag_set(d, false,
 			 "cannot write '%s': %s; give --metrics a file in a directory that can be "
 			 "written",
@@ -347,8 +417,11 @@ struct metrics *metrics_open(const char *path, struct diag *d)
 
 void metrics_close(struct metrics *m)
 {
-	if (!m)
+	if (!m || !await_writer(m, CLOSING_PATIENCE_MS)) /* which still uses it */
 		return;
+	buf_free(&m->update.texts[0]);
+	buf_free(&m->update.texts[1]);
+	buf_free(&m->update.labels);
 	for (enum family f = 0; f < FAMILIES; f++)
 		vec_each(s, &m->each[f])
 			free(s->execname);

@@ -12,7 +12,9 @@ void metrics_close(struct metrics *m);
 
 /* For each interval: the report's topics, then its findings, then the file. */
 void metrics_note_topic(struct metrics *m, const char *question, bool is_watched, bool has_lost);
+void metrics_note_question(struct metrics *m, const char *question); /* not meant to be checked */
 void metrics_note_finding(struct metrics *m, const char *question, const char *execname);
+void metrics_note_recording(struct metrics *m, bool is_written);
 
 /* Moves the meters' rows into the counters. A failure is a warning. */
 void metrics_write(struct metrics *m, struct aggs *all, const loss_list *losses);
