@@ -5,6 +5,7 @@ library_files = files(
   'sched.d',
   'net.d',
   'io.d',
+  'wait.d',
 )
 install_data(library_files, install_dir: datadir / 'lib')
 

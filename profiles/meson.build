@@ -30,6 +30,7 @@ profile_files = files(
   'vop_create',
   'vop_readdir',
   'vop_rename',
+  'why',
 )
 
 included_files = files(
@@ -46,6 +47,7 @@ included_files = files(
   'triage.d/storms.d',
   'triage.d/tcp.d',
   'triage.d/trails.d',
+  'why.d/facts.d',
 )
 
 install_data(included_files, install_dir: datadir / 'profiles', preserve_path: true)

@@ -3,4 +3,9 @@ sources += files(
   'blame.c',
   'deaths.c',
   'failures.c',
+  'wait/chains.c',
+  'wait/choose.c',
+  'wait/follow.c',
+  'wait/timeline.c',
+  'wait/words.c',
 )

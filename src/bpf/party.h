@@ -313,6 +313,14 @@ DW_ROUTINE long dw_wanted(struct dw_fire *fire)
 	return !(needed & ~met);
 }
 
+/* Whether the actor is neither dwatch's own nor outside its pid namespace. */
+DW_ROUTINE long dw_visible(struct dw_fire *fire)
+{
+	long met = fire ? dw_matching_filters(fire->actor) : 0;
+
+	return met > 0 && met & DW_VISIBLE;
+}
+
 DW_CALLBACK long dw_ancestry_step(__u32 i, struct dw_str **where)
 {
 	struct dw_str *out = *where;

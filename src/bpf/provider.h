@@ -130,6 +130,7 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 	each(dw_tolower) \
 	each(dw_toupper) \
 	each(dw_user_stack) \
+	each(dw_visible) \
 	each(dw_walltime) \
 	each(dw_wanted)
 /* clang-format on */

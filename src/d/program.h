@@ -83,6 +83,7 @@ struct clause {
 	unsigned number;     /* in program.clauses, and in its records */
 	bool is_event;	     /* its text gets a date, a tag and a newline */
 	bool is_filtered;
+	bool takes_anyone;	      /* of the filters, only those that hide dwatch itself apply */
 	bool prints;		      /* set by the generator */
 	bool has_printed;	      /* so far, while it is checked */
 	bool may_end_firing;	      /* by exit(), after which no later clause runs */

@@ -99,6 +99,7 @@ struct rule {
 	VEC(struct phrase_part) phrases[PHRASE_KINDS];
 	VEC(struct culprit) culprits; /* the first whose guard holds counts */
 	VEC(struct symptom) symptoms;
+	const struct node *chain; /* the pid whose chain of waits it shows; or NULL */
 
 	/* Of a section; stacks have a title too. */
 	const char *title;	   /* or NULL */
@@ -113,6 +114,7 @@ struct topic {
 struct report {
 	const char *profile;
 	uint64_t interval;
+	bool has_chains; /* it shows where its victims' time went */
 	VEC(struct topic) topics;
 	strings notes; /* what the report cannot see on any machine */
 	VEC(struct fact_kind *) kinds;

@@ -100,6 +100,7 @@ static void keep_as_worst(struct incident *i, struct page *p, const struct findi
 	i->evidence = (strings){ 0 };
 	vec_each(line, &lines)
 		vec_push(&i->arena, &i->evidence, arena_printf(&i->arena, "%s", *line));
+	i->chain = chain_keep(&i->arena, page_finding_chain(p, f));
 	i->worst = when;
 }
 

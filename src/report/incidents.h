@@ -18,6 +18,7 @@ struct incident {
 	struct arena arena;
 	struct finding finding;
 	strings evidence;
+	const struct chain *chain; /* or NULL */
 	struct episode worst;
 
 	struct episode episodes[MOST_EPISODES]; /* once these run out, the closest are joined */

@@ -4,6 +4,7 @@ sources += files(
   'fact_filter.c',
   'history.c',
   'incidents.c',
+  'page_chains.c',
   'page_json.c',
   'page_sections.c',
   'page_stacks.c',

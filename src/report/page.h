@@ -22,6 +22,19 @@ struct page {
 };
 
 struct coverage rule_coverage(struct page *p, const struct rule *rule);
+struct coverage kind_coverage(struct page *p, const struct fact_kind *kind);
+
+/* The chains of a report that has them; the text takes at most `room` lines if it can. */
+void page_add_chains(struct page *p, struct buf *out, size_t room);
+void page_add_json_chains(struct page *p, struct buf *out);
+struct coverage page_chain_coverage(struct page *p);
+
+/* The chain that a finding carries, or NULL. */
+const struct chain *page_finding_chain(struct page *p, const struct finding *f);
+
+/* A line for each link, escaped; and the links as an array, which is empty for NULL. */
+void add_chain_lines(struct buf *out, const struct chain *c);
+void add_json_chain(struct buf *out, const char *key, const struct chain *c);
 
 /* The lines under a finding's summary. */
 strings page_evidence(struct page *p, const struct finding *f);

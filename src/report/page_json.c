@@ -72,6 +72,7 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 	json_text(out, "next", arena_printf(&p->arena, "dwatch -X %s", next));
 	add_fields(out, &f->cause);
 	add_culprit(out, &f->cause);
+	add_json_chain(out, "chain", page_finding_chain(p, f));
 	if (f->incident)
 		incident_add_json(out, f->incident);
 	json_end(out);
@@ -113,6 +114,8 @@ void page_add_json(struct page *p, struct buf *out)
 		add_fields(out, &p->verdict.context.at[i]);
 		json_end(out);
 	}
+	page_add_json_chains(p, out);
+	add_gap(p, out, "waits", page_chain_coverage(p));
 	add_rows(p, out, &p->outline);
 	if (p->reporter->extent)
 		extent_add_json(out, p->reporter->extent);

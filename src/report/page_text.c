@@ -34,6 +34,7 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 {
 	bool colour = p->reporter->style.colour;
 	strings lines = page_evidence(p, f);
+	const struct chain *chain = page_finding_chain(p, f);
 
 	buf_printf(out, "%s%td. %s%s\n", colour ? "\033[1m" : "", f - p->verdict.findings.at + 1,
 		   group_phrase(&p->arena, &f->cause, PHRASE_SUMMARY), colour ? "\033[22m" : "");
@@ -41,6 +42,8 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 		buf_printf(out, INDENT "%s\n", *line);
 	if (f->incident)
 		buf_printf(out, INDENT "when: %s\n", page_times(p, f));
+	if (chain && (chain->path.count > 1 || chain->stuck_count))
+		add_chain_lines(out, chain);
 	buf_printf(out, INDENT "next: dwatch -X %s\n",
 		   group_phrase(&p->arena, &f->cause, PHRASE_NEXT));
 }
@@ -180,6 +183,7 @@ void page_add_text(struct page *p, struct buf *out)
 
 	size_t taken = lines_of(p, &body) + lines_of(p, &foot) + SPARE_LINES - !shown * 2;
 
+	page_add_chains(p, &body, style->height - MIN(taken, style->height));
 	page_add_sections(p, &body, style->height - MIN(taken, style->height));
 	add_title(p, out);
 	buf_printf(out, "%s%s%s%s", shown ? "\n" : "", buf_text(&body), buf_text(&foot),

@@ -13,6 +13,9 @@ void reporter_open(struct reporter *r)
 {
 	r->gaps = arena_alloc(&r->arena, (r->report->kinds.count + 1) * sizeof(*r->gaps));
 	rows_open(&r->rows, r->report, r->is_folded || r->flame);
+	r->waits = (struct waits){ .explains_victims = r->report->has_chains,
+				   .wants = r->wants,
+				   .context = r->context };
 }
 
 void reporter_free(struct reporter *r)
@@ -20,6 +23,7 @@ void reporter_free(struct reporter *r)
 	for (size_t i = 0; i < r->report->kinds.count; i++)
 		buf_free(&r->gaps[i].loss);
 	analyses_free(&r->analyses);
+	waits_free(&r->waits);
 	rows_free(&r->rows);
 	arena_release(&r->arena);
 }
@@ -100,6 +104,7 @@ static void judge(struct page *p, struct reporter *r, int64_t time)
 	vec_each(g, &all.context)
 		if (passes(p, g))
 			vec_push(&p->arena, &p->verdict.context, *g);
+	p->verdict.sections = all.sections;
 
 	outline_rows outline = outline_build(&p->arena, r->report, all.sections);
 
@@ -113,23 +118,34 @@ static void page_free(struct page *p)
 	arena_release(&p->arena);
 }
 
-struct coverage rule_coverage(struct page *p, const struct rule *rule)
+static struct coverage coverage_of(struct page *p, const struct fact_kind *kind, const char *why)
 {
-	const struct gap *gap = gap_of(p->reporter, fact_origin(rule->source)->name);
-	const struct rule_rows *rows = &p->reporter->rows.by_rule[rule->number];
-	const char *why = p->reporter->flaw;
+	const struct gap *gap = gap_of(p->reporter, fact_origin(kind)->name);
 
 	if (gap->why_unseen)
 		return (struct coverage){ .obstacle = gap->why_unseen };
+	if (gap->loss.length)
+		why = arena_strndup(&p->arena, gap->loss.data, gap->loss.length);
+	return (struct coverage){ .obstacle = why, .is_partial = why };
+}
+
+struct coverage kind_coverage(struct page *p, const struct fact_kind *kind)
+{
+	return coverage_of(p, kind, p->reporter->flaw);
+}
+
+struct coverage rule_coverage(struct page *p, const struct rule *rule)
+{
+	const struct rule_rows *rows = &p->reporter->rows.by_rule[rule->number];
+	const char *why = p->reporter->flaw;
+
 	if (rows->fault)
 		why = arena_printf(&p->arena, "division by zero at %s",
 				   place_name(&p->arena, rows->fault->place));
 	if (rows->dropped)
 		why = arena_printf(&p->arena, "lost %" PRIu64 " facts to a full table",
 				   rows->dropped);
-	if (gap->loss.length)
-		why = arena_strndup(&p->arena, gap->loss.data, gap->loss.length);
-	return (struct coverage){ .obstacle = why, .is_partial = why };
+	return coverage_of(p, rule->source, why);
 }
 
 /* A topic is as well covered as the worst of its rules. */
@@ -177,6 +193,7 @@ static void cover(struct page *p)
 		p->coverage[i] = topic_coverage(p, &report->topics.at[i]);
 		p->is_partial |= p->coverage[i].is_partial;
 	}
+	p->is_partial |= page_chain_coverage(p).is_partial;
 	vec_each(rule, &report->rules)
 		p->is_partial |= rule_is_section(*rule) && rule_coverage(p, *rule).is_partial;
 }
@@ -251,11 +268,20 @@ static void take_analysed(void *reporter, const struct fact *f)
 		rows_add(&r->rows, f, r->rules);
 }
 
+/* Chains come last, since what the other analyses find can name their ends. */
+static void follow_waits(void *reporter, const struct fact *f)
+{
+	struct reporter *r = reporter;
+
+	waits_take(&r->waits, f, (struct fact_sink){ take_analysed, r });
+	take_analysed(r, f);
+}
+
 void reporter_take(void *reporter, const struct fact *f)
 {
 	struct reporter *r = reporter;
 
-	analyses_take(&r->analyses, f, (struct fact_sink){ take_analysed, r });
+	analyses_take(&r->analyses, f, (struct fact_sink){ follow_waits, r });
 }
 
 void reporter_note_coverage(struct reporter *r)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyze/analyze.h"
+#include "analyze/wait/chains.h"
 #include "output/filter.h"
 #include "output/aggregation/metrics.h"
 #include "rules/findings.h"
@@ -47,6 +48,7 @@ struct reporter {
 
 	struct arena arena;
 	struct analyses analyses;
+	struct waits waits;
 	struct rows rows;
 	struct gap *gaps; /* as in report->kinds */
 	const char *scope;

@@ -14,7 +14,7 @@ void add_integer(struct buf *out, const struct type *t, int64_t number)
 		buf_add_unsigned(out, (uint64_t)number);
 }
 
-static void add_time(struct buf *out, int64_t ns)
+void add_time(struct buf *out, int64_t ns)
 {
 	if (ns >= (int64_t)(72 * NS_PER_HOUR))
 		buf_printf(out, "%" PRId64 " days", ns / (int64_t)(24 * NS_PER_HOUR));

@@ -9,3 +9,6 @@ const char *group_phrase(struct arena *a, const struct group *g, enum phrase_kin
 
 /* A column's number, with or without a sign as its type says. */
 void add_integer(struct buf *out, const struct type *t, int64_t number);
+
+/* "2.3 s", as {column:time} shows it. */
+void add_time(struct buf *out, int64_t ns);

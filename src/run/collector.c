@@ -123,6 +123,7 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic)
 	CLEANUP(arena_release) struct arena a = { 0 };
 	CLEANUP(buf_free) struct buf kinds = { 0 };
 	const struct report *r = c->output->program->report;
+	const struct dw_config *config = tracer_config(c->tracer);
 	struct fact f;
 
 	c->began = now_ns();
@@ -138,8 +139,11 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic)
 	fact_set_text(&f, "profile", r->profile ? r->profile : "");
 	fact_set_text(&f, "scope", scope);
 	fact_set_number(&f, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
-	fact_set_number(&f, "jid", tracer_config(c->tracer)->pidns);
+	fact_set_number(&f, "jid", config->pidns);
 	fact_set_number(&f, "is_periodic", is_periodic);
+	fact_set_number(&f, "is_filtered",
+			config->filters || filters_need_owners(c->output->filters));
+	fact_set_number(&f, "command_pid", config->filters == DW_FILTER_RUN ? config->child : 0);
 	fact_set_text(&f, "kinds", buf_text(&kinds));
 	identify_run(c, &a, &f);
 	send_masked(c, &f, NULL);
@@ -197,8 +201,9 @@ void collector_send_record(struct collector *c, const struct dw_record *r)
 				 c->output->names, &c->scratch };
 	struct fact f, stacks;
 	uint16_t action;
+	bool is_left_out = clause->is_filtered && !passes_filters(c, r);
 
-	if (clause->is_filtered && !passes_filters(c, r))
+	if (is_left_out && !clause->takes_anyone)
 		return;
 	fact_begin(&f, clause->fact->name, since_start(c, r->header.time));
 	fact_begin(&stacks, f.kind, f.time);
@@ -219,6 +224,8 @@ void collector_send_record(struct collector *c, const struct dw_record *r)
 		else
 			set_number(c, &a, &f, field->name, (int64_t)v.number);
 	}
+	if (is_left_out && fact_number(&f, "is_victim"))
+		fact_set_number(&f, "is_victim", false);
 	send_masked(c, &f, &stacks);
 }
 

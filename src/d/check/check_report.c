@@ -13,6 +13,8 @@ void declare_report(struct checker *c, const struct decl *d)
 	vec_each(child, &d->children) {
 		if ((*child)->kind == DECL_NOTE)
 			vec_push(c->arena, &r->notes, (*child)->words);
+		else if ((*child)->kind == DECL_PART)
+			r->has_chains = true;
 		else
 			vec_push(c->arena, &r->topics,
 				 ((struct topic){ (*child)->name, (*child)->words }));
@@ -184,10 +186,11 @@ static void check_fact_parts(struct checker *c, const struct decl *d)
 	vec_each(child, &d->children) {
 		const struct decl *part = *child;
 
-		if (part->kind == DECL_PART ? !streq(part->name, "measure") : part->flags)
+		if (part->kind == DECL_PART ? !has_word("measure unfiltered", part->name)
+					    : part->flags)
 			check_fail(c, part,
 				   "a fact has only columns and a measure; move this to a finding");
-		if (part->kind == DECL_PART && !d->words)
+		if (part->kind == DECL_PART && streq(part->name, "measure") && !d->words)
 			check_fail(c, part,
 				   "a measure is shown under a topic; write 'fact %s of TOPIC'",
 				   name);
@@ -280,6 +283,15 @@ void check_fact(struct checker *c, struct fact_kind *kind, nodes *out)
 {
 	const struct decl *d = kind->decl;
 
+	vec_each(part, &d->children) {
+		if ((*part)->kind != DECL_PART || !streq((*part)->name, "unfiltered"))
+			continue;
+		if (is_summed(d))
+			check_fail(c, *part,
+				   "only a fact with plain columns can be unfiltered; sum "
+				   "them up in its rules");
+		c->clause->takes_anyone = true;
+	}
 	if (is_summed(d))
 		sum_columns(c, kind, out);
 	else if (!c->inferring)

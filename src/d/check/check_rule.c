@@ -340,6 +340,11 @@ static void set_limit(struct checker *c, struct rule *rule, const struct decl *d
 	rule->limit = n->number;
 }
 
+static void set_chain(struct checker *c, struct rule *rule, const struct decl *d)
+{
+	rule->chain = number_term(c, d->value, (struct rule_scope){ rule, OF_ROW });
+}
+
 static void set_parent(struct checker *c, struct rule *rule, const struct decl *d)
 {
 	const struct rule *parent = rule_named(c->program->report, d->words);
@@ -386,6 +391,8 @@ static const struct part {
 	{ "title", set_title, "section stacks" },
 	{ "under", set_parent, "section" },
 	{ "limit", set_limit, "section" },
+	{ "chain", set_chain, "finding" },
+	{ "unfiltered", NULL, "fact" },
 };
 
 /* Each can use the ones before it, and all the other columns. */

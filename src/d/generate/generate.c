@@ -49,7 +49,7 @@ static void statements(struct generator *g, const nodes *list)
 static void filter(struct generator *g)
 {
 	asm_alu(&g->as, BPF_MOV, R1, REG_FIRE);
-	asm_call(&g->as, "dw_wanted");
+	asm_call(&g->as, g->clause->takes_anyone ? "dw_visible" : "dw_wanted");
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, g->abandon);
 }
 

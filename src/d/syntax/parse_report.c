@@ -1,7 +1,7 @@
 /* The declarations of a report: its topics, its facts, and the rules for its findings. */
 #include "d/syntax/parser.h"
 
-/* report: interval '{' (('topic' word | 'note') words ';')... '}' */
+/* report: interval '{' ((('topic' word | 'note') words | 'chains') ';')... '}' */
 void parse_report(struct parser *p, struct decl *d)
 {
 	parse_interval(p, d);
@@ -9,12 +9,17 @@ void parse_report(struct parser *p, struct decl *d)
 	while (!parser_accept(p, '}')) {
 		struct decl *topic = parser_child(p, d, DECL_TOPIC);
 
+		if (parser_accept_word(p, "chains")) {
+			topic->kind = DECL_PART;
+			parser_expect(p, ';', "';'");
+			continue;
+		}
 		if (parser_accept_word(p, "note"))
 			topic->kind = DECL_NOTE;
 		else if (parser_accept_word(p, "topic"))
 			topic->name = parse_raw_word(p, "the profile that answers the question");
 		else
-			parser_unexpected(p, "'topic', 'note' or '}'");
+			parser_unexpected(p, "'topic', 'note', 'chains' or '}'");
 		parse_words(p, topic);
 		parser_expect(p, ';', "';'");
 	}
@@ -49,7 +54,8 @@ static void culprit(struct parser *p, struct decl *d)
 	add_column_name(p, d, "the column that has the culprit's pid");
 }
 
-/* part: ('needs' | 'harm' | 'measure' | 'limit') expression
+/* part: ('needs' | 'harm' | 'measure' | 'limit' | 'chain') expression
+ *     | 'unfiltered'
  *     | ('summary' | 'evidence' | 'effect' | 'next' | 'title') predicate words
  *     | 'under' name
  *     | 'culprit' name ',' name predicate
@@ -58,17 +64,19 @@ static void part(struct parser *p, struct decl *d)
 {
 	if (p->token.kind != T_NAME ||
 	    !has_word("needs harm measure summary evidence effect next culprit explains title "
-		      "under limit",
+		      "under limit chain unfiltered",
 		      p->token.text))
 		parser_unexpected(p, "each, column, example, let, measure, needs, harm, summary, "
 				     "evidence, effect, next, culprit, explains, title, under, "
-				     "limit or '}'");
+				     "limit, chain, unfiltered or '}'");
 	d->name = parser_next(p).text;
 	if (streq(d->name, "under")) {
 		d->words = parser_expect(p, T_NAME, "the name of a section").text;
 		return;
 	}
-	if (has_word("needs harm measure limit", d->name)) {
+	if (streq(d->name, "unfiltered"))
+		return;
+	if (has_word("needs harm measure limit chain", d->name)) {
 		d->value = parse_expression(p);
 		return;
 	}

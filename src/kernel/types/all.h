@@ -10,6 +10,7 @@
 #include "kernel/types/block.h"
 #include "kernel/types/bpf.h"
 #include "kernel/types/cgroup.h"
+#include "kernel/types/channel.h"
 #include "kernel/types/cpu.h"
 #include "kernel/types/fs.h"
 #include "kernel/types/io_uring.h"

@@ -73,3 +73,15 @@ struct timespec64 {
 struct callback_head {
 	struct callback_head *next;
 } CORE;
+
+struct rb_node {
+	struct rb_node *rb_left, *rb_right;
+} CORE;
+
+struct rb_root {
+	struct rb_node *rb_node;
+} CORE;
+
+struct rb_root_cached {
+	struct rb_root rb_root;
+} CORE;

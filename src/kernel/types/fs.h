@@ -28,6 +28,7 @@ struct super_block {
 	struct rw_semaphore s_umount;
 	struct sb_writers s_writers;
 	struct mutex s_vfs_rename_mutex;
+	void *s_fs_info;
 } CORE;
 
 struct address_space {
@@ -53,6 +54,7 @@ struct inode {
 	struct hlist_head i_dentry;
 	char *i_link;
 	void *i_private;
+	__u32 i_rdev;
 } CORE;
 
 /* Newer kernels have d_sib, d_children and d_alias in place of d_child, d_subdirs and d_u. */
@@ -154,10 +156,12 @@ struct file_lock_context {
 struct poll_table_entry {
 	struct file *filp;
 	struct wait_queue_entry wait;
+	unsigned int key;
 } CORE;
 
 struct poll_wqueues {
 	struct task_struct *polling_task;
 	int inline_index;
 	struct poll_table_entry inline_entries[1];
+	void *table;
 } CORE;

@@ -109,11 +109,14 @@ struct sk_buff {
 	unsigned char *head, *data;
 	unsigned long _skb_refdst, _nfct;
 	__u32 mark;
+	struct sk_buff *next;
+	__u16 transport_header;
 } CORE;
 
 struct sk_buff_head {
 	struct sk_buff *prev;
 	__u32 qlen;
+	struct sk_buff *next;
 } CORE;
 
 struct neighbour {
@@ -173,16 +176,23 @@ struct inet_sock {
 	__be16 inet_sport;
 } CORE;
 
+struct request_sock_queue {
+	struct request_sock *rskq_accept_head;
+} CORE;
+
 struct inet_connection_sock {
 	__u8 icsk_ca_state : 5, icsk_pending;
 	__u8 icsk_retransmits, icsk_backoff, icsk_probes_out;
 	struct {
 		__u32 lrcvtime;
 	} icsk_ack;
+	struct request_sock_queue icsk_accept_queue;
 } CORE;
 
 struct request_sock {
 	struct timer_list rsk_timer;
+	struct request_sock *dl_next;
+	struct sock *sk;
 } CORE;
 
 struct minmax_sample {
@@ -202,6 +212,10 @@ struct tcp_sock {
 	__u64 bytes_acked, bytes_received, tcp_wstamp_ns, delivered_mstamp;
 	__u8 nonagle : 4;
 	struct minmax rtt_min;
+	__u32 snd_wl1;
+	__u64 bytes_sent;
+	__u64 bytes_retrans;
+	__u64 first_tx_mstamp;
 } CORE;
 
 struct tcp_skb_cb {

@@ -34,11 +34,13 @@ struct sched_rt_entity {
 
 struct sched_info {
 	__u64 last_arrival;
+	__u64 last_queued, run_delay;
 } CORE;
 
 struct cfs_bandwidth {
 	__u64 quota;
 	int nr_throttled;
+	__u64 throttled_time;
 } CORE;
 
 struct task_group {

@@ -101,6 +101,7 @@ struct task_struct {
 	struct nameidata *nameidata;
 	struct task_io_accounting ioac;
 	void *worker_private;
+	int *clear_child_tid;
 } CORE;
 
 struct wait_opts {

@@ -43,6 +43,20 @@ DW_CALLBACK long conflict_step(__u32 i, struct conflict_search *s)
 	return 1;
 }
 
+/* The first of the file's granted locks that conflicts with a request, or 0. */
+DW_ROUTINE long conflicting_lock(__u64 request)
+{
+	struct file *file = (struct file *)dw_read64(request + FILE_LOCK(file));
+	__u64 head = (__u64)BPF_CORE_READ(file, f_inode, i_flctx) +
+		     (dw_read64(request + FILE_LOCK(flags)) & FL_FLOCK
+			      ? OFFSET(struct file_lock_context, flc_flock)
+			      : OFFSET(struct file_lock_context, flc_posix));
+	struct conflict_search s = { request, head, head };
+
+	bpf_loop(MAX_GRANTED_LOCKS, conflict_step, &s, 0);
+	return (long)s.found;
+}
+
 /* The granted lock that is in a request's way, or 0. A request may queue behind other requests, and
  * the lock itself has no blocker. If that queue is long, the file's locks are searched instead. */
 DW_ROUTINE long blocking_lock(__u64 request)
@@ -56,16 +70,7 @@ DW_ROUTINE long blocking_lock(__u64 request)
 			return lock == request ? 0 : (long)lock;
 		lock = blocker;
 	}
-
-	struct file *file = (struct file *)dw_read64(request + FILE_LOCK(file));
-	__u64 head = (__u64)BPF_CORE_READ(file, f_inode, i_flctx) +
-		     (dw_read64(request + FILE_LOCK(flags)) & FL_FLOCK
-			      ? OFFSET(struct file_lock_context, flc_flock)
-			      : OFFSET(struct file_lock_context, flc_posix));
-	struct conflict_search s = { request, head, head };
-
-	bpf_loop(MAX_GRANTED_LOCKS, conflict_step, &s, 0);
-	return (long)s.found;
+	return conflicting_lock(request);
 }
 
 /* A POSIX lock belongs to a table of descriptors, and any other to an open file. */
@@ -100,12 +105,11 @@ DW_CALLBACK long process_step(__u32 i, struct process_search *s)
 
 /* The process that took the lock may be gone, and have left it to a child with the descriptor, as
  * flock(1) does in a script. */
-DW_INLINE __u64 file_lock_holder(__u64 request, __u64 address)
+DW_INLINE __u64 holder_of_lock(__u64 lock, __u64 address)
 {
 	struct task_struct *task = (struct task_struct *)address;
 	struct upid *outermost = dw_upid(BPF_CORE_READ(task, thread_pid), 0);
-	struct process_search s = { blocking_lock(request),
-				    (__u64)BPF_CORE_READ(task, group_leader) };
+	struct process_search s = { lock, (__u64)BPF_CORE_READ(task, group_leader) };
 	__u32 zero = 0;
 	__u64 *inheritor = bpf_map_lookup_elem(&last_inheritor, &zero);
 
@@ -132,6 +136,6 @@ DW_ROUTINE long find_file_lock(struct hold *h, __u64 task)
 	if (!h || !request)
 		return false;
 	h->kind = HOLD_FILE_LOCK;
-	h->holder = file_lock_holder(request, task);
+	h->holder = holder_of_lock(blocking_lock(request), task);
 	return true;
 }

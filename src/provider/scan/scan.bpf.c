@@ -1,6 +1,10 @@
 /* The scan probes, which fire in a walk over all threads: for each that is asleep, waits for a
- * CPU, or has run. */
-#include "provider/scan/deadlock.bpf.h"
+ * CPU, or has run. So does wait:::open, and wait:::request fires in a walk over all open files. */
+#include "provider/scan/retry.bpf.h"
+
+/* Bits of a thread's is_deferred. */
+#define DEFERS_SLEEP 1
+#define DEFERS_WAIT 2
 
 #define MAX_RT_PRIO 100
 #define LEAST_WORK 256 /* threads that a walk visits before it may pause again */
@@ -25,20 +29,28 @@ DW_INLINE bool must_pause(struct scan_progress *scan)
 		       bpf_ringbuf_query(&dw_ring, BPF_RB_RING_SIZE) / 4;
 }
 
-/* Whether the thread belongs to the other of the scan's two walks: see user_mutex.bpf.h. */
-DW_INLINE bool is_for_other_walk(struct scan_progress *scan, struct thread_state *state,
+DW_INLINE void defer(struct scan_progress *scan, struct thread_state *state, __u8 which)
+{
+	state->is_deferred |= which;
+	scan->has_deferred = true;
+}
+
+/* Whether the sleeper has to wait for the scan's second walk: see user_mutex.bpf.h and peer.bpf.h.
+ */
+DW_INLINE bool needs_second_walk(struct scan_progress *scan, struct thread_state *state,
 				 struct dw_fire *fire)
 {
-	if (scan->is_for_mutexes)
-		return !state->waits_for_mutex;
-	if (!settings.finds_holders || !awaited_mutex(fire))
+	struct wait_view *v = settings.finds_peers ? view_of(fire) : NULL;
+
+	if (v)
+		__builtin_memset(v, 0, offsetof(struct wait_view, nodes));
+	if (!(v || (settings.finds_holders && awaited_mutex(fire))) || !dw_wanted(fire))
 		return false;
-	if (!state->waits_for_mutex)
-		state->mutex.owner = 0; /* That was read in an earlier sleep. */
-	state->waits_for_mutex = true;
-	state->mutex_is_fresh = false;
-	scan->has_mutex_waiters = true;
-	return true;
+	if (v)
+		find_awaited(v, fire);
+	return !scan->is_second_walk &&
+	       ((settings.finds_holders && await_mutex(scan, state, fire)) ||
+		(v && want_peer(v->channel.id, fire->actor)));
 }
 
 /* `state` may be NULL for a thread that no scan has met. */
@@ -68,7 +80,7 @@ DW_INLINE bool fire_sleep(void *ctx, struct dw_fire *fire, struct task_struct *t
 
 	bool is_known = is_in_phase(state, t, PHASE_ASLEEP), is_told = is_known && state->reported;
 
-	if ((is_told && !dw_enabled(SCAN_WAITING)) || (scan->is_for_mutexes && !is_known))
+	if ((is_told && !dw_enabled(SCAN_WAITING)) || (scan->is_second_walk && !is_known))
 		return false;
 	*fire = (struct dw_fire){ .time = bpf_ktime_get_ns() };
 
@@ -78,8 +90,12 @@ DW_INLINE bool fire_sleep(void *ctx, struct dw_fire *fire, struct task_struct *t
 	time_sleep(fire, state);
 	fire->actor = dw_address(t);
 	scan_payload(fire)->hold.kind = HOLD_UNEXAMINED;
-	if (state->phase != PHASE_ASLEEP || is_for_other_walk(scan, state, fire))
+	if (state->phase != PHASE_ASLEEP)
 		return false;
+	if (needs_second_walk(scan, state, fire)) {
+		defer(scan, state, DEFERS_SLEEP);
+		return false;
+	}
 
 	__u64 seq = state->seq;
 
@@ -123,6 +139,56 @@ DW_INLINE bool fire_runnable(void *ctx, struct dw_fire *fire, struct task_struct
 	return fire->reported;
 }
 
+/* A thread that is awake is reported too, for what it has run. */
+DW_INLINE bool fire_open_wait(void *ctx, struct dw_fire *fire, struct task_struct *t,
+			      struct thread_state *state, struct scan_progress *scan)
+{
+	char letter = is_on_cpu(t) ? 0 : sleep_state_of(t);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (letter)
+		discover_sleep(state, t, now, scan->last_began);
+	if (letter && state->phase != PHASE_ASLEEP)
+		letter = 0;
+
+	__u64 start = letter ? wait_start(state, t) : now, seq = switch_seq(t);
+
+	/* A thread of the kernel's that waits for work is neither. */
+	if ((!letter && t->__state && t->se.sum_exec_runtime == state->account.ran) ||
+	    !(scan->is_second_walk || is_due(scan, state, t, now, start)))
+		return false;
+	*fire = (struct dw_fire){ .probe = SCAN_OPEN_WAIT, .time = now, .actor = dw_address(t) };
+	describe_sleep(fire, t, letter ? letter : 'R');
+	if (letter)
+		time_sleep(fire, state);
+	scan_payload(fire)->hold.kind = HOLD_UNEXAMINED;
+
+	struct wait_view *v = view_of(fire);
+
+	state->account.looked_at = now;
+	if (!v || !dw_visible(fire))
+		return false;
+	begin_view(v, state, t, now, start);
+	if (!prepare_open_wait(scan, v, fire, state)) {
+		defer(scan, state, DEFERS_WAIT);
+		return false;
+	}
+	/* What has been read of a thread that woke meanwhile may be of another wait. */
+	if (letter && (seq != switch_seq(t) || !t->__state))
+		return false;
+	dw_fire(ctx, fire, t);
+	if (!fire->reported)
+		return false;
+	if (v->wants_frames) {
+		state->account.framed_at = now;
+		scan->frames[v->is_followed & 1]++;
+	}
+	close_view(state, t, now, start);
+	state->account.is_open = letter != 0;
+	pass_on_awaited(v, fire);
+	return true;
+}
+
 DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 {
 	struct scan_progress *scan = scan_progress();
@@ -135,23 +201,56 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 
 	/* What an exiting thread has run is told by on_exit(). */
 	bool counts_time =
-		dw_enabled(SCAN_RAN) && !scan->is_for_mutexes && !(t->flags & PF_EXITING);
-	bool may_be_queued = dw_enabled(SCAN_RUNNABLE) && !scan->is_for_mutexes && !t->__state;
+		dw_enabled(SCAN_RAN) && !scan->is_second_walk && !(t->flags & PF_EXITING);
+	bool may_be_queued = dw_enabled(SCAN_RUNNABLE) && !scan->is_second_walk && !t->__state;
+	bool may_wait = dw_enabled(SCAN_OPEN_WAIT) && !t->exit_state;
 
-	if (!counts_time && !may_be_queued && !sleep_state_of(t))
+	if (!counts_time && !may_be_queued && !may_wait && !sleep_state_of(t))
 		return 0;
 	if (must_pause(scan))
 		return 1;
 
 	struct thread_state *state = find_or_add_state(t);
 
-	if (state && counts_time && fire_ran(ctx, fire, t, state))
+	if (!state)
+		return 0;
+
+	__u8 turns = scan->is_second_walk ? state->is_deferred : DEFERS_SLEEP | DEFERS_WAIT;
+
+	state->is_deferred = 0;
+	if (counts_time && fire_ran(ctx, fire, t, state))
 		scan->work = LEAST_WORK;
-	if (state && may_be_queued && fire_runnable(ctx, fire, t, state))
+	if (may_be_queued && fire_runnable(ctx, fire, t, state))
 		scan->work = LEAST_WORK;
-	if (state && (dw_enabled(SCAN_ASLEEP) || dw_enabled(SCAN_WAITING)) &&
+	if (turns & DEFERS_SLEEP && (dw_enabled(SCAN_ASLEEP) || dw_enabled(SCAN_WAITING)) &&
 	    fire_sleep(ctx, fire, t, state, scan))
 		scan->work = LEAST_WORK;
+	if (turns & DEFERS_WAIT && may_wait && fire_open_wait(ctx, fire, t, state, scan))
+		scan->work = LEAST_WORK;
+	return 0;
+}
+
+DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
+{
+	struct scan_progress *scan = scan_progress();
+	__u64 task = dw_address(ctx->task), file = dw_address(ctx->file);
+	__u32 zero = 0;
+	struct dw_fire *fire = bpf_map_lookup_elem(&firing, &zero);
+	struct wait_view *v = bpf_map_lookup_elem(&wait_views, &zero);
+
+	if (!scan || !fire || !v || !file)
+		return 0;
+	if (must_pause(scan))
+		return 1;
+	offer_file(&v->channel, task, file, ctx->fd);
+	if (!dw_enabled(SCAN_REQUEST) ||
+	    !(v->channel.kind == WAIT_REPLY ? !v->channel.is_ready : v->channel.asked_at))
+		return 0;
+	*fire = (struct dw_fire){ .probe = SCAN_REQUEST,
+				  .time = bpf_ktime_get_ns(),
+				  .actor = task };
+	if (prepare_request(v, task, fire->time) && dw_visible(fire))
+		dw_fire(ctx, fire, NULL);
 	return 0;
 }
 
@@ -176,9 +275,24 @@ DW_ROUTINE long sleep_has_terminal(struct dw_fire *fire)
 	return BPF_CORE_READ(task, signal, tty) != NULL;
 }
 
+DW_ROUTINE long sleep_peer(struct dw_fire *fire, __u64 which)
+{
+	struct wait_view *v = view_of(fire);
+
+	if (!v)
+		return 0;
+	name_peer(v);
+	if (!v->other && !v->channel.kind)
+		v->other = joined_thread(fire);
+	return view_word(v, which);
+}
+
 /* clang-format off */
 DW_PROVIDER(
 	SLEEP_ROUTINES
+	WAIT_ROUTINES
+	DW_KEEP(retry_file)
+	DW_KEEP(sleep_peer)
 	DW_KEEP(scanned_site)
 	DW_KEEP(sleep_cycle)
 	DW_KEEP(sleep_has_terminal)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "provider/scan/scan.h"
-#include "track/thread/sleep.bpf.h"
+#include "track/thread/wait.bpf.h"
 
 DW_SETTINGS(struct scan_settings, settings);
 

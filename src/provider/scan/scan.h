@@ -8,6 +8,9 @@ enum scan_probe {
 	SCAN_RAN,
 	SCAN_RUNNABLE,
 	SCAN_WAITING,
+	SCAN_OPEN_WAIT,
+	SCAN_REQUEST,
+	SCAN_RETRY,
 };
 
 /* What kind of thing a thread waits for. lib/sched.d has the same numbers. */
@@ -42,15 +45,29 @@ struct ran_payload {
 
 DW_PAYLOAD(ran);
 
-/* The scan that is under way. The C half writes it before each part of a walk over the threads. */
+struct retry_payload {
+	__u64 file, holder;
+};
+
+DW_PAYLOAD(retry);
+
+/* The scan that is under way. The C half writes it before each part of a walk. */
 struct scan_progress {
-	__u64 last_began;	 /* When the scan before this one began, or 0. */
-	__u32 is_for_mutexes;	 /* This is the second walk, for those that the first left out. */
-	__u32 has_mutex_waiters; /* The first walk has left some out. */
+	__u64 began, last_began; /* The second is that of the scan before this one, or 0. */
 	__u32 work;		 /* What the walk has done since it last paused. */
+	__u32 file_walks;	 /* Those that have begun, in all scans. */
+	__u32 frames[2]; /* Offered so far: of other threads, and of those that are followed. */
+	__u8 is_last;	 /* A report or a table is about to be made. */
+	__u8 is_in_files;
+	__u8 is_second_walk; /* It is for the threads that the first has deferred. */
+
+	/* What the walks have found. */
+	__u8 has_deferred, has_mutex_waiters, wants_files;
+	__u8 has_spread; /* Further processes are awaited. */
 };
 
 struct scan_settings {
-	__u64 finds_holders;
-	__u64 began; /* A thread that is older had used CPU time before the watch. */
+	__u64 finds_holders, finds_peers;
+	__u64 follows_victims; /* Any wait of theirs starts a chain. */
+	__u64 began;	       /* A thread that is older had used CPU time before the watch. */
 };

@@ -28,7 +28,21 @@ DW_ROUTINE long awaited_mutex(struct dw_fire *fire)
 	    (__u32)dw_call_arg(fire, 1) != FUTEX_WAIT_PRIVATE ||
 	    (__u32)dw_call_arg(fire, 2) != MUTEX_CONTENDED || dw_call_arg(fire, 3))
 		return 0;
-	return dw_wanted(fire) ? dw_call_arg(fire, 0) : 0;
+	return dw_call_arg(fire, 0);
+}
+
+/* For a scan's first walk. Returns whether a mutex is to be read for the thread. */
+DW_INLINE bool await_mutex(struct scan_progress *scan, struct thread_state *state,
+			   struct dw_fire *fire)
+{
+	if (!awaited_mutex(fire))
+		return false;
+	if (!state->waits_for_mutex)
+		state->mutex.owner = 0; /* That was read in an earlier sleep. */
+	state->waits_for_mutex = true;
+	state->mutex_is_fresh = false;
+	scan->has_mutex_waiters = true;
+	return true;
 }
 
 /* The thread of the same process that has this id there, or 0. */

@@ -29,7 +29,25 @@ struct rq_wait {
 	__u64 queue, start, end;
 };
 
-/* With the kernel's own part, 128 bytes here fill an allocation of 192. */
+#define WAIT_COUNTS 8
+
+/* For the wait probes: see wait.bpf.h. */
+struct wait_account {
+	/* Of a wait that a timeout or a signal has cut, and that may go on. */
+	__u64 cut_start, cut_ran_limit;
+	__u32 cut_place;
+
+	__u8 is_open;		   /* A scan has reported a wait, and nothing has followed. */
+	__u64 told_start;	   /* When the last wait that was reported began. */
+	__u32 counts[WAIT_COUNTS]; /* Waits that no report has counted yet. */
+
+	__u64 told_at, ran, queued, throttled; /* At the last report. */
+	__u64 silent_until;		       /* The last timeout of the wait that it told of. */
+	__u64 looked_at, retried_at;	       /* When wait:::open and wait:::retry last fired. */
+	__u64 framed_at;		       /* When its frames were last offered. */
+	__s32 creator;			       /* A thread's id, or 0. */
+};
+
 struct thread_state {
 	__u64 seq;   /* The switch_seq() for which `phase` holds. */
 	__u64 since; /* When the phase began. */
@@ -41,6 +59,7 @@ struct thread_state {
 	__u8 reported;	      /* A clause of scan:::asleep has printed or aggregated it. */
 	__u8 waits_for_mutex; /* It looks like one in pthread_mutex_lock(). */
 	__u8 mutex_is_fresh;  /* The scan that is under way has read that mutex. */
+	__u8 is_deferred;     /* The scan that is under way comes back to it. */
 
 	/* Of a wait for a CPU. */
 	__u8 preempted;
@@ -70,6 +89,7 @@ struct thread_state {
 	};
 
 	__u64 ran; /* Its CPU time when scan:::ran last looked. */
+	struct wait_account account;
 };
 
 struct {

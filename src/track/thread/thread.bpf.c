@@ -1,8 +1,7 @@
 /* The hooks that follow each thread from running to asleep to runnable, and the sched probes that
  * fire in them: FreeBSD's, each at Linux's nearest event. */
-#include "track/thread/quota.bpf.h"
 #include "track/thread/runner.bpf.h"
-#include "track/thread/sleep.bpf.h"
+#include "track/thread/wait_done.bpf.h"
 
 DW_SETTINGS(struct thread_settings, settings);
 
@@ -117,7 +116,8 @@ DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 	struct dw_fire fire = { .probe = THREAD_WAKEUP, .subject = dw_address(t) };
 	struct thread_state *state = NULL;
 
-	if (bpf_get_current_task_btf()->pid)
+	if ((dw_enabled(THREAD_WAKEUP) || settings.wants & THREAD_WAKERS) &&
+	    bpf_get_current_task_btf()->pid)
 		fire.actor = dw_actor();
 	describe_sleep(&fire, t, sleep_state_of(t));
 	if (settings.wants & (THREAD_SLEEPS | THREAD_WAKERS) && !is_on_cpu(t))
@@ -126,12 +126,50 @@ DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 		fire.time = bpf_ktime_get_ns();
 		time_sleep(&fire, state);
 	}
+
+	bool is_timed = fire.time;
+
 	dw_fire(ctx, &fire, t);
 	if (state && settings.wants & THREAD_WAKERS) {
 		state->waker = fire.actor;
 		state->wake_cause = dw_interrupt_cause();
 		state->woken_at = fire.time ? fire.time : bpf_ktime_get_ns();
 	}
+	if (settings.wants & THREAD_ACCOUNTS && state && is_timed &&
+	    account_wakeup(&fire, state, t))
+		fire_wait_done(ctx, &fire, state, t);
+	return 0;
+}
+
+DW_HOOK("tp_btf/sched_process_fork") int account_birth(__u64 *ctx)
+{
+	struct task_struct *t = (struct task_struct *)ctx[1];
+	struct thread_state *state = find_or_add_state(t);
+
+	if (!state)
+		return 0;
+	open_account(state, t, t->start_time);
+	state->account.creator =
+		(__s32)dw_pid_number(dw_address(bpf_get_current_task_btf()->thread_pid));
+	return 0;
+}
+
+/* The last report covers the time since the thread's last wait. */
+DW_HOOK("tp_btf/sched_process_exit") int account_exit(__u64 *ctx)
+{
+	struct task_struct *t = bpf_get_current_task_btf();
+	struct thread_state *state = find_state(dw_address(t));
+	struct dw_fire fire = { .time = bpf_ktime_get_ns() };
+
+	sleep_payload(&fire)->state = 'X';
+
+	struct wait_view *v = view_of(&fire);
+
+	if (!state || !v)
+		return 0;
+	begin_view(v, state, t, fire.time, fire.time);
+	v->end = WAIT_TIMEOUT;
+	fire_wait_done(ctx, &fire, state, t);
 	return 0;
 }
 
@@ -199,6 +237,8 @@ DW_HOOK("iter/task") int seed_state(struct bpf_iter__task *ctx)
 	struct task_struct *t = ctx->task;
 	struct thread_state *state = t && !(t->__state & TASK_DEAD) ? find_or_add_state(t) : NULL;
 
+	if (state && settings.wants & THREAD_ACCOUNTS && !state->account.told_at)
+		open_account(state, t, bpf_ktime_get_ns());
 	if (!state || is_on_cpu(t))
 		return 0;
 	if (settings.wants & THREAD_SLEEPS && sleep_state_of(t))
@@ -216,6 +256,7 @@ DW_STATIC_ROUTINE long woken_site(__u64 *ctx)
 /* clang-format off */
 DW_PROVIDER(
 	SLEEP_ROUTINES
+	WAIT_ROUTINES
 	DW_KEEP(dw_interrupt_cause)
 	DW_KEEP(queue_cgroup)
 	DW_KEEP(queue_value)

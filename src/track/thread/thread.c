@@ -13,6 +13,7 @@
 #define AT_SWITCH_IN SITE(1)
 #define AT_WAKING SITE(2)
 #define AT_WAKEUP SITE(3)
+#define AT_EXIT SITE(4)
 
 /* Only the table's buckets are allocated beforehand, at 16 bytes for each possible thread. */
 #define LEAST_STATES 131072U
@@ -38,6 +39,40 @@ const struct probe_value thread_sleep_values[] = {
 	{ "sleep_file_type", "int", FROM_ROUTINE, 0, "sleep_file_type" },
 	{ "sleep_object", "string", FROM_ROUTINE, 0, "sleep_object" },
 	{ .more = waker_values },
+};
+
+#define FROM_VIEW(member) FROM_ROUTINE, VIEW_WORD(member), "wait_value"
+
+const struct probe_value thread_wait_values[] = {
+	{ "wait_ns", "int64_t", FROM_VIEW(ns) },
+	{ "wait_count", "int64_t", FROM_VIEW(count) },
+	{ "wait_grain", "int", FROM_VIEW(grain) },
+	{ "wait_was_open", "int", FROM_VIEW(was_open) },
+	{ "wait_is_kernel", "int", FROM_VIEW(is_kernel) },
+	{ "wait_is_repeat", "int", FROM_VIEW(is_repeat) },
+	{ "wait_wants_frames", "int", FROM_VIEW(wants_frames) },
+	{ "wait_is_awaited", "int", FROM_VIEW(is_awaited) },
+	{ "wait_is_victim", "int", FROM_ROUTINE, 0, "dw_wanted" },
+	{ "wait_told_ns", "int64_t", FROM_VIEW(told_ns) },
+	{ "wait_rested_ns", "int64_t", FROM_VIEW(rested_ns) },
+	{ "wait_ran_ns", "int64_t", FROM_VIEW(ran_ns) },
+	{ "wait_queued_ns", "int64_t", FROM_VIEW(queued_ns) },
+	{ "wait_end", "int", FROM_VIEW(end) },
+	{ "wait_kind", "int", FROM_VIEW(channel.kind) },
+	{ "wait_channel", "int64_t", FROM_VIEW(channel.id) },
+	{ "wait_file", "string", FROM_ROUTINE, 0, "wait_file" },
+	{ "wait_asked_ns", "int64_t", FROM_VIEW(asked_ns) },
+	{ "wait_serves", "int", FROM_VIEW(serves) },
+	{ "wait_is_demand", "int", FROM_VIEW(is_demand) },
+	{ "wait_quota", "string", FROM_ROUTINE, 0, "wait_quota" },
+	{ "wait_age_ns", "int64_t", FROM_VIEW(age_ns) },
+	{ "wait_creator", "int", FROM_VIEW(creator) },
+	{ "wait_cpu", "int", FROM_VIEW(cpu) },
+	{ "wait_other", "party", FROM_VIEW(other) },
+	{ "wait_others", "int", FROM_VIEW(others) },
+	{ "wait_is_unread", "int", FROM_VIEW(is_unread) },
+	{ "wait_hold", "int", FROM_VIEW(hold) },
+	{ .more = thread_sleep_values },
 };
 
 /* clang-format off */
@@ -86,6 +121,7 @@ static const struct probe thread_probes[] = {
 	{ "sched", "", "", "sleep", THREAD_SLEEP, values, AT_SWITCH_OUT },
 	{ "sched", "", "", "surrender", THREAD_SURRENDER, values, AT_SWITCH_OUT },
 	{ "sched", "", "", "wakeup", THREAD_WAKEUP, wakeup_values, AT_WAKING, PROBE_WAKES },
+	{ "wait", "", "", "done", THREAD_WAIT_DONE, thread_wait_values, AT_WAKING | AT_EXIT },
 };
 
 /* What the tracker's own values need. */
@@ -108,7 +144,9 @@ static const struct {
 } programs[] = {
 	{ "on_thread_free", 0, ~0U },
 	{ "on_switch", AT_SWITCH_OUT | AT_SWITCH_IN, THREAD_SLEEPS | THREAD_WAITS },
-	{ "on_waking", AT_WAKING, THREAD_WAKERS },
+	{ "account_birth", 0, THREAD_ACCOUNTS },
+	{ "account_exit", AT_EXIT, 0 },
+	{ "on_waking", AT_WAKING, THREAD_WAKERS | THREAD_ACCOUNTS },
 	{ "on_wakeup", AT_WAKEUP, THREAD_WAITS },
 	{ "on_wakeup_new", AT_WAKEUP, THREAD_WAITS },
 	{ "on_migration", 0, THREAD_RUNNERS },
@@ -123,6 +161,18 @@ unsigned thread_wants_wakers(const struct hooks *h)
 	return 0;
 }
 
+bool thread_configure_waits(struct hooks *h)
+{
+	struct timespec jiffy;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+
+	struct wait_settings s = { hooks_reads(h, "wait_grain"), (uint64_t)jiffy.tv_nsec };
+
+	hooks_configure(h, "wait_settings", &s, sizeof(s));
+	return s.samples;
+}
+
 static unsigned all_wants(const struct hooks *h)
 {
 	unsigned wants = hooks_wanted(h) | thread_wants_wakers(h);
@@ -132,7 +182,9 @@ static unsigned all_wants(const struct hooks *h)
 			wants |= needs[i].wants;
 	if (wants & (THREAD_RUNNERS | THREAD_QUOTAS))
 		wants |= THREAD_WAITS;
-	if (wants & THREAD_WAKERS)
+	if (hooks_enabled(h, THREAD_WAIT_DONE))
+		wants |= THREAD_ACCOUNTS;
+	if (wants & (THREAD_WAKERS | THREAD_ACCOUNTS))
 		wants |= THREAD_SLEEPS; /* A thread gets its state when it first sleeps. */
 	return wants;
 }
@@ -152,8 +204,9 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_size_map(h, "thread_states", MAX(LEAST_STATES, 4 * process_thread_count()));
 	if (s.wants & THREAD_RUNNERS)
 		hooks_size_map(h, "histories", (uint32_t)libbpf_num_possible_cpus());
-	if (hooks_wants_site(h, AT_WAKING))
+	if (hooks_wants_site(h, AT_WAKING) || s.wants & THREAD_ACCOUNTS)
 		calls_configure(h, false);
+	thread_configure_waits(h);
 	hooks_configure(h, "settings", &s, sizeof(s));
 	return s.wants == THREAD_TABLE && !hooks_probes(h)->count ? 0 : interrupt_configure(h, d);
 }
@@ -181,7 +234,7 @@ const struct provider provider_thread = {
 	.probes = thread_probes,
 	.probe_count = ARRAY_SIZE(thread_probes),
 	.state_size = sizeof(struct thread_tracker),
-	.shares = (const char *const[]){ "thread_states", NULL },
+	.shares = (const char *const[]){ "thread_states", "wait_grid", NULL },
 	.choose = choose,
 	.prepare = prepare,
 	.start = start,

@@ -8,6 +8,7 @@
 
 #include "load/provider.h"
 #include "track/thread/thread_abi.h"
+#include "track/thread/wait_abi.h"
 
 extern const struct provider provider_thread;
 
@@ -16,3 +17,8 @@ extern const struct probe_value thread_sleep_values[];
 
 /* THREAD_WAKERS if the script reads a value that needs it, else 0. */
 unsigned thread_wants_wakers(const struct hooks *h);
+
+/* What wait.bpf.h tells of a wait. For `choose`, the second sets that header up, and returns
+ * whether the script samples short waits. */
+extern const struct probe_value thread_wait_values[];
+bool thread_configure_waits(struct hooks *h);

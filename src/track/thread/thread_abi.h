@@ -12,6 +12,7 @@ enum thread_probe {
 	THREAD_SLEEP,
 	THREAD_SURRENDER,
 	THREAD_WAKEUP,
+	THREAD_WAIT_DONE,
 };
 
 /* A sleep, at its end or at a scan. */
@@ -59,12 +60,13 @@ enum {
 
 /* The parts of the threads' state that can be asked for. Each costs its own hooks. */
 enum thread_want {
-	THREAD_TABLE = 1,    /* The table alone, whose entries go with their threads. */
-	THREAD_SLEEPS = 2,   /* When each sleep began. */
-	THREAD_WAITS = 4,    /* When each wait for a CPU began. */
-	THREAD_WAKERS = 8,   /* Who last woke each thread. */
-	THREAD_RUNNERS = 16, /* Who had each CPU lately. */
-	THREAD_QUOTAS = 32,  /* Which CPU quota holds a waiting thread up. */
+	THREAD_TABLE = 1,     /* The table alone, whose entries go with their threads. */
+	THREAD_SLEEPS = 2,    /* When each sleep began. */
+	THREAD_WAITS = 4,     /* When each wait for a CPU began. */
+	THREAD_WAKERS = 8,    /* Who last woke each thread. */
+	THREAD_RUNNERS = 16,  /* Who had each CPU lately. */
+	THREAD_QUOTAS = 32,   /* Which CPU quota holds a waiting thread up. */
+	THREAD_ACCOUNTS = 64, /* What the wait probes have reported of each thread. */
 };
 
 struct thread_settings {

@@ -1,0 +1,528 @@
+#include "analyze/wait/chains.h"
+
+#include "analyze/wait/words.h"
+#include "fact/frames.h"
+
+#define MOST_TICKS 4096
+#define UNSAMPLED_TICKS 128
+#define LEAST_TICKS 16
+#define MOST_LOOKS 1000000 /* at a thread, over all ticks */
+#define MOST_HEADS 64	   /* that are followed at one tick */
+#define MOST_PATHS 4096
+#define MOST_CHAINS 64
+#define STACK_FRAMES 16 /* of each link, in a flame graph */
+
+const struct derived_kind stall_kind = {
+	"stall", "wait", "execname reason doing culprit cause culprit_doing trail",
+	"pid waited ns count is_unread culprit_pid links requests has_lock is_inferred stuck "
+	"link_pid"
+};
+
+const struct derived_kind wait_stack_kind = { "wait_stack", "wait", "execname frames", "pid ns" };
+
+/* The paths that agree in some respect, and the time that they stand for. */
+struct tally {
+	struct link *links;
+	size_t count, cycle_at;
+	enum trail trail;
+	int64_t ns, tick;
+	VEC(struct tally *) parts;
+};
+
+typedef VEC(struct tally *) tallies;
+typedef VEC(struct thread *) threads;
+
+struct survey {
+	const struct timeline *all;
+	struct arena *arena;
+	struct hash by_key;
+	tallies paths;
+	struct wait_path *scratch; /* MOST_HEADS of them */
+	struct chains result;
+};
+
+enum likeness {
+	SAME_FRAMES,
+	SAME_PIDS,
+	SAME_NAMES,
+};
+
+/* The tally for paths like this one, which is new if it has no time. */
+static struct tally *tally_for(struct survey *s, tallies *list, const struct tally *like,
+			       enum likeness likeness)
+{
+	uintptr_t key[5 * MOST_LINKS + 2], *end = key;
+
+	*end++ = likeness;
+	*end++ = like->trail;
+	for (const struct link *l = like->links; l < like->links + like->count; l++) {
+		*end++ = l->doing | (uintptr_t)(likeness == SAME_NAMES ? 0 : l->who.pid) << 8;
+		*end++ = (uintptr_t)l->who.execname;
+		*end++ = l->doing == DOING_FUTEX ? 0 : (uintptr_t)l->object;
+		if (likeness != SAME_FRAMES)
+			continue;
+		*end++ = (uintptr_t)l->who.tid << 8 | l->known_by << 1 | l->is_unread;
+		*end++ = list->count < MOST_PATHS ? (uintptr_t)l->frames : 0;
+	}
+
+	size_t size = (size_t)(end - key) * sizeof(*key);
+	struct tally *t = hash_find(&s->by_key, key, size);
+
+	if (t)
+		return t;
+	t = arena_new(s->arena, struct tally);
+	*t = (struct tally){ like->links, like->count, like->cycle_at, like->trail, 0, like->tick };
+	hash_insert(&s->by_key, memcpy(arena_alloc(s->arena, size), key, size), size, t);
+	vec_push(s->arena, list, t);
+	return t;
+}
+
+static void add_path(struct survey *s, struct wait_path *p, int64_t tick, int64_t ns)
+{
+	struct tally like = { p->links, p->count, p->cycle_at, p->trail, ns, tick };
+	struct tally *t = tally_for(s, &s->paths, &like, SAME_FRAMES);
+	size_t size = p->count * sizeof(*p->links);
+	enum doing doing = p->links[0].doing;
+
+	if (t->links == p->links)
+		t->links = memcpy(arena_alloc(s->arena, size), p->links, size);
+	t->ns += ns;
+	t->tick = tick;
+	for (size_t i = 0; i < p->count; i++)
+		t->links[i].longest = MAX(t->links[i].longest, p->links[i].longest);
+	if (doing == DOING_RUNNING)
+		s->result.running += ns;
+	else if (doing == DOING_RUNNABLE || doing == DOING_THROTTLED)
+		s->result.runnable += ns;
+	else if (doing)
+		s->result.asleep += ns;
+}
+
+static enum urgency urgency_as_head(const struct survey *s, struct thread *t, int64_t tick)
+{
+	struct link l = link_at(s->all, t, tick);
+
+	if (s->result.scope == SCOPE_COMMAND)
+		return l.who.born < tick && (tick <= t->last->to || !t->last->has_exited)
+			       ? URGENCY_BUSY
+			       : URGENCY_NONE;
+	if (!l.who.is_victim)
+		return URGENCY_NONE;
+	if (s->result.scope == SCOPE_DEMANDS)
+		return link_is_demand(&l) ? URGENCY_BUSY : URGENCY_NONE;
+	return link_urgency(&l);
+}
+
+/* Of the most urgent threads, follows those that are on no other's chain. Where there are too many,
+ * each tick takes others. */
+static void survey_tick(struct survey *s, const threads *candidates, int64_t tick, int64_t ns)
+{
+	struct wait_path *paths = s->scratch;
+	struct thread *heads[MOST_HEADS];
+	enum urgency most = URGENCY_IDLE;
+	size_t seen = 0, kept = 0;
+
+	vec_each(t, candidates) {
+		enum urgency urgency = urgency_as_head(s, *t, tick);
+		uint64_t lot = ((uint64_t)tick / (uint64_t)ns + seen) * 0x9e3779b97f4a7c15ULL >> 32;
+
+		if (urgency > most)
+			seen = 0;
+		most = MAX(most, urgency);
+		if (urgency == most && (seen++ < MOST_HEADS || lot % seen < MOST_HEADS))
+			heads[seen <= MOST_HEADS ? seen - 1 : lot % seen] = *t;
+	}
+
+	size_t count = MIN(seen, MOST_HEADS);
+
+	for (size_t i = 0; i < count; i++)
+		follow(s->all, heads[i], tick, &paths[i]);
+	for (size_t i = 0; i < count; i++)
+		heads[i]->mark = -1;
+	/* Of the heads in a cycle, the first stays. */
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 1; heads[i]->mark != tick && j < paths[i].count; j++)
+			if (paths[i].links[j].thread &&
+			    paths[i].links[j - 1].doing != DOING_RUNNABLE)
+				paths[i].links[j].thread->mark = tick;
+	for (size_t i = 0; i < count; i++)
+		kept += heads[i]->mark != tick;
+	if (kept && s->result.scope != SCOPE_DEMANDS)
+		s->result.total += ns;
+	for (size_t i = 0, done = 0; i < count; i++) {
+		if (heads[i]->mark == tick)
+			continue;
+
+		int64_t share = ns * (int64_t)(done + 1) / (int64_t)kept -
+				ns * (int64_t)done / (int64_t)kept;
+
+		done++;
+		add_path(s, &paths[i], tick,
+			 s->result.scope == SCOPE_DEMANDS ? ns / (int64_t)count * (int64_t)seen
+							  : share);
+	}
+}
+
+static int longest_first(const void *x, const void *y)
+{
+	const struct tally *a = *(struct tally *const *)x, *b = *(struct tally *const *)y;
+
+	if (a->ns != b->ns)
+		return a->ns > b->ns ? -1 : 1;
+	if (a->tick != b->tick)
+		return a->tick < b->tick ? -1 : 1;
+	return (a->links->who.tid > b->links->who.tid) - (a->links->who.tid < b->links->who.tid);
+}
+
+static void sort(tallies *list)
+{
+	if (list->count)
+		qsort(list->at, list->count, sizeof(struct tally *), longest_first);
+}
+
+/* Each merged tally has the links of its longest part. Those of `apart` ns or more stay apart. */
+static tallies merge(struct survey *s, tallies *parts, enum likeness likeness, int64_t apart)
+{
+	tallies merged = { 0 };
+
+	sort(parts);
+	vec_each(part, parts) {
+		struct tally *t =
+			tally_for(s, &merged, *part, (*part)->ns >= apart ? SAME_FRAMES : likeness);
+
+		t->ns += (*part)->ns;
+		vec_push(s->arena, &t->parts, *part);
+	}
+	sort(&merged);
+	return merged;
+}
+
+/* Of the frames that a link has had, those of the function that it was in for longest. */
+static const char *usual_frames(const struct tally *t, size_t link)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	struct hash by_function = { &a };
+	struct vote {
+		const char *frames;
+		int64_t ns;
+	} best = { no_text, 0 };
+
+	vec_each(part, &t->parts) {
+		const char *frames = (*part)->links[link].frames;
+		struct named_frame chief;
+
+		if (!frames_chief(frames, &chief))
+			continue;
+
+		struct vote *v = hash_find_text(&by_function, chief.function);
+
+		if (!v) {
+			v = arena_new(&a, struct vote);
+			v->frames = frames;
+			hash_insert_text(&by_function, arena_printf(&a, "%s", chief.function), v);
+		}
+		v->ns += (*part)->ns;
+		if (v->ns > best.ns)
+			best = *v;
+	}
+	return best.frames;
+}
+
+/* Counts all the thread's waits of this kind, also those between the ticks. */
+static void count_waits(struct link *l)
+{
+	const struct time_span *own = l->span;
+
+	for (const struct time_span *s = own ? l->thread->last : NULL; s; s = s->earlier) {
+		if (s->doing != own->doing || s->object != own->object || s->who != own->who ||
+		    (s->other.pid != own->other.pid && s->other.pid && !*s->object))
+			continue;
+		l->count += s->count;
+		if (!*l->frames && s->call == own->call && s->channel && s->channel == own->channel)
+			l->frames = s->frames;
+	}
+}
+
+static void find_stuck(const struct timeline *all, struct chain *c, int64_t tick)
+{
+	const struct link *last = &c->path.links[c->path.count - 1];
+	const struct process *p = timeline_process(all, last->who.pid);
+
+	c->note = p && p->note ? p->note : no_text;
+	if (!p || c->path.trail != TRAIL_NO_OWNER || last->doing != DOING_FUTEX)
+		return;
+	vec_each(t, &p->threads) {
+		struct link l = link_at(all, *t, tick);
+
+		if (*t != last->thread && l.doing == DOING_FUTEX && !l.span->ending &&
+		    c->stuck_count < MOST_STUCK &&
+		    (link_is_demand(&l) ||
+		     (!*frames_role(l.frames) && !link_is_demand(last) && *l.frames)))
+			c->stuck[c->stuck_count++] = l;
+	}
+}
+
+static struct chain *finish_chain(struct survey *s, const struct tally *whole)
+{
+	const struct tally *t = whole->parts.at[0];
+	struct chain *c = arena_new(s->arena, struct chain);
+
+	c->ns = whole->ns;
+	c->variants = whole->parts.count - 1;
+	c->path =
+		(struct wait_path){ .count = t->count, .trail = t->trail, .cycle_at = t->cycle_at };
+	for (size_t i = 0; i < t->count; i++) {
+		struct link *l = &c->path.links[i];
+
+		*l = t->links[i];
+		l->frames = usual_frames(t, i);
+		vec_each(part, &t->parts)
+			l->longest = MAX(l->longest, (*part)->links[i].longest);
+		count_waits(l);
+	}
+	c->is_idle =
+		s->result.scope == SCOPE_VICTIMS && link_urgency(c->path.links) == URGENCY_IDLE;
+	find_stuck(s->all, c, t->parts.at[0]->tick);
+	return c;
+}
+
+static void survey(struct survey *s, const threads *candidates)
+{
+	const struct timeline *all = s->all;
+	int64_t length = all->until - all->since;
+	size_t most = MAX(LEAST_TICKS, MIN(all->is_sampled ? MOST_TICKS : UNSAMPLED_TICKS,
+					   MOST_LOOKS / (all->threads.count + 1)));
+	unsigned grain = MAX(all->grain, FINEST_TICKS);
+	int64_t since = all->since, until = all->until;
+
+	if (s->result.scope == SCOPE_COMMAND && candidates->count) {
+		const struct thread *t = candidates->at[0];
+
+		since = MAX(since, t->spans[0]->from);
+		until = t->last->has_exited ? MIN(until, t->last->to) : until;
+		length = MAX(until - since, 0);
+	}
+	while ((uint64_t)length >> grain > most)
+		grain++;
+	s->result.tick_ns = 1LL << grain;
+	s->by_key.arena = s->arena;
+	s->scratch = xcalloc(MOST_HEADS, sizeof(*s->scratch));
+	for (int64_t tick = timeline_tick_after(all, grain, since); tick <= until;
+	     tick += s->result.tick_ns)
+		survey_tick(s, candidates, tick, s->result.tick_ns);
+	free(s->scratch);
+	if (s->result.scope == SCOPE_DEMANDS)
+		s->result.total = length;
+
+	tallies by_pids = merge(s, &s->paths, SAME_PIDS, INT64_MAX);
+
+	s->by_key = (struct hash){ s->arena };
+
+	tallies by_names = merge(s, &by_pids, SAME_NAMES,
+				 s->result.scope == SCOPE_DEMANDS ? 0 : s->result.total / 10);
+
+	/* Ticks are a sample, but the time that they stand for is known. */
+	double scale = s->result.scope == SCOPE_COMMAND && s->result.total
+			       ? (double)length / (double)s->result.total
+			       : 1;
+	int64_t *scaled[] = { &s->result.total, &s->result.running, &s->result.runnable,
+			      &s->result.asleep };
+
+	for (size_t i = 0; i < MIN(by_names.count, MOST_CHAINS); i++) {
+		struct chain *c = finish_chain(s, by_names.at[i]);
+
+		c->ns = (int64_t)((double)c->ns * scale);
+		vec_push(s->arena, &s->result.all, c);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(scaled); i++)
+		*scaled[i] = (int64_t)((double)*scaled[i] * scale);
+	if (s->result.scope == SCOPE_COMMAND)
+		s->result.total = MAX(s->result.total, length);
+}
+
+static threads list_victims(struct survey *s, int64_t command)
+{
+	threads list = { 0 };
+
+	hash_each(entry, &s->all->threads) {
+		struct thread *t = entry->value;
+
+		if (!t->last || (command ? t->tid != command : !t->last->who->is_victim))
+			continue;
+		vec_push(s->arena, &list, t);
+		s->result.processes += t->tid == t->last->who->pid;
+		if (!s->result.victim.pid || t->last->who->born < s->result.victim.born)
+			s->result.victim = *t->last->who;
+	}
+	return list;
+}
+
+static void send_stall(const struct chain *c, int64_t time, struct fact_sink to)
+{
+	CLEANUP(buf_free) struct buf doing = { 0 }, culprit_doing = { 0 };
+	const struct link *first = c->path.links, *last = first + c->path.count - 1;
+	struct link victim = *first;
+	int64_t requests = 0, has_lock = 0, is_inferred = 0, is_unread = 0;
+	struct fact f;
+
+	for (const struct link *l = first; l <= last; l++) {
+		requests += l->doing == DOING_REPLY && l < last;
+		has_lock |= link_is_demand(l) && l->doing >= DOING_EVENTS && l->doing != DOING_FUSE;
+		is_inferred |= l->known_by == KNOWN_BY_INFERENCE;
+		is_unread |= l->is_unread;
+	}
+	victim.frames = no_text;
+	victim.count = victim.is_unread = 0;
+	add_link_words(&doing, &victim);
+	add_link_words(&culprit_doing, last);
+	fact_begin(&f, stall_kind.name, time);
+	fact_set_text(&f, "execname", first->who.execname);
+	fact_set_number(&f, "pid", first->who.pid);
+	fact_set_text(&f, "reason", doings[first->doing].name);
+	fact_set_text(&f, "doing", buf_text(&doing));
+	fact_set_number(&f, "waited", first->longest);
+	fact_set_number(&f, "ns", c->ns);
+	fact_set_number(&f, "count", first->count);
+	fact_set_number(&f, "is_unread", is_unread);
+	fact_set_text(&f, "culprit", last->who.execname);
+	fact_set_number(&f, "culprit_pid", last->who.pid);
+	fact_set_text(&f, "cause", doings[last->doing].name);
+	fact_set_text(&f, "culprit_doing", buf_text(&culprit_doing));
+	fact_set_text(&f, "trail", trail_names[c->path.trail]);
+	fact_set_number(&f, "links", (int64_t)c->path.count);
+	fact_set_number(&f, "requests", requests);
+	fact_set_number(&f, "has_lock", has_lock);
+	fact_set_number(&f, "is_inferred", is_inferred);
+	fact_set_number(&f, "stuck", (int64_t)c->stuck_count);
+	for (const struct link *l = first; l <= last; l++) {
+		fact_set_number(&f, "link_pid", l->who.pid);
+		fact_send(to, &f);
+	}
+}
+
+/* Only the longest chain of a process is its stall: a passing moment of it says little. */
+static void send_stalls(struct waits *w, struct fact_sink to)
+{
+	struct survey s = { &w->timeline, &w->arena, .result.scope = SCOPE_DEMANDS };
+	threads victims = list_victims(&s, 0);
+	struct hash told = { &w->arena };
+
+	survey(&s, &victims);
+	vec_each(c, &s.result.all)
+		if (!hash_insert(&told, &(*c)->path.links->who.pid, sizeof(int32_t), *c))
+			send_stall(*c, w->timeline.until, to);
+}
+
+/* The stack of each link stands on that of the one that waits for it. */
+static void send_stack(const struct tally *t, int64_t time, struct fact_sink to)
+{
+	CLEANUP(buf_free) struct buf frames = { 0 }, label = { 0 };
+	struct fact f;
+
+	for (const struct link *l = t->links + t->count; l-- > t->links; label.length = 0) {
+		const char *rest = l->frames;
+		struct named_frame frame;
+
+		buf_printf(&label, "[%s]", doings[l->doing].name);
+		frames_add(&frames, buf_text(&label), "", "");
+		for (size_t i = 0; i < STACK_FRAMES && frames_next(&rest, &frame); i++)
+			frames_add(&frames, frame.function, frame.place, frame.module);
+		if (l > t->links)
+			frames_add(&frames, l->who.execname, "", "");
+	}
+	fact_begin(&f, wait_stack_kind.name, time);
+	fact_set_text(&f, "execname", t->links->who.execname);
+	fact_set_number(&f, "pid", t->links->who.pid);
+	fact_set_text(&f, "frames", buf_text(&frames));
+	fact_set_number(&f, "ns", t->ns);
+	fact_send(to, &f);
+}
+
+static void explain_victims(struct waits *w, struct fact_sink to)
+{
+	int64_t command = w->wants ? 0 : w->command;
+	struct survey s = { &w->timeline, &w->arena };
+
+	s.result.scope = command		      ? SCOPE_COMMAND
+			 : w->is_filtered || w->wants ? SCOPE_VICTIMS
+						      : SCOPE_DEMANDS;
+
+	threads victims = list_victims(&s, command);
+
+	survey(&s, &victims);
+	w->chains = s.result;
+	vec_each(t, &s.paths)
+		send_stack(*t, w->timeline.until, to);
+}
+
+void waits_take(struct waits *w, const struct fact *f, struct fact_sink to)
+{
+	if (w->has_ended) {
+		timeline_restart(&w->timeline);
+		arena_release(&w->arena);
+		w->chains = (struct chains){ 0 };
+		w->has_ended = false;
+	}
+	if (streq(f->kind, FACT_WATCH)) {
+		w->command = fact_number(f, "command_pid");
+		w->is_filtered = fact_number(f, "is_filtered");
+	}
+	timeline_take(&w->timeline, f,
+		      streq(f->kind, "wait") && fact_number(f, "is_victim") &&
+			      (!w->wants || w->wants(w->context, f)));
+	if (!streq(f->kind, FACT_END))
+		return;
+	timeline_index(&w->timeline, f->time);
+	w->has_ended = true;
+	if (w->explains_victims)
+		explain_victims(w, to);
+	else
+		send_stalls(w, to);
+}
+
+void waits_free(struct waits *w)
+{
+	timeline_free(&w->timeline);
+	arena_release(&w->arena);
+}
+
+const struct chain *waits_chain_of(const struct waits *w, struct arena *a, int64_t pid)
+{
+	const struct process *p = w->has_ended ? timeline_process(&w->timeline, pid) : NULL;
+	const enum chain_scope scopes[] = { SCOPE_DEMANDS, SCOPE_VICTIMS };
+
+	for (size_t i = 0; p && i < ARRAY_SIZE(scopes); i++) {
+		struct survey s = { &w->timeline, a, .result.scope = scopes[i] };
+		threads own = { p->threads.at, p->threads.count };
+
+		survey(&s, &own);
+		if (s.result.all.count && !s.result.all.at[0]->is_idle)
+			return s.result.all.at[0];
+	}
+	return NULL;
+}
+
+static void keep_link(struct arena *a, struct link *l)
+{
+	const char **texts[] = { &l->who.execname, &l->who.thread, &l->call, &l->object,
+				 &l->frames };
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = arena_printf(a, "%s", *texts[i]);
+	l->thread = NULL;
+	l->span = NULL;
+}
+
+const struct chain *chain_keep(struct arena *a, const struct chain *c)
+{
+	struct chain *copy = c ? memcpy(arena_new(a, struct chain), c, sizeof(*c)) : NULL;
+
+	if (!copy)
+		return NULL;
+	copy->note = arena_printf(a, "%s", c->note);
+	for (size_t i = 0; i < c->path.count; i++)
+		keep_link(a, &copy->path.links[i]);
+	for (size_t i = 0; i < c->stuck_count; i++)
+		keep_link(a, &copy->stuck[i]);
+	return copy;
+}

@@ -1,0 +1,309 @@
+#include "analyze/wait/choose.h"
+
+#include "fact/frames.h"
+
+#define MS ((int64_t)NS_PER_MS)
+#define CLOCK_SLACK (10 * MS) /* a server's end of a connection is timed in jiffies */
+#define PROMPT (100 * MS)     /* what follows a request so soon is taken to be for it */
+#define JUST_BEFORE (20 * MS)
+#define LEAST_SILENCE (800 * MS) /* after which a request that is still out is told again */
+#define MOST_EARLIER_SPANS 64
+#define MOST_REQUESTS 4096
+#define MOST_CHILDREN 256
+
+bool leads_to_answer(const struct errand *e, int64_t time)
+{
+	return time <= e->answered_at && e->answered_at - time <= JUST_BEFORE;
+}
+
+static bool is_out(const struct open_request *r, int64_t time)
+{
+	int64_t silence = MAX(LEAST_SILENCE, (r->seen_at - r->asked_at) / 2);
+
+	return (!r->is_timed || r->asked_at <= time) &&
+	       time <= r->seen_at + (r->is_answered ? 0 : silence);
+}
+
+/* The other clients that the process owed a reply at this time, and that came after `since`. */
+static size_t count_rivals(const struct process *p, const struct errand *e, int64_t since,
+			   int64_t time)
+{
+	size_t count = 0;
+
+	vec_each(r, &p->requests)
+		count += (*r)->is_inbound && (*r)->channel != (e->channel ^ 1) &&
+			 (*r)->asked_at >= since && is_out(*r, time + CLOCK_SLACK / 2) &&
+			 !(*r)->is_unread;
+	return count;
+}
+
+/* Whether its other end only waits for the next request. */
+static bool is_unused(const struct timeline *all, const struct open_request *r, int64_t tick)
+{
+	const struct process *peer = timeline_process(all, r->other.pid);
+
+	if (!peer || !peer->threads.count)
+		return true;
+	vec_each(t, &peer->threads) {
+		const struct time_span *s = thread_span_at(*t, tick);
+
+		if (!r->is_unread && s && s->start < tick &&
+		    (s->channel == (r->channel ^ 1) || s->serves))
+			return true;
+	}
+	return false;
+}
+
+static bool may_be_for(const struct timeline *all, const struct open_request *r,
+		       const struct errand *e, int64_t tick)
+{
+	if (r->is_inbound || !is_out(r, tick))
+		return false;
+	if (!r->is_timed)
+		return !is_unused(all, r, tick);
+	return r->asked_at >= e->asked_at - MS && r->seen_at - JUST_BEFORE <= e->answered_at;
+}
+
+const struct open_request *choose_request(const struct timeline *all, int64_t pid,
+					  const struct errand *e, int64_t tick)
+{
+	const struct process *p = timeline_process(all, pid);
+	const struct open_request *first = NULL;
+	size_t alike = 0, unlike = 0;
+
+	if (!p || !e->is_request || p->requests.count > MOST_REQUESTS)
+		return NULL;
+	vec_each(r, &p->requests)
+		if (may_be_for(all, *r, e, tick) &&
+		    (!first || (*r)->is_timed > first->is_timed ||
+		     ((*r)->is_timed == first->is_timed && (*r)->asked_at < first->asked_at)))
+			first = *r;
+	if (!first)
+		return NULL;
+	vec_each(r, &p->requests) {
+		if (!may_be_for(all, *r, e, tick) || (*r)->is_timed != first->is_timed ||
+		    (first->is_timed && (*r)->asked_at > first->asked_at + PROMPT))
+			continue;
+		alike += (*r)->object == first->object;
+		unlike += (*r)->object != first->object;
+	}
+	if (!first->is_timed)
+		return alike + unlike == 1 && !count_rivals(p, e, INT64_MIN, tick) ? first : NULL;
+
+	/* A request that comes late may be the next step of any client that is still waiting. */
+	bool is_prompt = first->asked_at <= e->asked_at + PROMPT;
+	size_t rivals =
+		count_rivals(p, e, is_prompt ? e->asked_at - PROMPT : INT64_MIN, first->asked_at);
+
+	if (!rivals || (is_prompt && !unlike && alike > rivals))
+		return first;
+	return NULL;
+}
+
+/* The thread that was woken to read the request, unless it is an event loop. */
+static bool has_read(const struct thread *t, const struct errand *e)
+{
+	size_t i = thread_index_at(t, e->asked_at);
+
+	for (; i < t->count && t->spans[i]->to <= e->asked_at + PROMPT; i++)
+		if (e->channel && t->spans[i]->channel == (e->channel ^ 1) && t->spans[i]->ending)
+			return !t->is_loop;
+	return false;
+}
+
+/* When it last stopped waiting for work, as far as is known. */
+static int64_t busy_since(const struct thread *t, int64_t tick)
+{
+	const struct time_span *s = t->spans[thread_index_at(t, tick)];
+
+	if (s->start < tick)
+		return s->start;
+	for (size_t i = 0; i < MOST_EARLIER_SPANS && s->earlier; i++, s = s->earlier)
+		if (s->earlier->start < s->earlier->to)
+			return s->earlier->to;
+	return s->earlier ? s->from : MAX(s->from, s->who->born);
+}
+
+static bool are_alike(const struct link *a, const struct link *b)
+{
+	bool is_awake = a->doing <= DOING_THROTTLED && b->doing <= DOING_THROTTLED;
+
+	return is_awake ||
+	       (a->doing == b->doing &&
+		(a->doing == DOING_CHILD || a->doing == DOING_PIPE_READ || a->object == b->object));
+}
+
+/* The threads of a process that pass a test, and whether they all do the same. */
+struct ballot {
+	struct link first;
+	size_t alike, unlike;
+};
+
+static void vote(struct ballot *b, const struct link *l)
+{
+	if (!b->alike)
+		b->first = *l;
+	if (are_alike(&b->first, l))
+		b->alike++;
+	else
+		b->unlike++;
+}
+
+static struct choice outcome(const struct ballot *b)
+{
+	return (struct choice){ b->first.thread, true, b->unlike > 0,
+				(uint16_t)MIN(b->alike - 1, UINT16_MAX) };
+}
+
+struct census {
+	struct ballot by_urgency[URGENCY_BUSY + 1];
+	struct ballot prompt; /* those that got busy right after the request came */
+	struct ballot demands, timers;
+	struct link main, loop;
+	size_t alive;
+};
+
+static struct census take_census(const struct timeline *all, const struct process *p,
+				 const struct errand *e, const struct thread *except, int64_t tick)
+{
+	struct census c = { 0 };
+
+	vec_each(t, &p->threads) {
+		struct link l = link_at(all, *t, tick);
+		enum urgency urgency = link_urgency(&l);
+
+		if (!urgency || l.who.pid != p->pid || *t == except)
+			continue;
+		c.alive++;
+		vote(&c.by_urgency[urgency], &l);
+		if (l.who.tid == l.who.pid)
+			c.main = l;
+		if ((*t)->is_loop)
+			c.loop = l;
+		if (link_is_demand(&l))
+			vote(&c.demands, &l);
+		if (l.doing == DOING_TIMER)
+			vote(&c.timers, &l);
+
+		/* Its wait on a futex may be for a lock as well as for work. */
+		bool may_work = urgency > URGENCY_IDLE ||
+				(l.doing == DOING_FUTEX && l.who.born >= e->asked_at - PROMPT);
+		int64_t delay =
+			may_work && e->is_request ? busy_since(*t, tick) - e->asked_at : -MS;
+
+		if (delay >= -MS / 2 && delay <= PROMPT && !((*t)->is_loop && l.span == NULL))
+			vote(&c.prompt, &l);
+	}
+	return c;
+}
+
+/* Several workers that are all held up by the same thing are a pool that is used up. */
+static const struct ballot *find_pool(const struct census *c)
+{
+	const struct ballot *pools[] = { &c->demands, &c->by_urgency[URGENCY_BUSY], &c->timers };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pools); i++)
+		if (pools[i]->alike)
+			return pools[i]->alike > 1 && !pools[i]->unlike ? pools[i] : NULL;
+	return NULL;
+}
+
+static struct choice most_urgent(const struct census *c)
+{
+	enum urgency urgency = URGENCY_BUSY;
+
+	while (urgency > URGENCY_IDLE && !c->by_urgency[urgency].alike)
+		urgency--;
+	if (urgency == URGENCY_IDLE)
+		return (struct choice){ c->loop.thread	 ? c->loop.thread
+					: c->main.thread ? c->main.thread
+							 : c->by_urgency[urgency].first.thread };
+	return outcome(&c->by_urgency[urgency]);
+}
+
+struct choice choose_thread(const struct timeline *all, int64_t pid, const struct errand *e,
+			    int64_t tick)
+{
+	const struct process *p = timeline_process(all, pid);
+
+	if (!p || p->threads.count <= 1)
+		return (struct choice){ p && p->threads.count ? p->threads.at[0] : NULL };
+	for (size_t i = 0; e->is_request && i < p->threads.count; i++)
+		if (has_read(p->threads.at[i], e) && thread_span_at(p->threads.at[i], tick))
+			return (struct choice){ p->threads.at[i] };
+
+	struct census c = take_census(all, p, e, NULL, tick);
+
+	if (c.main.thread &&
+	    (c.alive == 1 || c.main.doing == DOING_STOPPED || c.main.doing == DOING_FROZEN ||
+	     (!e->is_request && link_urgency(&c.main) > URGENCY_IDLE)))
+		return (struct choice){ c.main.thread };
+	if (!e->is_request)
+		return most_urgent(&c);
+	/* An event loop that is held up holds up all its clients. */
+	if (c.loop.thread && (choose_request(all, pid, e, tick) ||
+			      (link_urgency(&c.loop) > URGENCY_IDLE && !c.prompt.alike &&
+			       !(c.loop.span && c.loop.span->serves))))
+		return (struct choice){ c.loop.thread };
+	if (c.prompt.alike && !e->is_unread) {
+		struct choice prompt = outcome(&c.prompt);
+
+		/* Each of the others may be working for a client that came at the same time. */
+		prompt.is_ambiguous |= c.prompt.alike <= count_rivals(p, e, e->asked_at - PROMPT,
+								      e->asked_at + PROMPT);
+		return prompt;
+	}
+	if (find_pool(&c))
+		return outcome(find_pool(&c));
+	if (e->is_unread || !c.by_urgency[URGENCY_IDLE].alike)
+		return most_urgent(&c);
+	if (c.loop.thread)
+		return (struct choice){ c.loop.thread };
+	return (struct choice){ c.by_urgency[URGENCY_IDLE].first.thread, true,
+				c.by_urgency[URGENCY_IDLE].alike < c.alive };
+}
+
+struct choice choose_sibling(const struct timeline *all, const struct link *waiter,
+			     const struct errand *e, int64_t tick)
+{
+	const struct process *p = timeline_process(all, waiter->who.pid);
+	const char *role = frames_role(waiter->frames);
+
+	if (!p || p->threads.count <= 1 || streq(role, "lock"))
+		return (struct choice){ 0 };
+
+	struct census c = take_census(all, p, e, waiter->thread, tick);
+	struct choice choice = { 0 };
+
+	if (e->is_request && waiter->span->serves && c.prompt.alike)
+		choice = choose_thread(all, p->pid, e, tick);
+	else if (find_pool(&c))
+		choice = outcome(find_pool(&c));
+	else if (!e->is_request && c.demands.alike)
+		choice = outcome(&c.demands);
+	else if (!e->is_request && has_word("idle join gil", role))
+		choice = most_urgent(&c);
+	return choice.is_inferred && !choice.is_ambiguous ? choice : (struct choice){ 0 };
+}
+
+const struct who *choose_child(const struct timeline *all, int64_t pid, int64_t since, int64_t tick)
+{
+	const struct process *p = timeline_process(all, pid);
+	size_t low = 0, high = p ? p->children.count : 0;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (p->children.at[middle]->born < tick)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = low; i-- > 0 && low - i < MOST_CHILDREN;) {
+		const struct who *child = p->children.at[i];
+
+		if (child->born >= since && thread_span_at(timeline_thread(all, child->tid), tick))
+			return child;
+	}
+	return NULL;
+}

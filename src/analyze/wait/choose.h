@@ -1,0 +1,40 @@
+/* choose.h - which thread or connection of a process works for a given client.
+ *
+ * The kernel does not know. These go by the order of events, and choose nothing where two answers
+ * are equally good. */
+#pragma once
+
+#include "analyze/wait/follow.h"
+
+/* What a process is being waited for. */
+struct errand {
+	bool is_request; /* else the rest is unset */
+	bool is_unread;
+	int64_t channel; /* the client's end */
+	int64_t asked_at;
+	int64_t answered_at; /* INT64_MAX if it has not been */
+};
+
+struct choice {
+	struct thread *thread; /* NULL if nothing is known of the process */
+	bool is_inferred, is_ambiguous;
+	uint16_t peers;
+};
+
+/* Whether a wait that ended at this time can have led to the answer. */
+bool leads_to_answer(const struct errand *e, int64_t time);
+
+/* The request that an event loop has made for the errand, or NULL. */
+const struct open_request *choose_request(const struct timeline *all, int64_t pid,
+					  const struct errand *e, int64_t tick);
+
+struct choice choose_thread(const struct timeline *all, int64_t pid, const struct errand *e,
+			    int64_t tick);
+
+/* For a thread whose wait has no owner: another of its process that it must be waiting for. */
+struct choice choose_sibling(const struct timeline *all, const struct link *waiter,
+			     const struct errand *e, int64_t tick);
+
+/* The youngest child that is alive, and was born after `since`; or NULL. */
+const struct who *choose_child(const struct timeline *all, int64_t pid, int64_t since,
+			       int64_t tick);

@@ -1,0 +1,236 @@
+/* open_wait.bpf.h - wait:::open and wait:::request: the waits that have not ended.
+ *
+ * Finding the other end of a wait is costly, so it is done for the victims, and from there on for
+ * the processes that they wait for. Such a process is *awaited* for some seconds. It passes on no
+ * more time than it has, so that a cycle cannot keep itself awaited. */
+#pragma once
+
+#include "provider/scan/deadlock.bpf.h"
+#include "provider/scan/peer.bpf.h"
+
+#define MS_NS 1000000ULL
+#define AWAITED_NS (6000 * MS_NS)
+#define LONGEST_SILENCE (10000 * MS_NS)
+#define SHORTEST_SILENCE (wait_settings.samples ? 200 * MS_NS : 700 * MS_NS)
+#define LEAST_NEWS (20 * MS_NS)	   /* a younger wait is left to its end, unless it is awaited */
+#define LEAST_DEMAND (500 * MS_NS) /* if no short waits are sampled */
+
+#define LEAST_FRAMED (100 * MS_NS)
+#define OLDEST_FRAMED (600000 * MS_NS)
+#define USUAL_FRAMES 8
+#define MOST_FRAMES 128
+
+struct awaited {
+	__u64 since, until;
+};
+
+/* By tgid. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct awaited));
+} awaited_processes SEC(".maps");
+
+DW_INLINE __u32 process_of(__u64 task)
+{
+	return BPF_CORE_READ((struct task_struct *)task, tgid);
+}
+
+DW_INLINE struct awaited *awaited_entry(__u32 tgid, __u64 now)
+{
+	struct awaited *a = bpf_map_lookup_elem(&awaited_processes, &tgid);
+
+	return a && a->until > now ? a : NULL;
+}
+
+DW_ROUTINE long await_process(__u64 task, __u64 now, __u64 until)
+{
+	__u32 tgid = process_of(task);
+	struct awaited *known = awaited_entry(tgid, now), fresh = { now, until };
+	struct scan_progress *scan = scan_progress();
+
+	if (known && known->until < until)
+		known->until = until;
+	if (known || !task || !scan || until <= now)
+		return 0;
+	bpf_map_update_elem(&awaited_processes, &tgid, &fresh, BPF_ANY);
+	scan->has_spread = true;
+	return 0;
+}
+
+/* A wait is told again ever more rarely. */
+DW_INLINE bool is_time_to_repeat(__u64 last, __u64 now, __u64 age)
+{
+	__u64 silence = less(now, last);
+
+	return silence >= LONGEST_SILENCE || (silence >= SHORTEST_SILENCE && silence >= age / 3);
+}
+
+/* Until when those that this thread waits for are awaited; 0 if its wait is not followed. */
+DW_ROUTINE long followed_until(struct wait_view *v, struct dw_fire *fire)
+{
+	if (!v || !fire)
+		return 0;
+
+	struct awaited *a = awaited_entry(process_of(fire->actor), fire->time);
+	bool is_long = v->ns >= LEAST_DEMAND || v->asked_ns >= LEAST_DEMAND;
+	bool starts_chain = settings.follows_victims ||
+			    (is_long && (v->is_demand || (wait_settings.samples && v->hold)));
+
+	if (starts_chain && dw_wanted(fire))
+		return (long)(fire->time + AWAITED_NS);
+	return a ? (long)a->until : 0;
+}
+
+/* A holder goes before the other end of a channel. */
+DW_INLINE void find_other(struct wait_view *v, struct dw_fire *fire)
+{
+	struct hold *h = &scan_payload(fire)->hold;
+
+	name_peer(v);
+	if (v->channel.kind)
+		return;
+	v->other = joined_thread(fire);
+	if (v->other) {
+		v->channel.kind = WAIT_THREAD;
+		return;
+	}
+	v->hold = h->kind > HOLD_NONE ? h->kind : HOLD_NONE;
+	v->other = h->holder;
+}
+
+DW_ROUTINE long wait_value(struct dw_fire *fire, __u64 which)
+{
+	struct wait_view *v = view_of(fire);
+
+	return v ? view_word(v, which) : 0;
+}
+
+/* Whether there is something to tell of the thread. */
+DW_INLINE bool is_due(struct scan_progress *scan, struct thread_state *state, struct task_struct *t,
+		      __u64 now, __u64 start)
+{
+	struct wait_account *a = &state->account;
+	struct awaited *awaited = awaited_entry(t->tgid, now);
+	bool has_run = t->se.sum_exec_runtime != a->ran;
+
+	if (awaited && (awaited->since > a->looked_at ||
+			(wait_settings.samples && (has_run || start > a->looked_at))))
+		return true;
+	if (wait_settings.samples &&
+	    (scan->is_last ? has_run || !a->is_open
+			   : start > a->looked_at && now - start >= LEAST_NEWS))
+		return true;
+	return (scan->is_last && (awaited || (a->is_open && has_run))) ||
+	       ((wait_settings.samples || awaited || now - start >= LEAST_DEMAND) &&
+		is_time_to_repeat(a->looked_at, now, now - start));
+}
+
+/* Frames are costly. They are offered once for each wait, for short waits once a second, and only
+ * for so many threads at each scan. Any wait may turn out to be on a chain when it ends, but one
+ * that has lasted for long is unlikely to end. */
+DW_INLINE bool offers_frames(struct scan_progress *scan, struct wait_view *v, struct dw_fire *fire,
+			     struct thread_state *state, bool is_followed)
+{
+	__u64 since_last = fire->time - state->account.framed_at;
+
+	if (v->is_kernel || !v->ns || since_last < v->ns ||
+	    (v->ns < LEAST_FRAMED && (!is_followed || since_last < 1000 * MS_NS)))
+		return false;
+	if (is_followed)
+		return scan->frames[1] < MOST_FRAMES;
+	return scan->frames[0] <
+		       (scan->last_began && !scan->is_last ? USUAL_FRAMES : MOST_FRAMES) &&
+	       (v->ns < OLDEST_FRAMED || !wait_settings.samples);
+}
+
+/* Fills in the view. Returns false if the probe has to wait for the scan's second walk. */
+DW_INLINE bool prepare_open_wait(struct scan_progress *scan, struct wait_view *v,
+				 struct dw_fire *fire, struct thread_state *state)
+{
+	__u64 letter = sleep_payload(fire)->state;
+
+	examine_wait(v, fire);
+	v->is_awaited = awaited_entry(process_of(fire->actor), fire->time) != NULL;
+
+	bool is_followed = followed_until(v, fire);
+
+	if (is_followed && !scan->is_second_walk) {
+		scan->wants_files |= v->serves || v->files > 1;
+		if (want_peer(v->channel.id, fire->actor) | await_mutex(scan, state, fire))
+			return false;
+	}
+	if ((letter == 'S' || letter == 'D') && !v->channel.kind &&
+	    (is_followed || (wait_settings.samples && !v->was_open && dw_wanted(fire))))
+		examined_hold(fire);
+	find_other(v, fire);
+	v->wants_frames = offers_frames(scan, v, fire, state, is_followed);
+	v->is_followed = is_followed;
+	return true;
+}
+
+/* What waits for any of its children, or for a signal, may be waiting for the youngest. */
+DW_INLINE __u64 youngest_child(__u64 task)
+{
+	__u64 children = task + OFFSET(struct task_struct, children), last = previous_of(children);
+
+	return last == children ? 0 : last - OFFSET(struct task_struct, sibling);
+}
+
+DW_ROUTINE long pass_on_awaited(struct wait_view *v, struct dw_fire *fire)
+{
+	if (!v || !fire)
+		return 0;
+
+	__u64 until = followed_until(v, fire), other = v->other;
+
+	if (!other && v->hold == HOLD_CHILD)
+		other = youngest_child(fire->actor);
+	await_process(other, fire->time, until);
+	if (!v->is_awaited)
+		await_process(fire->actor, fire->time, until);
+	return 0;
+}
+
+/* For a file of an awaited process that `v->channel` describes. Returns whether it is a connection
+ * with a request that has had no reply, of which the other end has been looked for. */
+DW_ROUTINE long prepare_request(struct wait_view *v, __u64 task, __u64 now)
+{
+	struct scan_progress *scan = scan_progress();
+	struct awaited *a = awaited_entry(process_of(task), now);
+
+	if (!v || !scan || !a)
+		return false;
+
+	__u64 age = v->channel.asked_at ? less(now, v->channel.asked_at) : 0;
+
+	/* Only TCP tells whether a request is out. */
+	if (v->channel.asked_at
+		    ? age < (wait_settings.samples ? LEAST_NEWS : LEAST_DEMAND)
+		    : v->channel.kind != WAIT_REPLY || protocol_of_file(v->channel.file) ||
+			      !(wait_settings.samples || v->channel.is_owed))
+		return false;
+
+	/* A client is not looked for, but its entry has the time of the last report. */
+	struct peer *p = peer_entry(v->channel.id);
+
+	if (v->channel.kind == WAIT_REPLY ? want_peer(v->channel.id, task)
+					  : !p && !add_peer(v->channel.id))
+		return false;
+	p = peer_entry(v->channel.id);
+
+	if (!p || p->reported_at >= scan->began ||
+	    !(scan->is_last || is_time_to_repeat(p->reported_at, now, age)))
+		return false;
+	p->reported_at = now;
+	v->other = v->others = v->is_unread = 0;
+	v->asked_ns = age;
+	if (v->channel.kind == WAIT_REPLY)
+		name_peer(v);
+	else
+		v->is_unread = v->channel.is_ready;
+	if (v->channel.kind == WAIT_REPLY)
+		await_process(v->other, now, a->until);
+	return true;
+}
