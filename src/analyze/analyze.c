@@ -1,11 +1,19 @@
 #include "analyze/analyze.h"
 
-const struct derived_kind *const derived_kinds[] = { &failure_kind, &fatal_signal_kind, NULL };
+const struct derived_kind *const derived_kinds[] = { &failure_kind,
+						     &growth_kind,
+						     &machine_memory_kind,
+						     &cgroup_memory_kind,
+						     &new_pages_kind,
+						     &fatal_signal_kind,
+						     NULL };
 
 void analyses_take(struct analyses *all, const struct fact *f, struct fact_sink to)
 {
 	deaths_take(&all->deaths, f, to);
 	failures_take(&all->failures, f, to);
+	growths_take(&all->growths, f, to);
+	memory_sums_take(&all->memory, f, to);
 	fact_send(to, f);
 }
 
@@ -13,4 +21,6 @@ void analyses_free(struct analyses *all)
 {
 	deaths_free(&all->deaths);
 	failures_free(&all->failures);
+	growths_free(&all->growths);
+	memory_sums_free(&all->memory);
 }

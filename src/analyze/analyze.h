@@ -3,6 +3,8 @@
 
 #include "analyze/deaths.h"
 #include "analyze/failures.h"
+#include "analyze/growth.h"
+#include "analyze/memory.h"
 
 /* What they can send. NULL ends the list. */
 extern const struct derived_kind *const derived_kinds[];
@@ -11,6 +13,8 @@ extern const struct derived_kind *const derived_kinds[];
 struct analyses {
 	struct deaths deaths;
 	struct failures failures;
+	struct growths growths;
+	struct memory_sums memory;
 };
 
 /* Sends what follows from a fact, and then the fact itself. */

@@ -8,4 +8,6 @@ sources += files(
   'wait/follow.c',
   'wait/timeline.c',
   'wait/words.c',
+  'growth.c',
+  'memory.c',
 )

@@ -38,6 +38,7 @@ static const struct hook_kind {
 	{ "dw/uprobe", BPF_PROG_TYPE_KPROBE, 0, NULL, NULL },
 	{ "dw/bulk_uprobe", BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, NULL, NULL },
 	{ CLONED, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
+	{ "dw/on_demand", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
 	{ "dw/user", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL, NULL },
 };
 

@@ -18,6 +18,7 @@ providers = [
   'slab',
   'priv',
   'syscall',
+  'usage',
   'vop',
 ]
 
@@ -27,4 +28,12 @@ sources += files(
   'proc/crash.c',
   'proc/crash_files.c',
   'proc/crash_verdict.c',
+  'usage/descriptors.c',
+  'usage/fillers.c',
+  'usage/limits.c',
+  'usage/pools.c',
+  'usage/processes.c',
+  'usage/stalls.c',
+  'usage/touches.c',
+  'usage/volumes.c',
 )

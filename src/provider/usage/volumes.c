@@ -1,0 +1,282 @@
+/* The levels of the file systems, and who fills them. That takes a hook on the return of every
+ * call, so it is attached only for a few seconds at a time, while one is filling up. */
+#include "provider/usage/state.h"
+
+#include "system/file.h"
+#include "system/space.h"
+
+#include <bpf/bpf.h>
+
+#define PERIOD_PER_COST 500
+#define LONGEST_PERIOD (10 * NS_PER_SEC)
+#define FULL_WITHIN_SECONDS (12 * 3600LL)
+#define HOOK_LASTS (15 * NS_PER_SEC)
+#define HOOK_RESTS (60 * NS_PER_SEC)
+#define SPACE_STEP (MB / 8)
+#define INODE_STEP 4
+#define MOST_MISSES 3
+#define MOST_MISFIT 8
+#define BLOCK 4096
+
+/* Its bytes, or its inodes. */
+struct store {
+	int64_t used, room, change;
+	struct gauge gauge;
+	struct writer filler; /* its `who` is zeroed while that is unknown */
+	unsigned misses;      /* readings in a row at which nobody accounted for the growth */
+};
+
+struct volume {
+	uint32_t device;
+	char *mount_point;
+	bool is_in_memory;
+	bool is_hooked; /* since the reading before */
+	uint64_t rests_until;
+	struct store bytes, inodes;
+};
+
+static void update_store(struct store *s, int64_t used, int64_t room, bool is_new)
+{
+	s->change = is_new ? 0 : used - s->used;
+	s->used = used;
+	s->room = room;
+}
+
+static void update_volume(struct usage *u, const struct space *s)
+{
+	struct volume *v = hash_find(&u->volumes, &s->device, sizeof(s->device));
+	bool is_new = !v;
+
+	if (is_new) {
+		v = xcalloc(1, sizeof(*v));
+		*v = (struct volume){ s->device, xstrdup(s->mount_point), s->is_in_memory };
+		hash_insert(&u->volumes, &v->device, sizeof(v->device), v);
+	}
+	update_store(&v->bytes, s->bytes, s->free_bytes, is_new);
+	update_store(&v->inodes, s->inodes, s->free_inodes, is_new);
+}
+
+static void remove_volume(struct usage *u, struct volume *v)
+{
+	hash_remove(&u->volumes, &v->device, sizeof(v->device));
+	free(v->mount_point);
+	free(v);
+}
+
+/* What the writers of one name have added. */
+struct share {
+	struct share_key {
+		uint32_t device;
+		char name[DW_NAME_MAX];
+	} key;
+	struct writer sum; /* with the file and the identity of the busiest */
+	int64_t most;
+};
+
+static void add_writer(struct hash *shares, uint32_t device, const struct writer *w)
+{
+	struct share_key key = { device };
+
+	memcpy(key.name, w->who.name, sizeof(key.name));
+
+	struct share *s = hash_find(shares, &key, sizeof(key));
+
+	if (!s) {
+		s = arena_new(shares->arena, struct share);
+		s->key = key;
+		hash_insert(shares, &s->key, sizeof(key), s);
+	}
+
+	int64_t bytes = s->sum.bytes + w->bytes, files = s->sum.files + w->files;
+
+	if (!s->most || w->bytes + w->files >= s->most) {
+		s->most = w->bytes + w->files;
+		s->sum = *w;
+	}
+	s->sum.bytes = bytes;
+	s->sum.files = files;
+}
+
+static void collect_writers(struct usage *u, struct hash *shares)
+{
+	int map = hooks_map_fd(u->hooks, "writers");
+	struct writer_key key;
+	struct writer w;
+
+	for (int n = 0; n < USAGE_WRITERS && !bpf_map_get_next_key(map, NULL, &key); n++)
+		if (!bpf_map_lookup_and_delete_elem(map, &key, &w))
+			add_writer(shares, key.device, &w);
+}
+
+/* The writer that is named is the one that fits the growth best, and it must account for half of
+ * that. One that adds far more removes its files again. A new file counts as a whole block. */
+static void choose_filler(const struct hash *shares, struct volume *v, struct store *s)
+{
+	const struct writer *best = NULL;
+	double least_misfit = MOST_MISFIT;
+
+	if (s->change <= 0 || !v->is_hooked)
+		return;
+	hash_each(entry, shares) {
+		const struct share *share = entry->value;
+		const struct writer *w = &share->sum;
+		int64_t added = s == &v->inodes ? w->files : w->bytes + w->files * BLOCK;
+		double part = (double)added / (double)s->change;
+
+		if (share->key.device == v->device && part >= 0.5 &&
+		    MAX(part, 1 / part) < least_misfit) {
+			best = w;
+			least_misfit = MAX(part, 1 / part);
+		}
+	}
+	if (best) {
+		s->filler = *best;
+		s->misses = 0;
+	} else if (++s->misses >= MOST_MISSES) {
+		s->filler = (struct writer){ 0 };
+	}
+}
+
+static bool is_filling(const struct store *s, int64_t room, uint64_t elapsed)
+{
+	return s->change > 0 && (double)room / (double)s->change * (double)elapsed / NS_PER_SEC <
+					FULL_WITHIN_SECONDS;
+}
+
+static void aim_hook(struct usage *u, uint64_t now, uint64_t elapsed)
+{
+	int map = hooks_map_fd(u->hooks, "filling");
+	bool is_wanted = false;
+
+	if (u->writers_link >= 0 && now >= u->writers_since + HOOK_LASTS) {
+		close_fd(&u->writers_link);
+		u->writers_link = -1;
+	}
+	hash_each(entry, &u->volumes) {
+		struct volume *v = entry->value;
+
+		if (v->is_hooked && u->writers_link < 0) {
+			bpf_map_delete_elem(map, &v->device);
+			v->is_hooked = false;
+			v->rests_until = now + HOOK_RESTS;
+		}
+		if (v->is_hooked || now < v->rests_until ||
+		    !(is_filling(&v->bytes, v->is_in_memory ? 0 : v->bytes.room, elapsed) ||
+		      is_filling(&v->inodes, v->inodes.room, elapsed)) ||
+		    (v->bytes.change < SPACE_STEP && v->inodes.change < INODE_STEP))
+			continue;
+		v->is_hooked = !bpf_map_update_elem(map, &v->device, &v->device, BPF_ANY);
+		is_wanted = true;
+	}
+	if (is_wanted && u->writers_link < 0 && hooks_is_live(u->hooks)) {
+		u->writers_link = bpf_raw_tracepoint_open("sys_exit",
+							  hooks_program_fd(u->hooks, "on_return"));
+		u->writers_since = now;
+	}
+}
+
+/* Each mount namespace that has a watched process is seen through one of them. */
+static void measure_all(struct usage *u, struct hash *spaces)
+{
+	struct hash namespaces = { spaces->arena };
+
+	space_measure(0, spaces);
+	hash_each(entry, &u->processes) {
+		struct process *p = entry->value;
+		const uint32_t *id = &p->sample.process.mount_namespace;
+
+		if (p->sample.who.pid == hooks_config(u->hooks)->self)
+			hash_insert(&namespaces, id, sizeof(*id), p);
+	}
+	hash_each(entry, &u->processes) {
+		struct process *p = entry->value;
+		const uint32_t *id = &p->sample.process.mount_namespace;
+
+		if (p->round == u->round && p->sample.is_watched &&
+		    !hash_insert(&namespaces, id, sizeof(*id), p))
+			space_measure(p->sample.who.pid, spaces);
+	}
+}
+
+void volumes_read(struct usage *u)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	struct hash spaces = { &a }, shares = { &a };
+	uint64_t now = now_ns(), before = worked_ns();
+
+	if (now < u->volumes_due && now >= u->began + EAGER_FOR && !u->is_last_census)
+		return;
+	measure_all(u, &spaces);
+
+	uint64_t cost = worked_ns() - before;
+
+	hash_each(entry, &spaces)
+		update_volume(u, entry->value);
+	if (u->writers_link >= 0)
+		collect_writers(u, &shares);
+	hash_each(entry, &u->volumes) {
+		struct volume *v = entry->value;
+
+		choose_filler(&shares, v, &v->bytes);
+		choose_filler(&shares, v, &v->inodes);
+		if (!hash_find(&spaces, &v->device, sizeof(v->device)))
+			remove_volume(u, v);
+	}
+	aim_hook(u, now, now - u->volumes_at);
+	u->volumes_at = now;
+	u->volumes_due = now + MIN(MIN(cost, u->volumes_cost) * PERIOD_PER_COST, LONGEST_PERIOD);
+	u->volumes_cost = cost;
+}
+
+/* A command that is run again and again stands for whoever runs it. */
+static const struct process *living_filler(const struct usage *u, const struct writer *w)
+{
+	const struct dw_who *candidates[] = { &w->who, &w->parent };
+
+	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
+		const struct process *p = processes_find(u, candidates[i]->image.tgid);
+
+		if (p && p->round == u->round && p->sample.is_watched &&
+		    p->sample.who.image.start == candidates[i]->image.start)
+			return p;
+	}
+	return NULL;
+}
+
+static void tell_store(struct usage *u, const struct volume *v, struct store *s,
+		       const char *resource, int64_t step)
+{
+	const struct process *filler = living_filler(u, &s->filler);
+	struct level_values level = { resource,
+				      v->mount_point,
+				      filler ? s->filler.file : NULL,
+				      s->used,
+				      { s == &v->bytes ? "its size" : "its inodes",
+					s->used + s->room, s->room },
+				      .device = v->device };
+
+	if (v->is_in_memory && s == &v->bytes)
+		limit_prefer(&level.limit,
+			     pool_nearest_limit(u, filler ? filler->pool : &u->machine));
+	usage_tell(u, &s->gauge, step, filler, &level);
+}
+
+void volumes_tell(struct usage *u)
+{
+	hash_each(entry, &u->volumes) {
+		struct volume *v = entry->value;
+
+		tell_store(u, v, &v->bytes, v->is_in_memory ? "tmpfs" : "space",
+			   MAX(SPACE_STEP, v->bytes.room / FULL_WITHIN_SECONDS / 4));
+		tell_store(u, v, &v->inodes, "inodes",
+			   MAX(INODE_STEP, v->inodes.room / FULL_WITHIN_SECONDS / 4));
+	}
+}
+
+void volumes_free(struct usage *u)
+{
+	close_fd(&u->writers_link);
+	hash_each(entry, &u->volumes)
+		remove_volume(u, entry->value);
+	hash_free(&u->volumes);
+}
