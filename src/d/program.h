@@ -49,6 +49,7 @@ enum action_kind {
 	ACTION_FIELD,	 /* one item */
 	ACTION_STACK,	 /* a struct dw_stack_head, and what follows it */
 	ACTION_ANCESTRY, /* the actor's command line, and its ancestors as struct dw_who */
+	ACTION_EXPLAIN,	 /* the reason that ends the line: text, or the id of a snapshot */
 	ACTION_SYSTEM,	 /* as printf() */
 	ACTION_MEASURE,	 /* the event is not printed, but adds its one item to a histogram */
 	ACTION_PRINTA,

@@ -3,5 +3,6 @@ sources += files(
   'interrupt.c',
   'iterator.c',
   'signature.c',
+  'snapshot/snapshots.c',
   'task_iterator.c',
 )

@@ -30,6 +30,7 @@ struct resolver {
 	__u64 has_given_up;	 /* the last search of a directory ended at MAX_CHILDREN */
 	__u64 may_be_covered;	 /* by a mount */
 	__u64 length, hash;	 /* of the component at `at` */
+	__u64 searched;		 /* the entries of directories that have been compared */
 	__u64 head, node, found; /* for searching a list */
 	__u64 moved[2]; /* name_start() of each name that the call has just given to a file, or 0 */
 };
@@ -144,7 +145,11 @@ DW_INLINE struct dentry *find_child(struct dw_str **where)
 		(__u64)r->dentry + (bpf_core_field_exists(struct dentry, d_children)
 					    ? bpf_core_field_offset(struct dentry, d_children)
 					    : bpf_core_field_offset(struct dentry, d_subdirs));
-	r->has_given_up = bpf_loop(MAX_CHILDREN, child_step, where, 0) == MAX_CHILDREN;
+
+	long searched = bpf_loop(MAX_CHILDREN, child_step, where, 0);
+
+	r->searched += searched;
+	r->has_given_up = searched == MAX_CHILDREN;
 	*cached = r->found;
 	return (struct dentry *)r->found;
 }
@@ -293,6 +298,17 @@ DW_INLINE void resolver_start(struct dw_str *s, int fd)
 	}
 }
 
+/* Readies the resolver for the path that `s` holds. */
+DW_INLINE void resolver_take_text(struct dw_str *s)
+{
+	struct resolver *r = resolver_of(s);
+
+	s->b[dw_at_most(dw_trim(s, dw_strlen(s), 1), DW_STR_MAX - 1)] = '\0';
+	bpf_probe_read_kernel_str(s->b + DW_STR_MAX, DW_STR_MAX, s->b);
+	r->at = DW_STR_MAX;
+	r->has_arrived = r->has_given_up = r->may_be_covered = 0;
+}
+
 /* `s` holds the path, and its resolver says where to start and what the root is. */
 DW_ROUTINE long resolve(struct dw_str *s)
 {
@@ -306,10 +322,7 @@ DW_ROUTINE long resolve(struct dw_str *s)
 		r->mount = r->root_mount;
 		r->dentry = r->root;
 	}
-	s->b[dw_at_most(dw_trim(s, dw_strlen(s), 1), DW_STR_MAX - 1)] = '\0';
-	bpf_probe_read_kernel_str(s->b + DW_STR_MAX, DW_STR_MAX, s->b);
-	r->at = DW_STR_MAX;
-	r->has_arrived = r->has_given_up = r->may_be_covered = 0;
+	resolver_take_text(s);
 	bpf_loop(MAX_STEPS, resolve_step, &where, 0);
 	return 0;
 }

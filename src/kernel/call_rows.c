@@ -38,10 +38,13 @@ const struct call_row call_rows[] = {
 	{ "close", "f", 0, DECODE_CLOSE },
 	{ "ioctl", "f", CALL_OWN_ENOSPC, DECODE_IOCTL },
 	{ "io_uring_enter", "f", 0, DECODE_IO_URING_ENTER },
-	{ "inotify_add_watch", "fp" },
+	{ "inotify_add_watch", "fp", 0, DECODE_INOTIFY_ADD_WATCH },
+	{ "inotify_init inotify_init1", "", 0, DECODE_INOTIFY_INIT },
+	{ "fcntl fcntl64", "f", CALL_LOCKS, DECODE_FCNTL },
+	{ "flock", "f", CALL_LOCKS, DECODE_FLOCK },
 	{ "fanotify_mark", "f--dp" },
 	{ "_llseek arm_fadvise64_64 cachestat dup dup2 dup3 epoll_ctl fadvise64 fadvise64_64 "
-	  "fchdir fcntl fcntl64 finit_module flock lseek quotactl_fd readahead vmsplice",
+	  "fchdir finit_module lseek quotactl_fd readahead vmsplice",
 	  "f" },
 
 	/* Looking at files. */
@@ -61,11 +64,14 @@ const struct call_row call_rows[] = {
 	{ "chdir", "p", 0, DECODE_CHDIR },
 
 	/* Changing files. */
-	{ "lremovexattr lsetxattr removexattr setxattr truncate truncate64 utime utimes", "p",
-	  CALL_CHANGES_FILE },
-	{ "file_setattr futimesat removexattrat setxattrat utimensat", "dp", CALL_CHANGES_FILE },
-	{ "utimensat_time64", "dp", CALL_CHANGES_FILE | CALL_TIME64 },
-	{ "fallocate fremovexattr fsetxattr ftruncate ftruncate64", "f", CALL_CHANGES_FILE },
+	{ "lremovexattr lsetxattr removexattr setxattr", "p", CALL_CHANGES_FILE },
+	{ "truncate truncate64", "p", CALL_CHANGES_FILE, DECODE_TRUNCATE },
+	{ "utime utimes", "p", CALL_CHANGES_FILE, DECODE_UTIMES },
+	{ "futimesat utimensat", "dp", CALL_CHANGES_FILE, DECODE_UTIMES },
+	{ "file_setattr removexattrat setxattrat", "dp", CALL_CHANGES_FILE },
+	{ "utimensat_time64", "dp", CALL_CHANGES_FILE | CALL_TIME64, DECODE_UTIMES },
+	{ "fallocate", "f", CALL_CHANGES_FILE, DECODE_FALLOCATE },
+	{ "fremovexattr fsetxattr ftruncate ftruncate64", "f", CALL_CHANGES_FILE },
 	{ "chmod", "p", CHANGES_MODE },
 	{ "fchmodat fchmodat2", "dp", CHANGES_MODE },
 	{ "fchmod", "f", CHANGES_MODE },
@@ -76,8 +82,8 @@ const struct call_row call_rows[] = {
 	{ "mkdirat", "dp", MAKES_DIRECTORY },
 	{ "mknod", "p", CALL_CHANGES_FILE, DECODE_MKNOD },
 	{ "mknodat", "dp", CALL_CHANGES_FILE, DECODE_MKNOD },
-	{ "link", "pp", CALL_CHANGES_FILE },
-	{ "linkat", "dpdp", CALL_CHANGES_FILE },
+	{ "link", "pp", CALL_CHANGES_FILE, DECODE_LINK },
+	{ "linkat", "dpdp", CALL_CHANGES_FILE, DECODE_LINK },
 	{ "symlink", "tp", CALL_CHANGES_FILE, DECODE_SYMLINK },
 	{ "symlinkat", "tdp", CALL_CHANGES_FILE, DECODE_SYMLINK },
 	{ "rename", "pp", CALL_RENAMES },
@@ -87,9 +93,10 @@ const struct call_row call_rows[] = {
 	{ "rmdir", "p", CALL_REMOVES, DECODE_RMDIR },
 
 	/* File systems. */
-	{ "acct swapoff swapon umount umount2 uselib", "p" },
+	{ "acct swapoff swapon uselib", "p" },
+	{ "umount umount2", "p", 0, DECODE_UMOUNT },
 	{ "fspick mount_setattr open_tree open_tree_attr", "dp" },
-	{ "mount", "tp" },
+	{ "mount", "tp", 0, DECODE_MOUNT },
 	{ "move_mount", "dpdp" },
 	{ "quotactl", "-p" },
 
@@ -145,8 +152,13 @@ const struct call_row call_rows[] = {
 	  "sched_rr_get_interval_time64 semtimedop_time64 timer_gettime64 timer_settime64 "
 	  "timerfd_gettime64 timerfd_settime64",
 	  "", CALL_TIME64 },
-	{ "brk mmap mmap2 mprotect mremap munmap pkey_mprotect shmat shmget", "",
-	  CALL_MAPS_MEMORY },
+	{ "brk shmat shmget", "", CALL_MAPS_MEMORY },
+	{ "mmap mmap2", "", CALL_MAPS_MEMORY, DECODE_MMAP },
+	{ "mprotect pkey_mprotect", "", CALL_MAPS_MEMORY, DECODE_MPROTECT },
+	{ "mremap", "", CALL_MAPS_MEMORY, DECODE_MREMAP },
+	{ "munmap", "", CALL_MAPS_MEMORY, DECODE_MUNMAP },
+	{ "mlock mlock2", "", 0, DECODE_MLOCK },
+	{ "mlockall", "", 0, DECODE_MLOCKALL },
 	{ "perf_event_open pkey_alloc", "", CALL_OWN_ENOSPC },
 };
 

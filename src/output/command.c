@@ -137,9 +137,19 @@ static void add_variable(struct buf *b, const char *name, const char *value, siz
 	buf_add_char(b, '\0');
 }
 
+/* All that follows the tag, but for the reason. */
+static void add_details(struct buf *b, const struct text *t)
+{
+	struct range own = t->rows[0].rest;
+
+	add_variable(b, "DETAILS", t->plain.data + own.start, own.end - own.start);
+	b->length--;
+	buf_add(b, t->plain.data + t->line_end, t->plain.length - 1 - t->line_end);
+	buf_add_char(b, '\0');
+}
+
 bool command_queue(struct command *c, const struct event *e, const struct text *t)
 {
-	size_t details = t->rows[0].rest.start;
 	struct buf b = { 0 };
 
 	pthread_mutex_lock(&c->lock);
@@ -148,7 +158,7 @@ bool command_queue(struct command *c, const struct event *e, const struct text *
 
 	if (has_room) {
 		add_variable(&b, "TAG", t->plain.data, t->tag_end);
-		add_variable(&b, "DETAILS", t->plain.data + details, t->plain.length - 1 - details);
+		add_details(&b, t);
 		for (const struct field *f = e->fields; f < e->fields + e->field_count; f++) {
 			buf_add_text(&b, "DWATCH_");
 			add_variable(&b, f->name, field_text(e, f), f->length);

@@ -81,6 +81,12 @@ static void take_other_action(struct event *e, struct cursor *c, const struct ac
 	case ACTION_STACK:
 		add_stack(e, c, a);
 		break;
+	case ACTION_EXPLAIN:
+		if (a->items.at[0].type->deferred)
+			e->snapshot = cursor_number(c).number;
+		else
+			e->reason = read_item(c, &a->items.at[0]).bytes;
+		break;
 	case ACTION_ANCESTRY:
 		add_family(e, c, a);
 		break;
@@ -103,6 +109,8 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 	stack_clear(&e->stack);
 	e->commands.length = 0;
 	e->histogram = NULL;
+	e->snapshot = 0;
+	e->reason = NULL;
 	while (c.at + sizeof(uint16_t) <= c.end) {
 		uint16_t number;
 

@@ -23,6 +23,8 @@ struct event {
 	const struct aggregation *histogram; /* that takes `measure` in place of a line; or NULL */
 	int64_t measure;
 	struct buf details; /* escaped */
+	uint64_t snapshot;  /* of the failed call that explain() was given; or 0 */
+	const char *reason; /* for that, once it is known; not escaped */
 	struct buf values, scratch;
 	struct buf commands; /* for each system(): a size_t, the length of the details by then, and
 				system_add() */

@@ -21,6 +21,10 @@ struct names {
 	/* Whether the stack with this id has arrived. */
 	bool (*has_stack)(uint64_t id);
 
+	/* Why the call of this snapshot failed, not escaped; or "". NULL if there was no time to
+	 * find out. */
+	const char *(*reason)(uint64_t id);
+
 	/* "vfs_read+0x9a" */
 	void (*add_symbol)(struct buf *out, uint64_t address);
 

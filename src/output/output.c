@@ -3,6 +3,7 @@
 #include "output/command.h"
 #include "output/notice.h"
 #include "output/system.h"
+#include "reason/snapshot.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -79,8 +80,22 @@ static void print_event(struct output *o, struct event *e)
 		buf_add(out, o->text.plain.data, o->text.plain.length);
 }
 
+/* Of the filters only -r sees the reason, so the others go first and save the work. */
+static bool find_reason(struct output *o, struct event *e)
+{
+	if (o->filters->can_reject && !o->filters->each[FILTER_LINE].is_set) {
+		text_format(&o->text, e, &o->style);
+		if (!filters_pass(o->filters, e, &o->text, false))
+			return false;
+	}
+	e->reason = o->names->reason(e->snapshot);
+	return true;
+}
+
 void output_event(struct output *o, struct event *e)
 {
+	if (e->snapshot > DW_LEFT_OUT && !e->histogram && !find_reason(o, e))
+		return;
 	if (!o->json || o->command || o->filters->can_reject) {
 		text_format(&o->text, e, &o->style);
 		if ((o->filters->can_reject || o->colour) &&
@@ -88,6 +103,7 @@ void output_event(struct output *o, struct event *e)
 			return;
 	}
 	o->count++;
+	o->reasons_left_out += e->snapshot && !e->reason && !e->histogram;
 	if (o->record_event)
 		o->record_event(o->recorder, e);
 	if (e->histogram)
@@ -144,7 +160,10 @@ void output_report_skipped(struct output *o)
 		notice_warn("skipped the -O command for %" PRIu64
 			    " events, as it could not keep up",
 			    o->commands_skipped);
-	o->commands_skipped = 0;
+	if (o->reasons_left_out)
+		notice_info("left out the reasons of %" PRIu64 " failures, as they came too fast",
+			    o->reasons_left_out);
+	o->commands_skipped = o->reasons_left_out = 0;
 }
 
 void output_flush(struct output *o)

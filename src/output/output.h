@@ -40,7 +40,7 @@ struct output {
 	struct text text;
 	struct json_head json_head;
 	bool has_events;
-	uint64_t count, wall_offset, commands_skipped;
+	uint64_t count, wall_offset, commands_skipped, reasons_left_out;
 };
 
 /* `path` is for -o and `command` for -O; each may be NULL. */

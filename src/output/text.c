@@ -102,6 +102,11 @@ void text_format(struct text *t, const struct event *e, const struct text_style 
 		add_flow(b, e);
 	buf_add(b, e->details.data, event_details_length(e));
 	t->rows[0].rest.end = b->length;
+	if (e->reason && *e->reason) {
+		buf_add(b, "; ", 2);
+		buf_add_escaped(b, e->reason, strlen(e->reason));
+	}
+	t->line_end = b->length;
 	buf_add_char(b, '\n');
 	add_tree(t, e);
 	if (e->stack.is_asked_for)

@@ -19,6 +19,7 @@ struct text {
 	struct dw_who actor;
 	struct row rows[DW_MAX_ANCESTORS + 2];
 	size_t row_count;
+	size_t line_end;   /* of the first row, after the reason that follows its details */
 	struct buf styles; /* an enum style for each byte, if any has been set */
 };
 

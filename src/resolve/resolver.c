@@ -2,6 +2,7 @@
 
 #include "bpf/args.h"
 #include "resolve/frames.h"
+#include "reason/store.h"
 #include "resolve/stack_store.h"
 #include "system/container/cache.h"
 #include "system/process.h"
@@ -83,6 +84,7 @@ struct names *resolver_new(struct tracer *t)
 	r->names = (struct names){ .args = args,
 				   .cgroup = cgroup,
 				   .add_frames = stack_decode,
+				   .reason = reason_text,
 				   .has_stack = has_stack,
 				   .add_symbol = symbol_add_place,
 				   .own_pidns = tracer_config(t)->pidns };
@@ -100,5 +102,6 @@ void resolver_free(struct names *n)
 	hash_free(&r->known);
 	cgroup_cache_free(&r->cgroups);
 	stack_store_free();
+	reasons_free();
 	free(r);
 }

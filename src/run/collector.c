@@ -222,7 +222,8 @@ void collector_send_record(struct collector *c, const struct dw_record *r)
 		if (field->type->kind == TY_STRING)
 			fact_set_text(&f, field->name, arena_strndup(&a, v.bytes, v.length));
 		else
-			set_number(c, &a, &f, field->name, (int64_t)v.number);
+			set_number(c, &a, &f, field->name,
+				   v.length ? strtoll(v.bytes, NULL, 10) : (int64_t)v.number);
 	}
 	if (is_left_out && fact_number(&f, "is_victim"))
 		fact_set_number(&f, "is_victim", false);
@@ -239,11 +240,14 @@ static void send_row(struct collector *c, const struct fact_kind *kind,
 	fact_begin(&f, kind->name, since_start(c, c->output->aggs.collected));
 	fact_begin(&stacks, f.kind, f.time);
 	vec_each(column, &kind->rows->columns) {
+		bool is_text = field->type->kind == TY_STRING;
 		const char *name = field++->name;
 		size_t i = column->index;
 
 		if (column->is_key && type_is_stack(kind->rows->keys.at[i]))
 			fact_set_text(&stacks, name, row->keys[i].text);
+		else if (column->is_key && row->keys[i].text && !is_text)
+			fact_set_number(&f, name, strtoll(row->keys[i].text, NULL, 10));
 		else if (column->is_key && row->keys[i].text)
 			fact_set_text(&f, name, row->keys[i].text);
 		else if (column->is_key)

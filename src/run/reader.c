@@ -1,6 +1,7 @@
 #include "run/reader.h"
 
 #include "base/buf.h"
+#include "reason/store.h"
 #include "resolve/stack_store.h"
 
 #include <bpf/libbpf.h>
@@ -63,7 +64,7 @@ static int take(void *reader, void *data, size_t size)
 		__builtin_prefetch((const char *)data + FETCH_AHEAD + at);
 	if (h->clause == DW_MESSAGE && stack_store_wants(h))
 		append(&r->stacks, h, size);
-	else
+	else if (h->clause != DW_MESSAGE || !reasons_take(h))
 		hold(r, h, size);
 	r->newest_taken = h->time;
 	r->taken += size;

@@ -43,3 +43,8 @@ enum cgroup_subsys_id {
 	memory_cgrp_id,
 	io_cgrp_id,
 };
+
+struct pids_cgroup {
+	struct cgroup_subsys_state css;
+	atomic64_t counter, limit;
+} CORE;

@@ -5,6 +5,7 @@
 
 struct pipe_inode_info {
 	unsigned int head, tail, max_usage, writers;
+	unsigned int readers;
 } CORE;
 
 struct eventfd_ctx {
@@ -27,6 +28,9 @@ struct epitem {
 struct tty_struct {
 	struct tty_struct *link;
 	void *driver_data;
+	struct {
+		struct pid *pgrp;
+	} ctrl;
 } CORE;
 
 struct tty_file_private {

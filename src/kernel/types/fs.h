@@ -29,6 +29,7 @@ struct super_block {
 	struct sb_writers s_writers;
 	struct mutex s_vfs_rename_mutex;
 	void *s_fs_info;
+	long long s_maxbytes;
 } CORE;
 
 struct address_space {
@@ -55,6 +56,9 @@ struct inode {
 	char *i_link;
 	void *i_private;
 	__u32 i_rdev;
+	unsigned int i_nlink;
+	struct posix_acl *i_acl;
+	struct pipe_inode_info *i_pipe;
 } CORE;
 
 /* Newer kernels have d_sib, d_children and d_alias in place of d_child, d_subdirs and d_u. */
@@ -76,6 +80,7 @@ struct dentry {
 struct vfsmount {
 	struct dentry *mnt_root;
 	int mnt_flags;
+	void *mnt_userns, *mnt_idmap; /* the second has replaced the first */
 } CORE;
 
 struct mount {
@@ -164,4 +169,9 @@ struct poll_wqueues {
 	int inline_index;
 	struct poll_table_entry inline_entries[1];
 	void *table;
+} CORE;
+
+struct posix_acl {
+	unsigned int a_count;
+	struct opaque a_entries[1];
 } CORE;

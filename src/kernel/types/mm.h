@@ -53,6 +53,7 @@ struct mm_struct {
 	struct {
 		atomic64_t tlb_gen;
 	} CORE context;
+	unsigned long locked_vm;
 } CORE;
 
 /* From Linux 6.14 the number is a seqcount. */
@@ -143,4 +144,10 @@ struct oom_control {
 	unsigned long totalpages;
 	struct task_struct *chosen;
 	enum oom_constraint constraint;
+} CORE;
+
+struct shmem_sb_info {
+	unsigned long max_blocks, max_inodes;
+	unsigned long free_inodes, free_ispace; /* the second has replaced the first */
+	struct percpu_counter used_blocks;
 } CORE;

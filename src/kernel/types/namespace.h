@@ -27,6 +27,7 @@ struct ipc_namespace {
 
 struct mnt_namespace {
 	struct ns_common ns;
+	struct mount *root;
 } CORE;
 
 struct time_namespace {
@@ -66,11 +67,14 @@ struct user_namespace {
 	struct user_namespace *parent;
 	int level;
 	struct ns_common ns;
+	struct ucounts *ucounts;
+	long ucount_max[1];
 } CORE;
 
 struct pid_namespace {
 	struct idr idr;
 	struct ns_common ns;
+	unsigned int pid_allocated;
 } CORE;
 
 struct upid {
@@ -92,4 +96,10 @@ struct nsproxy {
 	struct pid_namespace *pid_ns_for_children;
 	struct time_namespace *time_ns_for_children;
 	struct uts_namespace *uts_ns;
+} CORE;
+
+struct ucounts {
+	struct user_namespace *ns;
+	kuid_t uid;
+	atomic_long_t ucount[1], rlimit[1];
 } CORE;

@@ -21,6 +21,7 @@ struct netns_ipv4 {
 		struct refcount_struct tw_refcount;
 	} tcp_death_row;
 	struct local_ports ip_local_ports;
+	int sysctl_ip_prot_sock;
 } CORE;
 
 struct netns_core {

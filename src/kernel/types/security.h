@@ -19,6 +19,7 @@ struct cred {
 	kernel_cap_t cap_effective, cap_permitted;
 	struct user_namespace *user_ns;
 	struct group_info *group_info;
+	struct ucounts *ucounts;
 } CORE;
 
 struct seccomp {

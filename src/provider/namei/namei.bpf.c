@@ -1,5 +1,6 @@
 /* vfs:namei:lookup: the calls that take a path, and io_uring's opens. */
 #include "hook/call.bpf.h"
+#include "hook/snapshot/snapshot.bpf.h"
 #include "provider/namei/namei.h"
 
 #define IORING_OP_OPENAT 18
@@ -351,5 +352,5 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(lookup_base) DW_KEEP(lookup_call) DW_KEEP(lookup_class)
-		    DW_KEEP(lookup_path));
+DW_PROVIDER(DW_KEEP(dw_call_failure) DW_CALL_ROUTINES DW_KEEP(lookup_base) DW_KEEP(lookup_call)
+		    DW_KEEP(lookup_class) DW_KEEP(lookup_path));

@@ -3,6 +3,7 @@
 #include "provider/namei/namei.h"
 
 #include "hook/calls.h"
+#include "hook/snapshot/snapshots.h"
 
 #define AT_ENTRY SITE(0)
 #define AT_RETURN SITE(1)
@@ -17,6 +18,7 @@ static const struct probe_value values[] = {
 	{ "callbase2", "string", FROM_ROUTINE, 1, "lookup_base" },
 	{ "lacks_interpreter", "int", FROM_PAYLOAD(namei, lacks_interpreter) },
 	{ "by_io_uring", "int", FROM_PAYLOAD(namei, is_by_io_uring) },
+	CALL_FAILURE_VALUE,
 	{ .more = call_values },
 };
 
@@ -43,6 +45,7 @@ static int choose(struct hooks *h, struct diag *d)
 	bool only_failures = !hooks_wants_site(h, AT_ENTRY) && hooks_needs_error(h, AT_RETURN);
 
 	hooks_configure(h, "only_failures", &only_failures, sizeof(only_failures));
+	snapshots_configure(h, false);
 	calls_configure(h, true);
 	hooks_use(h, "on_return", AT_ENTRY | AT_RETURN);
 	hooks_use(h, "on_handler", AT_ENTRY | AT_RETURN);

@@ -5,6 +5,7 @@
 #include "bpf/interrupt.h"
 #include "hook/call_file.bpf.h"
 #include "hook/netlink.bpf.h"
+#include "hook/snapshot/snapshot.bpf.h"
 #include "provider/priv/priv_files.bpf.h"
 
 #include <linux/capability.h>
@@ -473,4 +474,5 @@ DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(priv_by) DW_KEEP(priv_how));
+DW_PROVIDER(DW_KEEP(dw_call_failure) DW_CALL_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(priv_by)
+		    DW_KEEP(priv_how));

@@ -2,6 +2,7 @@
 #include "provider/priv/priv.h"
 
 #include "hook/calls.h"
+#include "hook/snapshot/snapshots.h"
 #include "hook/interrupt.h"
 
 #define AT_DENIAL SITE(0)
@@ -18,6 +19,7 @@ static const struct probe_value values[] = {
 	{ "priv_how", "string", FROM_ROUTINE, 0, "priv_how" },
 	{ "priv_own_userns", "unsigned", FROM_PAYLOAD(priv, own_ns) },
 	{ "priv_userns", "unsigned", FROM_PAYLOAD(priv, needed_ns) },
+	CALL_FAILURE_VALUE,
 	{ "callfile", "string", FROM_ROUTINE, 0, "dw_call_file" },
 	{ .more = call_values },
 };
@@ -99,6 +101,7 @@ static int choose_checks(struct hooks *h, struct diag *d)
 
 static int choose(struct hooks *h, struct diag *d)
 {
+	snapshots_configure(h, false);
 	calls_configure(h, false);
 	/* The entry is attached first, since a return without an entry is taken for a refusal by
 	 * seccomp. */

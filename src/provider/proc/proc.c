@@ -1,5 +1,6 @@
 /* The proc probes: processes, signals and cores. */
 #include "hook/calls.h"
+#include "hook/snapshot/snapshots.h"
 #include "provider/proc/crash.h"
 #include "hook/interrupt.h"
 
@@ -26,6 +27,7 @@ static const struct probe_value exec_values[] = {
 };
 
 static const struct probe_value failure_values[] = {
+	CALL_FAILURE_VALUE,
 	{ "args[0]", "int", FROM_PAYLOAD(exec, error) },
 	{ .more = exec_values + 1 },
 };
@@ -146,6 +148,7 @@ static int choose(struct hooks *h, struct diag *d)
 						 hooks_reads_at(h, READS_PARENT, AFTER_SENDING));
 
 	hooks_configure(h, "keeps_ancestors", &keeps_ancestors, sizeof(keeps_ancestors));
+	snapshots_configure(h, false);
 	calls_configure(h, false);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		if (hooks_wants_site(h, programs[i].fires | programs[i].helps))

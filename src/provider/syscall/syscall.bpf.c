@@ -1,5 +1,6 @@
 /* syscall:::entry and syscall:::return. */
 #include "hook/call_file.bpf.h"
+#include "hook/snapshot/snapshot.bpf.h"
 #include "provider/syscall/message.bpf.h"
 #include "provider/syscall/syscall.h"
 
@@ -135,4 +136,5 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(dw_call_file) DW_KEEP(call_restarted));
+DW_PROVIDER(DW_KEEP(dw_call_failure) DW_CALL_ROUTINES MESSAGE_ROUTINES DW_KEEP(dw_call_file)
+		    DW_KEEP(call_restarted));

@@ -2,6 +2,7 @@
 #include "provider/syscall/syscall.h"
 
 #include "hook/calls.h"
+#include "hook/snapshot/snapshots.h"
 #include "catalog/catalog.h"
 #include "kernel/call_rows.h"
 
@@ -44,6 +45,7 @@ static const struct probe_value return_values[] = {
 	{ "arg1", "long", FROM_PAYLOAD(call, result) },
 	{ "args[0]", "long", FROM_PAYLOAD(call, result) },
 	{ "args[1]", "long", FROM_PAYLOAD(call, result) },
+	CALL_FAILURE_VALUE,
 	{ "callrestarted", "int", FROM_ROUTINE, 0, "call_restarted" },
 	{ "calltext", "string", FROM_ROUTINE, 0, "message_text" },
 	{ "msgerror", "int", FROM_ROUTINE, 0, "message_error" },
@@ -144,6 +146,7 @@ static int choose(struct hooks *h, struct diag *d)
 		settings.at_entry[id] = work_at_entry(h, &settings, id);
 	warn_of_superseded(h, calls);
 	hooks_configure(h, "settings", &settings, sizeof(settings));
+	snapshots_configure(h, !hooks_config(h)->thrift);
 	calls_configure(h, hooks_enabled(h, SYSCALL_PROBE(calls->execve, 1)) ||
 				   hooks_enabled(h, SYSCALL_PROBE(calls->execveat, 1)));
 	if (settings.reads_input) /* first, so that an entry still comes before its return */

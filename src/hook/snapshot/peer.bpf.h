@@ -1,0 +1,105 @@
+/* peer.bpf.h - the socket or pipe of a failed call, and who is at its other end. */
+#pragma once
+
+#include "hook/snapshot/parts.bpf.h"
+
+#define KNOWN_PIPES 512
+#define TYPE_FIFO 0010000
+#define TYPE_SOCKET 0140000
+
+/* A pipe keeps no record of its readers, so these are noted as they start. */
+struct pipe_reader {
+	__u64 inode;
+	__s32 pid;
+	char name[DW_NAME_MAX];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, KNOWN_PIPES);
+	__type(key, __u32);
+	__uint(value_size, sizeof(struct pipe_reader));
+} pipe_readers SEC(".maps");
+
+DW_INLINE struct pipe_reader *reader_slot(__u64 inode)
+{
+	__u32 slot = inode % KNOWN_PIPES;
+
+	return bpf_map_lookup_elem(&pipe_readers, &slot);
+}
+
+DW_HOOK("tp_btf/sched_process_exec") int dw_on_pipe_reader(__u64 *ctx)
+{
+	struct inode *input = BPF_CORE_READ(dw_own_file(0), f_inode);
+	__u64 inode = BPF_CORE_READ(input, i_ino);
+	struct pipe_reader *reader = reader_slot(inode);
+
+	if (!reader || BPF_CORE_READ(input, i_sb, s_magic) != PIPEFS_MAGIC)
+		return 0;
+	reader->inode = inode;
+	reader->pid = (__s32)dw_member(dw_current(), DW_MEMBER_PID);
+	bpf_get_current_comm(reader->name, sizeof(reader->name));
+	return 0;
+}
+
+DW_INLINE void add_pipe(struct dw_str *m, struct inode *inode)
+{
+	struct dw_pipe *pipe = NEW_PART(m, struct dw_pipe);
+	__u64 number = BPF_CORE_READ(inode, i_ino);
+	struct pipe_reader *reader = reader_slot(number);
+
+	pipe->readers = BPF_CORE_READ(inode, i_pipe, readers);
+	if (reader && reader->inode == number &&
+	    BPF_CORE_READ(inode, i_sb, s_magic) == PIPEFS_MAGIC) {
+		pipe->reader_pid = reader->pid;
+		bpf_probe_read_kernel(pipe->reader_name, DW_NAME_MAX, reader->name);
+	}
+	ADD_PART(m, DW_PART_PIPE, pipe);
+}
+
+DW_INLINE void describe_unix_peer(struct dw_socket *s, struct sock *sk)
+{
+	struct sock *peer = BPF_CORE_READ((struct unix_sock *)sk, peer);
+	struct pid *pid = BPF_CORE_READ(sk, sk_peer_pid);
+	__u64 link = dw_read64((__u64)pid + bpf_core_field_offset(struct pid, tasks));
+	struct task_struct *task =
+		(void *)(link - bpf_core_field_offset(struct task_struct, pid_links));
+
+	s->peer_is_closed = peer && !BPF_CORE_READ(peer, sk_socket);
+	s->peer_pid = pid ? (__s32)dw_pid_number((__u64)pid) : 0;
+	if (link)
+		BPF_CORE_READ_STR_INTO(&s->peer_name, task, comm);
+}
+
+DW_ROUTINE long add_peer(struct dw_str *m, __u64 address)
+{
+	if (!m)
+		return 0;
+
+	struct file *file = (struct file *)address;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	__u32 type = BPF_CORE_READ(inode, i_mode) & TYPE_MASK;
+
+	if (type == TYPE_FIFO)
+		add_pipe(m, inode);
+	if (type != TYPE_SOCKET)
+		return 0;
+
+	struct dw_socket *s = NEW_PART(m, struct dw_socket);
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct sock *sk = BPF_CORE_READ(socket, sk);
+
+	s->inode = BPF_CORE_READ(inode, i_ino);
+	s->family = BPF_CORE_READ(sk, __sk_common.skc_family);
+	s->type = BPF_CORE_READ(sk, sk_type);
+	s->state = BPF_CORE_READ(sk, __sk_common.skc_state);
+	s->shutdown = BPF_CORE_READ(sk, sk_shutdown);
+	s->peer_port = bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport));
+	if (s->family == DW_AF_UNIX)
+		describe_unix_peer(s, sk);
+	else if (s->family == DW_AF_INET)
+		bpf_core_read(s->peer_address, sizeof(__be32), &sk->__sk_common.skc_daddr);
+	else if (bpf_core_field_exists(sk->__sk_common.skc_v6_daddr))
+		BPF_CORE_READ_INTO(&s->peer_address, sk, __sk_common.skc_v6_daddr);
+	return ADD_PART(m, DW_PART_SOCKET, s);
+}

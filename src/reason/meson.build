@@ -1,0 +1,17 @@
+sources += files(
+  'busy.c',
+  'failed_call.c',
+  'holders.c',
+  'io.c',
+  'limits.c',
+  'links.c',
+  'look.c',
+  'paths.c',
+  'permissions.c',
+  'programs.c',
+  'reason.c',
+  'sockets.c',
+  'space.c',
+  'store.c',
+  'table.c',
+)
