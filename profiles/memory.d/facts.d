@@ -33,3 +33,9 @@ fact oom = usage:::oom {
 	column fillers = filler_count, filler_size = filler_size;
 	column filler_grown = filler_grown;
 }
+
+fact slab = slab:::sample /!slab_reclaimable/ {
+	column cache = slab_name, change = slab_change, size = slab_size;
+	column merged = slab_merged;
+	column allocator = slab_allocator, allocator_pid = slab_allocator_pid;
+}

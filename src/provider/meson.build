@@ -28,6 +28,7 @@ sources += files(
   'proc/crash.c',
   'proc/crash_files.c',
   'proc/crash_verdict.c',
+  'slab/allocators.c',
   'usage/descriptors.c',
   'usage/fillers.c',
   'usage/limits.c',

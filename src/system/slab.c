@@ -41,7 +41,8 @@ slab_sizes slab_measure(struct arena *a)
 		struct slab_size one = { arena_strndup(a, line, (size_t)(at - line)) };
 		int64_t in_use = strtoll(at, &at, 10), slots = strtoll(at, &at, 10);
 
-		one.bytes = MIN(in_use, slots) * strtoll(at, NULL, 10);
+		one.object_size = strtoll(at, NULL, 10);
+		one.bytes = MIN(in_use, slots) * one.object_size;
 		vec_push(a, &all, one);
 	}
 	return all;

@@ -16,6 +16,7 @@ slab_caches slab_list(struct arena *a);
 struct slab_size {
 	const char *name;
 	int64_t bytes; /* in objects that are in use */
+	int64_t object_size;
 };
 
 typedef VEC(struct slab_size) slab_sizes;

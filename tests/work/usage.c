@@ -4,11 +4,14 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #define UNIT (64 << 10)
+#define MESSAGE 2000
+#define MESSAGES_IN_QUEUE 8
 #define PAUSE_MS 50
 #define NS_PER_MS 1000000
 #define OWN_FRAME __attribute__((noinline))
@@ -103,6 +106,30 @@ static void add_file(void)
 	close((int)must(mkstemp(path)));
 }
 
+/* The kernel keeps a message until it is received, or until the IPC namespace ends. */
+static int queue_unit(void)
+{
+	static const struct {
+		long type;
+		char text[MESSAGE];
+	} message = { 1 };
+	int queue = (int)must(msgget(IPC_PRIVATE, 0600));
+
+	for (int i = 0; i < MESSAGES_IN_QUEUE; i++)
+		must(msgsnd(queue, &message, MESSAGE, 0));
+	return queue;
+}
+
+static void add_messages(void)
+{
+	queue_unit();
+}
+
+static void use_messages(void)
+{
+	must(msgctl(queue_unit(), IPC_RMID, NULL));
+}
+
 static const struct habit {
 	const char *name;
 	void (*once)(void);
@@ -118,6 +145,8 @@ static const struct habit {
 	{ "appends", add_bytes },
 	{ "overwrites", use_bytes },
 	{ "files", add_file },
+	{ "messages", add_messages },
+	{ "mail", use_messages },
 };
 
 /* steadily NAME HABIT PER_SECOND MS [TARGET]: takes that name, does it so often for so long, and

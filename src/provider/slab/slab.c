@@ -1,6 +1,5 @@
-/* slab:::sample, for each slab cache whose size has changed. Nothing is hooked. */
-#include "load/provider.h"
-#include "system/slab.h"
+/* slab:::sample, for each slab cache whose size has changed. */
+#include "provider/slab/allocators.h"
 
 #include <stdio.h>
 
@@ -10,6 +9,8 @@ struct slab_payload {
 	int64_t change, size;
 	const char *name;
 	uint64_t is_reclaimable, is_merged;
+	const char *allocator;
+	int64_t allocator_pid;
 };
 
 DW_PAYLOAD(slab);
@@ -21,12 +22,19 @@ struct snapshot {
 	uint64_t due;
 };
 
+struct sampler {
+	struct snapshot last;
+	struct allocators allocators;
+};
+
 static const struct probe_value values[] = {
 	{ "slab_change", "int64_t", FROM_PAYLOAD(slab, change) },
 	{ "slab_size", "int64_t", FROM_PAYLOAD(slab, size) },
 	{ "slab_name", "string", FROM_PAYLOAD_STRING(slab, name) },
 	{ "slab_reclaimable", "int", FROM_PAYLOAD(slab, is_reclaimable) },
 	{ "slab_merged", "int", FROM_PAYLOAD(slab, is_merged) },
+	{ "slab_allocator", "string", FROM_PAYLOAD_STRING(slab, allocator) },
+	{ "slab_allocator_pid", "int", FROM_PAYLOAD(slab, allocator_pid) },
 	{ 0 },
 };
 
@@ -46,18 +54,32 @@ static const struct slab_size *find(const slab_sizes *sizes, const char *name, s
 	return NULL;
 }
 
-static void fire(struct hooks *h, const char *name, int64_t before, int64_t now)
+static bool names_allocators(const struct hooks *h)
 {
-	if (now == before)
+	return hooks_reads(h, "slab_allocator") || hooks_reads(h, "slab_allocator_pid");
+}
+
+static void fire(struct hooks *h, const struct slab_size *cache, int64_t change)
+{
+	if (!change)
 		return;
 
-	struct dw_user_fire u = { .data_args = DW_IN_DATA(slab, name) };
+	struct dw_user_fire u = { .data_args =
+					  DW_IN_DATA(slab, name) | DW_IN_DATA(slab, allocator) };
+	struct slab_payload *p = slab_payload(&u.fire);
+	struct sampler *s = hooks_state(h);
+	const struct dw_who *who = NULL;
 
-	slab_payload(&u.fire)->change = now - before;
-	slab_payload(&u.fire)->size = now;
-	slab_payload(&u.fire)->is_reclaimable = slab_is_reclaimable(name);
-	slab_payload(&u.fire)->is_merged = hooks_reads(h, "slab_merged") && slab_is_merged(name);
-	snprintf(u.data, sizeof(u.data), "%s", name);
+	p->change = change;
+	p->size = cache->bytes;
+	p->is_reclaimable = slab_is_reclaimable(cache->name);
+	p->is_merged = hooks_reads(h, "slab_merged") && slab_is_merged(cache->name);
+	if (change > 0 && !p->is_reclaimable && names_allocators(h))
+		who = allocators_find(&s->allocators, h, cache, change);
+	p->allocator_pid = who ? who->pid : 0;
+	p->name = (const char *)DW_NAME_MAX; /* the allocator's comes first */
+	snprintf(u.data, DW_NAME_MAX, "%s", who ? who->name : "");
+	snprintf(u.data + DW_NAME_MAX, sizeof(u.data) - DW_NAME_MAX, "%s", cache->name);
 	hooks_fire(h, &u);
 }
 
@@ -66,16 +88,17 @@ static void compare(struct hooks *h, const slab_sizes *before, const slab_sizes 
 	vec_each(cache, now) {
 		const struct slab_size *old = find(before, cache->name, (size_t)(cache - now->at));
 
-		fire(h, cache->name, old ? old->bytes : 0, cache->bytes);
+		fire(h, cache, cache->bytes - (old ? old->bytes : 0));
 	}
 	vec_each(old, before)
 		if (!find(now, old->name, (size_t)(old - before->at)))
-			fire(h, old->name, old->bytes, 0);
+			fire(h, &(struct slab_size){ old->name }, -old->bytes);
 }
 
 static void sample(struct hooks *h)
 {
-	struct snapshot *s = hooks_state(h), now = { .due = now_ns() + PAUSE };
+	struct sampler *sampler = hooks_state(h);
+	struct snapshot *s = &sampler->last, now = { .due = now_ns() + PAUSE };
 
 	now.sizes = slab_measure(&now.arena);
 	if (!now.sizes.count)
@@ -84,6 +107,7 @@ static void sample(struct hooks *h)
 		compare(h, &s->sizes, &now.sizes);
 	arena_release(&s->arena);
 	*s = now;
+	allocators_rest(&sampler->allocators, h);
 }
 
 static int choose(struct hooks *h, struct diag *d)
@@ -93,12 +117,12 @@ static int choose(struct hooks *h, struct diag *d)
 	if (!slab_measure(&a).count)
 		return diag_unsupported(d, "/proc/slabinfo cannot be read; it takes root, and a "
 					   "kernel with CONFIG_SLUB_DEBUG");
-	return 0;
+	return names_allocators(h) ? allocators_choose(h, d) : 0;
 }
 
 static uint64_t tick(struct hooks *h, uint64_t now)
 {
-	const struct snapshot *s = hooks_state(h);
+	const struct snapshot *s = &((struct sampler *)hooks_state(h))->last;
 
 	if (now >= s->due)
 		sample(h);
@@ -107,7 +131,10 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 
 static void release(struct hooks *h)
 {
-	arena_release(&((struct snapshot *)hooks_state(h))->arena);
+	struct sampler *s = hooks_state(h);
+
+	allocators_detach(&s->allocators);
+	arena_release(&s->last.arena);
 }
 
 const struct provider provider_slab = {
@@ -115,7 +142,7 @@ const struct provider provider_slab = {
 	.probes = slab_probes,
 	.probe_count = ARRAY_SIZE(slab_probes),
 	.never_echoes = true,
-	.state_size = sizeof(struct snapshot),
+	.state_size = sizeof(struct sampler),
 	.choose = choose,
 	.start = sample,
 	.tick = tick,

@@ -203,8 +203,9 @@ void volumes_read(struct usage *u)
 	CLEANUP(arena_release) struct arena a = { 0 };
 	struct hash spaces = { &a }, shares = { &a };
 	uint64_t now = now_ns(), before = worked_ns();
+	uint64_t period_per_cost = PERIOD_PER_COST / (now < u->began + EAGER_FOR ? 10 : 1);
 
-	if (now < u->volumes_due && now >= u->began + EAGER_FOR && !u->is_last_census)
+	if (now < u->volumes_due && !u->is_last_census)
 		return;
 	measure_all(u, &spaces);
 
@@ -224,7 +225,7 @@ void volumes_read(struct usage *u)
 	}
 	aim_hook(u, now, now - u->volumes_at);
 	u->volumes_at = now;
-	u->volumes_due = now + MIN(MIN(cost, u->volumes_cost) * PERIOD_PER_COST, LONGEST_PERIOD);
+	u->volumes_due = now + MIN(MIN(cost, u->volumes_cost) * period_per_cost, LONGEST_PERIOD);
 	u->volumes_cost = cost;
 }
 
