@@ -110,6 +110,22 @@ void gather_crowd(const char *kind, long size)
 	exit(1);
 }
 
+static void *doze(void *unused)
+{
+	for (;;)
+		usleep(1000000 + (useconds_t)(random() % 9000000));
+	return NULL;
+}
+
+/* dozers THREADS: each wakes every few seconds. */
+WORKLOAD(dozers)
+{
+	for (long count = number_arg(args[0]); count > 0; count--)
+		start_thread(doze);
+	say_ready();
+	pause();
+}
+
 /* sleepers THREADS */
 WORKLOAD(sleepers)
 {

@@ -19,8 +19,3 @@ fact cgroup_sample = usage:::cgroup {
 	column refaulted = memory_refaulted, shortages = memory_shortages;
 	column stalled = memory_stalled_ns;
 }
-
-fact pressure = usage:::pressure {
-	column resource = pressure_resource, elapsed = pressure_elapsed;
-	column some = pressure_some_ns, full = pressure_full_ns;
-}

@@ -44,7 +44,8 @@ void job_set(struct job *j, const char *name, const char *value);
 int job_read_filters(struct job *j, struct diag *d);
 int job_filter_names(struct job *j, const char *list, struct diag *d); /* one -k */
 
-int job_read_caps(struct job *j, struct diag *d); /* --keep */
+int job_read_caps(struct job *j, struct diag *d);	 /* --keep */
+int job_check_html(const struct job *j, struct diag *d); /* once it is compiled */
 
 /* Whether a profile of the request has "#pragma D option light". */
 bool job_is_light(const struct job *j);

@@ -1,4 +1,4 @@
-/* --record and --keep: which recorder runs, and its caps. */
+/* The options that keep a report: --record, --keep and --html. */
 #include "cli/job.h"
 
 #include "base/typed.h"
@@ -53,4 +53,17 @@ bool job_is_light(const struct job *j)
 			    streq(q->profile->decls.at[i]->name, "light"))
 				return true;
 	return false;
+}
+
+int job_check_html(const struct job *j, struct diag *d)
+{
+	const struct options *o = &j->options;
+
+	if (o->html && !j->program.report)
+		return diag_fail(d, "--html draws a report; use -X triage, why, cpu or memory");
+	if (o->html && streq(o->html, "-") && !o->output)
+		return diag_fail(d,
+				 "the page and the report would both go to standard output; give "
+				 "--html a file, or send the report to one with -o");
+	return 0;
 }

@@ -33,6 +33,7 @@ const struct option_row option_rows[] = {
 	{ 'K', "max-depth", "N", OPTION_VALUE, AT(max_depth), "show at most N directories in a vop_ profile (64)" },
 	{ 0, "hist", NULL, OPTION_FLAG, AT(hist), "a histogram of the durations or sizes at the end, in place of lines" },
 	{ 0, "folded", NULL, OPTION_FLAG, AT(folded), "print the stacks of cpu or why as folded lines, in place of the report" },
+	{ 0, "html", "FILE", OPTION_VALUE, AT(html), "also write the report as one page, with a timeline", AS_TYPED },
 	{ 0, "flame", "FILE", OPTION_VALUE, AT(flame), "write those stacks to FILE as a flame graph, for a browser", AS_TYPED },
 	{ 0, "json", NULL, OPTION_FLAG, AT(json), "one JSON object per line" },
 	{ 'o', "output", "FILE", OPTION_VALUE, AT(output), "append the events to FILE", AS_TYPED },

@@ -15,7 +15,7 @@ struct options {
 	bool quiet, verbose, version, colour;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;
-	const char *flame, *jail, *metrics, *record, *replay, *since, *until;
+	const char *flame, *jail, *metrics, *record, *replay, *since, *until, *html;
 	strings details, names, profiles, tests, environment, keep;
 	int probe_part; /* the letter of the last of -f, -m, -n and -P, or 0 */
 

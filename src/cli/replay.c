@@ -262,11 +262,13 @@ static int answer(struct replay *r, struct diag *d)
 	if (o->record && (has_question || job_filter_words(j) || o->regex || o->details_regex))
 		return diag_fail(d, "--record copies all the facts of a window; drop -X and the "
 				    "filters, and give them when you replay the copy");
+	if (!has_question && (o->html || o->flame || o->folded))
+		return diag_fail(d, "there is no report to draw; add one, such as -X triage");
 	if (o->record)
 		return cut_out(r, d);
 	if (!has_question)
 		return describe(r, d);
-	if (job_request(j, d) < 0 || job_compile(j, 0, d) < 0)
+	if (job_request(j, d) < 0 || job_compile(j, 0, d) < 0 || job_check_html(j, d) < 0)
 		return -1;
 	r->filter = (struct fact_filter){ &j->filters, &j->settings.config, j->settings.jail };
 	return j->program.report ? replay_report(r, d) : replay_events(r, d);

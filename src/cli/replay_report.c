@@ -6,11 +6,13 @@
 #include "output/page_file.h"
 #include "output/sink.h"
 #include "report/history.h"
+#include "report/chart.h"
 
 struct report_replay {
 	struct replay *replay;
 	struct sink sink;
-	struct page_file flame;
+	struct page_file flame, html;
+	struct chart chart;
 
 	struct reporter single; /* its report is NULL unless it is in use */
 	struct fact watch;
@@ -34,6 +36,8 @@ static struct reporter new_reporter(struct report_replay *p)
 		.narrowed_by = filters,
 		.is_folded = j->options.folded,
 		.flame = j->options.flame ? &p->flame.text : NULL,
+		.html = j->options.html ? &p->html.text : NULL,
+		.chart = j->options.html ? &p->chart : NULL,
 	};
 
 	sink_measure(&p->sink, &r.style.width, &r.style.height);
@@ -100,6 +104,8 @@ static void take(void *report_replay, const struct fact *f)
 		history_take(&p->history, f);
 	else if (!fact_is(f, FACT_GAP))
 		take_single(p, f);
+	if (p->html.path) /* last, since a new watch first ends the interval before it */
+		chart_take(&p->chart, f);
 }
 
 static void report_replay_free(struct report_replay *p)
@@ -108,6 +114,7 @@ static void report_replay_free(struct report_replay *p)
 		reporter_free(&p->single);
 	if (p->history.whole.report)
 		history_free(&p->history);
+	arena_release(&p->chart.arena);
 	sink_close(&p->sink);
 }
 
@@ -134,9 +141,11 @@ int replay_report(struct replay *r, struct diag *d)
 		return diag_fail(d, "-N counts events, and a report prints none; drop it");
 	if (sink_open(&p.sink, o->output, d) == 0 &&
 	    page_file_open(&p.flame, "--flame", o->flame, d) == 0 &&
+	    page_file_open(&p.html, "--html", o->html, d) == 0 &&
 	    replay_read(r, (struct fact_sink){ take, &p }, d) == 0)
 		finish(&p);
 	page_file_close(&p.flame, d);
+	page_file_close(&p.html, d);
 	if (diag_failed(d) || sink_result(&p.sink, d) < 0 || replay_conclude(r, d) < 0)
 		return -1;
 	if (p.single.report && !p.is_at_end)

@@ -147,6 +147,7 @@ static void plan_report(struct job *j, struct session *s)
 					   o->verbose,
 					   .is_folded = o->folded,
 					   .flame_path = o->flame,
+					   .html_path = o->html,
 					   .shows_progress = is_once && has_terminal_to_itself,
 					   .is_periodic = is_periodic,
 					   .caps = j->caps };
@@ -262,7 +263,8 @@ int command_watch(struct job *j, struct diag *d)
 	signals_catch();
 	if (!missing)
 		kernel_read_ahead(&j->kernel);
-	if ((!missing && features_check(d) < 0) || job_compile(j, child.pid, d) < 0)
+	if ((!missing && features_check(d) < 0) || job_compile(j, child.pid, d) < 0 ||
+	    job_check_html(j, d) < 0)
 		return -1;
 	missing = privileges_missing(tracer_needs(&j->program));
 	if (missing) {

@@ -2,10 +2,14 @@
 
 bool fact_is_about_watch(const char *kind)
 {
-	return has_word(FACT_RECORDING " " FACT_WATCH " " FACT_UNSEEN " " FACT_LOSS " " FACT_END
-				       " " FACT_TICK " " FACT_CLOCK " " FACT_GAP " " FACT_CLOSER
-				       " " FACT_EVENT,
-			kind);
+	static const char *const kinds[] = { FACT_RECORDING, FACT_WATCH,    FACT_UNSEEN, FACT_LOSS,
+					     FACT_END,	     FACT_TICK,	    FACT_CLOCK,	 FACT_GAP,
+					     FACT_CLOSER,    FACT_PRESSURE, FACT_EVENT };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (streq(kinds[i], kind))
+			return true;
+	return false;
 }
 
 void fact_begin(struct fact *f, const char *kind, int64_t time)

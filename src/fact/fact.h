@@ -15,6 +15,7 @@
 #define FACT_CLOCK "clock"	   /* the wall clock was set */
 #define FACT_GAP "gap"		   /* a replay found nothing recorded for some time */
 #define FACT_CLOSER "closer_look"  /* the light recorder has attached all its hooks */
+#define FACT_PRESSURE "pressure"   /* how busy the whole machine was */
 #define FACT_EVENT "event"	   /* a line of a profile that prints events */
 #define FACT_BIRTH "birth"	   /* a profile declares this one, and -p follows it in a replay */
 

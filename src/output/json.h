@@ -42,3 +42,10 @@ static inline void json_key(struct buf *out, const char *key)
 {
 	json_key_at(out, key, out->data[out->length - 1] == '{');
 }
+
+/* Before each item of an array. */
+static inline void json_item(struct buf *out)
+{
+	if (out->data[out->length - 1] != '[')
+		buf_add_char(out, ',');
+}

@@ -94,6 +94,7 @@ static void open_interval(struct history *h)
 					 whole->style,
 					 .wants = whole->wants,
 					 .context = whole->context,
+					 .chart = whole->chart,
 					 .rules = RULES_OF_FINDINGS,
 					 .review = review_interval,
 					 .reviewer = h };

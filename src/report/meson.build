@@ -1,10 +1,12 @@
 sources += files(
+  'chart.c',
   'event_fact.c',
   'extent.c',
   'fact_filter.c',
   'history.c',
   'incidents.c',
   'page_chains.c',
+  'page_html.c',
   'page_json.c',
   'page_sections.c',
   'page_stacks.c',
@@ -12,4 +14,10 @@ sources += files(
   'reporter.c',
 )
 
-web_files = files('web/flame.css', 'web/flame.js')
+web_files = files(
+  'web/flame.css',
+  'web/flame.js',
+  'web/report.css',
+  'web/report.js',
+  'web/timeline.js',
+)

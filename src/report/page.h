@@ -63,5 +63,16 @@ const char *page_stacks_gap(struct page *p);
 /* One of the files in web/. */
 void page_add_web_file(struct buf *out, const char *name);
 
+/* The start of a page that can fetch nothing, up to the content of its <style>. */
+void page_add_html_head(struct buf *out, const char *title);
+
+/* Adds JSON without a '<', so that no text in it can end the <script> that it stands in. */
+void page_add_inert(struct buf *out, const char *json);
+
+/* The text's first line; and its last ones, with the context and what was checked. */
+void page_add_title(const struct page *p, struct buf *out);
+void page_add_foot(struct page *p, struct buf *out);
+
+void page_add_html(struct page *p, struct buf *out); /* its reporter must have a chart */
 void page_add_text(struct page *p, struct buf *out);
 void page_add_json(struct page *p, struct buf *out);

@@ -91,18 +91,22 @@ const char *page_stacks_gap(struct page *p)
 	return NULL;
 }
 
-/* Without a '<', no text can end the script that it stands in. */
+void page_add_inert(struct buf *out, const char *json)
+{
+	for (; *json; json++) {
+		if (*json == '<')
+			buf_add_text(out, "\\u003c");
+		else
+			buf_add_char(out, *json);
+	}
+}
+
 static void add_script_text(struct buf *out, const char *text, size_t length)
 {
 	CLEANUP(buf_free) struct buf json = { 0 };
 
 	buf_add_json(&json, text, length);
-	for (const char *at = buf_text(&json); *at; at++) {
-		if (*at == '<')
-			buf_add_text(out, "\\u003c");
-		else
-			buf_add_char(out, *at);
-	}
+	page_add_inert(out, buf_text(&json));
 }
 
 static void add_stack(struct buf *out, const struct folded *f, const char *before)
@@ -167,15 +171,21 @@ void page_add_web_file(struct buf *out, const char *name)
 	buf_add(out, file->start, (size_t)(file->end - file->start));
 }
 
+void page_add_html_head(struct buf *out, const char *title)
+{
+	buf_printf(out,
+		   "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+		   "<meta name=\"viewport\" content=\"width=device-width\">\n"
+		   "<meta name=\"color-scheme\" content=\"light dark\">\n"
+		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		   "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+		   "<title>%s</title>\n<style>\n",
+		   title);
+}
+
 void page_add_flame(struct page *p, struct buf *out)
 {
-	buf_add_text(out,
-		     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		     "<meta name=\"viewport\" content=\"width=device-width\">\n"
-		     "<meta name=\"color-scheme\" content=\"light dark\">\n"
-		     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		     "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-		     "<title>dwatch flame graph</title>\n<style>\n");
+	page_add_html_head(out, "dwatch flame graph");
 	page_add_web_file(out, "flame.css");
 	buf_add_text(out, "</style>\n<body>\n<script>\n");
 	page_add_web_file(out, "flame.js");

@@ -112,7 +112,7 @@ static void add_coverage(const struct page *p, struct buf *out)
 	}
 }
 
-static void add_foot(struct page *p, struct buf *out)
+void page_add_foot(struct page *p, struct buf *out)
 {
 	const struct reporter *r = p->reporter;
 
@@ -133,7 +133,7 @@ static void add_foot(struct page *p, struct buf *out)
 		buf_printf(out, "Not looked for: %s\n", *note);
 }
 
-static void add_title(const struct page *p, struct buf *out)
+void page_add_title(const struct page *p, struct buf *out)
 {
 	const struct reporter *r = p->reporter;
 
@@ -167,7 +167,7 @@ void page_add_text(struct page *p, struct buf *out)
 	const struct report_style *style = &p->reporter->style;
 	size_t count = p->verdict.findings.count, shown = 0;
 
-	add_foot(p, &foot);
+	page_add_foot(p, &foot);
 	for (; shown < count; shown++) {
 		size_t before = body.length;
 
@@ -185,7 +185,7 @@ void page_add_text(struct page *p, struct buf *out)
 
 	page_add_chains(p, &body, style->height - MIN(taken, style->height));
 	page_add_sections(p, &body, style->height - MIN(taken, style->height));
-	add_title(p, out);
+	page_add_title(p, out);
 	buf_printf(out, "%s%s%s%s", shown ? "\n" : "", buf_text(&body), buf_text(&foot),
 		   p->reporter->is_periodic ? "\n" : "");
 }

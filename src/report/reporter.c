@@ -3,6 +3,7 @@
 #include "base/dates.h"
 #include "report/extent.h"
 #include "report/incidents.h"
+#include "report/chart.h"
 #include "rules/phrase.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@
 void reporter_open(struct reporter *r)
 {
 	r->gaps = arena_alloc(&r->arena, (r->report->kinds.count + 1) * sizeof(*r->gaps));
-	rows_open(&r->rows, r->report, r->is_folded || r->flame);
+	rows_open(&r->rows, r->report, r->is_folded || r->flame || r->html);
 	r->waits = (struct waits){ .explains_victims = r->report->has_chains,
 				   .wants = r->wants,
 				   .context = r->context };
@@ -171,10 +172,15 @@ static void note_metrics(const struct page *p, struct metrics *m)
 {
 	const struct report *report = p->reporter->report;
 
-	for (size_t i = 0; i < report->topics.count; i++)
-		metrics_note_topic(m, report->topics.at[i].question,
-				   !p->coverage[i].obstacle || p->coverage[i].is_partial,
-				   p->coverage[i].is_partial);
+	for (size_t i = 0; i < report->topics.count; i++) {
+		struct coverage c = p->coverage[i];
+
+		if (c.obstacle && streq(c.obstacle, NOT_IN_LIGHT_RECORDER))
+			metrics_note_question(m, report->topics.at[i].question);
+		else
+			metrics_note_topic(m, report->topics.at[i].question,
+					   !c.obstacle || c.is_partial, c.is_partial);
+	}
 	vec_each(f, &p->verdict.findings) {
 		const struct rule *rule = f->cause.rule;
 
@@ -198,6 +204,15 @@ static void cover(struct page *p)
 		p->is_partial |= rule_is_section(*rule) && rule_coverage(p, *rule).is_partial;
 }
 
+static uint64_t troubles_of(const struct page *p)
+{
+	uint64_t rules = 0;
+
+	vec_each(f, &p->verdict.findings)
+		rules |= 1ULL << f->cause.rule->number % 64;
+	return rules;
+}
+
 static void take_end(struct reporter *r, const struct fact *f)
 {
 	CLEANUP(page_free) struct page p;
@@ -207,6 +222,10 @@ static void take_end(struct reporter *r, const struct fact *f)
 	p.wall_ns = (uint64_t)fact_number(f, "wall_us") * 1000;
 	if (r->review)
 		r->review(r->reviewer, &p);
+	if (r->html) {
+		r->html->length = 0;
+		page_add_html(&p, r->html);
+	}
 	if (r->flame) {
 		r->flame->length = 0;
 		page_add_flame(&p, r->flame);
@@ -220,6 +239,7 @@ static void take_end(struct reporter *r, const struct fact *f)
 		(r->style.json ? page_add_json : page_add_text)(&p, r->out);
 	if (r->metrics)
 		note_metrics(&p, r->metrics);
+	r->last_troubles = troubles_of(&p);
 	r->since = f->time;
 	rows_free(&r->rows);
 	rows_open(&r->rows, r->report, r->rows.keeps_stacks);
@@ -253,6 +273,13 @@ static void check_types(struct reporter *r, const struct fact *f)
 	}
 }
 
+static void note_topics(struct reporter *r, const struct fact *f, uint64_t topics)
+{
+	for (size_t i = 0; r->chart && topics; i++, topics >>= 1)
+		if (topics & 1)
+			chart_count(r->chart, LANE_TOPIC, r->report->topics.at[i].words, f);
+}
+
 static void take_analysed(void *reporter, const struct fact *f)
 {
 	struct reporter *r = reporter;
@@ -265,7 +292,7 @@ static void take_analysed(void *reporter, const struct fact *f)
 	}
 	check_types(r, f);
 	if (!r->wants || r->wants(r->context, f))
-		rows_add(&r->rows, f, r->rules);
+		note_topics(r, f, rows_add(&r->rows, f, r->rules));
 }
 
 /* Chains come last, since what the other analyses find can name their ends. */
@@ -303,12 +330,9 @@ size_t reporter_count(struct reporter *r, int64_t time)
 uint64_t reporter_troubles(struct reporter *r, int64_t time)
 {
 	CLEANUP(page_free) struct page p;
-	uint64_t rules = 0;
 
 	judge(&p, r, time);
-	vec_each(f, &p.verdict.findings)
-		rules |= 1ULL << f->cause.rule->number % 64;
-	return rules;
+	return troubles_of(&p) | r->last_troubles;
 }
 
 const char *page_times(struct page *p, const struct finding *f)

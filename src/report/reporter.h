@@ -35,8 +35,10 @@ struct reporter {
 	void *context;
 	const char *narrowed_by; /* what `wants` goes by, in words; or NULL */
 
-	bool is_folded;	   /* `out` gets the stacks in place of the report */
-	struct buf *flame; /* or NULL. It holds the flame graph of the latest report. */
+	bool is_folded;	     /* `out` gets the stacks in place of the report */
+	struct buf *flame;   /* or NULL. It holds the flame graph of the latest report. */
+	struct buf *html;    /* the same for its page */
+	struct chart *chart; /* for that. Its owner gives it the facts. */
 
 	const char *flaw; /* why nothing can be called complete; or NULL */
 
@@ -56,6 +58,7 @@ struct reporter {
 	int64_t cpus;
 	bool is_periodic; /* so an interval without findings prints nothing */
 	int64_t since;	  /* when this interval began */
+	uint64_t last_troubles;
 };
 
 void reporter_open(struct reporter *r);
@@ -70,5 +73,6 @@ void reporter_note_coverage(struct reporter *r);
 /* How many findings there would be if the interval ended at this time. */
 size_t reporter_count(struct reporter *r, int64_t time);
 
-/* A bit for each rule that would have one. Rules that are 64 apart share a bit. */
+/* A bit for each rule that would have one, or had one in the last interval. Rules that are 64 apart
+ * share a bit. */
 uint64_t reporter_troubles(struct reporter *r, int64_t time);

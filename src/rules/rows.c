@@ -120,7 +120,7 @@ static void add_cells(struct rows *all, const struct rule *rule, const struct ce
 			cell_merge(&rule->columns.at[i], &row[i], &cells[i]);
 }
 
-static void offer(struct rows *all, const struct rule *rule, const struct term_value *fields,
+static bool offer(struct rows *all, const struct rule *rule, const struct term_value *fields,
 		  int64_t time)
 {
 	CLEANUP(arena_release) struct arena texts = { 0 };
@@ -134,6 +134,7 @@ static void offer(struct rows *all, const struct rule *rule, const struct term_v
 		all->by_rule[rule->number].fault = e.fault;
 	else if (passes)
 		add_cells(all, rule, cells, time);
+	return passes;
 }
 
 static bool is_chosen(const struct rows *all, const struct rule *rule, enum rule_choice which)
@@ -143,16 +144,20 @@ static bool is_chosen(const struct rows *all, const struct rule *rule, enum rule
 	return which == RULES_ALL || (which == RULES_OF_FINDINGS) == (rule->topic != NULL);
 }
 
-void rows_add(struct rows *all, const struct fact *f, enum rule_choice which)
+uint64_t rows_add(struct rows *all, const struct fact *f, enum rule_choice which)
 {
 	struct term_value fields[MAX_FACT_VALUES];
 	const struct fact_kind *kind = NULL;
+	uint64_t topics = 0;
 
 	vec_each(rule, &all->report->rules) {
 		if (!fact_is(f, (*rule)->source->name) || !is_chosen(all, *rule, which))
 			continue;
 		if (!kind)
 			read_fields(kind = (*rule)->source, f, fields);
-		offer(all, *rule, fields, f->time);
+		if (offer(all, *rule, fields, f->time) && (*rule)->topic &&
+		    (*rule)->topic - all->report->topics.at < 64)
+			topics |= 1ULL << ((*rule)->topic - all->report->topics.at);
 	}
+	return topics;
 }

@@ -35,8 +35,9 @@ enum rule_choice {
 	RULES_BUT_FINDINGS,
 };
 
-/* Offers a fact to each of these rules that is about its kind. */
-void rows_add(struct rows *all, const struct fact *f, enum rule_choice which);
+/* Offers a fact to each of these rules that is about its kind. Returns a bit for each of the
+ * first 64 topics whose rules have taken it. */
+uint64_t rows_add(struct rows *all, const struct fact *f, enum rule_choice which);
 
 /* The times of a row's first and last fact. */
 struct row_times {

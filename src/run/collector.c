@@ -53,7 +53,7 @@ static const char *why_unseen(const struct collector *c, const struct fact_kind 
 			return tracer_why_absent(c->tracer, *provider);
 	vec_each(probe, &kind->probes)
 		if (tracer_needs_closer_look(c->tracer, *probe))
-			return "they need a hook on every call";
+			return NOT_IN_LIGHT_RECORDER;
 	return NULL;
 }
 

@@ -3,6 +3,7 @@ sources += files(
   'collector.c',
   'endurance.c',
   'marked.c',
+  'pressure.c',
   'reader.c',
   'reporting.c',
   'session.c',

@@ -22,6 +22,8 @@ static void take_fact(void *reporting, const struct fact *f)
 
 	if (r->recorder)
 		recorder_take(r->recorder, f);
+	if (r->html_path)
+		chart_take(&r->chart, f);
 	reporter_take(&r->reporter, f);
 }
 
@@ -37,9 +39,12 @@ int reporting_open(struct reporting *r, struct tracer *t, struct output *o, stru
 					 &o->sink.pending,
 					 o->metrics,
 					 .is_folded = r->is_folded,
-					 .flame = r->flame_path ? &r->flame.text : NULL };
+					 .flame = r->flame_path ? &r->flame.text : NULL,
+					 .html = r->html_path ? &r->html.text : NULL,
+					 .chart = r->html_path ? &r->chart : NULL };
 	reporter_open(&r->reporter);
-	if (page_file_open(&r->flame, "--flame", r->flame_path, d) < 0)
+	if (page_file_open(&r->flame, "--flame", r->flame_path, d) < 0 ||
+	    page_file_open(&r->html, "--html", r->html_path, d) < 0)
 		return -1;
 	if (!r->directory)
 		return 0;
@@ -55,6 +60,12 @@ int reporting_open(struct reporting *r, struct tracer *t, struct output *o, stru
 static int64_t watched_at(const struct reporting *r, uint64_t now)
 {
 	return (int64_t)(MAX(now, r->collector.began) - r->collector.began);
+}
+
+static void send_pressure(struct reporting *r)
+{
+	if (r->recorder || r->html_path)
+		pressure_send(&r->pressure, watched_at(r, now_ns()), r->collector.to);
 }
 
 static void record_process_tree(struct reporting *r)
@@ -132,7 +143,7 @@ void reporting_start(struct reporting *r)
 		reporter_note_coverage(&r->reporter);
 	if (o->metrics)
 		write_metrics(r);
-	if (!r->recorder && !r->shows_progress && !is_light(r))
+	if (!r->recorder && !r->html_path && !r->shows_progress && !is_light(r))
 		r->next_sums = UINT64_MAX;
 }
 
@@ -168,8 +179,7 @@ static void show_progress(struct reporting *r, uint64_t watched)
 static void collect_sums(struct reporting *r, uint64_t now)
 {
 	collector_send_sums(&r->collector);
-	if (is_light(r))
-		consider_closer_look(r, now);
+	send_pressure(r);
 	if (r->shows_progress)
 		show_progress(r, now - r->began);
 	r->next_sums = now + (is_light(r) ? LIGHT_SUMS_EVERY : NS_PER_SEC);
@@ -192,6 +202,8 @@ uint64_t reporting_tick(struct reporting *r, uint64_t now)
 		}
 		r->interval_ends = now + interval(o);
 	}
+	if (has_sums && is_light(r))
+		consider_closer_look(r, now);
 	if (has_sums && r->recorder)
 		save(r);
 	return MIN(r->interval_ends, r->next_sums);
@@ -206,6 +218,7 @@ void reporting_finish(struct reporting *r)
 {
 	if (r->shows_progress)
 		fputs("\r\033[K", stderr);
+	send_pressure(r);
 	if (r->output->program->report || r->output->metrics)
 		end_interval(r);
 }
@@ -215,6 +228,8 @@ int reporting_close(struct reporting *r, struct diag *d)
 	if (r->reporter.stacks_gap)
 		notice_warn("the stacks are incomplete: %s", r->reporter.stacks_gap);
 	page_file_close(&r->flame, d);
+	page_file_close(&r->html, d);
+	arena_release(&r->chart.arena);
 	if (r->reporter.report)
 		reporter_free(&r->reporter);
 	collector_free(&r->collector);

@@ -4,8 +4,10 @@
 #include "fact/recorder.h"
 #include "output/page_file.h"
 #include "report/reporter.h"
+#include "report/chart.h"
 #include "run/collector.h"
 #include "run/lookout.h"
+#include "run/pressure.h"
 
 /* Fill in the first part, then call reporting_open(). */
 struct reporting {
@@ -15,14 +17,16 @@ struct reporting {
 	bool is_verbose, shows_progress, is_folded;
 	bool is_periodic; /* it runs until it is stopped, and judges each interval afresh */
 	struct archive_policy caps;
-	const char *flame_path; /* or NULL */
+	const char *flame_path, *html_path; /* or NULL */
 
 	struct output *output;
 	struct collector collector;
 	struct reporter reporter;
 	struct recorder *recorder; /* or NULL */
-	struct page_file flame;
+	struct page_file flame, html;
+	struct chart chart;
 	uint64_t began, interval_ends, next_sums;
+	struct pressure_gauge pressure;
 	struct lookout lookout;
 	bool is_obstructed; /* the recorder was, when it was last asked */
 };
