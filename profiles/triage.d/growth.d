@@ -102,3 +102,11 @@ finding zombies of limits = fact:::growth
 	culprit execname, pid;
 	next "proc-exit -R -p {pid}";
 }
+
+context grower = fact:::growth /resource == "memory" && is_rising &&
+    !has_ended && grown >= 32 * MB && !is_heading[24 * HOUR]/ {
+	each pid = pid;
+	column execname = execname, grown = grown, used = used;
+	harm grown;
+	summary "Grew most: {execname}[{pid}] by {grown:size}, to {used:size}";
+}

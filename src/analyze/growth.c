@@ -82,6 +82,24 @@ static int64_t least_between(const struct series *s, int64_t from, int64_t to)
 	return least == INT64_MAX ? point_at(s, from)->used : least;
 }
 
+/* Each step must be a third of the mean, or more. */
+static bool keeps_rising(const int64_t *values, int steps)
+{
+	for (int i = 0; i < steps; i++)
+		if (values[i + 1] <= values[i] ||
+		    (values[i + 1] - values[i]) * steps * 3 < values[steps] - values[0])
+			return false;
+	return true;
+}
+
+static bool has_fallen_since(const struct series *s, int64_t time)
+{
+	for (const struct point *p = point_at(s, time); p < last_point(s); p++)
+		if (p[1].used < p->used)
+			return true;
+	return false;
+}
+
 static bool is_steady(const struct series *s, int64_t from, int64_t to)
 {
 	int64_t least[QUARTERS + 1], quarter = (to - from) / QUARTERS;
@@ -92,9 +110,11 @@ static bool is_steady(const struct series *s, int64_t from, int64_t to)
 
 	int64_t total = least[QUARTERS] - least[0];
 
-	for (int i = 0; i < QUARTERS; i++)
-		if (least[i + 1] <= least[i] || (least[i + 1] - least[i]) * QUARTERS * 3 < total)
-			return false;
+	/* Just after a collection, the last value is also the least of its quarter. */
+	if (!keeps_rising(least, QUARTERS))
+		return has_fallen_since(s, to - quarter) && keeps_rising(least, QUARTERS - 1) &&
+		       (least[QUARTERS - 1] - least[QUARTERS - 2]) * 4 >=
+			       least[QUARTERS - 1] - least[0];
 
 	/* A short piece of any curve looks straight, so one that follows faster growth must not
 	 * have slowed down at all. */

@@ -29,6 +29,11 @@ static int64_t ramp_under_garbage(int64_t t)
 	return 100 + t + t % 3 * 2;
 }
 
+static int64_t ramp_just_collected(int64_t t)
+{
+	return 100 + t + t % 5 * 10;
+}
+
 static int64_t garbage(int64_t t)
 {
 	return 100 + t % 7 * 10;
@@ -109,7 +114,8 @@ static void try(struct trial t, struct fact *result)
 
 TEST(only_a_level_that_keeps_rising_grows_steadily)
 {
-	static curve *const steady[] = { ramp, start_then_ramp, late_ramp, ramp_under_garbage };
+	static curve *const steady[] = { ramp, start_then_ramp, late_ramp, ramp_under_garbage,
+					 ramp_just_collected };
 	static curve *const others[] = { garbage,   ramp_then_flat, ever_slower,
 					 two_steps, last_moment,    ramp_then_freed };
 	struct fact f;

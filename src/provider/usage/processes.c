@@ -121,7 +121,9 @@ void processes_take(struct usage *u, const struct sample *samples, size_t count)
 			processes_find(u, s->kind == SAMPLE_ZOMBIE ? s->parent : s->who.image.tgid);
 
 		if (p) {
-			p->is_busy |= s->kind == SAMPLE_THREAD;
+			/* A server can be as busy as a job, but it has no end that gives all back.
+			 */
+			p->is_busy |= s->kind == SAMPLE_THREAD && !s->thread.has_socket;
 			p->zombies += s->kind == SAMPLE_ZOMBIE;
 		}
 	}

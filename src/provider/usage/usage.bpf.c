@@ -8,6 +8,8 @@
 #define EXIT_ZOMBIE 0x20
 #define FMODE_CREATED 0x100000
 #define HUGE_FAULT (1 << 20) /* a fault that adds this much has mapped a huge page */
+#define STANDARD_DESCRIPTORS 3
+#define SEARCHED_DESCRIPTORS 48
 #define PWRITE_OFFSET 3
 
 #define TABLE(name, kind, entries, key_type, value_type)                                           \
@@ -31,6 +33,18 @@ DW_INLINE void write_sample(struct bpf_iter__task *ctx, struct sample *s)
 		s->is_watched = is_watched(dw_address(ctx->task));
 	bpf_seq_write(ctx->meta->seq, s, sizeof(*s));
 	__builtin_memset(s, 0, sizeof(*s));
+}
+
+DW_CALLBACK long socket_search_step(__u32 i, __u64 *task)
+{
+	struct file *file = dw_file_of((struct task_struct *)*task, (int)i + STANDARD_DESCRIPTORS);
+
+	return file && BPF_CORE_READ(file, f_inode, i_sb, s_magic) == SOCKFS_MAGIC;
+}
+
+DW_ROUTINE long has_socket(__u64 task)
+{
+	return bpf_loop(SEARCHED_DESCRIPTORS, socket_search_step, &task, 0) < SEARCHED_DESCRIPTORS;
 }
 
 /* The sample is in a map, as on the stack it would leave too little room for the filters. */
@@ -63,6 +77,7 @@ DW_HOOK("iter/task") int on_walk(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	s->kind = SAMPLE_THREAD;
+	s->thread.has_socket = settings->is_census && has_socket(dw_address(t));
 	if (bpf_core_field_exists(t->ioac.read_bytes)) {
 		s->thread.read = t->ioac.read_bytes;
 		s->thread.written = t->ioac.write_bytes;

@@ -58,6 +58,7 @@ struct thread_sample {
 	__u64 limiter;	     /* the id of the cgroup whose limit it has met, or 0 */
 	__u64 read, written; /* bytes, at the disk */
 	__u32 stall;	     /* an enum stall_kind */
+	__u32 has_socket;    /* beyond its standard descriptors; only in a census */
 	__u32 is_write, device;
 	char disk[32];
 };
