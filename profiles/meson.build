@@ -47,12 +47,14 @@ included_files = files(
   'triage.d/locks.d',
   'triage.d/memory.d',
   'triage.d/out-of-memory.d',
+  'triage.d/requests.d',
   'triage.d/run-queues.d',
   'triage.d/sleeps.d',
   'triage.d/stalls.d',
   'triage.d/storms.d',
   'triage.d/tcp.d',
   'triage.d/trails.d',
+  'triage.d/waits.d',
   'why.d/facts.d',
 )
 

@@ -30,4 +30,5 @@ finding deadlock of hang-now = fact:::cycle {
 	next "hang-now -p {pid}";
 	explains deadlock, blocked
 		/holder_pid == cause.pid || pid == cause.pid/;
+	explains stalled, standoff /link_pid == cause.pid/;
 }

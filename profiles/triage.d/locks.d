@@ -61,6 +61,7 @@ finding blocked of hang-now = fact:::held_lock {
 	effect /lock == "file lock"/
 		"{execname}[{pid}] waited {waited:time} for a file lock";
 	culprit holder, holder_pid /holder_pid > 0/;
+	chain pid;
 	next "hang-now -k {execname}";
 	explains slow_call /pid == cause.pid/;
 	explains stopped /pid == cause.holder_pid/;

@@ -1,12 +1,12 @@
 #include "analyze/analyze.h"
 
-const struct derived_kind *const derived_kinds[] = { &failure_kind,
-						     &growth_kind,
-						     &machine_memory_kind,
-						     &cgroup_memory_kind,
-						     &new_pages_kind,
-						     &fatal_signal_kind,
-						     NULL };
+#include "analyze/wait/chains.h"
+
+const struct derived_kind *const derived_kinds[] = {
+	&failure_kind,	     &growth_kind,     &machine_memory_kind,
+	&cgroup_memory_kind, &new_pages_kind,  &fatal_signal_kind,
+	&holdup_kind,	     &wait_stack_kind, NULL
+};
 
 void analyses_take(struct analyses *all, const struct fact *f, struct fact_sink to)
 {

@@ -70,7 +70,7 @@ void add_chain_lines(struct buf *out, const struct chain *c)
 	for (const struct link *l = c->stuck; l < c->stuck + c->stuck_count; l++) {
 		buf_fill(&text, ' ', path->count - 1);
 		add_link_name(&text, l);
-		buf_add_text(&text, "  also ");
+		buf_add_text(&text, "  meanwhile ");
 		add_link_words(&text, l);
 		buf_printf(&text, " [%s]", known_by_names[KNOWN_BY_INFERENCE]);
 		buf_add_text(out, INDENT);
@@ -145,7 +145,7 @@ static size_t count_lines(struct buf *text)
 struct coverage page_chain_coverage(struct page *p)
 {
 	vec_each(kind, &p->reporter->report->kinds)
-		if (p->reporter->report->has_chains && streq((*kind)->name, stall_kind.input))
+		if (p->reporter->report->has_chains && streq((*kind)->name, holdup_kind.input))
 			return kind_coverage(p, *kind);
 	return (struct coverage){ 0 };
 }

@@ -12,8 +12,8 @@
 #define MOST_CHAINS 64
 #define STACK_FRAMES 16 /* of each link, in a flame graph */
 
-const struct derived_kind stall_kind = {
-	"stall", "wait", "execname reason doing culprit cause culprit_doing trail",
+const struct derived_kind holdup_kind = {
+	"holdup", "wait", "execname reason doing culprit cause culprit_doing trail",
 	"pid waited ns count is_unread culprit_pid links requests has_lock is_inferred stuck "
 	"link_pid"
 };
@@ -110,6 +110,9 @@ static enum urgency urgency_as_head(const struct survey *s, struct thread *t, in
 		return URGENCY_NONE;
 	if (s->result.scope == SCOPE_DEMANDS)
 		return link_is_demand(&l) ? URGENCY_BUSY : URGENCY_NONE;
+	/* The victim's first thread is the one that a user thinks of, unless it awaits work. */
+	if (l.who.tid == s->result.victim.tid && l.span && !link_awaits_work(&l))
+		return MAX(link_urgency(&l), URGENCY_QUIET);
 	return link_urgency(&l);
 }
 
@@ -254,10 +257,11 @@ static void find_stuck(const struct timeline *all, struct chain *c, int64_t tick
 	vec_each(t, &p->threads) {
 		struct link l = link_at(all, *t, tick);
 
-		if (*t != last->thread && l.doing == DOING_FUTEX && !l.span->ending &&
-		    c->stuck_count < MOST_STUCK &&
-		    (link_is_demand(&l) ||
-		     (!*frames_role(l.frames) && !link_is_demand(last) && *l.frames)))
+		bool may_be_stuck = l.doing == DOING_FUTEX && !l.span->ending && *l.frames &&
+				    !*frames_role(l.frames) && !link_is_demand(last);
+
+		if (*t != last->thread && c->stuck_count < MOST_STUCK &&
+		    (link_urgency(&l) > URGENCY_IDLE || may_be_stuck))
 			c->stuck[c->stuck_count++] = l;
 	}
 }
@@ -280,8 +284,7 @@ static struct chain *finish_chain(struct survey *s, const struct tally *whole)
 			l->longest = MAX(l->longest, (*part)->links[i].longest);
 		count_waits(l);
 	}
-	c->is_idle =
-		s->result.scope == SCOPE_VICTIMS && link_urgency(c->path.links) == URGENCY_IDLE;
+	c->is_idle = s->result.scope == SCOPE_VICTIMS && link_awaits_work(c->path.links);
 	find_stuck(s->all, c, t->parts.at[0]->tick);
 	return c;
 }
@@ -357,14 +360,16 @@ static threads list_victims(struct survey *s, int64_t command)
 	return list;
 }
 
-static void send_stall(const struct chain *c, int64_t time, struct fact_sink to)
+static void send_holdup(const struct chain *c, int64_t time, struct fact_sink to)
 {
 	CLEANUP(buf_free) struct buf doing = { 0 }, culprit_doing = { 0 };
 	const struct link *first = c->path.links, *last = first + c->path.count - 1;
 	struct link victim = *first;
-	int64_t requests = 0, has_lock = 0, is_inferred = 0, is_unread = 0;
+	int64_t requests = 0, has_lock = 0, is_inferred = 0, is_unread = 0, stuck = 0;
 	struct fact f;
 
+	for (size_t i = 0; i < c->stuck_count; i++)
+		stuck += c->stuck[i].doing == DOING_FUTEX && link_is_demand(&c->stuck[i]);
 	for (const struct link *l = first; l <= last; l++) {
 		requests += l->doing == DOING_REPLY && l < last;
 		has_lock |= link_is_demand(l) && l->doing >= DOING_EVENTS && l->doing != DOING_FUSE;
@@ -375,7 +380,7 @@ static void send_stall(const struct chain *c, int64_t time, struct fact_sink to)
 	victim.count = victim.is_unread = 0;
 	add_link_words(&doing, &victim);
 	add_link_words(&culprit_doing, last);
-	fact_begin(&f, stall_kind.name, time);
+	fact_begin(&f, holdup_kind.name, time);
 	fact_set_text(&f, "execname", first->who.execname);
 	fact_set_number(&f, "pid", first->who.pid);
 	fact_set_text(&f, "reason", doings[first->doing].name);
@@ -393,15 +398,15 @@ static void send_stall(const struct chain *c, int64_t time, struct fact_sink to)
 	fact_set_number(&f, "requests", requests);
 	fact_set_number(&f, "has_lock", has_lock);
 	fact_set_number(&f, "is_inferred", is_inferred);
-	fact_set_number(&f, "stuck", (int64_t)c->stuck_count);
+	fact_set_number(&f, "stuck", stuck);
 	for (const struct link *l = first; l <= last; l++) {
 		fact_set_number(&f, "link_pid", l->who.pid);
 		fact_send(to, &f);
 	}
 }
 
-/* Only the longest chain of a process is its stall: a passing moment of it says little. */
-static void send_stalls(struct waits *w, struct fact_sink to)
+/* Only the longest chain of a process is its holdup: a passing moment of it says little. */
+static void send_holdups(struct waits *w, struct fact_sink to)
 {
 	struct survey s = { &w->timeline, &w->arena, .result.scope = SCOPE_DEMANDS };
 	threads victims = list_victims(&s, 0);
@@ -410,7 +415,7 @@ static void send_stalls(struct waits *w, struct fact_sink to)
 	survey(&s, &victims);
 	vec_each(c, &s.result.all)
 		if (!hash_insert(&told, &(*c)->path.links->who.pid, sizeof(int32_t), *c))
-			send_stall(*c, w->timeline.until, to);
+			send_holdup(*c, w->timeline.until, to);
 }
 
 /* The stack of each link stands on that of the one that waits for it. */
@@ -477,7 +482,7 @@ void waits_take(struct waits *w, const struct fact *f, struct fact_sink to)
 	if (w->explains_victims)
 		explain_victims(w, to);
 	else
-		send_stalls(w, to);
+		send_holdups(w, to);
 }
 
 void waits_free(struct waits *w)

@@ -3,7 +3,7 @@
 
 #include "analyze/wait/follow.h"
 
-extern const struct derived_kind stall_kind, wait_stack_kind;
+extern const struct derived_kind holdup_kind, wait_stack_kind;
 
 #define MOST_STUCK 6
 
@@ -15,7 +15,7 @@ struct chain {
 
 	const char *note; /* what another fact says of its end, or "" */
 
-	/* Other threads of the last link's process that wait for locks without an owner. */
+	/* If its last wait has no owner: the other threads of that process that are not idle. */
 	struct link stuck[MOST_STUCK];
 	size_t stuck_count;
 };
@@ -43,7 +43,7 @@ struct waits {
 	int64_t command; /* the pid of --run, or 0 */
 	bool is_filtered, has_ended;
 
-	bool explains_victims; /* in `chains`; else it sends stalls */
+	bool explains_victims; /* in `chains`; else it sends holdups */
 
 	/* May be NULL. It narrows the victims, as a replay's filters do. */
 	bool (*wants)(void *context, const struct fact *f);

@@ -61,7 +61,7 @@ static bool may_be_for(const struct timeline *all, const struct open_request *r,
 		return false;
 	if (!r->is_timed)
 		return !is_unused(all, r, tick);
-	return r->asked_at >= e->asked_at - MS && r->seen_at - JUST_BEFORE <= e->answered_at;
+	return r->asked_at >= e->asked_at - MS && r->seen_at <= e->answered_at;
 }
 
 const struct open_request *choose_request(const struct timeline *all, int64_t pid,
@@ -91,11 +91,11 @@ const struct open_request *choose_request(const struct timeline *all, int64_t pi
 		return alike + unlike == 1 && !count_rivals(p, e, INT64_MIN, tick) ? first : NULL;
 
 	/* A request that comes late may be the next step of any client that is still waiting. */
-	bool is_prompt = first->asked_at <= e->asked_at + PROMPT;
+	bool is_early = first->asked_at <= e->asked_at + PROMPT;
 	size_t rivals =
-		count_rivals(p, e, is_prompt ? e->asked_at - PROMPT : INT64_MIN, first->asked_at);
+		count_rivals(p, e, is_early ? e->asked_at - PROMPT : INT64_MIN, first->asked_at);
 
-	if (!rivals || (is_prompt && !unlike && alike > rivals))
+	if (!rivals || (is_early && !unlike && alike > rivals))
 		return first;
 	return NULL;
 }
@@ -119,9 +119,14 @@ static int64_t busy_since(const struct thread *t, int64_t tick)
 	if (s->start < tick)
 		return s->start;
 	for (size_t i = 0; i < MOST_EARLIER_SPANS && s->earlier; i++, s = s->earlier)
-		if (s->earlier->start < s->earlier->to)
+		if (s->earlier->to - s->earlier->start >= JUST_BEFORE)
 			return s->earlier->to;
 	return s->earlier ? s->from : MAX(s->from, s->who->born);
+}
+
+static bool is_prompt(const struct errand *e, int64_t time)
+{
+	return e->is_request && time >= e->asked_at - MS / 2 && time <= e->asked_at + PROMPT;
 }
 
 static bool are_alike(const struct link *a, const struct link *b)
@@ -157,7 +162,9 @@ static struct choice outcome(const struct ballot *b)
 
 struct census {
 	struct ballot by_urgency[URGENCY_BUSY + 1];
-	struct ballot prompt; /* those that got busy right after the request came */
+	struct ballot prompt;	      /* those that got busy right after the request came */
+	struct ballot prompt_futexes; /* each may be for a lock as well as for work */
+	struct ballot found_busy;     /* since some time between the request and the watch */
 	struct ballot demands, timers;
 	struct link main, loop;
 	size_t alive;
@@ -185,14 +192,21 @@ static struct census take_census(const struct timeline *all, const struct proces
 		if (l.doing == DOING_TIMER)
 			vote(&c.timers, &l);
 
-		/* Its wait on a futex may be for a lock as well as for work. */
-		bool may_work = urgency > URGENCY_IDLE ||
-				(l.doing == DOING_FUTEX && l.who.born >= e->asked_at - PROMPT);
-		int64_t delay =
-			may_work && e->is_request ? busy_since(*t, tick) - e->asked_at : -MS;
+		if (!e->is_request || ((*t)->is_loop && (!l.span || l.span->serves)))
+			continue;
 
-		if (delay >= -MS / 2 && delay <= PROMPT && !((*t)->is_loop && l.span == NULL))
-			vote(&c.prompt, &l);
+		int64_t since = busy_since(*t, tick);
+
+		/* A server may start the thread before the request has come. */
+		if (is_prompt(e, since) || llabs(l.who.born - e->asked_at) <= JUST_BEFORE) {
+			if (urgency > URGENCY_IDLE)
+				vote(&c.prompt, &l);
+			else if (l.doing == DOING_FUTEX && !streq(frames_role(l.frames), "idle"))
+				vote(&c.prompt_futexes, &l);
+		} else if (urgency == URGENCY_BUSY && since <= (*t)->spans[0]->to &&
+			   e->asked_at < MIN(since, all->since)) {
+			vote(&c.found_busy, &l);
+		}
 	}
 	return c;
 }
@@ -255,6 +269,8 @@ struct choice choose_thread(const struct timeline *all, int64_t pid, const struc
 	}
 	if (find_pool(&c))
 		return outcome(find_pool(&c));
+	if (!e->is_unread && (c.prompt_futexes.alike || c.found_busy.alike))
+		return outcome(c.found_busy.alike ? &c.found_busy : &c.prompt_futexes);
 	if (e->is_unread || !c.by_urgency[URGENCY_IDLE].alike)
 		return most_urgent(&c);
 	if (c.loop.thread)

@@ -69,16 +69,16 @@ static bool covers(const struct streak *s, const struct time_span *sleep, int64_
 static const struct streak *streak_at(const struct timeline *all, const struct link *l,
 				      int64_t tick)
 {
-	const struct process *parent = timeline_process(all, l->who.parent_pid);
+	const struct process *p = timeline_process(all, l->who.pid);
 
-	vec_each(s, &l->thread->streaks)
-		if (covers(s, l->span, tick))
-			return s;
-	for (size_t i = 0; parent && i < parent->streaks.count; i++) {
-		const struct streak *s = &parent->streaks.at[i];
+	for (size_t i = l->thread->streaks.count; l->span->doing == DOING_TIMER && i-- > 0;)
+		if (covers(&l->thread->streaks.at[i], l->span, tick))
+			return &l->thread->streaks.at[i];
+	for (size_t i = p ? p->streaks.count : 0; l->span->doing == DOING_CHILD && i-- > 0;) {
+		const struct streak *s = &p->streaks.at[i];
 
-		if (s->count > 1 && l->who.born > s->first && covers(s, l->span, tick) &&
-		    s->holder.pid != l->who.pid && l->span->to - l->span->start <= 2 * s->gap)
+		if (s->count > 1 && covers(s, l->span, tick) &&
+		    l->span->to - l->span->start <= 2 * s->gap + RETRY_REACH)
 			return s;
 	}
 	return NULL;
@@ -104,12 +104,13 @@ struct link link_at(const struct timeline *all, struct thread *t, int64_t tick)
 	l.is_unread = s->is_unread;
 	l.longest = s->to - (s->is_demand ? MIN(s->start, s->asked_at) : s->start);
 
-	const struct streak *streak = l.doing == DOING_TIMER ? streak_at(all, &l, tick) : NULL;
+	const struct streak *streak =
+		l.doing == DOING_TIMER || l.doing == DOING_CHILD ? streak_at(all, &l, tick) : NULL;
 
 	if (streak) {
 		l.doing = DOING_RETRY;
 		l.object = streak->object;
-		l.longest = MAX(streak->last, tick) - streak->first;
+		l.longest = MAX(streak->last, s->to) - streak->first;
 	}
 	return l;
 }
@@ -137,6 +138,13 @@ enum urgency link_urgency(const struct link *l)
 	if (l->doing == DOING_TIMER && *l->frames && streq(frames_role(l->frames), "idle"))
 		return URGENCY_IDLE;
 	return doings[l->doing].urgency;
+}
+
+bool link_awaits_work(const struct link *l)
+{
+	return l->span && link_urgency(l) == URGENCY_IDLE &&
+	       (l->span->serves || l->doing == DOING_ACCEPT || l->doing == DOING_SIGNAL ||
+		streq(frames_role(l->frames), "idle"));
 }
 
 struct walk {
@@ -171,6 +179,7 @@ static bool end_at(struct walk *w, struct other o, enum known_by known_by, enum 
 		.object = no_text,
 		.frames = no_text,
 		.known_by = (uint8_t)known_by,
+		.doing = trail == TRAIL_AMBIGUOUS ? DOING_SEVERAL : DOING_UNKNOWN,
 	};
 	return end_with(w, trail);
 }
@@ -243,6 +252,7 @@ static bool go_to_sibling(struct walk *w)
 static bool follow_request(struct walk *w, const struct open_request *r)
 {
 	struct link *l = last_link(w);
+	bool is_last = leads_to_answer(&w->errand, r->seen_at);
 
 	l->doing = DOING_REPLY;
 	l->object = r->object;
@@ -257,7 +267,8 @@ static bool follow_request(struct walk *w, const struct open_request *r)
 		return end_with(w, TRAIL_REMOTE);
 	w->peers = r->others;
 	if (r->is_answered)
-		return go_to_waker(w, r->other, r->seen_at, KNOWN_BY_INFERENCE);
+		return go_to_waker(w, r->other, r->seen_at,
+				   is_last ? KNOWN_BY_WAKEUP : KNOWN_BY_INFERENCE);
 	return go_to_process(w, r->other, KNOWN_BY_INFERENCE);
 }
 
@@ -265,8 +276,8 @@ static bool follow_request(struct walk *w, const struct open_request *r)
  * and is ended by no other client's request or reply. */
 static bool is_for_errand(const struct walk *w, const struct time_span *s)
 {
-	return s->ending && leads_to_answer(&w->errand, s->to) && s->doing != DOING_ACCEPT &&
-	       (s->doing != DOING_CLIENT || s->ending == ENDING_TIMEOUT) &&
+	return s->ending && s->ending < ENDING_TIMEOUT && leads_to_answer(&w->errand, s->to) &&
+	       s->doing != DOING_ACCEPT && s->doing != DOING_CLIENT &&
 	       (s->doing != DOING_REPLY || s->asked_at >= w->errand.asked_at - MS);
 }
 
@@ -308,7 +319,8 @@ static bool follow_nobody(struct walk *w)
 			(l->doing == DOING_EVENTS && !l->span->serves &&
 			 go_to_child(w, w->errand.is_request ? w->errand.asked_at : INT64_MIN))))
 		return true;
-	return !w->path->trail && end_with(w, trail);
+	return !w->path->trail &&
+	       end_with(w, streq(frames_role(l->frames), "idle") ? TRAIL_IDLE : trail);
 }
 
 static bool follow_wait(struct walk *w)
@@ -350,7 +362,8 @@ static bool follow_wait(struct walk *w)
 				   s->to, KNOWN_BY_WAKEUP);
 	if (doings[l->doing].names_thread)
 		return go_to_waker(w, *known, s->to, KNOWN_BY_OWNER);
-	return go_to_process(w, *known, s->others ? KNOWN_BY_INFERENCE : KNOWN_BY_OWNER);
+	return go_to_process(w, *known,
+			     s->others || s->serves ? KNOWN_BY_INFERENCE : KNOWN_BY_OWNER);
 }
 
 /* Names the thread that has had most of the CPU, if it has had more than the waiter. */

@@ -60,6 +60,9 @@ struct link link_at(const struct timeline *all, struct thread *t, int64_t tick);
 
 enum urgency link_urgency(const struct link *l);
 
+/* Whether it is a server's or a worker's wait for something to do. */
+bool link_awaits_work(const struct link *l);
+
 /* Whether it has asked for something that someone owes it. */
 bool link_is_demand(const struct link *l);
 

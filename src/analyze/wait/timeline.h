@@ -43,6 +43,7 @@ enum doing {
 	DOING_THREAD,
 	DOING_SIGNAL,
 	DOING_ASLEEP,
+	DOING_SEVERAL, /* of a process, if no one thread stands for it */
 	DOINGS,
 };
 

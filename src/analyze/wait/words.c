@@ -69,6 +69,7 @@ const struct doing_row doings[DOINGS] = {
 	[DOING_SIGNAL] = { "signal", "asleep", "waited for a signal", NULL,
 		URGENCY_IDLE, TRAIL_NO_OWNER },
 	[DOING_ASLEEP] = { "other", "asleep", "slept", " on ", URGENCY_QUIET, TRAIL_LOST },
+	[DOING_SEVERAL] = { "several", "unknown", "had several threads at work" },
 };
 /* clang-format on */
 
@@ -86,7 +87,7 @@ static const char *const trail_words[TRAIL_COUNT] = {
 	[TRAIL_NO_OWNER] = "the trail ends here: the kernel knows no owner for this wait",
 	[TRAIL_IDLE] =
 		"the trail ends here: nothing that it waits for is known to be for this client",
-	[TRAIL_AMBIGUOUS] = "the trail ends here: it could go on through several of its threads",
+	[TRAIL_AMBIGUOUS] = "the trail ends here: nothing shows which of them is waited for",
 	[TRAIL_CYCLE] = "DEADLOCK: that leads back to ",
 	[TRAIL_TOO_LONG] = "the chain goes on, but is too long to follow",
 };

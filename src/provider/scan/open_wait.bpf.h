@@ -12,8 +12,7 @@
 #define AWAITED_NS (6000 * MS_NS)
 #define LONGEST_SILENCE (10000 * MS_NS)
 #define SHORTEST_SILENCE (wait_settings.samples ? 200 * MS_NS : 700 * MS_NS)
-#define LEAST_NEWS (20 * MS_NS)	   /* a younger wait is left to its end, unless it is awaited */
-#define LEAST_DEMAND (500 * MS_NS) /* if no short waits are sampled */
+#define LEAST_NEWS (20 * MS_NS) /* a younger wait is left to its end, unless it is awaited */
 
 #define LEAST_FRAMED (100 * MS_NS)
 #define OLDEST_FRAMED (600000 * MS_NS)
@@ -74,9 +73,9 @@ DW_ROUTINE long followed_until(struct wait_view *v, struct dw_fire *fire)
 		return 0;
 
 	struct awaited *a = awaited_entry(process_of(fire->actor), fire->time);
-	bool is_long = v->ns >= LEAST_DEMAND || v->asked_ns >= LEAST_DEMAND;
+	bool is_long = v->ns >= LONG_WAIT_NS || v->asked_ns >= LONG_WAIT_NS;
 	bool starts_chain = settings.follows_victims ||
-			    (is_long && (v->is_demand || (wait_settings.samples && v->hold)));
+			    (is_long && (v->is_demand || (v->hold && v->hold != HOLD_CHILD)));
 
 	if (starts_chain && dw_wanted(fire))
 		return (long)(fire->time + AWAITED_NS);
@@ -100,13 +99,6 @@ DW_INLINE void find_other(struct wait_view *v, struct dw_fire *fire)
 	v->other = h->holder;
 }
 
-DW_ROUTINE long wait_value(struct dw_fire *fire, __u64 which)
-{
-	struct wait_view *v = view_of(fire);
-
-	return v ? view_word(v, which) : 0;
-}
-
 /* Whether there is something to tell of the thread. */
 DW_INLINE bool is_due(struct scan_progress *scan, struct thread_state *state, struct task_struct *t,
 		      __u64 now, __u64 start)
@@ -123,7 +115,7 @@ DW_INLINE bool is_due(struct scan_progress *scan, struct thread_state *state, st
 			   : start > a->looked_at && now - start >= LEAST_NEWS))
 		return true;
 	return (scan->is_last && (awaited || (a->is_open && has_run))) ||
-	       ((wait_settings.samples || awaited || now - start >= LEAST_DEMAND) &&
+	       ((wait_settings.samples || awaited || now - start >= LONG_WAIT_NS) &&
 		is_time_to_repeat(a->looked_at, now, now - start));
 }
 
@@ -162,9 +154,10 @@ DW_INLINE bool prepare_open_wait(struct scan_progress *scan, struct wait_view *v
 			return false;
 	}
 	if ((letter == 'S' || letter == 'D') && !v->channel.kind &&
-	    (is_followed || (wait_settings.samples && !v->was_open && dw_wanted(fire))))
+	    (is_followed || (v->ns >= LONG_WAIT_NS && dw_wanted(fire))))
 		examined_hold(fire);
 	find_other(v, fire);
+	is_followed |= v->hold && followed_until(v, fire);
 	v->wants_frames = offers_frames(scan, v, fire, state, is_followed);
 	v->is_followed = is_followed;
 	return true;
@@ -207,7 +200,7 @@ DW_ROUTINE long prepare_request(struct wait_view *v, __u64 task, __u64 now)
 
 	/* Only TCP tells whether a request is out. */
 	if (v->channel.asked_at
-		    ? age < (wait_settings.samples ? LEAST_NEWS : LEAST_DEMAND)
+		    ? age < (wait_settings.samples ? LEAST_NEWS : LONG_WAIT_NS)
 		    : v->channel.kind != WAIT_REPLY || protocol_of_file(v->channel.file) ||
 			      !(wait_settings.samples || v->channel.is_owed))
 		return false;

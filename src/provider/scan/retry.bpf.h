@@ -37,6 +37,9 @@ DW_INLINE int fire_retry(__u64 *ctx)
 
 	await_process(retry_payload(&fire)->holder, fire.time, until);
 	await_process(fire.actor, fire.time, until);
+	/* A script makes each attempt with a new process. */
+	if (fire.time - bpf_get_current_task_btf()->start_time < LONG_WAIT_NS)
+		await_process(dw_parent(fire.actor), fire.time, until);
 	return 0;
 }
 

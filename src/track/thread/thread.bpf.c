@@ -165,7 +165,7 @@ DW_HOOK("tp_btf/sched_process_exit") int account_exit(__u64 *ctx)
 
 	struct wait_view *v = view_of(&fire);
 
-	if (!state || !v)
+	if (!state || !v || !(wait_settings.samples || state->account.looked_at))
 		return 0;
 	begin_view(v, state, t, fire.time, fire.time);
 	v->end = WAIT_TIMEOUT;

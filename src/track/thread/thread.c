@@ -51,6 +51,7 @@ const struct probe_value thread_wait_values[] = {
 	{ "wait_is_kernel", "int", FROM_VIEW(is_kernel) },
 	{ "wait_is_repeat", "int", FROM_VIEW(is_repeat) },
 	{ "wait_wants_frames", "int", FROM_VIEW(wants_frames) },
+	{ "wait_starts_chain", "int", FROM_VIEW(is_followed) },
 	{ "wait_is_awaited", "int", FROM_VIEW(is_awaited) },
 	{ "wait_is_victim", "int", FROM_ROUTINE, 0, "dw_wanted" },
 	{ "wait_told_ns", "int64_t", FROM_VIEW(told_ns) },

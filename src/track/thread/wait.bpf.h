@@ -44,9 +44,9 @@ DW_INLINE struct wait_grid *the_grid(void)
 
 DW_INLINE __u64 present_grain(void)
 {
-	struct wait_grid *grid = wait_settings.samples ? the_grid() : NULL;
+	struct wait_grid *grid = the_grid();
 
-	return grid ? FINEST_GRAIN + grid->coarser_by : FIXED_GRAIN;
+	return FINEST_GRAIN + (grid ? grid->coarser_by : 0);
 }
 
 /* The same for two sleeps in one call at one place in the program. It is never 0. */
@@ -135,7 +135,6 @@ DW_ROUTINE long examine_wait(struct wait_view *v, struct dw_fire *fire)
 	struct task_struct *t = (struct task_struct *)fire->actor;
 	__u64 group = v->queued_ns ? quota_group_of(t) : 0, letter = sleep_payload(fire)->state;
 
-	v->is_examined = true;
 	v->age_ns = less(fire->time, BPF_CORE_READ(t, start_time));
 	v->creator = state->account.creator;
 	v->cpu = BPF_CORE_READ(t, se.cfs_rq, rq, cpu);
@@ -166,8 +165,13 @@ DW_INLINE long view_word(struct wait_view *v, __u64 which)
 	return (long)((__u64 *)v)[dw_at_most(which, VIEW_WORD(candidate))];
 }
 
-/* Each object has its own. `which` is a word of the view. */
-long wait_value(struct dw_fire *fire, __u64 which);
+/* `which` is a word of the view. */
+DW_ROUTINE long wait_value(struct dw_fire *fire, __u64 which)
+{
+	struct wait_view *v = view_of(fire);
+
+	return v ? view_word(v, which) : 0;
+}
 
 #define VIEW_VALUE(fire, member) wait_value(fire, VIEW_WORD(member))
 

@@ -49,13 +49,12 @@ struct channel {
 /* Times are in nanoseconds, and count back from the firing. */
 struct wait_view {
 	__u64 ns, count, grain, was_open, is_awaited, was_aborted;
-	__u64 is_kernel, is_repeat, wants_frames;
+	__u64 is_kernel, is_repeat, is_followed, wants_frames;
 
 	/* Since the last report of the thread. */
 	__u64 told_ns, rested_ns, ran_ns, queued_ns;
 
-	/* The rest is worked out when one of them is first read. */
-	__u64 end, is_examined;
+	__u64 end; /* an enum wait_end */
 	struct channel channel;
 	__u64 asked_ns, serves, is_demand, quota, age_ns, creator, cpu;
 	__u64 other; /* a party: the waker, the holder, or the process at the other end */
@@ -63,7 +62,7 @@ struct wait_view {
 
 	/* Work space. */
 	struct channel candidate;
-	__u64 is_followed, sender, rank, files, clients, plain_files, last_file, queued;
+	__u64 sender, rank, files, clients, plain_files, last_file, queued;
 	__u64 nodes[MOST_POLLED];
 };
 
@@ -72,8 +71,10 @@ struct wait_view {
 /* A wait fires if it includes a multiple of 2^grain ns. All threads share these ticks, so at each
  * of them the state of every thread is known. The grain grows when too many are reported. */
 #define FINEST_GRAIN 20
-#define FIXED_GRAIN 27 /* for a script that does not ask for the grain */
 #define COARSEST_GRAIN 29
+
+/* For a script that does not ask for the grain, only waits of this length fire. */
+#define LONG_WAIT_NS 500000000ULL
 
 struct wait_grid {
 	__u64 coarser_by, reports, since;

@@ -85,17 +85,6 @@ DW_INLINE void find_waker(struct wait_view *v, struct dw_fire *fire)
 		v->other = dw_current();
 }
 
-DW_ROUTINE long wait_value(struct dw_fire *fire, __u64 which)
-{
-	struct wait_view *v = view_of(fire);
-
-	if (!v || !fire)
-		return 0;
-	if (which >= VIEW_WORD(end) && !v->is_examined)
-		find_waker(v, fire);
-	return view_word(v, which);
-}
-
 DW_INLINE void count_report(__u64 now)
 {
 	struct wait_grid *grid = the_grid();
@@ -123,6 +112,12 @@ DW_INLINE enum wait_end end_of_sleep(struct task_struct *t, __u64 slept)
 	if (context)
 		return WAIT_INTERRUPT;
 	return pending_signals(t) && t->__state & TASK_INTERRUPTIBLE ? WAIT_SIGNAL : WAIT_WOKEN;
+}
+
+DW_INLINE bool is_worth_telling(__u64 now, __u64 asleep_since, __u64 start)
+{
+	return wait_settings.samples ? (now ^ asleep_since) >> present_grain()
+				     : now - start >= LONG_WAIT_NS;
 }
 
 /* For each wake-up of a thread whose sleep was timed. Returns whether the probe is to fire. The
@@ -154,7 +149,7 @@ DW_INLINE bool account_wakeup(struct dw_fire *fire, struct thread_state *state,
 		a->silent_until = now;
 		return false;
 	}
-	if (!is_told && !a->is_open && !((now ^ state->since) >> present_grain()))
+	if (!is_told && !a->is_open && !is_worth_telling(now, state->since, start))
 		return false;
 
 	struct wait_view *v = view_of(fire);
@@ -182,6 +177,7 @@ DW_INLINE void fire_wait_done(void *ctx, struct dw_fire *fire, struct thread_sta
 		open_account(state, t, fire->time);
 		return;
 	}
+	find_waker(v, fire);
 	dw_fire(ctx, fire, NULL);
 	if (!fire->reported)
 		return;
