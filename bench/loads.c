@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -135,6 +136,19 @@ WORKLOAD(stream)
 {
 	connect_pair(there);
 	measure(pass_on, args);
+}
+
+/* leak MEGABYTES: gains so many each second, until it is ended. */
+WORKLOAD(leak)
+{
+	size_t size = ((size_t)number_arg(args[0]) << 20) / 10;
+
+	for (;; sleep_ms(100)) {
+		char *pages = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		must(pages == MAP_FAILED ? -1 : 0);
+		memset(pages, 1, size);
+	}
 }
 
 /* elapsed COMMAND...: prints its milliseconds from start to exit. */

@@ -182,30 +182,8 @@ static void tell_level(struct usage *u, struct pool *p)
 	usage_tell(u, &p->gauge, NOTICEABLE, p->member, &v);
 }
 
-static void tell_pressures(struct usage *u)
-{
-	static const char *const resources[ARRAY_SIZE(u->pressures)] = { "cpu", "io", "memory" };
-	uint64_t now = now_ns(), elapsed = now - u->pressures_at;
-
-	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
-		struct pressure before = u->pressures[i], *p = &u->pressures[i];
-
-		if (!pressure_of_machine(resources[i], p) || !u->pressures_at ||
-		    p->some_ns - before.some_ns < (int64_t)LEAST_PRESSURE)
-			continue;
-
-		struct pressure_values v = { resources[i], p->some_ns - before.some_ns,
-					     p->full_ns - before.full_ns, (int64_t)elapsed };
-
-		usage_fire(u, USAGE_PRESSURE, NULL, &v, sizeof(v));
-	}
-	u->pressures_at = now;
-}
-
 void pools_tell(struct usage *u)
 {
-	if (hooks_enabled(u->hooks, USAGE_PRESSURE))
-		tell_pressures(u);
 	tell_state(u, &u->machine);
 	hash_each(entry, &u->pools) {
 		struct pool *p = entry->value;

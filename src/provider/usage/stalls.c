@@ -7,9 +7,9 @@
 #define CALM_PERIOD (250 * NS_PER_MS)
 #define ALERT_PERIOD (20 * NS_PER_MS)
 #define LONGEST_EAGER_PERIOD (100 * NS_PER_MS)
-#define LONGEST_PERIOD (250 * NS_PER_MS)
 #define ALERT_LASTS (2 * NS_PER_SEC)
-#define PERIOD_PER_COST 400
+#define ALERT_PERIOD_PER_COST 400
+#define CALM_PERIOD_PER_COST 3000
 #define MOST_THREADS 4096
 #define LEAST_PAGED_IN (64 << 10)
 
@@ -68,26 +68,43 @@ static void add_sighting(struct usage *u, const struct sample *s, uint64_t ns)
 	add_traffic(u, stall, s);
 }
 
+static uint64_t alert_period(const struct usage *u, uint64_t now)
+{
+	uint64_t longest = now < u->began + EAGER_FOR ? LONGEST_EAGER_PERIOD : CALM_PERIOD;
+
+	return MIN(MAX(ALERT_PERIOD, u->walk_cost * ALERT_PERIOD_PER_COST), longest);
+}
+
+static void be_alert(struct usage *u, uint64_t now)
+{
+	if (now >= u->alert_until && hooks_enabled(u->hooks, USAGE_STALL)) {
+		u->walk_at = now;
+		u->walk_due = now + alert_period(u, now);
+	}
+	u->alert_until = now + ALERT_LASTS;
+}
+
+/* Most waits for a disk have nothing to do with memory, so the counters must show that first. */
+void stalls_notice(struct usage *u, const struct sample *samples, size_t count, uint64_t now)
+{
+	for (size_t i = 0; i < count; i++)
+		if (samples[i].kind == SAMPLE_THREAD && samples[i].is_watched &&
+		    samples[i].thread.stall != STALL_NONE && samples[i].thread.stall != STALL_DISK)
+			be_alert(u, now);
+}
+
 /* The walks are frequent only while something is held up. They come at uneven times, so that they
  * do not keep step with a timer. */
 void stalls_take(struct usage *u, const struct sample *samples, size_t count, uint64_t now)
 {
-	uint64_t longest = now < u->began + EAGER_FOR ? LONGEST_EAGER_PERIOD : LONGEST_PERIOD;
-	uint64_t affordable = u->walk_cost * PERIOD_PER_COST;
-	uint64_t alert_period = MIN(MAX(ALERT_PERIOD, affordable), longest);
-	uint64_t most = now < u->alert_until ? 4 * alert_period : alert_period;
+	uint64_t period = alert_period(u, now), most = now < u->alert_until ? 4 * period : period;
 
-	for (size_t i = 0; i < count; i++) {
-		if (!samples[i].is_watched)
-			continue;
-		add_sighting(u, &samples[i], MIN(now - u->walk_at, most));
-		if (samples[i].thread.stall != STALL_DISK)
-			u->alert_until = now + ALERT_LASTS;
-	}
-
-	uint64_t period = now < u->alert_until ? alert_period
-					       : MIN(MAX(CALM_PERIOD, affordable), 4 * longest);
-
+	for (size_t i = 0; i < count; i++)
+		if (samples[i].is_watched)
+			add_sighting(u, &samples[i], MIN(now - u->walk_at, most));
+	stalls_notice(u, samples, count, now);
+	if (now >= u->alert_until)
+		period = MAX(CALM_PERIOD, u->walk_cost * CALM_PERIOD_PER_COST);
 	u->walk_at = now;
 	u->walk_due = now + period / 2 + (uint64_t)random() % period;
 }
@@ -198,7 +215,7 @@ void stalls_tell(struct usage *u)
 	if (u->threads.count > MOST_THREADS)
 		free_all(&u->threads);
 	if (is_short_of_memory(u))
-		u->alert_until = now_ns() + ALERT_LASTS;
+		be_alert(u, now_ns());
 }
 
 void stalls_free(struct usage *u)

@@ -69,8 +69,6 @@ struct usage {
 	struct hash pools; /* by id */
 	struct cgroups memory_cgroups, pids_cgroups, io_cgroups;
 	uint64_t cgroups_round; /* the last census that has listed the first of those */
-	struct pressure pressures[3];
-	uint64_t pressures_at;
 
 	struct hash stalls, threads;
 	uint64_t walk_at, walk_due, walk_cost, alert_until;
@@ -135,6 +133,7 @@ void oom_tell(struct usage *u, const struct oom_message *m);
 
 /* stalls.c */
 void stalls_take(struct usage *u, const struct sample *samples, size_t count, uint64_t now);
+void stalls_notice(struct usage *u, const struct sample *samples, size_t count, uint64_t now);
 void stalls_tell(struct usage *u);
 void stalls_free(struct usage *u);
 

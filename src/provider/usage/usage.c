@@ -98,14 +98,6 @@ static const struct probe_value pool_values[] = {
 	{ 0 },
 };
 
-static const struct probe_value pressure_values[] = {
-	TEXT("pressure_resource", pressure_values, resource),
-	NUMBER("pressure_some_ns", pressure_values, some_ns),
-	NUMBER("pressure_full_ns", pressure_values, full_ns),
-	NUMBER("pressure_elapsed", pressure_values, elapsed),
-	{ 0 },
-};
-
 static const struct probe_value touch_values[] = {
 	{ "touch_page", "int64_t", FROM_PAYLOAD(touch, page) },
 	{ "touch_bytes", "int64_t", FROM_PAYLOAD(touch, bytes) },
@@ -121,7 +113,6 @@ static const struct probe usage_probes[] = {
 	PROBE("oom", OOM, oom_values, SITE_USER, 0),
 	PROBE("machine", MACHINE, pool_values, SITE_USER, PROBE_UNFILTERED),
 	PROBE("cgroup", CGROUP, pool_values, SITE_USER, 0),
-	PROBE("pressure", PRESSURE, pressure_values, SITE_USER, PROBE_UNFILTERED),
 	PROBE("touch", TOUCH, touch_values, AT_FAULT, PROBE_ACTOR_RUNS),
 };
 
@@ -226,6 +217,8 @@ static void read_all(void *reading)
 		return;
 	u->round++;
 	processes_take(u, (const void *)samples.data, samples.length / sizeof(struct sample));
+	stalls_notice(u, (const void *)samples.data, samples.length / sizeof(struct sample),
+		      now_ns());
 	if (r->oom)
 		oom_take(u, r->oom);
 	pools_read(u);
@@ -238,7 +231,7 @@ static void read_all(void *reading)
 static uint64_t census_period(const struct usage *u, uint64_t cost)
 {
 	if (now_ns() < u->began + EAGER_FOR)
-		return MIN(MAX(PERIOD / 2, cost * PERIOD_PER_COST / 4), PERIOD * 3 / 4);
+		return MIN(MAX(PERIOD / 2, cost * PERIOD_PER_COST), PERIOD * 3 / 4);
 	return MIN(MAX(PERIOD, cost * PERIOD_PER_COST), LONGEST_PERIOD);
 }
 
@@ -331,6 +324,7 @@ static void message(struct hooks *h, const void *data, size_t size)
 		return;
 	u->last_killed = m->victim.who.image;
 	take_census(u, m);
+	hooks_tick_by(h, MIN(u->walk_due, u->census_due));
 }
 
 static void release(struct hooks *h)

@@ -9,7 +9,6 @@ enum usage_probe {
 	USAGE_OOM,
 	USAGE_MACHINE,
 	USAGE_CGROUP,
-	USAGE_PRESSURE,
 	USAGE_TOUCH,
 };
 

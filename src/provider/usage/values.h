@@ -47,8 +47,3 @@ struct pool_values {
 	const char *cgroup;
 	struct memory_state state; /* with the counts since it was last told */
 };
-
-struct pressure_values {
-	const char *resource;
-	int64_t some_ns, full_ns, elapsed;
-};
