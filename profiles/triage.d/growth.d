@@ -68,7 +68,7 @@ finding cgroup_growth of memory = fact:::growth /resource == "cgroup" &&
 		"has {used:size}";
 	evidence "{grown:size} in {lasted:time}, steadily; {left:time} left "
 		"until {limit} ({size:size})";
-	next "memory -j {cgroup}";
+	next "memory";
 }
 
 finding descriptor_leak of limits = fact:::growth
