@@ -20,9 +20,12 @@ add_project_arguments(
 dependencies = [
   dependency('json-c'),
   dependency('libbpf', version: '>= 1.1'),
+  dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
   dependency('libzstd'),
   dependency('threads'),
+  cc.find_library('iberty'),
 ]
 
 subdir('lib')
@@ -37,13 +40,27 @@ dwatch = executable(
   install: true,
 )
 
+# libdw has a backend for every architecture, but is only ever given code of ours.
+foreign_backends = []
+foreach name : [
+  'aarch64', 'alpha', 'arc', 'arm', 'bpf', 'csky', 'hexagon', 'i386', 'ia64', 'loongarch', 'm68k',
+  'mips', 'ppc', 'ppc64', 'riscv', 's390', 'sh', 'sparc', 'x86_64',
+]
+  if name != host_machine.cpu_family()
+    foreign_backends += '-Wl,--defsym=@0@_init=abort'.format(name)
+  endif
+endforeach
+
 # The one file to copy; see tools/dist.
 executable(
   'dwatch-static', 'src/cli/main.c', 'src/cli/static.c',
   objects: engine.extract_all_objects(recursive: false),
   include_directories: includes,
   dependencies: dependency('threads'),
-  link_args: ['-static', '-Wl,--gc-sections', '-lbpf', '-lelf', '-ljson-c', '-lz', '-lzstd'],
+  link_args: [
+    '-static', '-Wl,--gc-sections', foreign_backends,
+    '-lbpf', '-ldw', '-lelf', '-liberty', '-ljson-c', '-llzma', '-lz', '-lzstd',
+  ],
   build_by_default: false,
 )
 

@@ -59,7 +59,7 @@ struct dw_code_walk {
 	__u64 root, node, slot;
 	__u64 from, last; /* what is left of the node's range */
 	__u64 digest, count;
-	__u64 program, low, high;
+	__u64 program, vdso, low, high;
 	__u64 skips; /* the leaves before the next of `starts` */
 	__u64 areas[DW_MAX_CODE_AREAS];
 };
@@ -145,7 +145,7 @@ DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area
 	__u64 start = BPF_CORE_READ(area, vm_start), count = w->count;
 	struct inode *inode = BPF_CORE_READ(area, vm_file, f_inode);
 
-	if (!inode || start < w->from || start > w->last || count >= DW_MAX_CODE_AREAS)
+	if ((!inode && start != w->vdso) || start < w->from || start > w->last || count >= DW_MAX_CODE_AREAS)
 		return;
 	w->areas[dw_at_most(count, DW_MAX_CODE_AREAS - 1)] = (__u64)area;
 	w->starts.at[dw_at_most(count, DW_MAX_CODE_AREAS - 1)] = start;
@@ -225,6 +225,10 @@ DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 	bpf_probe_read_kernel_str(m->path, sizeof(m->path), w->text.b);
 	dw_path(&w->text, 0, dw_real_dentry(file, inode), 0, DW_STR_MAX);
 	bpf_probe_read_kernel_str(m->inside, sizeof(m->inside), w->text.b);
+	if (!file) {
+		__builtin_memcpy(m->path, DW_VDSO, sizeof(DW_VDSO));
+		m->offset = 0;
+	}
 	return dw_output(&dw_ring, m, sizeof(*m));
 }
 
@@ -253,6 +257,14 @@ DW_INLINE __u64 dw_mappings_version(struct mm_struct *mm)
 	return sequence;
 }
 
+/* Only that of a 64-bit process is like ours. */
+DW_INLINE __u64 dw_vdso_of(struct mm_struct *mm)
+{
+	__u64 address = (__u64)BPF_CORE_READ(mm, context.vdso);
+
+	return address >> 32 ? address : 0;
+}
+
 /* Leaves the id of the layout in `digest`, and returns whether user space knows that one. */
 DW_INLINE bool dw_walk_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 process, bool skips)
 {
@@ -263,6 +275,7 @@ DW_INLINE bool dw_walk_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 
 	w->digest = process;
 	w->skips = skips;
 	w->program = mm->start_code;
+	w->vdso = dw_vdso_of(mm);
 	w->from = w->slot = w->count = w->low = w->high = 0;
 	w->last = ~0ULL;
 	bpf_loop(DW_MAX_TREE_STEPS, dw_tree_step, &where, 0);

@@ -6,6 +6,7 @@
 #define DW_STACK_DEPTH 96
 #define DW_STACK_COPY (16 << 10)
 #define DW_MAPPING_PATH 512
+#define DW_VDSO "[vdso]" /* in place of a path */
 
 /* Messages with these in place of a provider's number are for resolve/stack_store.c. */
 #define DW_STACK_MESSAGE 0xffff

@@ -121,7 +121,8 @@ static void add_site_to_fact(struct buf *out, const struct code_site *at)
 	if (!at->area)
 		snprintf(unnamed, sizeof(unnamed), "0x%" PRIx64, at->address);
 	else if (!has_name)
-		snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64, module, at->offset);
+		snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64, module,
+			 at->elf ? elf_function_start(at->elf, at->inside) : at->offset);
 	frames_add(out, has_name ? f.name : unnamed, "", module);
 }
 

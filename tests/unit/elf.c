@@ -19,11 +19,6 @@ static int never_open(const void *unused)
 	return -1;
 }
 
-static void count_rule(void *count, uint64_t address, struct unwind_rule rule)
-{
-	++*(size_t *)count;
-}
-
 TEST(a_function_is_found_by_the_offset_of_its_code)
 {
 	struct elf *e = elf_read_with(open_self, NULL);
@@ -62,22 +57,4 @@ TEST(what_is_no_elf_file_is_refused)
 		assert_null(elf_read(*path, &d));
 		assert_contains(d.text, "is no ELF file");
 	}
-}
-
-/* One common entry, and one function of 16 bytes that pushes the frame pointer. */
-TEST(a_cut_unwind_table_is_read_within_its_bounds)
-{
-	static const char table[] =
-		"\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\x1b\x0c\x07\x08\x90\x01\0\0"
-		"\x14\0\0\0\x1c\0\0\0\0\x01\0\0\x10\0\0\0\0\x41\x0e\x10\x86\x02\0\0";
-	size_t rules = 0;
-
-	for (size_t size = 1; size < sizeof(table); size++) {
-		char *part = memcpy(xcalloc(1, size), table, size);
-
-		rules = 0;
-		unwind_read_rules(part, size, 0, count_rule, &rules);
-		free(part);
-	}
-	assert_int_equal(rules, 3);
 }

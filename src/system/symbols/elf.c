@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define NOBODY 65534
+#define MOST_RULES_OF_FUNCTION 4096
 
 struct elf {
 	struct buf digest;
@@ -38,7 +39,7 @@ static bool give_up_privileges(void)
 struct question {
 	int (*open_it)(const void *what);
 	const void *what;
-	bool with_rules;
+	bool is_for_frames;
 };
 
 static void digest_file(const void *question, struct buf *out)
@@ -47,8 +48,12 @@ static void digest_file(const void *question, struct buf *out)
 	struct digest_head failure = { 0 };
 	int fd = q->open_it(q->what);
 
-	failure.error =
-		fd < 0 || !give_up_privileges() ? errno : elf_digest(fd, q->with_rules, out);
+	elf_version(EV_CURRENT);
+	if (fd < 0 || !give_up_privileges())
+		failure.error = errno;
+	else
+		failure.error =
+			elf_digest(elf_begin(fd, ELF_C_READ_MMAP, NULL), q->is_for_frames, out);
 	if (failure.error)
 		buf_add(out, &failure, sizeof(failure));
 }
@@ -76,10 +81,10 @@ static int validate_digest(struct elf *e)
 	return 0;
 }
 
-static struct elf *read_file(int (*open_it)(const void *), const void *what, bool with_rules)
+static struct elf *read_file(int (*open_it)(const void *), const void *what, bool is_for_frames)
 {
 	struct elf *e = xcalloc(1, sizeof(*e));
-	int error = subprocess_output(digest_file, &(struct question){ open_it, what, with_rules },
+	int error = subprocess_output(digest_file, &(struct question){ open_it, what, is_for_frames },
 				      &e->digest);
 
 	if (!error)
@@ -131,6 +136,16 @@ unsigned elf_traits(const struct elf *e)
 	return e->head.traits;
 }
 
+unsigned elf_python(const struct elf *e)
+{
+	return e->head.python;
+}
+
+size_t elf_size(const struct elf *e)
+{
+	return e->digest.length;
+}
+
 bool elf_next_function(const struct elf *e, size_t *cursor, struct elf_function *out)
 {
 	if (*cursor >= e->head.functions)
@@ -177,4 +192,16 @@ const struct unwind_rule *elf_rule_at(const struct elf *e, uint64_t offset)
 	size_t count = upper_bound(e->rules, e->head.rules, sizeof(*e->rules), offset);
 
 	return count && e->rules[count - 1].base != UNWIND_NO_RULE ? &e->rules[count - 1] : NULL;
+}
+
+uint64_t elf_function_start(const struct elf *e, uint64_t offset)
+{
+	const struct unwind_rule *rule = elf_rule_at(e, offset);
+
+	for (size_t i = 0; rule && rule->base != UNWIND_NO_RULE && i < MOST_RULES_OF_FUNCTION; i++) {
+		if (rule->starts_function)
+			return rule->offset;
+		rule = rule > e->rules ? rule - 1 : NULL;
+	}
+	return offset;
 }

@@ -1,8 +1,8 @@
 /* elf.h - the functions of a program or library, by their offsets in its file.
  *
  * The file is opened and parsed by a child process that gives up its privileges first, and that is
- * abandoned if the file system does not answer. Names come from the symbol tables, and from
- * /usr/lib/debug/.build-id. */
+ * abandoned if the file system does not answer. Names come from the symbol tables, from
+ * MiniDebugInfo, from /usr/lib/debug/.build-id and from Go's own table. */
 #pragma once
 
 #include "base/diag.h"
@@ -27,7 +27,7 @@ struct elf;
 /* NULL, with the cause in `d`, if the file cannot be read or is no ELF file. */
 struct elf *elf_read(const char *path, struct diag *d);
 
-/* The same, with the rules for unwinding. `open_it` runs in the child, still with privileges, and
+/* The same, with the rules for unwinding, and with C++ and Rust demangled. `open_it` runs in the child, still with privileges, and
  * returns a descriptor or -1 with errno set. NULL comes with errno: ETIMEDOUT if it hung. */
 struct elf *elf_read_with(int (*open_it)(const void *what), const void *what);
 
@@ -39,7 +39,19 @@ bool elf_next_function(const struct elf *e, size_t *cursor, struct elf_function 
 
 unsigned elf_traits(const struct elf *e);
 
+#define PYTHON(major, minor) ((major) << 8 | (minor))
+#define PYTHON_OLD 1 /* before 3.9 */
+
+/* The version of CPython that the file is, or 0. */
+unsigned elf_python(const struct elf *e);
+
+/* The memory that `e` takes. */
+size_t elf_size(const struct elf *e);
+
 bool elf_function_at(const struct elf *e, uint64_t offset, struct elf_function *out);
 
 /* How to find the caller of the code at this offset; NULL if the file does not say. */
 const struct unwind_rule *elf_rule_at(const struct elf *e, uint64_t offset);
+
+/* Where a function without a name begins, by the rules for unwinding; failing that, `offset`. */
+uint64_t elf_function_start(const struct elf *e, uint64_t offset);

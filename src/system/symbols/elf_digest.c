@@ -1,44 +1,25 @@
 #include "system/symbols/elf_digest.h"
 
+#include "system/file.h"
+#include "system/symbols/cfi.h"
 #include "system/symbols/elf.h"
+#include "system/symbols/pclntab.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gelf.h>
+#include <lzma.h>
+
+#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #define DEBUG_FILES "/usr/lib/debug/.build-id/"
-#define MAX_SEGMENTS 64
 #define HAS_C_CLEANUPS 0x100 /* beside enum elf_trait: it has exception tables without throwing */
-
-/* This runs in a process that is about to exit, so nothing is freed. */
-struct digest {
-	GElf_Phdr code[MAX_SEGMENTS];
-	size_t code_count;
-	struct buf functions, rules, names;
-	uint32_t traits;
-};
-
-static void find_code(struct digest *d, Elf *elf)
-{
-	GElf_Phdr p;
-
-	for (int i = 0; d->code_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &p); i++)
-		if (p.p_type == PT_LOAD && p.p_flags & PF_X)
-			d->code[d->code_count++] = p;
-}
-
-static bool offset_of(const struct digest *d, uint64_t address, uint32_t *offset)
-{
-	for (const GElf_Phdr *p = d->code; p < d->code + d->code_count; p++) {
-		uint64_t at = address - p->p_vaddr + p->p_offset;
-
-		if (address - p->p_vaddr < p->p_filesz && at <= UINT32_MAX) {
-			*offset = (uint32_t)at;
-			return true;
-		}
-	}
-	return false;
-}
+#define LONGEST_DEMANGLED 1024
+#define MOST_MINI_DEBUG_INFO (64 << 20)
 
 /* The C library defines some of these functions without using them itself, so those count only in a
  * file that imports them. */
@@ -71,54 +52,119 @@ static uint32_t trait_of(const char *name, bool is_imported)
 	return 0;
 }
 
-static void add_symbols(struct digest *d, Elf *elf, Elf_Data *table, size_t strings)
+/* Returns 0 if the file has no such bytes. */
+static uint32_t word_of_symbol(Elf *elf, const GElf_Sym *s)
 {
+	Elf_Scn *section = elf_getscn(elf, s->st_shndx);
+	const Elf_Data *data = elf_getdata(section, NULL);
+	uint32_t word = 0;
+	GElf_Shdr h;
+
+	if (data && data->d_buf && data->d_size >= sizeof(word) && gelf_getshdr(section, &h) &&
+	    s->st_value - h.sh_addr <= data->d_size - sizeof(word))
+		memcpy(&word, (char *)data->d_buf + (s->st_value - h.sh_addr), sizeof(word));
+	return word;
+}
+
+/* From 3.11 an interpreter states its version. Before that, its newest function tells. */
+static uint32_t python_of(Elf *elf, const GElf_Sym *s, const char *name)
+{
+	static const struct {
+		const char *name;
+		uint32_t version;
+	} signs[] = {
+		{ "PyEval_EvalFrameEx", PYTHON_OLD },
+		{ "PyFrame_GetCode", PYTHON(3, 9) },
+		{ "Py_NewRef", PYTHON(3, 10) },
+	};
+
+	if (streq(name, "Py_Version"))
+		return word_of_symbol(elf, s) >> 16;
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (streq(name, signs[i].name))
+			return signs[i].version;
+	return 0;
+}
+
+static void add_piece(const char *piece, size_t length, void *out)
+{
+	if (((struct buf *)out)->length < LONGEST_DEMANGLED)
+		buf_add(out, piece, length);
+}
+
+/* Without the types of its parameters. Rust's older names are valid C++ too, so it comes first. */
+static void demangle(struct buf *name)
+{
+	static int (*const languages[])(const char *, int, demangle_callbackref, void *) = {
+		rust_demangle_callback,
+		cplus_demangle_v3_callback,
+	};
+	CLEANUP(buf_free) struct buf plain = { 0 };
+
+	for (size_t i = 0; name->data[0] == '_' && i < ARRAY_SIZE(languages); i++) {
+		plain.length = 0;
+		if (languages[i](buf_text(name), 0, add_piece, &plain)) {
+			name->length = 0;
+			buf_add(name, plain.data, plain.length);
+			return;
+		}
+	}
+}
+
+static void add_symbols(struct digest *d, Elf *elf, Elf_Data *table, size_t strings, bool demangles)
+{
+	CLEANUP(buf_free) struct buf bare = { 0 };
 	GElf_Sym s;
 
 	for (int i = 0; gelf_getsym(table, i, &s); i++) {
 		int type = GELF_ST_TYPE(s.st_info);
 		const char *name = elf_strptr(elf, strings, s.st_name);
-		struct digest_function f = { .size = (uint32_t)s.st_size,
-					     .name = (uint32_t)d->names.length,
-					     .is_indirect = type == STT_GNU_IFUNC };
 
-		if (name)
-			d->traits |= trait_of(name, s.st_shndx == SHN_UNDEF);
-		if ((type != STT_FUNC && !f.is_indirect) || s.st_shndx == SHN_UNDEF || !name ||
-		    !*name || !offset_of(d, s.st_value, &f.offset))
+		if (!name || !*name)
 			continue;
-
-		size_t length = strcspn(name + 1, "@") + 1; /* without the symbol's version */
-
-		f.rank = (uint16_t)(MIN(strspn(name, "_"), 3) << 12 | MIN(length, 4095));
-		buf_add(&d->functions, &f, sizeof(f));
-		buf_add(&d->names, name, length);
-		buf_add_char(&d->names, '\0');
+		d->traits |= trait_of(name, s.st_shndx == SHN_UNDEF);
+		if (s.st_shndx != SHN_UNDEF && starts_with(name, "Py"))
+			d->python = MAX(d->python, python_of(elf, &s, name));
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || s.st_shndx == SHN_UNDEF)
+			continue;
+		bare.length = 0;
+		buf_add(&bare, name, strcspn(name + 1, "@") + 1); /* without the symbol's version */
+		if (demangles)
+			demangle(&bare);
+		digest_add_function(d, s.st_value, s.st_size, buf_text(&bare), bare.length,
+				    type == STT_GNU_IFUNC);
 	}
 }
 
-static void add_functions(struct digest *d, Elf *elf)
+static void add_functions(struct digest *d, Elf *elf, bool demangles)
 {
 	GElf_Shdr h;
 
 	for (Elf_Scn *s = NULL; (s = elf_nextscn(elf, s));)
 		if (gelf_getshdr(s, &h) && (h.sh_type == SHT_SYMTAB || h.sh_type == SHT_DYNSYM))
-			add_symbols(d, elf, elf_getdata(s, NULL), h.sh_link);
+			add_symbols(d, elf, elf_getdata(s, NULL), h.sh_link, demangles);
 }
 
-static Elf_Data *section_named(Elf *elf, const char *wanted, GElf_Shdr *h)
+/* Fedora and its kin keep a stripped file's symbols inside it, as an ELF file in xz. */
+static void add_mini_debug_info(struct digest *d, Elf *elf, bool demangles)
 {
-	size_t names;
+	const Elf_Data *packed = section_data(elf, ".gnu_debugdata", &(GElf_Shdr){ 0 });
+	uint64_t most_memory = 2 * (uint64_t)MOST_MINI_DEBUG_INFO;
+	size_t read = 0, size = 0;
 
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
-	for (Elf_Scn *s = NULL; (s = elf_nextscn(elf, s));) {
-		const char *name = gelf_getshdr(s, h) ? elf_strptr(elf, names, h->sh_name) : NULL;
+	if (!packed)
+		return;
 
-		if (name && streq(name, wanted) && h->sh_type != SHT_NOBITS)
-			return elf_getdata(s, NULL);
+	char *image = xcalloc(1, MOST_MINI_DEBUG_INFO);
+
+	if (lzma_stream_buffer_decode(&most_memory, 0, NULL, packed->d_buf, &read, packed->d_size,
+				      (uint8_t *)image, &size, MOST_MINI_DEBUG_INFO) == LZMA_OK) {
+		Elf *inner = elf_memory(image, size);
+
+		add_functions(d, inner, demangles);
+		elf_end(inner);
 	}
-	return NULL;
+	free(image);
 }
 
 /* A stripped file with its own copy of a C++ or Rust runtime shows it only by its exception tables.
@@ -133,105 +179,48 @@ static uint32_t traits_of_file(const struct digest *d, Elf *elf)
 }
 
 /* A stripped file's symbols may be installed apart, under its build id. */
-static Elf *open_debug_file(Elf *elf)
+static int open_debug_file(Elf *elf)
 {
 	CLEANUP(buf_free) struct buf path = { 0 };
 	GElf_Shdr h;
 	GElf_Nhdr note;
 	size_t name_at, id_at;
-	Elf_Data *data = section_named(elf, ".note.gnu.build-id", &h);
+	Elf_Data *data = section_data(elf, ".note.gnu.build-id", &h);
 
 	if (!data || !gelf_getnote(data, 0, &note, &name_at, &id_at))
-		return NULL;
+		return -1;
 	buf_add_text(&path, DEBUG_FILES);
 	for (size_t i = 0; i < note.n_descsz; i++)
 		buf_printf(&path, i == 1 ? "/%02x" : "%02x", ((uint8_t *)data->d_buf)[id_at + i]);
 	buf_add_text(&path, ".debug");
-	return elf_begin(open(buf_text(&path), O_RDONLY | O_CLOEXEC), ELF_C_READ_MMAP, NULL);
+	return open(buf_text(&path), O_RDONLY | O_CLOEXEC);
 }
 
-static void take_rule(void *digest, uint64_t address, struct unwind_rule rule)
+int elf_digest(Elf *elf, bool is_for_frames, struct buf *out)
 {
-	struct digest *d = digest;
-
-	if (offset_of(d, address, &rule.offset))
-		buf_add(&d->rules, &rule, sizeof(rule));
-}
-
-static void add_rules(struct digest *d, Elf *elf)
-{
-	GElf_Ehdr file;
-	GElf_Shdr h;
-	Elf_Data *data = section_named(elf, ".eh_frame", &h);
-
-	if (data && data->d_buf && gelf_getehdr(elf, &file) && file.e_machine == UNWIND_MACHINE)
-		unwind_read_rules(data->d_buf, data->d_size, h.sh_addr, take_rule, d);
-}
-
-static int function_order(const void *a, const void *b, void *names)
-{
-	const struct digest_function *x = a, *y = b;
-
-	if (x->offset != y->offset)
-		return x->offset < y->offset ? -1 : 1;
-	if (x->rank != y->rank)
-		return x->rank - y->rank;
-	return strcmp((char *)names + x->name, (char *)names + y->name);
-}
-
-/* One function may end at the offset where the next starts. The start sorts last, so that a search
- * finds it. */
-static int rule_order(const void *a, const void *b)
-{
-	const struct unwind_rule *x = a, *y = b;
-
-	if (x->offset != y->offset)
-		return x->offset < y->offset ? -1 : 1;
-	return (x->base != UNWIND_NO_RULE) - (y->base != UNWIND_NO_RULE);
-}
-
-/* Most names are in both .symtab and .dynsym, so duplicates are dropped. Returns how many are
- * left. */
-static uint32_t sort_functions(struct digest *d)
-{
-	struct digest_function *all = (struct digest_function *)buf_text(&d->functions);
-	size_t count = d->functions.length / sizeof(*all);
-	uint32_t kept = 0;
-
-	qsort_r(all, count, sizeof(*all), function_order, d->names.data);
-	for (size_t i = 0; i < count; i++)
-		if (!kept || function_order(&all[kept - 1], &all[i], d->names.data) != 0)
-			all[kept++] = all[i];
-	return kept;
-}
-
-int elf_digest(int fd, bool with_rules, struct buf *out)
-{
-	static struct digest d;
-
-	elf_version(EV_CURRENT);
-
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	struct digest d;
 
 	if (elf_kind(elf) != ELF_K_ELF)
 		return ENOEXEC;
-	find_code(&d, elf);
-	add_functions(&d, elf);
-	add_functions(&d, open_debug_file(elf));
-	if (with_rules)
-		add_rules(&d, elf);
 
-	struct digest_head head = {
-		.functions = sort_functions(&d),
-		.rules = (uint32_t)(d.rules.length / sizeof(struct unwind_rule)),
-		.name_bytes = (uint32_t)d.names.length,
-		.traits = traits_of_file(&d, elf),
-	};
+	CLEANUP(close_fd) int debug_fd = open_debug_file(elf);
+	Elf *debug = elf_begin(debug_fd, ELF_C_READ_MMAP, NULL);
 
-	qsort(buf_text(&d.rules), head.rules, sizeof(struct unwind_rule), rule_order);
-	buf_add(out, &head, sizeof(head));
-	buf_add(out, d.functions.data, head.functions * sizeof(struct digest_function));
-	buf_add(out, d.rules.data, d.rules.length);
-	buf_add(out, d.names.data, d.names.length);
+	digest_open(&d, elf);
+	add_functions(&d, elf, is_for_frames);
+	add_functions(&d, debug, is_for_frames);
+	add_mini_debug_info(&d, elf, is_for_frames);
+
+	bool is_go = pclntab_add(&d, elf, is_for_frames);
+
+	if (is_for_frames)
+		cfi_add_eh_frame(&d, elf);
+	if (is_for_frames && !is_go) {
+		cfi_add_debug_frame(&d, elf);
+		cfi_add_debug_frame(&d, debug);
+	}
+	d.traits = traits_of_file(&d, elf) | (is_go ? ELF_IS_GO : 0);
+	digest_close(&d, out);
+	elf_end(debug);
 	return 0;
 }

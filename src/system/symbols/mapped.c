@@ -3,15 +3,20 @@
 #include "base/hash.h"
 #include "system/file.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MAX_CACHED 128
+#define LEAST_CACHED 16
+#define MAX_CACHED 512
+#define MAX_CACHED_BYTES (40U << 20)
 #define MINOR_BITS 20
 #define HUNG_BACKOFF (30 * NS_PER_SEC)
 
@@ -19,6 +24,7 @@ struct mapped_file {
 	struct dw_mapping latest; /* through which the file may be reached */
 	struct elf *elf;
 	size_t references, key_length;
+	uint64_t last_use;
 	int tried_with; /* the pid at the last failure */
 	bool is_not_elf;
 	char key[]; /* its struct dw_file_id, and then its path */
@@ -26,9 +32,10 @@ struct mapped_file {
 
 static struct hash files;
 
-/* The files whose symbols are in memory. The oldest makes way for the next. */
+/* The files whose symbols are in memory. The one that was used longest ago makes way. */
 static struct mapped_file *cached[MAX_CACHED];
-static size_t next_cached;
+static size_t cached_count, cached_bytes;
+static uint64_t uses;
 
 /* The file system that last failed to answer. */
 static struct {
@@ -55,15 +62,24 @@ struct mapped_file *mapped_file_of(const struct dw_mapping *m)
 	return f;
 }
 
+static void drop_symbols(size_t index)
+{
+	struct mapped_file *f = cached[index];
+
+	cached[index] = cached[--cached_count];
+	cached_bytes -= elf_size(f->elf);
+	elf_free(f->elf);
+	f->elf = NULL;
+}
+
 void mapped_release(struct mapped_file *f)
 {
 	if (--f->references)
 		return;
-	for (size_t i = 0; f->elf && i < MAX_CACHED; i++)
+	for (size_t i = 0; f->elf; i++)
 		if (cached[i] == f)
-			cached[i] = NULL;
+			drop_symbols(i);
 	hash_remove(&files, f->key, f->key_length);
-	elf_free(f->elf);
 	free(f);
 	if (!files.count)
 		hash_free(&files);
@@ -177,15 +193,32 @@ static int open_by_path(const void *mapping)
 	return fd;
 }
 
+/* The vDSO is the same in every 64-bit process, so ours stands in. */
+static int open_vdso(const void *mapping)
+{
+	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	int fd = memfd_create("vdso", 0);
+
+	if (image && write(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) > 0)
+		return fd;
+	errno = ENOEXEC;
+	return -1;
+}
+
+/* A few files always stay, however large, or one stack could have them read again for each frame. */
 static void cache_symbols(struct mapped_file *f)
 {
-	struct mapped_file **place = &cached[next_cached++ % MAX_CACHED];
+	cached_bytes += elf_size(f->elf);
+	while (cached_count == MAX_CACHED ||
+	       (cached_count > LEAST_CACHED && cached_bytes > MAX_CACHED_BYTES)) {
+		size_t oldest = 0;
 
-	if (*place) {
-		elf_free((*place)->elf);
-		(*place)->elf = NULL;
+		for (size_t i = 1; i < cached_count; i++)
+			if (cached[i]->last_use < cached[oldest]->last_use)
+				oldest = i;
+		drop_symbols(oldest);
 	}
-	*place = f;
+	cached[cached_count++] = f;
 }
 
 /* A file that could not be opened is tried again when another process maps it, since that one may
@@ -194,10 +227,11 @@ const struct elf *mapped_elf(struct mapped_file *f)
 {
 	const struct dw_mapping *m = &f->latest;
 
+	f->last_use = ++uses;
 	if (f->elf || f->is_not_elf || (f->tried_with && f->tried_with == m->pid) ||
 	    (m->file.device == hung.device && now_ns() < hung.until))
 		return f->elf;
-	f->elf = elf_read_with(open_by_path, m);
+	f->elf = elf_read_with(streq(m->path, DW_VDSO) ? open_vdso : open_by_path, m);
 	if (!f->elf && errno == ETIMEDOUT) {
 		hung.device = m->file.device;
 		hung.until = now_ns() + HUNG_BACKOFF;

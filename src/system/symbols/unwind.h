@@ -1,16 +1,9 @@
-/* unwind.h - from one frame of a user stack to its caller, by the tables in .eh_frame.
+/* unwind.h - from one frame of a user stack to its caller, by the rules of its file.
  *
- * Most distributions build without frame pointers, so these tables are the only way up. */
+ * Most distributions build without frame pointers, so these rules are the only way up. */
 #pragma once
 
 #include "base/util.h"
-
-/* The e_machine of the files that can be unwound: EM_AARCH64 or EM_X86_64. */
-#ifdef __aarch64__
-#define UNWIND_MACHINE 183
-#else
-#define UNWIND_MACHINE 62
-#endif
 
 /* What the canonical frame address (CFA), which is the caller's stack pointer, is computed from. */
 enum unwind_cfa_rule {
@@ -29,14 +22,9 @@ struct unwind_rule {
 	int32_t cfa_offset;    /* from the register that `base` names */
 	int32_t saved_fp;      /* from the CFA; 0 if the register is unchanged */
 	int32_t saved_pc : 24; /* from the CFA; 0 if it is still in the link register */
-	uint32_t base : 8;
+	uint32_t base : 7;
+	uint32_t starts_function : 1;
 };
-
-typedef void unwind_rule_handler(void *context, uint64_t address, struct unwind_rule rule);
-
-/* Gives `take` the rules in an .eh_frame section that is loaded at `address`. */
-void unwind_read_rules(const void *section, size_t size, uint64_t address,
-		       unwind_rule_handler *take, void *context);
 
 struct unwind_state {
 	uint64_t pc, sp, fp;
