@@ -1,4 +1,4 @@
-/* mapping.h - which files the running process has mapped as code.
+/* mapping.h - which files a process has mapped as code.
  *
  * /proc/PID/maps can block, and is gone when the process is. So the hook walks the kernel's tree of
  * mappings itself, without a lock, and sends the list ahead of the first stack that needs it. */
@@ -8,6 +8,7 @@
 #include "bpf/path.h"
 #include "bpf/record.h"
 #include "bpf/stack_abi.h"
+#include "kernel/types/user_code.h"
 
 #define DW_MAX_CODE_AREAS 480
 #define DW_MAX_TREE_STEPS 32768
@@ -27,7 +28,9 @@
 struct dw_sent {
 	__u64 id;
 	__u64 low, high;    /* of a layout: the bounds of its libraries' code */
+	__u64 has_python;   /* of a layout */
 	__u64 walk, layout; /* see dw_find_code() */
+	__u64 python_state; /* see dw_python_stack() */
 };
 
 struct {
@@ -59,16 +62,12 @@ struct dw_code_walk {
 	__u64 root, node, slot;
 	__u64 from, last; /* what is left of the node's range */
 	__u64 digest, count;
+	__u64 task;
 	__u64 program, vdso, low, high;
+	__u64 has_python;
 	__u64 skips; /* the leaves before the next of `starts` */
 	__u64 areas[DW_MAX_CODE_AREAS];
 };
-
-DW_INLINE __u64 dw_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 29;
-}
 
 DW_INLINE struct dw_sent *dw_sent_slot(__u64 id)
 {
@@ -77,11 +76,27 @@ DW_INLINE struct dw_sent *dw_sent_slot(__u64 id)
 	return bpf_map_lookup_elem(&dw_sent_ids, &index);
 }
 
-DW_INLINE struct dw_header dw_backdated_header(struct dw_fire *fire, __u32 size, __u16 what)
+DW_INLINE __u64 dw_message_time(struct dw_fire *fire)
 {
 	if (!fire->time)
 		fire->time = bpf_ktime_get_ns();
-	return (struct dw_header){ fire->time - DW_BACKDATE_NS, size, DW_MESSAGE, what };
+	return fire->time - DW_BACKDATE_NS;
+}
+
+/* Takes a message whose time is filled in. Returns the id, which stands for it in variables and
+ * keys. */
+DW_INLINE long dw_send_once(struct dw_stack_head *head, __u64 most)
+{
+	__u64 size = dw_at_most(sizeof(*head) + head->size, most);
+	struct dw_sent *sent = dw_sent_slot(head->id);
+
+	if (sent && sent->id != head->id) {
+		head->header =
+			(struct dw_header){ head->header.time, size, DW_MESSAGE, DW_STACK_MESSAGE };
+		if (!dw_output(&dw_ring, head, size))
+			sent->id = head->id;
+	}
+	return (long)head->id;
 }
 
 /* A maple tree node holds its parent pointer, then its pivots, which are one fewer than its slots,
@@ -145,7 +160,8 @@ DW_INLINE void dw_visit_area(struct dw_code_walk *w, struct vm_area_struct *area
 	__u64 start = BPF_CORE_READ(area, vm_start), count = w->count;
 	struct inode *inode = BPF_CORE_READ(area, vm_file, f_inode);
 
-	if ((!inode && start != w->vdso) || start < w->from || start > w->last || count >= DW_MAX_CODE_AREAS)
+	if ((!inode && start != w->vdso) || start < w->from || start > w->last ||
+	    count >= DW_MAX_CODE_AREAS)
 		return;
 	w->areas[dw_at_most(count, DW_MAX_CODE_AREAS - 1)] = (__u64)area;
 	w->starts.at[dw_at_most(count, DW_MAX_CODE_AREAS - 1)] = start;
@@ -201,6 +217,15 @@ DW_INLINE __u64 dw_real_dentry(struct file *file, struct inode *inode)
 	return (__u64)dentry;
 }
 
+/* Whether the file's name begins with "python" or "libpython". */
+DW_INLINE bool dw_is_python(struct file *file)
+{
+	const __u64 python = 0x6e6f68747970, lib = 0x62696c;
+	__u64 start = dw_read64((__u64)BPF_CORE_READ(file, f_path.dentry, d_name.name));
+
+	return start << 16 == python << 16 || start == (python << 24 | lib);
+}
+
 /* Returns 0 if it was sent. */
 DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 {
@@ -212,6 +237,7 @@ DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	struct dw_mapping *m = &w->message;
 
+	w->has_python |= dw_is_python(file);
 	m->start = BPF_CORE_READ(area, vm_start);
 	m->end = BPF_CORE_READ(area, vm_end);
 	m->offset = BPF_CORE_READ(area, vm_pgoff) * PAGE_BYTES;
@@ -221,7 +247,7 @@ DW_ROUTINE long dw_send_mapping(struct dw_code_walk *w, __u64 index)
 	m->file.changed = dw_changed(inode);
 	m->file.device = BPF_CORE_READ(inode, i_sb, s_dev);
 	dw_dentry_name(&w->text, (__u64)BPF_CORE_READ(file, f_path.mnt),
-		       (__u64)BPF_CORE_READ(file, f_path.dentry), dw_current());
+		       (__u64)BPF_CORE_READ(file, f_path.dentry), w->task);
 	bpf_probe_read_kernel_str(m->path, sizeof(m->path), w->text.b);
 	dw_path(&w->text, 0, dw_real_dentry(file, inode), 0, DW_STR_MAX);
 	bpf_probe_read_kernel_str(m->inside, sizeof(m->inside), w->text.b);
@@ -260,7 +286,7 @@ DW_INLINE __u64 dw_mappings_version(struct mm_struct *mm)
 /* Only that of a 64-bit process is like ours. */
 DW_INLINE __u64 dw_vdso_of(struct mm_struct *mm)
 {
-	__u64 address = (__u64)BPF_CORE_READ(mm, context.vdso);
+	__u64 address = (__u64)BPF_CORE_READ((struct mm_struct___vdso *)mm, context.vdso);
 
 	return address >> 32 ? address : 0;
 }
@@ -271,10 +297,10 @@ DW_INLINE bool dw_walk_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 
 	struct dw_code_walk *where = w;
 
 	w->node = w->root =
-		dw_read64(dw_address(mm) + bpf_core_field_offset(struct mm_struct, mm_mt.ma_root));
+		dw_read64((__u64)mm + bpf_core_field_offset(struct mm_struct, mm_mt.ma_root));
 	w->digest = process;
 	w->skips = skips;
-	w->program = mm->start_code;
+	w->program = BPF_CORE_READ(mm, start_code);
 	w->vdso = dw_vdso_of(mm);
 	w->from = w->slot = w->count = w->low = w->high = 0;
 	w->last = ~0ULL;
@@ -287,8 +313,9 @@ DW_INLINE bool dw_walk_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 
 DW_INLINE bool dw_walk_changed_code(struct dw_code_walk *w, struct mm_struct *mm, __u64 process)
 {
 	__u32 index = process % DW_LARGE_LAYOUTS;
-	struct dw_starts *known =
-		mm->map_count > DW_FEW_AREAS ? bpf_map_lookup_elem(&dw_code_starts, &index) : NULL;
+	struct dw_starts *known = BPF_CORE_READ(mm, map_count) > DW_FEW_AREAS
+					  ? bpf_map_lookup_elem(&dw_code_starts, &index)
+					  : NULL;
 
 	if (known && known->process == process &&
 	    !bpf_probe_read_kernel(&w->starts, sizeof(*known), known) &&
@@ -311,15 +338,20 @@ DW_INLINE bool dw_walk_changed_code(struct dw_code_walk *w, struct mm_struct *mm
  * layout mixed into its key, so that one which two CPUs have written at once matches nothing. */
 DW_ROUTINE long dw_find_code(struct dw_code_walk *w)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = task->mm;
-	__u64 process = dw_mix(
-		dw_mix(dw_mix(task->group_leader->start_boottime, task->tgid), task->self_exec_id),
-		mm->exec_vm ^ dw_address(mm) << 16);
+	if (!w)
+		return 0;
+
+	struct task_struct *task = (struct task_struct *)w->task;
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	__u64 started = BPF_CORE_READ(leader, start_time);
+	__u64 process =
+		dw_mix(dw_mix(dw_mix(started, (__u64)leader), BPF_CORE_READ(task, self_exec_id)),
+		       BPF_CORE_READ(mm, exec_vm) ^ (__u64)mm << 16);
 	__u64 version = dw_mix(process, dw_mappings_version(mm));
 	struct dw_sent *memo = dw_sent_slot(process);
 
-	if (!w || !memo)
+	if (!memo)
 		return 0;
 	w->message.layout = *(volatile __u64 *)&memo->layout;
 	if (memo->walk == dw_mix(version, w->message.layout) && dw_was_sent(w->message.layout))
@@ -331,17 +363,28 @@ DW_ROUTINE long dw_find_code(struct dw_code_walk *w)
 	memo->walk = dw_mix(version, w->digest);
 	if (was_sent)
 		return 0;
-	w->message.pid = (__s32)dw_pid_number(dw_address(task->group_leader->thread_pid));
-	w->message.parent = (__s32)dw_pid_number(dw_address(task->real_parent->thread_pid));
+
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	struct upid *innermost = dw_upid(pid, BPF_CORE_READ(pid, level));
+
+	w->message.pid = (__s32)dw_pid_number((__u64)pid);
+	w->message.parent =
+		(__s32)dw_pid_number((__u64)BPF_CORE_READ(task, real_parent, thread_pid));
+	w->message.own_pid = BPF_CORE_READ(innermost, nr);
+	w->message.uid = BPF_CORE_READ(task, cred, euid.val);
+	w->message.started = started;
+	w->has_python = false;
 	return 1;
 }
 
-/* The id of the running process's layout. This is inline since calls nest only 8 deep. */
-DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire)
+/* The id of the layout of this task's process. This is inline since calls nest only 8 deep. */
+DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire, __u64 task)
 {
+	w->task = task;
 	if (!dw_find_code(w))
 		return w->message.layout;
-	w->message.header = dw_backdated_header(fire, sizeof(w->message), DW_MAPPING_MESSAGE);
+	w->message.header = (struct dw_header){ dw_message_time(fire), sizeof(w->message),
+						DW_MESSAGE, DW_MAPPING_MESSAGE };
 	for (__u32 i = 0; i < DW_MAX_CODE_AREAS && i < w->count; i++)
 		if (dw_send_mapping(w, i))
 			return w->message.layout;
@@ -352,6 +395,7 @@ DW_INLINE __u64 dw_code_layout(struct dw_code_walk *w, struct dw_fire *fire)
 		sent->id = w->message.layout;
 		sent->low = w->low;
 		sent->high = w->high;
+		sent->has_python = w->has_python;
 	}
 	return w->message.layout;
 }

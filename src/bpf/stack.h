@@ -1,8 +1,12 @@
 /* stack.h - the actor's stacks. Each routine returns a size or an id: see enum dw_stack_form. */
 #pragma once
 
-#include "bpf/mapping.h"
-#include "bpf/registers.h"
+#include "bpf/python.h"
+
+/* A provider whose actors are threads off their CPUs defines this as 1, and calls peek_ask(). */
+#ifndef DW_TAKES_SLEEPERS_STACKS
+#define DW_TAKES_SLEEPERS_STACKS 0
+#endif
 
 #define DW_SMALLEST_PAGE 4096ULL
 
@@ -11,10 +15,15 @@ struct dw_stack {
 	__u64 frames[DW_STACK_DEPTH];
 };
 
-/* The mappings are sent first, so their work space can be used again. */
+/* The mappings and the Python frames are sent first, so their work space can be used again. */
 union dw_user_stack {
 	struct dw_code_walk walk;
+	struct dw_python_walk python;
 	struct dw_stack chain;
+	struct {
+		struct dw_stack_head head;
+		struct dw_sleeper who;
+	} sleeper;
 	struct {
 		struct dw_stack_head head;
 		__u64 words[DW_STACK_COPY / sizeof(__u64)];
@@ -50,22 +59,8 @@ DW_ROUTINE long dw_hash_frames(struct dw_stack *s)
 
 	if (!s)
 		return 0;
-	s->head.id = dw_mix(s->head.layout, s->head.kind + 1);
+	s->head.id = dw_mix(s->head.layout ^ s->head.python, s->head.kind + 1);
 	return bpf_loop(s->head.size / sizeof(__u64), dw_hash_frame_step, &where, 0);
-}
-
-/* Returns the id, which stands for the stack in variables and keys. */
-DW_INLINE long dw_send_once(struct dw_stack_head *head, struct dw_fire *fire, __u64 most)
-{
-	__u64 size = dw_at_most(sizeof(*head) + head->size, most);
-	struct dw_sent *sent = dw_sent_slot(head->id);
-
-	if (sent && sent->id != head->id) {
-		head->header = dw_backdated_header(fire, size, DW_STACK_MESSAGE);
-		if (!dw_output(&dw_ring, head, size))
-			sent->id = head->id;
-	}
-	return (long)head->id;
 }
 
 /* `task` is what the hook gave dw_fire(). Of a bystander's stack, user space keeps only the frames
@@ -75,7 +70,7 @@ DW_STATIC_ROUTINE long dw_kernel_stack(struct dw_stack *s, struct dw_fire *fire,
 {
 	long size, is_running = dw_is_running(fire->actor);
 
-	s->head.layout = 0;
+	s->head.layout = s->head.python = 0;
 	if (task &&
 	    (form == DW_STACK_OF_SUBJECT || (!is_running && dw_address(task) == fire->actor))) {
 		s->head.kind = form == DW_STACK_OF_SUBJECT ? DW_STACK_SLEEPER : DW_STACK_ASLEEP;
@@ -88,7 +83,8 @@ DW_STATIC_ROUTINE long dw_kernel_stack(struct dw_stack *s, struct dw_fire *fire,
 	if (form != DW_STACK_ID)
 		return (long)sizeof(s->head) + s->head.size;
 	dw_hash_frames(s);
-	return dw_send_once(&s->head, fire, sizeof(*s));
+	s->head.header.time = dw_message_time(fire);
+	return dw_send_once(&s->head, sizeof(*s));
 }
 
 /* Follows one frame pointer. During this walk, head.sp holds the size of a pointer. */
@@ -185,6 +181,42 @@ DW_ROUTINE long dw_read_user_stack(union dw_user_stack *u, __u64 wants_id)
 	return 0;
 }
 
+/* Whether the actor is a task in our pid namespace that is off its CPU, and has user code. */
+DW_INLINE bool dw_is_sleeper(__u64 actor)
+{
+	struct task_struct *task = (struct task_struct *)actor;
+
+	return DW_TAKES_SLEEPERS_STACKS && !(actor & DW_PARTY_SAVED) && BPF_CORE_READ(task, mm) &&
+	       !(BPF_CORE_READ(task, flags) & PF_KTHREAD) && dw_time_off_cpu(task) &&
+	       dw_pid_number((__u64)BPF_CORE_READ(task, thread_pid)) != DW_PID_OUTSIDE;
+}
+
+/* Reading another's memory can block, so that is left to user space. The id is the same for as long
+ * as the thread sleeps on. */
+DW_INLINE void dw_note_sleeper(union dw_user_stack *u, struct dw_fire *fire)
+{
+	struct task_struct *task = (struct task_struct *)fire->actor;
+	struct dw_stack_head *head = &u->sleeper.head;
+	struct dw_sleeper *who = &u->sleeper.who;
+
+	dw_find_user_place(&who->place, fire->actor);
+	who->tid = dw_pid_number((__u64)BPF_CORE_READ(task, thread_pid));
+	who->time = bpf_ktime_get_ns();
+	head->kind = DW_STACK_USER_ASLEEP;
+	head->size = sizeof(*who);
+	head->id = dw_mix(dw_mix(dw_mix(head->layout, who->tid), who->place.started),
+			  who->place.time_off_cpu);
+}
+
+DW_INLINE __u64 dw_python_of(union dw_user_stack *u, struct dw_fire *fire, __u64 layout)
+{
+	const struct dw_sent *sent = dw_sent_slot(layout);
+
+	if (!sent || sent->id != layout || !sent->has_python)
+		return 0;
+	return dw_python_stack(&u->python, dw_message_time(fire));
+}
+
 DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u64 form,
 			      __u64 address)
 {
@@ -195,14 +227,22 @@ DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u6
 	struct dw_stack_head *head = &u->chain.head;
 	bool is_running = dw_is_running(fire->actor);
 	bool has_memory = is_running && dw_address(task->mm) && !(task->flags & PF_KTHREAD);
+	bool is_sleeper = !is_running && dw_is_sleeper(fire->actor);
+	__u64 layout = 0;
 
-	head->layout = has_memory ? dw_code_layout(&u->walk, fire) : 0;
+	if (has_memory || is_sleeper)
+		layout = dw_code_layout(&u->walk, fire, is_sleeper ? fire->actor : dw_current());
+	head->python =
+		has_memory && form != DW_STACK_ADDRESS_ID ? dw_python_of(u, fire, layout) : 0;
+	head->layout = layout;
 	head->kind = DW_STACK_USER;
 	head->size = 0;
 	if (form == DW_STACK_ADDRESS_ID) {
 		u->chain.frames[0] = address;
 		head->size = sizeof(__u64);
 		dw_hash_frames(&u->chain);
+	} else if (is_sleeper) {
+		dw_note_sleeper(u, fire);
 	} else if (has_memory && dw_program_counter((struct pt_regs *)bpf_task_pt_regs(task))) {
 		dw_read_user_stack(u, form == DW_STACK_ID);
 	} else {
@@ -211,5 +251,6 @@ DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u6
 	}
 	if (form == DW_STACK_WHOLE)
 		return (long)sizeof(*head) + head->size;
-	return dw_send_once(head, fire, sizeof(*u));
+	head->header.time = dw_message_time(fire);
+	return dw_send_once(head, sizeof(*u));
 }

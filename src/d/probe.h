@@ -47,6 +47,9 @@ struct probe_value {
 /* Likewise wherever a party's parent is read, or progenyof() is called. */
 #define READS_PARENT "->parent"
 
+/* Likewise wherever a user stack is taken. */
+#define READS_USER_STACK "ustack()"
+
 enum probe_flag {
 	PROBE_UNFILTERED = 1,	 /* no filter applies: BEGIN, END and ticks */
 	PROBE_TASK_STORAGE = 2,	 /* its hooks give dw_fire() the actor's task, so self-> is cheap */

@@ -5,7 +5,7 @@
 void stack_clear(struct stack *s)
 {
 	s->kernel.length = s->user.length = s->sleeper.length = 0;
-	s->note = NULL;
+	s->note = s->gil = s->advice = NULL;
 	s->is_asked_for = false;
 }
 
@@ -35,6 +35,10 @@ void stack_add_text(struct buf *out, const struct stack *s)
 		buf_printf(out, "    (%s)\n", s->note);
 	add_lines(out, "    kernel  ", &s->kernel);
 	add_lines(out, "    user    ", &s->user);
+	if (s->gil)
+		buf_printf(out, "    (%s)\n", s->gil);
+	if (s->advice)
+		buf_printf(out, "    (%s)\n", s->advice);
 }
 
 static void add_array(struct buf *out, const char *key, const struct buf *frames)
@@ -59,5 +63,9 @@ void stack_add_json(struct buf *out, const struct stack *s)
 	add_array(out, "user", &s->user);
 	if (s->note)
 		json_text(out, "note", s->note);
+	if (s->gil)
+		json_text(out, "gil", s->gil);
+	if (s->advice)
+		json_text(out, "advice", s->advice);
 	buf_add_char(out, '}');
 }

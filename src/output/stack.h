@@ -8,6 +8,8 @@ struct stack {
 	struct buf kernel, user;
 	struct buf sleeper; /* the kernel frames of the thread that the actor wakes */
 	const char *note;   /* why they are not simply those of the running actor; or NULL */
+	const char *gil;    /* what a Python thread has to do with the GIL; or NULL */
+	const char *advice; /* why user frames lack names, and how to get them; or NULL */
 	bool is_asked_for;
 };
 

@@ -1,6 +1,9 @@
 sources += files(
   'deferred.c',
   'frames.c',
+  'python.c',
   'resolver.c',
+  'sleeper.c',
   'stack_store.c',
+  'user_frames.c',
 )

@@ -1,6 +1,9 @@
 #include "resolve/stack_store.h"
 
 #include "base/hash.h"
+#include "resolve/sleeper.h"
+
+#include <fnmatch.h>
 
 #define MAX_BYTES (32U << 20)
 
@@ -9,6 +12,7 @@ struct entry {
 	uint64_t id;
 	size_t size;
 	char *bytes;
+	struct perf_map_owner owner; /* of a layout */
 	bool is_layout;
 	bool is_referenced; /* since the last eviction */
 };
@@ -68,6 +72,37 @@ const struct dw_stack_head *stack_store_stack(uint64_t id)
 	return e ? (const struct dw_stack_head *)e->bytes : NULL;
 }
 
+const void *stack_store_message(uint64_t id, enum dw_stack_kind kind)
+{
+	const struct dw_stack_head *h = id ? stack_store_stack(id) : NULL;
+
+	return h && h->kind == kind ? h : NULL;
+}
+
+const struct perf_map_owner *stack_store_owner(uint64_t layout)
+{
+	const struct entry *e = find(layout);
+
+	return e && e->owner.pid > 0 ? &e->owner : NULL;
+}
+
+const struct code_area *stack_store_file_named(uint64_t layout, const char *pattern,
+					       const struct code_area *after)
+{
+	const struct entry *e = find(layout);
+
+	if (!e)
+		return NULL;
+
+	const struct code_area *first = (const struct code_area *)e->bytes;
+
+	for (const struct code_area *area = after ? after + 1 : first;
+	     area < first + e->size / sizeof(*area); area++)
+		if (!fnmatch(pattern, basename(mapped_path(area->file)), FNM_EXTMATCH))
+			return area;
+	return NULL;
+}
+
 const struct code_area *stack_store_area(uint64_t layout, uint64_t address)
 {
 	const struct entry *e = find(layout);
@@ -83,7 +118,8 @@ const struct code_area *stack_store_area(uint64_t layout, uint64_t address)
 
 struct code_site stack_store_locate(uint64_t layout, uint64_t address, bool is_return)
 {
-	struct code_site at = { stack_store_area(layout, address - is_return), .address = address };
+	struct code_site at = { stack_store_area(layout, address - is_return), .address = address,
+				.inside = address - is_return };
 
 	if (at.area) {
 		at.elf = mapped_elf(at.area->file);
@@ -95,7 +131,7 @@ struct code_site stack_store_locate(uint64_t layout, uint64_t address, bool is_r
 
 /* A file that cannot be read may keep anything in the frame pointer's register, and so may skip
  * callers: the stack is cut there. */
-size_t stack_store_unwind(const struct dw_stack_head *h, const char *copy,
+static size_t unwind_copy(const struct dw_stack_head *h, const char *copy,
 			  uint64_t frames[DW_STACK_DEPTH])
 {
 	struct unwind_state s = { h->pc, h->sp, h->fp, h->link, false, copy, h->sp, h->size };
@@ -116,20 +152,71 @@ size_t stack_store_unwind(const struct dw_stack_head *h, const char *copy,
 	return count;
 }
 
-/* A copy of a user stack is unwound at once, since its frames take far less room than it does. */
+/* Code without frame pointers leaves data in the chain. What lies outside every file is kept only
+ * on the way to a frame that does not, as a JIT's code is. */
+static size_t trim_chain(uint64_t layout, uint64_t frames[DW_STACK_DEPTH], size_t count)
+{
+	while (count > 1 && !stack_store_area(layout, frames[count - 1] - 1))
+		count--;
+	for (size_t i = 1; i < count; i++)
+		frames[i] |= FRAME_IS_RETURN;
+	if (count == DW_STACK_DEPTH)
+		frames[count - 1] = FRAME_IS_CUT;
+	return count;
+}
+
+static void unwind_sleeper(const struct dw_stack_head *h, const char *content,
+			   struct unwound_stack *out)
+{
+	CLEANUP(buf_free) struct buf messages = { 0 };
+	struct dw_sleeper who = { 0 };
+
+	memcpy(&who, content, MIN(h->size, sizeof(who)));
+	out->head.kind = DW_STACK_ELSEWHERE;
+	out->head.size = 0;
+	sleeper_read(&who, h->layout, stack_store_file_named(h->layout, PYTHON_FILES, NULL),
+		     &messages);
+	for (size_t at = 0; at < messages.length;) {
+		struct dw_stack_head *m = (struct dw_stack_head *)(messages.data + at);
+
+		at += m->header.length;
+		m->layout = h->layout;
+		if (m->kind != DW_STACK_USER_COPY) {
+			stack_store_add(&m->header);
+			continue;
+		}
+		m->id = h->id;
+		stack_store_unwind(m, (const char *)(m + 1), out);
+	}
+}
+
+void stack_store_unwind(const struct dw_stack_head *h, const char *content,
+			struct unwound_stack *out)
+{
+	size_t count = MIN(h->size / sizeof(uint64_t), DW_STACK_DEPTH);
+
+	out->head = *h;
+	if (h->kind == DW_STACK_USER_ASLEEP) {
+		unwind_sleeper(h, content, out);
+		return;
+	}
+	memcpy(out->frames, content, count * sizeof(uint64_t));
+	if (h->kind == DW_STACK_USER_COPY)
+		count = unwind_copy(h, content, out->frames);
+	if (h->kind == DW_STACK_USER)
+		count = trim_chain(h->layout, out->frames, count);
+	out->head.kind = DW_STACK_UNWOUND;
+	out->head.size = (uint32_t)(count * sizeof(uint64_t));
+}
+
+/* A user stack is unwound at once, since its frames take far less room than a copy does. */
 static void keep_stack(const struct dw_stack_head *s)
 {
-	struct {
-		struct dw_stack_head head;
-		uint64_t frames[DW_STACK_DEPTH];
-	} small = { *s };
+	struct unwound_stack unwound;
 
-	if (s->kind == DW_STACK_USER_COPY) {
-		small.head.kind = DW_STACK_UNWOUND;
-		small.head.size =
-			(uint32_t)(sizeof(uint64_t) *
-				   stack_store_unwind(s, (const char *)(s + 1), small.frames));
-		s = &small.head;
+	if (is_user_stack(s)) {
+		stack_store_unwind(s, (const char *)(s + 1), &unwound);
+		s = &unwound.head;
 	}
 	append(s->id, false, s, sizeof(*s) + s->size);
 }
@@ -142,6 +229,7 @@ static void keep_area(const struct dw_mapping *m)
 
 	total += (mapped_count() - files) * sizeof(*m);
 	append(m->layout, true, &area, sizeof(area));
+	find(m->layout)->owner = (struct perf_map_owner){ m->pid, m->own_pid, m->uid, m->started };
 }
 
 /* A stack or a mapping can come twice, since the kernel's table of those sent is an LRU cache. */
@@ -161,4 +249,5 @@ void stack_store_free(void)
 	evict();
 	evict();
 	hash_free(&entries);
+	perf_maps_free();
 }

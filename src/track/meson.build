@@ -1,5 +1,6 @@
 # Like a provider, each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
 trackers = [
+  'peek',
   'process',
   'socket',
   'thread',

@@ -14,6 +14,8 @@ struct node *make_routine(struct checker *c, const struct node *at, const char *
 	struct node call = { N_ROUTINE, .type = result, .text = routine };
 
 	c->program->names_user_code |= streq(routine, "dw_user_stack");
+	if (streq(routine, "dw_user_stack") && !c->inferring)
+		vec_push(c->arena, &c->class->values_read, READS_USER_STACK);
 	c->program->takes_kernel_stacks |= streq(routine, "dw_kernel_stack");
 	for (; *operands; operands++) {
 		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };

@@ -1,5 +1,7 @@
 /* The scan probes, which fire in a walk over all threads: for each that is asleep, waits for a
  * CPU, or has run. So does wait:::open, and wait:::request fires in a walk over all open files. */
+#define DW_TAKES_SLEEPERS_STACKS 1
+
 #include "provider/scan/retry.bpf.h"
 
 /* Bits of a thread's is_deferred. */

@@ -11,6 +11,7 @@
 #include "hook/task_iterator.h"
 #include "system/thread.h"
 #include "system/file.h"
+#include "track/peek/peek.h"
 #include "track/thread/thread.h"
 
 #include <bpf/bpf.h>
@@ -98,6 +99,7 @@ static void ask(struct hooks *h)
 	if (hooks_enabled(h, SCAN_OPEN_WAIT))
 		wants |= THREAD_ACCOUNTS;
 	hooks_track(h, &provider_thread, wants | thread_wants_wakers(h));
+	peek_ask(h);
 }
 
 static bool reads_peers(const struct hooks *h)

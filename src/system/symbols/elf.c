@@ -84,8 +84,8 @@ static int validate_digest(struct elf *e)
 static struct elf *read_file(int (*open_it)(const void *), const void *what, bool is_for_frames)
 {
 	struct elf *e = xcalloc(1, sizeof(*e));
-	int error = subprocess_output(digest_file, &(struct question){ open_it, what, is_for_frames },
-				      &e->digest);
+	int error = subprocess_output(
+		digest_file, &(struct question){ open_it, what, is_for_frames }, &e->digest);
 
 	if (!error)
 		error = validate_digest(e);
@@ -198,7 +198,8 @@ uint64_t elf_function_start(const struct elf *e, uint64_t offset)
 {
 	const struct unwind_rule *rule = elf_rule_at(e, offset);
 
-	for (size_t i = 0; rule && rule->base != UNWIND_NO_RULE && i < MOST_RULES_OF_FUNCTION; i++) {
+	for (size_t i = 0; rule && rule->base != UNWIND_NO_RULE && i < MOST_RULES_OF_FUNCTION;
+	     i++) {
 		if (rule->starts_function)
 			return rule->offset;
 		rule = rule > e->rules ? rule - 1 : NULL;

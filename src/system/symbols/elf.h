@@ -27,8 +27,9 @@ struct elf;
 /* NULL, with the cause in `d`, if the file cannot be read or is no ELF file. */
 struct elf *elf_read(const char *path, struct diag *d);
 
-/* The same, with the rules for unwinding, and with C++ and Rust demangled. `open_it` runs in the child, still with privileges, and
- * returns a descriptor or -1 with errno set. NULL comes with errno: ETIMEDOUT if it hung. */
+/* The same, with the rules for unwinding, and with C++ and Rust demangled. `open_it` runs in the
+ * child, still with privileges, and returns a descriptor or -1 with errno set. NULL comes with
+ * errno: ETIMEDOUT if it hung. */
 struct elf *elf_read_with(int (*open_it)(const void *what), const void *what);
 
 void elf_free(struct elf *e);

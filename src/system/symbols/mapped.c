@@ -2,16 +2,15 @@
 
 #include "base/hash.h"
 #include "system/file.h"
+#include "system/symbols/find_file.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LEAST_CACHED 16
@@ -100,7 +99,6 @@ const char *mapped_path(const struct mapped_file *f)
  * file changes its ctime, so that of a deleted one says nothing. */
 static int open_if_same(int place, const struct dw_file_id *id)
 {
-	char path[64];
 	struct stat s;
 
 	if (fstat(place, &s) < 0 || !S_ISREG(s.st_mode) || s.st_ino != id->inode ||
@@ -108,18 +106,14 @@ static int open_if_same(int place, const struct dw_file_id *id)
 	    s.st_mtim.tv_sec * NS_PER_SEC + s.st_mtim.tv_nsec != id->modified ||
 	    (s.st_nlink && s.st_ctim.tv_sec * NS_PER_SEC + s.st_ctim.tv_nsec != id->changed))
 		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", place);
-	return open(path, O_RDONLY | O_NONBLOCK);
+	return file_open_found(place);
 }
 
-/* No symbolic link leads out of the root. */
 static int open_under(const char *root, const char *path, const struct dw_file_id *id)
 {
-	struct open_how how = { O_PATH, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	CLEANUP(close_fd) int top = open(root, O_PATH);
-	CLEANUP(close_fd) int place = (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
+	CLEANUP(close_fd) int place = file_find_under(root, path);
 
-	return open_if_same(*path ? place : top, id);
+	return open_if_same(place, id);
 }
 
 static int open_as_seen_by(int pid, const struct dw_mapping *m)
@@ -199,13 +193,15 @@ static int open_vdso(const void *mapping)
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	int fd = memfd_create("vdso", 0);
 
-	if (image && write(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) > 0)
+	if (image &&
+	    write(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) > 0)
 		return fd;
 	errno = ENOEXEC;
 	return -1;
 }
 
-/* A few files always stay, however large, or one stack could have them read again for each frame. */
+/* A few files always stay, however large, or one stack could have them read again for each frame.
+ */
 static void cache_symbols(struct mapped_file *f)
 {
 	cached_bytes += elf_size(f->elf);

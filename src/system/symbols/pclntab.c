@@ -50,7 +50,8 @@ static bool has_header(struct table *t)
 /* The system's linker merges the table of a position-independent program into .data.rel.ro. */
 static bool find_table(Elf *elf, struct table *t)
 {
-	static const char *const names[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
+	static const char *const names[] = { ".gopclntab", ".data.rel.ro.gopclntab",
+					     ".data.rel.ro" };
 	GElf_Shdr h;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -76,9 +77,11 @@ static uint64_t text_of_module(Elf *elf, const struct table *t)
 
 	for (size_t i = 0; !text && i < ARRAY_SIZE(names); i++) {
 		const Elf_Data *data = section_data(elf, names[i], &(GElf_Shdr){ 0 });
-		const char *at = data ? memmem(data->d_buf, data->d_size, start, sizeof(start)) : NULL;
+		const char *at =
+			data ? memmem(data->d_buf, data->d_size, start, sizeof(start)) : NULL;
 
-		if (at && (size_t)(at - (char *)data->d_buf) + MODULE_TEXT + sizeof(text) <= data->d_size)
+		if (at &&
+		    (size_t)(at - (char *)data->d_buf) + MODULE_TEXT + sizeof(text) <= data->d_size)
 			memcpy(&text, at + MODULE_TEXT, sizeof(text));
 	}
 	return text;
@@ -114,8 +117,8 @@ static void add_rules(struct digest *d, struct table *t, uint64_t func_at, uint3
 	uint32_t depth = UINT32_MAX;
 	uint8_t flag = 0;
 
-	read_at(t, func_at + (t->header.magic == MAGIC_1_18 ? FUNC_FLAG_1_18 : FUNC_FLAG_1_20), &flag,
-		1);
+	read_at(t, func_at + (t->header.magic == MAGIC_1_18 ? FUNC_FLAG_1_18 : FUNC_FLAG_1_20),
+		&flag, 1);
 	if (flag & FLAG_TOP_FRAME) {
 		digest_add_rule(d, start, (struct unwind_rule){ .base = UNWIND_OUTERMOST });
 		pc = end;
