@@ -42,7 +42,10 @@ foreach target : fuzz_targets
   fuzzers += custom_target(
     input: [parts, engine],
     output: target,
-    command: [fuzz_cc, '@INPUT@', '-lbpf', '-lelf', '-ljson-c', '-lz', '-lzstd', '-o', '@OUTPUT@'],
+    command: [
+      fuzz_cc, '@INPUT@', '-o', '@OUTPUT@',
+      '-lbpf', '-ldw', '-lelf', '-liberty', '-ljson-c', '-llzma', '-lz', '-lzstd',
+    ],
   )
 endforeach
 
