@@ -1,4 +1,4 @@
-# Only the layers that read D and recordings are instrumented; the rest comes from the engine as it is. Comparisons
+# Only the layers that read D, recordings and symbols are instrumented; the rest comes from the engine as it is. Comparisons
 # and the stack's depth are not traced, since addresses would make one run differ from the next.
 fuzz_cc = [
   find_program('clang'), '-g', '-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all',
@@ -11,14 +11,15 @@ instrument = [
 ]
 
 fs = import('fs')
-fuzz_targets = ['profile', 'recording', 'script']
+fuzz_targets = ['profile', 'recording', 'script', 'symbols']
 instrumented_folders = [
   'analyze', 'base', 'check', 'd', 'fact', 'fuzz', 'generate', 'profile', 'report', 'rules', 'syntax',
 ]
+instrumented_files = ['cfi', 'digest', 'elf_digest', 'jit_names', 'pclntab', 'python']
 instrumented = {}
-foreach source : sources + files('fuzz.c', 'profile.c', 'recording.c', 'script.c')
+foreach source : sources + files('fuzz.c', 'profile.c', 'recording.c', 'script.c', 'symbols.c')
   folder = fs.name(fs.parent(source))
-  if folder in instrumented_folders
+  if folder in instrumented_folders or fs.stem(source) in instrumented_files
     name = folder + '-' + fs.stem(source)
     instrumented += {
       name: custom_target(

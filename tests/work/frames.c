@@ -82,6 +82,54 @@ static void swap(const char *const *copies)
 	}
 }
 
+FRAME void doze(void)
+{
+	pause();
+	calls++;
+}
+
+FRAME void *dozer(void *nothing)
+{
+	doze();
+	calls++;
+	return nothing;
+}
+
+/* Needs no relocation, so a copy of it runs anywhere. */
+FRAME __attribute__((optimize("no-omit-frame-pointer"))) void relay(void (*next)(void))
+{
+	next();
+	__asm__ volatile("nop");
+}
+
+/* Acts as a JIT does: it names one place twice in its perf map, and then writes more code. */
+static void compile(void)
+{
+	const size_t size = 64;
+	char path[64], *code = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE | PROT_EXEC,
+				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+
+	FILE *map = fopen(path, "w");
+
+	if (code == MAP_FAILED || !map)
+		exit(1);
+	memcpy(code, (void *)relay, size);
+	memcpy(code + size, (void *)relay, size);
+	__builtin___clear_cache(code, code + 2 * size);
+	fprintf(map, "%p %zx JS:~replaced /a.js:1:1\n", code, size);
+	fprintf(map, "%p %zx JS:*first /a.js:7:3\n", code, size);
+	fflush(map);
+	for (char *at = code;; usleep(50000)) {
+		((void (*)(void (*)(void)))at)(outer);
+		if (at == code && access("more", F_OK) == 0) {
+			fprintf(map, "%p %zx int a.Second.run(long)\n", at += size, size);
+			fflush(map);
+		}
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *how = argv[argc - 1];
@@ -94,6 +142,11 @@ int main(int argc, char **argv)
 		map_many();
 		pthread_create(&thread, NULL, in_thread, NULL);
 		pthread_join(thread, NULL);
+	} else if (!strcmp(how, "doze")) {
+		pthread_create(&thread, NULL, dozer, NULL);
+		pthread_join(thread, NULL);
+	} else if (!strcmp(how, "compile")) {
+		compile();
 	} else if (!strcmp(how, "deep")) {
 		descend(200);
 	} else if (!strcmp(how, "address")) {
