@@ -139,6 +139,21 @@ static void next_segment(struct recorder *r, int64_t time)
 	r->wants_births = true;
 }
 
+/* No filter applies to a birth, and who it was about would double the size of the commonest fact. */
+static void write_line(struct recorder *r, const struct fact *f)
+{
+	struct fact bare;
+
+	if (fact_is(f, FACT_BIRTH)) {
+		fact_begin(&bare, f->kind, f->time);
+		for (const struct fact_value *v = f->values; v < f->values + f->count; v++)
+			if (!strchr(v->name, '.'))
+				bare.values[bare.count++] = *v;
+		f = &bare;
+	}
+	fact_write_line(&r->lines, f);
+}
+
 void recorder_take(void *recorder, const struct fact *f)
 {
 	struct recorder *r = recorder;
@@ -156,7 +171,7 @@ void recorder_take(void *recorder, const struct fact *f)
 	    f->time - r->latest > LONGEST_SILENCE || r->segment_size >= r->largest_segment)
 		next_segment(r, f->time);
 	r->latest = MAX(r->latest, f->time);
-	fact_write_line(&r->lines, f);
+	write_line(r, f);
 	if (fact_is(f, FACT_UNSEEN))
 		fact_write_line(&r->unseen, f);
 	if (r->lines.length >= BATCH)
