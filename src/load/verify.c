@@ -41,14 +41,16 @@ void verify_aside(struct hooks *h, const struct use *use, struct linked *code,
 	if (code->count < WORTH_A_THREAD || getenv("DWATCH_DEBUG"))
 		return;
 
-	struct verification *v = arena_new(&h->tracer->arena, struct verification);
+	struct verification *v = xcalloc(1, sizeof(*v));
 
 	*v = (struct verification){ h->linked, use->program, *code, *opts };
 	v->opts.log_level = ONLY_THE_VERDICT;
 	v->opts.log_size = sizeof(v->log);
 	v->opts.log_buf = v->log;
-	if (!thread_start(&v->thread, load, v))
+	if (!thread_start(&v->thread, load, v)) {
+		free(v);
 		return;
+	}
 	vec_push(&h->tracer->arena, &h->verifications, v);
 	h->linked = (struct arena){ 0 };
 	*code = (struct linked){ empty, ARRAY_SIZE(empty) };
@@ -71,6 +73,7 @@ int verify_await(struct hooks *h, int error)
 			error = errno;
 		if (v->fd >= 0)
 			close(v->fd);
+		free(v);
 	}
 	h->verifications.count = 0;
 	return error;
