@@ -247,6 +247,8 @@ static void take(void *reader, const struct fact *f)
 		take_watch(r, f);
 		return;
 	}
+	if (fact_is(f, FACT_GAP) || fact_is(f, FACT_CLOCK)) /* No file holds these. */
+		return;
 	if (!r->watch.fact.kind) { /* It has lost its start, so nothing in it has a date. */
 		if (window_is_whole(r->window))
 			fact_send(r->to, f);

@@ -143,6 +143,9 @@ struct coverage rule_coverage(struct page *p, const struct rule *rule)
 	if (rows->fault)
 		why = arena_printf(&p->arena, "division by zero at %s",
 				   place_name(&p->arena, rows->fault->place));
+	if (rows->shed)
+		why = arena_printf(&p->arena, "left out the least %" PRIu64 " rows of a full table",
+				   rows->shed);
 	if (rows->dropped)
 		why = arena_printf(&p->arena, "lost %" PRIu64 " facts to a full table",
 				   rows->dropped);

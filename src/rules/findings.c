@@ -92,6 +92,18 @@ static void settle(struct group *g)
 	g->harm = group_value(g, g->rule->harm, NULL).number;
 }
 
+struct group group_of_row(const struct rule *rule, struct rule_rows *rows, const struct cell *cells,
+			  int64_t watched)
+{
+	struct group g = { rule, rows };
+
+	for (size_t i = 0; i < rule->columns.count; i++)
+		g.values[i] = cell_value(&rule->columns.at[i], &cells[i]);
+	g.values[rule->columns.count + EXTRA_WATCHED].number = watched;
+	settle(&g);
+	return g;
+}
+
 static void read_rows(struct judge *j, const struct rule *rule, struct rule_rows *rows,
 		      int64_t watched)
 {
@@ -99,13 +111,9 @@ static void read_rows(struct judge *j, const struct rule *rule, struct rule_rows
 
 	hash_each(entry, &rows->rows) {
 		struct judged *row = arena_new(j->arena, struct judged);
-		struct group *g = &row->alone;
 
-		*row = (struct judged){ .alone = { rule, rows }, .cells = entry->value };
-		for (size_t i = 0; i < rule->columns.count; i++)
-			g->values[i] = cell_value(&rule->columns.at[i], &row->cells[i]);
-		g->values[rule->columns.count + EXTRA_WATCHED].number = watched;
-		settle(g);
+		*row = (struct judged){ group_of_row(rule, rows, entry->value, watched),
+					entry->value };
 		vec_push(j->arena, list, row);
 	}
 	if (list->count)
@@ -295,6 +303,7 @@ struct verdict findings_judge(struct arena *a, struct rows *all, int64_t watched
 static struct group keep_group(struct arena *a, struct group g)
 {
 	g.rows = arena_new(a, struct rule_rows);
+	g.rows->texts = a;
 	for (size_t i = 0; i < g.rule->columns.count; i++)
 		if (g.values[i].text)
 			g.values[i].text = arena_printf(a, "%s", g.values[i].text);

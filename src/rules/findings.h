@@ -36,6 +36,10 @@ struct verdict {
 /* The result lives in `a`, and points into the rows. */
 struct verdict findings_judge(struct arena *a, struct rows *all, int64_t watched);
 
+/* The group of one row alone. */
+struct group group_of_row(const struct rule *rule, struct rule_rows *rows, const struct cell *cells,
+			  int64_t watched);
+
 /* A copy in `a`, which outlives the rows. */
 struct finding finding_keep(struct arena *a, const struct finding *f);
 

@@ -3,4 +3,5 @@ sources += files(
   'outline.c',
   'phrase.c',
   'rows.c',
+  'shed.c',
 )

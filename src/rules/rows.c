@@ -16,8 +16,10 @@ void rows_open(struct rows *all, const struct report *r, bool keeps_stacks)
 
 void rows_free(struct rows *all)
 {
-	for (size_t i = 0; all->by_rule && i < all->report->rules.count; i++)
+	for (size_t i = 0; all->by_rule && i < all->report->rules.count; i++) {
 		hash_free(&all->by_rule[i].rows);
+		arena_release(&all->by_rule[i].arena);
+	}
 	arena_release(&all->arena);
 	all->by_rule = NULL;
 }
@@ -78,15 +80,14 @@ static void add_key(struct buf *key, const struct cell *cell)
 	buf_add_char(key, '\0');
 }
 
-/* A row's texts are all keys, and so lie in its key. */
-static void add_row(struct rows *all, const struct rule *rule, const struct buf *key,
-		    const struct cell *cells, int64_t time)
+void rows_insert(const struct rule *rule, struct rule_rows *own, const char *key, size_t length,
+		 const struct cell *cells, struct row_times times)
 {
-	struct cell *row = arena_alloc(&all->arena, rule->columns.count * sizeof(*row) +
+	struct cell *row = arena_alloc(&own->arena, rule->columns.count * sizeof(*row) +
 							    sizeof(struct row_times));
-	const char *kept = arena_strndup(&all->arena, key->data, key->length), *at = kept;
+	const char *kept = arena_strndup(&own->arena, key, length), *at = kept;
 
-	*row_times(rule, row) = (struct row_times){ time, time };
+	*row_times(rule, row) = times;
 	for (size_t i = 0; i < rule->columns.count; i++) {
 		row[i] = cells[i];
 		if (!rule->columns.at[i].is_key)
@@ -94,7 +95,7 @@ static void add_row(struct rows *all, const struct rule *rule, const struct buf 
 		row[i].text = cells[i].text ? at : NULL;
 		at += (cells[i].text ? strlen(at) : sizeof(cells[i].number)) + 1;
 	}
-	hash_insert(&all->by_rule[rule->number].rows, kept, key->length, row);
+	hash_insert(&own->rows, kept, length, row);
 }
 
 static void add_cells(struct rows *all, const struct rule *rule, const struct cell *cells,
@@ -108,11 +109,15 @@ static void add_cells(struct rows *all, const struct rule *rule, const struct ce
 			add_key(&key, &cells[i]);
 
 	struct cell *row = hash_find(&own->rows, buf_text(&key), key.length);
+	bool is_full = !row && own->rows.count == (rule_is_stacks(rule) ? MOST_STACKS : MOST_ROWS);
 
-	if (!row && own->rows.count == (rule_is_stacks(rule) ? MOST_STACKS : MOST_ROWS))
+	if (is_full && !rule->topic)
+		rows_shed(rule, own, time);
+	if (is_full && rule->topic)
 		own->dropped++;
 	else if (!row)
-		add_row(all, rule, &key, cells, time);
+		rows_insert(rule, own, key.data, key.length, cells,
+			    (struct row_times){ time, time });
 	else
 		row_times(rule, row)->last = MAX(row_times(rule, row)->last, time);
 	for (size_t i = 0; row && i < rule->columns.count; i++)

@@ -14,6 +14,8 @@ struct cell {
 
 struct rule_rows {
 	struct hash rows;	  /* of arrays of cells, one for each combination of the keys */
+	struct arena arena;	  /* of those */
+	uint64_t shed;		  /* rows that have made room, which those of a finding never do */
 	uint64_t dropped;	  /* facts that found no room */
 	const struct node *fault; /* the last division by zero, or NULL */
 	struct arena *texts;	  /* for those that functions make of its columns */
@@ -48,6 +50,13 @@ static inline struct row_times *row_times(const struct rule *rule, const struct 
 {
 	return (struct row_times *)(row + rule->columns.count);
 }
+
+/* Adds a copy of a row, whose texts are all keys and so lie in `key`. */
+void rows_insert(const struct rule *rule, struct rule_rows *own, const char *key, size_t length,
+		 const struct cell *cells, struct row_times times);
+
+/* Keeps the half of a rule's rows that does more harm. */
+void rows_shed(const struct rule *rule, struct rule_rows *own, int64_t watched);
 
 /* For a summary column. */
 void cell_merge(const struct rule_column *column, struct cell *into, const struct cell *from);
