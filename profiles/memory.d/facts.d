@@ -15,12 +15,22 @@ fact level = usage:::level {
 	column is_last = level_last;
 }
 
+/* For the end of a chain of waits. */
+inline string stall_words[string cause] = {
+	"io-limit": "held back by its cgroup's I/O limit",
+	"high": "throttled at memory.high",
+	"refault": "thrashing",
+	"swap": "swapping",
+	default: "short of memory",
+};
+
 fact stall = usage:::stall {
 	column execname = execname, pid = pid, cause = stall_cause;
 	column ns = stall_ns, samples = stall_samples;
 	column cgroup = stall_cgroup, disk = stall_disk;
 	column limit = limit_name, size = limit_size, room = limit_room;
 	column paged_in = stall_paged_in;
+	column chain_end = stall_ns < 250000000 ? "" : stall_words[stall_cause];
 	column filler = filler_name, filler_pid = filler_pid;
 	column fillers = filler_count, filler_size = filler_size;
 }

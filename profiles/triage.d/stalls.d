@@ -31,6 +31,7 @@ finding thrashing of memory =
 	explains memory_stall /cgroup == cause.cgroup/;
 	explains io_limit, slow_disk, slow_call, stuck /pid == cause.pid/;
 	explains lock_wait, blocked /holder_pid == cause.pid/;
+	explains stalled /culprit_pid == cause.pid/;
 }
 
 /*
@@ -61,6 +62,7 @@ finding memory_stall of memory = fact:::stall /cause == "high" ||
 	next "memory";
 	explains slow_call, stuck /pid == cause.pid/;
 	explains lock_wait, blocked /holder_pid == cause.pid/;
+	explains stalled /culprit_pid == cause.pid/;
 	explains leak, cgroup_growth
 		/limit == cause.limit && pid == cause.filler_pid/;
 }
@@ -83,4 +85,5 @@ finding io_limit of io-slow = fact:::stall /cause == "io-limit"/ {
 	next "slow --min 50ms -k {execname}";
 	explains slow_call, stuck /pid == cause.pid/;
 	explains lock_wait, blocked /holder_pid == cause.pid/;
+	explains stalled /culprit_pid == cause.pid/;
 }

@@ -33,9 +33,9 @@ DW_INLINE bool is_followed(__u64 address)
 	return address && (address * 0x9e3779b97f4a7c15 >> 40) % SLAB_ONE_IN == 0;
 }
 
-DW_ROUTINE long hand_over(struct slab_key *cache, __u64 address)
+DW_INLINE long hand_over(struct slab_key *cache, __u64 address)
 {
-	__u32 *number = cache ? bpf_map_lookup_elem(&growing, cache) : NULL;
+	__u32 *number = bpf_map_lookup_elem(&growing, cache);
 
 	if (!number)
 		return 0;
