@@ -12,7 +12,8 @@ fact level = usage:::level {
 	column tables = level_tables, kernel = level_kernel;
 	column limit = limit_name, size = limit_size, room = limit_room;
 	column age = level_age, is_busy = level_busy, has_ended = level_ended;
-	column is_last = level_last;
+	column is_last = level_last, reserved = level_reserved;
+	column unseen = level_unseen;
 }
 
 /* For the end of a chain of waits. */

@@ -11,10 +11,10 @@ inline int is_heading[int64_t within] = is_steady && left <= within &&
 /* Nothing has been lost yet, so these rank below any lost time. */
 inline int64_t urgency[int64_t left] = 400 * MS / (1 + left / SECOND);
 
-/* To touch shared memory that others have filled takes no more of it. */
+/* A shared buffer that was mapped in advance can only fill up. */
 finding leak of memory = fact:::growth /resource == "memory" &&
     is_heading[24 * HOUR] && grown >= 2 * MB &&
-    (part != "shared memory" || room_lost >= grown / 2)/ {
+    (part != "shared memory" || reserved_grown >= grown / 2)/ {
 	each pid = pid;
 	column execname = execname, part = part, used = used, grown = grown;
 	column rate = rate, lasted = lasted, has_ended = has_ended;
@@ -32,7 +32,12 @@ finding leak of memory = fact:::growth /resource == "memory" &&
 	explains cgroup_growth /pid == cause.pid/;
 }
 
+/*
+ * Logs are rotated and journals are reused, so a few seconds of writing say
+ * little about the next hours, unless there is little room anyway.
+ */
 finding filling of limits = fact:::growth /is_heading[6 * HOUR] &&
+    (left <= 20 * MINUTE || left / 120 <= lasted || room < size / 10) &&
     (resource == "inodes" ? grown >= 20 :
     (resource == "space" || resource == "tmpfs") && grown >= MB)/ {
 	each mount = object;

@@ -11,6 +11,7 @@
 #define SECOND ((int64_t)NS_PER_SEC)
 #define MOST_SERIES 32768
 #define MOST_POINTS 128
+#define BRIDGE_STEPS 4
 #define QUARTERS 4
 #define LEAST_WINDOW (7 * SECOND / 2)
 #define LEAST_PERIODIC_WINDOW (60 * SECOND)
@@ -24,7 +25,7 @@ const struct derived_kind growth_kind = {
 	.name = "growth",
 	.input = "level",
 	.texts = "resource object execname detail limit part",
-	.numbers = "pid used heap shared tables size room room_lost grown rate lasted left "
+	.numbers = "pid used heap shared tables size room reserved_grown grown rate lasted left "
 		   "is_steady is_rising is_batch has_ended",
 };
 
@@ -38,7 +39,7 @@ static const struct part {
 };
 
 struct point {
-	int64_t time, used, room;
+	int64_t time, used, room, reserved;
 	int64_t parts[ARRAY_SIZE(parts)];
 	bool is_busy;
 };
@@ -92,12 +93,15 @@ static bool keeps_rising(const int64_t *values, int steps)
 	return true;
 }
 
-static bool has_fallen_since(const struct series *s, int64_t time)
+static int64_t largest_fall_since(const struct series *s, int64_t time)
 {
-	for (const struct point *p = point_at(s, time); p < last_point(s); p++)
-		if (p[1].used < p->used)
-			return true;
-	return false;
+	int64_t peak = 0, fall = 0;
+
+	for (const struct point *p = point_at(s, time); p <= last_point(s); p++) {
+		peak = MAX(peak, p->used);
+		fall = MAX(fall, peak - p->used);
+	}
+	return fall;
 }
 
 static bool is_steady(const struct series *s, int64_t from, int64_t to)
@@ -110,9 +114,13 @@ static bool is_steady(const struct series *s, int64_t from, int64_t to)
 
 	int64_t total = least[QUARTERS] - least[0];
 
+	/* A rise that is no larger than what is given back now and then may be chance. */
+	if (total * 2 < largest_fall_since(s, from - (to - from)) * 3)
+		return false;
+
 	/* Just after a collection, the last value is also the least of its quarter. */
 	if (!keeps_rising(least, QUARTERS))
-		return has_fallen_since(s, to - quarter) && keeps_rising(least, QUARTERS - 1) &&
+		return largest_fall_since(s, to - quarter) && keeps_rising(least, QUARTERS - 1) &&
 		       (least[QUARTERS - 1] - least[QUARTERS - 2]) * 4 >=
 			       least[QUARTERS - 1] - least[0];
 
@@ -208,7 +216,7 @@ static void send_growth(const struct growths *all, const struct series *s, int64
 	f.time = now;
 	fact_set_text(&f, "part", largest_part(first, last));
 	fact_set_number(&f, "grown", grown);
-	fact_set_number(&f, "room_lost", first->room - last->room);
+	fact_set_number(&f, "reserved_grown", last->reserved - first->reserved);
 	fact_set_number(&f, "lasted", lasted);
 	fact_set_number(&f, "rate",
 			(int64_t)((double)grown * SECOND / (double)MAX(lasted, SECOND / 10)));
@@ -246,14 +254,32 @@ static void add_point(struct series *s, const struct point *p)
 	s->points[s->count++] = *p;
 }
 
+/* Where nobody was looking, as on an overloaded machine, the level is taken to have moved evenly.
+ */
+static void bridge_gap(struct series *s, const struct point *to, int64_t unseen)
+{
+	struct point from = *last_point(s), between = from;
+	int64_t span = MIN(unseen, to->time - from.time);
+
+	for (int i = 1; span > 0 && i < BRIDGE_STEPS; i++) {
+		between.time = to->time - span + span / BRIDGE_STEPS * i;
+		between.used = from.used + (to->used - from.used) / BRIDGE_STEPS * i;
+		between.room = from.room + (to->room - from.room) / BRIDGE_STEPS * i;
+		add_point(s, &between);
+	}
+}
+
 static void add_level(struct series *s, const struct fact *f)
 {
 	struct point p = { MAX(bounded(f->time), s->count ? last_point(s)->time : 0),
 			   bounded(fact_number(f, "used")), bounded(fact_number(f, "room")),
+			   bounded(fact_number(f, "reserved")),
 			   .is_busy = fact_number(f, "is_busy") };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		p.parts[i] = bounded(fact_number(f, parts[i].column));
+	if (s->count)
+		bridge_gap(s, &p, bounded(fact_number(f, "unseen")));
 	add_point(s, &p);
 	arena_release(&s->arena);
 	s->last = *f;

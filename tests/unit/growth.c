@@ -31,12 +31,17 @@ static int64_t ramp_under_garbage(int64_t t)
 
 static int64_t ramp_just_collected(int64_t t)
 {
-	return 100 + t + t % 5 * 10;
+	return 100 + t + t % 5 * 2;
 }
 
 static int64_t garbage(int64_t t)
 {
 	return 100 + t % 7 * 10;
+}
+
+static int64_t slow_garbage(int64_t t)
+{
+	return 100 + (t + 1) % 11 * 10;
 }
 
 static int64_t ramp_then_flat(int64_t t)
@@ -116,8 +121,8 @@ TEST(only_a_level_that_keeps_rising_grows_steadily)
 {
 	static curve *const steady[] = { ramp, start_then_ramp, late_ramp, ramp_under_garbage,
 					 ramp_just_collected };
-	static curve *const others[] = { garbage,   ramp_then_flat, ever_slower,
-					 two_steps, last_moment,    ramp_then_freed };
+	static curve *const others[] = { slow_garbage, garbage,	    ramp_then_flat, ever_slower,
+					 two_steps,    last_moment, ramp_then_freed };
 	struct fact f;
 
 	each_row(level, steady) {

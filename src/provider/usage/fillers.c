@@ -1,6 +1,8 @@
 /* Who has filled the memory of a cgroup or of the machine, and usage:::oom. */
 #include "provider/usage/state.h"
 
+#define NEGLIGIBLE 200 /* A process with less than one such part of the limit is not counted. */
+
 /* The processes of one name. */
 struct namesakes {
 	struct filler sum;
@@ -18,12 +20,12 @@ static bool is_within(const struct process *process, const struct pool *pool)
 
 /* The pages that a forked process shares with its parent, or that several have mapped, would
  * otherwise count once for each of them. */
-static void add_namesake(struct namesakes *n, const struct process *p)
+static void add_namesake(struct namesakes *n, const struct process *p, int64_t limit)
 {
 	int64_t shared = p->sample.process.memory.shared, own = process_size(p) - shared;
 	int64_t grown = MIN(process_growth(p), own);
 
-	n->sum.count++;
+	n->sum.count += (p->is_copy ? grown : own) >= limit / NEGLIGIBLE;
 	n->sum.grown += grown;
 	n->sum.size += p->is_copy ? grown : own;
 	if (!n->largest || process_size(p) > process_size(n->largest))
@@ -38,6 +40,7 @@ static struct filler filler_from(const struct namesakes *n, const struct process
 	int64_t shared = p->sample.process.memory.shared;
 
 	f.name = p->sample.who.name;
+	f.count = MAX(f.count, 1);
 	f.pid = p->sample.who.pid;
 	f.size += shared;
 	f.grown += MIN(shared, MAX(process_growth(p) - (process_size(p) - shared), 0));
@@ -77,7 +80,7 @@ struct filler filler_of(const struct usage *u, const struct pool *pool, int64_t 
 		if (!n)
 			hash_insert_text(&by_name, p->sample.who.name,
 					 n = arena_new(&a, struct namesakes));
-		add_namesake(n, p);
+		add_namesake(n, p, limit);
 	}
 	hash_each(entry, &by_name) {
 		const struct namesakes *n = entry->value;

@@ -137,7 +137,8 @@ static void tell_memory(struct usage *u, struct process *p)
 				    .limit = limit_on_memory(u, p),
 				    .heap = m->heap + m->swapped,
 				    .shared = m->shared,
-				    .tables = m->tables };
+				    .tables = m->tables,
+				    .reserved = (int64_t)p->sample.process.mapped };
 
 	if (own.used >= LARGE && now_ns() >= p->retold_at + LARGE_RETOLD_EVERY) {
 		p->memory.told = 0;

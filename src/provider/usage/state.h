@@ -59,7 +59,7 @@ struct usage {
 	struct hooks *hooks;
 	int link;
 	uint64_t began, round;
-	uint64_t census_due, census_cost;
+	uint64_t census_at, census_gap, census_due, census_cost;
 	bool is_last_census; /* before a report or a table */
 	uint64_t low_marks_at;
 	unsigned levels_left; /* that this census may still tell */

@@ -45,6 +45,8 @@ static const struct probe_value level_values[] = {
 	NUMBER("level_shared", level_values, shared),
 	NUMBER("level_tables", level_values, tables),
 	NUMBER("level_kernel", level_values, kernel),
+	NUMBER("level_reserved", level_values, reserved),
+	NUMBER("level_unseen", level_values, unseen),
 	NUMBER("level_device", level_values, device),
 	NUMBER("level_age", level_values, age),
 	NUMBER("level_busy", level_values, is_busy),
@@ -162,6 +164,7 @@ void usage_tell(struct usage *u, struct gauge *g, int64_t step, const struct pro
 		return;
 	u->levels_left -= !v->has_ended;
 	*g = (struct gauge){ v->used, v->used > g->told ? g->rises + 1 : 0, now_ns() };
+	v->unseen = u->census_gap > PERIOD * 5 / 4 ? (int64_t)u->census_gap : 0;
 	v->is_last = u->is_last_census;
 	if (actor) {
 		v->age = process_age(actor) / (int64_t)NS_PER_SEC * (int64_t)NS_PER_SEC;
@@ -252,6 +255,8 @@ static void take_census(struct usage *u, const struct oom_message *oom)
 		return;
 	}
 	u->levels_left = LEVELS_AT_ONCE;
+	u->census_gap = u->census_at ? now - u->census_at : 0;
+	u->census_at = now;
 	if (oom)
 		oom_tell(u, oom);
 	stalls_tell(u);
