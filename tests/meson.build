@@ -14,6 +14,7 @@ executable(
   'unit/containers.c', 'unit/cores.c', 'unit/dates.c', 'unit/elf.c', 'unit/facts.c', 'unit/frames.c', 'unit/hash.c', 'unit/language.c',
   'unit/main.c', 'unit/output.c', 'unit/prune.c', 'unit/stack_store.c', 'unit/store.c', 'unit/thread.c', 'unit/type_table.c',
   'unit/typed.c',
+  'unit/chains.c',
   'unit/growth.c',
   link_with: engine,
   include_directories: test_includes,
@@ -27,6 +28,7 @@ work = executable(
   files(
     'work/ailments.c',
     'work/calls.c',
+    'work/chains.c',
     'work/crashes.c',
     'work/disk.c',
     'work/extremes.c',

@@ -339,7 +339,7 @@ static void survey(struct survey *s, const threads *candidates)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(scaled); i++)
 		*scaled[i] = (int64_t)((double)*scaled[i] * scale);
-	if (s->result.scope == SCOPE_COMMAND)
+	if (s->result.scope == SCOPE_COMMAND && candidates->count)
 		s->result.total = MAX(s->result.total, length);
 }
 

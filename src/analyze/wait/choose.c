@@ -11,9 +11,25 @@
 #define MOST_REQUESTS 4096
 #define MOST_CHILDREN 256
 
-bool leads_to_answer(const struct errand *e, int64_t time)
+bool leads_to_answer(const struct errand *e, const struct thread *t, int64_t time)
 {
-	return time <= e->answered_at && e->answered_at - time <= JUST_BEFORE;
+	if (time > e->answered_at || e->answered_at - time <= JUST_BEFORE)
+		return time <= e->answered_at;
+
+	/* It may have had to wait for a CPU. Ticks are rarer than waits, so its times must agree.
+	 */
+	size_t first = thread_index_at(t, time + 1);
+
+	for (size_t i = first; i < MIN(t->count, first + MOST_EARLIER_SPANS); i++) {
+		const struct time_span *s = t->spans[i];
+
+		if (s->from > time || s->ran + s->queued < (MIN(s->start, s->to) - s->from) * 3 / 4)
+			return false;
+		if (s->start >= e->answered_at || s->start < s->to)
+			return s->start >= e->answered_at;
+		time = s->to;
+	}
+	return false;
 }
 
 static bool is_out(const struct open_request *r, int64_t time)

@@ -21,8 +21,8 @@ struct choice {
 	uint16_t peers;
 };
 
-/* Whether a wait that ended at this time can have led to the answer. */
-bool leads_to_answer(const struct errand *e, int64_t time);
+/* Whether a wait of this thread that ended at this time was its last before the answer. */
+bool leads_to_answer(const struct errand *e, const struct thread *t, int64_t time);
 
 /* The request that an event loop has made for the errand, or NULL. */
 const struct open_request *choose_request(const struct timeline *all, int64_t pid,

@@ -252,7 +252,7 @@ static bool go_to_sibling(struct walk *w)
 static bool follow_request(struct walk *w, const struct open_request *r)
 {
 	struct link *l = last_link(w);
-	bool is_last = leads_to_answer(&w->errand, r->seen_at);
+	bool is_last = leads_to_answer(&w->errand, l->thread, r->seen_at);
 
 	l->doing = DOING_REPLY;
 	l->object = r->object;
@@ -276,7 +276,8 @@ static bool follow_request(struct walk *w, const struct open_request *r)
  * and is ended by no other client's request or reply. */
 static bool is_for_errand(const struct walk *w, const struct time_span *s)
 {
-	return s->ending && s->ending < ENDING_TIMEOUT && leads_to_answer(&w->errand, s->to) &&
+	return s->ending && s->ending < ENDING_TIMEOUT &&
+	       leads_to_answer(&w->errand, last_link(w)->thread, s->to) &&
 	       s->doing != DOING_ACCEPT && s->doing != DOING_CLIENT &&
 	       (s->doing != DOING_REPLY || s->asked_at >= w->errand.asked_at - MS);
 }
@@ -284,8 +285,8 @@ static bool is_for_errand(const struct walk *w, const struct time_span *s)
 static bool follow_idle(struct walk *w)
 {
 	struct link *l = last_link(w);
-	bool has_timed_out =
-		l->span->ending == ENDING_TIMEOUT && leads_to_answer(&w->errand, l->span->to);
+	bool has_timed_out = l->span->ending == ENDING_TIMEOUT &&
+			     leads_to_answer(&w->errand, l->thread, l->span->to);
 
 	if (!has_timed_out && (go_to_sibling(w) || (!w->path->trail && w->errand.is_request &&
 						    go_to_child(w, w->errand.asked_at))))

@@ -504,10 +504,15 @@ static void index_thread(struct timeline *all, struct thread *t)
 	list_spans(all, t);
 	if (!last)
 		return;
-	/* The end of an open wait would have been reported, and so would any run after a timeout.
-	 */
-	if (last->start < last->to && !last->ending && !all->has_loss)
-		last->to = MAX(last->to, all->until);
+	/* The end of an open wait would have been reported, unless its whole process has ended. */
+	if (last->start < last->to && !last->ending && !all->has_loss) {
+		const struct thread *first = timeline_thread(all, last->who->pid);
+		bool has_ended = first && first->last && first->last->has_exited &&
+				 first->last->to >= last->to;
+
+		last->to = has_ended ? first->last->to : MAX(last->to, all->until);
+		last->ending = has_ended ? ENDING_SIGNAL : ENDING_NONE;
+	}
 	find_critical_path(all, t);
 	for (struct time_span *s = last; s; s = s->earlier) {
 		if (s->channel && s->other.pid && !s->is_held)

@@ -137,6 +137,16 @@ DW_INLINE bool offers_frames(struct scan_progress *scan, struct wait_view *v, st
 	       (v->ns < OLDEST_FRAMED || !wait_settings.samples);
 }
 
+DW_ROUTINE long is_idle_in_crowd(struct wait_view *v, struct dw_fire *fire)
+{
+	struct task_struct *t = fire ? (struct task_struct *)fire->actor : NULL;
+
+	return v && fire && sleep_payload(fire)->state == 'S' && !v->channel.file &&
+	       !v->channel.kind && BPF_CORE_READ(t, signal, nr_threads) > CROWD &&
+	       BPF_CORE_READ(t, pid) != BPF_CORE_READ(t, tgid) && !awaited_mutex(fire) &&
+	       v->ns >= LONG_WAIT_NS;
+}
+
 /* Fills in the view. Returns false if the probe has to wait for the scan's second walk. */
 DW_INLINE bool prepare_open_wait(struct scan_progress *scan, struct wait_view *v,
 				 struct dw_fire *fire, struct thread_state *state)
@@ -144,10 +154,16 @@ DW_INLINE bool prepare_open_wait(struct scan_progress *scan, struct wait_view *v
 	__u64 letter = sleep_payload(fire)->state;
 
 	examine_wait(v, fire);
-	v->is_awaited = awaited_entry(process_of(fire->actor), fire->time) != NULL;
 
-	bool is_followed = followed_until(v, fire);
+	bool is_idler = is_idle_in_crowd(v, fire),
+	     is_followed = !is_idler && followed_until(v, fire);
 
+	v->is_awaited = !is_idler && awaited_entry(process_of(fire->actor), fire->time);
+	if (is_idler) {
+		v->wants_frames =
+			!wait_settings.samples && offers_frames(scan, v, fire, state, false);
+		return true;
+	}
 	if (is_followed && !scan->is_second_walk) {
 		scan->wants_files |= v->serves || v->files > 1;
 		if (want_peer(v->channel.id, fire->actor) | await_mutex(scan, state, fire))

@@ -159,6 +159,9 @@ DW_ROUTINE long find_awaited(struct wait_view *v, struct dw_fire *fire)
 						       .is_owed = true };
 		v->files = 1;
 	}
+	/* In that state it waits for a lock within the kernel, and not for the other end. */
+	if (sleep_payload(fire)->state == 'D')
+		v->channel = (struct channel){ v->channel.file };
 	if (!v->channel.kind)
 		find_fuse(v, (struct task_struct *)task);
 	return 0;

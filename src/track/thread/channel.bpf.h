@@ -114,9 +114,9 @@ DW_INLINE void describe_tcp(struct channel *c, __u64 sock, __u64 how)
 }
 
 /* A server is known by its port and its address, or for a local one by its network namespace. */
-DW_INLINE void describe_udp(struct channel *c, struct sock_common *sk)
+DW_INLINE void describe_udp(struct channel *c, struct sock_common *sk, __u64 how)
 {
-	__u16 remote = bpf_ntohs(BPF_CORE_READ(sk, skc_dport));
+	__u16 remote = how & AS_OWNER ? 0 : bpf_ntohs(BPF_CORE_READ(sk, skc_dport));
 	__u32 address = remote ? BPF_CORE_READ(sk, skc_daddr) : BPF_CORE_READ(sk, skc_rcv_saddr);
 	__u64 port = remote ? remote : BPF_CORE_READ(sk, skc_num);
 
@@ -193,7 +193,7 @@ DW_ROUTINE long describe_socket(struct channel *c, __u64 how)
 		if (bpf_core_type_exists(struct unix_sock))
 			describe_unix(c, sk, how);
 	} else if (protocol == IP_UDP) {
-		describe_udp(c, (struct sock_common *)sk);
+		describe_udp(c, (struct sock_common *)sk, how);
 	} else if (state == SOCKET_CONNECTING) {
 		c->kind = WAIT_CONNECT;
 	} else if (protocol == IP_TCP) {

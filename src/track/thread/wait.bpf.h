@@ -12,6 +12,8 @@
 #define LEAST_WORK_NS 1000000 /* between two sleeps, if they are to count as two waits */
 #define WORK_PER_SLEEP 16     /* or this part of the first */
 
+#define CROWD 256 /* threads of one process, of which the idle ones are mostly left out */
+
 /* The view of the firing at hand. A wake-up cannot be interrupted by another, and each scan has one
  * thread; the two are in different objects. An exit has the second entry. */
 struct {

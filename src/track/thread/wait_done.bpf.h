@@ -1,10 +1,12 @@
 /* wait_done.bpf.h - wait:::done: a wait has ended, and who ended it. */
 #pragma once
 
+#include "hook/group_exit.bpf.h"
 #include "track/thread/wait.bpf.h"
 
 /* The grain doubles when more reports than these have come. */
 #define BURST_REPORTS 2048
+#define BURST_LONG_WAITS 256 /* Without samples, those beyond it are left out. */
 #define REPORT_EVERY_BITS 20 /* about one each millisecond */
 #define BUDGET_NS 10000000000ULL
 
@@ -85,20 +87,33 @@ DW_INLINE void find_waker(struct wait_view *v, struct dw_fire *fire)
 		v->other = dw_current();
 }
 
+DW_INLINE bool is_over_budget(struct wait_grid *grid, __u64 now)
+{
+	return grid->reports > (wait_settings.samples ? BURST_REPORTS : BURST_LONG_WAITS) +
+				       (less(now, grid->since) >> REPORT_EVERY_BITS);
+}
+
 DW_INLINE void count_report(__u64 now)
 {
 	struct wait_grid *grid = the_grid();
 
-	if (!grid || !wait_settings.samples)
+	if (!grid)
 		return;
+	grid->reports++;
 
-	bool is_over =
-		++grid->reports > BURST_REPORTS + (less(now, grid->since) >> REPORT_EVERY_BITS);
+	bool coarsens = wait_settings.samples && is_over_budget(grid, now);
 
-	if (is_over && grid->coarser_by < COARSEST_GRAIN - FINEST_GRAIN)
+	if (coarsens && grid->coarser_by < COARSEST_GRAIN - FINEST_GRAIN)
 		grid->coarser_by++;
-	if (is_over || less(now, grid->since) > BUDGET_NS)
+	if (coarsens || less(now, grid->since) > (wait_settings.samples ? BUDGET_NS : LONG_WAIT_NS))
 		*grid = (struct wait_grid){ grid->coarser_by, 0, now };
+}
+
+/* When a crowd is killed, the exit of its first thread stands for all the others. */
+DW_INLINE bool dies_in_crowd(struct task_struct *t)
+{
+	return t->signal->flags & SIGNAL_GROUP_EXIT && t->pid != t->tgid &&
+	       t->signal->nr_threads > CROWD;
 }
 
 /* No timer of the kernel's wheel is shorter than a jiffy, which saves a look at them. */
@@ -116,8 +131,11 @@ DW_INLINE enum wait_end end_of_sleep(struct task_struct *t, __u64 slept)
 
 DW_INLINE bool is_worth_telling(__u64 now, __u64 asleep_since, __u64 start)
 {
-	return wait_settings.samples ? (now ^ asleep_since) >> present_grain()
-				     : now - start >= LONG_WAIT_NS;
+	struct wait_grid *grid = the_grid();
+
+	if (wait_settings.samples)
+		return (now ^ asleep_since) >> present_grain();
+	return now - start >= LONG_WAIT_NS && grid && !is_over_budget(grid, now);
 }
 
 /* For each wake-up of a thread whose sleep was timed. Returns whether the probe is to fire. The
@@ -154,7 +172,7 @@ DW_INLINE bool account_wakeup(struct dw_fire *fire, struct thread_state *state,
 
 	struct wait_view *v = view_of(fire);
 
-	if (!v)
+	if (!v || dies_in_crowd(t))
 		return false;
 	begin_view(v, state, t, now, start);
 	v->end = end;
