@@ -112,6 +112,7 @@ DW_HOOK("user") int dw_on_user(void *ctx)
 	each(dw_row_close) \
 	each(dw_row_max) \
 	each(dw_row_open) \
+	each(dw_runs_python) \
 	each(dw_send) \
 	each(dw_strchr) \
 	each(dw_strcmp) \

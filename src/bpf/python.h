@@ -55,3 +55,11 @@ DW_ROUTINE long dw_python_stack(struct dw_python_walk *w, __u64 time)
 	dw_python_end(w);
 	return dw_send_once(&w->stack.head, sizeof(w->stack));
 }
+
+/* D's runs_python(). */
+DW_ROUTINE long dw_runs_python(__u64 party)
+{
+	struct task_struct *task = dw_task_of(party);
+
+	return dw_is_python(BPF_CORE_READ(task, mm, exe_file));
+}

@@ -12,6 +12,7 @@ enum rank {
 	RANK_UNNAMED,
 	RANK_NATIVE,
 	RANK_SCRIPT_RUNTIME,
+	RANK_SCRIPT_PACKAGE,
 	RANK_SCRIPT,
 };
 
@@ -86,8 +87,10 @@ bool frame_has_name(const struct named_frame *f)
 
 static enum rank rank_of(const struct named_frame *f)
 {
-	bool is_runtime = runtime_frame_role(f) != NULL;
+	bool is_runtime = runtime_frame_is_plumbing(f);
 
+	if (streq(f->module, MODULE_PYTHON) && strstr(f->place, "-packages/"))
+		return RANK_SCRIPT_PACKAGE;
 	if (streq(f->module, MODULE_PYTHON))
 		return is_runtime ? RANK_SCRIPT_RUNTIME : RANK_SCRIPT;
 	if (!frame_has_name(f))
@@ -150,10 +153,10 @@ const char *frames_role(const char *frames)
 
 		const char *own = *f.module ? runtime_frame_role(&f) : "";
 
-		if (!own && frame_has_name(&f))
+		if (own ? streq(own, "calls") : frame_has_name(&f))
 			break;
 		if (own && *own && !streq(role, "gil"))
-			role = own;
+			role = streq(own, "none") ? "" : own;
 	}
 	return role;
 }

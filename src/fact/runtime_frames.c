@@ -9,6 +9,7 @@
 
 struct row {
 	const char *role, *where, *function;
+	bool is_telling;
 };
 
 static struct arena table_arena, answers_arena;
@@ -31,10 +32,13 @@ static void read_table(void)
 	char *rest = arena_strndup(&table_arena, e->start, (size_t)(e->end - e->start));
 
 	for (char *line; (line = strsep(&rest, "\n"));) {
-		struct row row = { next_word(&line) };
+		char *role = next_word(&line);
 
-		if (!row.role || *row.role == '#')
+		if (!role || *role == '#')
 			continue;
+
+		struct row row = { role + (*role == '+'), .is_telling = *role == '+' };
+
 		if (streq(row.role, "-"))
 			row.role = "";
 		row.where = next_word(&line);
@@ -51,12 +55,13 @@ static const struct row *find_row(const struct named_frame *f)
 		read_table();
 	vec_each(row, &table)
 		if (!fnmatch(row->function, f->function, 0) &&
-		    (!fnmatch(row->where, f->module, 0) || !fnmatch(row->where, f->place, 0)))
+		    !fnmatch(row->where, *f->place ? f->place : f->module, 0) &&
+		    !(*f->place && streq(row->where, "*")))
 			return row;
 	return &none;
 }
 
-const char *runtime_frame_role(const struct named_frame *f)
+static const struct row *row_of(const struct named_frame *f)
 {
 	char key[sizeof(*f)];
 	char *end = stpcpy(stpcpy(stpcpy(key, f->function) + 1, f->place) + 1, f->module);
@@ -64,12 +69,24 @@ const char *runtime_frame_role(const struct named_frame *f)
 	const struct row *row = hash_find(&answers, key, length);
 
 	if (row)
-		return row->role;
+		return row;
 	if (answers.count == MOST_REMEMBERED) {
 		hash_free(&answers);
 		arena_release(&answers_arena);
 	}
 	row = find_row(f);
 	hash_insert(&answers, arena_strndup(&answers_arena, key, length), length, (void *)row);
-	return row->role;
+	return row;
+}
+
+const char *runtime_frame_role(const struct named_frame *f)
+{
+	return row_of(f)->role;
+}
+
+bool runtime_frame_is_plumbing(const struct named_frame *f)
+{
+	const struct row *row = row_of(f);
+
+	return row->role && !row->is_telling;
 }

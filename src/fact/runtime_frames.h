@@ -6,3 +6,6 @@
 /* The role that the table gives this frame; "" if it is a runtime's but has none; NULL if it is
  * the program's own. */
 const char *runtime_frame_role(const struct named_frame *f);
+
+/* Whether a path is better without it. */
+bool runtime_frame_is_plumbing(const struct named_frame *f);

@@ -8,6 +8,7 @@
 #define JVM(function) function "\t\tlibjvm.so\n"
 #define SCRIPT(function, place) function "\t" place "\t[python]\n"
 #define STDLIB(function, place) SCRIPT(function, "/usr/lib/python3.11/" place)
+#define PYTHON_LOCK "PyThread_acquire_lock_timed\t\tpython3.11\n"
 
 static const struct stack_case {
 	const char *frames, *path, *role;
@@ -39,6 +40,16 @@ static const struct stack_case {
 	  "work (w.py:3)", "idle" },
 	{ NOTE_AWAITS_GIL "\n" STDLIB("Queue.get", "queue.py:171"), "Queue.get (queue.py:171)",
 	  "gil" },
+	{ PYTHON_LOCK SCRIPT("read", "w.py:3"), "read (w.py:3)", "lock" },
+	{ PYTHON_LOCK STDLIB("wait", "threading.py:3") SCRIPT("f", "w.py:3"), "f (w.py:3)", "" },
+	{ PYTHON_LOCK "_PyEval_EvalFrameDefault\t\tpython3.8\n",
+	  "PyThread_acquire_lock_timed < _PyEval_EvalFrameDefault", "" },
+	{ STDLIB("readinto", "socket.py:7") STDLIB("get", "site-packages/web.py:2")
+		  STDLIB("_worker", "concurrent/futures/thread.py:8"),
+	  "get (web.py:2)", "" },
+	{ "WaitLatch\t\tpostgres\nProcSleep\t\tpostgres\nheap_update\t\tpostgres\n",
+	  "ProcSleep < heap_update", "lock" },
+	{ OWN("__libc_read") OWN("read") OWN("fill"), "fill", "" },
 	{ NOTE_HOLDS_GIL "\n" SCRIPT("work", "w.py:3"), "work (w.py:3)", "" },
 };
 
