@@ -1,6 +1,7 @@
 library_files = files(
   'base.d',
   'call.d',
+  'dtrace.d',
   'proc.d',
   'sched.d',
   'net.d',

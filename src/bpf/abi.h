@@ -159,13 +159,7 @@ enum dw_fault {
 	DW_FAULT_INDEX,
 	DW_FAULT_SIGNAL,
 	DW_FAULT_ANCESTRY,
-};
-
-/* To the provider of the ERROR probe. */
-struct dw_fault_message {
-	struct dw_header header;
-	struct dw_who actor;
-	__u64 kind, value;
+	DW_FAULT_SCRATCH,
 };
 
 /* The members of a party that are numbers. */
@@ -320,7 +314,6 @@ struct dw_config {
 	__u32 thrift; /* the providers' large tables shrink by so many powers of two */
 	__u32 provider;
 	__u32 hides_readers; /* a line that this provider prints could cause the next */
-	__u32 error_provider, error_probe; /* of ERROR, each plus 1; or 0 if it is not enabled */
 	__u32 filters, ancestry;
 	__u32 uid, gid;
 	__u32 pid_count, name_count;

@@ -106,31 +106,8 @@ DW_INLINE void dw_post(void *message, __u32 size)
 		dw_lose(DW_LOSS_MESSAGE);
 }
 
-/* A fault in a clause of ERROR does not fire it again. */
-DW_INLINE void dw_post_fault(__u64 kind, __u64 value, const struct dw_fire *fire)
+DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address)
 {
-	if (dw_config.provider + 1 == dw_config.error_provider &&
-	    fire->probe + 1 == dw_config.error_probe)
-		return;
-
-	struct dw_fault_message *m = bpf_ringbuf_reserve(&dw_ring, sizeof(*m), 0);
-
-	if (!m) {
-		dw_lose(DW_LOSS_MESSAGE);
-		return;
-	}
-	m->header = (struct dw_header){ bpf_ktime_get_ns(), sizeof(*m), DW_MESSAGE,
-					dw_config.error_provider - 1 };
-	m->kind = kind;
-	m->value = value;
-	dw_who(&m->actor, fire->actor);
-	bpf_ringbuf_submit(m, 0);
-}
-
-DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *fire)
-{
-	if (dw_config.error_provider && fire)
-		dw_post_fault(kind, address, fire);
 	if (!__sync_val_compare_and_swap(&dw_state.fault_lock, 0, 1)) {
 		dw_state.fault.kind = kind;
 		dw_state.fault.site = site;
@@ -142,8 +119,7 @@ DW_ROUTINE long dw_fault(__u64 kind, __u64 site, __u64 address, struct dw_fire *
 }
 
 /* The status is not sent through the ring, where it could be lost. The first call wins, with two
- * exceptions. END has the last word. ERROR fires late, so its first call replaces one that would
- * not have been made if it had fired at the fault. Only dwatch's own thread fires those two. */
+ * exceptions. END has the last word, and the first call in ERROR replaces any in the watch. */
 DW_ROUTINE long dw_exit(struct dw_fire *fire, long status, __u64 site)
 {
 	__u64 exited = DW_EXITED | (status & 0xff);

@@ -8,8 +8,9 @@
 struct shelf {
 	const struct provider *provider;
 	struct probe **probes;
-	unsigned numbered; /* how many came with PROBE_NEXT_ID */
-	void *memory;	   /* see listing_memory() */
+	unsigned numbered;     /* how many came with PROBE_NEXT_ID */
+	unsigned first_number; /* of D's id */
+	void *memory;	       /* see listing_memory() */
 };
 
 const char *probe_part(const struct probe *p, enum probe_part part)
@@ -49,6 +50,7 @@ static struct probe *copy_of(struct listing *l, const struct probe *p, unsigned 
 	*copy = *p;
 	copy->id = id;
 	copy->owner = l->shelf->provider;
+	copy->number = l->shelf->first_number + id;
 	return copy;
 }
 
@@ -173,8 +175,15 @@ static int search(struct listing *l, const char *description, struct diag *d)
 {
 	struct catalog *c = l->catalog;
 
-	for (size_t i = c->shelves.count; providers[i]; i++)
-		vec_push(c->arena, &c->shelves, ((struct shelf){ providers[i] }));
+	for (size_t i = c->shelves.count; providers[i]; i++) {
+		/* As in DTrace, BEGIN is probe 1. */
+		unsigned first = streq(providers[i]->name, "dtrace")
+					 ? 1
+					 : 1 + ((unsigned)i + 1) * DW_MAX_PROBES;
+
+		vec_push(c->arena, &c->shelves,
+			 ((struct shelf){ providers[i], .first_number = first }));
+	}
 	if (!split(c->arena, description, &l->pattern))
 		return diag_fail(
 			d, "probe '%s' has too many parts; write provider:module:function:name",

@@ -1,8 +1,10 @@
 #include "cli/job.h"
 
 #include "analyze/analyze.h"
+#include "cli/privileges.h"
 #include "output/json.h"
 #include "resolve/deferred.h"
+#include "system/symbols/symbols.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -48,6 +50,40 @@ static const struct btf *types(void *job, struct diag *d)
 	return kernel_btf(&((struct job *)job)->kernel, d);
 }
 
+/* Without the privileges to trace, the script is only being checked, and any address will do. */
+static int find_symbol(void *job, const char *module, const char *name, uint64_t *address,
+		       bool *is_code, struct diag *d)
+{
+	struct nearest near = { .typed = name };
+	bool has_data = false;
+	struct symbol s;
+
+	*address = 1;
+	if (privileges_missing(TRACING))
+		return 0;
+	if (symbols_require(d) < 0)
+		return -1;
+	for (size_t cursor = 0; symbol_next(&cursor, &s);) {
+		if (streq(s.name, name) &&
+		    (!*module || streq(module, *s.module ? s.module : "vmlinux"))) {
+			*address = s.start;
+			*is_code = s.is_code;
+			return 0;
+		}
+		has_data |= streq(s.name, "init_task");
+	}
+	if (!has_data)
+		return diag_unsupported(d,
+					"this kernel gives no address for `%s, as it lists only "
+					"its functions; boot one with CONFIG_KALLSYMS_ALL=y, or "
+					"reach the data from args[] or curthread",
+					name);
+	for (size_t cursor = 0; symbol_next(&cursor, &s);)
+		nearest_offer(&near, s.name);
+	return diag_fail(d, "this kernel has no symbol %s`%s%s", module, name,
+			 nearest_hint(&near, "; /proc/kallsyms lists those that it has"));
+}
+
 void job_init(struct job *j)
 {
 	j->catalog = (struct catalog){ &j->arena, &j->kernel };
@@ -56,6 +92,7 @@ void job_init(struct job *j)
 				   .derived_kinds = derived_kinds,
 				   .match = match,
 				   .kernel_types = types,
+				   .kernel_symbol = find_symbol,
 				   .context = j };
 }
 

@@ -14,6 +14,15 @@ struct deferred_value {
 
 #define MAX_PARAMETERS 4
 
+enum function_trait {
+	FUNCTION_RECORDS = 1,	  /* an action that adds to its clause's record */
+	FUNCTION_DESTRUCTIVE = 2, /* an action that needs -w */
+	FUNCTION_CONTROLS = 4,	  /* any other action */
+	FUNCTION_ACTION = 7,	  /* an action has no value, and is a statement of its own */
+	FUNCTION_READS_USER = 8,  /* see READS_USER_MEMORY */
+	FUNCTION_READS_PARENT = 16,
+};
+
 /* A table of them ends with a zeroed row. */
 struct function {
 	const char *name;
@@ -42,6 +51,8 @@ struct function {
 
 	/* Checks a call in place of the above. */
 	struct node *(*check)(struct checker *c, const struct node *call);
+
+	unsigned traits; /* enum function_trait */
 
 	/* Makes a deferred function's text, from its one argument or, if it has a routine, from the
 	 * bytes that the routine wrote and counted. */

@@ -59,7 +59,7 @@ enum probe_flag {
 	PROBE_ONE_OF_MANY = 32,	 /* shares its code with probes of other names */
 	PROBE_WAKES = 64,	 /* its hooks give dw_fire() the subject's task, which is asleep */
 	PROBE_ASKS_HELPER = 128, /* its provider forks for it: see system/subprocess.h */
-	PROBE_ON_FAULT = 256,	 /* its provider is sent a struct dw_fault_message for each fault */
+	PROBE_ON_FAULT = 256,	 /* it has no hook, and fires in any clause that faults: ERROR */
 	PROBE_LAST = 512,	 /* it fires once the watch is over: END */
 	PROBE_NO_PC =
 		1 << 15, /* it interrupts nothing, so it lacks the arg0 and arg1 of DTrace's tick */
@@ -76,6 +76,7 @@ struct probe {
 	const void *detail;	 /* for the owner's own use */
 	const struct btf *types; /* if not the kernel's alone: those of the probe's module too */
 	uint64_t capabilities;	 /* that it needs besides its owner's */
+	unsigned number;	 /* D's id, which the catalog makes of the owner and `id` */
 };
 
 typedef VEC(const struct probe *) probes;

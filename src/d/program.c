@@ -33,7 +33,8 @@ int compile(struct arena *a, const struct source *s, const struct world *w, stru
 	struct trap trap;
 
 	for (int i = 0; i < MAX_PARSES; i++) {
-		struct checker c = { a, &trap, w, out, .kernel_typedefs = &kernel_typedefs };
+		struct checker c = { a,	  &trap,       w,
+				     out, .script = s, .kernel_typedefs = &kernel_typedefs };
 
 		*out = (struct program){ 0 };
 

@@ -28,10 +28,15 @@ struct world {
 	bool counts_events;  /* -N */
 	bool wants_metrics;  /* --metrics */
 	bool destructive;    /* -w */
+	bool is_dtrace;	     /* dwatch is called by that name, and prints as DTrace does */
 
 	/* Adds the probes that match a description. The same probe is always the same pointer. */
 	int (*match)(void *context, const char *description, probes *out, struct diag *d);
 	const struct btf *(*kernel_types)(void *context, struct diag *d);
+
+	/* Finds a symbol of the kernel. `module` is "" for any. */
+	int (*kernel_symbol)(void *context, const char *module, const char *name, uint64_t *address,
+			     bool *is_code, struct diag *d);
 	void *context;
 };
 
@@ -84,9 +89,12 @@ struct clause {
 	unsigned number;     /* in program.clauses, and in its records */
 	bool is_event;	     /* its text gets a date, a tag and a newline */
 	bool is_filtered;
-	bool takes_anyone;	      /* of the filters, only those that hide dwatch itself apply */
-	bool prints;		      /* set by the generator */
-	bool has_printed;	      /* so far, while it is checked */
+	bool takes_anyone; /* of the filters, only those that hide dwatch itself apply */
+	bool prints;	   /* set by the generator */
+	bool has_printed;  /* so far, while it is checked */
+	bool has_parts; /* it has an `if`, so its statements are in N_CLAUSE nodes, which print */
+	bool has_recorded, is_speculative, commits; /* the last two exclude some other actions */
+	int64_t epid;				    /* D's, less the id of the probe */
 	bool may_end_firing;	      /* by exit(), after which no later clause runs */
 	bool is_mark;		      /* it prints the <N> of -x */
 	struct clause *mark;	      /* runs once the test has passed; or NULL */
@@ -94,6 +102,16 @@ struct clause {
 	struct node *test;
 	nodes body;
 };
+
+/* A ticket tells one use of a speculation from the next, and is 0 while it is not in use. */
+enum speculation_step {
+	SPECULATION_OPEN,  /* gives its number, or 0 if all are in use */
+	SPECULATION_WRITE, /* gives its ticket, or else skips the rest of the clause */
+	SPECULATION_CLOSE, /* gives its ticket */
+};
+
+#define MAX_SPECULATIONS 0xffff
+#define TICKET_NUMBER(ticket) ((ticket)&MAX_SPECULATIONS)
 
 enum fixup_kind {
 	FIXUP_CALL,	 /* of routine `name` */
@@ -107,7 +125,8 @@ struct fixup {
 	const char *name;
 };
 
-/* Runs with the arguments of dw_clauses() in place, and ends in an exit. */
+/* Runs with the arguments of dw_clauses() in place. If the fourth is the class's place in
+ * program.classes, from 1, it ends in an exit; otherwise it goes on to the code after it. */
 struct code {
 	VEC(struct bpf_insn) insns;
 	VEC(struct fixup) fixups;
@@ -128,7 +147,8 @@ enum map_kind {
 	MAP_HASH,
 	MAP_THREAD_HASH, /* a hash whose keys start with a thread's DW_MEMBER_KEY */
 	MAP_TASK,
-	MAP_ROWS, /* of an aggregation */
+	MAP_ROWS,     /* of an aggregation */
+	MAP_FREE_IDS, /* a stack of the numbers from 1 to program.speculations */
 };
 
 struct map {
@@ -147,6 +167,8 @@ struct program {
 	VEC(struct clause *) clauses;
 	VEC(struct action) actions;
 	VEC(struct variable *) variables;
+	const struct class *error_class; /* or NULL. Its clauses run in the code of the others. */
+	uint32_t speculations; /* how many can be open at once; 0 if the script has none */
 	VEC(struct aggregation *) aggregations;
 	struct report *report; /* or NULL */
 	VEC(struct map) maps;

@@ -22,6 +22,9 @@ static const struct type type_char = { TY_INT, 1, true, .name = "char" };
 static const struct type type_uchar = { TY_INT, 1, false, .name = "unsigned char" };
 static const struct type type_short = { TY_INT, 2, true, .name = "short" };
 static const struct type type_ushort = { TY_INT, 2, false, .name = "unsigned short" };
+static const struct type type_float = { TY_FLOAT, 4, .name = "float" };
+static const struct type type_double = { TY_FLOAT, 8, .name = "double" };
+static const struct type type_long_double = { TY_FLOAT, 16, .name = "long double" };
 static const struct type type_address = { TY_POINTER, 8, .to = &type_char };
 
 static const struct {
@@ -30,17 +33,22 @@ static const struct {
 } aliases[] = {
 	{ &type_void, "void" },
 	{ &type_string, "string" },
-	{ &type_bool, "bool" },
+	{ &type_bool, "bool _Bool" },
+	{ &type_float, "float" },
+	{ &type_double, "double" },
 	{ &type_party, "party" },
 	{ &type_address, "caddr_t" },
 	{ &type_char, "int8_t s8 __s8" },
 	{ &type_uchar, "uint8_t u8 __u8 uchar_t u_char" },
 	{ &type_short, "int16_t s16 __s16" },
-	{ &type_ushort, "uint16_t u16 __u16 ushort_t u_short" },
-	{ &type_int, "int32_t s32 __s32 pid_t id_t processorid_t" },
+	{ &type_ushort, "uint16_t u16 __u16 ushort_t u_short in_port_t" },
+	{ &type_int, "int32_t s32 __s32 pid_t id_t processorid_t zoneid_t wchar_t" },
 	{ &type_uint, "uint32_t u32 __u32 uint_t u_int uid_t gid_t mode_t" },
+	{ &type_uint, "dev_t major_t minor_t in_addr_t ipaddr_t" },
 	{ &type_long, "int64_t s64 __s64 intptr_t ssize_t off_t time_t ptrdiff_t hrtime_t" },
+	{ &type_long, "intmax_t longlong_t offset_t clock_t" },
 	{ &type_ulong, "uint64_t u64 __u64 ulong_t u_long uintptr_t size_t" },
+	{ &type_ulong, "uintmax_t u_longlong_t u_offset_t" },
 };
 
 const struct type *type_integer(uint32_t size, bool is_signed)
@@ -68,6 +76,11 @@ static const struct type *keep(struct arena *a, struct type t)
 const struct type *type_pointer(struct arena *a, const struct type *to)
 {
 	return keep(a, (struct type){ TY_POINTER, 8, .to = to });
+}
+
+const struct type *type_array(struct arena *a, const struct type *element, uint32_t count)
+{
+	return keep(a, (struct type){ TY_ARRAY, element->size * count, .to = element });
 }
 
 const struct type *type_string_of(struct arena *a, size_t size)
@@ -141,17 +154,43 @@ bool type_is_text(const struct type *t)
 	return t->kind == TY_STRING || (t->kind == TY_DEFERRED && t->to && type_is_text(t->to));
 }
 
+bool type_is_object(const struct type *t)
+{
+	return t->kind == TY_STRUCT || t->kind == TY_ARRAY;
+}
+
+bool type_is_same(const struct type *a, const struct type *b)
+{
+	if (a->kind != b->kind || (a->kind != TY_STRING && type_sizeof(a) != type_sizeof(b)))
+		return false;
+	if (a->kind == TY_STRUCT)
+		return a->record == b->record && a->btf_id == b->btf_id;
+	return a->kind == TY_POINTER || a->kind == TY_ARRAY ? type_is_same(a->to, b->to) : true;
+}
+
+uint32_t type_alignment(const struct type *t)
+{
+	if (t->kind == TY_ARRAY)
+		return type_alignment(t->to);
+	if (t->kind == TY_STRUCT)
+		return t->record ? t->record->alignment
+				 : (uint32_t)MAX(btf__align_of(t->btf, t->btf_id), 1);
+	return t->kind == TY_STRING ? 1 : t->kind == TY_VOID ? 0 : t->size;
+}
+
 uint32_t type_room(const struct type *t)
 {
-	return type_is_scalar(t) ? 8 : t->size;
+	return type_is_scalar(t) ? 8 : ROUND_UP(t->size, 8);
 }
 
 const char *type_spelling(struct arena *a, const struct type *t)
 {
 	if (t->kind == TY_POINTER)
-		return arena_printf(a, "%s *", type_spelling(a, t->to));
+		return arena_printf(a, t->to->kind == TY_POINTER ? "%s*" : "%s *",
+				    type_spelling(a, t->to));
 	if (t->kind == TY_ARRAY)
-		return arena_printf(a, "%s[]", type_spelling(a, t->to));
+		return arena_printf(a, "%s [%u]", type_spelling(a, t->to),
+				    t->size / MAX(t->to->size, 1));
 	if (t->depth)
 		return arena_printf(a, "%s(%u)", t->name, t->depth);
 	return t->kind == TY_DEFERRED ? arena_printf(a, "%s()", t->name) : t->name;
@@ -162,6 +201,8 @@ const struct type *type_builtin(const char *name)
 	static const char *const sized[] = { "char", "short", "long", "int", "signed", "unsigned" };
 	static const uint32_t sizes[] = { 1, 2, 8, 4, 4, 4 };
 
+	if (streq(name, type_long_double.name))
+		return &type_long_double;
 	for (size_t i = 0; i < ARRAY_SIZE(sized); i++)
 		if (has_word(name, sized[i]))
 			return type_integer(sizes[i], !has_word(name, "unsigned"));
@@ -195,12 +236,8 @@ static const struct type *from_btf(struct arena *a, const struct btf *btf, uint3
 		return type_integer(t->size, t->size == 4 || btf_kflag(t));
 	case BTF_KIND_PTR:
 		return type_pointer(a, from_btf(a, btf, t->type));
-	case BTF_KIND_ARRAY: {
-		const struct type *element = from_btf(a, btf, btf_array(t)->type);
-
-		return keep(a, (struct type){ TY_ARRAY, element->size * btf_array(t)->nelems,
-					      .to = element });
-	}
+	case BTF_KIND_ARRAY:
+		return type_array(a, from_btf(a, btf, btf_array(t)->type), btf_array(t)->nelems);
 	case BTF_KIND_STRUCT:
 	case BTF_KIND_UNION:
 		name = arena_printf(a, "%s %s", btf_is_union(t) ? "union" : "struct",
@@ -245,6 +282,19 @@ const struct type *type_from_kernel(struct arena *a, const struct btf *btf, cons
 			nearest_offer(near, btf__name_by_offset(btf, t->name_off));
 	}
 	return NULL;
+}
+
+const struct type *type_of_kernel_variable(struct arena *a, const struct btf *btf, const char *name,
+					   bool *is_per_cpu)
+{
+	int id = btf__find_by_name_kind(btf, name, BTF_KIND_VAR);
+	int section = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+	const struct btf_type *per_cpu = btf__type_by_id(btf, (uint32_t)MAX(section, 0));
+
+	*is_per_cpu = false;
+	for (uint32_t i = 0; id > 0 && i < btf_vlen(per_cpu); i++)
+		*is_per_cpu |= btf_var_secinfos(per_cpu)[i].type == (uint32_t)id;
+	return id > 0 ? from_btf(a, btf, btf__type_by_id(btf, (uint32_t)id)->type) : NULL;
 }
 
 static const char *enumerator_name(const struct btf *btf, const struct btf_type *t, uint32_t i)
@@ -294,34 +344,67 @@ static const struct type *member_type(struct arena *a, const struct btf *btf, ui
 						  : from_btf(a, btf, id);
 }
 
-static bool search_members(struct arena *a, const struct btf *btf, uint32_t id, const char *wanted,
-			   struct nearest *near, struct member *found)
+/* A member's type goes by the name of its typedef, if it has one. */
+static const char *declared_spelling(struct arena *a, const struct btf *btf, uint32_t id,
+				     const struct type *known)
 {
-	const struct btf_type *t = underlying(btf, &id);
+	const struct btf_type *t = btf__type_by_id(btf, id);
 
-	for (uint32_t i = 0; btf_is_composite(t) && i < btf_vlen(t); i++) {
-		const struct btf_member *m = btf_members(t) + i;
-		const char *name = btf__name_by_offset(btf, m->name_off);
+	while (btf_is_mod(t))
+		t = btf__type_by_id(btf, t->type);
+	return btf_is_typedef(t) || btf_is_int(t) ? btf__name_by_offset(btf, t->name_off)
+						  : type_spelling(a, known);
+}
 
-		if (streq(name, wanted)) {
-			uint32_t bits = btf_member_bitfield_size(t, i);
+/* NULL past the last. */
+static const char *member_name(const struct type *of, size_t index)
+{
+	if (of->record)
+		return index < of->record->members.count ? of->record->members.at[index].name
+							 : NULL;
 
-			*found = (struct member){ member_type(a, btf, m->type, bits), 0, bits };
-		} else if (*name) {
-			if (near)
-				nearest_offer(near, name);
-			continue;
-		} else if (!search_members(a, btf, m->type, wanted, near, found)) {
-			continue;
-		}
-		found->bit_offset += btf_member_bit_offset(t, i);
+	const struct btf_type *t = btf__type_by_id(of->btf, of->btf_id);
+
+	return index < btf_vlen(t) ? btf__name_by_offset(of->btf, btf_members(t)[index].name_off)
+				   : NULL;
+}
+
+bool type_member_at(struct arena *a, const struct type *of, size_t index, struct member *out)
+{
+	if (!member_name(of, index))
+		return false;
+	if (of->record) {
+		*out = of->record->members.at[index];
 		return true;
 	}
-	return false;
+
+	const struct btf_type *t = btf__type_by_id(of->btf, of->btf_id);
+	uint32_t id = btf_members(t)[index].type,
+		 bits = btf_member_bitfield_size(t, (uint32_t)index);
+
+	*out = (struct member){ member_type(a, of->btf, id, bits),
+				btf_member_bit_offset(t, (uint32_t)index), bits,
+				member_name(of, index) };
+	out->spelling = declared_spelling(a, of->btf, id, out->type);
+	return true;
 }
 
 bool type_member(struct arena *a, const struct type *of, const char *name, struct nearest *near,
 		 struct member *found)
 {
-	return search_members(a, of->btf, of->btf_id, name, near, found);
+	const char *own;
+	struct member inner;
+
+	for (size_t i = 0; (own = member_name(of, i)); i++) {
+		if (streq(own, name))
+			return type_member_at(a, of, i, found);
+		if (*own && near)
+			nearest_offer(near, own);
+		if (!*own && type_member_at(a, of, i, &inner) && inner.type->kind == TY_STRUCT &&
+		    type_member(a, inner.type, name, near, found)) {
+			found->bit_offset += inner.bit_offset;
+			return true;
+		}
+	}
+	return false;
 }

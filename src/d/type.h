@@ -13,7 +13,8 @@ enum type_kind {
 	TY_STRING,
 	TY_PARTY, /* a process or the kernel, as an event names it */
 	TY_ARRAY,
-	TY_STRUCT,
+	TY_STRUCT,   /* or a union */
+	TY_FLOAT,    /* it has a size, and nothing else can be done with it */
 	TY_DEFERRED, /* turned into text only when it is printed */
 };
 
@@ -27,8 +28,25 @@ struct type {
 	uint32_t btf_id; /* of a structure */
 	const char *name;
 	const struct function *deferred;
-	const struct btf *btf; /* in which btf_id counts */
-	unsigned depth;	       /* of a stack, the most frames to print; 0 for all */
+	const struct btf *btf;		/* in which btf_id counts */
+	unsigned depth;			/* of a stack, the most frames to print; 0 for all */
+	struct record *record;		/* of a structure that is not the kernel's */
+	const struct decl *enumeration; /* of an int that a script has declared as an enum */
+};
+
+struct member {
+	const struct type *type;
+	uint32_t bit_offset, bits; /* `bits` is 0 unless it is a bit field */
+	const char
+		*name; /* "" for padding, and for a structure whose members count as its parent's */
+	const char *spelling; /* of its type, as it was declared */
+};
+
+struct record {
+	VEC(struct member) members;
+	uint32_t alignment; /* 0 until it is complete */
+	VEC(struct type *)
+		types; /* one for its tag and one for each typedef, to be given its size */
 };
 
 extern const struct type type_void, type_bool, type_int, type_uint, type_long, type_ulong,
@@ -39,6 +57,7 @@ extern const struct type type_args;   /* a command line: see DW_ARGS_WHO */
 
 const struct type *type_integer(uint32_t size, bool is_signed);
 const struct type *type_pointer(struct arena *a, const struct type *to);
+const struct type *type_array(struct arena *a, const struct type *element, uint32_t count);
 const struct type *type_string_of(struct arena *a, size_t size);
 
 /* C's integer promotions. */
@@ -65,6 +84,15 @@ uint64_t type_wrap(const struct type *t, uint64_t value);
 bool type_is_scalar(const struct type *t);
 bool type_is_text(const struct type *t);
 
+/* A structure or an array. Generated code handles one by its address. */
+bool type_is_object(const struct type *t);
+
+/* Whether C would take them for one type, signs and qualifiers aside. */
+bool type_is_same(const struct type *a, const struct type *b);
+
+/* 0 for a type that is not complete. */
+uint32_t type_alignment(const struct type *t);
+
 /* The bytes that a value takes in a variable or a key. */
 uint32_t type_room(const struct type *t);
 
@@ -77,15 +105,17 @@ const struct type *type_builtin(const char *name);
 const struct type *type_from_kernel(struct arena *a, const struct btf *btf, const char *name,
 				    struct nearest *near);
 
+/* The type that BTF gives a kernel variable, or NULL. It has few but those that each CPU has. */
+const struct type *type_of_kernel_variable(struct arena *a, const struct btf *btf, const char *name,
+					   bool *is_per_cpu);
+
 /* Finds a constant of any of the kernel's enums. Returns its type, or NULL. The first call fills
  * `index`, which must be empty then. */
 const struct type *type_enumerator(const struct btf *btf, struct hash *index, const char *name,
 				   uint64_t *value);
 
-struct member {
-	const struct type *type;
-	uint32_t bit_offset, bits; /* `bits` is 0 unless it is a bit field */
-};
+/* Returns false past the last. */
+bool type_member_at(struct arena *a, const struct type *of, size_t index, struct member *out);
 
 /* Also looks inside anonymous members. The other names are offered to `near` if it is given. */
 bool type_member(struct arena *a, const struct type *of, const char *name, struct nearest *near,

@@ -10,12 +10,12 @@ struct variable {
 	const struct type *type;       /* NULL until an assignment has shown it */
 	VEC(const struct type *) keys; /* each NULL until a use has shown it */
 	bool is_counted;	       /* somewhere it is cleared or updated */
-	uint32_t length;	       /* of a scalar array, whose one key is its index; else 0 */
+	bool is_addressed;	       /* a pointer may lead into it */
 	bool is_declared;
 	struct taint taint;
 	const struct class
 		*last_class; /* of a this-> variable: the latest to list it in its locals */
-	bool is_scratch;     /* room in the frame for a field's value or for copyin() */
+	bool is_scratch;     /* room in the frame for a field's value, which needs no clearing */
 	bool is_atomic;	     /* it is updated as a 64-bit word, so it is narrowed when it is read */
 	bool lacks_task_storage; /* a self-> variable that some probe cannot reach by task storage
 				  */
@@ -23,7 +23,8 @@ struct variable {
 	/* Set by the generator. */
 	size_t map;
 	int64_t offset;
-	unsigned reads; /* of a field: it is kept only for a second one */
+	const struct class *placed_for; /* of a this-> variable: the class that `offset` is for */
+	unsigned reads;			/* of a field: it is kept only for a second one */
 };
 
 /* Strings for a run of numbers. */

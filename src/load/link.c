@@ -105,21 +105,18 @@ static int fix_up(struct linker *l, struct part *p, size_t at, const struct fixu
 			 l->hooks->provider->name, f->name);
 }
 
-/* The code of each class that can fire here, behind a test of the fourth argument. */
+/* The code of each class that can fire here. */
 static int fill(struct linker *l, struct part *p, unsigned sites)
 {
 	const struct program *program = l->hooks->tracer->program;
 
 	for (size_t i = 0; i < program->classes.count; i++) {
 		const struct class *c = program->classes.at[i];
-		struct bpf_insn unless = { BPF_JMP | BPF_JNE, 4, 0, (int16_t)c->code.insns.count,
-					   (int32_t)i + 1 };
 
 		if (c->probes.at[0]->owner != l->hooks->provider ||
 		    (l->only ? l->hooks->config.class_of[l->only->id] != i + 1
 			     : !(c->probes.at[0]->sites & sites)))
 			continue;
-		vec_push(l->arena, &p->insns, unless);
 
 		size_t start = p->insns.count;
 

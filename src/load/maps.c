@@ -144,6 +144,9 @@ static struct shape shape_of(const struct tracer *t, const struct map *m)
 	} else if (m->kind == MAP_ROWS) {
 		s.type = BPF_MAP_TYPE_HASH;
 		s.entries = row_count(t, m);
+	} else if (m->kind == MAP_FREE_IDS) {
+		s.type = BPF_MAP_TYPE_STACK;
+		s.entries = t->program->speculations;
 	} else if (m->kind == MAP_TASK) {
 		s.type = BPF_MAP_TYPE_TASK_STORAGE;
 		s.entries = 0;
@@ -158,9 +161,12 @@ int maps_create(struct tracer *t, struct diag *d)
 
 	if (create_shared(t, d) < 0)
 		return -1;
-	vec_each(m, &t->program->maps)
+	vec_each(m, &t->program->maps) {
 		if (create(t, m->name, shape_of(t, m), d) < 0)
 			return -1;
+		for (uint64_t id = t->program->speculations; m->kind == MAP_FREE_IDS && id; id--)
+			bpf_map_update_elem(t->maps.at[t->maps.count - 1], NULL, &id, BPF_ANY);
+	}
 	if (bpf_map_update_elem(tracer_map(t, DATA_MAP), &zero, t->program->data.data, BPF_ANY) < 0)
 		return diag_fail(d, "cannot store the script's constants: %s", strerror(errno));
 	return 0;

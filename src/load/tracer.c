@@ -107,20 +107,6 @@ static int check_trackers(const struct hooks *h, struct diag *d)
 	return 0;
 }
 
-static void route_faults(struct tracer *t)
-{
-	vec_each(owner, &t->hooks) {
-		vec_each(p, &(*owner)->probes) {
-			if (!((*p)->flags & PROBE_ON_FAULT))
-				continue;
-			vec_each(h, &t->hooks) {
-				(*h)->config.error_provider = (*owner)->config.provider + 1;
-				(*h)->config.error_probe = (*p)->id + 1;
-			}
-		}
-	}
-}
-
 /* The kernel takes probes off functions one at a time, and waits for a grace period after each. */
 static bool is_slow_to_detach(int link)
 {
@@ -276,7 +262,6 @@ static int load_all(struct tracer *t, const struct provider *processes, struct d
 		t->processes = hooks_of(t, processes);
 	group_probes(t);
 	add_trackers(t);
-	route_faults(t);
 
 	int result = choose_and_load(t, d);
 

@@ -70,6 +70,8 @@ static void warn_of_faults(const struct session *s, uint64_t count, const struct
 		what = arena_printf(&a, "argument %lld out of range", f->value);
 	if (f->kind == DW_FAULT_INDEX)
 		what = arena_printf(&a, "index %lld out of range", f->value);
+	if (f->kind == DW_FAULT_SCRATCH)
+		what = arena_printf(&a, "no room for %lld bytes of scratch memory", f->value);
 	if (f->kind == DW_FAULT_SIGNAL)
 		what = "no signal sent, as the actor was not running or cannot take it,";
 	if (f->kind == DW_FAULT_ANCESTRY)

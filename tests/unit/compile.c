@@ -146,7 +146,7 @@ TEST(d_errors_name_their_cause)
 		{ "BEGIN { x = 09; }", "octal" },
 		{ "int x = 5;", "assign it in BEGIN" },
 		{ "BEGIN { x = 1; x = \"a\"; }", "x is of type int elsewhere" },
-		{ "BEGIN { x = (char *)0; x = \"a\"; }", "x is of type char * elsewhere" },
+		{ "BEGIN { x = (char *)0; x = execname; }", "x is of type char * elsewhere" },
 		{ "BEGIN { curthread->pid = 1; }", "through a pointer" },
 		{ "BEGIN { *(int *)arg0 = 1; }", "through a pointer" },
 		{ "BEGIN { this->a[1] = 1; }", "declared with its length" },

@@ -3,6 +3,9 @@
 
 #include "cli/job.h"
 
+#include <glob.h>
+#include <stdio.h>
+
 static struct diag why;
 
 static bool compiles(const char *script)
@@ -54,7 +57,7 @@ TEST(d_that_would_give_a_wrong_value_is_refused)
 		{ "signed unsigned x; BEGIN { }", "is no type" },
 		{ "long long long x; BEGIN { }", "is no type" },
 		{ "char int x; BEGIN { }", "is no type" },
-		{ "long double x; BEGIN { }", "floating point" },
+		{ "long double x; BEGIN { x = 1; }", "floating point" },
 		{ "long unsigned const int long x; short int y; BEGIN { }", NULL },
 		{ "tick-1s { x = arg1; }", "no program counter" },
 		{ "tick-1s, profile-97 { x = probename == \"tick-1s\" ? 0 : arg0; }", NULL },
@@ -63,6 +66,48 @@ TEST(d_that_would_give_a_wrong_value_is_refused)
 
 	each_row(row, rows)
 		expect(row->script, row->part);
+}
+
+/* tests/live/d/run explains the form of a line. */
+static void expect_refusal(char *line, const char *part)
+{
+	CLEANUP(buf_free) struct buf script = { 0 };
+	char *statements = strstr(line, " :: ");
+
+	for (char *at; (at = strstr(line, " ;; "));)
+		memcpy(at, " \n  ", 4); // NOLINT(bugprone-not-null-terminated-result)
+	if (*line == '!')
+		buf_printf(&script, "%s\nBEGIN { }", line + 1);
+	else
+		buf_printf(&script, "%.*s BEGIN { %s; }", statements ? (int)(statements - line) : 0,
+			   line, statements ? statements + 4 : line);
+	expect(buf_text(&script), part);
+}
+
+TEST(the_one_line_cases_that_are_refused)
+{
+	static const char mark[] = " => refused: ";
+	size_t count = 0;
+	glob_t files;
+
+	assert_int_equal(glob("tests/live/d/*", 0, NULL, &files), 0);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		FILE *file = fopen(files.gl_pathv[i], "r");
+		char line[1024], *end;
+
+		assert_non_null(file);
+		while (!strstr(files.gl_pathv[i], "/run") && fgets(line, sizeof(line), file)) {
+			line[strcspn(line, "\n")] = '\0';
+			if (!(end = strstr(line, mark)))
+				continue;
+			*end = '\0';
+			expect_refusal(line, end + strlen(mark));
+			count++;
+		}
+		fclose(file);
+	}
+	globfree(&files);
+	assert_true(count > 100);
 }
 
 TEST(a_curly_quote_or_a_long_dash_is_named)
@@ -133,13 +178,13 @@ TEST(a_large_script_is_compiled_or_refused)
 		const char *part;
 	} rows[] = {
 		{ "BEGIN{", "v%1$d=1;", "}", 95000, "shorten" },
-		{ "BEGIN{", "this->v%1$d=1;", "}", 30000, "shorten" },
+		{ "BEGIN{", "this->v%1$d=1;", "}", 30000, NULL },
 		{ "", "int v%1$d;", "BEGIN{}", 90000, NULL },
 		{ "", "inline int v%1$d=%2$d;", "BEGIN{x=v7;}", 40000, NULL },
 		{ "", "typedef int t%1$d;", "BEGIN{}", 50000, NULL },
 		{ "enum{", "E%1$d,", "};BEGIN{x=E7;}", 100000, NULL },
 		{ "BEGIN{", "v%1$d=v%2$d;", "v1000=execname;printf(\"%s\",v0);}", 1000, NULL },
-		{ "BEGIN{", "V%1$d=V%2$d;", "V30000=1;}", 30000, "shorten" },
+		{ "BEGIN{", "V%1$d=V%2$d;", "V30000=1;}", 30000, NULL },
 		{ "", "inline int v%1$d=v%2$d+v%2$d;", "inline int v99=pid;BEGIN{x=v0;}", 99,
 		  "shorten" },
 		{ "BEGIN{x=\"", "\"\"", "\";}", 500000, NULL },

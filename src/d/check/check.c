@@ -1,6 +1,7 @@
 /* The whole program: its declarations, the probes that they name, and each clause at each class. */
 #include "d/check/checker.h"
 
+#include "base/units.h"
 #include "bpf/abi.h"
 
 #define MAX_DESCRIPTIONS 5000 /* each is a search of all probes */
@@ -86,8 +87,9 @@ static void match(struct checker *c, struct bound *b, struct diag *d)
 static void open_space(struct checker *c, struct symtab *s)
 {
 	s->named_inlines.arena = s->named_fields.arena = s->named_processes.arena = c->arena;
+	s->types.arena = s->externs.arena = c->arena;
 	for (size_t i = 0; i < ARRAY_SIZE(s->variables); i++)
-		s->variables[i].arena = c->arena;
+		s->variables[i].arena = s->usage[i].arena = c->arena;
 	c->symtab = s;
 }
 
@@ -151,39 +153,121 @@ static void add_option(struct checker *c, struct decl *d)
 	vec_push(c->arena, &c->program->options, d);
 }
 
+static void bind(struct checker *c, const decls *all);
+
+static void bind_one(struct checker *c, struct decl *d)
+{
+	switch (d->kind) {
+	case DECL_OPTION:
+		add_option(c, d);
+		break;
+	case DECL_REPORT:
+		declare_report(c, d);
+		break;
+	case DECL_GROUP:
+		bind(c, &d->children);
+		break;
+	case DECL_VARIABLE:
+		declare_variable(c, d);
+		break;
+	case DECL_EXTERN:
+		declare_extern(c, d);
+		break;
+	case DECL_ENUM:
+		bind(c, &d->children);
+		declare_type(c, d);
+		break;
+	case DECL_RECORD:
+	case DECL_TYPEDEF:
+		declare_type(c, d);
+		break;
+	case DECL_TRANSLATOR:
+		vec_push(c->arena, &c->symtab->translators, d);
+		break;
+	case DECL_INCLUDE:
+		check_fail(c, d,
+			   "only a profile can include files; give this one a name declaration, "
+			   "and run it with -X and its path");
+	case DECL_NAME:
+	case DECL_WHEN:
+	case DECL_TEST:
+		check_fail(c, d, "this is a profile, not a script; run it with -X and its path");
+	default:
+		add_bound(c, d);
+	}
+}
+
+static bool is_shareable(const struct decl *d)
+{
+	static const enum decl_kind kinds[] = { DECL_INLINE, DECL_FIELD,  DECL_PROCESS,
+						DECL_GROUP,  DECL_EXTERN, DECL_TYPEDEF,
+						DECL_RECORD, DECL_ENUM,	  DECL_TRANSLATOR };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (d->kind == kinds[i])
+			return true;
+	return false;
+}
+
 static void bind(struct checker *c, const decls *all)
 {
-	vec_each(each, all) {
-		struct decl *d = *each;
-		bool shareable = d->kind == DECL_INLINE || d->kind == DECL_FIELD ||
-				 d->kind == DECL_PROCESS || d->kind == DECL_TYPE;
+	bool is_library = c->symtab == &c->library;
 
-		if (c->symtab == &c->library && !shareable)
-			trap_fail(c->trap, d->place,
-				  "a library file holds only inlines and fields; move this to a "
-				  "profile");
-		if (d->kind == DECL_OPTION) {
-			add_option(c, d);
-		} else if (d->kind == DECL_PROFILE) {
-			enter_space(c, d->name);
-		} else if (d->kind == DECL_REPORT) {
-			declare_report(c, d);
-		} else if (d->kind == DECL_VARIABLE) {
-			declare_variable(c, d);
-			bind(c, &d->children);
-		} else if (d->kind == DECL_TYPE) {
-			bind(c, &d->children);
-		} else if (d->kind == DECL_INCLUDE) {
-			trap_fail(c->trap, d->place,
-				  "only a profile can include files; give this one a name "
-				  "declaration, and run it with -X and its path");
-		} else if (d->kind == DECL_NAME || d->kind == DECL_WHEN || d->kind == DECL_TEST) {
-			trap_fail(c->trap, d->place,
-				  "this is a profile, not a script; run it with -X and its path");
-		} else {
-			add_bound(c, d);
+	vec_each(d, all)
+		if ((*d)->kind == DECL_GROUP)
+			announce_records(c, *d);
+	vec_each(d, all) {
+		if (is_library && (*d)->kind == DECL_WHEN) {
+			vec_push(c->arena, &c->on_demand, *d);
+			continue;
 		}
+		if (is_library && !is_shareable(*d))
+			check_fail(c, *d,
+				   "a library file holds only types, inlines and fields; move this "
+				   "to a profile");
+		if ((*d)->flags & INLINE_WEAK && (*d)->place.source == c->script)
+			check_fail(c, *d, "only the library has weak inlines; drop the word");
+		if (!is_library)
+			note_usage(c, *d);
+		bind_one(c, *d);
 	}
+}
+
+/* A built-in variable that needs clauses of its own has them in the library, as `when NAME`. */
+static void bind_profile(struct checker *c, const char *name, decls own)
+{
+	enter_space(c, name);
+	bind(c, &own);
+	vec_each(d, &c->on_demand)
+		if (reads_builtin(c, (*d)->probes.at[0].text))
+			bind(c, &(*d)->children);
+}
+
+static void bind_script(struct checker *c, const decls *script)
+{
+	const char *name = NULL;
+	size_t first = 0;
+
+	for (size_t i = 0; i <= script->count; i++) {
+		if (i < script->count && script->at[i]->kind != DECL_PROFILE)
+			continue;
+		bind_profile(c, name,
+			     i > first ? (decls){ script->at + first, i - first } : (decls){ 0 });
+		name = i < script->count ? script->at[i]->name : NULL;
+		first = i + 1;
+	}
+}
+
+/* The sizes of structures depend on it, so it is needed first. run/settings.c checks the value. */
+static uint32_t string_size(const decls *script)
+{
+	uint64_t size = DW_STR_CHARS + 1, given;
+
+	vec_each(d, script)
+		if ((*d)->kind == DECL_OPTION && streq((*d)->name, "strsize") && (*d)->words &&
+		    parse_quantity((*d)->words, MEASURE_SIZE, 1, &given) && given)
+			size = MIN(given, DW_STR_CHARS + 1);
+	return (uint32_t)size;
 }
 
 void leave_probes(struct checker *c)
@@ -203,10 +287,10 @@ static void declare_all(struct checker *c, const decls *script)
 	c->budget = CHECK_BUDGET;
 	c->kernel_types.arena = c->kernel_constants.arena = c->arena;
 	c->scratch_by_name.arena = c->arena;
+	c->string_size = string_size(script);
 	open_space(c, &c->library);
 	bind(c, &c->library_decls);
-	enter_space(c, NULL);
-	bind(c, script);
+	bind_script(c, script);
 }
 
 bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), void *data,
@@ -215,6 +299,7 @@ bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), vo
 	struct trap *trap = c->trap;
 	struct binding *bindings = c->bindings;
 	size_t binding_count = c->binding_count;
+	struct clause *clause = c->clause, *whole = c->whole;
 	unsigned depth = c->depth;
 
 	c->trap = failure;
@@ -227,6 +312,8 @@ bool check_attempt(struct checker *c, void (*step)(struct checker *, void *), vo
 	c->bindings = bindings;
 	c->binding_count = binding_count;
 	c->depth = depth;
+	c->clause = clause;
+	c->whole = whole;
 	return false;
 }
 
@@ -243,17 +330,36 @@ static struct clause *mark_of(struct checker *c, const struct bound *b)
 	return make_mark(c, b->decl, 3 + b->number);
 }
 
-static void check_clause(struct checker *c, const struct bound *b)
+/* How many values of D's epid a clause takes up at a class. */
+static int64_t span_of(const struct class *class)
+{
+	return class->probes.at[class->probes.count - 1]->id - class->probes.at[0]->id + 1;
+}
+
+static void number_enablings(struct checker *c)
+{
+	int64_t next = 1;
+
+	vec_each(b, &c->code) {
+		(*b)->next_epid = next;
+		vec_each(class, &c->program->classes)
+			if (bound_enables(*b) && bound_covers(*b, *class))
+				next += span_of(*class);
+	}
+}
+
+static void check_clause(struct checker *c, struct bound *b)
 {
 	const struct decl *d = b->decl;
-	struct clause *clause = arena_new(c->arena, struct clause), *mark = mark_of(c, b);
+	struct clause *mark = mark_of(c, b), *clause = add_clause(c, d->place);
 
-	*clause = (struct clause){ d->place, c->class, c->symtab->profile,
-				   (unsigned)c->program->clauses.count, .mark = mark };
+	clause->mark = mark;
+	clause->epid = b->next_epid - c->class->probes.at[0]->id;
+	b->next_epid += span_of(c->class);
 	c->clause = clause;
 	clause->test = d->test ? check_condition(c, d->test) : NULL;
 	if (d->body.count)
-		add_statements(c, &d->body, &clause->body);
+		check_body(c, &d->body);
 	else if (b->fact)
 		check_fact(c, b->fact, &clause->body);
 	else
@@ -266,16 +372,15 @@ static void check_clause(struct checker *c, const struct bound *b)
 	spend(c, d->place, tree_depth(clause->test));
 	vec_each(statement, &clause->body)
 		spend(c, (*statement)->place, (*statement)->depth);
-	if (clause->number >= DW_MESSAGE)
-		trap_fail(c->trap, d->place, "the script has too many clauses by here; shorten it");
 	vec_push(c->arena, &c->class->clauses, clause);
-	vec_push(c->arena, &c->program->clauses, clause);
 }
 
 static void check_class(struct checker *c, struct class *class)
 {
 	c->class = class;
 	hash_free(&c->scratch_by_name);
+	if (class->probes.at[0]->flags & PROBE_ON_FAULT)
+		c->program->error_class = class;
 	vec_each(b, &c->code) {
 		c->symtab = (*b)->symtab;
 		if (bound_enables(*b) && bound_covers(*b, class))
@@ -293,6 +398,7 @@ bool check_program(struct checker *c, const decls *script)
 	if (c->kernel_typedefs->count > typedefs)
 		return false;
 	c->budget = CHECK_BUDGET;
+	number_enablings(c);
 	vec_each(class, &c->program->classes)
 		check_class(c, *class);
 	if (c->program->report)

@@ -37,18 +37,11 @@ struct node *check_trace(struct checker *c, const struct node *call)
 	return print_with(c, call, format + !follows, (nodes){ &value, 1, 1 });
 }
 
-static void check_allowed(struct checker *c, const struct node *call)
-{
-	if (!c->world->destructive)
-		check_fail(c, call, "%s() is destructive; allow it with -w", call->text);
-}
-
 /* raise(signal) and stop(). */
 struct node *check_raise(struct checker *c, const struct node *call)
 {
 	bool stops = streq(call->text, "stop");
 
-	check_allowed(c, call);
 	count_arguments(c, call, !stops, !stops);
 	if (c->class->probes.at[0]->flags & PROBE_UNFILTERED)
 		check_fail(c, call,
@@ -103,7 +96,6 @@ static void check_shell_contexts(struct checker *c, const struct node *call, con
 
 struct node *check_system(struct checker *c, const struct node *call)
 {
-	check_allowed(c, call);
 	c->program->runs_commands = true;
 
 	struct node *send = check_formatted(c, call, ACTION_SYSTEM);
@@ -115,11 +107,9 @@ struct node *check_system(struct checker *c, const struct node *call)
 
 struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 {
-	struct clause *mark = arena_new(c->arena, struct clause), *outer = c->clause;
+	struct clause *mark = add_clause(c, d->place), *outer = c->clause;
 
-	*mark = (struct clause){ d->place,	     c->class,
-				 c->symtab->profile, (unsigned)c->program->clauses.count,
-				 .prints = true,     .is_mark = true };
+	mark->prints = mark->is_mark = true;
 	c->clause = mark;
 
 	struct node *send = print_with(c, &(struct node){ .place = d->place },
@@ -127,7 +117,6 @@ struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 
 	mark->is_filtered = !(c->class->probes.at[0]->flags & PROBE_UNFILTERED);
 	vec_push(c->arena, &mark->body, send);
-	vec_push(c->arena, &c->program->clauses, mark);
 	c->clause = outer;
 	return mark;
 }

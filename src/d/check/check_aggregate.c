@@ -93,6 +93,9 @@ static struct node *check_key(struct checker *c, struct aggregation *a, size_t i
 {
 	const struct type **known = &a->keys.at[index];
 	struct node *key = storable(c, check(c, n));
+
+	if (type_is_object(key->type))
+		wrong_type(c, key, "a number or a string");
 	const struct type *t = key->type->kind == TY_DEFERRED ? deferred_key_type(c, key)
 							      : key_type(c, key, key->type);
 	bool both_integers = *known && (*known)->kind == TY_INT && t->kind == TY_INT;
@@ -325,7 +328,7 @@ struct node *check_table(struct checker *c, const struct decl *table)
 /* A measure below 0 is one that is not known. */
 static struct node *if_known(struct checker *c, const struct node *measure, struct node *update)
 {
-	struct node guard = { N_GUARD, .type = &type_void };
+	struct node guard = { N_IF, .type = &type_void };
 
 	guard.a = check_binary(c, measure, T_AT_LEAST, check(c, measure),
 			       make_number(c, measure, &type_long, 0));

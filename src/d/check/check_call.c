@@ -11,12 +11,13 @@
 struct node *make_routine(struct checker *c, const struct node *at, const char *routine,
 			  const struct type *result, const char *operands, struct node **args)
 {
-	struct node call = { N_ROUTINE, .type = result, .text = routine };
+	struct node call = { N_ROUTINE, .type = result, .text = routine,
+			     .traits = (uint8_t)routine_traits(routine) };
 
-	c->program->names_user_code |= streq(routine, "dw_user_stack");
-	if (streq(routine, "dw_user_stack") && !c->inferring)
+	c->program->names_user_code |= call.traits & ROUTINE_USER_STACK;
+	if (call.traits & ROUTINE_USER_STACK && !c->inferring)
 		vec_push(c->arena, &c->class->values_read, READS_USER_STACK);
-	c->program->takes_kernel_stacks |= streq(routine, "dw_kernel_stack");
+	c->program->takes_kernel_stacks |= call.traits & ROUTINE_KERNEL_STACK;
 	for (; *operands; operands++) {
 		struct node given = { N_OPERAND, .type = &type_void, .op = *operands };
 		bool is_argument = *operands >= '0' && *operands <= '9';
@@ -44,7 +45,7 @@ static bool is_literal(const struct node *n)
 	case N_CHOICE:
 		return is_literal(n->b) && is_literal(n->c);
 	case N_ROUTINE:
-		return streq(n->text, "dw_strjoin") && is_literal(n->list.at[1]) &&
+		return n->traits & ROUTINE_JOINS && is_literal(n->list.at[1]) &&
 		       is_literal(n->list.at[2]);
 	default:
 		return false;
@@ -91,7 +92,7 @@ void count_arguments(struct checker *c, const struct node *call, size_t least, s
 
 static const char *constant_text(struct checker *c, const struct node *n)
 {
-	struct node *value = check(c, n);
+	struct node *value = check_lazily(c, n); /* which strsize does not cut */
 
 	if (value->kind != N_STRING)
 		check_fail(c, n, "this must be a string in double quotes");
@@ -163,6 +164,8 @@ static struct node *check_printf(struct checker *c, const struct node *call)
 static struct node *check_exit(struct checker *c, const struct node *call)
 {
 	count_arguments(c, call, 1, 1);
+	if (c->clause->is_speculative)
+		check_fail(c, call, "exit() cannot be speculative; move it to another clause");
 
 	unsigned flags = c->class->probes.at[0]->flags;
 	enum dw_exit_site site = flags & PROBE_LAST	  ? DW_EXIT_IN_END
@@ -172,26 +175,8 @@ static struct node *check_exit(struct checker *c, const struct node *call)
 				make_number(c, call, &type_long, site) };
 
 	c->clause->is_filtered = true;
-	c->clause->may_end_firing = site == DW_EXIT_IN_WATCH;
+	c->clause->may_end_firing = site != DW_EXIT_IN_END;
 	return make_routine(c, call, "dw_exit", &type_void, "f01", args);
-}
-
-static struct node *check_copyin(struct checker *c, const struct node *call)
-{
-	count_arguments(c, call, 2, 2);
-
-	struct node *from = to_scalar(c, check(c, call->list.at[0]));
-	struct node *size = convert(c, check(c, call->list.at[1]), &type_ulong);
-	uint64_t most = size->kind == N_NUMBER ? size->number : DW_STR_CHARS + 1;
-
-	if (most > DW_STR_CHARS + 1)
-		check_fail(c, size, "copyin() reads at most %d bytes", DW_STR_CHARS + 1);
-
-	struct variable *room = make_scratch(c, NULL, type_string_of(c->arena, most + 1));
-
-	return make_node(c, call,
-			 (struct node){ N_COPYIN, .type = type_pointer(c->arena, &type_void),
-					.number = most, .a = from, .b = size, .variable = room });
 }
 
 static struct node *check_stringof(struct checker *c, const struct node *call)
@@ -230,16 +215,30 @@ static struct node *check_constant(struct checker *c, const struct node *call)
 		  nearest_hint(&near, "; give its symbol, or a number from 1 to 4095"));
 }
 
+#define ACTION(how) .check = (how), .traits = FUNCTION_RECORDS
+#define DESTRUCTIVE(how) .check = (how), .traits = FUNCTION_DESTRUCTIVE
+
 static const struct function builtin_functions[] = {
+	{ "alloca", .check = check_alloca },
 	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
 	{ "basename", "s", "string", "dw_basename", "o0" },
-	{ "clear", .check = check_aggregation_action },
+	{ "bcopy", .check = check_bcopy },
+	{ "clear", ACTION(check_aggregation_action) },
 	{ "constant", .check = check_constant },
-	{ "copyin", .check = check_copyin },
-	{ "copyinstr", "i|i", "string", "dw_copyinstr", "o01", { 0, -1 }, 0, DW_FAULT_ADDRESS },
-	{ "denormalize", .check = check_aggregation_action },
+	{ "copyin", .check = check_copyin, .traits = FUNCTION_READS_USER },
+	{ "copyinstr",
+	  "i|i",
+	  "string",
+	  "dw_copyinstr",
+	  "o01",
+	  { 0, -1 },
+	  0,
+	  DW_FAULT_ADDRESS,
+	  .traits = FUNCTION_READS_USER },
+	{ "copyinto", .check = check_copyinto, .traits = FUNCTION_READS_USER },
+	{ "denormalize", ACTION(check_aggregation_action) },
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
-	{ "exit", .check = check_exit },
+	{ "exit", ACTION(check_exit) },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
 	{ "frame_advice", "s", "string", "frame_advice", "0", .is_for_rules = true },
 	{ "frame_function", "s", "string", "frame_function", "0", .is_for_rules = true },
@@ -253,17 +252,25 @@ static const struct function builtin_functions[] = {
 	{ "index", "ss|i", "int", "dw_index", "012" },
 	{ "inet_ntop", "ii", "string", "dw_inet_ntop", "o10", { 0 }, 48, DW_FAULT_ADDRESS },
 	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, 72, DW_FAULT_RANGE },
-	{ "normalize", .check = check_aggregation_action },
+	{ "normalize", ACTION(check_aggregation_action) },
 	{ "ntohl", "i", "uint32_t", "dw_swap32", "0" },
 	{ "ntohll", "i", "uint64_t", "dw_swap64", "0" },
 	{ "ntohs", "i", "uint16_t", "dw_swap16", "0" },
-	{ "printa", .check = check_printa },
-	{ "printf", .check = check_printf },
-	{ "progenyof", "i|p", "int", "dw_progenyof", "10", { 0 }, 0, DW_FAULT_ANCESTRY },
-	{ "raise", .check = check_raise },
+	{ "printa", ACTION(check_printa) },
+	{ "printf", ACTION(check_printf) },
+	{ "progenyof",
+	  "i|p",
+	  "int",
+	  "dw_progenyof",
+	  "10",
+	  { 0 },
+	  0,
+	  DW_FAULT_ANCESTRY,
+	  .traits = FUNCTION_READS_PARENT },
+	{ "raise", DESTRUCTIVE(check_raise) },
 	{ "rand", "", "int", "dw_rand", "" },
 	{ "rindex", "ss|i", "int", "dw_rindex", "012", { 0, 0, DW_STR_MAX } },
-	{ "stop", .check = check_raise },
+	{ "stop", DESTRUCTIVE(check_raise) },
 	{ "strchr", "si", "string", "dw_strchr", "o01" },
 	{ "stringof", .check = check_stringof },
 	{ "strjoin", "ss", "string", "dw_strjoin", "o01" },
@@ -271,24 +278,44 @@ static const struct function builtin_functions[] = {
 	{ "strrchr", "si", "string", "dw_strrchr", "o01" },
 	{ "strstr", "ss", "string", "dw_strstr", "o01" },
 	{ "substr", "si|i", "string", "dw_substr", "o012", { 0, 0, DW_STR_MAX } },
-	{ "system", .check = check_system },
+	{ "system", DESTRUCTIVE(check_system) },
 	{ "tolower", "s", "string", "dw_tolower", "o0" },
 	{ "toupper", "s", "string", "dw_toupper", "o0" },
-	{ "trace", .check = check_trace },
-	{ "trunc", .check = check_aggregation_action },
+	{ "trace", ACTION(check_trace) },
+	{ "trunc", ACTION(check_aggregation_action) },
 	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
 	{ 0 },
 };
 
-static const struct function *find_function(struct checker *c, const struct node *call)
+static const struct function *find_function(struct checker *c, const char *name)
 {
 	const struct function *tables[] = { builtin_functions, c->world->deferred_functions };
-	struct nearest near = { .typed = call->text };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct function *f = tables[i]; f && f->name; f++)
-			if (streq(f->name, call->text))
+			if (streq(f->name, name))
 				return f;
+	return NULL;
+}
+
+unsigned function_traits(struct checker *c, const char *name)
+{
+	const struct function *f = find_function(c, name);
+
+	return f ? f->traits : 0;
+}
+
+/* A function that is no row of a table is written in D, in the library. */
+static struct node *call_library(struct checker *c, const struct node *call)
+{
+	const struct function *tables[] = { builtin_functions, c->world->deferred_functions };
+	struct bound *b = hash_find_text(&c->library.named_inlines, call->text);
+	struct nearest near = { .typed = call->text };
+
+	if (b && b->decl->flags & INLINE_CALLED) {
+		count_arguments(c, call, b->decl->parameters.count, b->decl->parameters.count);
+		return check_inline(c, call, b, &call->list);
+	}
 	if (refusal_advice(REFUSED_FUNCTION, call->text))
 		check_fail(c, call, "dwatch has no %s(); %s", call->text,
 			   refusal_advice(REFUSED_FUNCTION, call->text));
@@ -324,7 +351,7 @@ static struct node *argument(struct checker *c, const struct node *call, const s
 static const struct type *result_type(struct checker *c, const struct node *call,
 				      const struct function *f, struct node **args, size_t count)
 {
-	const struct type *t = resolve_type(c, call, parse_type_text(c->arena, f->result));
+	const struct type *t = type_named(c, call, f->result);
 	size_t size = 0;
 
 	if (t->kind != TY_STRING)
@@ -357,13 +384,16 @@ static struct node *deferred_call(struct checker *c, const struct node *call,
 
 struct node *check_call(struct checker *c, const struct node *call)
 {
-	const struct function *f = find_function(c, call);
+	const struct function *f = find_function(c, call->text);
 	struct node *args[MAX_PARAMETERS] = { 0 };
 	size_t count = 0;
 
-	if (starts_with(f->name, "copyin") && !c->inferring)
+	if (!f)
+		return call_library(c, call);
+	note_action(c, call, f->traits);
+	if (f->traits & FUNCTION_READS_USER && !c->inferring)
 		vec_push(c->arena, &c->class->values_read, READS_USER_MEMORY);
-	if (streq(f->name, "progenyof") && !c->inferring)
+	if (f->traits & FUNCTION_READS_PARENT && !c->inferring)
 		vec_push(c->arena, &c->class->values_read, READS_PARENT);
 	if (f->is_for_rules && !c->rule_scope)
 		check_fail(c, call,

@@ -1,10 +1,9 @@
-/* What a clause is made of: statements, or else the fields, details and stacks of an event. */
+/* What an event is made of: its fields, details and stacks. */
 #include "d/check/checker.h"
 
 #include "bpf/stack_abi.h"
 
-static struct node *whole_stack(struct checker *c, const struct node *at, bool of_user,
-				enum dw_stack_form which)
+struct node *whole_stack(struct checker *c, const struct node *at, bool of_user, unsigned which)
 {
 	static const struct type kernel = { TY_DEFERRED, DW_KERNEL_STACK_SIZE, .name = "stack" },
 				 user = { TY_DEFERRED, DW_USER_STACK_SIZE, .name = "ustack" };
@@ -20,35 +19,9 @@ static struct node *whole_stack(struct checker *c, const struct node *at, bool o
 	return make_action(c, at, (struct action){ ACTION_STACK }, (nodes){ &value, 1, 1 });
 }
 
-/* As whole statements, stack() and ustack() print, an aggregation can be updated, and x++ needs no
- * old value. */
-struct node *check_statement(struct checker *c, const struct node *n)
-{
-	if (n->kind == N_CALL && has_word("stack ustack", n->text))
-		return whole_stack(c, n, streq(n->text, "ustack"), DW_STACK_WHOLE);
-	if (n->kind != N_ASSIGN)
-		return check(c, n);
-	if ((n->a->kind == N_INDEX ? n->a->a : n->a)->kind == N_AGGREGATION)
-		return check_update(c, n);
-
-	struct node prefix = *n;
-
-	prefix.postfix = false;
-	return check(c, &prefix);
-}
-
-void add_statements(struct checker *c, const nodes *body, nodes *out)
-{
-	vec_each(statement, body) {
-		struct node *typed = check_statement(c, *statement);
-
-		vec_push(c->arena, out, typed);
-	}
-}
-
 static void add_details(struct checker *c, const struct decl *d)
 {
-	struct node guard = { N_GUARD, .type = &type_void };
+	struct node guard = { N_IF, .type = &type_void };
 
 	if (!d->test) {
 		add_statements(c, &d->body, &c->clause->body);
@@ -161,7 +134,7 @@ void fill_event(struct checker *c, const struct decl *d)
 		check_event_meters(c, d, c->symtab->knob, &c->clause->body);
 	if (update)
 		vec_push(c->arena, &c->clause->body, update);
-	if (update && (update->kind == N_GUARD ? update->list.at[0] : update)->kind == N_UPDATE)
+	if (update && (update->kind == N_IF ? update->list.at[0] : update)->kind == N_UPDATE)
 		return;
 	c->clause->is_event = c->clause->is_filtered = true;
 	if (c->world->wants_fields)

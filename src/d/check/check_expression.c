@@ -94,6 +94,8 @@ static struct node *move_pointer(struct checker *c, const struct node *at, int o
 	struct node *step = make_number(c, at, &type_long, MAX(a->type->to->size, 1));
 
 	if (op == '-' && b->type->kind == TY_POINTER)
+		check_pointer_source(c, b, a->type);
+	if (op == '-' && b->type->kind == TY_POINTER)
 		return arithmetic(c, at, '/', convert(c, arithmetic(c, at, '-', a, b), &type_long),
 				  step);
 	if (b->type->kind != TY_INT)
@@ -104,7 +106,11 @@ static struct node *move_pointer(struct checker *c, const struct node *at, int o
 struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
 			  struct node *b)
 {
-	if (is_comparison(op) && (a->type->kind == TY_STRING || b->type->kind == TY_STRING))
+	bool are_texts = a->type->kind == TY_ARRAY && reads_as_string(a) &&
+			 b->type->kind == TY_ARRAY && reads_as_string(b);
+
+	if (is_comparison(op) &&
+	    (are_texts || a->type->kind == TY_STRING || b->type->kind == TY_STRING))
 		return compare_strings(c, at, op, a, b);
 	a = to_scalar(c, a);
 	b = to_scalar(c, b);
@@ -112,24 +118,34 @@ struct node *check_binary(struct checker *c, const struct node *at, int op, stru
 		return move_pointer(c, at, op, b, a);
 	if ((op == '+' || op == '-') && a->type->kind == TY_POINTER)
 		return move_pointer(c, at, op, a, b);
+	if (is_comparison(op))
+		check_pointer_source(c, a->type->kind == TY_POINTER ? b : a,
+				     a->type->kind == TY_POINTER   ? a->type
+				     : b->type->kind == TY_POINTER ? b->type
+								   : &type_long);
+	else if (a->type->kind == TY_POINTER || b->type->kind == TY_POINTER)
+		check_fail(c, at, "%s takes integers, and no pointer; cast it with (uintptr_t)",
+			   token_spelling(c->arena, op));
 	return arithmetic(c, at, op, a, b);
 }
 
 struct arm {
 	const struct node *syntax;
+	struct node *(*how)(struct checker *c, const struct node *n);
 	struct node *typed;
 };
 
-static void check_arm(struct checker *c, void *arm)
+static void check_arm(struct checker *c, void *data)
 {
-	((struct arm *)arm)->typed = check(c, ((struct arm *)arm)->syntax);
+	struct arm *arm = data;
+
+	arm->typed = arm->how(c, arm->syntax);
 }
 
-/* A branch that a constant test such as probename == "entry" rules out may use values that this
- * probe lacks. Returns NULL in that case. */
-static struct node *dead_arm(struct checker *c, const struct node *test, const struct node *n)
+struct node *check_dead_branch(struct checker *c, const struct node *test, const struct node *n,
+			       struct node *(*how)(struct checker *, const struct node *))
 {
-	struct arm arm = { n, NULL };
+	struct arm arm = { n, how, NULL };
 	struct trap *failure = arena_new(node_arena(c), struct trap);
 	bool was_dead = c->in_dead_branch;
 
@@ -143,6 +159,11 @@ static struct node *dead_arm(struct checker *c, const struct node *test, const s
 	if (!is_valid && (!c->unresolved || test->kind == N_NUMBER))
 		trap_fail(c->trap, failure->place, "%s", failure->message);
 	return arm.typed;
+}
+
+static struct node *dead_arm(struct checker *c, const struct node *test, const struct node *n)
+{
+	return check_dead_branch(c, test, n, check);
 }
 
 static struct node *logical(struct checker *c, const struct node *n)
@@ -197,7 +218,8 @@ struct node *check_choice(struct checker *c, const struct node *at, struct node 
 	if (t->kind == TY_INT)
 		t = type_promote(t);
 	if (t->kind == TY_VOID || (t->kind == TY_DEFERRED && !t->to))
-		check_fail(c, at, "?: cannot choose between these; use a clause for each");
+		check_fail(c, at,
+			   "?: cannot choose between these here; make it a statement of its own");
 	check_pointer_source(c, yes, t);
 	check_pointer_source(c, no, t);
 	yes = convert(c, yes, t);
@@ -219,20 +241,43 @@ static struct node *choice(struct checker *c, const struct node *n)
 	return check_choice(c, n, test, yes, no);
 }
 
-static struct node *load(struct checker *c, const struct node *at, struct node *address,
-			 const struct type *t)
-{
-	if (t->kind == TY_VOID)
-		check_fail(c, at, "the type of what this points at is unknown; cast the pointer");
-	return make_node(c, at, (struct node){ N_LOAD, .type = t, .a = address });
-}
-
 static struct node *dereference(struct checker *c, const struct node *at, struct node *pointer)
 {
 	pointer = decay(c, pointer);
 	if (pointer->type->kind != TY_POINTER)
 		wrong_type(c, pointer, "a pointer");
-	return load(c, at, pointer, pointer->type->to);
+	return make_load(c, at, pointer, pointer->type->to);
+}
+
+/* *xlate <T *> (x) is xlate <T> (x). */
+static struct node *indirection(struct checker *c, const struct node *n)
+{
+	struct node *pointer = check_lazily(c, n->a);
+
+	if (pointer->kind == N_XLATE && pointer->type->kind == TY_POINTER) {
+		pointer->type = pointer->type->to;
+		return pointer;
+	}
+	return dereference(c, n,
+			   pointer->type->kind == TY_STRING ? address_of(c, pointer) : pointer);
+}
+
+static struct node *address(struct checker *c, const struct node *n)
+{
+	if (n->a->kind == N_KERNEL)
+		return check_kernel_name(c, n->a, true);
+
+	struct node *of = check_lazily(c, n->a);
+
+	if (of->kind == N_BITS)
+		check_fail(c, n, "a bit field has no address");
+	if (of->kind == N_VARIABLE)
+		check_fail(c, n,
+			   "a variable has an address only if it is a structure or an array; use "
+			   "alloca()");
+	if (of->kind != N_LOAD && of->kind != N_PART)
+		check_fail(c, n, "only what lies in memory has an address");
+	return address_of(c, of);
 }
 
 static struct node *unary(struct checker *c, const struct node *n)
@@ -243,16 +288,13 @@ static struct node *unary(struct checker *c, const struct node *n)
 		return arithmetic(c, n, T_EQUAL, test, make_number(c, n, &type_int, 0));
 	}
 
-	struct node *a = check(c, n->a);
+	if (n->op == '*' || n->op == '&')
+		return n->op == '*' ? indirection(c, n) : address(c, n);
 
-	if (n->op == '*')
-		return dereference(c, n, a);
-	if (n->op == '&') {
-		if (a->kind != N_LOAD)
-			check_fail(c, n, "only what lies in the kernel's memory has an address");
-		return convert(c, a->a, type_pointer(c->arena, a->type));
-	}
-	a = to_scalar(c, a);
+	struct node *a = to_scalar(c, check(c, n->a));
+
+	if (a->type->kind == TY_POINTER)
+		wrong_type(c, a, "an integer");
 	if (n->op == '~')
 		return arithmetic(c, n, '^', a, make_number(c, n, type_widen(a->type), ~0ULL));
 	/* As in DTrace, a minus sign is part of a literal, so -1U is 4294967295. */
@@ -261,62 +303,17 @@ static struct node *unary(struct checker *c, const struct node *n)
 	return arithmetic(c, n, n->op, make_number(c, n, &type_int, 0), a);
 }
 
-static struct node *at_offset(struct checker *c, const struct node *at, struct node *address,
-			      uint32_t bits)
-{
-	return arithmetic(c, at, '+', address, make_number(c, at, &type_ulong, bits / 8));
-}
-
-/* A bit field lies within one aligned word of its type, unless the structure is packed. */
-static struct node *bit_field(struct checker *c, const struct node *at, struct node *start,
-			      const struct member *m)
-{
-	uint32_t size = m->type->size, first_bit = m->bit_offset % (size * 8);
-
-	if (first_bit + m->bits > size * 8) {
-		size = MIN(2 * size, 8U);
-		first_bit %= 8;
-	}
-
-	const struct type *wide = type_integer(8, m->type->is_signed);
-	struct node *address = at_offset(c, at, start, m->bit_offset - first_bit);
-	struct node *value = convert(c, load(c, at, address, type_integer(size, false)), wide);
-
-	value = arithmetic(c, at, T_SHIFT_LEFT, value,
-			   make_number(c, at, wide, 64 - first_bit - m->bits));
-	value = arithmetic(c, at, T_SHIFT_RIGHT, value, make_number(c, at, wide, 64 - m->bits));
-	return convert(c, value, m->bits < 32 ? &type_int : m->type);
-}
-
-/* The members of fds[n], such as fi_pathname. Returns NULL for any other expression. */
-static struct node *file_member(struct checker *c, const struct node *n)
-{
-	const struct node *array = n->a->kind == N_INDEX && n->a->list.count == 1 ? n->a->a : n;
-
-	if (array->kind != N_NAME || array->scope != SCOPE_GLOBAL || !streq(array->text, "fds") ||
-	    find_variable(c, array))
-		return NULL;
-	if (!has_word("fi_pathname fi_name fi_dirname", n->text))
-		check_fail(c, n,
-			   "dwatch's fds[] has no %s; it has fi_pathname, fi_name and fi_dirname",
-			   n->text);
-
-	struct node path = { N_CALL, n->place, .text = "fdname", .list = n->a->list };
-
-	if (streq(n->text, "fi_pathname"))
-		return check(c, &path);
-	return call_function(c, n, streq(n->text, "fi_name") ? "basename" : "dirname", &path);
-}
-
 static struct node *member(struct checker *c, const struct node *n)
 {
-	struct node *of_file = file_member(c, n);
+	struct node *of = check_lazily(c, n->a);
 
-	if (of_file)
-		return of_file;
-
-	struct node *of = decay(c, check(c, n->a));
-
+	if (n->op == T_ARROW && of->type->kind == TY_STRUCT)
+		check_fail(c, n, "this is a structure, and no pointer; write .%s", n->text);
+	if (n->op != T_ARROW && of->type->kind == TY_POINTER)
+		check_fail(c, n, "this is a pointer; write ->%s", n->text);
+	if (of->kind == N_XLATE)
+		return translated_member(c, n, of, n->text);
+	of = decay(c, of);
 	if (of->type->kind == TY_PARTY)
 		return check_party_member(c, n, of, n->text);
 	if (of->type->kind == TY_POINTER)
@@ -326,8 +323,7 @@ static struct node *member(struct checker *c, const struct node *n)
 
 	struct member m = find_member(c, n, of->type);
 
-	return m.bits ? bit_field(c, n, of->a, &m)
-		      : load(c, n, at_offset(c, n, of->a, m.bit_offset), m.type);
+	return member_of(c, n, of, &m);
 }
 
 /* One byte of a string, or 0 beyond its end. */
@@ -345,7 +341,7 @@ static struct node *subscript(struct checker *c, const struct node *n)
 
 	if (of)
 		return of;
-	of = decay(c, check(c, n->a));
+	of = check(c, n->a);
 	if (n->list.count != 1)
 		check_fail(c, n, "this takes one index, not %zu", n->list.count);
 
@@ -353,9 +349,36 @@ static struct node *subscript(struct checker *c, const struct node *n)
 
 	if (of->type->kind == TY_STRING)
 		return character(c, n, of, index);
-	if (of->type->kind != TY_POINTER)
+	if (of->type->kind == TY_ARRAY)
+		return element_of(c, n, of, index);
+	if (of->type->kind != TY_POINTER && index->type->kind != TY_POINTER &&
+	    index->type->kind != TY_ARRAY)
 		wrong_type(c, of, "an array or a pointer");
 	return dereference(c, n, check_binary(c, n, '+', of, index));
+}
+
+/* What is computed only for its side effects. Any action but exit() needs a statement of its own.
+ */
+static struct node *discarded(struct checker *c, struct node *n)
+{
+	if (n->kind == N_ACTION || n->kind == N_BLOCK)
+		check_fail(c, n,
+			   "an action cannot be part of a value; make it a statement of its own");
+	return n;
+}
+
+struct node *make_comma(struct checker *c, struct node *first, struct node *second)
+{
+	return make_node(c, second,
+			 (struct node){ N_COMMA, .type = second->type, .a = discarded(c, first),
+					.b = discarded(c, second) });
+}
+
+static struct node *comma(struct checker *c, const struct node *n)
+{
+	struct node *first = check(c, n->a);
+
+	return make_comma(c, first, check(c, n->b));
 }
 
 static struct node *cast(struct checker *c, const struct node *n)
@@ -363,6 +386,11 @@ static struct node *cast(struct checker *c, const struct node *n)
 	const struct type *to = resolve_type(c, n, n->type_name);
 	struct node *value = check(c, n->a);
 
+	if (to->kind == TY_VOID)
+		return make_node(c, n,
+				 (struct node){ N_CAST, .type = to, .a = discarded(c, value) });
+	if (to->kind == TY_INT && to->size == 8 && value->type->kind == TY_STRING)
+		value = address_of(c, value);
 	return to->kind == TY_STRING ? string_at(c, value) : convert(c, value, to);
 }
 
@@ -427,6 +455,12 @@ static struct node *dispatch(struct checker *c, const struct node *n)
 		return check_assignment(c, n);
 	case N_CAST:
 		return cast(c, n);
+	case N_COMMA:
+		return comma(c, n);
+	case N_XLATE:
+		return check_xlate(c, n);
+	case N_KERNEL:
+		return check_kernel_name(c, n, false);
 	default:
 		if (n->op == T_AND || n->op == T_OR || n->op == T_XOR)
 			return logical(c, n);
@@ -434,7 +468,7 @@ static struct node *dispatch(struct checker *c, const struct node *n)
 	}
 }
 
-struct node *check(struct checker *c, const struct node *n)
+struct node *check_lazily(struct checker *c, const struct node *n)
 {
 	spend(c, n->place, 1);
 	if (++c->depth > MAX_CHECK_DEPTH)
@@ -444,4 +478,11 @@ struct node *check(struct checker *c, const struct node *n)
 
 	c->depth--;
 	return typed;
+}
+
+struct node *check(struct checker *c, const struct node *n)
+{
+	struct node *typed = check_lazily(c, n);
+
+	return typed->kind == N_XLATE ? translated_whole(c, typed) : within_strsize(c, typed);
 }

@@ -126,13 +126,26 @@ static void add_unit(struct checker *c, struct class *class, const struct bound 
 	list_unit(c->inferring, u);
 }
 
+static void add_statement_units(struct checker *c, struct class *class, const struct bound *b,
+				const nodes *list)
+{
+	vec_each(each, list) {
+		const struct node *n = *each;
+
+		add_unit(c, class, b, n->kind == N_IF ? n->a : n);
+		if (n->kind == N_IF)
+			add_statement_units(c, class, b, &n->list);
+		if (n->kind == N_IF && n->c)
+			add_statement_units(c, class, b, &n->c->list);
+	}
+}
+
 static void add_units(struct checker *c, struct class *class, const struct bound *b)
 {
 	spend(c, b->decl->place, 1);
 	if (b->decl->test)
 		add_unit(c, class, b, b->decl->test);
-	vec_each(statement, &b->decl->body)
-		add_unit(c, class, b, *statement);
+	add_statement_units(c, class, b, &b->decl->body);
 	if (bound_enables(b) && !b->decl->body.count)
 		add_unit(c, class, b, NULL);
 }
@@ -161,6 +174,44 @@ static void find_missed_casts(struct checker *c)
 	}
 }
 
+static void try_translator(struct checker *c, void *d)
+{
+	check_translator(c, d);
+}
+
+static void try_inline(struct checker *c, void *b)
+{
+	check_unused_inline(c, b);
+}
+
+/* A name that is unknown here may be the value of some probe. */
+static void check_declaration(struct checker *c, void (*step)(struct checker *, void *), void *data)
+{
+	struct trap failure;
+
+	c->unresolved = false;
+	if (!check_attempt(c, step, data, &failure) && !c->unresolved)
+		trap_fail(c->trap, failure.place, "%s", failure.message);
+	arena_release(&c->drafts);
+}
+
+/* A script's inlines and translators must be valid even if nothing uses them. This comes last in
+ * inference, when all types are known and checking still adds nothing to the program. */
+static void check_declarations(struct checker *c)
+{
+	struct unit none = { 0 };
+
+	c->inferring->current = &none;
+	c->symtab = c->symtabs.at[0];
+	leave_probes(c);
+	vec_each(d, &c->symtab->translators)
+		check_declaration(c, try_translator, (void *)*d);
+	vec_each(b, &c->symtab->bound)
+		if ((*b)->decl->kind == DECL_INLINE && !(*b)->decl->number)
+			check_declaration(c, try_inline, *b);
+	c->inferring->current = NULL;
+}
+
 void infer_types(struct checker *c)
 {
 	struct inference *in = arena_new(c->arena, struct inference);
@@ -180,6 +231,10 @@ void infer_types(struct checker *c)
 		if (!in->first)
 			assume_types(c);
 	}
+	size_t typedefs = c->kernel_typedefs->count;
+
 	find_missed_casts(c);
+	if (c->kernel_typedefs->count == typedefs)
+		check_declarations(c);
 	c->inferring = NULL;
 }

@@ -121,6 +121,10 @@ static struct node *as_declared(struct checker *c, struct node *value, const str
 	bool stays_whole = value->type->is_wide && t->kind == TY_INT && t->size == 4 &&
 			   t->is_signed == value->type->is_signed;
 
+	if (value->kind == N_XLATE && type_is_same(value->type, t))
+		return value;
+	if (value->kind == N_XLATE)
+		value = translated_whole(c, value);
 	return stays_whole ? value : convert(c, value, t);
 }
 
@@ -156,13 +160,33 @@ struct node *check_inline(struct checker *c, const struct node *name, struct bou
 	c->bindings = bindings;
 	c->binding_count = count;
 
-	struct node *value = d->is_table ? table_value(c, name, b) : check(c, d->value);
+	struct node *value = d->is_table ? table_value(c, name, b) : check_lazily(c, d->value);
 
 	c->bindings = outer;
 	c->binding_count = outer_count;
 	if (d->flags & INLINE_OF_ENUM)
 		check_enum_value(c, d, value);
-	value = wrap_in_lets(c, &lets, as_declared(c, value, resolve_type(c, name, d->type)));
+	const struct type *t = resolve_type(c, name, d->type);
+
+	if (d->place.source == c->script && value->kind != N_XLATE)
+		check_pointer_source(c, value, t);
+	value = as_declared(c, value, t);
+	if (value->kind == N_XLATE)
+		value->a = wrap_in_lets(c, &lets, value->a);
+	else
+		value = wrap_in_lets(c, &lets, value);
 	/* A copy, so that errors point at the use and not at the definition. */
 	return make_node(c, name, *value);
+}
+
+void check_unused_inline(struct checker *c, struct bound *b)
+{
+	struct node at = { .place = b->decl->place };
+
+	vec_each(p, &b->decl->parameters)
+		resolve_type(c, &at, p->type);
+	if (resolve_type(c, &at, b->decl->type)->kind == TY_VOID)
+		check_fail(c, &at, "an inline has a value, so it cannot be void");
+	if (!b->decl->parameters.count)
+		check_inline(c, &at, b, NULL);
 }

@@ -64,7 +64,7 @@ static struct node *bound_parameter(const struct checker *c, const char *name)
 static struct node *read_value(struct checker *c, const struct node *at,
 			       const struct probe_value *v)
 {
-	const struct type *t = resolve_type(c, at, parse_type_text(c->arena, v->type));
+	const struct type *t = type_named(c, at, v->type);
 	struct node *number = make_number(c, at, &type_long, v->number);
 
 	if (!c->inferring)
@@ -174,9 +174,8 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 			continue;
 		if (members[i].routine)
 			return make_routine(c, at, members[i].routine, &type_comm, "o0", args);
-		return make_routine(c, at, "dw_member",
-				    resolve_type(c, at, parse_type_text(c->arena, members[i].type)),
-				    "01", args);
+		return make_routine(c, at, "dw_member", type_named(c, at, members[i].type), "01",
+				    args);
 	}
 	check_fail(c, at, "a party has no member '%s'%s", member,
 		   nearest_hint(&near, "; it has pid, tid, uid, gid, jid, execname, threadname, "
@@ -376,6 +375,8 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 	if (n->scope == SCOPE_GLOBAL && refusal_advice(REFUSED_VARIABLE, n->text))
 		check_fail(c, n, "dwatch has no %s; %s", n->text,
 			   refusal_advice(REFUSED_VARIABLE, n->text));
+	if (n->scope == SCOPE_GLOBAL && hash_find_text(&c->symtab->externs, n->text))
+		check_fail(c, n, "%s is the kernel's; write `%s", n->text, n->text);
 	if (n->scope == SCOPE_GLOBAL && find_bound(c, DECL_FIELD, n->text))
 		check_fail(c, n, "unknown name '%s'; did you mean 'this->%s'?", n->text, n->text);
 	offer_names(c, n, c->symtab, &near);
@@ -395,6 +396,18 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 		   nearest_hint(&near, "; a variable must be assigned or declared somewhere"));
 }
 
+/* The script's own variables hide the built-in names that 1.0 did not have. */
+static struct bound *find_inline(struct checker *c, const struct node *name)
+{
+	struct bound *b = find_bound(c, DECL_INLINE, name->text);
+
+	if (!b || !(b->decl->flags & INLINE_WEAK))
+		return b;
+	return b->decl->flags & INLINE_CALLED || usage_of(c, SCOPE_GLOBAL, name->text).is_assigned
+		       ? NULL
+		       : b;
+}
+
 /* With keys, returns NULL for a name that takes none: they then index its value. */
 struct node *check_name(struct checker *c, const struct node *name, const nodes *keys)
 {
@@ -405,7 +418,7 @@ struct node *check_name(struct checker *c, const struct node *name, const nodes 
 	if (v)
 		return keys && !v->keys.count ? NULL : check_variable(c, name, v, keys);
 
-	struct bound *b = global && !value ? find_bound(c, DECL_INLINE, name->text) : NULL;
+	struct bound *b = global && !value ? find_inline(c, name) : NULL;
 
 	if (b)
 		return keys && !b->decl->parameters.count ? NULL : check_inline(c, name, b, keys);
@@ -424,6 +437,5 @@ bool name_is_taken(struct checker *c, const struct node *name)
 {
 	if (name->scope == SCOPE_THIS)
 		return find_bound(c, DECL_FIELD, name->text);
-	return name->scope == SCOPE_GLOBAL &&
-	       (builtin(c, name) || find_bound(c, DECL_INLINE, name->text));
+	return name->scope == SCOPE_GLOBAL && (builtin(c, name) || find_inline(c, name));
 }

@@ -2,11 +2,6 @@
  * which is printed escaped. Whatever is not known to be the script's own counts as traced. */
 #include "d/check/checker.h"
 
-/* These read nothing but their operands, and their result has no byte that is not in those. */
-#define TEXT_ROUTINES                                                                              \
-	"dw_basename dw_char_at dw_dirname dw_lltostr dw_strchr dw_strjoin dw_strrchr dw_strstr "  \
-	"dw_substr dw_tolower dw_toupper"
-
 /* The N_LET nodes around a node, the innermost first. */
 struct enclosing {
 	const struct node *let;
@@ -31,6 +26,20 @@ static void mark_traced(struct checker *c, struct taint *first)
 	}
 }
 
+static bool has_union(struct checker *c, const struct type *t)
+{
+	struct member m;
+
+	if (t->kind == TY_ARRAY)
+		return has_union(c, t->to);
+	for (size_t i = 0; t->kind == TY_STRUCT && type_member_at(c->arena, t, i, &m); i++) {
+		spend(c, (struct place){ 0 }, 1);
+		if ((i && !m.bit_offset) || has_union(c, m.type))
+			return true;
+	}
+	return false;
+}
+
 /* Returns false if the value can be traced. Otherwise that depends on the variables that it reads,
  * and `to` is now among their copies. */
 static bool follow(struct checker *c, const struct node *n, const struct enclosing *lets,
@@ -50,6 +59,11 @@ static bool follow(struct checker *c, const struct node *n, const struct enclosi
 	case N_CAST:
 	case N_FIELD:
 		return follow(c, n->a, lets, to);
+	case N_PART: /* a number's bytes may come from anywhere, and a union can make text of them
+		      */
+		return !has_union(c, n->a->type) &&
+		       (n->type->kind != TY_INT || n->type->size == 1) && follow(c, n->a, lets, to);
+	case N_COMMA:
 	case N_TABLE:
 		return follow(c, n->b, lets, to);
 	case N_CHOICE:
@@ -61,7 +75,7 @@ static bool follow(struct checker *c, const struct node *n, const struct enclosi
 			lets = lets->outer;
 		return lets && follow(c, lets->let->a, lets->outer, to);
 	case N_ROUTINE:
-		if (!has_word(TEXT_ROUTINES, n->text))
+		if (!(n->traits & ROUTINE_PICKS_TEXT))
 			return false;
 		vec_each(operand, &n->list)
 			if ((*operand)->type->kind == TY_STRING && !follow(c, *operand, lets, to))

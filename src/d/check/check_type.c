@@ -7,9 +7,7 @@
  * A typed node's `depth` is its size once all that is written out. */
 #define MAX_EXPANSION 20000
 
-/* What these cost, in the steps of spend(). */
-#define NODE_STEPS 4
-#define BTF_SEARCH_STEPS 20000
+#define NODE_STEPS 4 /* see spend() */
 
 static void add_child(struct node *n, const struct node *child)
 {
@@ -24,13 +22,19 @@ struct node *make_node(struct checker *c, const struct node *at, struct node wit
 	*n = with;
 	n->place = at->place;
 	n->depth = 1;
-	n->has_effect = n->kind == N_ASSIGN || (n->kind == N_ROUTINE && streq(n->text, "dw_rand"));
+	n->has_effect = n->kind == N_ASSIGN || n->kind == N_COPY || n->kind == N_SPECULATION ||
+			(n->kind == N_ALLOCA && !n->b) || n->traits & ROUTINE_HAS_EFFECT;
 	add_child(n, n->a);
 	add_child(n, n->b);
 	add_child(n, n->c);
 	vec_each(item, &n->list)
 		add_child(n, *item);
-	spend(c, at->place, n->depth > MAX_EXPANSION ? SIZE_MAX : NODE_STEPS + n->list.count);
+	bool has_statements = n->kind == N_IF || n->kind == N_BLOCK || n->kind == N_CLAUSE;
+
+	spend(c, at->place,
+	      n->depth > (has_statements ? CHECK_BUDGET : MAX_EXPANSION)
+		      ? SIZE_MAX
+		      : NODE_STEPS + n->list.count);
 	return n;
 }
 
@@ -51,77 +55,6 @@ struct node *make_string(struct checker *c, const struct node *at, const char *t
 					.text = text });
 }
 
-static const struct btf *kernel_types(struct checker *c, struct diag *d)
-{
-	const struct btf *of_module = c->class->probes.at[0]->types;
-
-	return of_module ? of_module : c->world->kernel_types(c->world->context, d);
-}
-
-/* The outcome of a search through the kernel's types, which is too slow to repeat. */
-struct kernel_type {
-	const struct type *type; /* or NULL */
-};
-
-static struct kernel_type *find_kernel_type(struct checker *c, struct place at,
-					    const struct btf *btf, const char *name)
-{
-	const char *key = arena_printf(c->arena, "%p %s", (const void *)btf, name);
-	struct kernel_type *found = hash_find_text(&c->kernel_types, key);
-
-	if (found)
-		return found;
-	/* Each module has types of its own, and is searched once for each name. */
-	spend(c, at, c->class->probes.at[0]->types ? BTF_SEARCH_STEPS / 10 : BTF_SEARCH_STEPS);
-	found = arena_new(c->arena, struct kernel_type);
-	found->type = type_from_kernel(c->arena, btf, name, NULL);
-	hash_insert_text(&c->kernel_types, key, found);
-	return found;
-}
-
-static const struct type *kernel_type(struct checker *c, struct place at, const char *name)
-{
-	struct diag d = { 0 };
-	const struct btf *btf = kernel_types(c, &d);
-
-	if (!btf)
-		trap_fail(c->trap, at, "%.900s", d.text);
-
-	const struct type *t = find_kernel_type(c, at, btf, name)->type;
-	struct nearest near = { 0 };
-
-	if (t)
-		return t;
-	if (!c->inferring)
-		type_from_kernel(c->arena, btf, name, &near);
-	trap_fail(c->trap, at, "this kernel has no type '%s'%s", name,
-		  nearest_hint(&near, "; 'bpftool btf dump' lists those that it has"));
-}
-
-bool is_kernel_typedef(struct checker *c, const struct node *name)
-{
-	const struct btf *btf = kernel_types(c, &(struct diag){ 0 });
-
-	return btf && find_kernel_type(c, name->place, btf, name->text)->type;
-}
-
-const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name)
-{
-	const struct type *t = type_builtin(name.base);
-	struct place where = name.place.source ? name.place : at->place;
-
-	if (has_word("float double", name.base))
-		trap_fail(c->trap, where, "D has no floating point; count in a smaller unit");
-	if (!t)
-		t = kernel_type(c, where, name.base);
-	spend(c, where, name.stars);
-	if (name.stars && (t->kind == TY_STRING || t->kind == TY_PARTY))
-		trap_fail(c->trap, where, "nothing can point at a %s; drop the star", t->name);
-	for (unsigned i = 0; i < name.stars; i++)
-		t = type_pointer(c->arena, t);
-	return t;
-}
-
 void wrong_type(struct checker *c, const struct node *n, const char *wanted)
 {
 	const char *hint = "";
@@ -131,6 +64,8 @@ void wrong_type(struct checker *c, const struct node *n, const char *wanted)
 			   "%s() becomes text only when it is printed, so it cannot be tested or "
 			   "computed with; filter the printed lines with -r instead",
 			   n->type->name);
+	if (n->type->kind == TY_FLOAT)
+		check_fail(c, n, "D has no floating point; count in a smaller unit");
 	if (n->type->kind == TY_VOID)
 		check_fail(c, n, "expected %s, but this has no value", wanted);
 	if (n->type->kind == TY_INT && streq(wanted, "a string"))
@@ -172,7 +107,7 @@ struct node *decay(struct checker *c, struct node *n)
 {
 	if (n->type->kind != TY_ARRAY)
 		return n;
-	return retype(c, n->a, type_pointer(c->arena, n->type->to));
+	return retype(c, address_of(c, n), type_pointer(c->arena, n->type->to));
 }
 
 /* As decay(), but an array of characters stands for its text. */
@@ -199,13 +134,40 @@ struct node *to_string(struct checker *c, struct node *n)
 		wrong_type(c, n, "a string");
 
 	bool bounded = n->type->kind == TY_ARRAY && n->type->size;
+
+	if (bounded && n->kind == N_PART) {
+		struct type *text = arena_new(c->arena, struct type);
+
+		*text = type_string;
+		text->size = MIN(n->type->size, DW_STR_CHARS) + 1;
+		return within_strsize(
+			c, make_node(c, n,
+				     (struct node){ N_PART, .type = text, .a = n->a, .b = n->b }));
+	}
 	struct node *args[] = { decay(c, n),
 				make_number(c, n, &type_long, bounded ? n->type->size : -1ULL) };
 	const struct type *t = bounded ? type_string_of(c->arena, n->type->size + 1) : &type_string;
 	struct node *read = make_routine(c, n, "dw_stringof", t, "o01", args);
 
 	read->fault = DW_FAULT_ADDRESS;
-	return read;
+	return within_strsize(c, read);
+}
+
+struct node *within_strsize(struct checker *c, struct node *n)
+{
+	uint32_t size = c->string_size;
+
+	if (size > DW_STR_CHARS || n->type->kind != TY_STRING || n->type->size <= size ||
+	    n->type == &type_args || c->rule_scope)
+		return n;
+	if (n->kind == N_STRING)
+		return make_string(
+			c, n, arena_strndup(c->arena, n->text, MIN(strlen(n->text), size - 1)));
+
+	struct node *args[] = { n, make_number(c, n, &type_long, 0),
+				make_number(c, n, &type_long, size - 1) };
+
+	return make_routine(c, n, "dw_substr", stored_string(c), "o012", args);
 }
 
 /* As to_string(), but any number or pointer is the kernel address of one. */
@@ -230,9 +192,17 @@ struct node *convert(struct checker *c, struct node *n, const struct type *to)
 			wrong_type(c, n, type_spelling(c->arena, to));
 		return n;
 	}
+	if (to->kind == TY_FLOAT)
+		check_fail(c, n, "D has no floating point; count in a smaller unit");
+	if (to->kind == TY_STRUCT && type_is_same(n->type, to))
+		return n;
+	if (to->kind == TY_STRUCT)
+		wrong_type(c, n, type_spelling(c->arena, to));
 	if (!type_is_scalar(to))
 		check_fail(c, n, "a value cannot be of type %s; use a pointer to it",
 			   type_spelling(c->arena, to));
+	if (n->type->kind == TY_STRING && to->kind == TY_POINTER)
+		n = address_of(c, n);
 	n = to_scalar(c, n);
 	if (to == &type_bool && n->type != to)
 		n = check_binary(c, n, T_UNEQUAL, n, make_number(c, n, &type_int, 0));
@@ -244,31 +214,46 @@ void check_pointer_source(struct checker *c, const struct node *value, const str
 {
 	const struct type *from = value->type;
 
-	if ((to->kind != TY_POINTER && to->kind != TY_PARTY) || is_zero(value) ||
-	    !type_is_scalar(from))
+	if ((to->kind != TY_POINTER && to->kind != TY_PARTY) || is_zero(value))
 		return;
-	if (from->kind == to->kind &&
-	    (to->kind == TY_PARTY || from->to->kind == TY_VOID || to->to->kind == TY_VOID ||
-	     (from->to->kind == to->to->kind && from->to->size == to->to->size)))
+	if (from->kind == TY_STRING ? to->kind == TY_POINTER && to->to->size == 1
+				    : !type_is_scalar(from))
+		return;
+	if (from->kind == to->kind && (to->kind == TY_PARTY || from->to->kind == TY_VOID ||
+				       to->to->kind == TY_VOID || type_is_same(from, to)))
 		return;
 	check_fail(c, value, "expected %s, but this is of type %s; cast it with (%s)",
 		   type_spelling(c->arena, to), type_spelling(c->arena, from),
 		   type_spelling(c->arena, to));
 }
 
+struct node *assignable(struct checker *c, struct node *value, const struct type *to)
+{
+	if (to->kind == TY_ARRAY && type_is_same(value->type, to))
+		return value;
+	if (type_is_scalar(to))
+		value = decay(c, value);
+	if (to->kind == TY_INT && to != &type_bool && value->type->kind == TY_POINTER)
+		check_fail(c, value, "expected %s, but this is a pointer; cast it with (%s)",
+			   to->name, to->name);
+	check_pointer_source(c, value, to);
+	return convert(c, value, to);
+}
+
+/* The operand is not computed, so a translation need not be made. */
 struct node *check_sizeof(struct checker *c, const struct node *n)
 {
-	const struct variable *v = n->a && n->a->kind == N_NAME ? find_variable(c, n->a) : NULL;
+	const struct node *value = n->a ? check_lazily(c, n->a) : NULL;
+	const struct type *t = value ? value->type : resolve_type(c, n, n->type_name);
 
-	if (v && v->length)
-		return make_number(c, n, &type_ulong, (uint64_t)v->length * v->type->size);
-
-	const struct type *t = n->a ? check(c, n->a)->type : resolve_type(c, n, n->type_name);
-
-	if (t->kind == TY_VOID || t->kind == TY_DEFERRED)
+	if (t->kind == TY_DEFERRED || !type_alignment(t))
 		check_fail(c, n, "this has no size");
+	if (value && value->kind == N_BITS)
+		check_fail(c, n, "a bit field has no size in bytes");
+	if (n->a && n->a->kind == N_STRING)
+		return make_number(c, n, &type_ulong, strlen(n->a->text) + 1);
 	return make_number(c, n, &type_ulong,
-			   t->kind == TY_STRING ? DW_STR_CHARS + 1 : type_sizeof(t));
+			   t->kind == TY_STRING ? c->string_size : type_sizeof(t));
 }
 
 struct member find_member(struct checker *c, const struct node *name, const struct type *of)
@@ -281,8 +266,8 @@ struct member find_member(struct checker *c, const struct node *name, const stru
 		return m;
 	if (!c->inferring)
 		type_member(c->arena, of, name->text, &near, &m);
-	check_fail(c, name, "%s has no member '%s' in this kernel%s", of->name, name->text,
-		   nearest_hint(&near, ""));
+	check_fail(c, name, "%s has no member '%s'%s%s", of->name, name->text,
+		   of->record ? "" : " in this kernel", nearest_hint(&near, ""));
 }
 
 struct node *check_offsetof(struct checker *c, const struct node *n)

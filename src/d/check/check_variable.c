@@ -4,9 +4,9 @@
 #include "bpf/abi.h"
 
 #define MAX_KEYS 8
-#define MAX_LENGTH 4096
-#define MAX_LOCAL_LENGTH 256
-#define KEY_STRING_MAX 264 /* a longer string is shortened: see enum key_kind */
+#define MAX_LOCAL_OBJECT (256 << 10)
+#define MAX_DYNAMIC_OBJECT (60 << 10) /* the kernel keeps at most 64 KB for a task in one map */
+#define KEY_STRING_MAX 264	      /* a longer string is shortened: see enum key_kind */
 
 struct variable *find_variable(struct checker *c, const struct node *name)
 {
@@ -55,7 +55,9 @@ static void check_storable(struct checker *c, const struct node *at, const struc
 {
 	if (t->kind == TY_VOID)
 		check_fail(c, at, "this has no value to keep");
-	if (!type_is_scalar(t) && t->kind != TY_STRING)
+	if (t->kind == TY_FLOAT)
+		check_fail(c, at, "D has no floating point; count in a smaller unit");
+	if (type_is_object(t) ? !t->size : !type_is_scalar(t) && t->kind != TY_STRING)
 		check_fail(c, at, "a variable cannot hold a %s; keep a member or a pointer",
 			   type_spelling(c->arena, t));
 	if (t->kind == TY_PARTY && outlives_firing)
@@ -67,45 +69,50 @@ static void check_storable(struct checker *c, const struct node *at, const struc
 const struct type *key_type(struct checker *c, const struct node *at, const struct type *t)
 {
 	check_storable(c, at, t, true);
+	if (type_is_object(t) && t->size > KEY_STRING_MAX)
+		check_fail(c, at, "a key has at most %d bytes; use some members of this",
+			   KEY_STRING_MAX);
 	if (t->kind == TY_STRING)
 		return type_string_of(c->arena, MIN(t->size, KEY_STRING_MAX));
 	return t;
 }
 
-static void declare_length(struct checker *c, struct variable *v, const struct node *length)
+static bool is_same_variable(const struct variable *a, const struct variable *b)
 {
-	const struct node *n = check(c, length);
-	unsigned most = v->scope == SCOPE_THIS ? MAX_LOCAL_LENGTH : MAX_LENGTH;
+	bool same = type_is_same(a->type, b->type) && a->type->is_signed == b->type->is_signed &&
+		    a->keys.count == b->keys.count;
 
-	if (n->kind != N_NUMBER || !n->number || n->number > most)
-		check_fail(c, length, "the length of this array must be a constant from 1 to %u",
-			   most);
-	if (!type_is_scalar(v->type))
-		check_fail(c, length, "a scalar array holds numbers; for strings, write [int]");
-	v->length = (uint32_t)n->number;
-	vec_push(c->arena, &v->keys, &type_long);
+	for (size_t i = 0; same && i < a->keys.count; i++)
+		same = type_is_same(a->keys.at[i], b->keys.at[i]);
+	return same;
 }
 
+/* As in C, a variable may be declared again with the same type, and a function is only noted. */
 void declare_variable(struct checker *c, const struct decl *d)
 {
 	struct node at = { N_NAME, d->place, .scope = d->scope, .text = d->name };
+	struct variable declared = { d->name, d->scope, resolve_type(c, &at, d->type),
+				     .is_declared = true };
+	const struct variable *known = find_variable(c, &at);
 
-	if (find_variable(c, &at) ||
-	    (d->scope == SCOPE_GLOBAL && hash_find_text(&c->symtab->named_inlines, d->name)))
-		check_fail(c, &at, "%s is declared twice; remove one", d->name);
-
-	struct variable *v = add_variable(c, d->name, d->scope);
-
-	v->is_declared = true;
-	v->type = resolve_type(c, &at, d->type);
-	check_storable(c, &at, v->type, d->scope != SCOPE_THIS);
-	if (d->value)
-		declare_length(c, v, d->value);
+	if (d->type.is_function && !d->type.stars)
+		return;
+	if (declared.type->kind == TY_STRING && c->string_size <= DW_STR_CHARS)
+		declared.type = stored_string(c);
+	if (declared.type->kind != TY_FLOAT)
+		check_storable(c, &at, declared.type, d->scope != SCOPE_THIS);
+	if (d->parameters.count && d->scope == SCOPE_THIS)
+		check_fail(c, d, "an associative array cannot be this->; use self-> or a global");
 	vec_each(p, &d->parameters) {
 		const struct type *t = key_type(c, &at, resolve_type(c, &at, p->type));
 
-		vec_push(c->arena, &v->keys, t);
+		vec_push(c->arena, &declared.keys, t);
 	}
+	if (known ? !is_same_variable(known, &declared)
+		  : d->scope == SCOPE_GLOBAL && hash_find_text(&c->symtab->named_inlines, d->name))
+		check_fail(c, &at, "%s is declared twice; remove one", d->name);
+	if (!known)
+		*add_variable(c, d->name, d->scope) = declared;
 }
 
 /* Among strings of one size a task's name wins, so that it still compares as one. */
@@ -136,7 +143,7 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 	size_t count = keys ? keys->count : 0;
 	nodes typed = { 0 };
 
-	if (v->keys.count && !v->length && v->scope == SCOPE_THIS)
+	if (v->keys.count && v->scope == SCOPE_THIS)
 		check_fail(c, name,
 			   "a this-> array must be declared with its length, as in this int x[8]; "
 			   "for other keys, use self-> or a global");
@@ -150,17 +157,17 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 
 		if (!v->is_declared)
 			widen(c, v->name, &v->keys.at[i], key_type(c, key, key->type));
-		key = convert(c, key, v->keys.at[i]);
-		if (v->length && key->kind == N_NUMBER && key->number >= v->length)
-			check_fail(c, key, "the index of %s must be from 0 to %u", v->name,
-				   v->length - 1);
-		if (v->length)
-			key = make_node(c, key,
-					(struct node){ N_BOUNDED, .type = &type_long,
-						       .number = v->length, .a = key });
+		key = (v->is_declared ? assignable : convert)(c, key, v->keys.at[i]);
 		vec_push(c->arena, &typed, key);
 	}
 	return typed;
+}
+
+static uint32_t most_bytes(const struct variable *v)
+{
+	if (v->scope == SCOPE_THIS)
+		return MAX_LOCAL_OBJECT;
+	return v->scope == SCOPE_SELF || v->keys.count ? MAX_DYNAMIC_OBJECT : UINT32_MAX;
 }
 
 struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
@@ -174,23 +181,25 @@ struct node *check_variable(struct checker *c, const struct node *name, struct v
 		use_local(c, v);
 	if (v->scope == SCOPE_SELF && !(c->class->probes.at[0]->flags & PROBE_TASK_STORAGE))
 		v->lacks_task_storage = true;
-	return make_node(
+	if (v->type->size > most_bytes(v))
+		check_fail(c, name, "%s has over %u KB; make it smaller, or a global without keys",
+			   v->name, most_bytes(v) >> 10);
+	if (v->type->kind == TY_FLOAT)
+		check_fail(c, name, "D has no floating point; count in a smaller unit");
+
+	struct node *value = make_node(
 		c, name,
 		(struct node){ N_VARIABLE, .type = v->type, .variable = v, .list = typed });
-}
 
-static _Noreturn void refuse_write(struct checker *c, const struct node *at, const char *hint)
-{
-	check_fail(c, at, "dwatch cannot write into a string or through a pointer; %s", hint);
+	if (!type_is_object(v->type))
+		return value;
+	return make_node(c, name,
+			 (struct node){ N_PART, .type = v->type, .a = value,
+					.b = make_number(c, name, &type_long, 0) });
 }
 
 static struct variable *target_of(struct checker *c, const struct node *name, size_t key_count)
 {
-	if (name->kind == N_MEMBER || (name->kind == N_UNARY && name->op == '*'))
-		refuse_write(c, name, "did you mean '=='?");
-	if (name->kind != N_NAME)
-		check_fail(c, name, "only a variable can be assigned; did you mean '=='?");
-
 	struct variable *v = find_variable(c, name);
 
 	if (v)
@@ -221,22 +230,40 @@ static void learn_type(struct checker *c, struct variable *v, const struct node 
 
 /* An update must read and write the same entry, so a key with a side effect goes into a temporary.
  * So does a string key, which is slow to compute and which the update could change. */
-static void bind_keys(struct checker *c, struct node *target, nodes *lets)
+void bind_keys(struct checker *c, struct node *variable, nodes *lets)
 {
-	vec_each(each, &target->list) {
-		struct node **key = (*each)->kind == N_BOUNDED ? &(*each)->a : each;
-
+	vec_each(key, &variable->list)
 		if ((*key)->has_effect || (type_is_text((*key)->type) && (*key)->kind != N_STRING))
 			*key = bind_temporary(c, *key, lets);
-	}
 }
 
 /* Other CPUs may update a global at the same moment. BPF has atomic forms of these operators. */
-static bool can_be_atomic(const struct variable *v, int op, const struct node *operand)
+bool can_be_atomic(const struct variable *v, const struct type *t, int op,
+		   const struct node *operand)
 {
-	return v->scope == SCOPE_GLOBAL && v->type->kind == TY_INT && v->type != &type_bool &&
+	return v->scope == SCOPE_GLOBAL && t->kind == TY_INT && t != &type_bool &&
 	       operand->type->kind == TY_INT &&
 	       (op == '+' || op == '-' || op == '&' || op == '|' || op == '^');
+}
+
+/* Whether name[...] is an element of an array with a length, or of what a pointer points at. */
+static bool indexes_value(struct checker *c, const struct node *name)
+{
+	const struct variable *v = find_variable(c, name);
+
+	return v ? !v->keys.count : usage_of(c, name->scope, name->text).is_assigned_whole;
+}
+
+/* Assigning 0 frees a structure that is self-> or in an associative array. */
+static struct node *assign_object(struct checker *c, const struct node *n, struct node *target,
+				  struct node *value)
+{
+	const struct variable *v = target->a->variable;
+
+	if (is_zero(value) && (v->keys.count || v->scope == SCOPE_SELF))
+		return make_node(c, n,
+				 (struct node){ N_ASSIGN, .type = &type_void, .a = target->a });
+	return make_store(c, n, target, value);
 }
 
 struct node *check_assignment(struct checker *c, const struct node *n)
@@ -248,15 +275,16 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 		check_fail(c, n,
 			   "adding to an aggregation has no value; make it a statement of its own");
 
+	if (name->kind != N_NAME || (keys && indexes_value(c, name)))
+		return check_store(c, n);
+
 	struct variable *v = target_of(c, name, keys ? keys->count : 0);
+	struct node *operand = check(c, n->b);
 
-	if (keys && !v->keys.count && v->type &&
-	    (v->type->kind == TY_POINTER || v->type->kind == TY_STRING))
-		refuse_write(
-			c, name,
-			"a copy needs no NUL, so use stringof(copyin(address, size)), or substr()");
+	operand = v->is_declared && v->type->kind == TY_POINTER ? decay(c, operand)
+								: storable(c, operand);
 
-	struct node *operand = storable(c, check(c, n->b)), *value = operand, *target = NULL;
+	struct node *value = operand, *target = NULL;
 	nodes lets = { 0 };
 
 	v->is_counted |= n->op || is_zero(value);
@@ -270,7 +298,11 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	learn_type(c, v, value);
 	if (!target)
 		target = check_variable(c, name, v, keys);
-	if (value->type->kind == TY_STRING && v->type->kind != TY_STRING)
+	if (type_is_object(v->type))
+		return assign_object(c, n, target, value);
+	/* The copy that a pointer would lead to lasts only for the firing. */
+	if (value->type->kind == TY_STRING && v->type->kind != TY_STRING &&
+	    (v->type->kind != TY_POINTER || (value->kind != N_STRING && v->scope != SCOPE_THIS)))
 		check_fail(c, value,
 			   "%s is of type %s elsewhere; keep this string in another variable",
 			   v->name, type_spelling(c->arena, v->type));
@@ -279,10 +311,10 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 	add_taint(c, &v->taint, value);
 
 	struct node assignment = { N_ASSIGN, .type = v->type, .a = target,
-				   .b = convert(c, value, v->type),
+				   .b = (v->is_declared ? assignable : convert)(c, value, v->type),
 				   .c = n->postfix ? target : NULL };
 
-	if (can_be_atomic(v, n->op, operand)) {
+	if (can_be_atomic(v, v->type, n->op, operand)) {
 		v->is_atomic = true;
 		assignment = (struct node){ N_ASSIGN,	     .op = n->op, .postfix = n->postfix,
 					    .type = v->type, .a = target, .b = operand };

@@ -4,6 +4,7 @@
 #include "d/syntax/parse.h"
 #include "base/hash.h"
 #include "d/program.h"
+#include "d/routine.h"
 #include "d/variable.h"
 
 /* A declaration with its probes looked up. */
@@ -16,6 +17,7 @@ struct bound {
 	struct rule *rule;
 	struct bound *earlier; /* the declaration of the same name before this one */
 	size_t number;	       /* of one that enables probes: how many do so before it */
+	int64_t next_epid;     /* of its clause at the next class */
 };
 
 typedef VEC(struct bound *) bounds;
@@ -29,6 +31,17 @@ struct symtab {
 	struct hash named_inlines, named_fields, named_processes; /* the last of each name */
 	struct hash variables[SCOPE_THIS + 1];
 	VEC(struct aggregation *) aggregations;
+	struct hash types;   /* of struct declared_type, by tag or typedef */
+	struct hash externs; /* their declarations */
+	VEC(const struct decl *) translators;
+	struct hash usage[SCOPE_THIS + 1]; /* of struct usage */
+};
+
+/* What the text of a script does with a name, wherever that is. */
+struct usage {
+	bool is_assigned;
+	bool is_assigned_whole; /* without brackets, so it is no associative array */
+	size_t order;		/* how many names are mentioned before it */
 };
 
 /* An inline's parameter, while its value is being checked. */
@@ -43,6 +56,10 @@ struct checker {
 	const struct world *world;
 	struct program *program;
 	decls library_decls;
+	const struct source *script;
+	uint32_t string_size;		    /* the option strsize */
+	VEC(const struct decl *) on_demand; /* the library's `when` blocks */
+	struct variable *token_rest;	    /* what strtok() has left */
 	struct arena drafts; /* the nodes that are made while inferring, which nothing keeps */
 	struct symtab library;
 	VEC(struct symtab *) symtabs;
@@ -60,6 +77,8 @@ struct checker {
 	size_t binding_count;
 	unsigned depth;
 	bool in_dead_branch; /* where an unknown name is no error, and needs no message */
+
+	struct clause *whole; /* if that has parts, the clause whose statements are being checked */
 
 	size_t budget;		     /* the steps that are left: see spend() */
 	struct place exhausted;	     /* where they ran out */
@@ -104,14 +123,72 @@ void infer_changed(struct checker *c, const char *name);
 void infer_lacks(struct checker *c, const struct node *name);
 bool infer_is_diverging(const struct checker *c);
 
-/* check_event.c */
+/* check_usage.c. The first returns whether the script reads a name that it does not assign. */
+void note_usage(struct checker *c, const struct decl *d);
+bool reads_builtin(struct checker *c, const char *name);
+struct usage usage_of(const struct checker *c, enum scope scope, const char *name);
+
+/* check_declare.c */
+void announce_records(struct checker *c, const struct decl *group);
+void declare_type(struct checker *c, const struct decl *d);
+void declare_extern(struct checker *c, const struct decl *d);
+const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
+const struct type *type_named(struct checker *c, const struct node *at, const char *text);
+const struct type *stored_string(struct checker *c); /* as a declaration has it */
+const char *spelled_as(struct checker *c, struct type_name name, const struct type *t);
+bool is_kernel_typedef(struct checker *c, const struct node *name);
+struct node *check_kernel_name(struct checker *c, const struct node *n, bool wants_address);
+
+/* check_translate.c. An N_XLATE is kept only until its member is known: see check_lazily(). */
+struct node *check_xlate(struct checker *c, const struct node *n);
+struct node *translate(struct checker *c, const struct node *at, struct node *value,
+		       const struct type *to); /* or NULL */
+bool translates_member(const struct node *xlate, const char *member);
+struct node *translated_member(struct checker *c, const struct node *at, struct node *xlate,
+			       const char *member);
+struct node *translated_whole(struct checker *c, struct node *xlate);
+void check_translator(struct checker *c, const struct decl *d);
+
+/* check_memory.c */
+struct node *make_load(struct checker *c, const struct node *at, struct node *address,
+		       const struct type *t);
+struct node *make_alloca(struct checker *c, const struct node *at, struct node *size);
+struct node *make_store(struct checker *c, const struct node *at, struct node *target,
+			struct node *value);
+struct node *address_of(struct checker *c, struct node *n);
+struct node *member_of(struct checker *c, const struct node *at, struct node *object,
+		       const struct member *m);
+struct node *element_of(struct checker *c, const struct node *at, struct node *array,
+			struct node *index);
+struct node *check_store(struct checker *c, const struct node *n);
+struct node *check_alloca(struct checker *c, const struct node *call);
+struct node *check_bcopy(struct checker *c, const struct node *call);
+struct node *check_copyin(struct checker *c, const struct node *call);
+struct node *check_copyinto(struct checker *c, const struct node *call);
+
+/* check_statement.c */
 struct node *check_statement(struct checker *c, const struct node *n);
 void add_statements(struct checker *c, const nodes *body, nodes *out);
+void check_body(struct checker *c, const nodes *body); /* of c->clause */
+struct clause *add_clause(struct checker *c, struct place at);
+
+/* Fails unless an action with these traits can follow the earlier ones of its clause. */
+void note_action(struct checker *c, const struct node *at, unsigned traits);
+
+/* check_event.c */
+struct node *whole_stack(struct checker *c, const struct node *at, bool of_user, unsigned form);
 void fill_event(struct checker *c, const struct decl *d);
 void infer_event(struct checker *c, const struct decl *d);
 
 /* check_expression.c */
 struct node *check(struct checker *c, const struct node *n);
+struct node *check_lazily(struct checker *c, const struct node *n); /* it may give an N_XLATE */
+struct node *make_comma(struct checker *c, struct node *first, struct node *second);
+
+/* A branch that a constant test such as probename == "entry" rules out may use values that this
+ * probe lacks. Returns NULL in that case, and otherwise what `how` makes of it. */
+struct node *check_dead_branch(struct checker *c, const struct node *test, const struct node *n,
+			       struct node *(*how)(struct checker *, const struct node *));
 struct node *to_condition(struct checker *c, struct node *value);
 struct node *check_condition(struct checker *c, const struct node *n);
 struct node *check_binary(struct checker *c, const struct node *at, int op, struct node *a,
@@ -140,9 +217,13 @@ struct node *make_node(struct checker *c, const struct node *at, struct node wit
 struct node *make_number(struct checker *c, const struct node *at, const struct type *t,
 			 uint64_t n);
 struct node *make_string(struct checker *c, const struct node *at, const char *text);
-const struct type *resolve_type(struct checker *c, const struct node *at, struct type_name name);
-bool is_kernel_typedef(struct checker *c, const struct node *name);
 void check_pointer_source(struct checker *c, const struct node *value, const struct type *to);
+
+/* As convert(), but only where an assignment needs no cast. */
+struct node *assignable(struct checker *c, struct node *value, const struct type *to);
+
+/* Cuts a string to the option strsize. */
+struct node *within_strsize(struct checker *c, struct node *n);
 struct member find_member(struct checker *c, const struct node *name, const struct type *of);
 bool is_zero(const struct node *n);
 bool reads_as_string(const struct node *n);
@@ -170,6 +251,7 @@ struct bound *find_bound(struct checker *c, enum decl_kind kind, const char *nam
 /* check_inline.c */
 struct node *check_inline(struct checker *c, const struct node *name, struct bound *b,
 			  const nodes *keys);
+void check_unused_inline(struct checker *c, struct bound *b);
 struct node *check_probe_part(struct checker *c, const struct node *name, size_t offset);
 
 /* check_variable.c */
@@ -179,6 +261,9 @@ struct variable *make_scratch(struct checker *c, const char *name, const struct 
 struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
 			    const nodes *keys);
 struct node *check_assignment(struct checker *c, const struct node *n);
+bool can_be_atomic(const struct variable *v, const struct type *t, int op,
+		   const struct node *operand);
+void bind_keys(struct checker *c, struct node *variable, nodes *lets);
 const struct type *key_type(struct checker *c, const struct node *at, const struct type *t);
 
 /* Makes `*known`, a type of the variable or aggregation `name`, hold values of type `seen` too. */
@@ -230,6 +315,7 @@ struct node *call_function(struct checker *c, const struct node *at, const char 
 			   const struct node *argument);
 pieces check_format(struct checker *c, const struct node *n);
 struct node *check_call(struct checker *c, const struct node *call);
+unsigned function_traits(struct checker *c, const char *name);
 
 /* `operands` is as in struct function. */
 struct node *make_routine(struct checker *c, const struct node *at, const char *routine,

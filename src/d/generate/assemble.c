@@ -1,5 +1,8 @@
 #include "d/generate/assemble.h"
 
+/* A jump spans at most 32,767 instructions, also once the kernel has inlined its helpers. */
+#define RELAY_EVERY 6000
+
 label asm_label(struct assembler *a)
 {
 	return ++a->labels;
@@ -130,30 +133,85 @@ void asm_move_back(struct assembler *a, size_t start, size_t to)
 	memcpy(a->ops.at + to, moved, size);
 }
 
-/* Every jump goes forward, so one pass finds what can be reached. */
-bool asm_finish(struct assembler *a, struct code *out)
+struct landing {
+	bool is_placed;
+	size_t place;
+	VEC(size_t) jumps; /* that wait for it */
+};
+
+struct layout {
+	struct arena *arena;
+	struct code *out;
+	struct landing *landings; /* by label */
+	VEC(label) awaited;	  /* since the last relay; some have been placed by now */
+	size_t relayed;
+};
+
+static void land(struct layout *l, struct landing *at)
 {
-	bool *wanted = arena_alloc(a->arena, a->labels + 1), reached = true;
-	size_t *place = arena_alloc(a->arena, (a->labels + 1) * sizeof(*place));
-	VEC(label) targets = { 0 };
+	vec_each(jump, &at->jumps)
+		l->out->insns.at[*jump].off = (int16_t)(l->out->insns.count - *jump - 1);
+	at->jumps.count = 0;
+}
+
+static void emit(struct layout *l, struct bpf_insn insn, label target)
+{
+	struct landing *to = &l->landings[target];
+
+	if (target && to->is_placed)
+		insn.off = (int16_t)(to->place - l->out->insns.count - 1);
+	if (target && !to->is_placed) {
+		if (!to->jumps.count)
+			vec_push(l->arena, &l->awaited, target);
+		vec_push(l->arena, &to->jumps, l->out->insns.count);
+	}
+	vec_push(l->arena, &l->out->insns, insn);
+}
+
+/* Each jump that is still under way lands here on another, which takes it further. */
+static void relay(struct layout *l)
+{
+	const struct bpf_insn jump = { BPF_JMP | BPF_JA };
+	const label *awaited = l->awaited.at;
+	size_t count = l->awaited.count, past = l->out->insns.count;
+
+	memset(&l->awaited, 0, sizeof(l->awaited));
+	emit(l, jump, 0);
+	for (size_t i = 0; i < count; i++) {
+		if (l->landings[awaited[i]].is_placed)
+			continue;
+		land(l, &l->landings[awaited[i]]);
+		emit(l, jump, awaited[i]);
+	}
+	l->relayed = l->out->insns.count;
+	l->out->insns.at[past].off = (int16_t)(l->relayed - past - 1);
+}
+
+/* A loop is entered at its top, so one pass finds what can be reached. */
+void asm_finish(struct assembler *a, struct code *out)
+{
+	struct layout l = { a->arena, out,
+			    arena_alloc(a->arena, (a->labels + 1) * sizeof(struct landing)) };
+	bool reached = true;
 
 	vec_each(op, &a->ops) {
 		if (op->marks) {
-			reached |= wanted[op->marks];
-			place[op->marks] = out->insns.count;
+			struct landing *here = &l.landings[op->marks];
+
+			reached |= here->jumps.count > 0;
+			land(&l, here);
+			here->is_placed = true;
+			here->place = out->insns.count;
 		}
 		if (op->marks || !reached)
 			continue;
+		if (op->insn.code && out->insns.count - l.relayed >= RELAY_EVERY)
+			relay(&l);
 		op->fixup.at = out->insns.count;
 		if (op->has_fixup)
 			vec_push(a->arena, &out->fixups, op->fixup);
-		vec_push(a->arena, &out->insns, op->insn);
-		vec_push(a->arena, &targets, op->target);
-		wanted[op->target] = true;
-		reached = op->insn.code != (BPF_JMP | BPF_JA);
+		emit(&l, op->insn, op->target);
+		reached = op->insn.code != (BPF_JMP | BPF_JA) &&
+			  op->insn.code != (BPF_JMP | BPF_EXIT);
 	}
-	for (size_t i = 0; i < targets.count; i++)
-		if (targets.at[i])
-			out->insns.at[i].off = (int16_t)(place[targets.at[i]] - i - 1);
-	return out->insns.count <= INT16_MAX;
 }

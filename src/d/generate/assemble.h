@@ -63,6 +63,6 @@ void asm_data_address(struct assembler *a, int dst, size_t offset);
 /* Moves the ops from `start` on to the earlier position `to`. */
 void asm_move_back(struct assembler *a, size_t start, size_t to);
 
-/* Leaves out what cannot be reached, which the verifier would refuse. False if the code is too long
- * for a jump to span. */
-bool asm_finish(struct assembler *a, struct code *out);
+/* Leaves out what cannot be reached, which the verifier would refuse. A jump may be of any length
+ * if it goes forward. */
+void asm_finish(struct assembler *a, struct code *out);

@@ -2,6 +2,7 @@
 #include "d/generate/generator.h"
 
 #define MAX_FRAME (1 << 20)
+#define MOST_CLEARED_INLINE 128
 #define MAX_DATA (64 << 20)
 #define MAX_DIRECT_OFFSET (INT16_MAX - 2048) /* leaves room for location_clear() */
 
@@ -29,6 +30,20 @@ void region_leave(struct generator *g, struct region outer)
 		invalidate_fields(g);
 }
 
+static void clear_local(struct generator *g, const struct variable *v)
+{
+	size_t size = type_is_object(v->type) ? type_room(v->type) : 8;
+
+	if (size <= MOST_CLEARED_INLINE) {
+		location_clear(g, local_location(v), size);
+		return;
+	}
+	location_address(g, R1, local_location(v));
+	asm_number(&g->as, R2, size);
+	location_address(g, R3, zeroes(g, size));
+	asm_helper(&g->as, BPF_FUNC_probe_read_kernel);
+}
+
 /* Claims the frame on first use. That code is moved to the start of the region, where no register
  * is live. */
 void need_frame(struct generator *g)
@@ -44,9 +59,11 @@ void need_frame(struct generator *g)
 	asm_call(&g->as, "dw_claim");
 	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, g->finish);
 	asm_alu(&g->as, BPF_MOV, REG_FRAME, R0);
-	vec_each(v, &g->class->locals)
+	vec_each(v, &g->locals)
 		if (!(*v)->is_scratch && local_location(*v).area == AREA_FRAME)
-			location_clear(g, local_location(*v), 8 * (size_t)MAX((*v)->length, 1));
+			clear_local(g, *v);
+	if (g->scratch_size)
+		location_clear(g, g->scratch, 8);
 	asm_mark(&g->as, done);
 	check_length(g);
 	asm_move_back(&g->as, start, g->region.start);
@@ -93,6 +110,15 @@ struct location add_data(struct generator *g, const void *bytes, size_t size)
 		buf_add(data, bytes, size);
 	buf_fill(data, 0, ROUND_UP(size, 8) - (bytes ? size : 0));
 	return s;
+}
+
+struct location zeroes(struct generator *g, size_t size)
+{
+	if (size > g->zeroes_size) {
+		g->zeroes_size = MAX(size, 2 * g->zeroes_size);
+		g->zeroes = add_data(g, NULL, g->zeroes_size);
+	}
+	return g->zeroes;
 }
 
 void location_address(struct generator *g, int dst, struct location s)

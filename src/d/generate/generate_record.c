@@ -17,8 +17,10 @@ size_t sent_size(const nodes *statements)
 	vec_each(each, statements) {
 		const struct node *n = *each;
 
-		if (n->kind == N_GUARD)
+		if (n->kind == N_IF || n->kind == N_BLOCK)
 			size += sent_size(&n->list);
+		if (n->kind == N_IF && n->c)
+			size += sent_size(&n->c->list);
 		if (n->kind != N_ACTION)
 			continue;
 		size += sizeof(__u16);
@@ -142,6 +144,22 @@ static void send_command_line(struct generator *g, const struct node *n)
 	send_bytes(g, text);
 }
 
+static void send_object(struct generator *g, const struct node *n)
+{
+	struct location address = gen_into_slot(g, n);
+
+	asm_number(&g->as, R0, n->type->size);
+	send_r0(g, sizeof(__u32));
+	asm_number(&g->as, R2, n->type->size);
+	record_end(g);
+	asm_alu(&g->as, BPF_MOV, R4, R1);
+	lengthen_by(g, R2);
+	asm_alu(&g->as, BPF_MOV, R1, R4);
+	gen_read_memory(g, n, BPF_FUNC_probe_read_kernel, address);
+	g->program->frame_size =
+		MAX(g->program->frame_size, FRAME_RECORD + g->record_size + n->type->size);
+}
+
 void send_action(struct generator *g, const struct node *n)
 {
 	struct watermark watermark = g->watermark;
@@ -152,6 +170,8 @@ void send_action(struct generator *g, const struct node *n)
 		if (type_is_scalar((*value)->type)) {
 			gen_scalar(g, *value);
 			send_r0(g, 8);
+		} else if (type_is_object((*value)->type)) {
+			send_object(g, *value);
 		} else if ((*value)->type == &type_args) {
 			send_command_line(g, *value);
 		} else if (type_is_text((*value)->type)) {

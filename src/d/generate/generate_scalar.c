@@ -52,12 +52,13 @@ void gen_wrap(struct generator *g, const struct type *t)
 
 void gen_fault(struct generator *g, const struct node *n, enum dw_fault kind)
 {
+	label handler = gen_note_fault(g, kind);
+
 	asm_number(&g->as, R1, kind);
 	asm_number(&g->as, R2, g->program->fault_sites.count);
 	vec_push(g->arena, &g->program->fault_sites, n->place);
-	asm_alu(&g->as, BPF_MOV, R4, REG_FIRE);
 	asm_call(&g->as, "dw_fault");
-	asm_jump(&g->as, g->abandon);
+	asm_jump(&g->as, handler);
 }
 
 struct location gen_into_slot(struct generator *g, const struct node *n)
@@ -160,7 +161,7 @@ static bool is_condition(const struct node *n)
 /* Against "", which is most comparisons, the first byte of the other string is the answer. */
 static bool compares_with_empty(const struct node *n)
 {
-	return streq(n->text, "dw_strcmp") && n->list.at[1]->kind == N_STRING &&
+	return n->traits & ROUTINE_COMPARES && n->list.at[1]->kind == N_STRING &&
 	       !n->list.at[1]->text[0];
 }
 
@@ -215,62 +216,36 @@ static void choose(struct generator *g, const struct node *test, const struct no
 	asm_mark(&g->as, done);
 }
 
-/* R1 and R2 say where to and how much. */
-static void read_memory(struct generator *g, const struct node *n, int helper,
-			struct location address)
+void gen_require(struct generator *g, const struct node *n, int test, int32_t number,
+		 enum dw_fault kind)
 {
 	label fine = asm_label(&g->as);
 
-	location_load(g, 8, R3, address);
-	asm_helper(&g->as, helper);
-	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, fine);
-	location_load(g, 8, R3, address);
-	gen_fault(g, n, DW_FAULT_ADDRESS);
-	asm_mark(&g->as, fine);
-}
-
-static void load(struct generator *g, const struct node *n)
-{
-	struct location address = gen_into_slot(g, n->a), value = { AREA_STACK, STACK_VALUE };
-
-	location_address(g, R1, value);
-	asm_number(&g->as, R2, n->type->size);
-	read_memory(g, n, BPF_FUNC_probe_read_kernel, address);
-	location_load(g, n->type->size, R0, value);
-	gen_wrap(g, n->type);
-}
-
-/* The copy is followed by a NUL, so that stringof() ends with it. */
-static void copy_in(struct generator *g, const struct node *n)
-{
-	struct location address = gen_into_slot(g, n->a), room = local_location(n->variable);
-	label fits = asm_label(&g->as);
-
-	gen_scalar(g, n->b);
-	asm_forget_pointer(&g->as, R0);
-	asm_jump_if_number(&g->as, BPF_JLE, R0, (int32_t)n->number, fits);
-	asm_alu(&g->as, BPF_MOV, R3, R0);
-	gen_fault(g, n, DW_FAULT_RANGE);
-	asm_mark(&g->as, fits);
-	location_address(g, R1, room);
-	asm_alu(&g->as, BPF_MOV, R2, R0);
-	asm_alu(&g->as, BPF_ADD, R0, R1);
-	asm_store_number(&g->as, 1, R0, 0, 0);
-	read_memory(g, n, BPF_FUNC_probe_read_user, address);
-	location_address(g, R0, room);
-	asm_forget_pointer(&g->as, R0);
-}
-
-/* Faults unless a, compared with `number`, passes the test. */
-static void gen_assertion(struct generator *g, const struct node *n, int test, enum dw_fault kind)
-{
-	label fine = asm_label(&g->as);
-
-	gen_scalar(g, n->a);
-	asm_jump_if_number(&g->as, test, R0, (int32_t)n->number, fine);
+	asm_jump_if_number(&g->as, test, R0, number, fine);
 	asm_alu(&g->as, BPF_MOV, R3, R0);
 	gen_fault(g, n, kind);
 	asm_mark(&g->as, fine);
+}
+
+static void read_bits(struct generator *g, const struct node *n)
+{
+	int bits = abs(n->op);
+
+	gen_scalar(g, n->a);
+	asm_alu_number(&g->as, BPF_LSH, R0, 64 - (int)n->number - bits);
+	asm_alu_number(&g->as, n->op < 0 ? BPF_ARSH : BPF_RSH, R0, 64 - bits);
+}
+
+static void call_helper(struct generator *g, const struct node *n)
+{
+	if (n->a) {
+		asm_helper(&g->as, (int)n->a->number);
+		asm_alu(&g->as, BPF_MOV, R1, R0);
+	}
+	asm_helper(&g->as, (int)n->number);
+	if (n->type->kind == TY_POINTER)
+		asm_forget_pointer(&g->as, R0);
+	gen_wrap(g, n->type);
 }
 
 static void read_clock(struct generator *g)
@@ -286,7 +261,14 @@ static void read_clock(struct generator *g)
 
 static void read_fire(struct generator *g, const struct node *n)
 {
-	asm_load(&g->as, n->type->size, R0, REG_FIRE, (int)n->number);
+	uint64_t in_payload = n->number - offsetof(struct dw_fire, payload);
+
+	if (g->is_in_error && in_payload < sizeof(struct raw_payload))
+		location_load(g, 8, R0,
+			      (struct location){ AREA_FRAME,
+						 g->error_args.offset + (int64_t)in_payload });
+	else
+		asm_load(&g->as, n->type->size, R0, REG_FIRE, (int)n->number);
 	if (n->type->size == 8)
 		asm_forget_pointer(&g->as, R0);
 	else if (n->type->is_signed)
@@ -334,20 +316,36 @@ void gen_scalar(struct generator *g, const struct node *n)
 		read_clock(g);
 		break;
 	case N_HELPER:
-		asm_helper(&g->as, (int)n->number);
-		gen_wrap(g, n->type);
+		call_helper(g, n);
 		break;
 	case N_LOAD:
-		load(g, n);
+	case N_PART:
+		gen_read(g, n);
+		break;
+	case N_BITS:
+		read_bits(g, n);
+		break;
+	case N_ADDRESS:
+		location_address(g, R0, gen_text(g, n->a));
+		asm_forget_pointer(&g->as, R0);
+		break;
+	case N_COMMA:
+		gen_effect(g, n->a);
+		gen_scalar(g, n->b);
 		break;
 	case N_BOUNDED:
-		gen_assertion(g, n, BPF_JLT, DW_FAULT_INDEX);
+		gen_scalar(g, n->a);
+		gen_require(g, n, BPF_JLT, (int32_t)n->number, DW_FAULT_INDEX);
 		break;
 	case N_RAISE:
-		gen_assertion(g, n, BPF_JEQ, DW_FAULT_SIGNAL);
+		gen_scalar(g, n->a);
+		gen_require(g, n, BPF_JEQ, 0, DW_FAULT_SIGNAL);
 		break;
-	case N_COPYIN:
-		copy_in(g, n);
+	case N_ALLOCA:
+		gen_alloca(g, n);
+		break;
+	case N_SPECULATION:
+		gen_speculation(g, n);
 		break;
 	default:
 		if (compares_with_empty(n))

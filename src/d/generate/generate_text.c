@@ -175,6 +175,12 @@ struct location gen_text(struct generator *g, const struct node *n)
 	case N_LET:
 		gen_let(g, n);
 		return gen_text(g, n->b);
+	case N_COMMA:
+		gen_effect(g, n->a);
+		return gen_text(g, n->b);
+	case N_LOAD:
+	case N_PART:
+		return gen_read(g, n);
 	case N_TEMPORARY:
 		return temporary_location(g, n);
 	case N_FIELD:

@@ -2,9 +2,8 @@
  *
  *   this->      the stack, or else the frame
  *   global      the data
- *   self->      task storage: one value for all scalars, and a map for each string
- *   an array    a hash, unless it is a scalar array and not self->; so is a self-> variable that
- *               some probe has no task for
+ *   self->      task storage: one value for all scalars, and a map for each of the others
+ *   with keys   a hash; so is a self-> variable that some probe has no task for
  *
  * What is absent reads as 0 or "", and assigning that frees the entry. */
 #include "d/generate/generator.h"
@@ -16,7 +15,7 @@
 
 static bool is_hashed(const struct variable *v)
 {
-	return (v->keys.count && (!v->length || v->scope == SCOPE_SELF)) || v->lacks_task_storage;
+	return v->keys.count || v->lacks_task_storage;
 }
 
 size_t add_map(struct generator *g, struct map m)
@@ -41,7 +40,7 @@ static void place_variable(struct generator *g, struct variable *v)
 			m.key_size += *key ? type_room(*key) : 8;
 		v->map = add_map(g, m);
 	} else if (v->scope == SCOPE_GLOBAL) {
-		v->offset = add_data(g, NULL, (size_t)m.value_size * MAX(v->length, 1)).offset;
+		v->offset = add_data(g, NULL, m.value_size).offset;
 	} else if (!type_is_scalar(v->type)) {
 		v->map = add_map(g, m);
 	} else {
@@ -69,7 +68,7 @@ struct location local_location(const struct variable *v)
 	return (struct location){ v->offset < 0 ? AREA_STACK : AREA_FRAME, v->offset };
 }
 
-static bool has_fixed_location(const struct variable *v)
+bool has_fixed_location(const struct variable *v)
 {
 	return !is_hashed(v) && v->scope != SCOPE_SELF;
 }
@@ -77,38 +76,50 @@ static bool has_fixed_location(const struct variable *v)
 /* Whether the text may lie in a variable, where the rest of the expression could change it. */
 static bool may_alias_variable(const struct node *n)
 {
-	while (n->kind == N_CAST || n->kind == N_LET)
+	while (n->kind == N_CAST || n->kind == N_LET || n->kind == N_COMMA)
 		n = n->kind == N_CAST ? n->a : n->b;
 	return n->kind == N_VARIABLE ? has_fixed_location(n->variable)
 				     : n->kind == N_ASSIGN || n->kind == N_FIELD;
 }
 
-/* A field is cached only if it is read more than once. One whose text may alias a variable must
- * always be copied to the cache, so each read of it counts as two. */
-static bool count_read(const struct node *n)
+/* A field is cached only if it is read more than once. One whose text may alias a variable, or
+ * whose address is taken, must always be copied to the cache, so each read of it counts as two. */
+static void count_read(const struct node *n, void *unused)
 {
 	if (n->kind == N_FIELD)
 		n->variable->reads += 1 + may_alias_variable(n->a);
-	return false;
+	if (n->kind == N_ADDRESS && n->a->kind == N_FIELD)
+		n->a->variable->reads++;
+}
+
+static void gather_locals(struct generator *g, const struct class *class)
+{
+	vec_each(c, &class->clauses) {
+		tree_walk((*c)->test, count_read, NULL);
+		vec_each(statement, &(*c)->body)
+			tree_walk(*statement, count_read, NULL);
+	}
+	vec_each(v, &class->locals) {
+		if ((*v)->placed_for != g->class)
+			vec_push(g->arena, &g->locals, *v);
+		(*v)->placed_for = g->class;
+	}
 }
 
 void place_locals(struct generator *g)
 {
-	vec_each(c, &g->class->clauses) {
-		tree_has((*c)->test, count_read);
-		vec_each(statement, &(*c)->body)
-			tree_has(*statement, count_read);
-	}
-	g->stack_locals = 0;
-	vec_each(each, &g->class->locals) {
+	g->locals.count = g->stack_locals = 0;
+	gather_locals(g, g->class);
+	if (g->program->error_class)
+		gather_locals(g, g->program->error_class);
+	vec_each(each, &g->locals) {
 		struct variable *v = *each;
 
-		if (type_is_scalar(v->type) && !v->length && g->stack_locals < MAX_STACK_LOCALS) {
+		if (type_is_scalar(v->type) && g->stack_locals < MAX_STACK_LOCALS) {
 			v->offset = stack_slot(g->stack_locals++).offset;
 			location_clear(g, local_location(v), 8);
 		} else if (v->reads != 1) {
-			v->offset = take_frame(g, (size_t)type_room(v->type) * MAX(v->length, 1))
-					    .offset;
+			v->offset = take_frame(g, type_room(v->type)).offset;
 		}
 	}
 }
@@ -149,6 +160,16 @@ static void key_text(struct generator *g, struct location part, struct location 
 	asm_call(&g->as, kind == KEY_OF_ROW ? "dw_strfit" : "dw_strkey");
 }
 
+static void key_object(struct generator *g, struct location part, const struct node *n)
+{
+	struct location address = gen_into_slot(g, n);
+
+	location_clear(g, part, type_room(n->type));
+	location_address(g, R1, part);
+	asm_number(&g->as, R2, n->type->size);
+	gen_read_memory(g, n, BPF_FUNC_probe_read_kernel, address);
+}
+
 struct location gen_key(struct generator *g, const nodes *keys, const struct type *const *types,
 			enum key_kind kind)
 {
@@ -175,6 +196,12 @@ struct location gen_key(struct generator *g, const nodes *keys, const struct typ
 		if (type_is_scalar(types[i])) {
 			gen_scalar(g, keys->at[i]);
 			location_store(g, part, R0);
+			continue;
+		}
+
+		if (type_is_object(types[i])) {
+			key_object(g, part, keys->at[i]);
+			g->watermark = watermark;
 			continue;
 		}
 
@@ -229,26 +256,10 @@ static void find_in_task(struct generator *g, const struct variable *v, bool cre
 	asm_alu(&g->as, BPF_MOV, R0, REG_SELF);
 }
 
-static struct location fixed_location(const struct variable *v)
+struct location fixed_location(const struct variable *v)
 {
 	return v->scope == SCOPE_THIS ? local_location(v)
 				      : (struct location){ AREA_DATA, v->offset };
-}
-
-/* Points R1 at an element of a scalar array that has a fixed location. */
-static void find_element(struct generator *g, const struct node *n)
-{
-	gen_scalar(g, n->list.at[0]);
-	asm_alu_number(&g->as, BPF_LSH, R0, 3);
-	location_address(g, R1, fixed_location(n->variable));
-	asm_alu(&g->as, BPF_ADD, R1, R0);
-}
-
-static void store_in_element(struct generator *g, const struct node *target, struct location value)
-{
-	find_element(g, target);
-	location_load(g, 8, R0, value);
-	asm_store(&g->as, 8, R1, 0, R0);
 }
 
 /* A scalar is left in R0. */
@@ -259,12 +270,8 @@ struct location gen_variable(struct generator *g, const struct node *n)
 	label absent = asm_label(&g->as);
 
 	if (has_fixed_location(v)) {
-		if (v->length) {
-			find_element(g, n);
-			asm_load(&g->as, 8, R0, R1, 0);
-		} else if (scalar) {
+		if (scalar)
 			location_load(g, 8, R0, fixed_location(v));
-		}
 		if (v->is_atomic)
 			gen_wrap(g, v->type);
 		return fixed_location(v);
@@ -366,13 +373,11 @@ static void store_in_task(struct generator *g, const struct variable *v, struct 
 static void find_or_add_entry(struct generator *g, const struct variable *v, struct location key,
 			      label no_room)
 {
-	const struct location zero = { AREA_STACK, STACK_VALUE };
 	label found = asm_label(&g->as);
 
 	call_on_key(g, v, key, BPF_FUNC_map_lookup_elem);
 	asm_jump_if_number(&g->as, BPF_JNE, R0, 0, found);
-	location_clear(g, zero, 8);
-	location_address(g, R3, zero);
+	location_address(g, R3, zeroes(g, type_room(v->type)));
 	asm_number(&g->as, R4, BPF_NOEXIST);
 	call_on_key(g, v, key, BPF_FUNC_map_update_elem);
 	call_on_key(g, v, key, BPF_FUNC_map_lookup_elem);
@@ -381,15 +386,37 @@ static void find_or_add_entry(struct generator *g, const struct variable *v, str
 	asm_alu(&g->as, BPF_MOV, R1, R0);
 }
 
+void gen_find_variable(struct generator *g, const struct node *n, bool create, label absent)
+{
+	const struct variable *v = n->variable;
+
+	if (has_fixed_location(v)) {
+		location_address(g, R0, fixed_location(v));
+		return;
+	}
+	if (!is_hashed(v))
+		find_in_task(g, v, create);
+	else if (create)
+		find_or_add_entry(g, v, key_of(g, n), absent);
+	else
+		call_on_key(g, v, key_of(g, n), BPF_FUNC_map_lookup_elem);
+	asm_jump_if_number(&g->as, BPF_JEQ, R0, 0, absent);
+}
+
+int atomic_operation(struct generator *g, const struct node *n)
+{
+	if (n->op == '-')
+		asm_alu_number(&g->as, BPF_NEG, R2, 0);
+	return n->op == '&' ? BPF_AND : n->op == '|' ? BPF_OR : n->op == '^' ? BPF_XOR : BPF_ADD;
+}
+
 /* Applies the operand in `slot` to the word at R1. Leaves the new value in R0, and puts the value
  * of the expression in the slot. */
 static void update_word(struct generator *g, const struct node *n, struct location slot)
 {
-	int op = n->op == '&' ? BPF_AND : n->op == '|' ? BPF_OR : n->op == '^' ? BPF_XOR : BPF_ADD;
-
 	location_load(g, 8, R2, slot);
-	if (n->op == '-')
-		asm_alu_number(&g->as, BPF_NEG, R2, 0);
+
+	int op = atomic_operation(g, n);
 	asm_alu(&g->as, BPF_MOV, R3, R2);
 	asm_insn(&g->as, BPF_STX | BPF_ATOMIC | BPF_DW, R1, R3, 0, op | BPF_FETCH);
 	asm_alu(&g->as, BPF_MOV, R0, R3);
@@ -424,10 +451,7 @@ static void gen_atomic_update(struct generator *g, const struct node *n)
 		location_store(g, slot, R0);
 		asm_mark(&g->as, done);
 	} else {
-		if (v->length)
-			find_element(g, n->a);
-		else
-			location_address(g, R1, fixed_location(v));
+		location_address(g, R1, fixed_location(v));
 		update_word(g, n, slot);
 	}
 	location_load(g, 8, R0, slot);
@@ -435,8 +459,24 @@ static void gen_atomic_update(struct generator *g, const struct node *n)
 	invalidate_fields(g);
 }
 
+/* An N_ASSIGN without a value. */
+static void free_object(struct generator *g, const struct node *target)
+{
+	if (is_hashed(target->variable))
+		delete_entry(g, target->variable, key_of(g, target));
+	else
+		call_on_task(g, target->variable, BPF_FUNC_task_storage_delete, false);
+	invalidate_fields(g);
+}
+
 struct location gen_assignment(struct generator *g, const struct node *n)
 {
+	if (n->a->kind != N_VARIABLE)
+		return gen_store(g, n);
+	if (!n->b) {
+		free_object(g, n->a);
+		return (struct location){ 0 };
+	}
 	if (n->op) {
 		gen_atomic_update(g, n);
 		return (struct location){ 0 };
@@ -452,8 +492,6 @@ struct location gen_assignment(struct generator *g, const struct node *n)
 		store_in_hash(g, n->a, value);
 	else if (v->scope == SCOPE_SELF)
 		store_in_task(g, v, value);
-	else if (v->length)
-		store_in_element(g, n->a, value);
 	else if (scalar)
 		location_store(g, fixed_location(v), R0);
 	else
@@ -470,9 +508,10 @@ struct location gen_assignment(struct generator *g, const struct node *n)
 void gen_let(struct generator *g, const struct node *let)
 {
 	const struct node *n = let->a;
-	struct location location = type_is_scalar(n->type) ? gen_into_slot(g, n) : gen_text(g, n);
+	bool has_slot = type_is_scalar(n->type) || type_is_object(n->type);
+	struct location location = has_slot ? gen_into_slot(g, n) : gen_text(g, n);
 
-	if (!type_is_scalar(n->type) && n->kind != N_ROUTINE) {
+	if (!has_slot && n->kind != N_ROUTINE) {
 		struct location copy = take_frame(g, n->type->size);
 
 		gen_copy_text(g, copy, n->type, location);

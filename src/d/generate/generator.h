@@ -2,10 +2,11 @@
  *
  * A scalar is computed into R0, extended to 64 bits as its type says. Nothing else stays in R0 to
  * R5 while an operand is computed: it waits in a slot. Text and bytes lie in the frame or the data.
+ * A structure or an array is computed like a scalar, as its address.
  *
  * The frame is scratch memory that a firing claims when it first needs it:
  *
- *     | taken | record | this-> strings, kept fields | temporaries ... | room for a dw_str |
+ *     | taken | record | this-> strings, kept fields | alloca() | temporaries ... | a dw_str |
  *
  * A routine may write all over the window of its result, so a result is always the topmost thing.
  */
@@ -14,6 +15,7 @@
 #include "base/hash.h"
 #include "bpf/abi.h"
 #include "d/generate/assemble.h"
+#include "d/routine.h"
 #include "d/variable.h"
 
 #define REG_FIRE R6
@@ -79,6 +81,16 @@ struct generator {
 	const struct class *class;
 	const struct clause *clause;
 	label abandon, finish; /* the ends of the clause, and of the firing */
+	label unsent;	       /* past the sending of the record at hand */
+	label faulted;	       /* where ERROR fires for this clause, once it can fault */
+	bool is_in_error;
+	unsigned action; /* the number of the statement, from 1; 0 in the predicate */
+	struct location error_args;
+	VEC(struct variable *) locals; /* the class's, and ERROR's */
+	struct location scratch; /* a word for how much of it is in use, and then the memory */
+	size_t scratch_size;
+	struct location zeroes, tickets; /* the second: a counter, then one for each speculation */
+	size_t zeroes_size, free_ids_map;
 	struct watermark watermark;
 	unsigned stack_locals;
 	struct region region;
@@ -89,6 +101,24 @@ struct generator {
 
 /* generate.c: fails early once the code is certain to be too long for the kernel. */
 void check_length(struct generator *g);
+void gen_effect(struct generator *g, const struct node *n); /* computes it, for no value */
+/* Keeps the fault, whose value is in R3, for ERROR. Returns where to go once it is counted. */
+label gen_note_fault(struct generator *g, enum dw_fault kind);
+
+/* generate_memory.c. The first sets aside the scratch memory that the clauses can need. */
+void place_scratch(struct generator *g);
+void gen_alloca(struct generator *g, const struct node *n);
+void gen_copy(struct generator *g, const struct node *n);
+struct location gen_read(struct generator *g, const struct node *n); /* an N_LOAD or N_PART */
+struct location gen_store(struct generator *g, const struct node *n);
+
+/* R1 and R2 say where to and how much. */
+void gen_read_memory(struct generator *g, const struct node *n, int helper,
+		     struct location address);
+
+/* generate_speculation.c */
+void place_speculations(struct generator *g);
+void gen_speculation(struct generator *g, const struct node *n);
 
 /* generate_frame.c */
 struct region region_enter(struct generator *g);
@@ -99,6 +129,7 @@ struct location take_frame(struct generator *g, size_t size);
 struct location take_slot(struct generator *g);
 struct location stack_slot(unsigned index);
 struct location add_data(struct generator *g, const void *bytes, size_t size);
+struct location zeroes(struct generator *g, size_t size); /* that nothing writes to */
 
 /* These may use R5 to reach far into the frame. */
 void location_address(struct generator *g, int dst, struct location s);
@@ -110,6 +141,10 @@ void location_clear(struct generator *g, struct location s, size_t size);
 void gen_scalar(struct generator *g, const struct node *n);
 struct location gen_into_slot(struct generator *g, const struct node *n);
 void gen_branch(struct generator *g, const struct node *n, bool when, label to);
+
+/* Faults, with R0 as the value, unless that passes the test against the number. */
+void gen_require(struct generator *g, const struct node *n, int test, int32_t number,
+		 enum dw_fault kind);
 
 /* Narrows R0 to the type, and extends it to 64 bits again. */
 void gen_wrap(struct generator *g, const struct type *t);
@@ -142,6 +177,14 @@ void place_locals(struct generator *g);
 struct location local_location(const struct variable *v);
 struct location gen_variable(struct generator *g, const struct node *n);
 struct location gen_assignment(struct generator *g, const struct node *n);
+bool has_fixed_location(const struct variable *v);
+struct location fixed_location(const struct variable *v);
+
+/* Points R0 at an N_VARIABLE's value, or jumps if it is absent and cannot or need not be made. */
+void gen_find_variable(struct generator *g, const struct node *n, bool create, label absent);
+
+/* Turns the operand of an atomic N_ASSIGN, in R2, into that of the operation that is returned. */
+int atomic_operation(struct generator *g, const struct node *n);
 
 /* The value of an N_LET, and where an N_TEMPORARY finds it. */
 void gen_let(struct generator *g, const struct node *let);

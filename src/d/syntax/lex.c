@@ -160,10 +160,16 @@ static struct token quoted(struct arena *a, const char *start)
 	}
 	if (*start == '"')
 		return (struct token){ T_STRING, start, end + 1, text, 0, false, false };
-	if (length != 1)
-		return bad(start, "single quotes hold one character; a string takes double quotes");
-	return (struct token){ T_NUMBER, start, end + 1, NULL, (uint64_t)(signed char)text[0],
-			       false,	 false };
+	if (!length || length > sizeof(uint64_t))
+		return bad(start,
+			   "single quotes hold 1 to 8 characters; a string takes double quotes");
+
+	struct token t = { T_NUMBER, start, end + 1, .is_long = length > sizeof(int) };
+
+	for (size_t i = 0; i < length; i++)
+		t.number = t.number << 8 |
+			   (length > 1 ? (unsigned char)text[i] : (uint64_t)(signed char)text[i]);
+	return t;
 }
 
 static struct token word(struct arena *a, int kind, const char *at, const char *end)

@@ -8,7 +8,6 @@
 #include <ctype.h>
 
 #define WIDEST_COLUMN 200
-#define MAX_INLINE_PARAMETERS 32
 
 static bool is_description_char(const char *at)
 {
@@ -50,7 +49,7 @@ static struct node *spanned_expression(struct parser *p, struct span *text)
 {
 	text->start = p->token.start;
 
-	struct node *n = parse_expression(p);
+	struct node *n = parse_sequence(p);
 
 	text->end = p->taken;
 	return n;
@@ -65,29 +64,10 @@ void parse_predicate(struct parser *p, struct decl *d)
 	parser_expect(p, '/', "'/' to end the predicate");
 }
 
-/* statements: (expression? ';')... expression?. Returns whether the last one lacks its ';'. */
-static bool statements(struct parser *p, nodes *out, int end)
-{
-	while (p->token.kind != end) {
-		if (parser_accept(p, ';'))
-			continue;
-		if (p->token.kind == T_END)
-			parser_unexpected(p, "'}'");
-
-		struct node *statement = parse_expression(p);
-
-		vec_push(p->arena, out, statement);
-		if (p->token.kind == end)
-			return true;
-		parser_expect(p, ';', end ? "';' or '}'" : "';'");
-	}
-	return false;
-}
-
 static void body(struct parser *p, struct decl *d)
 {
 	parser_expect(p, '{', "'{' and the actions");
-	statements(p, &d->body, '}');
+	parse_statements(p, &d->body, '}');
 	parser_next(p);
 }
 
@@ -103,79 +83,6 @@ static void clause(struct parser *p, struct decl *d)
 	parse_predicate(p, d);
 	if (p->token.kind != T_END)
 		body(p, d);
-}
-
-/* parameters: ('[' type name? (',' type name?)... ']')? */
-static void parameters(struct parser *p, struct decl *d)
-{
-	if (!parser_accept(p, '['))
-		return;
-	do {
-		struct parameter one = { .type = parse_type(p) };
-
-		if (d->kind == DECL_INLINE || p->token.kind == T_NAME)
-			one.name = parser_expect(p, T_NAME, "the name of the parameter").text;
-		if (d->parameters.count == MAX_INLINE_PARAMETERS)
-			trap_fail(&p->trap, one.type.place,
-				  "the brackets hold at most %d parameters", MAX_INLINE_PARAMETERS);
-		vec_each(other, &d->parameters)
-			if (one.name && other->name && streq(one.name, other->name))
-				trap_fail(&p->trap, one.type.place,
-					  "there is a parameter %s already; rename one", one.name);
-		vec_push(p->arena, &d->parameters, one);
-	} while (parser_accept(p, ','));
-	parser_expect(p, ']', "',' or ']'");
-}
-
-/* declarator: name ('[' conditional ']' | parameters) */
-static void declarator(struct parser *p, struct decl *d)
-{
-	d->name = parser_expect(p, T_NAME, "the name of the variable").text;
-
-	const char *taken = p->taken;
-
-	if (parser_accept(p, '[') && !parser_at_type(p)) {
-		d->value = parse_conditional(p);
-		parser_expect(p, ']', "']' after the length");
-		return;
-	}
-	parser_seek(p, taken);
-	parameters(p, d);
-}
-
-/* variable: ('self' | 'this')? type? declarator (',' '*'... declarator)... ';'
- * Those after the first are its children. Without a type it is an int. */
-static void variable(struct parser *p, struct decl *d)
-{
-	if (parser_accept_word(p, "self"))
-		d->scope = SCOPE_SELF;
-	else if (parser_accept_word(p, "this"))
-		d->scope = SCOPE_THIS;
-
-	bool is_bare = !parser_at_type(p) && strchr(";,", *lex_skip(p->token.end));
-
-	d->type = is_bare ? (struct type_name){ d->place, "int" } : parse_type(p);
-
-	struct type_name shared = d->type;
-
-	/* As in C, a star belongs to one name. */
-	for (const char *at = p->token.start;
-	     --at > d->place.at && (strchr("* \t", *at) || !isascii(*at));)
-		shared.stars -= *at == '*' && shared.stars;
-	declarator(p, d);
-	while (parser_accept(p, ',')) {
-		struct decl *next = parser_child(p, d, DECL_VARIABLE);
-
-		next->scope = d->scope;
-		next->type = shared;
-		while (next->type.stars < MAX_NESTING && parser_accept(p, '*'))
-			next->type.stars++;
-		declarator(p, next);
-	}
-	if (p->token.kind == '=')
-		trap_fail(&p->trap, parser_here(p),
-			  "a declaration gives no value; assign it in BEGIN, or make it an inline");
-	semicolon(p);
 }
 
 /* entries: (conditional ':' expression ',')... 'default' ':' expression ','? '}' */
@@ -199,18 +106,32 @@ static void entries(struct parser *p, struct decl *d)
 	parser_expect(p, '}', "'}', since the default comes last");
 }
 
-/* inline: type name parameters '=' ('{' entries | expression) ';' */
+/* inline: type name ('[' parameters)? '=' ('{' entries | expression) ';' */
 static void inline_value(struct parser *p, struct decl *d)
 {
 	d->type = parse_type(p);
 	d->name = parser_expect(p, T_NAME, "the name of the inline").text;
-	parameters(p, d);
+	if (parser_accept(p, '[')) {
+		parse_parameters(p, d, ']');
+	} else if (d->flags & INLINE_WEAK && parser_accept(p, '(')) {
+		d->flags |= INLINE_CALLED;
+		parse_parameters(p, d, ')');
+	}
 	parser_expect(p, '=', "'=' and a value");
 	if (d->parameters.count == 1 && parser_accept(p, '{'))
 		entries(p, d);
 	else
 		d->value = parse_expression(p);
 	semicolon(p);
+}
+
+/* weak: 'inline' inline, whose parameters may be in parentheses */
+static void weak_inline(struct parser *p, struct decl *d)
+{
+	if (!parser_accept_word(p, "inline"))
+		parser_unexpected(p, "'inline'");
+	d->flags = INLINE_WEAK;
+	inline_value(p, d);
 }
 
 void parse_words(struct parser *p, struct decl *d)
@@ -374,52 +295,6 @@ static void when(struct parser *p, struct decl *d)
 	p->nesting--;
 }
 
-/* A value reaches to the end of its line or to a comment, less the blanks before that. */
-static size_t option_value_length(const char *value)
-{
-	const char *end = value;
-
-	for (const char *at = value; *at && *at != '\n';) {
-		const char *next = lex_skip_blanks(at);
-
-		if (next == at)
-			end = ++next;
-		else if (starts_with(next, "/*") || starts_with(next, "//"))
-			break;
-		at = next;
-	}
-	return (size_t)(end - value);
-}
-
-/* option: '#' 'pragma' 'D' 'option' name ('=' (string | the rest of the line))? */
-static void option(struct parser *p, struct decl *d)
-{
-	parser_next(p);
-	if (!parser_accept_word(p, "pragma") || !parser_accept_word(p, "D") ||
-	    !parser_accept_word(p, "option"))
-		trap_fail(
-			&p->trap, d->place,
-			"dwatch runs no C preprocessor; only '#pragma D option' may start with #");
-	d->name = parser_expect(p, T_NAME, "the name of an option").text;
-
-	const char *value = lex_skip_blanks(p->taken);
-
-	if (*value != '=')
-		return;
-	value = lex_skip_blanks(value + 1);
-	if (lookalike_at(value)) {
-		parser_seek(p, value);
-		parser_unexpected(p, "a value");
-	}
-
-	size_t length = option_value_length(value);
-
-	parser_seek(p, *value == '"' ? value : value + length);
-	d->words = *value == '"'
-			   ? parser_expect(p, T_STRING, "a string").text
-			   : with_plain_spaces(p->arena, arena_strndup(p->arena, value, length));
-}
-
 static const struct keyword {
 	const char *word;
 	enum decl_kind kind;
@@ -445,25 +320,10 @@ static const struct keyword {
 	{ "stacks", DECL_STACKS, parse_rule },
 	{ "table", DECL_TABLE, table },
 	{ "test", DECL_TEST, test },
+	{ "translator", DECL_TRANSLATOR, parse_translator },
+	{ "weak", DECL_INLINE, weak_inline },
 	{ "when", DECL_WHEN, when },
 };
-
-/* DTrace's other pragmas say nothing about what a script does. */
-static bool skip_idle_pragma(struct parser *p)
-{
-	const char *start = p->token.start, *taken = p->taken;
-
-	if (!parser_accept(p, '#'))
-		return false;
-
-	bool is_idle = parser_accept_word(p, "pragma") &&
-		       (parser_accept_word(p, "ident") ||
-			(parser_accept_word(p, "D") && p->token.kind == T_NAME &&
-			 has_word("attributes binding depends_on", p->token.text)));
-
-	parser_seek(p, is_idle ? start + strcspn(start, "\n") : taken);
-	return is_idle;
-}
 
 /* A word that runs on into a colon, a dash or a star starts a probe description, unless that is
  * the star of "char* name". */
@@ -490,11 +350,6 @@ static void declaration(struct parser *p, struct decl *d)
 {
 	bool whole_word = at_whole_word(p);
 
-	if (p->token.kind == '#') {
-		d->kind = DECL_OPTION;
-		option(p, d);
-		return;
-	}
 	for (size_t i = 0; whole_word && i < ARRAY_SIZE(keywords); i++) {
 		if (parser_accept_word(p, keywords[i].word)) {
 			d->kind = keywords[i].kind;
@@ -506,16 +361,10 @@ static void declaration(struct parser *p, struct decl *d)
 		trap_fail(&p->trap, d->place, "dwatch has no %s declarations; %s", p->token.text,
 			  refusal_advice(REFUSED_DECLARATION, p->token.text));
 	if (whole_word &&
-	    (streq(p->token.text, "typedef") || (has_word("enum struct union", p->token.text) &&
-						 parser_at_definition(p, p->token.text)))) {
-		d->kind = DECL_TYPE;
-		parse_definition(p, d);
-		return;
-	}
-	if (whole_word &&
-	    (parser_at_type(p) || has_word("self this", p->token.text) || at_typed_name(p))) {
-		d->kind = DECL_VARIABLE;
-		variable(p, d);
+	    (parser_at_type(p) || has_word("extern self this typedef", p->token.text) ||
+	     at_typed_name(p))) {
+		d->kind = DECL_GROUP;
+		parse_group(p, d);
 		return;
 	}
 	clause(p, d);
@@ -524,8 +373,12 @@ static void declaration(struct parser *p, struct decl *d)
 static void declarations(struct parser *p, decls *out, int end)
 {
 	while (p->token.kind != end) {
-		if (parser_accept(p, ';') || skip_idle_pragma(p))
+		if (parser_accept(p, ';'))
 			continue;
+		if (p->token.kind == '#') {
+			parse_directive(p, out);
+			continue;
+		}
 
 		struct decl *d = arena_new(p->arena, struct decl);
 
@@ -543,7 +396,7 @@ static int run(struct parser *p, void (*rule)(struct parser *, void *), void *re
 {
 	if (setjmp(p->trap.jump))
 		return place_fail(d, p->trap.place, "%s", p->trap.message);
-	p->aliases.arena = p->arena;
+	p->typedefs.arena = p->arena;
 	parser_seek(p, p->source->text);
 	rule(p, result);
 	parser_expect(p, T_END, "an operator or the end");
@@ -552,6 +405,7 @@ static int run(struct parser *p, void (*rule)(struct parser *, void *), void *re
 
 static void whole_source(struct parser *p, void *out)
 {
+	p->outermost = out;
 	declarations(p, out, T_END);
 }
 
@@ -564,7 +418,7 @@ static void whole_statements(struct parser *p, void *needs_semicolon)
 {
 	nodes ignored = { 0 };
 
-	*(bool *)needs_semicolon = statements(p, &ignored, T_END);
+	*(bool *)needs_semicolon = parse_statements(p, &ignored, T_END);
 }
 
 static void whole_type(struct parser *p, void *out)

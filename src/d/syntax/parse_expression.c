@@ -1,18 +1,13 @@
 /* Expressions, by recursive descent. */
 #include "d/syntax/parser.h"
 
-#include "d/syntax/refused.h"
-
 static struct node *nested(struct parser *p, struct node *(*rule)(struct parser *))
 {
-	if (++p->nesting > MAX_NESTING)
-		trap_fail(&p->trap, parser_here(p),
-			  "this is nested deeper than %d; split it with this-> variables",
-			  MAX_NESTING);
+	parser_enter(p);
 
 	struct node *n = rule(p);
 
-	p->nesting--;
+	parser_leave(p);
 	return n;
 }
 
@@ -32,10 +27,29 @@ static nodes list(struct parser *p, int close, const char *what)
 	return items;
 }
 
-static _Noreturn void refuse_backquote(struct parser *p)
+/* kernel: '`' name */
+static struct node *kernel_name(struct parser *p, struct place at, const char *module)
 {
-	trap_fail(&p->trap, parser_here(p), "dwatch has no `name for a kernel variable; %s",
-		  refusal_advice(REFUSED_DECLARATION, "extern"));
+	parser_next(p);
+
+	const char *name = parser_expect(p, T_NAME, "the name of a kernel variable").text;
+
+	return parser_node(
+		p, (struct node){ N_KERNEL, at, .text = name, .type_name = { .base = module } });
+}
+
+/* translation: '<' type '>' '(' sequence ')' */
+static struct node *translation(struct parser *p, struct place at)
+{
+	struct node n = { N_XLATE, at };
+
+	parser_expect(p, '<', "'<' and a type");
+	n.type_name = parse_type(p);
+	parser_expect(p, '>', "'>'");
+	parser_expect(p, '(', "'(' and a value");
+	n.a = nested(p, parse_sequence);
+	parser_expect(p, ')', "')'");
+	return parser_node(p, n);
 }
 
 static struct node *name(struct parser *p, struct node n)
@@ -45,17 +59,21 @@ static struct node *name(struct parser *p, struct node n)
 		n.scope = streq(n.text, "self") ? SCOPE_SELF : SCOPE_THIS;
 		parser_expect(p, T_ARROW, "'->' and the name of a variable");
 		n.text = parser_expect(p, T_NAME, "the name of a variable").text;
-	} else if (has_word("if else for while do switch goto return", n.text)) {
+	} else if (has_word("if else", n.text)) {
 		trap_fail(&p->trap, n.place,
-			  "D has no '%s'; use a predicate or ?: to choose, and it has no loops",
+			  "'%s' cannot stand here; write if (...) { ... } else { ... } as a "
+			  "statement, or use ?:",
+			  n.text);
+	} else if (has_word("for while do switch goto return", n.text)) {
+		trap_fail(&p->trap, n.place,
+			  "D has no '%s'; use if, a predicate or ?: to choose, and it has no loops",
 			  n.text);
 	} else if (streq(n.text, "offsetof")) {
 		return parse_offsetof(p);
 	} else if (streq(n.text, "xlate")) {
-		trap_fail(&p->trap, n.place, "dwatch has no xlate; %s",
-			  refusal_advice(REFUSED_DECLARATION, n.text));
+		return translation(p, n.place);
 	} else if (p->token.kind == '`') {
-		refuse_backquote(p);
+		return kernel_name(p, n.place, n.text);
 	} else if (parser_accept(p, '(')) {
 		n.kind = N_CALL;
 		n.list = list(p, ')', "',' or ')'");
@@ -70,7 +88,7 @@ static struct node *primary(struct parser *p)
 	struct node n = { .place = parser_here(p), .text = t.text, .number = t.number };
 
 	if (parser_accept(p, '(')) {
-		struct node *inner = nested(p, parse_expression);
+		struct node *inner = nested(p, parse_sequence);
 
 		parser_expect(p, ')', "')'");
 		inner->is_parenthesized = inner->kind == N_NAME && inner->scope == SCOPE_GLOBAL;
@@ -88,7 +106,7 @@ static struct node *primary(struct parser *p)
 	} else if (parser_accept(p, T_AGGREGATION)) {
 		n.kind = N_AGGREGATION;
 	} else if (t.kind == '`') {
-		refuse_backquote(p);
+		return kernel_name(p, n.place, "");
 	} else {
 		n.kind = N_STRING;
 		n.text = parser_text(p, "a value");
@@ -154,7 +172,7 @@ static struct node *size(struct parser *p, struct place at)
 	struct node n = { N_SIZEOF, at };
 
 	if (accept_cast(p)) {
-		n.type_name = parse_type(p);
+		n.type_name = parse_abstract_type(p);
 		parser_expect(p, ')', "')' after the type");
 	} else {
 		n.a = nested(p, unary);
@@ -178,7 +196,7 @@ static struct node *unary(struct parser *p)
 		n = (struct node){ N_CAST, n.place, .type_name = { n.place, "string" } };
 	} else if (accept_cast(p)) {
 		n.kind = N_CAST;
-		n.type_name = parse_type(p);
+		n.type_name = parse_abstract_type(p);
 		parser_expect(p, ')', "')' after the type");
 	} else if (t.kind > 0 && t.kind < T_NAME && strchr("+-!~*&", t.kind)) {
 		parser_next(p);
@@ -240,7 +258,7 @@ struct node *parse_conditional(struct parser *p)
 		struct node n = { N_CHOICE, parser_here(p), .a = last };
 
 		parser_next(p);
-		n.b = nested(p, parse_expression);
+		n.b = nested(p, parse_sequence);
 		parser_expect(p, ':', "':'");
 		vec_push(p->arena, &chain, n);
 		last = binary(p, 0);
@@ -262,4 +280,19 @@ struct node *parse_expression(struct parser *p)
 		return left;
 	n.b = nested(p, parse_expression);
 	return parser_node(p, n);
+}
+
+/* sequence: expression (',' expression)... */
+struct node *parse_sequence(struct parser *p)
+{
+	struct node *left = parse_expression(p);
+
+	while (p->token.kind == ',') {
+		struct node n = { N_COMMA, parser_here(p), .a = left };
+
+		parser_next(p);
+		n.b = parse_expression(p);
+		left = parser_node(p, n);
+	}
+	return left;
 }

@@ -1,16 +1,21 @@
-/* Types as a script writes them. Both typedef and enum are settled here, so that the checker sees
- * only the types that they stand for. */
+/* Types as a script writes them, and the declarations that D has from C. */
 #include "d/syntax/parser.h"
 
 #include "d/type.h"
 
+#define MAX_PARAMETERS 32
+
 static const char integer_words[] = "char short int long signed unsigned const volatile";
+static const char qualifiers[] = "const volatile restrict __restrict";
 static const char tag_words[] = "struct union enum";
 static const char other_words[] = "float double __be16 __be32 __be64 __le16 __le32 __le64";
 
-static const struct type_name *find_alias(const struct parser *p, const char *name)
+/* Whether the word can only start a type. */
+static bool is_type_word(const struct parser *p, const char *name)
 {
-	return hash_find_text(&p->aliases, name);
+	return has_word(integer_words, name) || has_word(tag_words, name) ||
+	       has_word(other_words, name) || hash_find_text(&p->typedefs, name) ||
+	       type_builtin(name);
 }
 
 /* The parser cannot ask the kernel. It takes a name for a typedef of the kernel if it ends in _t,
@@ -23,8 +28,7 @@ bool parser_at_type(const struct parser *p)
 	const char *name = p->token.text;
 	size_t length = strlen(name);
 
-	return has_word(integer_words, name) || has_word(tag_words, name) || find_alias(p, name) ||
-	       type_builtin(name) || has_word(other_words, name) ||
+	return is_type_word(p, name) ||
 	       (p->kernel_typedefs && hash_find_text(p->kernel_typedefs, name)) ||
 	       (length > 2 && streq(name + length - 2, "_t"));
 }
@@ -49,17 +53,23 @@ bool parser_at_cast(const struct parser *p)
 
 	if (next.kind == ')')
 		return parser_at_type(p) || starts_only_an_operand(p, next.end);
-	if (next.kind != '*')
-		return next.kind == T_NAME && parser_at_type(p);
+	if (next.kind == T_NAME)
+		return parser_at_type(p);
+
+	bool has_star = next.kind == '*';
+
 	while (next.kind == '*')
 		next = lex(p->arena, next.end);
-	return next.kind == ')' || (next.kind == T_NAME && has_word("const volatile", next.text));
+	if (next.kind == '[' || next.kind == '(')
+		return is_type_word(p, p->token.text);
+	return has_star &&
+	       (next.kind == ')' || (next.kind == T_NAME && has_word(qualifiers, next.text)));
 }
 
 static void skip_qualifiers(struct parser *p)
 {
-	while (parser_accept_word(p, "const") || parser_accept_word(p, "volatile"))
-		continue;
+	while (p->token.kind == T_NAME && has_word(qualifiers, p->token.text))
+		parser_next(p);
 }
 
 /* The words of an integer type may come in any order, but only in C's combinations. */
@@ -77,105 +87,284 @@ static const char *integer_type(struct parser *p, struct place at, const char *w
 			trap_fail(&p->trap, at, "'%s' is no type, as its words conflict; drop one",
 				  words);
 		skip_qualifiers(p);
-		if (parser_accept_word(p, "double"))
-			return "double";
+		if (streq(words, "long") && parser_accept_word(p, "double"))
+			return "long double";
 		if (p->token.kind != T_NAME || !has_word(integer_words, p->token.text))
 			return words;
 		word = parser_next(p).text;
 	}
 }
 
-/* type: (integer-word... | tag name | name) '*'... */
-struct type_name parse_type(struct parser *p)
+static struct type_name base_type(struct parser *p, struct decl *group);
+
+static struct type_name with_stars(struct parser *p, struct type_name t)
 {
-	struct type_name t = { .place = parser_here(p) };
-
-	skip_qualifiers(p);
-	t.base = parser_expect(p, T_NAME, "a type").text;
-	if (has_word(tag_words, t.base)) {
-		t.base = arena_printf(p->arena, "%s %s", t.base,
-				      parser_expect(p, T_NAME, "the name of a kernel type").text);
-	} else if (has_word(integer_words, t.base)) {
-		t.base = integer_type(p, t.place, t.base);
-	}
-
-	const struct type_name *alias = find_alias(p, t.base);
-
-	if (alias)
-		t = (struct type_name){ t.place, alias->base, alias->stars };
 	for (skip_qualifiers(p); parser_accept(p, '*'); skip_qualifiers(p))
 		if (++t.stars > MAX_NESTING)
 			trap_fail(&p->trap, t.place, "this type has too many stars");
 	return t;
 }
 
-static void add_alias(struct parser *p, struct place at, const char *name, struct type_name type)
+/* type: base '*'... */
+struct type_name parse_type(struct parser *p)
 {
-	const struct type_name *known = find_alias(p, name);
-
-	if (known && (!streq(known->base, type.base) || known->stars != type.stars))
-		trap_fail(&p->trap, at, "%s is another type already; rename one", name);
-
-	struct type_name *kept = arena_new(p->arena, struct type_name);
-
-	*kept = type;
-	hash_insert_text(&p->aliases, name, kept);
+	return with_stars(p, base_type(p, NULL));
 }
 
-bool parser_at_definition(const struct parser *p, const char *word)
+/* parameters: type name? (',' type name?)... close */
+void parse_parameters(struct parser *p, struct decl *d, int close)
 {
-	struct token next = lex(p->arena, p->token.end);
+	do {
+		struct parameter one = { .type = parse_type(p) };
 
-	return p->token.kind == T_NAME && streq(p->token.text, word) &&
-	       (next.kind == T_NAME ? lex(p->arena, next.end) : next).kind == '{';
+		if (d->kind != DECL_VARIABLE || p->token.kind == T_NAME)
+			one.name = parser_expect(p, T_NAME, "the name of the parameter").text;
+		if (d->parameters.count == MAX_PARAMETERS)
+			trap_fail(&p->trap, one.type.place,
+				  "the brackets hold at most %d parameters", MAX_PARAMETERS);
+		vec_each(other, &d->parameters)
+			if (one.name && other->name && streq(one.name, other->name))
+				trap_fail(&p->trap, one.type.place,
+					  "there is a parameter %s already; rename one", one.name);
+		vec_push(p->arena, &d->parameters, one);
+	} while (parser_accept(p, ','));
+	parser_expect(p, close, arena_printf(p->arena, "',' or '%c'", close));
 }
 
-/* enumeration: 'enum' name? '{' (name ('=' conditional)? ','?)... '}'. Each becomes an inline. */
-static struct type_name enumeration(struct parser *p, struct decl *d)
+/* Passes the rest of what a parenthesis has opened. */
+static void skip_parenthesized(struct parser *p)
 {
-	struct type_name type = { parser_here(p), "int" };
-	struct node *base = parser_int(p, type.place, 0);
+	for (size_t open = 1; open; parser_next(p)) {
+		if (p->token.kind == T_END || p->token.kind == T_BAD || p->token.kind == ';')
+			parser_unexpected(p, "')'");
+		open += p->token.kind == '(';
+		open -= p->token.kind == ')';
+	}
+}
+
+/* suffixes: ('[' conditional? ']' | '(' anything ')')... D calls no C function, so its parameters
+ * do not matter. */
+static struct type_name with_suffixes(struct parser *p, struct type_name t)
+{
+	struct type_name outer = { t.place };
+
+	if (parser_accept(p, '(')) {
+		outer.is_function = true;
+		skip_parenthesized(p);
+	} else if (parser_accept(p, '[')) {
+		outer.length = p->token.kind == ']' ? NULL : parse_conditional(p);
+		parser_expect(p, ']', "']' after the length");
+	} else {
+		return t;
+	}
+
+	struct type_name *of = arena_new(p->arena, struct type_name);
+
+	parser_enter(p);
+	*of = with_suffixes(p, t);
+	parser_leave(p);
+	outer.of = of;
+	return outer;
+}
+
+/* Takes the token, if `test` holds for the next one. */
+static bool accept_before(struct parser *p, int kind, bool (*test)(const struct parser *))
+{
+	const char *taken = p->taken;
+
+	if (parser_accept(p, kind) && test(p))
+		return true;
+	parser_seek(p, taken);
+	return false;
+}
+
+static bool at_star(const struct parser *p)
+{
+	return p->token.kind == '*';
+}
+
+/* declarator: '*'... ('(' declarator ')' | name ('[' parameters)?) suffixes
+ * Without `d` it has no name. What is in parentheses applies last, so it is read last. */
+static struct type_name declarator(struct parser *p, struct type_name t, struct decl *d)
+{
+	t = with_stars(p, t);
+	if (!accept_before(p, '(', at_star)) {
+		if (d) {
+			d->place = parser_here(p);
+			if (p->token.kind == T_NAME &&
+			    (has_word(integer_words, p->token.text) ||
+			     has_word("enum if inline self sizeof string struct this typedef union "
+				      "void",
+				      p->token.text)))
+				parser_unexpected(p, "a name that is no keyword");
+			d->name = parser_expect(p, T_NAME, "the name that is declared").text;
+		}
+		if (d && d->kind == DECL_VARIABLE && accept_before(p, '[', parser_at_type))
+			parse_parameters(p, d, ']');
+		return with_suffixes(p, t);
+	}
+
+	const char *inner = p->taken;
+
+	skip_parenthesized(p);
+	t = with_suffixes(p, t);
+
+	const char *end = p->taken;
+
+	parser_seek(p, inner);
+	parser_enter(p);
+	t = declarator(p, t, d);
+	parser_leave(p);
+	parser_expect(p, ')', "')'");
+	parser_seek(p, end);
+	return t;
+}
+
+struct type_name parse_abstract_type(struct parser *p)
+{
+	return declarator(p, base_type(p, NULL), NULL);
+}
+
+/* constants: (name ('=' conditional)? ','?)... '}'. Each becomes an inline, whose `number` says how
+ * far it is from the last one that has a value. */
+static void constants(struct parser *p, struct decl *d)
+{
+	struct node *base = parser_int(p, d->place, 0);
 	uint64_t count = 0;
 
-	parser_next(p);
-	if (p->token.kind == T_NAME)
-		add_alias(p, type.place, arena_printf(p->arena, "enum %s", parser_next(p).text),
-			  type);
-	parser_next(p);
 	do {
 		struct decl *one = parser_child(p, d, DECL_INLINE);
 
-		one->type = type;
+		one->type = (struct type_name){ one->place, "int" };
 		one->flags = INLINE_OF_ENUM;
 		one->name = parser_expect(p, T_NAME, "the name of a constant").text;
 		if (parser_accept(p, '=')) {
 			base = parse_conditional(p);
 			count = 0;
 		}
+		one->number = count;
 		one->value =
 			parser_node(p, (struct node){ N_BINARY, one->place, .op = '+', .a = base,
 						      .b = parser_int(p, one->place, count++) });
 	} while (parser_accept(p, ',') && p->token.kind != '}');
 	parser_expect(p, '}', "',' or '}'");
-	return type;
 }
 
-/* definition: (enumeration | 'typedef' (enumeration | type) name) ';' */
-void parse_definition(struct parser *p, struct decl *d)
+/* members: (base member (',' member)... ';')... '}'
+ * member: declarator? (':' conditional)? */
+static void members(struct parser *p, struct decl *d, struct decl *group)
 {
-	bool is_typedef = parser_accept_word(p, "typedef");
+	do {
+		struct type_name base = base_type(p, group);
 
-	if (parser_at_definition(p, "struct") || parser_at_definition(p, "union"))
-		trap_fail(
-			&p->trap, parser_here(p),
-			"dwatch has no %s declarations; use a variable or an array for each member",
-			p->token.text);
+		do {
+			struct decl *one = parser_child(p, d, DECL_VARIABLE);
 
-	struct type_name type = parser_at_definition(p, "enum") ? enumeration(p, d) : parse_type(p);
+			one->type = p->token.kind == ':' || p->token.kind == ';'
+					    ? base
+					    : declarator(p, base, one);
+			one->value = parser_accept(p, ':') ? parse_conditional(p) : NULL;
+		} while (parser_accept(p, ','));
+		parser_expect(p, ';', "';'");
+	} while (!parser_accept(p, '}'));
+}
+
+/* tagged: name | name? '{' (constants | members). A definition is added to the group, after those
+ * inside it. One without a name gets one that no script can write. */
+static const char *tagged_type(struct parser *p, const char *word, struct decl *group)
+{
 	struct place at = parser_here(p);
+	const char *name =
+		group && p->token.kind == '{'
+			? arena_printf(p->arena, "%s {%td}", word, at.at - p->source->text)
+			: arena_printf(p->arena, "%s %s", word,
+				       parser_expect(p, T_NAME, "the name of the type").text);
 
-	if (is_typedef)
-		add_alias(p, at, parser_expect(p, T_NAME, "the name of the new type").text, type);
+	if (!group || !parser_accept(p, '{'))
+		return name;
+
+	struct decl *d = arena_new(p->arena, struct decl);
+
+	*d = (struct decl){ streq(word, "enum") ? DECL_ENUM : DECL_RECORD, at, name };
+	parser_enter(p);
+	if (d->kind == DECL_ENUM)
+		constants(p, d);
+	else
+		members(p, d, group);
+	parser_leave(p);
+	vec_push(p->arena, &group->children, d);
+	return name;
+}
+
+/* base: integer-word... | tag tagged | name. Only a group can define a type. */
+static struct type_name base_type(struct parser *p, struct decl *group)
+{
+	struct type_name t = { .place = parser_here(p) };
+
+	skip_qualifiers(p);
+	t.base = parser_expect(p, T_NAME, "a type").text;
+	if (has_word(tag_words, t.base))
+		t.base = tagged_type(p, t.base, group);
+	else if (has_word(integer_words, t.base))
+		t.base = integer_type(p, t.place, t.base);
+	skip_qualifiers(p);
+	return t;
+}
+
+/* group: ('typedef' | 'extern' | 'self' | 'this')? base? (declarator (',' declarator)...)? ';'
+ * Without a base the type is int. */
+void parse_group(struct parser *p, struct decl *group)
+{
+	enum decl_kind kind = parser_accept_word(p, "typedef")	? DECL_TYPEDEF
+			      : parser_accept_word(p, "extern") ? DECL_EXTERN
+								: DECL_VARIABLE;
+	enum scope scope = kind != DECL_VARIABLE	   ? SCOPE_GLOBAL
+			   : parser_accept_word(p, "self") ? SCOPE_SELF
+			   : parser_accept_word(p, "this") ? SCOPE_THIS
+							   : SCOPE_GLOBAL;
+	bool is_bare = !parser_at_type(p) && strchr(";,[", *lex_skip(p->token.end));
+	bool is_tagged = p->token.kind == T_NAME && has_word(tag_words, p->token.text);
+	struct type_name base =
+		is_bare ? (struct type_name){ group->place, "int" } : base_type(p, group);
+
+	if (is_tagged && kind == DECL_VARIABLE && scope == SCOPE_GLOBAL && parser_accept(p, ';')) {
+		parser_child(p, group, DECL_TYPEDEF)->type = base;
+		return;
+	}
+	do {
+		struct decl *d = parser_child(p, group, kind);
+
+		d->scope = scope;
+		d->type = declarator(p, base, d);
+		if (kind == DECL_TYPEDEF)
+			hash_insert_text(&p->typedefs, d->name, d);
+	} while (parser_accept(p, ','));
+	if (p->token.kind == '=')
+		trap_fail(&p->trap, parser_here(p),
+			  "a declaration gives no value; assign it in BEGIN, or make it an inline");
+	if (p->token.kind == '{')
+		trap_fail(&p->trap, parser_here(p),
+			  "D has no functions of a script's own; use an inline with parameters");
+	parser_expect(p, ';', "';'");
+}
+
+/* translator: type '<' type name '>' '{' (name '=' expression ';')... '}' ';' */
+void parse_translator(struct parser *p, struct decl *d)
+{
+	d->type = parse_type(p);
+	parser_expect(p, '<', "'<' and the type that is translated");
+	parse_parameters(p, d, '>');
+	if (d->parameters.count > 1)
+		trap_fail(&p->trap, d->place, "a translator takes one value; drop the others");
+	parser_expect(p, '{', "'{' and the members");
+	while (!parser_accept(p, '}')) {
+		struct decl *member = parser_child(p, d, DECL_VARIABLE);
+
+		member->name = parser_expect(p, T_NAME, "the name of a member").text;
+		parser_expect(p, '=', "'=' and its value");
+		member->value = parse_expression(p);
+		parser_expect(p, ';', "';'");
+	}
 	parser_expect(p, ';', "';'");
 }
 

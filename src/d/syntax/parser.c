@@ -53,6 +53,19 @@ struct token parser_expect(struct parser *p, int kind, const char *what)
 	return parser_next(p);
 }
 
+void parser_enter(struct parser *p)
+{
+	if (++p->nesting > MAX_NESTING)
+		trap_fail(&p->trap, parser_here(p),
+			  "this is nested deeper than %d; split it with this-> variables",
+			  MAX_NESTING);
+}
+
+void parser_leave(struct parser *p)
+{
+	p->nesting--;
+}
+
 struct node *parser_node(struct parser *p, struct node with)
 {
 	struct node *n = arena_new(p->arena, struct node);

@@ -11,7 +11,8 @@ struct parser {
 	struct token token;
 	const char *taken; /* the end of the last token that was accepted */
 	unsigned nesting;
-	struct hash aliases;		    /* of struct type_name, from typedef and enum */
+	struct hash typedefs; /* the names that the source has given to types */
+	decls *outermost;     /* of a whole source, for a pragma among statements; else NULL */
 	const struct hash *kernel_typedefs; /* or NULL */
 };
 
@@ -32,16 +33,29 @@ struct node *parser_node(struct parser *p, struct node with);
 struct node *parser_int(struct parser *p, struct place at, uint64_t value);
 struct decl *parser_child(struct parser *p, struct decl *d, enum decl_kind kind);
 
-/* parse_expression.c */
+/* Each parser_enter() fails if the text is nested too deep, and needs its parser_leave(). */
+void parser_enter(struct parser *p);
+void parser_leave(struct parser *p);
+
+/* parse_statement.c. Returns whether the last statement before the token `end` lacks its ';'. */
+bool parse_statements(struct parser *p, nodes *out, int end);
+
+/* parse_directive.c: a line that starts with '#'. */
+void parse_directive(struct parser *p, decls *out);
+
+/* parse_expression.c. Only the first takes the comma operator. */
+struct node *parse_sequence(struct parser *p);
 struct node *parse_expression(struct parser *p);
 struct node *parse_conditional(struct parser *p);
 
 /* parse_type.c */
 bool parser_at_type(const struct parser *p);
-bool parser_at_cast(const struct parser *p); /* just after its parenthesis */
-struct type_name parse_type(struct parser *p);
-bool parser_at_definition(const struct parser *p, const char *word); /* word name? '{' */
-void parse_definition(struct parser *p, struct decl *d);
+bool parser_at_cast(const struct parser *p);		/* just after its parenthesis */
+struct type_name parse_type(struct parser *p);		/* up to its stars */
+struct type_name parse_abstract_type(struct parser *p); /* as in a cast */
+void parse_parameters(struct parser *p, struct decl *d, int close);
+void parse_group(struct parser *p, struct decl *group);
+void parse_translator(struct parser *p, struct decl *d);
 struct node *parse_offsetof(struct parser *p);
 
 /* parse.c */

@@ -12,11 +12,15 @@ enum scope {
 	SCOPE_THIS
 };
 
-/* A type as it was written: "unsigned long" and 0, or "struct file" and 1. */
+/* A type as it was written: "unsigned long" and 0, or "struct file" and 1. In an array or a
+ * function, `of` takes the place of `base`, and the stars still apply last. */
 struct type_name {
 	struct place place;
 	const char *base;
 	unsigned stars;
+	const struct type_name *of; /* its elements or its result */
+	const struct node *length;  /* NULL for [] */
+	bool is_function;
 };
 
 enum node_kind {
@@ -28,6 +32,10 @@ enum node_kind {
 	N_CHOICE, /* a ? b : c */
 	N_ASSIGN, /* a = b, or a op= b. Typed, one with `op` is atomic; another yields c if set. */
 	N_CAST,	  /* (type_name)a */
+	N_COMMA,  /* a, b */
+	N_BLOCK,  /* the statements of `list` */
+	N_IF,	  /* if a, the statements of `list`; else the N_BLOCK c, if there is one */
+	N_XLATE,  /* xlate <type_name> (a). Typed, `translator` has the members' values. */
 
 	/* From the parser only. */
 	N_NAME,	       /* text, in scope */
@@ -38,6 +46,7 @@ enum node_kind {
 	N_AGGREGATION, /* text, with its @ */
 	N_SIZEOF,      /* of a, or else of type_name */
 	N_OFFSETOF,    /* of member text in type_name */
+	N_KERNEL,      /* type_name.base`text, where the module may be "" */
 
 	/* From the checker only. */
 	N_VARIABLE, /* variable[list] */
@@ -46,16 +55,21 @@ enum node_kind {
 	N_TEMPORARY, /* see N_LET */
 	N_FIRE,	     /* the member of struct dw_fire at offset `number` */
 	N_CLOCK,     /* the time of this firing */
-	N_HELPER,    /* the result of BPF helper `number`, which takes nothing */
+	N_HELPER,    /* the result of BPF helper `number`, which takes nothing or the N_HELPER a */
 	N_ROUTINE,   /* text(list), in BPF C */
 	N_OPERAND,   /* for a routine: `op` is a letter of struct function's operands */
 	N_LOAD,	     /* what is at kernel address a */
-	N_COPYIN,    /* the address of b bytes from user address a, kept in variable */
-	N_TABLE,     /* table[a], or else b */
-	N_ACTION,    /* sends `list` as action `number` */
-	N_GUARD,     /* runs `list` if a */
-	N_UPDATE,    /* adds to aggregation `number`: `list` is the keys, then the values */
-	N_BOUNDED,   /* a, which faults unless it is an index below `number` */
+	N_PART,	     /* what is b bytes into the N_VARIABLE a, a structure or an array */
+	N_BITS,	     /* `op` bits of the word a, from bit `number` up; signed if `op` is negative */
+	N_ADDRESS,   /* of the string a */
+	N_ALLOCA,    /* a bytes of scratch, up to `number`: zeroes, or those at user address b */
+	N_COPY,	     /* c bytes from b into the scratch at a, by BPF helper `op` */
+	N_SPECULATION, /* does the enum speculation_step `op` to speculation a */
+	N_TABLE,       /* table[a], or else b */
+	N_ACTION,      /* sends `list` as action `number` */
+	N_CLAUSE,      /* runs `list` as clause `number`, with a record of its own */
+	N_UPDATE,      /* adds to aggregation `number`: `list` is the keys, then the values */
+	N_BOUNDED,     /* a, which faults unless it is an index below `number` */
 	N_COLUMN, /* in a rule: value `number` of its fact or row, or of its cause if `op` is set */
 	N_RAISE,  /* calls a, and faults unless that gives 0 */
 };
@@ -73,6 +87,7 @@ struct node {
 	bool has_effect;       /* typed: computing it twice is not the same as computing it once */
 	bool is_traced;	       /* typed: a string or table whose text the traced system chose */
 	uint8_t fault;	       /* as in struct function */
+	uint8_t traits;	       /* of an N_ROUTINE: enum routine_trait */
 	enum scope scope;
 	uint64_t number;
 	const char *text;
@@ -82,10 +97,14 @@ struct node {
 	const struct type *type;
 	struct variable *variable;
 	struct table *table;
+	const struct decl *translator;
 };
 
 /* Whether any node of the tree satisfies `test`. The tree may be NULL. */
 bool tree_has(const struct node *n, bool (*test)(const struct node *));
+
+/* Visits each node, after those below it. */
+void tree_walk(const struct node *n, void (*visit)(const struct node *, void *), void *context);
 
 static inline unsigned tree_depth(const struct node *n)
 {
@@ -93,27 +112,32 @@ static inline unsigned tree_depth(const struct node *n)
 }
 
 enum decl_kind {
-	DECL_CLAUSE,   /* probes /test/ { body } */
-	DECL_OPTION,   /* #pragma D option name=words */
-	DECL_VARIABLE, /* scope type name[parameters or value], children; */
-	DECL_TYPE,     /* typedef or enum, whose constants are its children */
-	DECL_INLINE,   /* inline type name[parameters] = value; or = { entries, default: value }; */
-	DECL_PROFILE,  /* profile name; */
-	DECL_FIELD,    /* field name on probes "words" = value; */
-	DECL_PROCESS,  /* process name on probes "words" = value; */
-	DECL_EVENT,    /* event probes /test/; */
-	DECL_DETAILS,  /* details probes /test/ { body } */
-	DECL_TABLE,    /* table "words" every number flags { children } */
-	DECL_COLUMN,   /* column name "words" number flags = value; */
-	DECL_NOTE,     /* note "words"; */
-	DECL_REPORT,   /* report every number { children } */
-	DECL_TOPIC,    /* topic name "words"; */
-	DECL_FACT,     /* fact name of words = probes /test/ { children } */
-	DECL_CONTEXT,  /* context name = probes /test/ { children } */
-	DECL_FINDING,  /* finding name of words = probes /test/ { children } */
-	DECL_SECTION,  /* section name = probes /test/ { children } */
-	DECL_STACKS,   /* stacks name = probes /test/ { children } */
-	DECL_PART,     /* of a finding: name value; name /test/ "words"; name probes /test/; */
+	DECL_CLAUSE,	 /* probes /test/ { body } */
+	DECL_OPTION,	 /* #pragma D option name=words */
+	DECL_GROUP,	 /* a declaration as in C. Its children are of the next five kinds. */
+	DECL_VARIABLE,	 /* scope type name[parameters]; or a member, type name : value */
+	DECL_EXTERN,	 /* extern type name */
+	DECL_TYPEDEF,	 /* typedef type name; without a name, as in "struct tag;" */
+	DECL_RECORD,	 /* "struct tag" or "union tag" { children } */
+	DECL_ENUM,	 /* "enum tag" { children }, which are inlines */
+	DECL_TRANSLATOR, /* translator type < parameters > { children }, each name = value */
+	DECL_INLINE,  /* inline type name[parameters] = value; or = { entries, default: value }; */
+	DECL_PROFILE, /* profile name; */
+	DECL_FIELD,   /* field name on probes "words" = value; */
+	DECL_PROCESS, /* process name on probes "words" = value; */
+	DECL_EVENT,   /* event probes /test/; */
+	DECL_DETAILS, /* details probes /test/ { body } */
+	DECL_TABLE,   /* table "words" every number flags { children } */
+	DECL_COLUMN,  /* column name "words" number flags = value; */
+	DECL_NOTE,    /* note "words"; */
+	DECL_REPORT,  /* report every number { children } */
+	DECL_TOPIC,   /* topic name "words"; */
+	DECL_FACT,    /* fact name of words = probes /test/ { children } */
+	DECL_CONTEXT, /* context name = probes /test/ { children } */
+	DECL_FINDING, /* finding name of words = probes /test/ { children } */
+	DECL_SECTION, /* section name = probes /test/ { children } */
+	DECL_STACKS,  /* stacks name = probes /test/ { children } */
+	DECL_PART,    /* of a finding: name value; name /test/ "words"; name probes /test/; */
 
 	/* These guide the composer, and mean nothing to the compiler. */
 	DECL_QUESTION, /* question "words"; */
@@ -135,6 +159,8 @@ enum decl_flag {
 	COLUMN_PARTY = 32,   /* added to a fact that is recorded: see with_parties() */
 	COLUMN_LET = 64,     /* worked out from the other columns of its row */
 	INLINE_OF_ENUM = 1 << 15,
+	INLINE_WEAK = 1 << 16,	 /* of the library: a script's variable of this name hides it */
+	INLINE_CALLED = 1 << 17, /* its parameters are in parentheses, like a function's */
 };
 
 struct span {

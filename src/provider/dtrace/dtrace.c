@@ -1,4 +1,4 @@
-/* The probes that user space fires: BEGIN, END, ERROR and tick-N. */
+/* The probes that user space fires: BEGIN, END and tick-N. ERROR is part of the generated code. */
 #include "base/units.h"
 #include "catalog/catalog.h"
 
@@ -11,27 +11,11 @@ enum {
 	ERROR
 };
 
-/* As in lib/base.d. */
-enum {
-	DTRACEFLT_BADADDR = 1,
-	DTRACEFLT_ILLOP = 3,
-	DTRACEFLT_DIVZERO = 4,
-};
-
-/* DTrace has the fault in arg4 and its value in arg5. */
-struct error_payload {
-	uint64_t unused[4];
-	uint64_t fault, value;
-};
-
-DW_PAYLOAD(error);
-
 static const struct probe fixed[] = {
 	{ "dtrace", "", "", "BEGIN", BEGIN, .sites = SITE_USER, .flags = PROBE_UNFILTERED },
 	{ "dtrace", "", "", "END", END, .sites = SITE_USER,
 	  .flags = PROBE_UNFILTERED | PROBE_LAST },
-	{ "dtrace", "", "", "ERROR", ERROR, .sites = SITE_USER,
-	  .flags = PROBE_UNFILTERED | PROBE_ON_FAULT },
+	{ "dtrace", "", "", "ERROR", ERROR, .flags = PROBE_UNFILTERED | PROBE_ON_FAULT },
 };
 
 struct ticks {
@@ -80,22 +64,6 @@ static void end(struct hooks *h)
 	fire(h, END, DW_USER_SELF);
 }
 
-/* arg4 and arg5 are DTrace's: its number for the kind of fault, and the address. */
-static void error(struct hooks *h, const void *data, size_t size)
-{
-	const struct dw_fault_message *m = data;
-	struct dw_user_fire u = { { ERROR, .time = m->header.time, .actor = DW_USER_GIVEN },
-				  .actor = m->actor };
-
-	*error_payload(&u.fire) = (struct error_payload){
-		.fault = m->kind == DW_FAULT_ADDRESS  ? DTRACEFLT_BADADDR
-			 : m->kind == DW_FAULT_DIVIDE ? DTRACEFLT_DIVZERO
-						      : DTRACEFLT_ILLOP,
-		.value = m->value,
-	};
-	hooks_fire(h, &u);
-}
-
 /* A tick that was missed is not made up for. */
 static uint64_t tick(struct hooks *h, uint64_t now)
 {
@@ -128,6 +96,5 @@ const struct provider provider_dtrace = {
 	.state_size = sizeof(struct ticks),
 	.prepare = begin,
 	.tick = tick,
-	.message = error,
 	.finish = end,
 };
