@@ -44,12 +44,13 @@ static bool ask_mount(int root, const char *point, uint64_t id, struct statvfs *
 struct mount_line {
 	uint64_t id, parent;
 	uint32_t device;
-	char *point, *options, *type;
+	char *point, *type;
+	const char *options; /* of the file system: a sandbox may see a writable one read-only */
 };
 
 static bool parse_line(char *line, struct mount_line *m)
 {
-	char *field[6], *type = strstr(line, " - "), *minor;
+	char *field[5], *type = strstr(line, " - "), *minor;
 
 	if (!type)
 		return false;
@@ -60,8 +61,8 @@ static bool parse_line(char *line, struct mount_line *m)
 	m->device = (uint32_t)strtoul(field[2], &minor, 10) << MINOR_BITS;
 	m->device |= (uint32_t)strtoul(minor + (*minor == ':'), NULL, 10);
 	m->point = field[4];
-	m->options = field[5];
 	m->type = strsep(&type, " ");
+	m->options = type && strrchr(type, ' ') ? strrchr(type, ' ') + 1 : "";
 	unescape(m->point);
 	return parse_digits(field[0], &m->id) && parse_digits(field[1], &m->parent);
 }

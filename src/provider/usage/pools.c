@@ -4,6 +4,7 @@
 #define NOTICEABLE (MB / 4)
 #define READ_AT_LEAST_EVERY (5 * NS_PER_SEC)
 #define TELL_AT_LEAST_EVERY (10 * NS_PER_SEC)
+#define MOST_MISSES 3
 #define LEAST_PRESSURE NS_PER_MS
 
 static struct pool *add_pool(struct usage *u, uint64_t id)
@@ -191,6 +192,13 @@ void pools_tell(struct usage *u)
 		if (p->member && p->is_known) {
 			tell_state(u, p);
 			tell_level(u, p);
+		} else if (p->member && ++p->misses == MOST_MISSES && !u->has_warned) {
+			hooks_warn(u->hooks,
+				   "cannot read the memory cgroup of pid %d, so its limits are "
+				   "left out; "
+				   "mount the host's /sys/fs/cgroup",
+				   p->member->sample.who.pid);
+			u->has_warned = true;
 		}
 	}
 }

@@ -30,7 +30,8 @@ struct pool {
 	struct pool *parent; /* NULL for the machine */
 	uint64_t round;	     /* the last census that found a process in it */
 	uint64_t read_at, told_at;
-	bool is_known; /* `now` has been read */
+	unsigned misses; /* censuses that have found a watched process in it, but not its files */
+	bool is_known;	 /* `now` has been read */
 	struct memory_state now, told;
 	struct memory_counts counts; /* since the census before */
 	uint64_t counted_for;
@@ -78,7 +79,7 @@ struct usage {
 	int writers_link;
 	uint64_t writers_since;
 
-	bool samples_faults;
+	bool samples_faults, has_warned;
 	struct dw_image last_killed;
 };
 
