@@ -23,6 +23,7 @@ dependencies = [
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
+  dependency('libmnl'),
   dependency('libzstd'),
   dependency('threads'),
   cc.find_library('iberty'),
@@ -59,7 +60,7 @@ executable(
   dependencies: dependency('threads'),
   link_args: [
     '-static', '-Wl,--gc-sections', foreign_backends,
-    '-lbpf', '-ldw', '-lelf', '-liberty', '-ljson-c', '-llzma', '-lz', '-lzstd',
+    '-lbpf', '-ldw', '-lelf', '-liberty', '-ljson-c', '-llzma', '-lmnl', '-lz', '-lzstd',
   ],
   build_by_default: false,
 )

@@ -67,3 +67,41 @@ inline string bracketed_laddr =
 	ipversion == 6 ? strjoin("[", strjoin(laddr, "]")) : laddr;
 inline string bracketed_raddr =
 	ipversion == 6 ? strjoin("[", strjoin(raddr, "]")) : raddr;
+
+/* At the probes of the net and dns providers. */
+
+/* The bits of net_flags. */
+inline int NET_HAS_FAILED = 1;
+inline int NET_IS_CLIENT = 2;
+inline int NET_WAS_WAITING = 4;
+inline int NET_PEER_CAUSES = 8;
+inline int NET_ACTOR_CAUSES = 16;
+inline int NET_IS_LOCAL = 32;
+inline int NET_HAS_PEER = 64;
+inline int NET_IS_DATAGRAM = 128;
+inline int NET_IS_OPENING = 256;
+
+inline string net_peer_name = net_flags & NET_HAS_PEER ? subject->execname : "";
+inline int net_peer_pid = net_flags & NET_HAS_PEER ? subject->pid : 0;
+
+inline string net_kind_string[string kind] = {
+	"no-answer": "no answer",
+	"failed": "failed at once",
+	"queue-full": "accept queue full",
+	"no-port": "no local port",
+	"link-down": "link down",
+	"udp-lost": "UDP lost",
+	default: kind,
+};
+
+/* The bits of dns_flags. */
+inline int DNS_HAS_FAILED = 1;
+inline int DNS_IS_ADDRESS = 2;
+inline int DNS_IS_HOP = 4;
+inline int DNS_HAS_RESOLVER = 8;
+inline int DNS_HAD_FAILED = 16;
+inline int DNS_WAS_IGNORED = 32;
+
+inline string dns_resolver_name =
+	dns_flags & DNS_HAS_RESOLVER ? subject->execname : "";
+inline int dns_resolver_pid = dns_flags & DNS_HAS_RESOLVER ? subject->pid : 0;

@@ -1,6 +1,7 @@
 profile_files = files(
   'chmod',
   'coredump',
+  'dns',
   'dtmalloc',
   'dtmalloc-top',
   'errno',
@@ -15,6 +16,7 @@ profile_files = files(
   'mib',
   'namei',
   'nanosleep',
+  'net',
   'open',
   'priv',
   'proc',

@@ -157,3 +157,10 @@ struct hash_entry *hash_next(const struct hash *h, struct hash_entry *entry)
 			return &h->entries[i];
 	return NULL;
 }
+
+void hash_free_values(struct hash *h)
+{
+	hash_each(entry, h)
+		free(entry->value);
+	hash_free(h);
+}

@@ -40,6 +40,9 @@ void hash_reserve(struct hash *h, size_t count);
 /* Leaves the table empty and ready for use. */
 void hash_free(struct hash *h);
 
+/* The same after passing each value to free(). */
+void hash_free_values(struct hash *h);
+
 static inline void *hash_find_text(const struct hash *h, const char *key)
 {
 	return hash_find(h, key, strlen(key));

@@ -6,6 +6,3 @@
 
 /* Runs the program to its end, and adds what it wrote. Returns -1 with errno set. */
 int iterator_run(struct hooks *h, const char *program, struct buf *out);
-
-/* The same for an "iter/bpf_map_elem", over the entries of this map. */
-int iterator_run_on_map(struct hooks *h, const char *program, const char *map, struct buf *out);

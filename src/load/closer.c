@@ -15,6 +15,14 @@ bool closer_holds_back(const struct tracer *t, const struct use *u)
 	       program_option(t->program, "light");
 }
 
+bool hooks_holds_back(const struct hooks *h)
+{
+	vec_each(u, &h->uses)
+		if (closer_holds_back(h->tracer, u))
+			return !h->tracer->closer_links.count;
+	return false;
+}
+
 bool tracer_needs_closer_look(const struct tracer *t, const struct probe *p)
 {
 	vec_each(h, &t->hooks)

@@ -139,6 +139,9 @@ void hooks_fire(struct hooks *h, const struct dw_user_fire *fire);
 /* Whether the watch has started, and neither exit() nor anything else has ended it. */
 bool hooks_is_live(const struct hooks *h);
 
+/* Whether the light recorder has this provider's hooks on calls or packets detached just now. */
+bool hooks_holds_back(const struct hooks *h);
+
 /* Tells the user of something that will be missed. */
 void hooks_warn(struct hooks *h, const char *format, ...) PRINTF_LIKE(2, 3);
 

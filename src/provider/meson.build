@@ -1,11 +1,13 @@
 # Each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
 providers = [
+  'dns',
   'dtmalloc',
   'dtrace',
   'fbt',
   'jail',
   'inet',
   'mib',
+  'net',
   'io',
   'lockstat',
   'namei',
@@ -23,7 +25,19 @@ providers = [
 ]
 
 sources += files(
+  'dns/lookup.c',
+  'dns/message.c',
+  'dns/summary.c',
   'mib/snmp.c',
+  'net/ends.c',
+  'net/failures.c',
+  'net/links.c',
+  'net/listeners.c',
+  'net/machine.c',
+  'net/resets.c',
+  'net/silence.c',
+  'net/trouble.c',
+  'net/waits.c',
   'proc/coredump_conf.c',
   'proc/crash.c',
   'proc/crash_files.c',

@@ -5,3 +5,9 @@ trackers = [
   'socket',
   'thread',
 ]
+
+sources += files(
+  'socket/drop_reasons.c',
+  'socket/inquiry.c',
+  'socket/words.c',
+)

@@ -11,13 +11,14 @@ instrument = [
 ]
 
 fs = import('fs')
-fuzz_targets = ['profile', 'recording', 'script', 'symbols']
+fuzz_targets = ['dns', 'profile', 'recording', 'script', 'symbols']
 instrumented_folders = [
   'analyze', 'base', 'check', 'd', 'fact', 'fuzz', 'generate', 'profile', 'report', 'rules', 'syntax',
 ]
 instrumented_files = ['cfi', 'digest', 'elf_digest', 'jit_names', 'pclntab', 'python']
+instrumented_files += ['lookup', 'message', 'summary']
 instrumented = {}
-foreach source : sources + files('fuzz.c', 'profile.c', 'recording.c', 'script.c', 'symbols.c')
+foreach source : sources + files('dns.c', 'fuzz.c', 'profile.c', 'recording.c', 'script.c', 'symbols.c')
   folder = fs.name(fs.parent(source))
   if folder in instrumented_folders or fs.stem(source) in instrumented_files
     name = folder + '-' + fs.stem(source)
@@ -35,8 +36,10 @@ endforeach
 fuzzers = []
 foreach target : fuzz_targets
   parts = []
+  # The shared part changes its input as text, which packets are not.
+  shared = target == 'dns' ? '' : 'fuzz-fuzz'
   foreach name, object : instrumented
-    if not name.startswith('fuzz-') or name in ['fuzz-fuzz', 'fuzz-' + target]
+    if not name.startswith('fuzz-') or name in [shared, 'fuzz-' + target]
       parts += object
     endif
   endforeach
@@ -45,7 +48,7 @@ foreach target : fuzz_targets
     output: target,
     command: [
       fuzz_cc, '@INPUT@', '-o', '@OUTPUT@',
-      '-lbpf', '-ldw', '-lelf', '-liberty', '-ljson-c', '-llzma', '-lz', '-lzstd',
+      '-lbpf', '-ldw', '-lelf', '-liberty', '-ljson-c', '-llzma', '-lmnl', '-lz', '-lzstd',
     ],
   )
 endforeach

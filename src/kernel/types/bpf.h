@@ -25,8 +25,3 @@ struct bpf_iter__task_file {
 	__u32 fd;
 	struct file *file;
 } CORE;
-
-struct bpf_iter__bpf_map_elem {
-	struct bpf_iter_meta *meta;
-	void *key;
-} CORE;

@@ -108,10 +108,7 @@ static __always_inline void fire_packet(void *ctx, struct sk_buff *skb, struct p
 	if (is_inbound && p->is_fragment)
 		fire.actor = DW_PARTY_UNKNOWN; /* only the first fragment has the ports */
 	else if (!fire.actor && !is_forwarded && p->has_ports)
-		owner_of_flow(&fire, &p->flow, opens_connection(p),
-			      is_inbound && device_forwards(skb->dev, p->flow.version)
-				      ? dw_address(skb->dev)
-				      : 0);
+		owner_of_flow(&fire, &p->flow, opens_connection(p), dw_address(skb), is_inbound);
 	describe_packet(&fire, p, skb);
 	flow_payload(&fire)->amount = p->ip_length;
 	fire_as(ctx, &fire, INET_IP_SEND + is_inbound);

@@ -9,13 +9,14 @@
 #define IPV6_MULTICAST 0xff
 
 /* Whether the device passes on packets of this IP version that are for other hosts. */
-DW_INLINE bool device_forwards(struct net_device *device, __u32 version)
+DW_INLINE bool device_forwards(__u64 device, __u32 version)
 {
-	if (device->flags & IFF_LOOPBACK)
+	if (NET_READ(net_device, device, flags) & IFF_LOOPBACK)
 		return false;
 	if (version == 4)
-		return device->ip_ptr->cnf.data[0];
-	return bpf_core_field_exists(struct inet6_dev, cnf) && device->ip6_ptr->cnf.forwarding;
+		return NET_READ(net_device, device, ip_ptr, cnf.data[0]);
+	return bpf_core_field_exists(struct inet6_dev, cnf) &&
+	       NET_READ(net_device, device, ip6_ptr, cnf.forwarding);
 }
 
 struct address_search {

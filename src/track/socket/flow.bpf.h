@@ -50,6 +50,27 @@ DW_INLINE __u32 sock_protocol(__u64 sock)
 	return BPF_CORE_READ((struct sock *)sock, sk_protocol);
 }
 
+/* The socket behind a file, or 0. */
+DW_INLINE __u64 socket_of_file(struct file *file)
+{
+	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) != SOCKFS_MAGIC)
+		return 0;
+	return (__u64)NET_READ(socket, BPF_CORE_READ(file, private_data), sk);
+}
+
+/* The same for IPv4 and IPv6 alone. Multipath TCP works through its first subflow. */
+DW_ROUTINE long file_sock(__u64 file)
+{
+	__u64 sock = socket_of_file((struct file *)file);
+	int family = sock ? NET_READ(sock_common, sock, skc_family) : 0;
+
+	if (family != DW_AF_INET && family != DW_AF_INET6)
+		return 0;
+	if (bpf_core_type_exists(struct mptcp_sock) && sock_protocol(sock) == PROTOCOL_MPTCP)
+		return (long)NET_READ(mptcp_sock, sock, first);
+	return (long)sock;
+}
+
 DW_INLINE bool is_mapped(const __u32 *address)
 {
 	return !address[0] && !address[1] && address[2] == bpf_htonl(0xffff);

@@ -1,7 +1,7 @@
 /* lookup.bpf.h - from a packet to its socket's owner. It needs SOCKET_PACKETS. */
 #pragma once
 
-#include "track/socket/device.bpf.h"
+#include "track/socket/nat.bpf.h"
 #include "track/socket/owner.bpf.h"
 
 /* For a packet on its way out. A process that sends on a socket is its owner from then on. */
@@ -67,19 +67,20 @@ DW_ROUTINE long index_find_port(const struct flow *connection)
 }
 
 /* A socket that takes any address does not get the packets that are only passing through. */
-DW_INLINE bool may_pass_through(const struct flow *f, __u64 sock, __u64 router)
+DW_INLINE bool may_pass_through(const struct flow *f, __u64 sock, __u64 skb)
 {
-	const struct owner *o = router ? owner_entry(sock) : NULL;
+	__u64 device = (__u64)NET_READ(sk_buff, skb, dev);
+	const struct owner *o = device_forwards(device, f->version) ? owner_entry(sock) : NULL;
 
-	return o && flow_is_wildcard(&o->flow) && !device_has_address(router, f);
+	return o && flow_is_wildcard(&o->flow) && !device_has_address(device, f);
 }
 
 /* Sets the parties of a packet that has no socket. `opens` is for the packets with which TCP asks a
  * listener for a connection, and with which that answers. Only those are the listener's: any other
- * belongs to a connection, whose owner may be anyone. `router` is the receiving device if that
- * forwards packets, and otherwise 0. */
+ * belongs to a connection, whose owner may be anyone. A port says nothing either if NAT may change
+ * it. */
 DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f, __u64 opens,
-				     __u64 router)
+				     __u64 skb, __u64 is_inbound)
 {
 	bool is_tcp = f->protocol == PROTOCOL_TCP;
 	__u64 sock = index_find(f);
@@ -107,14 +108,18 @@ DW_STATIC_ROUTINE long owner_of_flow(struct dw_fire *fire, const struct flow *f,
 	if (o)
 		bpf_map_delete_elem(&socket_recent, f);
 	sock = index_find_port(f);
+
+	bool is_translated = packet_may_be_translated(skb, f->version, is_inbound);
+
 	if (sock <= DW_PARTY_UNKNOWN) {
-		fire->actor = sock || socket_state.has_overflowed ? DW_PARTY_UNKNOWN : 0;
+		fire->actor =
+			sock || socket_state.has_overflowed || is_translated ? DW_PARTY_UNKNOWN : 0;
 		return 0;
 	}
 	owner_describe(fire, sock);
 
-	bool is_sure = (opens || !(is_tcp || socket_state.has_overflowed)) &&
-		       !may_pass_through(f, sock, router);
+	bool is_sure = (opens || !(is_tcp || socket_state.has_overflowed)) && !is_translated &&
+		       !(is_inbound && may_pass_through(f, sock, skb));
 
 	if (is_sure && opens && (o = owner_entry(sock))) {
 		bpf_map_update_elem(&socket_recent, f, o, BPF_ANY);

@@ -2,25 +2,6 @@
 #include "hook/call.bpf.h"
 #include "track/socket/owner.bpf.h"
 
-/* The IPv4 or IPv6 socket behind a file, or 0. Multipath TCP works through its first subflow. */
-DW_ROUTINE long file_sock(__u64 address)
-{
-	struct file *file = (struct file *)address;
-
-	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) != SOCKFS_MAGIC)
-		return 0;
-
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-	struct sock *sk = BPF_CORE_READ(socket, sk);
-	int family = BPF_CORE_READ(sk, __sk_common.skc_family);
-
-	if (family != DW_AF_INET && family != DW_AF_INET6)
-		return 0;
-	if (bpf_core_type_exists(struct mptcp_sock) && sock_protocol((__u64)sk) == PROTOCOL_MPTCP)
-		return (long)NET_READ(mptcp_sock, sk, first);
-	return (long)sk;
-}
-
 /* A new connection gets its listener's owner. It is still a byte copy of the listener, so its empty
  * list heads point into that. This finds the right listener among several on one port, too. */
 DW_INLINE void inherit(__u64 sock)
