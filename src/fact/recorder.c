@@ -139,7 +139,7 @@ static void next_segment(struct recorder *r, int64_t time)
 	r->wants_births = true;
 }
 
-/* No filter applies to a birth, and who it was about would double the size of the commonest fact. */
+/* No filter applies to a birth, and its parties would double the size of the commonest fact. */
 static void write_line(struct recorder *r, const struct fact *f)
 {
 	struct fact bare;
