@@ -6,6 +6,7 @@
 #include "output/page_file.h"
 #include "output/sink.h"
 #include "report/history.h"
+#include "rules/phrase.h"
 #include "report/chart.h"
 
 struct report_replay {
@@ -22,6 +23,25 @@ struct report_replay {
 	struct history history; /* the same holds for its `whole` */
 };
 
+/* The process of a past finding may be long gone, so its next step stays in the past if it can. */
+static const char *replay_options(void *report_replay, const char *name)
+{
+	CLEANUP(buf_free) struct buf path = { 0 };
+	struct report_replay *p = report_replay;
+	struct job *j = p->replay->job;
+	struct profile profile;
+
+	if (!has_word(fact_text(&p->history.watch, "events"), name) &&
+	    (!is_plain_word(name) ||
+	     store_find(&j->store, name, &profile, &(struct diag){ 0 }) < 0 ||
+	     !profile_decl(&profile, DECL_REPORT)))
+		return NULL;
+	if (streq(j->options.replay, SERVICE_RECORDING))
+		return "";
+	add_shell_word(&path, j->options.replay);
+	return arena_printf(&j->arena, " --replay %s", buf_text(&path));
+}
+
 static struct reporter new_reporter(struct report_replay *p)
 {
 	struct job *j = p->replay->job;
@@ -34,6 +54,8 @@ static struct reporter new_reporter(struct report_replay *p)
 		.wants = filters ? fact_filter_wants : NULL,
 		.context = &p->replay->filter,
 		.narrowed_by = filters,
+		.replay_options = replay_options,
+		.replay = p,
 		.is_folded = j->options.folded,
 		.flame = j->options.flame ? &p->flame.text : NULL,
 		.html = j->options.html ? &p->html.text : NULL,

@@ -7,6 +7,7 @@ sources += files(
   'link.c',
   'losses.c',
   'maps.c',
+  'pace.c',
   'prune.c',
   'sweep.c',
   'tracer.c',

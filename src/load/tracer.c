@@ -365,7 +365,7 @@ void tracer_tick(struct tracer *t, uint64_t now)
 	sweep_thread_variables(t, now);
 	vec_each(h, &t->hooks)
 		if (ticks(*h) && (*h)->next_tick <= now)
-			(*h)->next_tick = (*h)->provider->tick(*h, now);
+			(*h)->next_tick = pace_tick(*h, now, (*h)->provider->tick(*h, now));
 }
 
 uint64_t tracer_next_tick(const struct tracer *t)

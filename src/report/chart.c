@@ -92,6 +92,8 @@ static void take_pressure(struct chart *t, const struct fact *f)
 		struct lane *lane =
 			level < 0 ? NULL : lane_of(t, LANE_PRESSURE, pressures[i].title);
 
+		if (lane)
+			lane->until_us = MAX(lane->until_us, t->start_us + last * t->step_us);
 		for (int64_t bucket = MAX(last - width, 0); lane && bucket <= last; bucket++)
 			merge(LANE_PRESSURE, &lane->values[bucket], level);
 	}
@@ -182,6 +184,10 @@ void chart_add_json(struct buf *out, const struct chart *t, const strings *topic
 		vec_each(lane, &t->lanes)
 			if ((*lane)->kind == kind &&
 			    (kind != LANE_TOPIC || is_listed(topics, (*lane)->name)))
-				add_lane(out, *lane, buckets);
+				add_lane(out, *lane,
+					 kind == LANE_PRESSURE
+						 ? ((*lane)->until_us - t->start_us) / t->step_us +
+							   1
+						 : buckets);
 	buf_add_text(out, "]}");
 }

@@ -16,6 +16,7 @@ enum lane_kind {
 struct lane {
 	enum lane_kind kind;
 	const char *name;
+	int64_t until_us; /* of pressure: the date of its last sample */
 	uint32_t values[CHART_BUCKETS];
 };
 

@@ -7,6 +7,7 @@
 #define MOST_QUIET_INTERVALS 1 /* within one episode */
 #define LISTED_EPISODES 3      /* the first two, and the last */
 #define US_PER_SEC 1000000
+#define MARGIN_US (5 * US_PER_SEC)
 
 static bool is_pid(const char *column)
 {
@@ -135,6 +136,25 @@ static void add_episode(struct incident *i, struct episode when, size_t interval
 	i->occurrences++;
 }
 
+struct episode episode_of(const struct finding *f, struct episode interval, int64_t offset_us)
+{
+	const struct rule *rule = f->cause.rule;
+	struct episode e = { offset_us + f->first / 1000,
+			     MIN(offset_us + f->last / 1000, interval.ended) };
+
+	vec_each(column, &rule->columns) {
+		int64_t ns = f->cause.values[column - rule->columns.at].number;
+
+		if (streq(column->name, "waited") && ns > 0)
+			return (struct episode){ MAX(MIN(e.began, e.ended - ns / 1000), 0),
+						 e.ended };
+	}
+	/* A sum has the time at which it was collected, and an analysis may wait for the end. */
+	if (rule->source->rows || (rule->source->input && e.began >= interval.ended))
+		e.began = interval.began;
+	return (struct episode){ MIN(e.began, e.ended), e.ended };
+}
+
 void incidents_add(struct incidents *all, struct page *p, struct episode interval,
 		   int64_t offset_us)
 {
@@ -142,12 +162,10 @@ void incidents_add(struct incidents *all, struct page *p, struct episode interva
 		const struct rule *rule = f->cause.rule;
 		int64_t pid = rule->pid == NO_COLUMN ? 0 : f->cause.values[rule->pid].number;
 		struct incident *i = incident_of(all, f);
-		struct episode when = { offset_us + f->first / 1000, offset_us + f->last / 1000 };
+		struct episode when = episode_of(f, interval, offset_us);
 
 		if (!i)
 			continue;
-		if (rule->source->rows) /* A sum has the time at which it was collected. */
-			when.began = MIN(when.began, interval.began);
 		if (!i->intervals || f->harm > i->finding.harm)
 			keep_as_worst(i, p, f, when);
 		i->has_other_pids |= i->intervals && pid != i->pid;
@@ -221,6 +239,15 @@ void incident_add_times(struct buf *out, const struct incident *i, int64_t day_u
 		buf_add_text(out, "; shown as it was at ");
 		add_local_time(out, i->worst.ended, i->episodes[0].began);
 	}
+}
+
+void incident_add_window(struct buf *out, const struct incident *i)
+{
+	buf_add_text(out, " --since '");
+	add_local_time(out, i->worst.began - MARGIN_US, NO_DATE);
+	buf_add_text(out, "' --until '");
+	add_local_time(out, i->worst.ended + MARGIN_US, NO_DATE);
+	buf_add_char(out, '\'');
 }
 
 static void add_bounds(struct buf *out, struct episode e)

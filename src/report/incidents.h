@@ -34,6 +34,9 @@ struct incidents {
 	size_t left_out; /* the least, for want of room */
 };
 
+/* When a finding of this interval was so. A column `waited` says how long it had been. */
+struct episode episode_of(const struct finding *f, struct episode interval, int64_t offset_us);
+
 /* Adds the findings of an interval. `offset_us` turns its times into dates. */
 void incidents_add(struct incidents *all, struct page *p, struct episode interval,
 		   int64_t offset_us);
@@ -44,4 +47,7 @@ void incidents_free(struct incidents *all);
 
 /* "from 03:10:20 to 03:12:00", and so on. Days are left out while they are that of `day_us`. */
 void incident_add_times(struct buf *out, const struct incident *i, int64_t day_us, bool lists_all);
+
+/* " --since ... --until ..." around its worst interval. */
+void incident_add_window(struct buf *out, const struct incident *i);
 void incident_add_json(struct buf *out, const struct incident *i);

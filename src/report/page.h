@@ -39,6 +39,9 @@ void add_json_chain(struct buf *out, const char *key, const struct chain *c);
 /* The lines under a finding's summary. */
 strings page_evidence(struct page *p, const struct finding *f);
 
+/* What follows "dwatch -X" in its next step. */
+const char *page_next(struct page *p, const struct finding *f);
+
 /* When a finding in a window of a recording was so; NULL for any other. */
 const char *page_times(struct page *p, const struct finding *f);
 

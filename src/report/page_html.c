@@ -41,6 +41,8 @@ static void add_episode(struct buf *out, struct episode e)
 static void add_finding(struct page *p, struct buf *out, const struct finding *f)
 {
 	int64_t offset_us = p->reporter->chart->offset_us;
+	int64_t began_us = offset_us + p->reporter->since / 1000;
+	struct episode interval = { began_us, began_us + p->watched / 1000 };
 	strings lines = page_evidence(p, f);
 
 	json_item(out);
@@ -51,8 +53,7 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 	}
 	buf_add_text(out, "],\"times\":[");
 	if (!f->incident)
-		add_episode(out, (struct episode){ offset_us + f->first / 1000,
-						   offset_us + f->last / 1000 });
+		add_episode(out, episode_of(f, interval, offset_us));
 	for (size_t i = 0; f->incident && i < f->incident->episode_count; i++)
 		add_episode(out, f->incident->episodes[i]);
 	buf_add_char(out, ']');

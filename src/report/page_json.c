@@ -59,7 +59,7 @@ static void add_culprit(struct buf *out, const struct group *g)
 static void add_finding(struct page *p, struct buf *out, const struct finding *f)
 {
 	CLEANUP(buf_free) struct buf evidence = { 0 };
-	const char *next = group_phrase(&p->arena, &f->cause, PHRASE_NEXT);
+	const char *next = page_next(p, f);
 	strings lines = page_evidence(p, f);
 
 	vec_each(line, &lines)

@@ -44,8 +44,7 @@ static void add_finding(struct page *p, struct buf *out, const struct finding *f
 		buf_printf(out, INDENT "when: %s\n", page_times(p, f));
 	if (chain && (chain->path.count > 1 || chain->stuck_count))
 		add_chain_lines(out, chain);
-	buf_printf(out, INDENT "next: dwatch -X %s\n",
-		   group_phrase(&p->arena, &f->cause, PHRASE_NEXT));
+	buf_printf(out, INDENT "next: dwatch -X %s\n", page_next(p, f));
 }
 
 static bool is_mentioned(const struct page *p, const struct topic *topic)

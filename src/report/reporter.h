@@ -48,6 +48,10 @@ struct reporter {
 	void (*review)(void *reviewer, struct page *p);
 	void *reviewer;
 
+	/* Returns the options with which a profile reads this recording, or NULL if it cannot. */
+	const char *(*replay_options)(void *replay, const char *profile);
+	void *replay;
+
 	struct arena arena;
 	struct analyses analyses;
 	struct waits waits;

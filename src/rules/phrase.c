@@ -89,7 +89,7 @@ static void add_folded(struct buf *out, const char *frames)
 }
 
 /* A name that cannot be typed is matched by its start, as -k allows. */
-static void add_shell_word(struct buf *out, const char *text)
+void add_shell_word(struct buf *out, const char *text)
 {
 	CLEANUP(buf_free) struct buf escaped = { 0 };
 	size_t length = 0;

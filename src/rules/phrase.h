@@ -12,3 +12,6 @@ void add_integer(struct buf *out, const struct type *t, int64_t number);
 
 /* "2.3 s", as {column:time} shows it. */
 void add_time(struct buf *out, int64_t ns);
+
+/* Adds text as one word of a shell command. */
+void add_shell_word(struct buf *out, const char *text);

@@ -27,10 +27,10 @@ BEGIN {
 		if (is_slow || now % 600 == 0)
 			fact("disk_waits", party("db", 70) ",\"disk\":\"sda\",\"count\":1,\"worst\":120000000,\"total\":" \
 				(!is_slow ? 120000000 : now == 11700 ? "9000000000" : "4000000000"))
+		fact("end")
 		if (now % 21600 == 0 && now < 86400)
 			fact("death", party("</script><img>", 100 + now / 21600) ",\"signo\":9,\"signal\":\"SIGKILL\"," \
 				"\"cause\":\"call\",\"why\":\"by kill(2)\",\"sender\":\"reaper\",\"sender_pid\":9")
-		fact("end")
 		if (now == 72000) {
 			now += 3600
 			boot("b")

@@ -284,6 +284,8 @@ static struct chain *finish_chain(struct survey *s, const struct tally *whole)
 			l->longest = MAX(l->longest, (*part)->links[i].longest);
 		count_waits(l);
 	}
+	vec_each(part, &t->parts)
+		c->last_seen = MAX(c->last_seen, (*part)->tick);
 	c->is_idle = s->result.scope == SCOPE_VICTIMS && link_awaits_work(c->path.links);
 	find_stuck(s->all, c, t->parts.at[0]->tick);
 	return c;
@@ -360,7 +362,7 @@ static threads list_victims(struct survey *s, int64_t command)
 	return list;
 }
 
-static void send_holdup(const struct chain *c, int64_t time, struct fact_sink to)
+static void send_holdup(const struct chain *c, struct fact_sink to)
 {
 	CLEANUP(buf_free) struct buf doing = { 0 }, culprit_doing = { 0 };
 	const struct link *first = c->path.links, *last = first + c->path.count - 1;
@@ -380,7 +382,7 @@ static void send_holdup(const struct chain *c, int64_t time, struct fact_sink to
 	victim.count = victim.is_unread = 0;
 	add_link_words(&doing, &victim);
 	add_link_words(&culprit_doing, last);
-	fact_begin(&f, holdup_kind.name, time);
+	fact_begin(&f, holdup_kind.name, c->last_seen);
 	fact_set_text(&f, "execname", first->who.execname);
 	fact_set_number(&f, "pid", first->who.pid);
 	fact_set_text(&f, "reason", doings[first->doing].name);
@@ -415,7 +417,7 @@ static void send_holdups(struct waits *w, struct fact_sink to)
 	survey(&s, &victims);
 	vec_each(c, &s.result.all)
 		if (!hash_insert(&told, &(*c)->path.links->who.pid, sizeof(int32_t), *c))
-			send_holdup(*c, w->timeline.until, to);
+			send_holdup(*c, to);
 }
 
 /* The stack of each link stands on that of the one that waits for it. */

@@ -10,6 +10,7 @@ extern const struct derived_kind holdup_kind, wait_stack_kind;
 struct chain {
 	struct wait_path path;
 	int64_t ns;
+	int64_t last_seen;
 	size_t variants; /* further chains in it, which differ only in their pids */
 	bool is_idle;
 
