@@ -249,8 +249,9 @@ DW_ROUTINE long dw_user_stack(union dw_user_stack *u, struct dw_fire *fire, __u6
 		head->kind = fire->actor && !is_running ? DW_STACK_ELSEWHERE : DW_STACK_NO_USER;
 		dw_hash_frames(&u->chain);
 	}
-	if (form == DW_STACK_WHOLE)
-		return (long)sizeof(*head) + head->size;
-	head->header.time = dw_message_time(fire);
-	return dw_send_once(head, sizeof(*u));
+	if (form != DW_STACK_WHOLE || is_sleeper) {
+		head->header.time = dw_message_time(fire);
+		dw_send_once(head, sizeof(*u));
+	}
+	return (long)(form == DW_STACK_WHOLE ? sizeof(*head) + head->size : head->id);
 }

@@ -8,6 +8,7 @@
 enum rank {
 	RANK_NONE,
 	RANK_RUNTIME_UNNAMED,
+	RANK_C_LIBRARY,
 	RANK_RUNTIME,
 	RANK_UNNAMED,
 	RANK_NATIVE,
@@ -95,6 +96,8 @@ static enum rank rank_of(const struct named_frame *f)
 		return is_runtime ? RANK_SCRIPT_RUNTIME : RANK_SCRIPT;
 	if (!frame_has_name(f))
 		return is_runtime ? RANK_RUNTIME_UNNAMED : RANK_UNNAMED;
+	if (starts_with(f->module, "libc.so") || starts_with(f->module, "ld-"))
+		return RANK_C_LIBRARY;
 	return is_runtime ? RANK_RUNTIME : RANK_NATIVE;
 }
 

@@ -17,6 +17,7 @@
 #define MODULE_VDSO "[vdso]"
 
 #define FRAMES_CUT "..."
+#define UNNAMED_JIT_CODE "(JIT code)" /* all of it, since its functions cannot be told apart */
 
 /* The notes that say what a Python thread is doing. Any other says what is missing, and why. */
 #define NOTE_HOLDS_GIL "holds the GIL"

@@ -67,7 +67,6 @@ const struct function deferred_functions[] = {
 	{ "container", "s", .render = container, .asks_helper = true },
 	{ "duration", "i", .render = duration },
 	{ "func", "i", .render = func },
-	{ "runs_python", "|p", "int", "dw_runs_python", "0" },
 	{ "stack", "|d", "uint64_t", "dw_kernel_stack", "of1ct", { 0, DW_STACK_ID },
 	  DW_KERNEL_STACK_SIZE, .render = stack_render, .render_frames = stack_render_frames },
 	{ "sym", "i", .render = sym },

@@ -119,7 +119,17 @@ static void decode(struct stack *s, struct frame_list *user, const char *bytes, 
 void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned depth)
 {
 	struct frame_list user = { &s->user };
+	struct dw_stack_head h = { 0 };
 
+	memcpy(&h, bytes, MIN(length, sizeof(h)));
+
+	const struct dw_stack_head *read =
+		h.kind == DW_STACK_USER_ASLEEP ? stack_store_stack(h.id) : NULL;
+
+	if (read) {
+		bytes = (const char *)read;
+		length = sizeof(*read) + read->size;
+	}
 	decode(s, &user, bytes, length, depth);
 	if (user.advice)
 		s->advice = user.advice;

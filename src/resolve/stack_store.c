@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #define MAX_BYTES (32U << 20)
+#define MOST_WAITING (8U << 20)
 
 /* A stack's message, or a layout's struct code_area. */
 struct entry {
@@ -14,11 +15,13 @@ struct entry {
 	char *bytes;
 	struct perf_map_owner owner; /* of a layout */
 	bool is_layout;
+	bool is_waiting;    /* a sleeper's copy, which has yet to be unwound */
 	bool is_referenced; /* since the last eviction */
 };
 
 static struct hash entries;
-static size_t total; /* of the bytes that were added since the last eviction */
+static size_t waiting; /* the bytes of such copies */
+static size_t total;   /* of the bytes that were added since the last eviction */
 
 static struct entry *find(uint64_t id)
 {
@@ -41,6 +44,7 @@ static void evict(void)
 		}
 		for (size_t at = 0; e->is_layout && at < e->size; at += sizeof(struct code_area))
 			mapped_release(((struct code_area *)(e->bytes + at))->file);
+		waiting -= e->is_waiting ? e->size : 0;
 		hash_remove(&entries, &e->id, sizeof(e->id));
 		free(e->bytes);
 		free(e);
@@ -65,10 +69,26 @@ static void append(uint64_t id, bool is_layout, const void *bytes, size_t size)
 		evict();
 }
 
+static void stop_waiting(struct entry *e)
+{
+	const struct dw_stack_head *h = (const struct dw_stack_head *)e->bytes;
+	struct unwound_stack unwound;
+
+	stack_store_unwind(h, (const char *)(h + 1), &unwound);
+	e->is_waiting = false;
+	waiting -= e->size;
+	total -= MIN(total, e->size);
+	e->size = sizeof(unwound.head) + unwound.head.size;
+	e->bytes = memcpy(xrealloc(e->bytes, e->size), &unwound, e->size);
+	total += e->size;
+}
+
 const struct dw_stack_head *stack_store_stack(uint64_t id)
 {
-	const struct entry *e = find(id);
+	struct entry *e = find(id);
 
+	if (e && e->is_waiting)
+		stop_waiting(e);
 	return e ? (const struct dw_stack_head *)e->bytes : NULL;
 }
 
@@ -165,41 +185,12 @@ static size_t trim_chain(uint64_t layout, uint64_t frames[DW_STACK_DEPTH], size_
 	return count;
 }
 
-static void unwind_sleeper(const struct dw_stack_head *h, const char *content,
-			   struct unwound_stack *out)
-{
-	CLEANUP(buf_free) struct buf messages = { 0 };
-	struct dw_sleeper who = { 0 };
-
-	memcpy(&who, content, MIN(h->size, sizeof(who)));
-	out->head.kind = DW_STACK_ELSEWHERE;
-	out->head.size = 0;
-	sleeper_read(&who, h->layout, stack_store_file_named(h->layout, PYTHON_FILES, NULL),
-		     &messages);
-	for (size_t at = 0; at < messages.length;) {
-		struct dw_stack_head *m = (struct dw_stack_head *)(messages.data + at);
-
-		at += m->header.length;
-		m->layout = h->layout;
-		if (m->kind != DW_STACK_USER_COPY) {
-			stack_store_add(&m->header);
-			continue;
-		}
-		m->id = h->id;
-		stack_store_unwind(m, (const char *)(m + 1), out);
-	}
-}
-
 void stack_store_unwind(const struct dw_stack_head *h, const char *content,
 			struct unwound_stack *out)
 {
 	size_t count = MIN(h->size / sizeof(uint64_t), DW_STACK_DEPTH);
 
 	out->head = *h;
-	if (h->kind == DW_STACK_USER_ASLEEP) {
-		unwind_sleeper(h, content, out);
-		return;
-	}
 	memcpy(out->frames, content, count * sizeof(uint64_t));
 	if (h->kind == DW_STACK_USER_COPY)
 		count = unwind_copy(h, content, out->frames);
@@ -221,6 +212,34 @@ static void keep_stack(const struct dw_stack_head *s)
 	append(s->id, false, s, sizeof(*s) + s->size);
 }
 
+/* A sleeper may wake at any time, and unwinding may wait for a large file's symbols. So all the
+ * sleepers of a scan are copied first, as far as there is room. */
+static void keep_sleeper(const struct dw_stack_head *s)
+{
+	CLEANUP(buf_free) struct buf messages = { 0 };
+	struct dw_stack_head moved_on = { .id = s->id, .kind = DW_STACK_ELSEWHERE };
+
+	sleeper_read((const struct dw_sleeper *)(s + 1), s->layout,
+		     stack_store_file_named(s->layout, PYTHON_FILES, NULL), &messages);
+	if (!messages.length)
+		keep_stack(&moved_on);
+	for (size_t at = 0; at < messages.length;) {
+		struct dw_stack_head *m = (struct dw_stack_head *)(messages.data + at);
+
+		at += m->header.length;
+		m->layout = s->layout;
+		if (m->kind == DW_STACK_USER_COPY)
+			m->id = s->id;
+		if (m->kind != DW_STACK_USER_COPY || waiting > MOST_WAITING) {
+			stack_store_add(&m->header);
+			continue;
+		}
+		append(m->id, false, m, m->header.length);
+		find(m->id)->is_waiting = true;
+		waiting += m->header.length;
+	}
+}
+
 /* A file that is new counts towards the next eviction too. */
 static void keep_area(const struct dw_mapping *m)
 {
@@ -239,7 +258,7 @@ void stack_store_add(const struct dw_header *message)
 	const struct dw_mapping *m = (const struct dw_mapping *)message;
 
 	if (message->probe == DW_STACK_MESSAGE && !find(s->id))
-		keep_stack(s);
+		(s->kind == DW_STACK_USER_ASLEEP ? keep_sleeper : keep_stack)(s);
 	if (message->probe == DW_MAPPING_MESSAGE && !stack_store_area(m->layout, m->start))
 		keep_area(m);
 }

@@ -50,15 +50,14 @@ struct unwound_stack {
 };
 
 /* Finds the frames of a user stack, whose `content` need not be aligned. The result is of the kind
- * DW_STACK_UNWOUND, or DW_STACK_ELSEWHERE if a sleeper's stack could not be read. Reading that
- * counts as a message. */
+ * DW_STACK_UNWOUND. */
 void stack_store_unwind(const struct dw_stack_head *h, const char *content,
 			struct unwound_stack *out);
 
 static inline bool is_user_stack(const struct dw_stack_head *h)
 {
 	return h->kind == DW_STACK_USER || h->kind == DW_STACK_USER_COPY ||
-	       h->kind == DW_STACK_UNWOUND || h->kind == DW_STACK_USER_ASLEEP;
+	       h->kind == DW_STACK_UNWOUND;
 }
 
 void stack_store_free(void);

@@ -18,8 +18,8 @@ static const struct jit {
 	  "for Java's names, start it with -XX:+PreserveFramePointer, and run 'jcmd PID "
 	  "Compiler.perfmap'",
 	  "for the names of newer Java code, run 'jcmd PID Compiler.perfmap' again" },
-	{ "*node*", "for JavaScript's names, start node with --perf-basic-prof "
-		    "--interpreted-frames-native-stack" },
+	{ "@(node|nodejs|libnode.so*)", "for JavaScript's names, start node with --perf-basic-prof "
+					"--interpreted-frames-native-stack" },
 };
 
 /* What compilers add to the name of a part or a variant of a function. */
@@ -49,12 +49,19 @@ static void add_source_frame(struct frame_list *l, struct buf *function, struct 
 	function->length = place->length = 0;
 }
 
-static void advise_on_jit(struct frame_list *l, uint64_t layout)
+/* Returns whether the process has such a runtime. */
+static bool advise_on_jit(struct frame_list *l, uint64_t layout)
 {
-	for (const struct jit *j = jits; !l->advice && j < jits + ARRAY_SIZE(jits); j++)
-		if (stack_store_file_named(layout, j->file, NULL))
-			l->advice = perf_map_exists(stack_store_owner(layout)) ? j->with_map
-									       : j->without_map;
+	const struct perf_map_owner *owner = stack_store_owner(layout);
+
+	for (const struct jit *j = jits; j < jits + ARRAY_SIZE(jits); j++) {
+		if (!stack_store_file_named(layout, j->file, NULL))
+			continue;
+		if (!l->advice)
+			l->advice = owner && perf_map_exists(owner) ? j->with_map : j->without_map;
+		return true;
+	}
+	return false;
 }
 
 static void add_jit_frame(struct frame_list *l, uint64_t layout, const struct code_site *at)
@@ -64,12 +71,12 @@ static void add_jit_frame(struct frame_list *l, uint64_t layout, const struct co
 	const struct perf_map_owner *owner = stack_store_owner(layout);
 	const char *name = owner ? perf_map_name(owner, at->inside) : NULL;
 
-	if (name) {
+	if (name)
 		jit_name_split(name, &function, &place);
-	} else {
+	else if (advise_on_jit(l, layout) && l->is_for_fact)
+		buf_add_text(&function, UNNAMED_JIT_CODE);
+	else
 		buf_printf(&function, "0x%" PRIx64, at->address);
-		advise_on_jit(l, layout);
-	}
 	add_source_frame(l, &function, &place, MODULE_JIT);
 }
 

@@ -2,6 +2,7 @@
 #include "unit/unit.h"
 
 #include "fact/frames.h"
+#include "system/symbols/jit_names.h"
 
 #define LIBC(function) function "\t\tlibc.so.6\n"
 #define OWN(function) function "\t\tapp\n"
@@ -31,7 +32,7 @@ static const struct stack_case {
 	  "collector" },
 	{ LIBC("pthread_mutex_lock") JVM("libjvm.so+0x10")
 		  JVM("CompileBroker::compiler_thread_loop"),
-	  "pthread_mutex_lock < CompileBroker::compiler_thread_loop", "compiler" },
+	  "CompileBroker::compiler_thread_loop", "compiler" },
 	{ LIBC("poll") "PQgetResult\t\tlibpq.so.5\n" STDLIB("execute", "site-packages/db.py:9")
 		  SCRIPT("place_order", "/srv/orders.py:41") SCRIPT("main", "/srv/app.py:7"),
 	  "place_order (orders.py:41) < main", "" },
@@ -88,4 +89,37 @@ TEST(advice_is_the_note_that_is_not_about_the_thread)
 	assert_string_equal(buf_text(&advice), "");
 	frames_add_advice(&advice, NOTE_HOLDS_GIL "\nuse a flag\n" OWN("main"));
 	assert_string_equal(buf_text(&advice), "use a flag");
+}
+
+TEST(a_perf_map_gives_the_latest_name_of_an_address)
+{
+	static const struct {
+		uint64_t address;
+		const char *function, *place;
+	} names[] = {
+		{ 0x1000, "old", "/a.js:1" }, { 0x1010, "get x", "/my app/a.js:3" },
+		{ 0x1020, "old", "/a.js:1" }, { 0x2000, "(anonymous)", "node:fs:9" },
+		{ 0x3000, "a.B$C.run", "" },  { 0x4000, "StubRoutines (1)", "" },
+	};
+	char lines[] = "1000 40 JS:~old /a.js:1:2\n"
+		       "1010 10 LazyCompile:*get x /my app/a.js:3:14\n"
+		       "2000 1 JS:^ node:fs:9:1\n"
+		       "0x3000 0x8 int[] a.B$C.run(long, int)\n"
+		       "4000 8 StubRoutines (1)\n"
+		       "5000 no size\n"
+		       "6000 8 a line that is still being writ";
+	CLEANUP(jit_names_free) struct jit_names map = { 0 };
+
+	jit_names_add(&map, lines, strlen(lines));
+	each_row(row, names) {
+		CLEANUP(buf_free) struct buf function = { 0 };
+		CLEANUP(buf_free) struct buf place = { 0 };
+
+		jit_name_split(jit_names_find(&map, row->address), &function, &place);
+		assert_string_equal(buf_text(&function), row->function);
+		assert_string_equal(buf_text(&place), row->place);
+	}
+	assert_null(jit_names_find(&map, 0x1040));
+	assert_null(jit_names_find(&map, 0x5000));
+	assert_null(jit_names_find(&map, 0x6000));
 }

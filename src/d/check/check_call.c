@@ -270,6 +270,7 @@ static const struct function builtin_functions[] = {
 	{ "raise", DESTRUCTIVE(check_raise) },
 	{ "rand", "", "int", "dw_rand", "" },
 	{ "rindex", "ss|i", "int", "dw_rindex", "012", { 0, 0, DW_STR_MAX } },
+	{ "runs_python", "|p", "int", "dw_runs_python", "0" },
 	{ "stop", DESTRUCTIVE(check_raise) },
 	{ "strchr", "si", "string", "dw_strchr", "o01" },
 	{ "stringof", .check = check_stringof },
