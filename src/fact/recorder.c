@@ -7,8 +7,8 @@
 #include <zstd.h>
 
 #define LEVEL 7
-#define WINDOW_LOG 20
-#define TABLE_LOG 17
+#define WINDOW_LOG 19
+#define TABLE_LOG 16
 #define BATCH (64 << 10) /* of lines, which are compressed without being asked for */
 
 /* A frame is flushed many times, so that its later lines can refer to the earlier ones. Its end has

@@ -140,7 +140,9 @@ static struct shape shape_of(const struct tracer *t, const struct map *m)
 		s.type = BPF_MAP_TYPE_HASH;
 		s.entries = MAX(by_thread ? THREAD_ENTRIES : ARRAY_ENTRIES,
 				t->config.array_size / (size + ROW_OVERHEAD));
-		s.flags = by_thread || size > SMALL_ENTRY ? BPF_F_NO_PREALLOC : 0;
+		s.flags = by_thread || size > SMALL_ENTRY || program_option(t->program, "light")
+				  ? BPF_F_NO_PREALLOC
+				  : 0;
 	} else if (m->kind == MAP_ROWS) {
 		s.type = BPF_MAP_TYPE_HASH;
 		s.entries = row_count(t, m);
@@ -172,8 +174,22 @@ int maps_create(struct tracer *t, struct diag *d)
 	return 0;
 }
 
+/* It says only where a process has its code, so the first provider's copy serves them all. */
+static void share_code_starts(struct hooks *h)
+{
+	struct bpf_map *own = bpf_object__find_map_by_name(h->object, "dw_code_starts");
+
+	for (struct hooks **loaded = h->tracer->hooks.at; own && *loaded != h; loaded++) {
+		if (h->probes.count && (*loaded)->probes.count && !(*loaded)->why_absent) {
+			bpf_map__reuse_fd(own, hooks_map_fd(*loaded, "dw_code_starts"));
+			return;
+		}
+	}
+}
+
 void maps_share(struct hooks *h)
 {
+	share_code_starts(h);
 	for (size_t i = 0; i < SHARED_MAPS; i++)
 		bpf_map__reuse_fd(bpf_object__find_map_by_name(h->object, shared_names[i]),
 				  h->tracer->maps.at[i]);

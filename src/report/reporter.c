@@ -303,7 +303,8 @@ static void follow_waits(void *reporter, const struct fact *f)
 {
 	struct reporter *r = reporter;
 
-	waits_take(&r->waits, f, (struct fact_sink){ take_analysed, r });
+	if (r->rules != RULES_BUT_FINDINGS || r->report->has_chains)
+		waits_take(&r->waits, f, (struct fact_sink){ take_analysed, r });
 	take_analysed(r, f);
 }
 

@@ -383,7 +383,7 @@ static void plan_records(struct generator *g, const struct class *class)
 static void gen_class(struct generator *g, struct class *class, int32_t number)
 {
 	g->class = class;
-	g->as = (struct assembler){ g->arena };
+	g->as = (struct assembler){ g->arena, { g->as.ops.at, .room = g->as.ops.room } };
 	g->finish = asm_label(&g->as);
 	g->watermark = (struct watermark){ .top = FRAME_RECORD };
 	g->record_size = 0;
