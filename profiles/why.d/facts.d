@@ -7,7 +7,8 @@
 
 inline string other_name = wait_other ? wait_other->execname : "";
 inline string wait_object =
-	wait_file != "" ? wait_file : wait_kind == WAIT_EVENTS ? "" : sleep_object;
+	wait_kind >= WAIT_ACCEPT && wait_kind <= WAIT_SEND ? wait_file :
+	wait_kind == WAIT_EVENTS ? "" : sleep_object;
 inline string wait_state[char letter] = {
 	'D': "D", 'T': "T", 't': "t", 'F': "F", 'R': "R", 'X': "X", default: "",
 };
@@ -38,8 +39,7 @@ fact wait = wait:::done, wait:::open /is_told/ {
 	column cpu = wait_cpu, quota = wait_quota;
 }
 
-fact wait_frames =
-    wait:::open /sleep_state != 'R' && wait_wants_frames/ {
+fact wait_frames = wait:::open /wait_wants_frames && is_told/ {
 	unfiltered;
 	column tid = tid, frames = ustack();
 }

@@ -80,7 +80,7 @@ static void wait_in_poll(void)
 {
 	struct pollfd p = { ask_over_tcp(), POLLIN };
 
-	while (!must(poll(&p, 1, 100)))
+	while (!must(poll(&p, 1, 700)))
 		continue;
 }
 

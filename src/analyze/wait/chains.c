@@ -11,6 +11,7 @@
 #define MOST_PATHS 4096
 #define MOST_CHAINS 64
 #define STACK_FRAMES 16 /* of each link, in a flame graph */
+#define LINK_MODULE "[chain]"
 
 const struct derived_kind holdup_kind = {
 	"holdup", "wait", "execname reason doing culprit cause culprit_doing trail",
@@ -113,6 +114,9 @@ static enum urgency urgency_as_head(const struct survey *s, struct thread *t, in
 	/* The victim's first thread is the one that a user thinks of, unless it awaits work. */
 	if (l.who.tid == s->result.victim.tid && l.span && !link_awaits_work(&l))
 		return MAX(link_urgency(&l), URGENCY_QUIET);
+	/* A server that gets work says more than a helper that never does. */
+	if (link_urgency(&l) == URGENCY_IDLE && l.span->ending == ENDING_WOKEN && l.span->channel)
+		return URGENCY_QUIET;
 	return link_urgency(&l);
 }
 
@@ -266,6 +270,15 @@ static void find_stuck(const struct timeline *all, struct chain *c, int64_t tick
 	}
 }
 
+static bool is_idle(const struct survey *s, const struct chain *c)
+{
+	const struct link *first = c->path.links;
+
+	return link_awaits_work(first) ||
+	       (link_urgency(first) == URGENCY_IDLE && c->path.count == 1 &&
+		first->who.tid != s->result.victim.tid);
+}
+
 static struct chain *finish_chain(struct survey *s, const struct tally *whole)
 {
 	const struct tally *t = whole->parts.at[0];
@@ -283,10 +296,12 @@ static struct chain *finish_chain(struct survey *s, const struct tally *whole)
 		vec_each(part, &t->parts)
 			l->longest = MAX(l->longest, (*part)->links[i].longest);
 		count_waits(l);
+		if (l->longest > t->ns / 2)
+			l->count = MIN(l->count, 1);
 	}
 	vec_each(part, &t->parts)
 		c->last_seen = MAX(c->last_seen, (*part)->tick);
-	c->is_idle = s->result.scope == SCOPE_VICTIMS && link_awaits_work(c->path.links);
+	c->is_idle = s->result.scope == SCOPE_VICTIMS && is_idle(s, c);
 	find_stuck(s->all, c, t->parts.at[0]->tick);
 	return c;
 }
@@ -431,11 +446,11 @@ static void send_stack(const struct tally *t, int64_t time, struct fact_sink to)
 		struct named_frame frame;
 
 		buf_printf(&label, "[%s]", doings[l->doing].name);
-		frames_add(&frames, buf_text(&label), "", "");
+		frames_add(&frames, buf_text(&label), "", LINK_MODULE);
 		for (size_t i = 0; i < STACK_FRAMES && frames_next(&rest, &frame); i++)
 			frames_add(&frames, frame.function, frame.place, frame.module);
 		if (l > t->links)
-			frames_add(&frames, l->who.execname, "", "");
+			frames_add(&frames, l->who.execname, "", LINK_MODULE);
 	}
 	fact_begin(&f, wait_stack_kind.name, time);
 	fact_set_text(&f, "execname", t->links->who.execname);

@@ -455,13 +455,14 @@ static bool is_child_wait(const struct time_span *s)
 	return s->doing == DOING_CHILD && s->ending == ENDING_WOKEN && s->other.pid;
 }
 
-/* Whether it ended because its parent had it end. */
+/* Whether a signal or its parent has made it end. */
 static bool was_ended_by(const struct thread *child, int32_t parent)
 {
 	const struct time_span *s = child->last->earlier;
 
-	return s && (s->ending == ENDING_SIGNAL ||
-		     (s->ending == ENDING_WOKEN && s->other.pid == parent));
+	return child->last->ending == ENDING_SIGNAL ||
+	       (s && (s->ending == ENDING_SIGNAL ||
+		      (s->ending == ENDING_WOKEN && s->other.pid == parent)));
 }
 
 /* A parent that waits for several children is woken by each. What it really waits for, all through

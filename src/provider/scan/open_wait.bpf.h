@@ -164,13 +164,18 @@ DW_INLINE bool prepare_open_wait(struct scan_progress *scan, struct wait_view *v
 			!wait_settings.samples && offers_frames(scan, v, fire, state, false);
 		return true;
 	}
-	if (is_followed && !scan->is_second_walk) {
-		scan->wants_files |= v->serves || v->files > 1;
+
+	/* Any wait may turn out to be on a chain, and one walk over the files serves them all. */
+	bool is_examined =
+		is_followed || (wait_settings.samples && !v->is_repeat && v->ns >= LEAST_FRAMED);
+
+	if (is_examined && !scan->is_second_walk) {
+		scan->wants_files |= is_followed && (v->serves || v->files > 1);
 		if (want_peer(v->channel.id, fire->actor) | await_mutex(scan, state, fire))
 			return false;
 	}
 	if ((letter == 'S' || letter == 'D') && !v->channel.kind &&
-	    (is_followed || (v->ns >= LONG_WAIT_NS && dw_wanted(fire))))
+	    (is_examined || (v->ns >= LONG_WAIT_NS && dw_wanted(fire))))
 		examined_hold(fire);
 	find_other(v, fire);
 	is_followed |= v->hold && followed_until(v, fire);

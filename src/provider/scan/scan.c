@@ -26,7 +26,8 @@
 #define SHORTEST_PERIOD (200 * NS_PER_MS)
 #define LONGEST_PERIOD (5 * NS_PER_SEC)
 #define PERIOD_PER_COST 250 /* so that scans take 0.4% of a CPU */
-#define SAMPLER_HASTE 3	    /* A script that samples short waits gets so many times as many. */
+#define SAMPLER_HASTE 2	    /* A script that samples short waits gets so many times as many. */
+#define SAMPLER_URGENCY 12  /* And up to so many times as many, to have one each second. */
 #define MOST_FILE_WALKS 3   /* to want a request's other end, to find it, and to tell of it */
 #define MOST_SPREADS 12	    /* scans that follow each other at once, along a chain */
 #define MUTEX_POLL (2 * NS_PER_MS)
@@ -231,7 +232,9 @@ static uint64_t end_scan(struct scanner *s, uint64_t now)
 	s->spreads = s->progress.has_spread ? s->spreads + 1 : 0;
 	if (s->is_asked_for_last || (s->spreads && s->spreads <= MOST_SPREADS))
 		return now;
-	return s->progress.began + MIN(period / (s->samples ? SAMPLER_HASTE : 1), LONGEST_PERIOD);
+	if (s->samples)
+		period = MIN(period / SAMPLER_HASTE, MAX(NS_PER_SEC, period / SAMPLER_URGENCY));
+	return s->progress.began + MIN(period, LONGEST_PERIOD);
 }
 
 /* After a walk. Returns when the next step is due. */

@@ -37,6 +37,7 @@ struct wait_account {
 	__u64 cut_start, cut_ran_limit;
 	__u32 cut_place;
 
+	__u8 is_outside;	   /* of dwatch's pid namespace, so nothing is kept */
 	__u8 is_open;		   /* A scan has reported a wait, and nothing has followed. */
 	__u64 told_start;	   /* When the last wait that was reported began. */
 	__u32 counts[WAIT_COUNTS]; /* Waits that no report has counted yet. */

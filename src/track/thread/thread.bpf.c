@@ -135,7 +135,7 @@ DW_HOOK("tp_btf/sched_waking") int on_waking(__u64 *ctx)
 		state->wake_cause = dw_interrupt_cause();
 		state->woken_at = fire.time ? fire.time : bpf_ktime_get_ns();
 	}
-	if (settings.wants & THREAD_ACCOUNTS && state && is_timed &&
+	if (settings.wants & THREAD_ACCOUNTS && state && is_timed && !state->account.is_outside &&
 	    account_wakeup(&fire, state, t))
 		fire_wait_done(ctx, &fire, state, t);
 	return 0;
@@ -169,7 +169,7 @@ DW_HOOK("tp_btf/sched_process_exit") int account_exit(__u64 *ctx)
 	    dies_in_crowd(t))
 		return 0;
 	begin_view(v, state, t, fire.time, fire.time);
-	v->end = WAIT_TIMEOUT;
+	v->end = t->signal->group_exit_code & EXIT_SIGNAL_BITS ? WAIT_SIGNAL : WAIT_INTERRUPT;
 	v->was_open |= t->pid == t->tgid && state->account.told_start;
 	fire_wait_done(ctx, &fire, state, t);
 	return 0;

@@ -8,6 +8,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <unistd.h>
 
 #define AT_SWITCH_OUT SITE(0)
 #define AT_SWITCH_IN SITE(1)
@@ -17,6 +18,10 @@
 
 /* Only the table's buckets are allocated beforehand, at 16 bytes for each possible thread. */
 #define LEAST_STATES 131072U
+
+/* Waits that are reported each second. One thread has to read them all. */
+#define REPORTS_PER_CPU 128
+#define MOST_REPORTING_CPUS 64
 
 struct thread_tracker {
 	bool seeds_states;
@@ -164,11 +169,13 @@ unsigned thread_wants_wakers(const struct hooks *h)
 
 bool thread_configure_waits(struct hooks *h)
 {
+	long cpus = MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 2), MOST_REPORTING_CPUS);
 	struct timespec jiffy;
 
 	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
 
-	struct wait_settings s = { hooks_reads(h, "wait_grain"), (uint64_t)jiffy.tv_nsec };
+	struct wait_settings s = { hooks_reads(h, "wait_grain"), (uint64_t)jiffy.tv_nsec,
+				   NS_PER_SEC / REPORTS_PER_CPU / (uint64_t)cpus };
 
 	hooks_configure(h, "wait_settings", &s, sizeof(s));
 	return s.samples;

@@ -83,4 +83,5 @@ struct wait_grid {
 struct wait_settings {
 	__u64 samples; /* the script reads the grain */
 	__u64 jiffy_ns;
+	__u64 report_ns; /* the budget has one report in this time */
 };

@@ -4,11 +4,13 @@
 #include "hook/group_exit.bpf.h"
 #include "track/thread/wait.bpf.h"
 
-/* The grain doubles when more reports than these have come. */
-#define BURST_REPORTS 2048
-#define BURST_LONG_WAITS 256 /* Without samples, those beyond it are left out. */
-#define REPORT_EVERY_BITS 20 /* about one each millisecond */
+/* A burst of reports may exceed the budget by so many. Beyond that the ticks grow rarer; or, if no
+ * short waits are sampled, long ones are left out. The first burst is for short commands. */
+#define FIRST_BURST 2048
+#define BURST 256
 #define BUDGET_NS 10000000000ULL
+
+#define EXIT_SIGNAL_BITS 0x7f
 
 /* HUP, INT, QUIT, KILL, ALRM, TERM, STOP and TSTP end a wait without giving what it was for. */
 #define SIGNALS_THAT_ABORT 0xc6107ULL
@@ -89,8 +91,9 @@ DW_INLINE void find_waker(struct wait_view *v, struct dw_fire *fire)
 
 DW_INLINE bool is_over_budget(struct wait_grid *grid, __u64 now)
 {
-	return grid->reports > (wait_settings.samples ? BURST_REPORTS : BURST_LONG_WAITS) +
-				       (less(now, grid->since) >> REPORT_EVERY_BITS);
+	__u64 burst = wait_settings.samples && !grid->coarser_by ? FIRST_BURST : BURST;
+
+	return grid->reports > burst + less(now, grid->since) / wait_settings.report_ns;
 }
 
 DW_INLINE void count_report(__u64 now)
@@ -193,9 +196,13 @@ DW_INLINE void fire_wait_done(void *ctx, struct dw_fire *fire, struct thread_sta
 	state->account.is_open = false;
 	if (!v || !dw_visible(fire)) {
 		open_account(state, t, fire->time);
+		state->account.is_outside = dw_member(fire->actor, DW_MEMBER_TID) == DW_PID_OUTSIDE;
 		return;
 	}
-	find_waker(v, fire);
+	if (sleep_payload(fire)->state == 'X')
+		examine_wait(v, fire);
+	else
+		find_waker(v, fire);
 	dw_fire(ctx, fire, NULL);
 	if (!fire->reported)
 		return;
