@@ -12,6 +12,7 @@ struct event_replay {
 	struct output output;
 	const char *missing, *recorded; /* a profile that some watch lacks, and what that has */
 	bool has_any;			/* some watch has one of the profiles */
+	const char *partial;		/* a profile of which some events were not seen */
 	size_t losses;
 	int64_t first_loss_us;
 };
@@ -38,6 +39,14 @@ static void check_watch(struct event_replay *p, const struct fact *f)
 	}
 }
 
+static void check_unseen(struct event_replay *p, const char *of)
+{
+	struct job *j = p->replay->job;
+
+	if (starts_with(of, FACT_EVENT ".") && is_asked(j, of + strlen(FACT_EVENT ".")))
+		p->partial = arena_printf(&j->arena, "%s", of + strlen(FACT_EVENT "."));
+}
+
 static void take(void *event_replay, const struct fact *f)
 {
 	struct event_replay *p = event_replay;
@@ -48,6 +57,8 @@ static void take(void *event_replay, const struct fact *f)
 		check_watch(p, f);
 		fact_filter_learn(&r->filter, f);
 	}
+	if (fact_is(f, FACT_UNSEEN) && !p->partial)
+		check_unseen(p, fact_text(f, "of"));
 	if (fact_is(f, FACT_LOSS) && streq(fact_text(f, "of"), FACT_EVENT) && !p->losses++)
 		p->first_loss_us = wall_us;
 	if (fact_is(f, FACT_EVENT) && !output_is_done(&p->output) &&
@@ -68,6 +79,11 @@ static void warn_of_gaps(const struct event_replay *p)
 	}
 	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n")) && *line;)
 		notice_warn("%s", line);
+	if (p->partial)
+		notice_warn(
+			"not checked: the events of %s that need a hook on every call, but for the "
+			"recorder's closer looks",
+			p->partial);
 	if (p->missing && p->has_any)
 		notice_warn("some of this time has no events of %s, which was not recorded",
 			    p->missing);

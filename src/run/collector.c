@@ -101,6 +101,19 @@ void collector_send_event(void *collector, struct event *e)
 	send_masked(c, &f, NULL);
 }
 
+static bool has_events_in_closer_looks(const struct collector *c, const char *profile)
+{
+	vec_each(clause, &c->output->program->clauses) {
+		if (!(*clause)->is_event || !(*clause)->profile ||
+		    !streq((*clause)->profile, profile))
+			continue;
+		vec_each(probe, &(*clause)->class->probes)
+			if (tracer_needs_closer_look(c->tracer, *probe))
+				return true;
+	}
+	return false;
+}
+
 /* Which run of dwatch this is, and which of its profiles print events. */
 static void identify_run(const struct collector *c, struct arena *a, struct fact *f)
 {
@@ -150,6 +163,10 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic)
 	vec_each(kind, &r->kinds)
 		if (why_unseen(c, *kind))
 			send_gap(c, FACT_UNSEEN, (*kind)->name, why_unseen(c, *kind));
+	vec_each(profile, &c->output->program->profiles)
+		if (has_events_in_closer_looks(c, *profile))
+			send_gap(c, FACT_UNSEEN, arena_printf(&a, FACT_EVENT ".%s", *profile),
+				 NOT_IN_LIGHT_RECORDER);
 }
 
 /* The id of a party's cgroup means nothing elsewhere, so its names take its place. */
