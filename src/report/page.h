@@ -28,6 +28,7 @@ struct coverage kind_coverage(struct page *p, const struct fact_kind *kind);
 void page_add_chains(struct page *p, struct buf *out, size_t room);
 void page_add_json_chains(struct page *p, struct buf *out);
 struct coverage page_chain_coverage(struct page *p);
+struct coverage page_short_wait_coverage(struct page *p);
 
 /* The chain that a finding carries, or NULL. */
 const struct chain *page_finding_chain(struct page *p, const struct finding *f);

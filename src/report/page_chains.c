@@ -150,6 +150,24 @@ struct coverage page_chain_coverage(struct page *p)
 	return (struct coverage){ 0 };
 }
 
+/* Short waits are sampled on a grid, which only a watch for chains has. */
+struct coverage page_short_wait_coverage(struct page *p)
+{
+	vec_each(kind, &p->reporter->report->kinds) {
+		if (!p->reporter->report->has_chains || !streq((*kind)->name, "wait_grid"))
+			continue;
+
+		struct coverage c = kind_coverage(p, *kind);
+
+		if (c.obstacle && !c.is_partial &&
+		    strcmp(c.obstacle, page_chain_coverage(p).obstacle ?: "") != 0)
+			return (struct coverage){
+				"only long waits for something owed were recorded"
+			};
+	}
+	return (struct coverage){ 0 };
+}
+
 static void add_nothing(const struct chains *all, struct buf *out)
 {
 	if (all->scope == SCOPE_DEMANDS)
@@ -200,6 +218,9 @@ void page_add_chains(struct page *p, struct buf *out, size_t room)
 	if (coverage.obstacle)
 		buf_printf(&body, "\nNot %schecked: waits (%s)\n",
 			   coverage.is_partial ? "fully " : "", coverage.obstacle);
+	if (page_short_wait_coverage(p).obstacle)
+		buf_printf(&body, "%sNot checked: short waits (%s)\n",
+			   coverage.obstacle ? "" : "\n", page_short_wait_coverage(p).obstacle);
 	buf_printf(out, "\n%s", buf_text(&body));
 }
 

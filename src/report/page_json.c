@@ -116,6 +116,7 @@ void page_add_json(struct page *p, struct buf *out)
 	}
 	page_add_json_chains(p, out);
 	add_gap(p, out, "waits", page_chain_coverage(p));
+	add_gap(p, out, "short waits", page_short_wait_coverage(p));
 	add_rows(p, out, &p->outline);
 	if (p->reporter->extent)
 		extent_add_json(out, p->reporter->extent);

@@ -13,9 +13,11 @@
  * @typedef {{type: "chain", share: number, ns: number, end: string, links: Link[],
  *     stuck: Link[]}} Chain
  * @typedef {{type: "gap", time: string, until: string, reason: string}} Gap
+ * @typedef {{type: "row", question: string, reason: string}} Unchecked
  * @typedef {{evidence: string[], times: Span[], when: string | null}} Detail
  * @typedef {{profile: string, title: string, tables: string, foot: string, findings: Detail[],
- *     objects: (Finding | Chain | Gap)[], timeline: TimelineData, flame: FlameData}} ReportData
+ *     objects: (Finding | Chain | Gap | Unchecked)[], timeline: TimelineData,
+ *     flame: FlameData}} ReportData
  */
 
 /** @param {Element} parent @param {string} title */
@@ -167,5 +169,11 @@ function drawReport(element, data) {
 		flameAdd(addSection(main, "Tables"), "pre", "tables", data.tables.replace(/^\n/, "")).tabIndex = 0;
 	if (data.flame.stacks.length)
 		drawFlame(addSection(main, "Flame graph"), data.flame);
-	flameAdd(addSection(main, "Context and coverage"), "pre", "foot", data.foot.trim());
+
+	/* The text of a report has these under its chains, and not in its foot. */
+	const unchecked = data.objects.flatMap((object) =>
+		object.type === "row" && object.question.endsWith("waits") ?
+			[`Not fully checked: ${object.question} (${object.reason})\n`] : []);
+
+	flameAdd(addSection(main, "Context and coverage"), "pre", "foot", unchecked.join("") + data.foot.trim());
 }
