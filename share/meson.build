@@ -11,5 +11,5 @@ endforeach
 install_data(
   '../fleet/dwatch-recorder.service',
   '../fleet/dwatch-triage.service',
-  install_dir: get_option('unitdir'),
+  install_dir: 'lib/systemd/system',
 )
