@@ -9,7 +9,9 @@
 #include <fcntl.h>
 #include <lzma.h>
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
+/* libiberty defines this macro too, and would declare a basename() of its own. */
+#undef ARRAY_SIZE
+#define HAVE_DECL_BASENAME 1
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
 #else
