@@ -5,6 +5,7 @@
 #include "unit/unit.h"
 
 #include "analyze/wait/chains.h"
+#include "analyze/wait/words.h"
 
 #define MS ((int64_t)NS_PER_MS)
 #define SEEDS 150
@@ -273,4 +274,60 @@ TEST(a_long_watch_gives_up_ticks_and_keeps_its_shares_and_counts)
 	assert_int_equal(w.chains.all.at[0]->path.links[1].who.pid, 200);
 	assert_in_range(w.chains.all.at[0]->ns * 100 / time, 72, 77);
 	assert_in_range(w.chains.all.at[0]->path.links->count, ROUNDS - 100, ROUNDS);
+}
+
+/* A recording may hold anything. Few values are drawn from, so that the facts refer to each other.
+ */
+static void take_nonsense(struct graph *g, struct waits *w, int64_t time)
+{
+	static const char *const kinds[] = { "wait",	"wait",	 "wait",
+					     "request", "retry", "wait_frames" };
+	static const char *const small[] = { "pid",	"tid",	      "parent_pid", "creator",
+					     "channel", "other_pid",  "other_tid",  "is_victim",
+					     "serves",	"is_inbound", "is_demand",  "is_unread" };
+	static const char *const times[] = {
+		"ns", "told", "rested", "ran", "queued", "asked", "age"
+	};
+	static const char *const ends[] = { "", "woken", "timeout", "signal", "interrupt" };
+	static const int64_t extremes[] = { 0, -1, INT64_MAX, INT64_MIN };
+	struct fact f;
+
+	fact_begin(&f, kinds[below(g, ARRAY_SIZE(kinds))], time);
+	each_row(name, small)
+		fact_set_number(&f, *name, (int64_t)below(g, 6) - !below(g, 20));
+	each_row(name, times)
+		fact_set_number(&f, *name,
+				below(g, 8) ? below(g, 300) * MS : extremes[below(g, 4)]);
+	fact_set_text(&f, "kind", doings[below(g, DOINGS)].name);
+	fact_set_text(&f, "end", ends[below(g, ARRAY_SIZE(ends))]);
+	fact_set_text(&f, "state", below(g, 30) ? "" : "X");
+	fact_set_text(&f, "frames", below(g, 2) ? "" : "pthread_mutex_lock\t\tlibc.so.6\n");
+	waits_take(w, &f, (struct fact_sink){ ignore });
+}
+
+TEST(facts_that_make_no_sense_give_chains_that_end)
+{
+	size_t links_seen = 0;
+
+	for (unsigned seed = 1; seed <= SEEDS; seed++) {
+		struct graph g = { .seed = seed };
+		CLEANUP(waits_free) struct waits w = { .explains_victims = seed % 4 };
+
+		take(&w, FACT_WATCH, 0, seed % 2 ? "is_filtered" : "command_pid", seed % 3);
+		for (int i = 1; i <= 200; i++) {
+			take_nonsense(&g, &w, i * 10 * MS);
+			if (i % 100 == 0)
+				take(&w, FACT_END, i * 10 * MS, "wall_us", 0);
+		}
+		vec_each(c, &w.chains.all) {
+			CLEANUP(buf_free) struct buf text = { 0 };
+
+			assert_in_range((*c)->path.count, 1, MOST_LINKS);
+			for (size_t i = 0; i < (*c)->path.count; i++, links_seen++) {
+				add_link_name(&text, &(*c)->path.links[i]);
+				add_link_words(&text, &(*c)->path.links[i]);
+			}
+		}
+	}
+	assert_true(links_seen > SEEDS);
 }

@@ -306,58 +306,69 @@ static struct chain *finish_chain(struct survey *s, const struct tally *whole)
 	return c;
 }
 
-static void survey(struct survey *s, const threads *candidates)
+/* Returns the time that the ticks stand for. */
+static int64_t survey_ticks(struct survey *s, const threads *candidates, int64_t since,
+			    int64_t until)
 {
 	const struct timeline *all = s->all;
-	int64_t length = all->until - all->since;
 	size_t most = MAX(LEAST_TICKS, MIN(all->is_sampled ? MOST_TICKS : UNSAMPLED_TICKS,
 					   MOST_LOOKS / (all->threads.count + 1)));
 	unsigned grain = MAX(all->grain, FINEST_TICKS);
-	int64_t since = all->since, until = all->until;
+	int64_t sampled = 0;
 
-	if (s->result.scope == SCOPE_COMMAND && candidates->count) {
-		const struct thread *t = candidates->at[0];
-
-		since = MAX(since, t->spans[0]->from);
-		until = t->last->has_exited ? MIN(until, t->last->to) : until;
-		length = MAX(until - since, 0);
-	}
-	while ((uint64_t)length >> grain > most)
+	while ((uint64_t)(until - since) >> grain > most)
 		grain++;
 	s->result.tick_ns = 1LL << grain;
 	s->by_key.arena = s->arena;
 	s->scratch = xcalloc(MOST_HEADS, sizeof(*s->scratch));
 	for (int64_t tick = timeline_tick_after(all, grain, since); tick <= until;
-	     tick += s->result.tick_ns)
+	     tick += s->result.tick_ns, sampled += s->result.tick_ns)
 		survey_tick(s, candidates, tick, s->result.tick_ns);
 	free(s->scratch);
-	if (s->result.scope == SCOPE_DEMANDS)
-		s->result.total = length;
+	return sampled;
+}
+
+/* Ticks are a sample, but the time from which they are taken is known. */
+static void scale_times(struct survey *s, double scale)
+{
+	int64_t *times[] = { &s->result.total, &s->result.running, &s->result.runnable,
+			     &s->result.asleep };
+
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		*times[i] = (int64_t)((double)*times[i] * scale + 0.5);
+	vec_each(t, &s->paths)
+		(*t)->ns = (int64_t)((double)(*t)->ns * scale);
+}
+
+static void survey(struct survey *s, const threads *candidates)
+{
+	int64_t since = s->all->since, until = s->all->until;
+	bool lists_all = s->result.scope == SCOPE_DEMANDS;
+
+	if (s->result.scope == SCOPE_COMMAND && candidates->count) {
+		const struct thread *t = candidates->at[0];
+
+		since = MIN(MAX(since, t->spans[0]->from), until);
+		until = t->last->has_exited ? MAX(MIN(until, t->last->to), since) : until;
+	}
+
+	int64_t sampled = survey_ticks(s, candidates, since, until);
+
+	if (lists_all)
+		s->result.total = sampled;
+	scale_times(s, sampled ? (double)(until - since) / (double)sampled : 0);
 
 	tallies by_pids = merge(s, &s->paths, SAME_PIDS, INT64_MAX);
 
 	s->by_key = (struct hash){ s->arena };
 
-	tallies by_names = merge(s, &by_pids, SAME_NAMES,
-				 s->result.scope == SCOPE_DEMANDS ? 0 : s->result.total / 10);
-
-	/* Ticks are a sample, but the time that they stand for is known. */
-	double scale = s->result.scope == SCOPE_COMMAND && s->result.total
-			       ? (double)length / (double)s->result.total
-			       : 1;
-	int64_t *scaled[] = { &s->result.total, &s->result.running, &s->result.runnable,
-			      &s->result.asleep };
+	tallies by_names = merge(s, &by_pids, SAME_NAMES, lists_all ? 0 : s->result.total / 10);
 
 	for (size_t i = 0; i < MIN(by_names.count, MOST_CHAINS); i++) {
 		struct chain *c = finish_chain(s, by_names.at[i]);
 
-		c->ns = (int64_t)((double)c->ns * scale);
 		vec_push(s->arena, &s->result.all, c);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(scaled); i++)
-		*scaled[i] = (int64_t)((double)*scaled[i] * scale);
-	if (s->result.scope == SCOPE_COMMAND && candidates->count)
-		s->result.total = MAX(s->result.total, length);
 }
 
 static threads list_victims(struct survey *s, int64_t command)

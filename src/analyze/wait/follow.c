@@ -404,7 +404,7 @@ static bool follow_queue(struct walk *w)
 static bool step(struct walk *w)
 {
 	struct link *l = last_link(w);
-	bool polls = l->thread->is_loop && (!l->span || l->span->serves) && l->doing;
+	bool polls = l->thread->is_loop && (!l->span || l->span->serves);
 	const struct open_request *r =
 		polls ? choose_request(w->all, l->who.pid, &w->errand, w->tick) : NULL;
 

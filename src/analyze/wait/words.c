@@ -119,8 +119,8 @@ enum doing doing_of_fact(const struct fact *f)
 {
 	const char *kind = fact_text(f, "kind");
 
-	for (size_t i = DOING_TIMER; *kind && i < DOINGS; i++)
-		if (streq(doings[i].name, kind))
+	for (size_t i = DOING_TIMER; *kind && i < DOING_ASLEEP; i++)
+		if (i != DOING_RETRY && streq(doings[i].name, kind))
 			return (enum doing)i;
 	for (size_t i = 0; i < ARRAY_SIZE(implied); i++) {
 		const char *value = fact_text(f, implied[i].column);
