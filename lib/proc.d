@@ -81,3 +81,42 @@ inline string signal_reason[string cause] = {
 	"kernel": "from the kernel",
 	default: "sender unknown",
 };
+
+/* At signal-outcome: what the address of a fault was, or "". */
+inline string fault_page = strjoin(
+	strjoin("byte ", lltostr(fault_offset)), strjoin(" of ", fault_file));
+inline string fault_places[string place] = {
+	"null": "the address is that of a null pointer",
+	"thread-stack": "the address is beyond the end of its thread's stack",
+	"stack": (int64_t)fault_size < 0 ?
+	    "the address is beyond the end of its stack" : strjoin(
+	    "the address is beyond the end of its stack; RLIMIT_STACK is ",
+	    strjoin(lltostr(fault_size >> 10), " KB")),
+	"file": strjoin(strjoin("the address is ", fault_page),
+	    signal_number != SIGBUS ? "" : fault_offset < fault_size ?
+	    ", which found no space or could not be read" :
+	    strjoin(", which has only ",
+	    strjoin(lltostr(fault_size), " bytes"))),
+	default: "",
+};
+inline string fault_words =
+	signal_cause == "fault" ? fault_places[fault_place] : "";
+
+/* Where a signal is sent: why it will not take its default action, or "". */
+inline string disposition_string[int how] = {
+	1: "blocked", 2: "ignored", 3: "caught", default: "",
+};
+inline string inheritance_string[int how] = {
+	1: ", which it inherited from whoever started it",
+	2: ", as it is in its parent",
+	default: "",
+};
+
+/* Why a process is stopped, by the signal. */
+inline string stop_string[int signal] = {
+	SIGSTOP: "by SIGSTOP",
+	SIGTSTP: "by SIGTSTP",
+	SIGTTIN: "by SIGTTIN, for reading its terminal from the background",
+	SIGTTOU: "by SIGTTOU, for using its terminal from the background",
+	default: "",
+};

@@ -20,6 +20,7 @@ profile_files = files(
   'open',
   'priv',
   'proc',
+  'proc-failed',
   'recorder',
   'rw',
   'sched',
@@ -46,6 +47,7 @@ included_files = files(
   'triage.d/disks.d',
   'triage.d/failures.d',
   'triage.d/growth.d',
+  'triage.d/jobs.d',
   'triage.d/locks.d',
   'triage.d/memory.d',
   'triage.d/out-of-memory.d',
@@ -57,6 +59,7 @@ included_files = files(
   'triage.d/tcp.d',
   'triage.d/trails.d',
   'triage.d/waits.d',
+  'triage.d/words.d',
   'why.d/facts.d',
 )
 

@@ -12,6 +12,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 executable(
   'unit-tests', 'unit/args.c', 'unit/base.c', 'unit/calls.c', 'unit/compile.c',
   'unit/containers.c', 'unit/cores.c', 'unit/dates.c', 'unit/elf.c', 'unit/facts.c', 'unit/frames.c', 'unit/hash.c', 'unit/language.c',
+  'unit/last_words.c',
   'unit/main.c', 'unit/output.c', 'unit/prune.c', 'unit/stack_store.c', 'unit/store.c', 'unit/thread.c', 'unit/type_table.c',
   'unit/typed.c',
   'unit/chains.c',
@@ -51,6 +52,7 @@ work = executable(
     'work/reasons/limits.c',
     'work/reasons/lookups.c',
     'work/reasons/scene.c',
+    'work/reasons/signals.c',
     'work/refusals.c',
     'work/sched.c',
     'work/sick.c',

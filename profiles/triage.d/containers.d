@@ -19,6 +19,7 @@ finding container_refused of jail = fact:::no_namespace
 		"namespaces";
 	evidence "{count} x {call}(2) failed; see /proc/sys/user";
 	next "jail -k {execname}";
+	explains failed_call_exit, failed_job /pid == cause.pid/;
 }
 
 /* 130 and 143 are how a shell passes on a request to stop. */
@@ -33,4 +34,5 @@ finding container_failed of jail = fact:::container_end {
 	evidence /count > 1/ "; {count} of this name failed";
 	effect "it was the init of a container, in {container}";
 	next "jail";
+	explains failed_call_exit, restart_loop, failed_job /pid == cause.pid/;
 }

@@ -12,7 +12,8 @@ fact long_sleep = sched:::wakeup /sleep_ns >= 100 * MS && sleep_call != ""/ {
 
 /* A report has room for the first three that apply. */
 
-context failed_job = fact:::failure /cause == "unknown"/ {
+context silent_failure = fact:::failure
+    /cause == "unknown" && outcome != "expected" && !has_spoken/ {
 	each execname = execname, status = status;
 	column pid = pid, count = sum(count);
 	harm count;
@@ -20,7 +21,8 @@ context failed_job = fact:::failure /cause == "unknown"/ {
 	summary /count > 1/ " ({count} x)";
 }
 
-context expected = fact:::failure /outcome == "expected"/ {
+context expected = fact:::failure
+    /outcome == "expected" && cause != "unknown" && cause != "signal"/ {
 	each execname = execname, object = object;
 	column pid = pid, cause = cause, call = call;
 	column caller = caller, caller_pid = caller_pid, count = sum(count);
@@ -28,7 +30,8 @@ context expected = fact:::failure /outcome == "expected"/ {
 	summary "Shrugged off by {caller}[{caller_pid}]: {execname}[{pid}] ";
 	summary /cause == "missing"/ "failed for lack of {object}";
 	summary /cause == "refused"/ "failed, as it may not call {call}(2)";
-	summary /cause == "refused" && object != ""/ " on {object}";
+	summary /cause == "error"/ "failed in {call}(2)";
+	summary /cause != "missing" && object != ""/ " on {object}";
 	summary /count > 1/ " ({count} x)";
 }
 

@@ -33,6 +33,7 @@ fact death = proc:::signal-outcome /exit_status/ {
 	column is_core_signal = signal_dumps[signal_number];
 	column left_core = WCOREDUMP[exit_status];
 	column cause = signal_cause, why = signal_reason[signal_cause];
+	column place = fault_words;
 	column sender = execname, sender_pid = pid;
 	column from_owner = (pid && told_by[subject->pid] == pid) ||
 		progenyof(pid, subject);
@@ -79,15 +80,18 @@ finding crashed of coredump =
 	each execname = execname, signal = signal;
 	column pid = pid, why = why, sender = sender, sender_pid = sender_pid;
 	column count = count(), cores = sum(left_core);
+	column place = place, words = words;
 	column by_seccomp = cause == "seccomp";
 	harm DEATH + count;
 	summary "Crashed: {execname}[{pid}] on {signal}";
 	summary /sender_pid > 0 && sender_pid != pid/
 		" from {sender}[{sender_pid}]";
 	evidence "{why}; ";
+	evidence /place != ""/ "{place}; ";
 	evidence /count > 1/ "{count} crashes left {cores} cores";
 	evidence /count == 1 && cores/ "it left a core";
 	evidence /count == 1 && !cores/ "it left no core";
+	evidence /words != ""/ "; its last words: {words}";
 	culprit sender, sender_pid /sender_pid > 0 && sender_pid != pid/;
 	next /by_seccomp/ "priv -k {execname}";
 	next /!by_seccomp/ "coredump -k {execname}";

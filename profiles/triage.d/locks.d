@@ -20,10 +20,20 @@ fact held_lock = scan:::waiting /is_long && is_held/ {
 	column lock = hold_name[sleep_hold], waited = max(sleep_ns);
 }
 
+proc:::signal-send /signal_number == SIGSTOP || signal_number == SIGTSTP/ {
+	stopper[subject->pid] = execname;
+	stopper_pid[subject->pid] = pid;
+}
+proc:::signal-send /signal_number == SIGCONT/
+	{ stopper[subject->pid] = ""; stopper_pid[subject->pid] = 0; }
+proc:::exit { stopper[pid] = ""; stopper_pid[pid] = 0; }
+
 fact stop = scan:::waiting
     /is_long && (sleep_state == 'F' || sleep_state == 'T')/ {
 	column execname = execname, pid = pid, is_frozen = sleep_state == 'F';
 	column is_old = sleep_at_least, has_terminal = sleep_has_terminal;
+	column why = stop_string[sleep_stop_signal], signo = sleep_stop_signal;
+	column sender = stopper[pid], sender_pid = stopper_pid[pid];
 	column waited = max(sleep_ns);
 }
 
@@ -74,9 +84,15 @@ finding stopped of hang-now =
 	column pid = pid, waited = max(waited);
 	column how =
 		is_frozen ? "frozen with its cgroup" : "stopped by a signal";
+	column why = why, sender = sender, sender_pid = sender_pid;
+	column was_sent = sender_pid > 0 && sender_pid != pid &&
+		(signo == SIGSTOP || signo == SIGTSTP);
 	harm waited < watched ? waited : watched;
 	summary "Stopped: {execname}[{pid}] is {how}";
 	evidence "it has not run for {waited:time}";
+	evidence /why != ""/ "; stopped {why}";
+	evidence /was_sent/ " from {sender}[{sender_pid}]";
+	culprit sender, sender_pid /was_sent/;
 	effect "{execname}[{pid}] is {how}";
 	next "hang-now -k {execname}";
 }

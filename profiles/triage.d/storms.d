@@ -33,7 +33,8 @@ syscall:::return /errno && this->counts/ {
 syscall:::return /this->lately && callclass & (CALL_WRITES | CALL_SENDS) &&
     self->pieces/ {
 	this->text = calltext;
-	this->felt = self->insists || says["No such file"] || says[" 404 "];
+	this->felt = self->insists ||
+	    says[strerror[ENOENT]] || says[" 404 "];
 	self->streak -= this->felt;
 	self->pieces = this->felt ? 0 : self->pieces - 1;
 }
@@ -84,6 +85,8 @@ proc:::exit {
 fact refusals = syscall:::return /errno && this->refusals/ {
 	column execname = execname, pid = pid, call = probefunc;
 	column path = this->path, error = strerror[errno];
+	column reason =
+		reason(refused[pid] == this->path ? refused_why[pid] : 0);
 	column count = sum(this->refusals);
 	column first = min(timestamp), last = max(timestamp);
 }
@@ -97,6 +100,7 @@ fact misses = syscall:::return /errno && this->misses/ {
 finding refusal_storm of priv = fact:::refusals {
 	each pid = pid;
 	column execname = execname, call = call, path = path, error = error;
+	column reason = reason;
 	column count = sum(count), first = min(first), last = max(last);
 	needs count >= 48 && count >= 5 * watched / SECOND;
 	harm last - first + count;
@@ -104,6 +108,7 @@ finding refusal_storm of priv = fact:::refusals {
 	evidence "such as {call}(2)";
 	evidence /path != ""/ " on {path}";
 	evidence ": {error}";
+	evidence /reason != ""/ "; {reason}";
 	next "priv -k {execname}";
 	explains refusal_storm /execname == cause.execname/;
 }

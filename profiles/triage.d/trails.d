@@ -1,7 +1,7 @@
 /*
  * Each process's last miss and last refusal, with the trail of what it did
  * next. They become a fact only if it fails, and dwatch then decides whether to
- * blame them. What the process writes is searched here and goes no further.
+ * blame them. What the process writes is searched here.
  */
 
 enum {
@@ -102,6 +102,7 @@ syscall:::return /errno && this->is_miss &&
     (!has_complaint[miss[pid]] || timestamp - missed_at[pid] > SECOND)/ {
 	missed[pid] = this->path;
 	missed_at[pid] = timestamp;
+	missed_why[pid] = callfailure;
 	miss[pid] = begun[first_step[this->asks]];
 }
 
@@ -125,7 +126,7 @@ syscall:::return /this->speaks && is_open[miss[pid]]/ {
 	this->name = basename(missed[pid]);
 	this->miss_step = (says[missed[pid]] && this->name != missed[pid]) ||
 	    (this->name != execname && names[this->name]) ? this->speaks :
-	    says["No such file"] ? GAVE_ERROR : SPOKE;
+	    says[strerror[ENOENT]] ? GAVE_ERROR : SPOKE;
 }
 
 /* A shell that has searched for a command forks a child to run it. */
@@ -166,6 +167,11 @@ inline int is_weighty[int64_t trail] = has_complaint[trail] || (trail &&
 
 syscall:::return /errno && this->is_to_blame && !(this->is_slight &&
     is_weighty[refusal[pid]] && timestamp - refused_at[pid] <= SECOND)/ {
+	this->is_known = this->is_same && errno == refused_with[pid] &&
+	    probefunc == refused_call[pid] && refused_why[pid] > 1 &&
+	    timestamp / SECOND == refused_at[pid] / SECOND;
+	refused_why[pid] = this->is_known ? refused_why[pid] : callfailure;
+	self->is_refusal_last = 1;
 	refused_call[pid] = probefunc;
 	refused[pid] = this->path;
 	refused_at[pid] = self->alert_at = timestamp;
@@ -188,19 +194,52 @@ syscall:::return /this->lately &&
     (this->reply == EPERM || this->reply == EACCES)/ {
 	refused_call[pid] = probefunc;
 	refused[pid] = "netlink";
+	refused_why[pid] = 0;
 	refused_at[pid] = timestamp;
 	refusal[pid] = begun[USED];
 	refused_with[pid] = this->reply;
 }
 
+/* Words that follow a refusal at once are about it, in whatever language. */
+syscall:::return /this->lately && !errno && !this->speaks &&
+    callclass & ~(CALL_MAPS_MEMORY | CALL_STATS | CALL_TAKES_FD)/
+	{ self->is_refusal_last = 0; }
 syscall:::return /this->speaks && is_open[refusal[pid]]/ {
 	this->name = basename(refused[pid]);
 	this->is_named = refused[pid] != "" && names[this->name];
 	this->text = tolower(this->text);
 	this->refusal_step = this->is_named ? this->speaks :
-	    says["permi"] || says["denied"] || says["privilege"] ||
-	    says[" root"] || says["superuser"] || says["read-only"] ||
-	    says["readonly"] || says["in use"] ? GAVE_ERROR : SPOKE;
+	    (self->is_refusal_last && this->speaks == NAMED_ON_STDERR &&
+	    !has[refusal[pid], LOOKED]) ||
+	    says[tolower(strerror[refused_with[pid]])] ? GAVE_ERROR : SPOKE;
+}
+
+/*
+ * The last of the other errors. Those that only answer a question are routine,
+ * and a connection that fails has rules of its own.
+ */
+
+inline int is_answer = errno == ENOTTY || errno == EINTR || errno == ECHILD ||
+	errno == ESPIPE || errno == ENOSYS || errno == ECONNRESET ||
+	errno == ECONNREFUSED || errno == ENETUNREACH ||
+	errno == EHOSTUNREACH || callclass & CALL_CONNECTS ||
+	(!callclass && errno == ETIMEDOUT) ||
+	(callclass & CALL_SIGNALS && !callarg1) ||
+	(callclass & CALL_LOOKS_UP &&
+	(errno == EINVAL || errno == ENODATA || errno == EOPNOTSUPP));
+
+syscall:::return /this->lately && self->is_error_last && !errno &&
+    callclass & ~(CALL_MAPS_MEMORY | CALL_TAKES_FD)/
+	{ self->is_error_last = erred_last[pid] = 0; }
+syscall:::return /errno && errno != ENOENT &&
+    (errno != EAGAIN || callclass & (CALL_FORKS | CALL_LOCKS)) &&
+    !is_refused && !is_answer/ {
+	erred_call[pid] = probefunc;
+	erred_on[pid] = kept[call_object];
+	erred_at[pid] = self->alert_at = timestamp;
+	erred_with[pid] = errno;
+	erred_why[pid] = this->why = callfailure;
+	self->is_error_last = erred_last[pid] = 1;
 }
 
 /* The steps join their trails. A new program starts without any. */
@@ -213,7 +252,7 @@ syscall:::return, proc:::create /this->refusal_step &&
     (this->trail = refusal[pid]) && !has[this->trail, this->refusal_step]/
 	{ refusal[pid] = extended[this->trail, this->refusal_step] |
 	    this->mark; }
-proc:::exec-success { miss[pid] = 0; refusal[pid] = 0; }
+proc:::exec-success { miss[pid] = 0; refusal[pid] = 0; erred_with[pid] = 0; }
 
 /*
  * Other exits show what a caller made of a failure. They are sent only for a
@@ -224,6 +263,14 @@ proc:::exit {
 	this->status = WTERMSIG[exit_status] ? 0 : WEXITSTATUS[exit_status];
 	this->miss = this->status ? miss[pid] : 0;
 	this->refusal = this->status ? refusal[pid] : 0;
+	this->error = this->status ? erred_with[pid] : 0;
+}
+
+/* It is sent if the last words quote it, or if nothing at all came after it. */
+proc:::exit /this->error/ {
+	this->text = tolower(this->words);
+	this->error *= this->has_spoken ? says[tolower(strerror[this->error])] :
+	    erred_last[pid];
 }
 
 /* A parent has the pid of its last child that failed, until it reaps one. */
@@ -242,6 +289,9 @@ syscall:::return /callclass & CALL_LISTENS/ { listens[pid] = 1; }
 /* After a child's death by a signal, it asks for one child and not for any. */
 fact awaited = syscall:::return /this->awaits/ { column pid = pid; }
 
+inline uint64_t refusal_id = this->refusal ? refused_why[pid] : 0;
+inline uint64_t error_id = this->error ? erred_why[pid] : 0;
+
 fact exit = proc:::exit
     /exit_status || failed_child[pid] || failed_child[ppid]/ {
 	column execname = execname, pid = pid, uid = uid, age = exit_age;
@@ -255,11 +305,13 @@ fact exit = proc:::exit
 	column has_execed = exit_has_execed;
 	column is_server = listens[pid] || listens[ppid];
 	column unreaped_child = $light ? 0 : (int)failed_child[pid];
+	column has_spoken = this->has_spoken, words = last_words(shown_words);
 	column is_silenced = has[this->miss | this->refusal, SILENCED] != 0;
 
 	column miss_trail = steps[this->miss];
 	column miss_path = this->miss ? missed[pid] : "";
 	column miss_age = this->miss ? timestamp - missed_at[pid] : 0;
+	column miss_reason = reason(this->miss ? missed_why[pid] : 0);
 
 	column refusal_trail = steps[this->refusal];
 	column refusal_call = this->refusal ? refused_call[pid] : "";
@@ -267,6 +319,17 @@ fact exit = proc:::exit
 	column refusal_errno = this->refusal ? refused_with[pid] : 0;
 	column refusal_error = this->refusal ? strerror[refused_with[pid]] : "";
 	column refusal_age = this->refusal ? timestamp - refused_at[pid] : 0;
+	column refusal_reason = reason(refusal_id);
+	column refusal_holder = holder(refusal_id);
+	column refusal_holder_pid = holder_pid(refusal_id);
+
+	column error_errno = this->error;
+	column error_error = this->error ? strerror[this->error] : "";
+	column error_call = this->error ? erred_call[pid] : "";
+	column error_object = this->error ? erred_on[pid] : "";
+	column error_age = this->error ? timestamp - erred_at[pid] : 0;
+	column error_reason = reason(error_id), error_holder = holder(error_id);
+	column error_holder_pid = holder_pid(error_id);
 }
 
 proc:::exit {
@@ -275,4 +338,7 @@ proc:::exit {
 	miss[pid] = 0; missed_at[pid] = 0; missed[pid] = "";
 	refusal[pid] = 0; refused_at[pid] = 0; refused[pid] = "";
 	refused_with[pid] = 0; refused_call[pid] = "";
+	missed_why[pid] = 0; refused_why[pid] = 0; erred_why[pid] = 0;
+	erred_with[pid] = 0; erred_at[pid] = 0; erred_last[pid] = 0;
+	erred_call[pid] = ""; erred_on[pid] = "";
 }

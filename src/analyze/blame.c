@@ -132,11 +132,34 @@ static bool miss_outweighs_refusal(const struct fact *exit)
 	       !strstr(refused, missed) && !streq(file_name(refused), file_name(missed));
 }
 
-enum blame blame_exit(const struct fact *exit)
+/* An exit has any other error only if the last words quote it, or if it was the last thing that a
+ * silent process did. That counts only if the state shows what was wrong. */
+static bool suspects_error(const struct fact *exit)
 {
-	if (!fact_number(exit, "status"))
-		return BLAME_NOTHING;
+	if (!fact_number(exit, "error_errno"))
+		return false;
+	if (fact_number(exit, "has_spoken"))
+		return is_within(exit, "error_age", 5);
+	return *fact_text(exit, "error_reason") && is_within(exit, "error_age", 1);
+}
+
+static enum blame blame_miss_or_refusal(const struct fact *exit)
+{
 	if (!suspects_miss(exit))
 		return suspects_refusal(exit) ? BLAME_REFUSAL : BLAME_NOTHING;
 	return suspects_refusal(exit) && !miss_outweighs_refusal(exit) ? BLAME_REFUSAL : BLAME_MISS;
+}
+
+/* Between an error and its message a process looks for translations and source files. */
+enum blame blame_exit(const struct fact *exit)
+{
+	enum blame blame = blame_miss_or_refusal(exit);
+	const char *age = blame == BLAME_MISS ? "miss_age" : "refusal_age";
+
+	if (!fact_number(exit, "status"))
+		return BLAME_NOTHING;
+	if (suspects_error(exit) && (!blame || fact_number(exit, "has_spoken") ||
+				     fact_number(exit, "error_age") < fact_number(exit, age)))
+		return BLAME_ERROR;
+	return blame;
 }

@@ -5,8 +5,9 @@
 
 enum blame {
 	BLAME_NOTHING,
-	BLAME_MISS,    /* the last file that it did not find */
-	BLAME_REFUSAL, /* the last call that it was refused */
+	BLAME_MISS, /* the last file that it did not find */
+	BLAME_REFUSAL,
+	BLAME_ERROR, /* any other failed call */ /* the last call that it was refused */
 };
 
 enum blame blame_exit(const struct fact *exit);

@@ -19,7 +19,7 @@
 const struct derived_kind fatal_signal_kind = {
 	.name = "fatal_signal",
 	.input = "death",
-	.texts = "execname signal cause why sender caller",
+	.texts = "execname signal cause why sender caller place words",
 	.numbers = "pid signo is_core_signal left_core sender_pid from_owner from_own_watchdog "
 		   "from_tracer was_handled is_young is_expected caller_pid",
 };
@@ -137,6 +137,8 @@ static void take_exit(struct deaths *all, const struct fact *exit, struct fact_s
 	for (size_t i = all->count; i-- > 0;) {
 		if (all->held[i]->parent || fact_number(&all->held[i]->fact, "pid") != pid)
 			continue;
+		fact_set_text(&all->held[i]->fact, "words",
+			      arena_printf(&all->held[i]->arena, "%s", fact_text(exit, "words")));
 		if (hold(all->held[i], exit))
 			release_repeats(all, i, to);
 		else

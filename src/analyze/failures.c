@@ -10,7 +10,11 @@
 
 #include "analyze/blame.h"
 
+#include <ctype.h>
+#include <signal.h>
+
 #define SECOND ((int64_t)NS_PER_SEC)
+#define STATUS_OF_SIGNAL 128 /* plus its number, in a shell */
 #define MOST_CALLERS 1024
 #define MOST_HELD 16 /* by one caller */
 #define REPEATS 3
@@ -25,8 +29,10 @@
 const struct derived_kind failure_kind = {
 	.name = "failure",
 	.input = "exit",
-	.texts = "outcome cause execname call object error caller",
-	.numbers = "pid uid status errno in_exec caller_pid count",
+	.texts = "outcome cause execname call object error caller reason holder words origin "
+		 "origin_words",
+	.numbers = "pid uid status errno in_exec caller_pid count holder_pid has_spoken origin_pid "
+		   "leads_session is_typed time",
 };
 
 struct failure {
@@ -61,37 +67,69 @@ static void failure_free(struct failure *f)
 	free(f);
 }
 
-static struct failure *failure_new(const struct fact *exit, enum blame blame)
+static bool has_cause(const struct failure *f, const char *cause)
 {
-	static const char *const causes[] = {
-		[BLAME_NOTHING] = "unknown",
-		[BLAME_MISS] = "missing",
-		[BLAME_REFUSAL] = "refused",
+	return streq(fact_text(&f->fact, "cause"), cause);
+}
+
+/* The columns about a suspect start with its kind, as in refusal_call. */
+static void copy_suspect(struct failure *f, const struct fact *exit, const char *kind)
+{
+	static const char *const texts[] = { "object", "call", "error", "reason", "holder" };
+	static const char *const numbers[] = { "errno", "holder_pid" };
+	struct arena *a = &f->arena;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		fact_set_text(&f->fact, texts[i],
+			      fact_text(exit, arena_printf(a, "%s_%s", kind, texts[i])));
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		fact_set_number(&f->fact, numbers[i],
+				fact_number(exit, arena_printf(a, "%s_%s", kind, numbers[i])));
+	fact_set_number(
+		&f->fact, "in_exec",
+		starts_with(fact_text(exit, arena_printf(a, "%s_trail", kind)), "executed"));
+}
+
+/* A caller that has words of its own still tells where the failure began. */
+static void copy_origin(struct fact *to, const struct fact *child)
+{
+	bool is_first = !fact_number(child, "origin_pid");
+
+	fact_set_text(to, "origin", fact_text(child, is_first ? "execname" : "origin"));
+	fact_set_number(to, "origin_pid", fact_number(child, is_first ? "pid" : "origin_pid"));
+	fact_set_text(to, "origin_words", fact_text(child, is_first ? "words" : "origin_words"));
+}
+
+static struct failure *failure_new(const struct fact *exit, enum blame blame,
+				   const struct failure *origin)
+{
+	static const struct {
+		const char *cause, *suspect;
+	} kinds[] = {
+		[BLAME_NOTHING] = { "unknown" },
+		[BLAME_MISS] = { "missing", "miss" },
+		[BLAME_REFUSAL] = { "refused", "refusal" },
+		[BLAME_ERROR] = { "error", "error" },
 	};
+	static const char *const numbers[] = { "pid", "uid", "status", "has_spoken" };
 	struct failure *f = xcalloc(1, sizeof(*f));
 	struct fact *out = &f->fact;
-	bool is_miss = blame == BLAME_MISS;
 
 	f->count = f->repeats = 1;
 	f->is_silenced = fact_number(exit, "is_silenced");
 	fact_begin(out, failure_kind.name, exit->time);
-	fact_set_text(out, "cause", causes[blame]);
+	fact_set_text(out, "cause", fact_number(exit, "signal") ? "signal" : kinds[blame].cause);
 	fact_set_text(out, "execname", fact_text(exit, "execname"));
-	fact_set_number(out, "pid", fact_number(exit, "pid"));
-	fact_set_number(out, "uid", fact_number(exit, "uid"));
-	fact_set_number(out, "status", fact_number(exit, "status"));
-	if (blame) {
-		const char *trail = fact_text(exit, is_miss ? "miss_trail" : "refusal_trail");
-
-		fact_set_text(out, "object",
-			      fact_text(exit, is_miss ? "miss_path" : "refusal_object"));
-		fact_set_number(out, "in_exec", starts_with(trail, "executed"));
-	}
-	if (blame == BLAME_REFUSAL) {
-		fact_set_text(out, "call", fact_text(exit, "refusal_call"));
-		fact_set_number(out, "errno", fact_number(exit, "refusal_errno"));
-		fact_set_text(out, "error", fact_text(exit, "refusal_error"));
-	}
+	fact_set_text(out, "words", fact_text(exit, "words"));
+	fact_set_number(out, "time", exit->time);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		fact_set_number(out, numbers[i], fact_number(exit, numbers[i]));
+	if (blame)
+		copy_suspect(f, exit, kinds[blame].suspect);
+	if (blame == BLAME_MISS)
+		fact_set_text(out, "object", fact_text(exit, "miss_path"));
+	if (origin)
+		copy_origin(out, &origin->fact);
 	fact_copy_parties(out, exit);
 	fact_keep(out, &f->arena);
 	return f;
@@ -107,8 +145,27 @@ static void send_fault(struct failure *f, const char *outcome, struct fact_sink 
 	f->counted = f->count;
 }
 
+/* A child that cannot exec is how a program learns that a command is not there. With nothing to
+ * blame, one success of the same name shows that the caller was waiting for something. */
+static bool keeps_repeating(const struct failure *f)
+{
+	bool in_exec = fact_number(&f->fact, "in_exec");
+
+	if (f->has_succeeded && (in_exec || has_cause(f, "unknown")))
+		return false;
+	return f->repeats >= (f->has_succeeded ? REPEATS_AMONG_SUCCESSES : REPEATS) ||
+	       (f->count >= REPEATS_WITHOUT_PAUSE && !in_exec);
+}
+
+static void send_if_repeating(struct failure *f, struct fact_sink to)
+{
+	if (keeps_repeating(f))
+		send_fault(f, "repeats", to);
+}
+
 static void send_expected(struct failure *f, struct fact_sink to)
 {
+	send_if_repeating(f, to);
 	if (f->counted || f->is_shown)
 		return;
 	f->is_shown = true;
@@ -174,6 +231,19 @@ static struct caller *add_caller(struct failures *all, const struct fact *exit, 
 	return c;
 }
 
+/* Times and pids differ from one attempt to the next. */
+static bool same_but_for_numbers(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		while (isdigit((unsigned char)*a))
+			a++;
+		while (isdigit((unsigned char)*b))
+			b++;
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
 static bool is_same_failure(const struct failure *a, const struct failure *b)
 {
 	static const char *const names[] = { "cause", "execname", "object" };
@@ -181,27 +251,22 @@ static bool is_same_failure(const struct failure *a, const struct failure *b)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (!streq(fact_text(&a->fact, names[i]), fact_text(&b->fact, names[i])))
 			return false;
-	return true;
+	return !has_cause(a, "unknown") ||
+	       same_but_for_numbers(fact_text(&a->fact, "words"), fact_text(&b->fact, "words"));
 }
 
 /* A program may ask many times in a row whether something is there. A supervisor pauses between its
- * attempts. */
+ * attempts, and runs few other commands. */
 static void merge(struct failure *f, struct failure *earlier)
 {
 	bool is_restart = f->child.since - earlier->child.since >= RETRY_PAUSE;
 
-	f->repeats = earlier->repeats + (is_restart ? f->repeats : 0);
+	if (earlier->child.commands <= CLEAN_UP_COMMANDS)
+		f->repeats = earlier->repeats + (is_restart ? f->repeats : 0);
 	f->count += earlier->count;
 	f->counted += earlier->counted;
 	f->has_succeeded |= earlier->has_succeeded;
 	failure_free(earlier);
-}
-
-/* A child that cannot exec is how a program learns that a command is not there. */
-static bool keeps_repeating(const struct failure *f)
-{
-	return f->repeats >= (f->has_succeeded ? REPEATS_AMONG_SUCCESSES : REPEATS) ||
-	       (f->count >= REPEATS_WITHOUT_PAUSE && !fact_number(&f->fact, "in_exec"));
 }
 
 /* `exit` is that of the caller's child. */
@@ -210,18 +275,21 @@ static void hold(struct caller *c, struct failure *f, const struct fact *exit, s
 	f->child = (struct aftermath){ arena_printf(&f->arena, "%s", fact_text(exit, "execname")),
 				       fact_number(exit, "pid"), fact_number(exit, "status"),
 				       exit->time, exit->time };
-	fact_set_text(&f->fact, "caller", arena_printf(&f->arena, "%s", fact_text(exit, "parent")));
-	fact_set_number(&f->fact, "caller_pid", c->pid);
+	if (fact_number(exit, "signal"))
+		f->child.status = STATUS_OF_SIGNAL + fact_number(exit, "signal");
 	for (size_t i = c->count; i-- > 0;)
 		if (is_same_failure(f, c->held[i]))
 			merge(f, take_out(c, i));
+	for (size_t i = 0; c->count == MOST_HELD && i < MOST_HELD; i++)
+		if (has_cause(c->held[i], "unknown") || has_cause(c->held[i], "signal"))
+			dismiss(c, i, to);
 	if (c->count == MOST_HELD && !c->held[0]->child.commands && !c->held[0]->counted)
 		send_loss(exit, to);
 	if (c->count == MOST_HELD)
 		dismiss(c, 0, to);
 	c->held[c->count++] = f;
-	if (keeps_repeating(f))
-		send_fault(f, "repeats", to);
+	if (!has_cause(f, "unknown")) /* that one may yet succeed */
+		send_if_repeating(f, to);
 }
 
 /* A child that was already under way at a failure says nothing about what the caller made of it. */
@@ -278,43 +346,76 @@ static void end_job(struct failure *f, struct fact_sink to)
 static void pass_on(struct failures *all, struct failure *f, const struct fact *exit,
 		    struct fact_sink to)
 {
+	fact_set_text(&f->fact, "caller", arena_printf(&f->arena, "%s", fact_text(exit, "parent")));
+	fact_set_number(&f->fact, "caller_pid", fact_number(exit, "parent_pid"));
+	fact_set_number(&f->fact, "leads_session", fact_number(exit, "leads_session"));
+	fact_set_number(&f->fact, "is_typed", fact_number(exit, "is_shell_job"));
 	if (has_no_caller(exit))
 		end_job(f, to);
 	else
 		hold(add_caller(all, exit, to), f, exit, to);
 }
 
-/* Returns how many of the failures of its own children account for this exit. */
-static size_t end_caller(struct failures *all, const struct fact *exit, struct fact_sink to)
+/* Returns how many of the failures of its own children account for this exit. Of those that have
+ * nothing to blame, the last is not passed on but left in `unknown`. */
+static size_t end_caller(struct failures *all, const struct fact *exit, struct failure **unknown,
+			 struct fact_sink to)
 {
 	int64_t pid = fact_number(exit, "pid");
 	struct caller *c = hash_remove(&all->callers, &pid, sizeof(pid));
 	size_t causes = 0;
 
 	while (c && c->count) {
-		if (is_cause(c->held[0], c->count == 1, exit)) {
+		struct failure *f = c->held[0];
+
+		if (!is_cause(f, c->count == 1, exit)) {
+			if (f->child.pid == fact_number(exit, "unreaped_child"))
+				end_job(take_out(c, 0), to);
+			else
+				dismiss(c, 0, to);
+		} else if (!has_cause(f, "unknown") || keeps_repeating(f)) {
+			send_if_repeating(f, to);
 			pass_on(all, take_out(c, 0), exit, to);
 			causes++;
-		} else if (c->held[0]->child.pid == fact_number(exit, "unreaped_child")) {
-			end_job(take_out(c, 0), to);
 		} else {
-			dismiss(c, 0, to);
+			if (*unknown)
+				failure_free(*unknown);
+			*unknown = take_out(c, 0);
 		}
 	}
 	free(c);
 	return causes;
 }
 
+/* Deaths have findings of their own, so a caller that fails of one is not a failed job as well.
+ * These signals only ask a process to end. */
+static bool is_violent_death(const struct fact *exit)
+{
+	int64_t signal = fact_number(exit, "signal");
+
+	return signal && signal != SIGHUP && signal != SIGINT && signal != SIGPIPE &&
+	       signal != SIGTERM;
+}
+
 static void take_exit(struct failures *all, const struct fact *exit, struct fact_sink to)
 {
 	enum blame blame = blame_exit(exit);
-	bool is_explained = end_caller(all, exit, to) || blame;
+	struct failure *unknown = NULL;
+	bool is_explained = end_caller(all, exit, &unknown, to) || blame;
+	bool has_spoken = fact_number(exit, "has_spoken");
 	struct caller *parent = find_caller(all, fact_number(exit, "parent_pid"));
 
 	for (size_t i = 0; parent && i < parent->count; i++)
 		note_sibling(parent->held[i], exit, is_explained);
-	if (blame || (!is_explained && fact_number(exit, "status") && has_no_caller(exit)))
-		pass_on(all, failure_new(exit, blame), exit, to);
+	if (unknown && !is_explained && !has_spoken) {
+		pass_on(all, unknown, exit, to);
+		return;
+	}
+	if (blame || is_violent_death(exit) ||
+	    (!is_explained && fact_number(exit, "status") && (has_spoken || has_no_caller(exit))))
+		pass_on(all, failure_new(exit, blame, blame ? NULL : unknown), exit, to);
+	if (unknown)
+		failure_free(unknown);
 }
 
 void failures_take(struct failures *all, const struct fact *f, struct fact_sink to)

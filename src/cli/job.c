@@ -151,6 +151,7 @@ void job_define_macros(struct job *j, int target)
 	define(j, "console", job_output_colour(j) ? "1" : "0");
 	define(j, "recording", o->record ? "1" : "0");
 	define(j, "light", job_is_light(j) ? "1" : "0");
+	define(j, "last_words", o->last_words || !(o->metrics || job_is_light(j)) ? "1" : "0");
 	define(j, "0", o->script ? o->script : "dwatch");
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
 		define(j, ids[i].name, arena_printf(&j->arena, "%ld", ids[i].value));

@@ -40,6 +40,7 @@ const struct option_row option_rows[] = {
 	{ 0, "metrics", "FILE", OPTION_VALUE, AT(metrics), "keep counters and histograms in FILE, for Prometheus", AS_TYPED },
 	{ 0, "record", "DIR", OPTION_VALUE, AT(record), "keep the facts in DIR; without -X, a light recorder of them all", AS_TYPED },
 	{ 0, "keep", "SIZE|TIME", OPTION_LIST, AT(keep), "cap the recording's size (1G) or age (30d)" },
+	{ 0, "last-words", NULL, OPTION_FLAG, AT(last_words), "keep last words also in the recorder and under --metrics" },
 	{ 0, "replay", "DIR", OPTION_VALUE, AT(replay), "answer from those facts; needs no root", AS_TYPED },
 	{ 0, "since", "TIME", OPTION_VALUE, AT(since), "answer from the recorder's facts since then: 03:10, -15m, yesterday" },
 	{ 0, "until", "TIME", OPTION_VALUE, AT(until), "answer from those until then" },

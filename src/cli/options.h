@@ -5,13 +5,13 @@
 #include "base/diag.h"
 
 /* What --record means without -X, and where --since and --until look without --replay. */
-#define LIGHT_RECORDER "recorder"
+#define LIGHT_RECORDER "recorder,proc-failed"
 #define SERVICE_RECORDING "/var/lib/dwatch"
 
 struct options {
 	/* option_rows says which option sets each of these. */
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
-	bool folded, hist, list_probes, stack, destructive, mark_clauses;
+	bool folded, hist, list_probes, stack, destructive, mark_clauses, last_words;
 	bool quiet, verbose, version, colour;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;

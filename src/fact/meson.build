@@ -2,6 +2,7 @@ sources += files(
   'archive.c',
   'fact.c',
   'frames.c',
+  'last_words.c',
   'line.c',
   'mask.c',
   'recorder.c',

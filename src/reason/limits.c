@@ -233,6 +233,8 @@ static bool say_task_user(const struct failed_call *f, struct reason *r, uint64_
 {
 	const struct dw_tasks *t = PART(f, DW_PART_TASKS, struct dw_tasks);
 
+	if (count < 2)
+		return true;
 	if (t && 2 * ((uint64_t)t->threads + t->children) > count)
 		say_tasks(r, "it",
 			  &(struct task_user){ 0, 0, t->threads, t->children, t->zombies });

@@ -117,7 +117,8 @@ static const char *judge_owner(const struct failed_call *f, const struct use *u,
 
 static bool find_port_owner(const struct failed_call *f, struct reason *r)
 {
-	bool is_tcp = PART(f, DW_PART_SOCKET, struct dw_socket)->type == SOCK_STREAM;
+	const struct dw_socket *own = PART(f, DW_PART_SOCKET, struct dw_socket);
+	bool is_tcp = own && own->type == SOCK_STREAM;
 	struct endpoint wanted, e, found = { 0 };
 	struct bound b, best = { 0 };
 	int most = 0;

@@ -49,6 +49,8 @@ void event_to_fact(struct arena *a, struct event *e, struct fact *f)
 	event_add_probe(&e->scratch, e);
 	fact_set_text(f, "probe", arena_printf(a, "%s", buf_text(&e->scratch)));
 	fact_set_text(f, "details", arena_strndup(a, e->details.data, event_details_length(e)));
+	if (e->reason && *e->reason)
+		fact_set_text(f, "explanation", arena_printf(a, "%s", e->reason));
 	fact_set_text(f, "actor.execname",
 		      arena_strndup(a, r->actor.name, strnlen(r->actor.name, DW_NAME_MAX)));
 	fact_set_number(f, "actor.pid", r->actor.pid);
@@ -154,6 +156,7 @@ void output_event_fact(struct output *o, const struct fact *f, uint64_t wall_ns)
 	e->wall_ns = wall_ns;
 	e->details.length = e->field_count = 0;
 	add_details(&e->details, fact_text(f, "details"));
+	e->reason = fact_text(f, "explanation");
 	read_fields(&a, e, f);
 	o->json_head.clause = NULL;
 	output_event(o, e);

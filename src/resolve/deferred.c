@@ -1,6 +1,9 @@
 #include "resolve/deferred.h"
 
 #include "bpf/stack_abi.h"
+#include "fact/last_words.h"
+#include "fact/mask.h"
+#include "reason/store.h"
 #include "resolve/frames.h"
 #include "system/container/names.h"
 #include "system/symbols/symbols.h"
@@ -61,12 +64,46 @@ static void sym(struct buf *out, const struct deferred_value *v)
 	symbol_add_place(out, v->number);
 }
 
+static void reason_render(struct buf *out, const struct deferred_value *v)
+{
+	const char *text = reason_text(v->number);
+
+	buf_add_text(out, text ? text : "");
+}
+
+static void holder_render(struct buf *out, const struct deferred_value *v)
+{
+	buf_printf(out, "%.*s", DW_NAME_MAX, reason_holder(v->number).name);
+}
+
+static void holder_pid_render(struct buf *out, const struct deferred_value *v)
+{
+	buf_add_signed(out, reason_holder(v->number).pid);
+}
+
+static void last_words(struct buf *out, const struct deferred_value *v)
+{
+	last_words_add(out, v->text);
+}
+
+static void masked(struct buf *out, const struct deferred_value *v)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+
+	buf_add_text(out, mask_secrets(&a, v->text));
+}
+
 /* clang-format off */
 const struct function deferred_functions[] = {
 	{ "bytes", "i", .render = bytes },
 	{ "container", "s", .render = container, .asks_helper = true },
 	{ "duration", "i", .render = duration },
 	{ "func", "i", .render = func },
+	{ "holder", "i", .render = holder_render, .asks_helper = true },
+	{ "holder_pid", "i", "int", .render = holder_pid_render, .asks_helper = true },
+	{ "last_words", "s", .render = last_words },
+	{ "masked", "s", .render = masked },
+	{ "reason", "i", .render = reason_render, .asks_helper = true },
 	{ "stack", "|d", "uint64_t", "dw_kernel_stack", "of1ct", { 0, DW_STACK_ID },
 	  DW_KERNEL_STACK_SIZE, .render = stack_render, .render_frames = stack_render_frames },
 	{ "sym", "i", .render = sym },

@@ -120,3 +120,16 @@ struct clause *make_mark(struct checker *c, const struct decl *d, size_t number)
 	c->clause = outer;
 	return mark;
 }
+
+/* The reason that ends an event's line: reason(), which is worked out late, or any text. */
+struct node *check_explain(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 1);
+
+	struct node *value = check(c, call->list.at[0]);
+
+	if (!value->type->deferred || !streq(value->type->name, "reason"))
+		value = to_string(c, value);
+	c->clause->is_event = true;
+	return make_action(c, call, (struct action){ ACTION_EXPLAIN }, (nodes){ &value, 1, 1 });
+}

@@ -239,6 +239,7 @@ static const struct function builtin_functions[] = {
 	{ "denormalize", ACTION(check_aggregation_action) },
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
 	{ "exit", ACTION(check_exit) },
+	{ "explain", ACTION(check_explain) },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
 	{ "frame_advice", "s", "string", "frame_advice", "0", .is_for_rules = true },
 	{ "frame_function", "s", "string", "frame_function", "0", .is_for_rules = true },

@@ -60,6 +60,10 @@ static struct fact_kind *add_kind(struct checker *c, const char *name)
 static void add_field(struct checker *c, struct fact_kind *kind, const char *name,
 		      const struct type *t)
 {
+	/* A deferred function with a result but no routine renders a number. */
+	if (t->deferred && t->deferred->result && !t->deferred->routine)
+		t = &type_long;
+
 	bool is_text = t->kind == TY_STRING || t->kind == TY_DEFERRED;
 
 	vec_push(c->arena, &kind->fields,

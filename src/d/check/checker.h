@@ -270,6 +270,7 @@ const struct type *key_type(struct checker *c, const struct node *at, const stru
 void widen(struct checker *c, const char *name, const struct type **known, const struct type *seen);
 
 /* check_action.c */
+struct node *check_explain(struct checker *c, const struct node *call);
 struct node *check_trace(struct checker *c, const struct node *call);
 struct node *check_raise(struct checker *c, const struct node *call);
 struct node *check_system(struct checker *c, const struct node *call);

@@ -12,6 +12,8 @@
 #define PF_SUPERPRIV 0x100
 #define PF_KTHREAD 0x200000
 
+#define JOBCTL_STOP_SIGMASK 0xffff
+
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
@@ -85,6 +87,7 @@ struct task_struct {
 	sigset_t blocked, real_blocked;
 	struct sigpending pending;
 	int pdeath_signal;
+	unsigned long jobctl;
 
 	const struct cred *real_cred, *cred;
 	struct seccomp seccomp;

@@ -404,6 +404,12 @@ DW_ROUTINE long judge_refusal(struct dw_fire *fire, struct priv_state *state)
 	    classes_of(fire) & HEEDS_ATTRIBUTES &&
 	    (blame_attribute(fire, &state->inodes[0]) || blame_attribute(fire, &state->inodes[1])))
 		return PRIV_ATTRIBUTE;
+	/* Nobody could run what is no regular file, so that is no refusal. */
+	if (classes_of(fire) & CALL_EXECS && is_special(state->inodes[0].file))
+		return 0;
+	if ((fire->error == EACCES && classes_of(fire) & CALL_TAKES_PATH) ||
+	    (fire->error == EPERM && dw_call_decoder(call_payload(fire)->call) == DECODE_MMAP))
+		return PRIV_FILE;
 	return 0;
 }
 
@@ -414,18 +420,20 @@ DW_INLINE bool needs_inodes(const struct dw_fire *fire, const struct priv_state 
 	if (!dw_enabled(PRIV_ERR) && !dw_enabled(PRIV_ATTRIBUTE))
 		return false;
 	return fire->error == EPERM ||
-	       (fire->error == EACCES && state->last.is_deferred && state->last.is_granted);
+	       (fire->error == EACCES && (classes_of(fire) & CALL_EXECS ||
+					  (state->last.is_deferred && state->last.is_granted)));
 }
 
 DW_HOOK("tp_btf/sys_exit") int on_return(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct priv_state *state = state_of(task, seccomp_mode(task) || (int)ctx[1] == -EPERM);
+	bool is_refused = is_refusal(-(int)ctx[1]);
+	struct priv_state *state = state_of(task, seccomp_mode(task) || is_refused);
 
 	if (!state)
 		return 0;
 	if (state->phase == PHASE_INSIDE && !state->last.is_deferred && !state->module &&
-	    (int)ctx[1] != -EPERM) {
+	    !is_refused) {
 		state->phase = PHASE_OUTSIDE;
 		return 0;
 	}

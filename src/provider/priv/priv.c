@@ -30,6 +30,7 @@ static const struct probe priv_probes[] = {
 	{ "priv", "kernel", "seccomp", "refused", PRIV_SECCOMP, values, AT_REFUSAL, FLAGS },
 	{ "priv", "kernel", "module", "refused", PRIV_MODULE, values, AT_REFUSAL, FLAGS },
 	{ "priv", "kernel", "attribute", "refused", PRIV_ATTRIBUTE, values, AT_REFUSAL, FLAGS },
+	{ "priv", "kernel", "file", "denied", PRIV_FILE, values, AT_REFUSAL, FLAGS },
 };
 
 #define TRACEPOINT_ROW(name) { "on_deny_" #name, "landlock_deny_" #name },

@@ -9,6 +9,7 @@ enum priv_probe {
 	PRIV_SECCOMP,
 	PRIV_MODULE,
 	PRIV_ATTRIBUTE,
+	PRIV_FILE,
 };
 
 /* clang-format off */

@@ -11,6 +11,7 @@
 
 #define INODE_APPEND_ONLY 4
 #define INODE_IMMUTABLE 8
+#define TYPE_REGULAR 0100000
 
 /* Each is 0 if the call does not depend on it, or if it was not found. */
 struct inodes {
@@ -84,6 +85,11 @@ DW_ROUTINE long find_inodes(struct dw_fire *fire, struct inodes *out, __u64 whic
 	}
 	dw_release(s);
 	return 0;
+}
+
+DW_INLINE bool is_special(__u64 inode)
+{
+	return inode && (BPF_CORE_READ((struct inode *)inode, i_mode) & TYPE_MASK) != TYPE_REGULAR;
 }
 
 DW_INLINE bool blame(struct dw_fire *fire, __u64 inode, __u32 flags, enum priv_word how)

@@ -1,5 +1,6 @@
 /* The proc probes: a process's birth, its execs and its end. Signals are in proc_signal.bpf.h. */
 #include "hook/snapshot/snapshot.bpf.h"
+#include "provider/proc/proc_disposition.bpf.h"
 #include "provider/proc/proc_exit.bpf.h"
 #include "provider/proc/proc_signal.bpf.h"
 
@@ -258,6 +259,8 @@ DW_HOOK("fentry/do_exit") int before_exit(__u64 *ctx)
 	return 0;
 }
 
-DW_PROVIDER(DW_KEEP(dw_call_failure) DW_KEEP(exec_path) DW_KEEP(exit_number) DW_KEEP(origin_call)
-		    DW_KEEP(origin_cgroup) DW_KEEP(origin_number) DW_KEEP(origin_text)
-			    DW_KEEP(subject_name) DW_KEEP(subject_number));
+DW_PROVIDER(DW_KEEP(dw_call_failure) DW_KEEP(exec_path) DW_KEEP(exit_number) DW_KEEP(fault_number)
+		    DW_KEEP(fault_text) DW_KEEP(origin_call) DW_KEEP(origin_cgroup)
+			    DW_KEEP(origin_number) DW_KEEP(origin_text) DW_KEEP(subject_name)
+				    DW_KEEP(subject_number) DW_KEEP(signal_disposition)
+					    DW_KEEP(signal_inheritance));

@@ -8,6 +8,7 @@
 #define TRACED_SENDERS 2048
 
 #define ORIGIN(member) offsetof(struct proc_origin, member)
+#define FAULT(member) offsetof(struct proc_fault, member)
 #define AT(probe) SITE(PROC_##probe)
 #define AT_CORE (AT(COREDUMP) | AT(COREDUMP_DIFFERS))
 #define AT_SENDING (AT(SIGNAL_SEND) | AT(SIGNAL_DISCARD) | AT(SIGNAL_OUTCOME) | AT(COREDUMP))
@@ -75,10 +76,16 @@ static const struct probe_value send_values[] = {
 	{ "args[0]", "party", FROM_PAYLOAD(signal, thread) },
 	{ "args[1]", "party", FROM_PAYLOAD(signal, target) },
 	{ "args[2]", "int", FROM_PAYLOAD(signal, number) },
+	{ "signal_disposition", "int", FROM_ROUTINE, 0, "signal_disposition" },
+	{ "signal_inheritance", "int", FROM_ROUTINE, 0, "signal_inheritance" },
 	{ .more = origin_values },
 };
 
 static const struct probe_value outcome_values[] = {
+	{ "fault_place", "string", FROM_ROUTINE, FAULT(place), "fault_text" },
+	{ "fault_file", "string", FROM_ROUTINE, FAULT(file), "fault_text" },
+	{ "fault_offset", "uint64_t", FROM_ROUTINE, FAULT(file_offset), "fault_number" },
+	{ "fault_size", "uint64_t", FROM_ROUTINE, FAULT(size), "fault_number" },
 	{ "signal_outcome", "string", FROM_PAYLOAD_STRING(signal, outcome) },
 	{ "exit_status", "int", FROM_PAYLOAD(signal, status) },
 	{ .more = send_values },
@@ -155,6 +162,8 @@ static int choose(struct hooks *h, struct diag *d)
 			hooks_use(h, programs[i].program, programs[i].fires);
 	if (hooks_wants_site(h, AT(EXIT) | AFTER_SENDING))
 		choose_exit(h);
+	if (hooks_reads(h, "signal_inheritance"))
+		hooks_use(h, "on_inheriting", 0);
 	if (keeps_senders)
 		hooks_size_map(h, "spare_signals", SPARE_TARGETS);
 	if (keeps_ancestors)

@@ -66,9 +66,24 @@ enum proc_exit_value {
 	PROC_EXIT_PARENT_IS_WATCHED,
 };
 
+/* lib/proc.d has the words for these two. */
+enum proc_disposition {
+	PROC_DEFAULT,
+	PROC_BLOCKED,
+	PROC_IGNORED,
+	PROC_CAUGHT,
+};
+
+enum proc_inheritance {
+	PROC_NOT_INHERITED,
+	PROC_SINCE_EXEC,
+	PROC_LIKE_PARENT,
+};
+
 #define PROC_SIGNAL_MASK 0x7f /* of a status */
 #define PROC_DUMPED 0x80
 #define PROC_WORD 16
+#define PROC_FILE_CHARS 95
 #define PROC_GENERATIONS 32
 #define PROC_ANCESTORS (PROC_GENERATIONS - 1)
 
@@ -83,6 +98,12 @@ struct proc_origin {
 	char earlier_name[DW_NAME_MAX];
 	__u64 is_raised_again; /* the target caught this one, and then sent itself the same */
 	__u64 is_from_tracer;
+};
+
+/* What the address of a process's latest fault was. */
+struct proc_fault {
+	char place[PROC_WORD], file[PROC_FILE_CHARS + 1];
+	__u64 file_offset, size; /* of the file, or the limit on the stack */
 };
 
 struct proc_key {

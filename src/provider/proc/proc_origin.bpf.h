@@ -4,6 +4,7 @@
 #include "bpf/interrupt.h"
 #include "hook/cgroup_path.bpf.h"
 #include "hook/oom.bpf.h"
+#include "provider/proc/proc_fault.bpf.h"
 #include "provider/proc/proc_kernel.bpf.h"
 
 #define SEND_SIG_NOINFO 0 /* the kernel sends it for the running task */
@@ -221,6 +222,8 @@ DW_ROUTINE long find_origin(struct proc_origin *o, __u64 signal, __u64 info, __u
 	} else if (BIT_OF(signal) & FAULT_SIGNALS && given.code > 0 && target == sender) {
 		SET_WORD(o->cause, "fault");
 		o->amount = given.code == SI_KERNEL ? 0 : given.address;
+		find_fault_place(o->amount, given.code != SI_KERNEL &&
+						    (signal == SIGSEGV || signal == SIGBUS));
 	} else if (signal == SIGCHLD) {
 		SET_WORD(o->cause, "child");
 	} else {

@@ -10,7 +10,7 @@
 #include "provider/syscall/syscall.h"
 
 #define MAX_IOVECS 1024
-#define TEXT_BYTES 512
+#define TEXT_BYTES 2048
 #define TEXT_IOVECS 32
 #define SOCKADDR_IN_SIZE 16
 #define SOCKADDR_IN6_SIZE 24 /* without its scope */
@@ -165,8 +165,8 @@ DW_CALLBACK long text_step(__u32 i, struct text_source *s)
 	return size == room;
 }
 
-/* At the return of a call that writes, the start of what it wrote; else "". */
-DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out)
+/* At the return of a call that writes, the first bytes of what it wrote; else "". */
+DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out, __u64 most)
 {
 	if (!fire || !out)
 		return -1;
@@ -175,7 +175,7 @@ DW_ROUTINE long message_text(struct dw_fire *fire, struct dw_str *out)
 	struct text_source s = { out, dw_call_arg(fire, 1), call_payload(fire)->call };
 
 	out->work[0] = 0;
-	out->work[1] = written < 0 ? 0 : written < TEXT_BYTES ? written : TEXT_BYTES;
+	out->work[1] = written < 0 ? 0 : (__u64)written < most ? written : most;
 	if (call_is(fire, DECODE_WRITE))
 		return dw_copyinstr(out, s.array, (long)out->work[1]) < 0 ? dw_add(out, 0, "") : 0;
 	if (call_is(fire, DECODE_WRITEV))

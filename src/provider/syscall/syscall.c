@@ -19,6 +19,7 @@
 static const struct probe_value common_values[] = {
 	{ "callclass", "uint64_t", FROM_PAYLOAD(call, classes) },
 	{ "callfile", "string", FROM_ROUTINE, 0, "dw_call_file" },
+	CALL_FAILURE_VALUE,
 	{ "msgbytes", "long", FROM_ROUTINE, 0, "message_bytes" },
 	{ "msgfamily", "int", FROM_ROUTINE, 0, "message_family" },
 	{ "msgaddr", "string", FROM_ROUTINE, 0, "message_address" },
@@ -45,9 +46,9 @@ static const struct probe_value return_values[] = {
 	{ "arg1", "long", FROM_PAYLOAD(call, result) },
 	{ "args[0]", "long", FROM_PAYLOAD(call, result) },
 	{ "args[1]", "long", FROM_PAYLOAD(call, result) },
-	CALL_FAILURE_VALUE,
 	{ "callrestarted", "int", FROM_ROUTINE, 0, "call_restarted" },
-	{ "calltext", "string", FROM_ROUTINE, 0, "message_text" },
+	{ "calltext", "string", FROM_ROUTINE, 512, "message_text" },
+	{ "calloutput", "string", FROM_ROUTINE, 2048, "message_text" },
 	{ "msgerror", "int", FROM_ROUTINE, 0, "message_error" },
 	{ .more = common_values },
 };

@@ -32,6 +32,7 @@ DW_INLINE void describe_sleep(struct dw_fire *fire, struct task_struct *t, __u8 
 
 	sleep_payload(fire)->ns = -1;
 	sleep_payload(fire)->state = state;
+	sleep_payload(fire)->stop_signal = state == 'T' ? t->jobctl & JOBCTL_STOP_SIGMASK : 0;
 	if (number < 0 || t->flags & (PF_KTHREAD | PF_IO_WORKER) || (state != 'S' && state != 'D'))
 		return;
 	call_payload(fire)->call = dw_call_identify(t, regs, number);

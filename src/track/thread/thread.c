@@ -39,6 +39,7 @@ const struct probe_value thread_sleep_values[] = {
 	{ "sleep_ns", "int64_t", FROM_PAYLOAD(sleep, ns) },
 	{ "sleep_at_least", "int", FROM_PAYLOAD(sleep, at_least) },
 	{ "sleep_state", "char", FROM_PAYLOAD(sleep, state) },
+	{ "sleep_stop_signal", "int", FROM_PAYLOAD(sleep, stop_signal) },
 	{ "sleep_call", "string", FROM_ROUTINE, 0, "sleep_call" },
 	{ "sleep_callclass", "uint64_t", FROM_ROUTINE, 0, "dw_call_class" },
 	{ "sleep_file_type", "int", FROM_ROUTINE, 0, "sleep_file_type" },

@@ -20,6 +20,7 @@ struct sleep_payload {
 	__s64 ns; /* -1 if unknown */
 	__u64 at_least;
 	__u64 state; /* as from sleep_state_of() */
+	__u64 stop_signal;
 };
 
 DW_PAYLOAD_BESIDE_CALL(sleep);

@@ -171,7 +171,7 @@ static void start_threads(void)
 /* The case makes the cgroup, with a pids.max of 7, and gives its path in PIDS_CGROUP. */
 SCENE(limits, full_cgroup)
 {
-	const char *cgroup = getenv("PIDS_CGROUP");
+	const char *cgroup = getenv("PIDS_CGROUP") ?: "/";
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/cgroup.procs", cgroup);

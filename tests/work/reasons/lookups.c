@@ -49,8 +49,8 @@ SCENE(paths, links)
 	must(symlink("a", "b"));
 	FAILS(open("a/x", O_RDONLY), ELOOP, "links form a loop: /s/[ab] -> /s/[ab] -> /s/[ab]");
 	FAILS(open("a", O_NOFOLLOW), ELOOP, "/s/a is a link, and the call has O_NOFOLLOW");
-	for (char n = '0'; n < '0' + 45; n++)
-		must(symlink((char[]){ 'n', (char)(n + 1), 0 }, (char[]){ 'n', n, 0 }));
+	for (int n = '0'; n < '0' + 45; n++)
+		must(symlink((char[]){ 'n', (char)(n + 1), 0 }, (char[]){ 'n', (char)n, 0 }));
 	FAILS(open("n0", O_RDONLY), ELOOP, "the path leads through more than 40 links");
 	FORGED(SYS_openat, ELOOP, AT_FDCWD, ".", O_RDONLY);
 }
@@ -92,7 +92,7 @@ SCENE(paths, long_link_in_a_container)
 	must(chdir("/"));
 	make_directory("etc", 0755);
 	for (size_t at = strlen(target); at < 250; at += 2)
-		memcpy(target + at, "./", 2);
+		memcpy(target + at, "./", 3);
 	must(symlink(target, "long"));
 	FAILS(open("/long/passwd", O_RDONLY), ENOENT,
 	      "/long is a link to /etc/./*, and /etc/passwd does not exist");
