@@ -34,10 +34,10 @@ static inline __attribute__((always_inline)) void touch(volatile char *pages, si
 
 static OWN_FRAME void use_scratch(void)
 {
-	char *pages = fresh_pages(4 * UNIT, MAP_PRIVATE);
+	char *pages = fresh_pages(2 * UNIT, MAP_PRIVATE);
 
-	touch(pages, 4 * UNIT);
-	must(munmap(pages, 4 * UNIT));
+	touch(pages, 2 * UNIT);
+	must(munmap(pages, 2 * UNIT));
 }
 
 static OWN_FRAME void keep_pages(void)

@@ -134,6 +134,9 @@ void oom_tell(struct usage *u, const struct oom_message *m)
 	buf_printf(&name, "the memory limit of cgroup %s", m->cgroup);
 	v.limit.name = m->limiter ? buf_text(&name) : pool_limit(u, pool).name;
 
+	/* It may have mapped pages that another cgroup is charged for. */
+	v.filler.size = MIN(v.filler.size, v.limit.size);
+
 	/* Files in tmpfs belong to no process. Whoever was writing one is known, if anyone is. */
 	bool outweighs = *m->file ? v.tmpfs > v.filler.grown
 				  : v.tmpfs > v.filler.size && v.filler.grown < v.limit.size / 8;
