@@ -2,6 +2,7 @@ library_files = files(
   'base.d',
   'call.d',
   'dtrace.d',
+  host_machine.cpu_family() + '.d',
   'proc.d',
   'sched.d',
   'net.d',

@@ -38,9 +38,12 @@ endif
 
 objects = []
 compiled = {}
-foreach name : providers + trackers
-  stem = (name in trackers ? 'track' : 'provider') / name / name
-  sources += files(stem + '.c')
+foreach name : providers + trackers + 'extras'
+  stem = 'bpf' / name
+  if name != 'extras'
+    stem = (name in trackers ? 'track' : 'provider') / name / name
+    sources += files(stem + '.c')
+  endif
   if get_option('bpf_from') != ''
     objects += files(get_option('bpf_from') / 'src' / name + '.bpf.o.zst')
     continue
@@ -55,7 +58,7 @@ foreach name : providers + trackers
     ],
   )}
 endforeach
-# unpack_object() in load/hooks.c undoes this.
+# object_unpack() in load/hooks.c undoes this.
 foreach name, object : compiled
   objects += custom_target(
     input: object,

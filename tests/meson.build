@@ -57,6 +57,7 @@ work = executable(
     'work/sched.c',
     'work/sick.c',
     'work/sockets.c',
+    'work/static_probes.c',
     'work/swarm.c',
     'work/tables.c',
     'work/usage.c',

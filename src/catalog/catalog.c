@@ -115,7 +115,9 @@ struct probe *listing_offer(struct listing *l, const struct probe *p)
 	if (l->overfull)
 		return NULL;
 
-	struct probe *kept = l->purpose == TO_ENABLE ? shelve(l, p) : copy_of(l, p, 0);
+	/* A listing shows the id that a probe would get, if its description were the first. */
+	unsigned id = p->id == PROBE_NEXT_ID ? (unsigned)-l->matches % DW_MAX_PROBES : p->id;
+	struct probe *kept = l->purpose == TO_ENABLE ? shelve(l, p) : copy_of(l, p, id);
 
 	if (kept)
 		vec_push(l->catalog->arena, l->found, kept);
@@ -236,4 +238,10 @@ int catalog_search(struct catalog *c, const char *description, enum reach reach,
 		   struct diag *d)
 {
 	return search(&(struct listing){ c, reach, TO_NAME, out }, description, d);
+}
+
+int catalog_code_files(const struct catalog *c, pid_t pid, code_files *out, struct diag *d)
+{
+	return pid == c->waiting_pid ? code_files_of_program(c->arena, c->waiting_program, out, d)
+				     : code_files_of_process(c->arena, pid, out, d);
 }

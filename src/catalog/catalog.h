@@ -2,6 +2,7 @@
 #pragma once
 
 #include "load/provider.h"
+#include "system/symbols/code_files.h"
 
 #include <sys/types.h>
 
@@ -54,6 +55,9 @@ int catalog_match(struct catalog *c, const char *description, probes *out, struc
  * failure, unless a provider knows what is wrong with the description. */
 int catalog_search(struct catalog *c, const char *description, enum reach reach, probes *out,
 		   struct diag *d);
+
+/* The files whose code a process runs, or is about to. */
+int catalog_code_files(const struct catalog *c, pid_t pid, code_files *out, struct diag *d);
 
 /* For a provider's `list`, which offers each probe that the pattern could match. */
 struct listing {

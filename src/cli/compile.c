@@ -23,6 +23,12 @@ int command_compile(struct job *j, struct diag *d)
 		return -1;
 	if (job_compile(j, child.pid, d) < 0)
 		return -1;
+	if (o->list_code) {
+		CLEANUP(buf_free) struct buf text = { 0 };
+
+		program_list(&text, &j->program);
+		return fputs(buf_text(&text), stdout) < 0;
+	}
 	if (!o->compile_only) {
 		fputs(j->source->text, stdout);
 		return 0;

@@ -4,6 +4,7 @@
 #include "cli/privileges.h"
 #include "output/json.h"
 #include "resolve/deferred.h"
+#include "resolve/frames.h"
 #include "system/symbols/symbols.h"
 
 #include <ctype.h>
@@ -84,6 +85,25 @@ static int find_symbol(void *job, const char *module, const char *name, uint64_t
 			 nearest_hint(&near, "; /proc/kallsyms lists those that it has"));
 }
 
+static int find_code_bounds(void *job, addresses *out, struct diag *d)
+{
+	struct arena *a = &((struct job *)job)->arena;
+	struct symbol s;
+
+	if (privileges_missing(TRACING))
+		return 0;
+	for (size_t cursor = 0; symbol_next(&cursor, &s);) {
+		if (!s.is_code || frame_is_plumbing(s.name))
+			continue;
+		if (!out->count || out->at[out->count - 1] < s.start) {
+			vec_push(a, out, s.start);
+			vec_push(a, out, s.end);
+		}
+		out->at[out->count - 1] = s.end;
+	}
+	return symbols_require(d);
+}
+
 void job_init(struct job *j)
 {
 	j->catalog = (struct catalog){ &j->arena, &j->kernel };
@@ -93,6 +113,7 @@ void job_init(struct job *j)
 				   .match = match,
 				   .kernel_types = types,
 				   .kernel_symbol = find_symbol,
+				   .code_bounds = find_code_bounds,
 				   .context = j };
 }
 
@@ -152,11 +173,13 @@ void job_define_macros(struct job *j, int target)
 	define(j, "recording", o->record ? "1" : "0");
 	define(j, "light", job_is_light(j) ? "1" : "0");
 	define(j, "last_words", o->last_words || !(o->metrics || job_is_light(j)) ? "1" : "0");
-	define(j, "0", o->script ? o->script : "dwatch");
+	define(j, "0", o->script ? o->script : o->is_dtrace ? "dtrace" : "dwatch");
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++)
 		define(j, ids[i].name, arena_printf(&j->arena, "%ld", ids[i].value));
 	if (target)
 		define(j, "target", arena_printf(&j->arena, "%d", target));
+	else if (o->pid && parse_digits(o->pid, &(uint64_t){ 0 }))
+		define(j, "target", o->pid);
 	for (size_t i = 0; i < o->operands.count; i++)
 		define(j, arena_printf(&j->arena, "%zu", i + 1), o->operands.at[i]);
 }
@@ -255,6 +278,8 @@ int job_compile(struct job *j, int target, struct diag *d)
 	j->catalog.is_destructive = j->options.destructive;
 	j->world.records = j->options.record;
 	j->world.destructive = j->options.destructive;
+	j->world.is_dtrace = j->options.is_dtrace;
+	deferred_spell_as_dtrace(j->options.is_dtrace);
 	j->world.counts_events = j->count_limit;
 	j->world.filters_text = j->filters.can_reject;
 	j->world.filters_owners = filters_need_owners(&j->filters);
@@ -266,5 +291,8 @@ int job_compile(struct job *j, int target, struct diag *d)
 		return -1;
 	if (check_stacks(j, d) < 0)
 		return -1;
-	return settings_read(&j->program, &j->settings, d);
+	if (settings_read(&j->program, &j->settings, d) < 0)
+		return -1;
+	j->settings.layout.is_dtrace = j->options.is_dtrace;
+	return 0;
 }

@@ -39,6 +39,14 @@ void job_free(struct job *j);
 /* Checks the options' values, and finds the profiles and probes that they name. */
 int job_request(struct job *j, struct diag *d);
 
+/* The script of -s: a file, or else the program itself. With -C it has been through cpp. */
+const struct source *job_read_script(struct job *j, const char *argument, struct diag *d);
+
+/* Under the name dtrace: the part of job_request() that reads the program, and what is said once
+ * its probes are enabled. */
+int dtrace_request(struct job *j, struct diag *d);
+void dtrace_announce(struct job *j);
+
 /* Adds a "#pragma D option" to the request. The value may be NULL. */
 void job_set(struct job *j, const char *name, const char *value);
 int job_read_filters(struct job *j, struct diag *d);
@@ -107,6 +115,7 @@ int command_compile(struct job *j, struct diag *d);
 int command_check(struct job *j, struct diag *d);
 int command_explain(struct job *j, struct diag *d);
 int command_list_probes(struct job *j, struct diag *d);
+int command_list_as_dtrace(struct job *j, struct diag *d);
 int command_list_profiles(struct job *j, struct diag *d);
 int command_help(struct job *j, struct diag *d);
 int command_overview(struct job *j, struct diag *d);

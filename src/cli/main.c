@@ -16,6 +16,8 @@ static int dispatch(struct job *j, int argc, struct diag *d)
 		putenv((char *)*setting);
 	if (o->version)
 		return puts("dwatch: " VERSION) < 0;
+	if (o->is_dtrace && o->list_probes)
+		return command_list_as_dtrace(j, d);
 	if (o->help)
 		return command_help(j, d);
 	if (o->list_probes)
@@ -26,7 +28,7 @@ static int dispatch(struct job *j, int argc, struct diag *d)
 		return command_explain(j, d);
 	if (o->check)
 		return command_check(j, d);
-	if (o->dump || o->compile_only)
+	if (o->dump || o->compile_only || o->list_code)
 		return command_compile(j, d);
 	if (o->replay || o->since || o->until)
 		return command_replay(j, d);
@@ -34,7 +36,7 @@ static int dispatch(struct job *j, int argc, struct diag *d)
 }
 
 /* A message may quote what the user typed, which must not drive the terminal. */
-static void print_error(const char *text)
+static void print_error(const char *name, const char *text)
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
 
@@ -46,7 +48,7 @@ static void print_error(const char *text)
 		if (*text)
 			buf_add_char(&line, *text++);
 	}
-	fprintf(stderr, "dwatch: %s\n", buf_text(&line));
+	fprintf(stderr, "%s: %s\n", name, buf_text(&line));
 }
 
 /* If a standard stream is closed, the next file to be opened would take its number and be sent the
@@ -67,7 +69,10 @@ int main(int argc, char **argv)
 	hooks_silence_libbpf();
 	job_init(&job);
 
-	int status = options_parse(&job.arena, argv, &job.options, &d);
+	bool is_dtrace = options_are_dtrace(argv);
+	int status = is_dtrace ? options_parse_dtrace(&job.arena, &job.argv, &job.options, &d)
+			       : options_parse(&job.arena, argv, &job.options, &d);
+	bool is_misused = status < 0;
 
 	if (status == 0)
 		status = dispatch(&job, argc, &d);
@@ -75,8 +80,8 @@ int main(int argc, char **argv)
 		status = diag_fail(&d, "cannot write to standard output: %s", strerror(errno));
 	if (status >= 0)
 		return status;
-	print_error(d.text);
+	print_error(is_dtrace ? "dtrace" : "dwatch", d.text);
 	if (job.options.dump && job.options.compile_only && job.options.verbose)
 		job_show_error(&job, &d);
-	return 1;
+	return is_dtrace && is_misused ? 2 : 1;
 }

@@ -1,6 +1,7 @@
 sources += files(
   'check.c',
   'compile.c',
+  'dtrace.c',
   'explain.c',
   'filters.c',
   'help.c',
@@ -16,6 +17,7 @@ sources += files(
   'replay_report.c',
   'request.c',
   'scope.c',
+  'script.c',
   'target.c',
   'watch.c',
 )

@@ -8,6 +8,13 @@
 #define LIGHT_RECORDER "recorder,proc-failed"
 #define SERVICE_RECORDING "/var/lib/dwatch"
 
+/* A piece of the program on dtrace's command line. */
+struct program_part {
+	char letter; /* of -s, -n, -f, -m or -P */
+	const char *text;
+	size_t start, end; /* in the script that they make up */
+};
+
 struct options {
 	/* option_rows says which option sets each of these. */
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
@@ -18,6 +25,13 @@ struct options {
 	const char *flame, *jail, *metrics, *record, *replay, *since, *until, *html;
 	strings details, names, profiles, tests, environment, keep;
 	int probe_part; /* the letter of the last of -f, -m, -n and -P, or 0 */
+
+	bool preprocess, list_code;
+
+	/* From dtrace's command line. */
+	bool is_dtrace;
+	VEC(struct program_part) parts;
+	strings settings, cpp_words; /* -x; and -D, -U and -I */
 
 	/* What follows the options. */
 	const char *probes;
@@ -48,3 +62,7 @@ extern const struct option_row option_rows[];
 
 /* Checks the form, not the values. `o` points into `typed` and into `a`. */
 int options_parse(struct arena *a, char *const *typed, struct options *o, struct diag *d);
+
+/* Whether dwatch is called by the name dtrace, and the same for that tool's command line. */
+bool options_are_dtrace(char *const *argv);
+int options_parse_dtrace(struct arena *a, char ***argv, struct options *o, struct diag *d);

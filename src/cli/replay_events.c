@@ -107,7 +107,7 @@ int replay_events(struct replay *r, struct diag *d)
 	struct event_replay p = { r,
 				  { .program = &j->program,
 				    .filters = &j->filters,
-				    .style = { .flow = j->settings.flow },
+				    .layout = j->settings.layout,
 				    .json = j->options.json,
 				    .colour = job_output_colour(j),
 				    .limit = j->count_limit } };

@@ -202,6 +202,8 @@ int job_request(struct job *j, struct diag *d)
 	    read_code(j, "-E", &o->details, &r->details, d) < 0)
 		return -1;
 	copy_settings(j);
+	if (o->is_dtrace)
+		return dtrace_request(j, d);
 	if (o->record && !o->profiles.count && !o->script && !o->probes)
 		vec_push(&j->arena, &j->options.profiles, LIGHT_RECORDER);
 	if (ask_profiles(j, d) < 0)
@@ -212,6 +214,6 @@ int job_request(struct job *j, struct diag *d)
 		return diag_fail(
 			d,
 			"-t, -E, --min and --hist change a profile, not a script; edit the script");
-	r->script = store_read_script(&j->arena, o->script, d);
+	r->script = job_read_script(j, o->script, d);
 	return r->script ? 0 : -1;
 }

@@ -13,6 +13,7 @@
 #include "track/process/process.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define USER_ROWS_FACTOR 16 /* user space keeps this many times the kernel's bytes of rows */
@@ -98,6 +99,8 @@ static void announce(void *job)
 {
 	struct job *j = job;
 
+	if (j->options.is_dtrace)
+		dtrace_announce(j);
 	say_probes(j);
 	say_options(j);
 	warn_of_doubts(&j->settings.config);
@@ -111,6 +114,9 @@ static bool reads_stdin(const struct options *o)
 		vec_each(text, lists[i])
 			if (streq(*text, "-"))
 				return true;
+	vec_each(part, &o->parts)
+		if (part->letter == 's' && streq(part->text, "-"))
+			return true;
 	return o->script && streq(o->script, "-");
 }
 
@@ -183,6 +189,8 @@ static int finish(const struct job *j, const struct session *s, struct diag *d)
 		child_wait(c);
 	else if (c->is_released)
 		kill(c->pid, SIGTERM);
+	if (j->options.is_dtrace && s->ending == ENDED_BY_CHILD && !s->output->layout.quiet)
+		fprintf(stderr, "dtrace: pid %d has exited\n", c->pid);
 	return child_has_failed(c, d) ? -1 : status;
 }
 
@@ -219,13 +227,13 @@ static int trace(struct job *j, struct child *child, struct diag *d)
 		.program = &j->program,
 		.filters = &j->filters,
 		.names = resolver_new(t),
-		.style = { .flow = j->settings.flow },
+		.layout = j->settings.layout,
+		.speculations = { j->settings.speculation_size },
 		.sink = { .give_up = &stop_is_late },
 		.json = o->json,
 		.hides_events = (o->quiet && o->command) || (o->record && job_is_light(j)),
 		.limit = j->count_limit,
 		.aggs = { session_collect, NULL, USER_ROWS_FACTOR * (size_t)config->rows_size },
-		.printa = { .order = j->settings.order },
 		.screen = { j->settings.redraw, o->quiet }
 	};
 	struct session s = { t, &out, child, j->time_limit, announce, j };
@@ -271,6 +279,6 @@ int command_watch(struct job *j, struct diag *d)
 		child_free(&child);
 		return privileges_gain(missing, j->argv, d);
 	}
-	notice_configure(j->options.quiet, job_colour(j, STDERR_FILENO));
+	notice_configure(j->options.quiet || j->options.is_dtrace, job_colour(j, STDERR_FILENO));
 	return trace(j, &child, d);
 }

@@ -55,6 +55,7 @@ struct aggregation {
 	const char *name;    /* with its @; or that of the profile, for a table or a histogram */
 	const char *profile; /* or NULL */
 	size_t number;	     /* in program.aggregations */
+	size_t order;	     /* rises with the place at which the script first names it */
 	VEC(const struct type *) keys;
 	struct taint key_taints[MAX_AGGREGATION_KEYS];
 	VEC(struct summary) summaries;

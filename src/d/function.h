@@ -9,7 +9,7 @@ struct checker;
 struct deferred_value {
 	uint64_t number;
 	const char *text;
-	unsigned depth; /* that of its type */
+	unsigned depth; /* that of its type; for FUNCTION_NAMES_USER_CODE, which frame */
 };
 
 #define MAX_PARAMETERS 4
@@ -21,6 +21,8 @@ enum function_trait {
 	FUNCTION_ACTION = 7,	  /* an action has no value, and is a statement of its own */
 	FUNCTION_READS_USER = 8,  /* see READS_USER_MEMORY */
 	FUNCTION_READS_PARENT = 16,
+	FUNCTION_NUMERIC = 32,	       /* a deferred function whose text is a number in decimal */
+	FUNCTION_NAMES_USER_CODE = 64, /* one that takes the id of a stack, for a frame of it */
 };
 
 /* A table of them ends with a zeroed row. */
@@ -37,7 +39,8 @@ struct function {
 
 	/* The routine, and a letter for each of its arguments: a digit for that parameter, o for
 	 * where a string or bytes go, f for the struct dw_fire, c for the hook's context, t for
-	 * the task that it gave. A digit beyond the parameters stands for its default. */
+	 * the task that it gave, k for the address of program.code_bounds. A digit beyond the
+	 * parameters stands for its default. */
 	const char *routine, *operands;
 
 	int64_t defaults[MAX_PARAMETERS];
@@ -65,4 +68,9 @@ struct function {
 static inline bool type_is_stack(const struct type *t)
 {
 	return t->deferred && t->deferred->render_frames;
+}
+
+static inline bool type_is_numeric(const struct type *t)
+{
+	return t->deferred && t->deferred->traits & FUNCTION_NUMERIC;
 }

@@ -16,6 +16,8 @@ struct macro {
 	const char *name, *text; /* "target" for $target */
 };
 
+typedef VEC(uint64_t) addresses;
+
 struct world {
 	sources library; /* declarations that every profile sees */
 	VEC(struct macro) macros;
@@ -37,6 +39,8 @@ struct world {
 	/* Finds a symbol of the kernel. `module` is "" for any. */
 	int (*kernel_symbol)(void *context, const char *module, const char *name, uint64_t *address,
 			     bool *is_code, struct diag *d);
+	/* Adds, by turns, where the kernel's code starts and ends, without what only runs hooks. */
+	int (*code_bounds)(void *context, addresses *out, struct diag *d);
 	void *context;
 };
 
@@ -61,6 +65,36 @@ enum action_kind {
 	ACTION_CLEAR,
 	ACTION_TRUNC,	  /* the rows to keep */
 	ACTION_NORMALIZE, /* the divisor */
+	ACTION_TRACE,	  /* one item, and a format for it */
+	ACTION_TRACEMEM,  /* the bytes, and how many of them to show */
+	ACTION_PRINT,	  /* one item, to be taken apart by the action's `leaves` */
+	ACTION_SETOPT,	  /* the name and the value */
+	ACTION_FREOPEN,	  /* as printf() */
+	ACTION_FTRUNCATE,
+	ACTION_SPECULATE, /* a ticket, as have the next two. It is the first of its record. */
+	ACTION_COMMIT,
+	ACTION_DISCARD,
+};
+
+enum leaf_kind {
+	LEAF_NONE,
+	LEAF_NUMBER,
+	LEAF_CHARACTER,
+	LEAF_CHARACTERS, /* an array of them */
+	LEAF_STRING,
+};
+
+struct enumerator {
+	const char *name;
+	int32_t value;
+};
+
+/* Some text of print(), and then a part of its value. */
+struct leaf {
+	const char *text;
+	enum leaf_kind kind;
+	uint32_t bit_offset, bits;
+	VEC(struct enumerator) names; /* for a number */
 };
 
 struct action {
@@ -69,6 +103,8 @@ struct action {
 	pieces format;
 	VEC(struct item) items;
 	VEC(const struct aggregation *) aggregations;
+	VEC(struct leaf) leaves;
+	bool follows; /* of trace(): its clause has printed something before it */
 };
 
 /* Whether this conversion in system() prints text that a traced process can choose, so that it must
@@ -93,8 +129,10 @@ struct clause {
 	bool prints;	   /* set by the generator */
 	bool has_printed;  /* so far, while it is checked */
 	bool has_parts; /* it has an `if`, so its statements are in N_CLAUSE nodes, which print */
-	bool has_recorded, is_speculative, commits; /* the last two exclude some other actions */
-	int64_t epid;				    /* D's, less the id of the probe */
+	bool traces;	/* it is an event unless the option quiet is on */
+	bool has_recorded, has_sent;  /* so far; an aggregation counts only as the first */
+	bool is_speculative, commits; /* these exclude some other actions */
+	int64_t epid;		      /* D's, less the id of the probe */
 	bool may_end_firing;	      /* by exit(), after which no later clause runs */
 	bool is_mark;		      /* it prints the <N> of -x */
 	struct clause *mark;	      /* runs once the test has passed; or NULL */
@@ -178,6 +216,8 @@ struct program {
 	bool names_user_code, takes_kernel_stacks;
 	bool asks_helper; /* for the text of a deferred function */
 	bool runs_commands;
+	bool calls_extras;     /* see ROUTINE_EXTRA */
+	addresses code_bounds; /* if it reads caller or stackdepth */
 	bool reads_other_args; /* it may want the command line of a task that is not running */
 };
 
@@ -185,6 +225,9 @@ struct program {
 int compile(struct arena *a, const struct source *s, const struct world *w, struct program *out,
 	    struct diag *d);
 void program_free(struct program *p);
+
+/* The maps and the code of each class, as text. */
+void program_list(struct buf *out, const struct program *p);
 
 /* The last setting of "#pragma D option NAME", or NULL. */
 const struct decl *program_option(const struct program *p, const char *name);

@@ -8,6 +8,8 @@ enum routine_trait {
 	ROUTINE_COMPARES = 8,	/* against "", its result is the first byte of the other string */
 	ROUTINE_USER_STACK = 16,
 	ROUTINE_KERNEL_STACK = 32,
+	ROUTINE_EXTRA =
+		64, /* it is in bpf/extras.bpf.c, and has a window at `o` whatever its result */
 };
 
 unsigned routine_traits(const char *name);

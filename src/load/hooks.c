@@ -185,9 +185,14 @@ int hooks_map_fd(const struct hooks *h, const char *name)
 	return bpf_object__find_map_fd_by_name(h->object, name);
 }
 
+struct bpf_program *hooks_program(const struct hooks *h, const char *name)
+{
+	return bpf_object__find_program_by_name(h->object, name);
+}
+
 int hooks_program_fd(const struct hooks *h, const char *name)
 {
-	return bpf_program__fd(bpf_object__find_program_by_name(h->object, name));
+	return bpf_program__fd(hooks_program(h, name));
 }
 
 void hooks_keep(struct hooks *h, int fd)
@@ -364,9 +369,8 @@ static int explain_refusal(struct hooks *h, int error)
 
 /* Every object has the shared routines, and that of the dtrace provider has nothing else. So the
  * build packs the others with it as their dictionary. */
-static void *unpack_object(struct hooks *h, size_t *size)
+void *object_unpack(const char *file, size_t *size)
 {
-	const char *file = arena_printf(&h->tracer->arena, "%s.bpf.o.zst", h->provider->name);
 	const struct embedded *own = embedded_find(embedded_objects, file);
 	const struct embedded *bare = embedded_find(embedded_objects, "dtrace.bpf.o.zst");
 	void *dictionary = embedded_unpack(bare, NULL, 0, size);
@@ -389,7 +393,8 @@ static int open_object(struct hooks *h)
 		    .btf_custom_path = access(path, R_OK) == 0 ? path : NULL);
 	struct bpf_program *program;
 	size_t size;
-	void *image = unpack_object(h, &size);
+	void *image = object_unpack(
+		arena_printf(&h->tracer->arena, "%s.bpf.o.zst", h->provider->name), &size);
 
 	register_kinds();
 	h->object = image ? bpf_object__open_mem(image, size, &opts) : NULL;

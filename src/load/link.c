@@ -5,6 +5,7 @@
  * called. The verifier's time goes by the code that it is given, so dropping the rest matters. */
 #include "load/loader.h"
 
+#include "load/extras.h"
 #include "load/prune.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ struct part {
 	struct bpf_func_info info;
 	VEC(struct bpf_insn) insns;
 	VEC(struct call) calls;
-	bool is_generated, is_kept;
+	bool is_generated, is_extra, is_kept;
 	const size_t *moved; /* where pruning has put each instruction */
 	size_t start;
 };
@@ -30,8 +31,9 @@ struct linker {
 	frozen_maps settings;
 	const struct bpf_insn *insns; /* as libbpf has laid them out */
 	size_t insn_count;
-	struct part *parts;
-	size_t count;
+	extras extras;
+	struct part *parts; /* libbpf's, and then the extras */
+	size_t count, total;
 };
 
 static bool refers_to_function(const struct bpf_insn *i)
@@ -61,7 +63,8 @@ static void split(struct linker *l, struct bpf_program *program,
 	const struct btf *btf = bpf_object__btf(l->hooks->object);
 
 	l->count = opts->func_info_cnt;
-	l->parts = arena_alloc(l->arena, l->count * sizeof(*l->parts));
+	l->total = l->count + l->extras.count;
+	l->parts = arena_alloc(l->arena, l->total * sizeof(*l->parts));
 	for (size_t i = 0; i < l->count; i++) {
 		struct part *p = &l->parts[i];
 
@@ -88,6 +91,56 @@ static void copy(struct linker *l, struct part *p)
 	}
 }
 
+static struct part *part_named(const struct linker *l, const char *name)
+{
+	for (struct part *p = l->parts; p < l->parts + l->total; p++)
+		if (p->name && streq(p->name, name))
+			return p;
+	return NULL;
+}
+
+static int add_call(struct linker *l, struct part *p, size_t at, const char *name)
+{
+	const struct part *callee = part_named(l, name);
+
+	if (!callee)
+		return diag_fail(l->hooks->diag,
+				 "provider %s does not keep %s(); this is a bug in dwatch",
+				 l->hooks->provider->name, name);
+	vec_push(l->arena, &p->calls, ((struct call){ at, (size_t)(callee - l->parts) }));
+	return 0;
+}
+
+static void read_extras(struct linker *l)
+{
+	size_t size;
+	void *image = object_unpack("extras.bpf.o.zst", &size);
+
+	if (image)
+		l->extras = extras_read(l->arena, image, size);
+	free(image);
+}
+
+/* For a program that has the clauses, and so all the models. */
+static int add_extras(struct linker *l)
+{
+	struct part *p = l->parts + l->count;
+
+	vec_each(e, &l->extras) {
+		const struct part *model = part_named(l, e->model);
+
+		*p++ = (struct part){ model ? e->name : NULL,
+				      model ? model->info : l->parts->info,
+				      { e->insns.at, e->insns.count, e->insns.room },
+				      .is_extra = true };
+	}
+	for (size_t i = 0; i < l->extras.count; i++)
+		vec_each(c, &l->extras.at[i].calls)
+			if (add_call(l, &l->parts[l->count + i], c->at, c->callee) < 0)
+				return -1;
+	return 0;
+}
+
 static int fix_up(struct linker *l, struct part *p, size_t at, const struct fixup *f)
 {
 	if (f->kind != FIXUP_CALL) {
@@ -95,14 +148,7 @@ static int fix_up(struct linker *l, struct part *p, size_t at, const struct fixu
 							   : hooks_map_fd(l->hooks, f->name);
 		return 0;
 	}
-	for (size_t i = 0; i < l->count; i++) {
-		if (streq(l->parts[i].name, f->name)) {
-			vec_push(l->arena, &p->calls, ((struct call){ at, i }));
-			return 0;
-		}
-	}
-	return diag_fail(l->hooks->diag, "provider %s does not keep %s(); this is a bug in dwatch",
-			 l->hooks->provider->name, f->name);
+	return add_call(l, p, at, f->name);
 }
 
 /* The code of each class that can fire here. */
@@ -152,7 +198,7 @@ static void keep(struct linker *l, struct part *p)
 	if (p->is_kept)
 		return;
 	p->is_kept = true;
-	if (!p->is_generated)
+	if (!p->is_generated && !p->is_extra)
 		copy(l, p);
 	p->moved = prune(l->arena, p->insns.at, p->insns.count, &l->settings);
 	p->insns.count = p->moved[p->insns.count];
@@ -185,6 +231,15 @@ static void move_lines(struct linker *l, struct bpf_prog_load_opts *opts)
 			lines.count--; /* all of that line has gone */
 		vec_push(l->arena, &lines, line);
 	}
+	/* The kernel wants a line for each function. */
+	for (const struct part *p = l->parts + l->count; lines.count && p < l->parts + l->total;
+	     p++) {
+		struct bpf_line_info line = lines.at[0];
+
+		line.insn_off = (uint32_t)p->start;
+		if (p->is_kept)
+			vec_push(l->arena, &lines, line);
+	}
 	opts->line_info = lines.at;
 	opts->line_info_cnt = (uint32_t)lines.count;
 }
@@ -194,14 +249,14 @@ static struct linked join(struct linker *l, struct bpf_prog_load_opts *opts)
 	VEC(struct bpf_func_info) functions = { 0 };
 	size_t length = 0;
 
-	for (struct part *p = l->parts; p < l->parts + l->count; p++) {
+	for (struct part *p = l->parts; p < l->parts + l->total; p++) {
 		p->start = length;
 		length += p->is_kept ? p->insns.count : 0;
 	}
 
 	struct bpf_insn *insns = arena_alloc(l->arena, length * sizeof(*insns));
 
-	for (struct part *p = l->parts; p < l->parts + l->count; p++) {
+	for (struct part *p = l->parts; p < l->parts + l->total; p++) {
 		if (!p->is_kept)
 			continue;
 		vec_each(c, &p->calls)
@@ -226,9 +281,12 @@ int link_for_probe(struct hooks *h, const struct use *use, const struct probe *p
 	if (!opts->func_info_cnt)
 		return diag_fail(h->diag, "the kernel did not take dwatch's type information; it "
 					  "needs Linux 6.1 or later with CONFIG_DEBUG_INFO_BTF=y");
+	if (h->tracer->program->calls_extras)
+		read_extras(&l);
 	split(&l, use->program, opts);
 	for (size_t i = 0; i < l.count; i++)
-		if (l.parts[i].is_generated && fill(&l, &l.parts[i], use->sites) < 0)
+		if (l.parts[i].is_generated &&
+		    (add_extras(&l) < 0 || fill(&l, &l.parts[i], use->sites) < 0))
 			return -EINVAL;
 	find_settings(&l);
 	keep(&l, &l.parts[0]);

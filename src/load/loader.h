@@ -91,7 +91,8 @@ int hooks_load(struct hooks *h, struct diag *d);
 int hooks_await(struct hooks *h);
 int hooks_attach(struct hooks *h, struct diag *d);
 void hooks_complain(const char *verifier_log);
-int use_attach(const struct use *u); /* returns its link, or -1 with errno set */
+void *object_unpack(const char *file, size_t *size); /* to be freed; or NULL */
+int use_attach(const struct use *u);		     /* returns its link, or -1 with errno set */
 
 /* closer.c: whether this program is attached only for a closer look. */
 bool closer_holds_back(const struct tracer *t, const struct use *u);

@@ -3,6 +3,7 @@ sources += files(
   'closer.c',
   'collect.c',
   'excerpt.c',
+  'extras.c',
   'hooks.c',
   'link.c',
   'losses.c',

@@ -121,6 +121,8 @@ void *hooks_state(struct hooks *h); /* zeroed at first */
 /* After loading. A descriptor given to hooks_keep() is closed when the hooks are detached. */
 int hooks_map_fd(const struct hooks *h, const char *name);
 int hooks_program_fd(const struct hooks *h, const char *name);
+struct bpf_program *hooks_program(const struct hooks *h,
+				  const char *name); /* for libbpf to attach */
 void hooks_keep(struct hooks *h, int fd);
 
 /* Opens a perf event that runs the program, with this cookie. Returns -1 with errno set. */

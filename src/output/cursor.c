@@ -49,5 +49,7 @@ struct value read_any_item(struct cursor *c, const struct item *item)
 		return v;
 	c->scratch->length = 0;
 	t->deferred->render(c->scratch, &(struct deferred_value){ v.number, v.bytes, t->depth });
+	if (type_is_numeric(t))
+		v.number = strtoull(buf_text(c->scratch), NULL, 10);
 	return (struct value){ v.number, buf_text(c->scratch), c->scratch->length };
 }

@@ -1,7 +1,10 @@
 #include "output/event.h"
 
 #include "output/aggregation/printa.h"
+#include "output/script/dtrace.h"
+#include "output/notice.h"
 #include "output/system.h"
+#include "output/script/trace.h"
 
 static void add_field(struct event *e, struct cursor *c, const struct action *a)
 {
@@ -51,6 +54,24 @@ static void add_family(struct event *e, struct cursor *c, const struct action *a
 	}
 }
 
+static void add_frame_lines(struct event *e, const struct stack *s)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+	bool is_kernel = s->kernel.length;
+
+	buf_add_char(&e->details, '\n');
+	each_frame(frame, is_kernel ? &s->kernel : &s->user) {
+		text.length = 0;
+		if (e->layout->is_dtrace)
+			dtrace_add_frame(&text, frame, strlen(frame), is_kernel);
+		else
+			buf_add_text(&text, frame);
+		buf_fill(&e->details, ' ', layout_frame_indent(e->layout));
+		buf_add_escaped(&e->details, text.data, text.length);
+		buf_add_char(&e->details, '\n');
+	}
+}
+
 /* An event has its stack under it. A plain clause prints one where it asks for it. */
 static void add_stack(struct event *e, struct cursor *c, const struct action *a)
 {
@@ -59,12 +80,44 @@ static void add_stack(struct event *e, struct cursor *c, const struct action *a)
 	unsigned depth = a->items.at[0].type->depth;
 
 	c->names->add_frames(&e->stack, v.bytes, v.length, depth);
-	if (e->clause->is_event)
+	if (clause_is_event(e->clause, e->layout))
 		return;
 	c->names->add_frames(&alone, v.bytes, v.length, depth);
+	if (e->layout->is_dtrace || e->layout->has_stack_indent) {
+		add_frame_lines(e, &alone);
+		return;
+	}
 	if (e->details.length && e->details.data[e->details.length - 1] != '\n')
 		buf_add_char(&e->details, '\n');
 	stack_add_text(&e->details, &alone);
+}
+
+static void add_command(struct event *e, struct cursor *c, const struct action *a)
+{
+	struct command_head head = { e->details.length, a->kind };
+
+	buf_add(&e->commands, &head, sizeof(head));
+	if (a->kind == ACTION_SYSTEM) {
+		system_add(&e->commands, c, a);
+		return;
+	}
+
+	size_t start = e->commands.length;
+
+	print_items(&e->commands, c, a);
+	e->commands.length = start + strlen(buf_text(&e->commands) + start) + 1;
+}
+
+static void set_option(struct event *e, struct cursor *c, const struct action *a)
+{
+	CLEANUP(buf_free) struct buf safe = { 0 };
+	struct value name = read_item(c, &a->items.at[0]), value = read_item(c, &a->items.at[1]);
+	const char *wrong = "is no option that can change while a script runs";
+
+	layout_set(e->layout, name.bytes, value.bytes, true, &wrong);
+	buf_add_escaped(&safe, name.bytes, name.length);
+	if (wrong)
+		notice_warn("setopt() has no effect: '%s' %s", buf_text(&safe), wrong);
 }
 
 static void take_other_action(struct event *e, struct cursor *c, const struct action *a)
@@ -75,8 +128,30 @@ static void take_other_action(struct event *e, struct cursor *c, const struct ac
 		e->measure = (int64_t)read_item(c, &a->items.at[0]).number;
 		break;
 	case ACTION_SYSTEM:
-		buf_add(&e->commands, &e->details.length, sizeof(size_t));
-		system_add(&e->commands, c, a);
+	case ACTION_FREOPEN:
+	case ACTION_FTRUNCATE:
+		add_command(e, c, a);
+		break;
+	case ACTION_TRACE:
+		trace_add(&e->details, c, a, e->layout);
+		break;
+	case ACTION_TRACEMEM:
+		tracemem_add(&e->details, c, a);
+		break;
+	case ACTION_PRINT:
+		print_add(&e->details, c, a);
+		break;
+	case ACTION_SETOPT:
+		set_option(e, c, a);
+		break;
+	case ACTION_SPECULATE:
+		read_item(c, a->items.at);
+		break;
+	case ACTION_COMMIT:
+	case ACTION_DISCARD:
+		speculations_close(e->speculations, read_item(c, a->items.at).number,
+				   a->kind == ACTION_COMMIT);
+		e->is_silent = a->kind == ACTION_COMMIT || !e->clause->has_recorded;
 		break;
 	case ACTION_STACK:
 		add_stack(e, c, a);
@@ -111,6 +186,7 @@ void event_decode(struct event *e, const struct program *p, const struct dw_reco
 	e->histogram = NULL;
 	e->snapshot = 0;
 	e->reason = NULL;
+	e->is_silent = false;
 	while (c.at + sizeof(uint16_t) <= c.end) {
 		uint16_t number;
 

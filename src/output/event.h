@@ -1,7 +1,9 @@
 /* event.h - a record, decoded. One struct event is reused for every record. */
 #pragma once
 
+#include "output/script/layout.h"
 #include "output/printf.h"
+#include "output/script/speculations.h"
 #include "output/stack.h"
 
 #define MAX_FIELDS 64
@@ -13,8 +15,19 @@ struct field {
 	size_t start, length;
 };
 
+/* system(), freopen() or ftruncate(), which must wait for the text before it. */
+struct command_head {
+	size_t details_length;
+	enum action_kind kind;
+};
+
 struct event {
-	const struct printa *printa; /* set once, for the actions on aggregations */
+	/* Set once, for the actions that do more than print. */
+	const struct printa *printa;
+	struct output_layout *layout;
+	struct speculations *speculations;
+
+	bool is_silent; /* it only closes a speculation */
 	const struct dw_record *record;
 	const struct clause *clause;
 	const struct probe *probe;
@@ -26,8 +39,7 @@ struct event {
 	uint64_t snapshot;  /* of the failed call that explain() was given; or 0 */
 	const char *reason; /* for that, once it is known; not escaped */
 	struct buf values, scratch;
-	struct buf commands; /* for each system(): a size_t, the length of the details by then, and
-				system_add() */
+	struct buf commands; /* a struct command_head for each, and system_add() or a path */
 	struct field fields[MAX_FIELDS];
 	size_t field_count;
 	struct stack stack;
@@ -39,6 +51,11 @@ struct event {
 	} family[DW_MAX_ANCESTORS + 1];
 	size_t family_count;
 };
+
+static inline bool clause_is_event(const struct clause *c, const struct output_layout *l)
+{
+	return c->is_event || (c->traces && !l->quiet);
+}
 
 void event_decode(struct event *e, const struct program *p, const struct dw_record *r,
 		  struct names *names);

@@ -13,13 +13,15 @@
 int output_open(struct output *o, const char *path, const char *command, struct diag *d)
 {
 	vec_each(c, &o->program->clauses)
-		o->has_events |= (*c)->is_event;
+		o->has_events |= clause_is_event(*c, &o->layout);
 	o->style.name_profile = o->program->profiles.count > 1;
 	o->wall_offset = wall_offset_ns();
 	aggs_open(&o->aggs, o->program, o->filters);
 	o->aggs.names = o->names;
 	o->printa.aggs = &o->aggs;
 	o->printa.json = o->json ? &o->sink.pending : NULL;
+	o->printa.layout = o->event.layout = &o->layout;
+	o->event.speculations = &o->speculations;
 	o->event.printa = &o->printa;
 	if (sink_open(&o->sink, path, d) < 0)
 		return -1;
@@ -36,28 +38,53 @@ static bool is_at_limit(const struct output *o)
 	return o->limit && o->count >= o->limit;
 }
 
-/* Runs the event's system() commands. With `interleaved`, its text goes out around them. */
+/* Returns what follows the command. */
+static const char *run_command(struct output *o, enum action_kind kind, const char *text)
+{
+	if (kind == ACTION_SYSTEM)
+		return system_run(text);
+	if (kind == ACTION_FTRUNCATE)
+		sink_truncate(&o->sink);
+	else if (sink_reopen(&o->sink, text) < 0)
+		notice_warn("freopen() has no effect: cannot open '%s': %s", text, strerror(errno));
+	return text + strlen(text) + 1;
+}
+
+/* Runs the event's commands. With `interleaved`, its text goes out around them. */
 static void run_commands(struct output *o, const struct event *e, bool interleaved)
 {
-	size_t done = 0, before;
+	struct command_head head;
+	size_t done = 0;
 
 	for (size_t at = 0; at < e->commands.length && !*o->sink.give_up;) {
-		memcpy(&before, e->commands.data + at, sizeof(before));
-		if (interleaved && before > done)
-			buf_add(&o->sink.pending, e->details.data + done, before - done);
-		done = before;
+		memcpy(&head, e->commands.data + at, sizeof(head));
+		if (interleaved && head.details_length > done)
+			buf_add(&o->sink.pending, e->details.data + done,
+				head.details_length - done);
+		done = head.details_length;
 		sink_flush(&o->sink);
-		at = (size_t)(system_run(e->commands.data + at + sizeof(before)) -
+		at = (size_t)(run_command(o, head.kind, e->commands.data + at + sizeof(head)) -
 			      e->commands.data);
 	}
 	if (interleaved && e->details.length > done)
 		buf_add(&o->sink.pending, e->details.data + done, e->details.length - done);
 }
 
+/* A setopt() in the clause has its effect on the end of the line, but not on its start. */
+static void put_dtrace_line(struct output *o, struct event *e, const struct output_layout *before)
+{
+	if (!before->quiet && !e->is_silent)
+		dtrace_add_probe(&o->sink.pending, &o->dtrace_lines, e, before->flow);
+	run_commands(o, e, true);
+	if (!o->layout.quiet && !e->is_silent)
+		buf_add_char(&o->sink.pending, '\n');
+}
+
 /* What an ordinary clause printed. In a script that has no events, this is what -r and -N see. */
 static void put_plain(struct output *o, struct event *e)
 {
-	if (!o->has_events && !e->clause->is_mark && !streq(e->probe->provider, "dtrace")) {
+	if (!o->has_events && !e->clause->is_mark && !e->is_silent &&
+	    !streq(e->probe->provider, "dtrace")) {
 		if (is_at_limit(o) || (o->filters->can_reject &&
 				       !filters_pass_line(o->filters, buf_text(&e->details), NULL)))
 			return;
@@ -94,6 +121,7 @@ static bool find_reason(struct output *o, struct event *e)
 
 void output_event(struct output *o, struct event *e)
 {
+	o->style.flow = o->layout.flow;
 	if (e->snapshot > DW_LEFT_OUT && !e->histogram && !find_reason(o, e))
 		return;
 	if (!o->json || o->command || o->filters->can_reject) {
@@ -118,11 +146,12 @@ void output_event(struct output *o, struct event *e)
 	}
 }
 
-void output_record(struct output *o, const struct dw_record *r)
+static void put_record(struct output *o, const struct dw_record *r)
 {
 	struct event *e = &o->event;
 	const struct clause *clause = o->program->clauses.at[r->header.clause];
-	bool is_event = clause->is_event;
+	struct output_layout before = o->layout;
+	bool is_event = clause_is_event(clause, &before);
 
 	if (is_event && is_at_limit(o))
 		return;
@@ -135,12 +164,29 @@ void output_record(struct output *o, const struct dw_record *r)
 		return;
 	event_decode(e, o->program, r, o->names);
 	e->wall_ns = r->header.time + o->wall_offset;
-	if (is_event)
+	if (before.is_dtrace)
+		put_dtrace_line(o, e, &before);
+	else if (is_event)
 		output_event(o, e);
 	else
 		put_plain(o, e);
 	if (o->sink.pending.length >= BATCH)
 		sink_flush(&o->sink);
+}
+
+void output_record(struct output *o, const struct dw_record *r)
+{
+	struct buf *committed = &o->speculations.committed;
+
+	if (o->program->clauses.at[r->header.clause]->is_speculative)
+		speculations_hold(&o->speculations, r);
+	else
+		put_record(o, r);
+	for (size_t at = 0; at < committed->length; at += ROUND_UP(r->header.length, 8)) {
+		r = (const struct dw_record *)(committed->data + at);
+		put_record(o, r);
+	}
+	committed->length = 0;
 }
 
 void output_lost(struct output *o, uint64_t count)
@@ -163,7 +209,11 @@ void output_report_skipped(struct output *o)
 	if (o->reasons_left_out)
 		notice_info("left out the reasons of %" PRIu64 " failures, as they came too fast",
 			    o->reasons_left_out);
-	o->commands_skipped = o->reasons_left_out = 0;
+	if (o->speculations.dropped)
+		notice_warn("dropped %" PRIu64
+			    " speculative records, which found no room; raise the option specsize",
+			    o->speculations.dropped);
+	o->commands_skipped = o->reasons_left_out = o->speculations.dropped = 0;
 }
 
 void output_flush(struct output *o)
@@ -189,6 +239,7 @@ int output_close(struct output *o, struct diag *d)
 	sink_close(&o->sink);
 	metrics_close(o->metrics);
 	event_free(&o->event);
+	speculations_free(&o->speculations);
 	text_free(&o->text);
 	buf_free(&o->json_head.text);
 	aggs_free(&o->aggs);

@@ -1,6 +1,7 @@
 /* output.h - records in; filtered, counted and printed events out. */
 #pragma once
 
+#include "output/script/dtrace.h"
 #include "output/filter.h"
 #include "output/json.h"
 #include "output/aggregation/metrics.h"
@@ -21,7 +22,8 @@ struct output {
 	const struct program *program;
 	const struct filters *filters;
 	struct names *names;
-	struct text_style style;
+	struct output_layout layout;
+	struct speculations speculations;
 	struct sink sink;
 	bool json, colour;
 	bool hides_events; /* -q with -O, and the light recorder */
@@ -35,6 +37,8 @@ struct output {
 	void (*record_event)(void *recorder, struct event *e);
 	void *recorder;
 
+	struct text_style style;
+	struct dtrace_lines dtrace_lines;
 	struct command *command;
 	struct event event;
 	struct text text;
@@ -48,7 +52,8 @@ int output_open(struct output *o, const char *path, const char *command, struct 
 void output_record(struct output *o, const struct dw_record *r);
 void output_event(struct output *o, struct event *e); /* one that is decoded already */
 void output_lost(struct output *o, uint64_t count);
-void output_report_skipped(struct output *o); /* the -O commands, since the last call */
+void output_report_skipped(
+	struct output *o); /* -O commands and speculations, since the last call */
 void output_flush(struct output *o);
 
 /* Whether the watch should end: -N is reached, or nothing more can be written. */

@@ -59,11 +59,34 @@ void sink_flush(struct sink *s)
 	s->pending.length = 0;
 }
 
+/* The descriptor keeps its number, so that the output of system() goes along. */
+int sink_reopen(struct sink *s, const char *path)
+{
+	if (!s->first_fd)
+		s->first_fd = fcntl(s->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	int fd = *path ? output_file_open(AT_FDCWD, path, O_APPEND) : dup(s->first_fd);
+	int result = fd < 0 ? -1 : dup3(fd, s->fd, s->fd > STDERR_FILENO ? O_CLOEXEC : 0);
+
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+/* As in DTrace, it does nothing to a terminal or a pipe. */
+void sink_truncate(struct sink *s)
+{
+	if (ftruncate(s->fd, 0) == 0)
+		lseek(s->fd, 0, SEEK_SET);
+}
+
 void sink_close(struct sink *s)
 {
 	if (s->fd > STDERR_FILENO)
 		close(s->fd);
-	s->fd = -1;
+	if (s->first_fd > 0)
+		close(s->first_fd);
+	s->fd = s->first_fd = -1;
 	buf_free(&s->pending);
 }
 

@@ -13,12 +13,18 @@ struct sink {
 	uint64_t unwritten;		      /* events that were left out by giving up */
 	int error;			      /* once set, nothing more is written */
 	const volatile sig_atomic_t *give_up; /* set when a blocked write must wait no longer */
+	int first_fd; /* once it has been reopened: a copy of what `fd` was at first */
 };
 
 /* `path` may be NULL or "-" for stdout. A file is appended to. */
 int sink_open(struct sink *s, const char *path, struct diag *d);
 void sink_flush(struct sink *s);
 void sink_close(struct sink *s);
+
+/* D's freopen() and ftruncate(). The path "" goes back to the first file. The first returns -1 with
+ * errno set. */
+int sink_reopen(struct sink *s, const char *path);
+void sink_truncate(struct sink *s);
 
 /* The size of its terminal, or else of a usual one. */
 void sink_measure(const struct sink *s, size_t *width, size_t *height);

@@ -29,6 +29,9 @@ static void note_origin(struct composer *c, const char *name, unsigned line)
 static void add_source(struct composer *c, const struct source *s)
 {
 	note_origin(c, s->name, 1);
+	vec_each(o, &s->origins)
+		vec_push(c->arena, &c->result.origins,
+			 ((struct origin){ c->text.length + o->offset, o->name, o->line }));
 	buf_add(&c->text, s->text, s->length);
 	/* A comment to the end of the line must not swallow what is added next. */
 	if (strstr(s->text, "//") || strstr(s->text, "#!"))

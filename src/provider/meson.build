@@ -21,6 +21,7 @@ providers = [
   'priv',
   'syscall',
   'usage',
+  'usdt',
   'vop',
 ]
 

@@ -5,3 +5,6 @@
 
 /* What their `render` adds is escaped afterwards. */
 extern const struct function deferred_functions[];
+
+/* From now on a symbol reads module`name, and sym() and usym() leave out the offset. */
+void deferred_spell_as_dtrace(bool is_dtrace);

@@ -22,15 +22,24 @@ static const char *const interrupt_entries[] = {
 	"el0t_64_irq", "handle_softirqs",      "__do_softirq", NULL,
 };
 
+static bool starts_with_any(const char *const *prefixes, const char *name)
+{
+	for (; *prefixes; prefixes++)
+		if (starts_with(name, *prefixes))
+			return true;
+	return false;
+}
+
 static bool is_among(const char *const *prefixes, uint64_t address)
 {
 	struct symbol s;
 
-	if (symbol_at(address, &s))
-		for (; *prefixes; prefixes++)
-			if (starts_with(s.name, *prefixes))
-				return true;
-	return false;
+	return symbol_at(address, &s) && starts_with_any(prefixes, s.name);
+}
+
+bool frame_is_plumbing(const char *name)
+{
+	return starts_with_any(plumbing, name);
 }
 
 /* A call that never returns can end its function, and so "return" into the next one. */
@@ -173,15 +182,4 @@ void stack_render(struct buf *out, const struct deferred_value *v)
 		buf_printf(out, "%s%s", frame == frames->data ? "" : " < ", frame);
 	if (s.note || !frames->length)
 		buf_printf(out, "%s(%s)", frames->length ? " " : "", s.note ? s.note : "no stack");
-}
-
-void stack_render_function(struct buf *out, const struct deferred_value *v)
-{
-	const struct dw_stack_head *h = stack_store_stack(v->number);
-
-	if (!h) {
-		buf_add_text(out, "(unknown)");
-		return;
-	}
-	user_function_add(out, h->layout, *(const __u64 *)(h + 1));
 }

@@ -10,4 +10,6 @@ void stack_decode(struct stack *s, const char *bytes, size_t length, unsigned de
 /* The deferred functions. A stack as a value is one line: "inner < outer". */
 void stack_render(struct buf *out, const struct deferred_value *v);
 void stack_render_frames(struct buf *out, const struct deferred_value *v);
-void stack_render_function(struct buf *out, const struct deferred_value *v);
+
+/* Whether a kernel function of this name only lies between a probe's site and our hook. */
+bool frame_is_plumbing(const char *name);

@@ -4,6 +4,7 @@
 #include "d/syntax/refused.h"
 
 #define DEFAULT_ROWS_SIZE (1U << 20)
+#define DEFAULT_SPECULATION_SIZE (4U << 20)
 #define DEFAULT_MAX_ARGS 64
 #define DEFAULT_MAX_DEPTH 64
 
@@ -90,12 +91,6 @@ static const char *set_ancestry(struct settings *s, const char *value)
 	return NULL;
 }
 
-static const char *set_flow(struct settings *s, const char *value)
-{
-	s->flow = true;
-	return NULL;
-}
-
 static const char *size(const char *text, uint32_t *out)
 {
 	uint64_t value;
@@ -145,12 +140,38 @@ static const char *check_string_size(struct settings *s, const char *value)
 		       : NULL;
 }
 
-/* dwatch reads the kernel's buffers as they fill, and needs no rate for that. */
-static const char *check_rate(struct settings *s, const char *value)
+static const char *set_speculation_size(struct settings *s, const char *value)
 {
-	uint64_t period;
+	return size(value, &s->speculation_size);
+}
 
-	return read_period(value, &period);
+/* The compiler has read these. */
+static const char *check_count(struct settings *s, const char *value)
+{
+	uint32_t count;
+
+	return number(value, &count) || !count || count > MAX_SPECULATIONS
+		       ? "takes a number from 1 to 65535"
+		       : NULL;
+}
+
+static const char *check_size(struct settings *s, const char *value)
+{
+	uint64_t ignored;
+
+	return read_quantity(value, MEASURE_SIZE, 1, &ignored);
+}
+
+static const char *check_policy(struct settings *s, const char *value)
+{
+	return streq(value, "switch")
+		       ? NULL
+		       : "can only be switch, since dwatch prints each record as it comes";
+}
+
+static const char *check_resizing(struct settings *s, const char *value)
+{
+	return has_word("auto manual", value) ? NULL : "takes auto or manual";
 }
 
 static const char *set_redraw(struct settings *s, const char *value)
@@ -162,70 +183,54 @@ static const char *set_redraw(struct settings *s, const char *value)
 	return wrong;
 }
 
-static const char *set_sort_by_key(struct settings *s, const char *value)
-{
-	s->order.by_key = true;
-	return NULL;
-}
-
-static const char *set_sort_reversed(struct settings *s, const char *value)
-{
-	s->order.descending = true;
-	return NULL;
-}
-
-static const char *set_sort_position(struct settings *s, const char *value)
-{
-	return number(value, &s->order.summary);
-}
-
-static const char *set_sort_key_position(struct settings *s, const char *value)
-{
-	return number(value, &s->order.first_key);
-}
-
 static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: nothing to set here */
 	bool is_flag;						   /* it takes no value */
 } known[] = {
-	{ "aggrate", check_rate },
 	{ "aggsize", set_rows_size },
-	{ "aggsortkey", set_sort_by_key, .is_flag = true },
-	{ "aggsortkeypos", set_sort_key_position },
-	{ "aggsortpos", set_sort_position },
-	{ "aggsortrev", set_sort_reversed, .is_flag = true },
 	{ "ancestry", set_ancestry, .is_flag = true },
+	{ "argref", .is_flag = true },
+	{ "bufpolicy", check_policy },
+	{ "bufresize", check_resizing },
 	{ "bufsize", set_ring_size },
-	{ "cleanrate", check_rate },
 	{ "defaultargs", .is_flag = true },
 	{ "destructive", .is_flag = true },
 	{ "dynvarsize", set_array_size },
+	{ "errtags", .is_flag = true },
 	{ "execname", set_execname },
-	{ "flow", set_flow, .is_flag = true },
-	{ "flowindent", set_flow, .is_flag = true },
 	{ "gid", set_gid },
 	{ "hist", .is_flag = true },
 	{ "jail", set_jail },
 	{ "light", .is_flag = true },
+	{ "jstackframes", check_count },
+	{ "jstackstrsize", check_size },
 	{ "maxargs", set_max_args },
 	{ "maxdepth", set_max_depth },
+	{ "nspec", check_count },
 	{ "pid", set_pid },
-	{ "quiet", .is_flag = true },
 	{ "redraw", set_redraw },
+	{ "specsize", set_speculation_size },
 	{ "stack", .is_flag = true },
-	{ "statusrate", check_rate },
+	{ "stackframes", check_count },
 	{ "strsize", check_string_size },
-	{ "switchrate", check_rate },
+	{ "temporal", .is_flag = true },
 	{ "thrifty", set_thrifty, .is_flag = true },
 	{ "trace", .is_flag = true },
 	{ "uid", set_uid },
+	{ "ustackframes", check_count },
 	{ "zdefs", .is_flag = true },
 };
 
 static int apply(struct settings *s, const struct decl *option, struct diag *d)
 {
 	struct nearest near = { .typed = option->name };
+	const char *wrong;
+
+	if (layout_set(&s->layout, option->name, option->words, false, &wrong))
+		return wrong ? place_fail(d, option->place, "%s %s", option->name, wrong) : 0;
+	for (size_t i = 0; layout_option(i); i++)
+		nearest_offer(&near, layout_option(i));
 
 	for (const struct known *k = known; k < known + ARRAY_SIZE(known); k++) {
 		nearest_offer(&near, k->name);
@@ -237,7 +242,7 @@ static int apply(struct settings *s, const struct decl *option, struct diag *d)
 					  "remove the line",
 					  k->name);
 
-		const char *wrong = k->set ? k->set(s, option->words ? option->words : "") : NULL;
+		wrong = k->set ? k->set(s, option->words ? option->words : "") : NULL;
 
 		return wrong ? place_fail(d, option->place, "%s %s", k->name, wrong) : 0;
 	}
@@ -253,6 +258,7 @@ int settings_read(const struct program *p, struct settings *out, struct diag *d)
 	*out = (struct settings){ .config = { .max_args = DEFAULT_MAX_ARGS,
 					      .max_depth = DEFAULT_MAX_DEPTH,
 					      .rows_size = DEFAULT_ROWS_SIZE } };
+	out->speculation_size = DEFAULT_SPECULATION_SIZE;
 	vec_each(option, &p->options)
 		if (apply(out, *option, d) < 0)
 			return -1;

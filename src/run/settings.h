@@ -3,14 +3,14 @@
 
 #include "bpf/abi.h"
 #include "d/program.h"
-#include "output/aggregation/agg_table.h"
+#include "output/script/layout.h"
 
 struct settings {
 	struct dw_config config;
 	const char *jail; /* to be looked up when the watch starts */
-	bool flow;
-	uint64_t redraw;	/* nanoseconds, in place of the tables' own; or 0 */
-	struct agg_order order; /* of printa() */
+	uint32_t speculation_size;
+	uint64_t redraw; /* nanoseconds, in place of the tables' own; or 0 */
+	struct output_layout layout;
 };
 
 int settings_read(const struct program *p, struct settings *out, struct diag *d);

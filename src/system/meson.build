@@ -30,6 +30,7 @@ sources += files(
   'symbols/digest.c',
   'symbols/elf.c',
   'symbols/elf_digest.c',
+  'symbols/elf_notes.c',
   'symbols/find_file.c',
   'symbols/jit_names.c',
   'symbols/mapped.c',

@@ -42,6 +42,24 @@ struct row {
 	int64_t small_sum; /* of the values as shorts */
 };
 
+/* The members of `struct mix`. */
+static const struct member {
+	const char *name;
+	struct type type; /* with the bits of a bit field */
+	int bits;	  /* 0 unless it is one */
+} members[] = {
+	{ "c", { "char", 8, true } },	      { "l", { "long", 64, true } },
+	{ "b", { "unsigned", 3, false }, 3 }, { "d", { "int", 11, true }, 11 },
+	{ "h", { "uint16_t", 16, false } },   { "e", { "long", 40, true }, 40 },
+	{ "u", { "unsigned", 32, false } },
+};
+
+/* Where one is, and how its members are reached. */
+static const char *const homes[] = { "mix.",	     "self->mix.",
+				     "this->mix.",   "mixes[1, \"k\"].",
+				     "this->heap->", "row[this->one]." };
+
+static __int128 mixes[COUNT(homes)][COUNT(members)];
 static uint64_t state;
 static struct row rows[KEYS][2];
 static __int128 numbers[COUNT(scopes)][COUNT(types)], elements[KEYS], cells[COUNT(scopes)][KEYS];
@@ -111,6 +129,18 @@ static struct number variable(size_t scope, size_t type)
 {
 	return (struct number){ text("%sn%zu", scopes[scope], type), &types[type],
 				numbers[scope][type] };
+}
+
+/* A member is read as the first type of C's that holds it. */
+static struct number member(size_t home, size_t index)
+{
+	const struct member *m = &members[index];
+	const struct type *t = m->bits && m->bits < 32 ? int_type : types;
+
+	while (!(m->bits && m->bits < 32) &&
+	       (t->bits < m->type.bits || t->is_signed != m->type.is_signed))
+		t++;
+	return (struct number){ text("%s%s", homes[home], m->name), t, mixes[home][index] };
 }
 
 static struct number binary(const char *op, struct number a, struct number b)
@@ -221,7 +251,7 @@ static struct number number(int depth)
 	const struct type *t = promoted(a.type);
 	const char *op = PICK(ops);
 
-	switch (below(16)) {
+	switch (below(21)) {
 	case 0:
 		return (struct number){ text("(- %s)", a.text), t,
 					isdigit(*a.text) ? fit(-a.value, t) : fit64(-a.value, t) };
@@ -243,6 +273,19 @@ static struct number number(int depth)
 		return (struct number){ text("element[%s]", a.text), long_type, elements[a.value] };
 	case 7:
 		return from_strings(depth / 2);
+	case 9:
+	case 10:
+		return member(below(COUNT(homes)), below(COUNT(members)));
+	case 11:
+		b = number(depth);
+		return (struct number){ text("(%s, (%s)%s)", a.text, b.type->name, b.text), b.type,
+					fit(b.value, b.type) };
+	case 12:
+		return (struct number){ text("strtoll(lltostr(%s, 16), 16)", a.text), long_type,
+					fit(a.value, long_type) };
+	case 13:
+		return (struct number){ text("xlate <struct mix> (%s).h", a.text), &types[3],
+					fit(a.value + 1, &types[3]) };
 	case 8:
 		a = binary("&", a, constant(KEYS - 1));
 		return (struct number){ text("%scell[%s]", scopes[scope], a.text), int_type,
@@ -284,7 +327,7 @@ static struct string string(int depth)
 	struct string a = string(depth), b = string(depth);
 	struct number n = number(depth), start = masked(depth, 7), key = masked(depth, KEYS - 1);
 
-	switch (below(11)) {
+	switch (below(13)) {
 	case 0:
 		found = strstr(a.value, b.value);
 		return (struct string){ text("strstr(%s, %s)", a.text, b.text),
@@ -315,6 +358,15 @@ static struct string string(int depth)
 	case 9:
 		return (struct string){ text("lltostr(%s, 16)", n.text),
 					text("0x%" PRIx64, (uint64_t)n.value) };
+	case 10:
+		found = strtok(text("%s", a.value), b.value);
+		return (struct string){ text("strtok(%s, %s)", a.text, b.text),
+					found ? found : "" };
+	case 11:
+		return (struct string){ text("json(strjoin(strjoin(\"{\\\"k\\\": [0, \\\"\", %s), "
+					     "\"\\\"]}\"), \"k[1]\")",
+					     a.text),
+					a.value };
 	default:
 		return (struct string){ text("strjoin(%s, %s)", a.text, b.text),
 					text("%s%s", a.value, b.value) };
@@ -331,6 +383,40 @@ static void assign_number(FILE *script)
 
 	fprintf(script, "\t%s %s= %s;\n", target.text, updates ? op : "", n.text);
 	numbers[scope][type] = fit(updates ? binary(op, target, n).value : n.value, target.type);
+}
+
+static void assign_member(FILE *script)
+{
+	static const char *const ops[] = { "+", "-", "*", "&", "|", "^", "<<", ">>" };
+	size_t home = below(COUNT(homes)), from = below(COUNT(homes)),
+	       index = below(COUNT(members));
+	const char *op = PICK(ops);
+	struct number target = member(home, index), n = operand(op, DEPTH / 2);
+	bool updates = below(2);
+
+	if (!below(5)) {
+		const char *wholes[] = { "mix",		"self->mix",
+					 "this->mix",	"mixes[1, \"k\"]",
+					 "*this->heap", "row[this->one]" };
+
+		fprintf(script, "\t%s = %s;\n", wholes[home], wholes[from]);
+		memmove(mixes[home], mixes[from], sizeof(mixes[home]));
+		return;
+	}
+	fprintf(script, "\t%s %s= %s;\n", target.text, updates ? op : "", n.text);
+	mixes[home][index] =
+		fit(updates ? binary(op, target, n).value : n.value, &members[index].type);
+}
+
+static void statement(FILE *script);
+
+/* The branch that does not run is a statement that would show. */
+static void choose(FILE *script, struct number test)
+{
+	fprintf(script, "\tif (%s) {\n%s", test.text,
+		test.value ? "" : "\tprintf(\"wrong\\n\");\n\t} else {\n");
+	statement(script);
+	fputs(test.value && below(2) ? "\t} else\n\t\tmix.l++;\n" : "\t}\n", script);
 }
 
 static void aggregate(FILE *script, struct number n, struct number key)
@@ -374,7 +460,7 @@ static void statement(FILE *script)
 	struct string s = string(2);
 	size_t scope = below(COUNT(scopes));
 
-	switch (below(14)) {
+	switch (below(19)) {
 	case 0:
 		fprintf(script, "\telement[%s] += %s;\n", key.text, n.text);
 		elements[key.value] = fit(elements[key.value] + n.value, long_type);
@@ -403,6 +489,14 @@ static void statement(FILE *script)
 	case 8:
 		aggregate(script, n, key);
 		break;
+	case 10:
+	case 11:
+	case 12:
+		assign_member(script);
+		break;
+	case 13:
+		choose(script, n);
+		break;
 	case 9:
 		/* This variable is not declared, so it must keep values of every type. */
 		fprintf(script, "\t%sloose = %s;\n\tprintf(\"%%d\\n\", (long)%sloose);\n",
@@ -420,6 +514,13 @@ static void declare(FILE *script)
 	static const char *const keywords[] = { "", "self ", "this " };
 
 	fputs("#pragma D option aggsortkey\nlong element[int];\nstring name[string, int];\n",
+	      script);
+	fputs("struct mix {\n", script);
+	for (const struct member *m = members; m < members + COUNT(members); m++)
+		fprintf(script, "\t%s %s%s;\n", m->type.name, m->name,
+			m->bits ? text(":%d", m->bits) : "");
+	fputs("} mix, mixes[int, string], row[2];\nself struct mix mix;\nthis struct mix mix;\n"
+	      "translator struct mix <long n> { h = n + 1; };\n",
 	      script);
 	for (size_t key = 0; key < KEYS; key++)
 		names[key] = "";
@@ -440,7 +541,8 @@ WORKLOAD(random_d)
 	must(script ? 0 : -1);
 	state = (uint64_t)number_arg(args[1]);
 	declare(script);
-	fprintf(script, "%s {\n", args[2]);
+	fprintf(script, "%s {\n\tthis->one = 1;\n", args[2]);
+	fputs("\tthis->heap = (struct mix *)alloca(sizeof(struct mix));\n", script);
 	for (size_t i = 0; i < COUNT(scopes) * COUNT(types); i++) {
 		struct number n = literal(), v = variable(i / COUNT(types), i % COUNT(types));
 

@@ -270,6 +270,15 @@ static uint32_t string_size(const decls *script)
 	return (uint32_t)size;
 }
 
+/* run/settings.c refuses a value that is no number. */
+uint64_t option_number(struct checker *c, const char *name, uint64_t otherwise)
+{
+	const struct decl *d = program_option(c->program, name);
+	uint64_t value;
+
+	return d && d->words && parse_digits(d->words, &value) && value ? value : otherwise;
+}
+
 void leave_probes(struct checker *c)
 {
 	static const struct probe nothing = { "", "", "", "" };

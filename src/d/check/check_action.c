@@ -1,4 +1,4 @@
-/* trace(), the destructive actions, and the marks of -x. */
+/* setopt(), the destructive actions, and the marks of -x. */
 #include "d/check/checker.h"
 
 #include "d/shell.h"
@@ -14,27 +14,28 @@ static struct node *print_with(struct checker *c, const struct node *at, const c
 	return make_action(c, at, action, values);
 }
 
-/* As in DTrace, the values of a clause make up a line of its probe, unless the script is quiet. */
-struct node *check_trace(struct checker *c, const struct node *call)
+/* setopt(name[, value]) */
+struct node *check_setopt(struct checker *c, const struct node *call)
 {
-	count_arguments(c, call, 1, 1);
+	count_arguments(c, call, 1, 2);
 
-	struct node *value = storable(c, check(c, call->list.at[0]));
-	bool is_framed = !program_option(c->program, "quiet");
+	struct node *name = to_string(c, check(c, call->list.at[0]));
+	struct node *values[] = { name, call->list.count > 1
+						? to_string(c, check(c, call->list.at[1]))
+						: make_string(c, call, "1") };
 
-	if (reads_as_string(value))
-		value = to_string(c, value);
-	else if (value->type->kind != TY_DEFERRED)
-		value = to_scalar(c, value);
+	return make_action(c, call, (struct action){ ACTION_SETOPT }, (nodes){ values, 2, 2 });
+}
 
-	const char *format = value->type->kind == TY_POINTER ? " 0x%x"
-			     : value->type->kind == TY_STRING || value->type->kind == TY_DEFERRED
-				     ? " %s"
-				     : " %d";
-	bool follows = is_framed && c->clause->has_printed;
+struct node *check_freopen(struct checker *c, const struct node *call)
+{
+	return check_formatted(c, call, ACTION_FREOPEN);
+}
 
-	c->clause->is_event |= is_framed;
-	return print_with(c, call, format + !follows, (nodes){ &value, 1, 1 });
+struct node *check_ftruncate(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 0, 0);
+	return make_action(c, call, (struct action){ ACTION_FTRUNCATE }, (nodes){ 0 });
 }
 
 /* raise(signal) and stop(). */

@@ -68,6 +68,7 @@ static struct aggregation *find_or_add(struct checker *c, const struct node *at,
 	a = arena_new(c->arena, struct aggregation);
 	*a = (struct aggregation){ name, c->symtab->profile, c->program->aggregations.count,
 				   .has_owner_keys = c->world->filters_owners };
+	a->order = usage_of(c, SCOPE_GLOBAL, name).order;
 	while (a->keys.count < key_count)
 		vec_push(c->arena, &a->keys, NULL);
 	vec_push(c->arena, &c->symtab->aggregations, a);

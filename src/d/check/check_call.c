@@ -74,6 +74,7 @@ struct node *make_action(struct checker *c, const struct node *at, struct action
 	if (!c->inferring)
 		vec_push(c->arena, &c->program->actions, action);
 	c->clause->is_filtered = true;
+	c->clause->has_sent = true;
 	c->clause->has_printed |= action.kind == ACTION_PRINTF;
 	return make_node(c, at, send);
 }
@@ -119,7 +120,13 @@ static struct node *printed(struct checker *c, const struct node *call, size_t i
 	struct node *value = check(c, call->list.at[index]);
 
 	if ((how == 'a' || how == 'A') && value->type->kind != TY_DEFERRED)
-		return call_function(c, value, how == 'a' ? "sym" : "usym", call->list.at[index]);
+		return call_function(c, value, how == 'a' ? "(address)" : "uaddr",
+				     call->list.at[index]);
+	if (how == 'A' && type_is_numeric(value->type))
+		return call_function(c, value, "uaddr", call->list.at[index]);
+	if (type_is_numeric(value->type) && how != '*' && !format_takes_text(how))
+		return value;
+	value = undeferred(c, value);
 	if (format_takes_text(how))
 		return value->type->kind == TY_DEFERRED ? value : to_string(c, value);
 	if (value->type->kind == TY_STRING || value->type->kind == TY_DEFERRED)
@@ -176,7 +183,60 @@ static struct node *check_exit(struct checker *c, const struct node *call)
 
 	c->clause->is_filtered = true;
 	c->clause->may_end_firing = site != DW_EXIT_IN_END;
+	c->clause->prints |= c->world->is_dtrace;
 	return make_routine(c, call, "dw_exit", &type_void, "f01", args);
+}
+
+/* strtok(text, delimiters), where NULL goes on with what the last call of the firing has left. */
+static struct node *check_strtok(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 2, 2);
+
+	struct node *text = check(c, call->list.at[0]),
+		    *rest = hidden_local(c, call, "(strtok)", &type_string);
+	struct node *args[] = { rest, to_string(c, check(c, call->list.at[1])) };
+	nodes lets = { 0 };
+
+	if (is_zero(text))
+		return make_routine(c, call, "dw_strtok", &type_string, "o01", args);
+	text = to_string(c, text);
+	add_taint(c, &rest->variable->taint, text);
+	if (args[1]->has_effect) { /* such as another strtok() */
+		text = bind_temporary(c, text, &lets);
+		args[1] = bind_temporary(c, args[1], &lets);
+	}
+
+	struct node *start = make_node(
+		c, call, (struct node){ N_ASSIGN, .type = &type_string, .a = rest, .b = text });
+
+	return wrap_in_lets(
+		c, &lets,
+		make_comma(c, start,
+			   make_routine(c, call, "dw_strtok", &type_string, "o01", args)));
+}
+
+/* strtoll(text[, base]). Any result is valid, so lltostr() is asked to refuse a bad base. */
+static struct node *check_strtoll(struct checker *c, const struct node *call)
+{
+	count_arguments(c, call, 1, 2);
+
+	struct node *args[] = { to_string(c, check(c, call->list.at[0])),
+				call->list.count > 1
+					? assignable(c, check(c, call->list.at[1]), &type_long)
+					: make_number(c, call, &type_long, 10) };
+	nodes lets = { 0 };
+
+	if (args[1]->kind == N_NUMBER && args[1]->number >= 2 && args[1]->number <= 36)
+		return make_routine(c, call, "dw_strtoll", &type_long, "o01", args);
+	args[1] = bind_temporary(c, args[1], &lets);
+
+	struct node *test =
+		make_routine(c, call, "dw_lltostr", type_string_of(c->arena, 8), "o11", args);
+
+	test->fault = DW_FAULT_RANGE;
+	return wrap_in_lets(
+		c, &lets,
+		make_comma(c, test, make_routine(c, call, "dw_strtoll", &type_long, "o01", args)));
 }
 
 static struct node *check_stringof(struct checker *c, const struct node *call)
@@ -223,7 +283,9 @@ static const struct function builtin_functions[] = {
 	{ "argv", "pi", "string", "dw_argv", "o01", .size = DW_ARGS_MAX + 1 },
 	{ "basename", "s", "string", "dw_basename", "o0" },
 	{ "bcopy", .check = check_bcopy },
+	{ "cleanpath", "s", "string", "dw_cleanpath", "o0" },
 	{ "clear", ACTION(check_aggregation_action) },
+	{ "commit", .check = check_commit, .traits = FUNCTION_CONTROLS },
 	{ "constant", .check = check_constant },
 	{ "copyin", .check = check_copyin, .traits = FUNCTION_READS_USER },
 	{ "copyinstr",
@@ -238,6 +300,7 @@ static const struct function builtin_functions[] = {
 	{ "copyinto", .check = check_copyinto, .traits = FUNCTION_READS_USER },
 	{ "denormalize", ACTION(check_aggregation_action) },
 	{ "dirname", "s", "string", "dw_dirname", "o0" },
+	{ "discard", .check = check_discard, .traits = FUNCTION_CONTROLS },
 	{ "exit", ACTION(check_exit) },
 	{ "explain", ACTION(check_explain) },
 	{ "fdname", "i|p", "string", "dw_fdname", "o10" },
@@ -246,17 +309,24 @@ static const struct function builtin_functions[] = {
 	{ "frame_match", "ss", "int", "frame_match", "01", .is_for_rules = true },
 	{ "frame_path", "s|i", "string", "frame_path", "01", { 0, 3 }, .is_for_rules = true },
 	{ "frame_role", "s", "string", "frame_role", "0", .is_for_rules = true },
+	{ "frame_chain", "iii", "uint64_t", "dw_frame_chain", "o012" },
+	{ "freopen", DESTRUCTIVE(check_freopen) },
+	{ "ftruncate", DESTRUCTIVE(check_ftruncate) },
 	{ "getcwd", "|p", "string", "dw_cwd", "o0" },
 	{ "htonl", "i", "uint32_t", "dw_swap32", "0" },
 	{ "htonll", "i", "uint64_t", "dw_swap64", "0" },
 	{ "htons", "i", "uint16_t", "dw_swap16", "0" },
 	{ "index", "ss|i", "int", "dw_index", "012" },
 	{ "inet_ntop", "ii", "string", "dw_inet_ntop", "o10", { 0 }, 48, DW_FAULT_ADDRESS },
+	{ "json", "ss", "string", "dw_json", "o01" },
 	{ "lltostr", "i|i", "string", "dw_lltostr", "o01", { 0, 10 }, 72, DW_FAULT_RANGE },
 	{ "normalize", ACTION(check_aggregation_action) },
 	{ "ntohl", "i", "uint32_t", "dw_swap32", "0" },
 	{ "ntohll", "i", "uint64_t", "dw_swap64", "0" },
 	{ "ntohs", "i", "uint16_t", "dw_swap16", "0" },
+	{ "pathname", "ii|p", "string", "dw_dentry_name", "o012" },
+	{ "pid_number", "i", "pid_t", "dw_pid_number", "0" },
+	{ "print", ACTION(check_print) },
 	{ "printa", ACTION(check_printa) },
 	{ "printf", ACTION(check_printf) },
 	{ "progenyof",
@@ -272,6 +342,9 @@ static const struct function builtin_functions[] = {
 	{ "rand", "", "int", "dw_rand", "" },
 	{ "rindex", "ss|i", "int", "dw_rindex", "012", { 0, 0, DW_STR_MAX } },
 	{ "runs_python", "|p", "int", "dw_runs_python", "0" },
+	{ "setopt", ACTION(check_setopt) },
+	{ "speculate", .check = check_speculate, .traits = FUNCTION_CONTROLS },
+	{ "speculation", .check = check_speculation },
 	{ "stop", DESTRUCTIVE(check_raise) },
 	{ "strchr", "si", "string", "dw_strchr", "o01" },
 	{ "stringof", .check = check_stringof },
@@ -279,11 +352,14 @@ static const struct function builtin_functions[] = {
 	{ "strlen", "s", "size_t", "dw_strlen", "0" },
 	{ "strrchr", "si", "string", "dw_strrchr", "o01" },
 	{ "strstr", "ss", "string", "dw_strstr", "o01" },
+	{ "strtok", .check = check_strtok },
+	{ "strtoll", .check = check_strtoll },
 	{ "substr", "si|i", "string", "dw_substr", "o012", { 0, 0, DW_STR_MAX } },
 	{ "system", DESTRUCTIVE(check_system) },
 	{ "tolower", "s", "string", "dw_tolower", "o0" },
 	{ "toupper", "s", "string", "dw_toupper", "o0" },
 	{ "trace", ACTION(check_trace) },
+	{ "tracemem", ACTION(check_tracemem) },
 	{ "trunc", ACTION(check_aggregation_action) },
 	{ "walltime", "i", "uint64_t", "dw_walltime", "0" },
 	{ 0 },
@@ -340,7 +416,11 @@ static struct node *argument(struct checker *c, const struct node *call, const s
 
 	struct node *value = check(c, call->list.at[index]);
 
-	if (kind == 'd' && (value->kind != N_NUMBER || !value->number || value->number > INT32_MAX))
+	if (f->traits & FUNCTION_NAMES_USER_CODE && type_is_numeric(value->type) &&
+	    streq(value->type->name, "ucaller"))
+		return value;
+	if (kind == 'd' && (value->kind != N_NUMBER || (!value->number && call->list.count == 1) ||
+			    value->number > INT32_MAX))
 		check_fail(c, value, "the depth must be a constant from 1 up, as in %s(5)",
 			   f->name);
 	if (kind == 'p' && value->type->kind != TY_PARTY)
@@ -374,7 +454,20 @@ static struct node *deferred_call(struct checker *c, const struct node *call,
 			    .deferred = f };
 	c->program->asks_helper |= f->asks_helper;
 	if (strchr(f->parameters, 'd'))
-		t->depth = (unsigned)args[0]->number;
+		t->depth =
+			(unsigned)(args[0]->number
+					   ?: MIN(option_number(c,
+								arena_printf(c->arena, "%sframes",
+									     f->name),
+								0),
+						  INT32_MAX));
+	if (type_is_numeric(
+		    args[0]->type)) { /* the frame of ucaller, in the stack that that has taken */
+		t->depth = args[0]->type->depth;
+		t->to = &type_long;
+		t->size = t->to->size;
+		return make_node(c, call, (struct node){ N_CAST, .type = t, .a = args[0] });
+	}
 	if (f->routine && !f->result)
 		return make_routine(c, call, f->routine, t, f->operands, args);
 	t->to = !f->routine && args[0]->type->kind == TY_STRING ? &type_string : &type_long;

@@ -130,6 +130,11 @@ void fill_event(struct checker *c, const struct decl *d)
 {
 	struct node at = { .place = d->place }, *update = check_summing(c);
 
+	if (c->world->is_dtrace) {
+		c->clause->prints = c->clause->is_filtered = true;
+		return;
+	}
+
 	if (c->world->wants_metrics)
 		check_event_meters(c, d, c->symtab->knob, &c->clause->body);
 	if (update)

@@ -210,8 +210,8 @@ struct node *check_choice(struct checker *c, const struct node *at, struct node 
 		yes = to_string(c, yes);
 		no = to_string(c, no);
 	}
-	yes = decay(c, yes);
-	no = decay(c, no);
+	yes = decay(c, undeferred(c, yes));
+	no = decay(c, undeferred(c, no));
 
 	const struct type *t = choice_type(c, yes, no);
 

@@ -98,10 +98,13 @@ struct node *element_of(struct checker *c, const struct node *at, struct node *a
 	if (index->type->kind != TY_INT)
 		wrong_type(c, index, "an integer");
 	index = convert(c, index, &type_long);
-	if (array->kind == N_PART && index->kind == N_NUMBER && index->number >= length)
+	bool is_checked = array->kind == N_PART || (array->kind == N_LOAD && array->number);
+
+	if (is_checked && index->kind == N_NUMBER && index->number >= length)
 		check_fail(c, index, "the index of %s must be from 0 to %d",
-			   array->a->variable->name, (int)length - 1);
-	if (array->kind == N_PART && index->kind != N_NUMBER)
+			   array->kind == N_PART ? array->a->variable->name : "this array",
+			   (int)length - 1);
+	if (is_checked && index->kind != N_NUMBER)
 		index = make_node(c, index,
 				  (struct node){ N_BOUNDED, .type = &type_long, .number = length,
 						 .a = index });

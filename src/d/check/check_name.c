@@ -134,6 +134,21 @@ static const char *own_member(const char *member)
 	return member;
 }
 
+/* The members of those that need more than a party has are in lib/dtrace.d. */
+static struct node *translated_party_member(struct checker *c, const struct node *at,
+					    struct node *party, const char *member)
+{
+	static const char *const types[] = { "psinfo_t", "lwpsinfo_t" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		struct node *xlate = translate(c, at, party, type_named(c, at, types[i]));
+
+		if (xlate && translates_member(xlate, member))
+			return translated_member(c, at, xlate, member);
+	}
+	return NULL;
+}
+
 struct node *check_party_member(struct checker *c, const struct node *at, struct node *party,
 				const char *member)
 {
@@ -154,9 +169,6 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 		{ "threadname", NULL, "dw_threadname", 0 },
 	};
 	struct nearest near = { .typed = member };
-
-	if (streq(member, "pr_ppid"))
-		return check_party_member(c, at, check_party_member(c, at, party, "parent"), "pid");
 	member = own_member(member);
 	if (streq(member, "parent") && !c->inferring)
 		vec_push(c->arena, &c->class->values_read, READS_PARENT);
@@ -177,6 +189,10 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 		return make_routine(c, at, "dw_member", type_named(c, at, members[i].type), "01",
 				    args);
 	}
+	struct node *translated = translated_party_member(c, at, party, member);
+
+	if (translated)
+		return translated;
 	check_fail(c, at, "a party has no member '%s'%s", member,
 		   nearest_hint(&near, "; it has pid, tid, uid, gid, jid, execname, threadname, "
 				       "args, parent, task and key"));
@@ -289,6 +305,66 @@ static const struct builtin {
 	{ "probename", N_TABLE, NULL, offsetof(struct probe, name) },
 };
 
+/* The script's own variables hide the built-in names that 1.0 did not have, but not from the
+ * library. */
+static bool is_hidden(const struct checker *c, const struct node *name)
+{
+	return name->place.source == c->script && usage_of(c, SCOPE_GLOBAL, name->text).is_assigned;
+}
+
+static struct node *probe_id_plus(struct checker *c, const struct node *at, int64_t base)
+{
+	const probes *all = &c->class->probes;
+	struct node *id = all->count == 1
+				  ? make_number(c, at, &type_uint, all->at[0]->id)
+				  : from_fire(c, at, offsetof(struct dw_fire, probe), &type_uint);
+
+	return convert(c,
+		       check_binary(c, at, '+', id, make_number(c, at, &type_long, (uint64_t)base)),
+		       &type_uint);
+}
+
+static struct node *check_id(struct checker *c, const struct node *name)
+{
+	return probe_id_plus(c, name,
+			     (int64_t)c->class->probes.at[0]->number - c->class->probes.at[0]->id);
+}
+
+static struct node *check_epid(struct checker *c, const struct node *name)
+{
+	return probe_id_plus(c, name, c->clause->epid);
+}
+
+static struct node *check_lgrp(struct checker *c, const struct node *name)
+{
+	return make_node(
+		c, name,
+		(struct node){ N_HELPER, .type = &type_int, .number = BPF_FUNC_get_numa_node_id });
+}
+
+/* Like the library's weak inlines, these give way to a script's own variables. */
+static struct node *weak_builtin(struct checker *c, const struct node *n)
+{
+	static const struct {
+		const char *name;
+		struct node *(*check)(struct checker *c, const struct node *name);
+	} all[] = {
+		{ "caller", check_caller },
+		{ "epid", check_epid },
+		{ "id", check_id },
+		{ "lgrp", check_lgrp },
+		{ "stackdepth", check_stackdepth },
+		{ "ucaller", check_ucaller },
+		{ "uregs", check_uregs },
+		{ "ustackdepth", check_ustackdepth },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (streq(all[i].name, n->text) && !is_hidden(c, n))
+			return all[i].check(c, n);
+	return NULL;
+}
+
 static struct node *builtin(struct checker *c, const struct node *n)
 {
 	if (c->class->probes.at[0]->flags & PROBE_NO_PC && has_word("arg0 arg1", n->text)) {
@@ -396,16 +472,15 @@ static _Noreturn void unknown(struct checker *c, const struct node *n)
 		   nearest_hint(&near, "; a variable must be assigned or declared somewhere"));
 }
 
-/* The script's own variables hide the built-in names that 1.0 did not have. */
 static struct bound *find_inline(struct checker *c, const struct node *name)
 {
-	struct bound *b = find_bound(c, DECL_INLINE, name->text);
+	struct bound *b = hash_find_text(&c->library.named_inlines, name->text);
 
+	if (!b || !(b->decl->flags & INLINE_WEAK) || name->place.source == c->script)
+		b = find_bound(c, DECL_INLINE, name->text);
 	if (!b || !(b->decl->flags & INLINE_WEAK))
 		return b;
-	return b->decl->flags & INLINE_CALLED || usage_of(c, SCOPE_GLOBAL, name->text).is_assigned
-		       ? NULL
-		       : b;
+	return b->decl->flags & INLINE_CALLED || is_hidden(c, name) ? NULL : b;
 }
 
 /* With keys, returns NULL for a name that takes none: they then index its value. */
@@ -413,7 +488,8 @@ struct node *check_name(struct checker *c, const struct node *name, const nodes 
 {
 	bool global = name->scope == SCOPE_GLOBAL;
 	struct node *value = global ? bound_parameter(c, name->text) : NULL;
-	struct variable *v = value ? NULL : find_variable(c, name);
+	bool is_of_library = global && name->place.source != c->script;
+	struct variable *v = value || is_of_library ? NULL : find_variable(c, name);
 
 	if (v)
 		return keys && !v->keys.count ? NULL : check_variable(c, name, v, keys);
@@ -426,6 +502,8 @@ struct node *check_name(struct checker *c, const struct node *name, const nodes 
 		return NULL;
 	if (!value && name->scope != SCOPE_SELF)
 		value = global ? builtin(c, name) : check_field(c, name);
+	if (!value && global)
+		value = weak_builtin(c, name);
 	if (!value && global)
 		value = kernel_constant(c, name);
 	if (!value)

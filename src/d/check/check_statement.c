@@ -18,7 +18,11 @@ struct clause *add_clause(struct checker *c, struct place at)
 
 void note_action(struct checker *c, const struct node *at, unsigned traits)
 {
-	if (traits & FUNCTION_DESTRUCTIVE && !c->world->destructive)
+	bool is_allowed =
+		c->world->destructive || (c->world->is_dtrace && traits & FUNCTION_DESTRUCTIVE &&
+					  program_option(c->program, "destructive"));
+
+	if (traits & FUNCTION_DESTRUCTIVE && !is_allowed)
 		check_fail(c, at, "%s() is destructive; allow it with -w", at->text);
 	if (traits & FUNCTION_DESTRUCTIVE && c->clause->is_speculative)
 		check_fail(c, at, "%s() cannot be speculative; move it to another clause",

@@ -118,7 +118,7 @@ struct node *storable(struct checker *c, struct node *n)
 
 struct node *to_scalar(struct checker *c, struct node *n)
 {
-	n = decay(c, n);
+	n = decay(c, undeferred(c, n));
 	if (!type_is_scalar(n->type) || n->type->kind == TY_DEFERRED)
 		wrong_type(c, n, "a number");
 	return n;

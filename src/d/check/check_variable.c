@@ -34,6 +34,19 @@ static void use_local(struct checker *c, struct variable *v)
 	vec_push(c->arena, &c->class->locals, v);
 }
 
+/* A this-> variable for the compiler's own use. No script can spell `name`. */
+struct node *hidden_local(struct checker *c, const struct node *at, const char *name,
+			  const struct type *t)
+{
+	struct node local = { N_NAME, at->place, .scope = SCOPE_THIS, .text = name };
+	struct variable *v = find_variable(c, &local);
+
+	if (!v)
+		v = add_variable(c, name, SCOPE_THIS);
+	v->type = t;
+	return check_variable(c, &local, v, NULL);
+}
+
 /* Returns scratch space in the frame. Calls with the same `name` pointer share it within a class; a
  * NULL name always gets new space. */
 struct variable *make_scratch(struct checker *c, const char *name, const struct type *t)
@@ -153,7 +166,7 @@ static nodes check_keys(struct checker *c, const struct node *name, struct varia
 		check_fail(c, name, "%s takes %zu in its brackets elsewhere, but %zu here", v->name,
 			   v->keys.count, count);
 	for (size_t i = 0; i < count; i++) {
-		struct node *key = storable(c, check(c, keys->at[i]));
+		struct node *key = storable(c, undeferred(c, check(c, keys->at[i])));
 
 		if (!v->is_declared)
 			widen(c, v->name, &v->keys.at[i], key_type(c, key, key->type));
@@ -279,7 +292,7 @@ struct node *check_assignment(struct checker *c, const struct node *n)
 		return check_store(c, n);
 
 	struct variable *v = target_of(c, name, keys ? keys->count : 0);
-	struct node *operand = check(c, n->b);
+	struct node *operand = undeferred(c, check(c, n->b));
 
 	operand = v->is_declared && v->type->kind == TY_POINTER ? decay(c, operand)
 								: storable(c, operand);

@@ -59,7 +59,6 @@ struct checker {
 	const struct source *script;
 	uint32_t string_size;		    /* the option strsize */
 	VEC(const struct decl *) on_demand; /* the library's `when` blocks */
-	struct variable *token_rest;	    /* what strtok() has left */
 	struct arena drafts; /* the nodes that are made while inferring, which nothing keeps */
 	struct symtab library;
 	VEC(struct symtab *) symtabs;
@@ -101,6 +100,7 @@ static inline struct arena *node_arena(struct checker *c)
 
 /* check.c. Returns false if it has added to c->kernel_typedefs: the script must be parsed again. */
 bool check_program(struct checker *c, const decls *script);
+uint64_t option_number(struct checker *c, const char *name, uint64_t otherwise);
 void leave_probes(struct checker *c); /* for what is checked as if at a probe with no values */
 bool bound_enables(const struct bound *b);
 bool bound_covers(const struct bound *b, const struct class *class);
@@ -257,6 +257,8 @@ struct node *check_probe_part(struct checker *c, const struct node *name, size_t
 /* check_variable.c */
 void declare_variable(struct checker *c, const struct decl *d);
 struct variable *find_variable(struct checker *c, const struct node *name);
+struct node *hidden_local(struct checker *c, const struct node *at, const char *name,
+			  const struct type *t);
 struct variable *make_scratch(struct checker *c, const char *name, const struct type *t);
 struct node *check_variable(struct checker *c, const struct node *name, struct variable *v,
 			    const nodes *keys);
@@ -269,9 +271,32 @@ const struct type *key_type(struct checker *c, const struct node *at, const stru
 /* Makes `*known`, a type of the variable or aggregation `name`, hold values of type `seen` too. */
 void widen(struct checker *c, const char *name, const struct type **known, const struct type *seen);
 
+/* check_print.c */
+struct node *check_trace(struct checker *c, const struct node *call);
+struct node *check_tracemem(struct checker *c, const struct node *call);
+struct node *check_print(struct checker *c, const struct node *call);
+
+/* check_speculation.c */
+struct node *check_speculation(struct checker *c, const struct node *call);
+struct node *check_speculate(struct checker *c, const struct node *call);
+struct node *check_commit(struct checker *c, const struct node *call);
+struct node *check_discard(struct checker *c, const struct node *call);
+
+/* check_stack.c: the built-in variables that look at stacks and registers. */
+struct node *check_caller(struct checker *c, const struct node *name);
+struct node *check_stackdepth(struct checker *c, const struct node *name);
+struct node *check_ucaller(struct checker *c, const struct node *name);
+struct node *check_ustackdepth(struct checker *c, const struct node *name);
+struct node *check_uregs(struct checker *c, const struct node *name);
+
+/* A deferred number as the kernel can compute it. Any other node is returned as it is. */
+struct node *undeferred(struct checker *c, struct node *n);
+
 /* check_action.c */
 struct node *check_explain(struct checker *c, const struct node *call);
-struct node *check_trace(struct checker *c, const struct node *call);
+struct node *check_setopt(struct checker *c, const struct node *call);
+struct node *check_freopen(struct checker *c, const struct node *call);
+struct node *check_ftruncate(struct checker *c, const struct node *call);
 struct node *check_raise(struct checker *c, const struct node *call);
 struct node *check_system(struct checker *c, const struct node *call);
 struct clause *make_mark(struct checker *c, const struct decl *d, size_t number);

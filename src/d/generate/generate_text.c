@@ -18,6 +18,16 @@ void gen_copy_text(struct generator *g, struct location to, const struct type *t
 	copy_from_r3(g, to, t);
 }
 
+static void load_code_bounds(struct generator *g, int reg)
+{
+	const addresses *all = &g->program->code_bounds;
+
+	if (g->code_bounds.area != AREA_DATA)
+		g->code_bounds = add_data(g, all->at, all->count * sizeof(*all->at));
+	location_address(g, reg, g->code_bounds);
+	asm_forget_pointer(&g->as, reg);
+}
+
 static void load_operand(struct generator *g, int reg, const struct node *n, struct location at,
 			 struct location result)
 {
@@ -27,6 +37,8 @@ static void load_operand(struct generator *g, int reg, const struct node *n, str
 		location_load(g, 8, reg, at);
 	else if (n->kind != N_OPERAND || n->op == 'o')
 		location_address(g, reg, n->kind == N_OPERAND ? result : at);
+	else if (n->op == 'k')
+		load_code_bounds(g, reg);
 	else if (n->op == 'f')
 		asm_alu(&g->as, BPF_MOV, reg, REG_FIRE);
 	else
@@ -53,6 +65,9 @@ struct location gen_routine(struct generator *g, const struct node *n)
 		result = take_frame(g, n->type->size);
 	else if (n->type->deferred)
 		result = take_frame(g, n->type->deferred->size);
+	else if (n->traits & ROUTINE_EXTRA)
+		result = take_frame(g, 8);
+	g->program->calls_extras |= n->traits & ROUTINE_EXTRA;
 	for (size_t i = 0; i < count; i++)
 		load_operand(g, R1 + (int)i, n->list.at[i], at[i], result);
 	asm_call(&g->as, n->text);

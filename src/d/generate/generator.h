@@ -90,6 +90,7 @@ struct generator {
 	struct location scratch; /* a word for how much of it is in use, and then the memory */
 	size_t scratch_size;
 	struct location zeroes, tickets; /* the second: a counter, then one for each speculation */
+	struct location code_bounds;	 /* the program's, once they are in the data */
 	size_t zeroes_size, free_ids_map;
 	struct watermark watermark;
 	unsigned stack_locals;

@@ -346,6 +346,27 @@ static bool at_typed_name(const struct parser *p)
 	return after == ';' || after == ',' || after == '[';
 }
 
+/* The system's headers define static functions, which D cannot call. Returns whether it passed one.
+ */
+static bool skip_static_function(struct parser *p)
+{
+	const char *taken = p->taken;
+	int last = T_END;
+
+	if (!parser_accept_word(p, "static"))
+		return false;
+	while (p->token.kind != T_END && p->token.kind != '{' && p->token.kind != ';')
+		last = parser_next(p).kind;
+	for (size_t open = 0;
+	     last == ')' && (open || p->token.kind == '{') && p->token.kind != T_END;) {
+		open += p->token.kind == '{';
+		if (parser_next(p).kind == '}' && !--open)
+			return true;
+	}
+	parser_seek(p, taken);
+	return false;
+}
+
 static void declaration(struct parser *p, struct decl *d)
 {
 	bool whole_word = at_whole_word(p);
@@ -373,7 +394,7 @@ static void declaration(struct parser *p, struct decl *d)
 static void declarations(struct parser *p, decls *out, int end)
 {
 	while (p->token.kind != end) {
-		if (parser_accept(p, ';'))
+		if (parser_accept(p, ';') || skip_static_function(p))
 			continue;
 		if (p->token.kind == '#') {
 			parse_directive(p, out);

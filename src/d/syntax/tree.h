@@ -58,12 +58,12 @@ enum node_kind {
 	N_HELPER,    /* the result of BPF helper `number`, which takes nothing or the N_HELPER a */
 	N_ROUTINE,   /* text(list), in BPF C */
 	N_OPERAND,   /* for a routine: `op` is a letter of struct function's operands */
-	N_LOAD,	     /* what is at kernel address a */
-	N_PART,	     /* what is b bytes into the N_VARIABLE a, a structure or an array */
-	N_BITS,	     /* `op` bits of the word a, from bit `number` up; signed if `op` is negative */
-	N_ADDRESS,   /* of the string a */
-	N_ALLOCA,    /* a bytes of scratch, up to `number`: zeroes, or those at user address b */
-	N_COPY,	     /* c bytes from b into the scratch at a, by BPF helper `op` */
+	N_LOAD,	   /* what is at kernel address a; with `number`, an array whose index is checked */
+	N_PART,	   /* what is b bytes into the N_VARIABLE a, a structure or an array */
+	N_BITS,	   /* `op` bits of the word a, from bit `number` up; signed if `op` is negative */
+	N_ADDRESS, /* of the string a */
+	N_ALLOCA,  /* a bytes of scratch, up to `number`: zeroes, or those at user address b */
+	N_COPY,	   /* c bytes from b into the scratch at a, by BPF helper `op` */
 	N_SPECULATION, /* does the enum speculation_step `op` to speculation a */
 	N_TABLE,       /* table[a], or else b */
 	N_ACTION,      /* sends `list` as action `number` */

@@ -128,6 +128,8 @@ static struct agg_key read_key(struct arena *arena, const struct type *t, const 
 		t->deferred->render_frames(&text, &v);
 	else
 		t->deferred->render(&text, &v);
+	if (type_is_numeric(t))
+		return (struct agg_key){ NULL, strtoull(buf_text(&text), NULL, 10) };
 	return (struct agg_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
 
@@ -291,11 +293,22 @@ struct sorting {
 	struct agg_order order;
 };
 
-static int compare_ranks(struct agg_rank a, struct agg_rank b)
+int agg_compare_ranks(struct agg_rank a, struct agg_rank b)
 {
 	if (a.value != b.value)
 		return a.value < b.value ? -1 : 1;
 	return (a.zeroes > b.zeroes) - (a.zeroes < b.zeroes);
+}
+
+int agg_compare_keys(const struct aggregation *of, const struct agg_key *a, const struct agg_key *b,
+		     size_t first)
+{
+	size_t count = of->keys.count, i = first < count ? first : 0;
+	int order = 0;
+
+	for (size_t left = count; left && !order; left--, i = i + 1 < count ? i + 1 : 0)
+		order = compare_key(of->keys.at[i], &a[i], &b[i]);
+	return order;
 }
 
 static int compare_rows(const void *x, const void *y, void *sorting)
@@ -305,28 +318,20 @@ static int compare_rows(const void *x, const void *y, void *sorting)
 	size_t count = s->of->keys.count, i = s->order.first_key < count ? s->order.first_key : 0;
 	int order = s->order.by_key && count
 			    ? compare_key(s->of->keys.at[i], &a->keys[i], &b->keys[i])
-			    : compare_ranks(a->rank, b->rank);
+			    : agg_compare_ranks(a->rank, b->rank);
 
 	if (order)
 		return s->order.descending ? -order : order;
-	for (size_t left = count; left && !order; left--, i = i + 1 < count ? i + 1 : 0)
-		order = compare_key(s->of->keys.at[i], &a->keys[i], &b->keys[i]);
-	return order;
-}
-
-void agg_sort_rows(const struct aggregation *a, struct agg_row **rows, size_t count,
-		   struct agg_order order)
-{
-	if (count)
-		qsort_r(rows, count, sizeof(struct agg_row *), compare_rows,
-			&(struct sorting){ a, order });
+	return agg_compare_keys(s->of, a->keys, b->keys, i);
 }
 
 void agg_sort(struct agg_table *t, struct agg_order order)
 {
 	for (size_t i = 0; !order.by_key && i < t->count; i++)
 		t->rows[i]->rank = agg_rank(t, t->rows[i], order.summary);
-	agg_sort_rows(t->of, t->rows, t->count, order);
+	if (t->count)
+		qsort_r(t->rows, t->count, sizeof(struct agg_row *), compare_rows,
+			&(struct sorting){ t->of, order });
 }
 
 void agg_clear(struct agg_table *t)

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "d/program.h"
 #include "output/filter.h"
+#include "output/script/layout.h"
 
 struct agg_key {
 	const char *text; /* not escaped; NULL for a number */
@@ -86,16 +87,12 @@ int64_t agg_value(const struct agg_table *t, const struct agg_row *row, size_t s
 int64_t agg_percentile(const struct agg_table *t, const struct agg_row *row, unsigned percent,
 		       bool of_sizes);
 
-struct agg_order {
-	bool by_key, descending;
-	uint32_t summary;   /* whose value orders the rows, unless they go by key */
-	uint32_t first_key; /* keys are compared from this one on, and then those before it */
-};
-
 /* Orders t->rows. Ties go by the keys, ascending. */
 void agg_sort(struct agg_table *t, struct agg_order order);
-void agg_sort_rows(const struct aggregation *a, struct agg_row **rows, size_t count,
-		   struct agg_order order); /* by their `rank` as it is */
+/* As strcmp(). Keys are compared from `first` on, and then those before it. */
+int agg_compare_keys(const struct aggregation *of, const struct agg_key *a, const struct agg_key *b,
+		     size_t first);
+int agg_compare_ranks(struct agg_rank a, struct agg_rank b);
 
 /* `row` may be NULL, which ranks as 0. */
 struct agg_rank agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary);

@@ -8,6 +8,9 @@
 
 #define BAR 40
 #define LABEL 48
+#define COUNT_WIDTH 9
+#define ZOOMED 0.95 /* of the longest bar */
+#define PACKED_END_WIDTH 8
 
 /* A bucket as it is shown. A histogram's fine ones are joined into powers of two. */
 struct bucket {
@@ -71,23 +74,137 @@ static void label_of(char label[LABEL], enum summary_kind kind, const struct buc
 		snprintf(label, LABEL, "%" PRId64, b->low < 0 && !has_ends ? b->high : b->low);
 }
 
-void distribution_add_text(struct buf *out, const struct agg_table *t, const struct agg_row *row)
+void scale_add(struct scale *s, int64_t weight, const struct output_layout *l)
+{
+	s->total =
+		l->agg_zoom ? MAX(s->total, size_of(weight) / ZOOMED) : s->total + size_of(weight);
+	s->has_positive |= weight > 0;
+	s->has_negative |= weight < 0;
+}
+
+/* Only under its own name do DTrace's lines end in spaces. */
+void chart_add_heading(struct buf *out, const char *label, int width, const struct output_layout *l)
+{
+	buf_printf(out, "\n%*s %41s %-*s\n", width, label,
+		   "------------- Distribution -------------", l->is_dtrace ? COUNT_WIDTH : 0,
+		   "count");
+}
+
+/* Negative weights go to the left of the axis, which is in the middle if there are both kinds. */
+void chart_add_bar(struct buf *out, const struct scale *s, int64_t weight, int64_t divisor,
+		   const struct output_layout *l)
+{
+	size_t left = !s->has_negative ? 0 : s->has_positive ? BAR / 2 : BAR, right = BAR - left;
+	size_t bar =
+		weight ? (size_t)(size_of(weight) * (double)MAX(left, right) / s->total + 0.5) : 0;
+	size_t before = weight < 0 ? bar : 0, after = bar - before;
+
+	buf_add_char(out, ' ');
+	buf_fill(out, ' ', left - before);
+	buf_fill(out, '@', before);
+	buf_add_char(out, '|');
+	buf_fill(out, '@', after);
+	buf_fill(out, ' ', right - after);
+	buf_printf(out, " %-*" PRId64 "\n", l->is_dtrace ? COUNT_WIDTH : 0, weight / divisor);
+}
+
+/* The bucket for 0, or for the least value that has one of its own. */
+static size_t origin_of(const struct buckets *b, enum summary_kind kind)
+{
+	size_t i = 1;
+
+	while (kind == SUMMARY_QUANTIZE && b->list.at[i].low)
+		i++;
+	return i;
+}
+
+/* An empty bucket is shown on each side, and three around the origin if there are no others. */
+void distribution_add_text(struct buf *out, const struct agg_table *t, const struct agg_row *row,
+			   const struct output_layout *l)
 {
 	CLEANUP(buckets_free) struct buckets b = { 0 };
+	enum summary_kind kind = t->of->summaries.at[0].kind;
+	struct scale scale = { 0 };
 	char label[LABEL];
 
 	gather(&b, t, row);
-	buf_printf(out, "\n%16s %41s %s\n", "value", "------------- Distribution -------------",
-		   "count");
-	for (size_t i = b.first - (b.first > 0); b.end && i <= b.end && i < b.list.count; i++) {
-		size_t bar = (size_t)(size_of(b.list.at[i].weight) * BAR / b.total + 0.5);
-
-		label_of(label, t->of->summaries.at[0].kind, &b.list.at[i]);
-		buf_printf(out, "%16s |", label);
-		buf_fill(out, '@', bar);
-		buf_fill(out, ' ', BAR - bar);
-		buf_printf(out, " %" PRId64 "\n", b.list.at[i].weight / t->divisor);
+	if (!b.end) {
+		b.first = origin_of(&b, kind);
+		b.end = b.first + 1;
 	}
+	vec_each(one, &b.list)
+		scale_add(&scale, one->weight, l);
+	chart_add_heading(out, "value", 16, l);
+	for (size_t i = b.first - (b.first > 0); i <= b.end && i < b.list.count; i++) {
+		label_of(label, kind, &b.list.at[i]);
+		buf_printf(out, "%16s", label);
+		chart_add_bar(out, &scale, b.list.at[i].weight, t->divisor, l);
+	}
+}
+
+/* Returns the columns that it takes. */
+static int packed_end(char label[LABEL], const struct agg_table *t, size_t index)
+{
+	CLEANUP(buckets_free) struct buckets b = { 0 };
+	enum summary_kind kind = t->of->summaries.at[0].kind;
+
+	gather(&b, t, NULL);
+	label_of(label, kind, &b.list.at[index]);
+	return kind == SUMMARY_QUANTIZE ? MAX((int)strlen(label), 4) : PACKED_END_WIDTH - !index;
+}
+
+/* A quantize() has the buckets that any row uses and one more on each side, but none below 0 unless
+ * it needs them. */
+struct packing packing_add_heading(struct buf *out, const struct agg_table *t, int key_width)
+{
+	size_t count = t->of->bounds.count, zero = count / 2;
+	struct packing p = { 0, count - 1 }, used = { count, 0 };
+	char label[LABEL];
+
+	for (size_t row = 0; row < t->count; row++)
+		for (size_t i = 0; i < count; i++)
+			if (t->rows[row]->words[i])
+				used = (struct packing){ MIN(used.first, i), MAX(used.last, i) };
+	if (used.first == count)
+		used = (struct packing){ zero, zero };
+	if (t->of->summaries.at[0].kind == SUMMARY_QUANTIZE)
+		p = (struct packing){ used.first - (used.first && used.first != zero),
+				      MIN(used.last + 1, count - 1) };
+	buf_printf(out, "\n%*s %*s .", key_width, key_width ? "key" : "",
+		   packed_end(label, t, p.first), "min");
+	buf_fill(out, '-', p.last - p.first + 1);
+	buf_printf(out, ". %-*s | count\n", packed_end(label, t, p.last), "max");
+	return p;
+}
+
+void packing_add_row(struct buf *out, struct packing p, const struct agg_table *t,
+		     const struct agg_row *row, const struct output_layout *l)
+{
+	static const char *const blocks[] = { "\u2581", "\u2582", "\u2583", "\u2584",
+					      "\u2585", "\u2586", "\u2587", "\u2588" };
+	struct scale scale = { 0 };
+	char label[LABEL];
+	int width = packed_end(label, t, p.first);
+
+	buf_printf(out, "%*s :", width + 1, label);
+	for (size_t i = p.first; i <= p.last; i++)
+		scale_add(&scale, (int64_t)row->words[i], l);
+	for (size_t i = p.first; i <= p.last; i++) {
+		int64_t weight = (int64_t)row->words[i];
+		size_t height =
+			weight ? (size_t)(size_of(weight) * (weight < 0 ? 5 : 7) / scale.total +
+					  0.5)
+			       : 0;
+
+		if (weight > 0 && !l->is_ascii)
+			buf_add_text(out, blocks[height]);
+		else
+			buf_add_char(out, (weight < 0 ? "vvvvVV"
+					   : weight   ? "__xxxxXX"
+						      : " ")[height]);
+	}
+	width = packed_end(label, t, p.last);
+	buf_printf(out, ": %-*s | %" PRId64 "\n", width, label, agg_value(t, row, 0));
 }
 
 static void add_end(struct buf *out, const char *key, int64_t value, bool is_absent)

@@ -2,12 +2,13 @@
 
 #include "output/aggregation/distribution.h"
 #include "output/json.h"
+#include "output/script/trace.h"
 
 #include <inttypes.h>
 
 #define TEXT_WIDTH 50 /* DTrace's columns */
 #define NUMBER_WIDTH 16
-#define FRAME_INDENT 14
+#define CHART_TEXT_WIDTH 16
 
 void key_add_text(struct buf *out, const struct type *t, const struct agg_key *key)
 {
@@ -33,6 +34,7 @@ void key_add_json(struct buf *out, const struct type *t, const struct agg_key *k
 struct line {
 	const struct aggregation *first;
 	const struct names *names;
+	const struct output_layout *layout;
 	const struct agg_key *keys;
 	size_t count;
 	struct agg_table *aggs[MAX_SUMMARIES + 1];
@@ -44,7 +46,7 @@ static void add_value(struct buf *out, const struct line *l, size_t i, const str
 	const struct agg_table *t = l->aggs[i];
 
 	if (t->of->bounds.count)
-		distribution_add_text(out, t, l->rows[i]);
+		distribution_add_text(out, t, l->rows[i], l->layout);
 	else
 		print_value(
 			out, p, &(struct item){ &type_long },
@@ -57,14 +59,14 @@ static bool is_stack(const struct type *t)
 }
 
 /* As in DTrace, each frame has a line. */
-static void add_frames(struct buf *out, const char *text)
+static void add_frames(struct buf *out, const char *text, size_t indent)
 {
 	static const char between[] = " < ";
 
 	for (const char *end;; text = end + strlen(between)) {
 		end = strstr(text, between);
 		buf_add_char(out, '\n');
-		buf_fill(out, ' ', FRAME_INDENT);
+		buf_fill(out, ' ', indent);
 		buf_add_escaped(out, text, end ? (size_t)(end - text) : strlen(text));
 		if (!end)
 			break;
@@ -89,7 +91,7 @@ static void add_key(struct buf *out, const struct line *l, size_t i, struct piec
 	CLEANUP(buf_free) struct buf symbol = { 0 };
 
 	if (p.conversion == 'k' && key->text) {
-		add_frames(out, key->text);
+		add_frames(out, key->text, layout_frame_indent(l->layout));
 		return;
 	}
 	if (p.conversion == 'a' && !key->text) {
@@ -113,27 +115,87 @@ static void add_formatted(struct buf *out, const struct line *l, const pieces *f
 	}
 }
 
-static void add_plain(struct buf *out, const struct line *l)
+/* Before a chart on the same line, text is narrower and is set to the right. */
+static void add_keys(struct buf *out, const struct line *l, bool is_charted)
 {
-	const struct piece text = { .conversion = 's', "-", TEXT_WIDTH, FORMAT_NONE };
-	struct piece number = { .conversion = 'd', "", NUMBER_WIDTH, FORMAT_NONE };
-
 	for (size_t i = 0; i < l->first->keys.count; i++) {
-		struct piece p = l->keys[i].text ? text : number;
+		const struct type *t = l->first->keys.at[i];
+		struct piece p = { .conversion = 'd', "", number_width(t), FORMAT_NONE };
 
-		if (l->first->keys.at[i]->kind == TY_POINTER)
+		if (!is_charted && !l->layout->is_dtrace)
+			p.width = NUMBER_WIDTH;
+		if (l->keys[i].text)
+			p = is_charted ? (struct piece){ .conversion = 's',
+							 "",
+							 CHART_TEXT_WIDTH,
+							 FORMAT_NONE }
+				       : (struct piece){
+						 .conversion = 's', "-", TEXT_WIDTH, FORMAT_NONE
+					 };
+		if (t->kind == TY_POINTER && !l->layout->is_dtrace)
 			p.conversion = 'x';
-		if (is_stack(l->first->keys.at[i]))
+		if (is_stack(t))
 			p.conversion = 'k';
 		else
 			buf_add_text(out, l->keys[i].text ? "  " : " ");
 		add_key(out, l, i, p);
 	}
+}
+
+static void add_plain(struct buf *out, const struct line *l)
+{
+	const struct piece number = { .conversion = 'd', "", NUMBER_WIDTH, FORMAT_NONE };
+
+	add_keys(out, l, false);
 	for (size_t i = 0; i < l->count; i++) {
 		buf_add_text(out, l->aggs[i]->of->bounds.count ? "" : " ");
 		add_value(out, l, i, &number);
 	}
 	buf_add_char(out, '\n');
+}
+
+/* The options agghist and aggpack make one chart of all the rows of an aggregation. */
+struct chart {
+	enum {
+		CHART_NONE,
+		CHART_BARS,
+		CHART_PACKED
+	} kind;
+	struct scale scale;
+	struct packing packing;
+};
+
+static struct chart start_chart(struct buf *out, const struct line *l)
+{
+	const struct agg_table *t = l->aggs[0];
+	enum summary_kind kind = t->of->summaries.at[0].kind;
+	struct chart chart = { CHART_NONE };
+	int width = 0;
+
+	vec_each(key, &t->of->keys)
+		width += 1 + (type_is_text(*key) || (*key)->deferred ? CHART_TEXT_WIDTH
+								     : number_width(*key));
+	if (l->layout->agg_hist && (kind == SUMMARY_COUNT || kind == SUMMARY_SUM)) {
+		chart.kind = CHART_BARS;
+		for (size_t i = 0; i < t->count; i++)
+			scale_add(&chart.scale, (int64_t)t->rows[i]->words[0], l->layout);
+		chart_add_heading(out, width ? "key" : "value", width ? width : NUMBER_WIDTH,
+				  l->layout);
+	} else if (l->layout->agg_pack && (kind == SUMMARY_QUANTIZE || kind == SUMMARY_LQUANTIZE)) {
+		chart.kind = CHART_PACKED;
+		chart.packing = packing_add_heading(out, t, width);
+	}
+	return chart;
+}
+
+static void add_charted(struct buf *out, const struct line *l, const struct chart *chart)
+{
+	add_keys(out, l, true);
+	if (chart->kind == CHART_PACKED)
+		packing_add_row(out, chart->packing, l->aggs[0], l->rows[0], l->layout);
+	else
+		chart_add_bar(out, &chart->scale, (int64_t)l->rows[0]->words[0],
+			      l->aggs[0]->divisor, l->layout);
 }
 
 static void add_json(struct buf *out, const struct line *l, uint64_t wall_ns)
@@ -169,33 +231,57 @@ static void look_up(struct line *l, const struct agg_key *keys)
 		l->rows[i] = agg_find_row(l->aggs[i], keys);
 }
 
-/* A row for each key that any of them has, in order. */
-static size_t join(struct line *l, struct agg_order order, struct agg_row **rows)
+/* A key that any of them has, with its rank in each. */
+struct joined {
+	const struct agg_key *keys;
+	struct agg_rank ranks[MAX_SUMMARIES + 1];
+};
+
+/* As in DTrace: by each value from that of aggsortpos on, and then by the keys. */
+static int compare_joined(const void *x, const void *y, void *line)
 {
-	size_t count = 0, by = order.summary < l->count ? order.summary : 0;
+	const struct joined *a = x, *b = y;
+	const struct line *l = line;
+	struct agg_order how = l->layout->order;
+	size_t first = how.summary < l->count ? how.summary : 0;
+	int order = 0;
+
+	for (size_t i = 0; i < l->count && !order && !how.by_key; i++)
+		order = agg_compare_ranks(a->ranks[(first + i) % l->count],
+					  b->ranks[(first + i) % l->count]);
+	if (!order)
+		order = agg_compare_keys(l->first, a->keys, b->keys, how.first_key);
+	return how.descending ? -order : order;
+}
+
+static size_t join(struct line *l, struct joined *all)
+{
+	size_t count = 0;
 
 	for (size_t i = 0; i < l->count; i++) {
 		for (size_t n = 0; n < l->aggs[i]->count; n++) {
-			struct agg_row *row = l->aggs[i]->rows[n];
 			size_t holder = 0;
 
-			look_up(l, row->keys);
+			look_up(l, l->aggs[i]->rows[n]->keys);
 			while (!l->rows[holder])
 				holder++;
 			if (holder != i)
 				continue;
-			row->rank = agg_rank(l->aggs[by], l->rows[by], 0);
-			rows[count++] = row;
+			all[count].keys = l->keys;
+			for (size_t other = 0; other < l->count; other++)
+				all[count].ranks[other] =
+					agg_rank(l->aggs[other], l->rows[other], 0);
+			count++;
 		}
 	}
-	agg_sort_rows(l->first, rows, count, order);
+	qsort_r(all, count, sizeof(*all), compare_joined, l);
 	return count;
 }
 
-static void print(const struct printa *p, struct buf *out, const struct action *a)
+static void print(const struct printa *p, struct buf *out, const struct action *a, bool is_last)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };
-	struct line l = { a->aggregations.at[0], p->aggs->names };
+	struct line l = { a->aggregations.at[0], p->aggs->names, p->layout };
 	uint64_t wall_ns = now_ns() + wall_offset_ns();
 	size_t count = 0;
 
@@ -207,16 +293,22 @@ static void print(const struct printa *p, struct buf *out, const struct action *
 		l.aggs[l.count++] = t;
 	}
 
-	struct agg_row **rows = xcalloc(count + 1, sizeof(struct agg_row *));
+	struct joined *rows = xcalloc(count + 1, sizeof(*rows));
+	bool is_plain = !a->format.count && !p->json;
+	struct chart chart = { CHART_NONE };
 
-	count = join(&l, p->order, rows);
-	if (count && !a->format.count && !p->json)
+	count = join(&l, rows);
+	if (is_plain && (p->layout->is_dtrace ? !is_last : count))
 		buf_add_char(out, '\n');
+	if (is_plain && count && l.count == 1)
+		chart = start_chart(out, &l);
 	for (size_t i = 0; i < count; i++) {
 		text.length = 0;
-		look_up(&l, rows[i]->keys);
+		look_up(&l, rows[i].keys);
 		if (a->format.count)
 			add_formatted(&text, &l, &a->format);
+		else if (chart.kind != CHART_NONE)
+			add_charted(&text, &l, &chart);
 		else
 			add_plain(&text, &l);
 		if (!filters_pass_row(p->aggs->filters, buf_text(&text)))
@@ -229,9 +321,36 @@ static void print(const struct printa *p, struct buf *out, const struct action *
 	free(rows);
 }
 
-void printa_plain(const struct printa *p, struct buf *out, const struct aggregation *a)
+void printa_rest(const struct printa *p, struct buf *out)
 {
-	print(p, out, &(struct action){ ACTION_PRINTA, .aggregations = { &a, 1, 1 } });
+	if (p->layout->is_dtrace)
+		buf_add_char(out, '\n');
+	for (;;) {
+		const struct aggregation *next = NULL;
+
+		each_agg(t, p->aggs)
+			if (!t->of->knob && !t->of->columns.count && !t->of->meter &&
+			    !t->is_printed &&
+			    (!next || (t->of->order < next->order) != p->layout->order.descending))
+				next = t->of;
+		if (!next)
+			return;
+		print(p, out, &(struct action){ ACTION_PRINTA, .aggregations = { &next, 1, 1 } },
+		      true);
+	}
+}
+
+/* Keeps the `count` largest rows, or the smallest. Of rows that tie, the keys decide likewise. */
+static void truncate_rows(struct agg_table *t, int64_t count)
+{
+	agg_sort(t, (struct agg_order){ 0 });
+	for (size_t low = 0, high = t->count; count > 0 && low + 1 < high--; low++) {
+		struct agg_row *row = t->rows[low];
+
+		t->rows[low] = t->rows[high];
+		t->rows[high] = row;
+	}
+	agg_keep(t, count < 0 ? -(uint64_t)count : (uint64_t)count);
 }
 
 /* Rows are collected once for each firing, so that trunc() drops only what printa() has shown. */
@@ -243,13 +362,12 @@ void printa_act(const struct printa *p, struct buf *out, struct cursor *c, const
 	if (c->record->header.time >= p->aggs->collected)
 		aggs_collect(p->aggs);
 	if (a->kind == ACTION_PRINTA) {
-		print(p, out, a);
+		print(p, out, a, false);
 	} else if (a->kind == ACTION_CLEAR) {
 		agg_clear(t);
 	} else if (a->kind == ACTION_NORMALIZE) {
 		t->divisor = MAX(n, 1);
 	} else {
-		agg_sort(t, (struct agg_order){ .descending = n > 0 });
-		agg_keep(t, n < 0 ? -(uint64_t)n : (uint64_t)n);
+		truncate_rows(t, n);
 	}
 }

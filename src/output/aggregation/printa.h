@@ -5,15 +5,15 @@
 
 struct printa {
 	struct aggs *aggs;
-	struct agg_order order; /* from the aggsort options */
-	struct buf *json;	/* where `row` objects go in place of text; else NULL */
+	const struct output_layout *layout;
+	struct buf *json; /* where `row` objects go in place of text; else NULL */
 };
 
 /* Reads the action's items, and does it. Text goes to `out`. */
 void printa_act(const struct printa *p, struct buf *out, struct cursor *c, const struct action *a);
 
-/* As printa(@name) does. */
-void printa_plain(const struct printa *p, struct buf *out, const struct aggregation *a);
+/* At the end: each @name that no printa() has printed, in the order of the script. */
+void printa_rest(const struct printa *p, struct buf *out);
 
 /* A key as a table shows it, and as a JSON value. */
 void key_add_text(struct buf *out, const struct type *t, const struct agg_key *key);

@@ -183,9 +183,8 @@ void screen_finish(struct output *o)
 			histogram_add_json(out, t, now_ns() + o->wall_offset);
 		else if (t->of->knob)
 			histogram_add_text(out, t, view.width ? view.width : 80);
-		else if (!t->of->columns.count && !t->of->meter && !t->is_printed)
-			printa_plain(&o->printa, out, t->of);
 	}
+	printa_rest(&o->printa, out);
 }
 
 void screen_report_drops(struct output *o)

@@ -47,8 +47,7 @@ static struct process *find_process(struct listing *l, pid_t pid, struct diag *d
 	for (; p; p = p->next)
 		if (p->pid == pid)
 			return p;
-	if ((pid == c->waiting_pid ? code_files_of_program(c->arena, c->waiting_program, &files, d)
-				   : code_files_of_process(c->arena, pid, &files, d)) < 0)
+	if (catalog_code_files(c, pid, &files, d) < 0)
 		return NULL;
 	p = arena_new(c->arena, struct process);
 	*p = (struct process){ *listing_memory(l), pid, arena_printf(c->arena, "pid%d", pid) };
@@ -183,13 +182,6 @@ static int offer_module(struct listing *l, struct process *p, const struct modul
 	return 0;
 }
 
-/* As in DTrace, "a.out" is the program, and "libc" will do for "libc.so.6". */
-static bool is_nickname(const char *word, const struct code_file *f)
-{
-	return (f->is_program && streq(word, "a.out")) ||
-	       (starts_with(f->name, word) && f->name[strlen(word)] == '.');
-}
-
 static int list(struct listing *l, struct diag *d)
 {
 	const struct pattern wanted = l->pattern;
@@ -208,7 +200,7 @@ static int list(struct listing *l, struct diag *d)
 	if (!p)
 		return -1;
 	vec_each(m, &p->modules) {
-		bool by_nickname = is_nickname(wanted.module, &m->file);
+		bool by_nickname = code_file_has_nickname(&m->file, wanted.module);
 
 		if (!by_nickname && !pattern_allows(wanted.module, m->file.name))
 			continue;

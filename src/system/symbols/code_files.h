@@ -14,6 +14,13 @@ struct code_file {
 
 typedef VEC(struct code_file) code_files;
 
+/* As in DTrace, "a.out" is the program, and "libc" will do for "libc.so.6". */
+static inline bool code_file_has_nickname(const struct code_file *f, const char *word)
+{
+	return (f->is_program && streq(word, "a.out")) ||
+	       (starts_with(f->name, word) && f->name[strlen(word)] == '.');
+}
+
 int code_files_of_process(struct arena *a, pid_t pid, code_files *out, struct diag *d);
 
 /* Those that a program will start with. Its dynamic linker is asked, as the invoking user. */

@@ -112,6 +112,13 @@ static int open_path(const void *path)
 	return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 }
 
+int elf_open_confined(const char *path)
+{
+	int fd = open_path(path);
+
+	return fd >= 0 && give_up_privileges() ? fd : -1;
+}
+
 struct elf *elf_read(const char *path, struct diag *d)
 {
 	struct elf *e = read_file(open_path, path, false);

@@ -34,6 +34,10 @@ struct elf *elf_read_with(int (*open_it)(const void *what), const void *what);
 
 void elf_free(struct elf *e);
 
+/* For a child process that is to parse a file: opens it, and gives up all privileges. Returns -1
+ * with errno set. */
+int elf_open_confined(const char *path);
+
 /* Steps through all functions by rising offset. Start with `*cursor` at 0. One offset can have
  * several names, of which the plainest comes first. The names last as long as `e`. */
 bool elf_next_function(const struct elf *e, size_t *cursor, struct elf_function *out);
