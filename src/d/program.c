@@ -22,7 +22,7 @@ static int try_to_compile(struct checker *c, const struct source *s, struct diag
 	}
 	if (!check_program(c, script))
 		return 1;
-	generate(c->arena, c->trap, c->program);
+	generate(c->arena, &c->drafts, c->trap, c->program);
 	return 0;
 }
 

@@ -188,8 +188,9 @@ static void relay(struct layout *l)
 }
 
 /* A loop is entered at its top, so one pass finds what can be reached. */
-void asm_finish(struct assembler *a, struct code *out)
+void asm_finish(struct assembler *a, struct arena *kept, struct code *result)
 {
+	struct code draft = { 0 }, *out = &draft;
 	struct layout l = { a->arena, out,
 			    arena_alloc(a->arena, (a->labels + 1) * sizeof(struct landing)) };
 	bool reached = true;
@@ -209,9 +210,15 @@ void asm_finish(struct assembler *a, struct code *out)
 			relay(&l);
 		op->fixup.at = out->insns.count;
 		if (op->has_fixup)
-			vec_push(a->arena, &out->fixups, op->fixup);
+			vec_push(kept, &result->fixups, op->fixup);
 		emit(&l, op->insn, op->target);
 		reached = op->insn.code != (BPF_JMP | BPF_JA) &&
 			  op->insn.code != (BPF_JMP | BPF_EXIT);
 	}
+
+	size_t size = draft.insns.count * sizeof(*draft.insns.at);
+
+	result->insns = draft.insns;
+	result->insns.room = draft.insns.count;
+	result->insns.at = size ? memcpy(arena_alloc(kept, size), draft.insns.at, size) : NULL;
 }

@@ -27,7 +27,7 @@ struct op {
 };
 
 struct assembler {
-	struct arena *arena;
+	struct arena *arena; /* for what is needed only until asm_finish() */
 	VEC(struct op) ops;
 	label labels;
 };
@@ -65,4 +65,4 @@ void asm_move_back(struct assembler *a, size_t start, size_t to);
 
 /* Leaves out what cannot be reached, which the verifier would refuse. A jump may be of any length
  * if it goes forward. */
-void asm_finish(struct assembler *a, struct code *out);
+void asm_finish(struct assembler *a, struct arena *kept, struct code *out);

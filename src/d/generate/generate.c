@@ -383,7 +383,7 @@ static void plan_records(struct generator *g, const struct class *class)
 static void gen_class(struct generator *g, struct class *class, int32_t number)
 {
 	g->class = class;
-	g->as = (struct assembler){ g->arena, { g->as.ops.at, .room = g->as.ops.room } };
+	g->as = (struct assembler){ g->as.arena };
 	g->finish = asm_label(&g->as);
 	g->watermark = (struct watermark){ .top = FRAME_RECORD };
 	g->record_size = 0;
@@ -407,12 +407,13 @@ static void gen_class(struct generator *g, struct class *class, int32_t number)
 	}
 	epilogue(g);
 	asm_mark(&g->as, other_class);
-	asm_finish(&g->as, &class->code);
+	asm_finish(&g->as, g->arena, &class->code);
+	arena_release(g->as.arena);
 }
 
-void generate(struct arena *a, struct trap *trap, struct program *p)
+void generate(struct arena *a, struct arena *drafts, struct trap *trap, struct program *p)
 {
-	struct generator g = { a, trap, p, .tables = { a } };
+	struct generator g = { a, trap, p, { drafts }, .tables = { a } };
 
 	p->frame_size = FRAME_RECORD;
 
