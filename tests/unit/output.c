@@ -76,7 +76,7 @@ static void start(const char *const *words)
 	out = (struct output){ .program = &job.program,
 			       .filters = &job.filters,
 			       .names = &names,
-			       .style = { .flow = job.settings.flow },
+			       .layout = job.settings.layout,
 			       .sink = { .give_up = &never },
 			       .json = job.options.json,
 			       .colour = job.options.colour,
