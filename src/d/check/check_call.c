@@ -326,9 +326,9 @@ static const struct function builtin_functions[] = {
 	{ "ntohs", "i", "uint16_t", "dw_swap16", "0" },
 	{ "pathname", "ii|p", "string", "dw_dentry_name", "o012" },
 	{ "pid_number", "i", "pid_t", "dw_pid_number", "0" },
-	{ "print", ACTION(check_print) },
 	{ "printa", ACTION(check_printa) },
 	{ "printf", ACTION(check_printf) },
+	{ "print", ACTION(check_print) }, /* after printf, which a typing error more likely means */
 	{ "progenyof",
 	  "i|p",
 	  "int",
