@@ -150,6 +150,7 @@ struct layout {
 static void land(struct layout *l, struct landing *at)
 {
 	vec_each(jump, &at->jumps)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a jump is an instruction */
 		l->out->insns.at[*jump].off = (int16_t)(l->out->insns.count - *jump - 1);
 	at->jumps.count = 0;
 }

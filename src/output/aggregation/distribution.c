@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "output/json.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -50,6 +51,7 @@ static void gather(struct buckets *b, const struct agg_table *t, const struct ag
 		last->high = i + 1 < a->bounds.count ? a->bounds.at[i + 1] - 1 : INT64_MAX;
 		last->weight += row ? (int64_t)row->words[i] : 0;
 	}
+	assert(b->list.at);
 	for (size_t i = 0; i < b->list.count; i++) {
 		double size = size_of(b->list.at[i].weight);
 
