@@ -56,12 +56,17 @@ static void describe_awake(struct link *l, const struct time_span *s, int64_t ti
 	}
 }
 
-static bool covers(const struct streak *s, const struct time_span *sleep, int64_t tick)
+static bool covers(const struct timeline *all, const struct streak *s,
+		   const struct time_span *sleep, int64_t tick)
 {
 	if (s->count == 1)
 		return sleep->start >= s->first && sleep->start - s->first < 20 * MS &&
 		       sleep->to - sleep->start < 10 * RETRY_REACH && sleep->ending;
-	return tick >= s->first && tick <= s->last + MAX(s->gap, 0) * 3 / 2;
+
+	/* The attempts may have begun before the watch. */
+	int64_t reach = s->gap * 3 / 2;
+
+	return (tick >= s->first || s->first - all->since <= reach) && tick <= s->last + reach;
 }
 
 /* The attempts at a lock between which a thread sleeps; its own, or those of a script's commands.
@@ -72,12 +77,12 @@ static const struct streak *streak_at(const struct timeline *all, const struct l
 	const struct process *p = timeline_process(all, l->who.pid);
 
 	for (size_t i = l->thread->streaks.count; l->span->doing == DOING_TIMER && i-- > 0;)
-		if (covers(&l->thread->streaks.at[i], l->span, tick))
+		if (covers(all, &l->thread->streaks.at[i], l->span, tick))
 			return &l->thread->streaks.at[i];
 	for (size_t i = p ? p->streaks.count : 0; l->span->doing == DOING_CHILD && i-- > 0;) {
 		const struct streak *s = &p->streaks.at[i];
 
-		if (s->count > 1 && covers(s, l->span, tick) &&
+		if (s->count > 1 && covers(all, s, l->span, tick) &&
 		    l->span->to - l->span->start <= 2 * s->gap + RETRY_REACH)
 			return s;
 	}

@@ -266,7 +266,7 @@ static bool extend_streak(struct streak *last, const struct streak *attempt)
 	if (last->object != attempt->object || last->holder.pid != attempt->holder.pid ||
 	    attempt->last - last->last > STREAK_GAP || attempt->last < last->last)
 		return false;
-	last->gap = attempt->last - last->last;
+	last->gap = MAX(last->gap, attempt->last - last->last);
 	last->last = attempt->last;
 	last->count++;
 	return true;

@@ -165,12 +165,10 @@ DW_HOOK("tp_btf/sched_process_exit") int account_exit(__u64 *ctx)
 
 	struct wait_view *v = view_of(&fire);
 
-	if (!state || !v || !(wait_settings.samples || state->account.looked_at) ||
-	    dies_in_crowd(t))
+	if (!state || !v || dies_in_crowd(t))
 		return 0;
 	begin_view(v, state, t, fire.time, fire.time);
 	v->end = t->signal->group_exit_code & EXIT_SIGNAL_BITS ? WAIT_SIGNAL : WAIT_INTERRUPT;
-	v->was_open |= t->pid == t->tgid && state->account.told_start;
 	fire_wait_done(ctx, &fire, state, t);
 	return 0;
 }

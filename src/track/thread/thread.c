@@ -152,7 +152,6 @@ static const struct {
 	{ "on_thread_free", 0, ~0U },
 	{ "on_switch", AT_SWITCH_OUT | AT_SWITCH_IN, THREAD_SLEEPS | THREAD_WAITS },
 	{ "account_birth", 0, THREAD_ACCOUNTS },
-	{ "account_exit", AT_EXIT, 0 },
 	{ "on_waking", AT_WAKING, THREAD_WAKERS | THREAD_ACCOUNTS },
 	{ "on_wakeup", AT_WAKEUP, THREAD_WAITS },
 	{ "on_wakeup_new", AT_WAKEUP, THREAD_WAITS },
@@ -215,7 +214,8 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_size_map(h, "histories", (uint32_t)libbpf_num_possible_cpus());
 	if (hooks_wants_site(h, AT_WAKING) || s.wants & THREAD_ACCOUNTS)
 		calls_configure(h, false);
-	thread_configure_waits(h);
+	if (thread_configure_waits(h))
+		hooks_use(h, "account_exit", AT_EXIT);
 	hooks_configure(h, "settings", &s, sizeof(s));
 	return s.wants == THREAD_TABLE && !hooks_probes(h)->count ? 0 : interrupt_configure(h, d);
 }

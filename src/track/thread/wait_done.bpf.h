@@ -112,7 +112,8 @@ DW_INLINE void count_report(__u64 now)
 		*grid = (struct wait_grid){ grid->coarser_by, 0, now };
 }
 
-/* When a crowd is killed, the exit of its first thread stands for all the others. */
+/* When a crowd is killed, the exit of its first thread stands for all the others. Only a script
+ * that samples is told of exits. */
 DW_INLINE bool dies_in_crowd(struct task_struct *t)
 {
 	return t->signal->flags & SIGNAL_GROUP_EXIT && t->pid != t->tgid &&
@@ -175,7 +176,7 @@ DW_INLINE bool account_wakeup(struct dw_fire *fire, struct thread_state *state,
 
 	struct wait_view *v = view_of(fire);
 
-	if (!v || dies_in_crowd(t))
+	if (!v || (dies_in_crowd(t) && (wait_settings.samples || !a->is_open)))
 		return false;
 	begin_view(v, state, t, now, start);
 	v->end = end;
