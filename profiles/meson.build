@@ -40,6 +40,7 @@ profile_files = files(
 included_files = files(
   'memory.d/facts.d',
   'memory.d/samples.d',
+  'net.d/facts.d',
   'triage.d/containers.d',
   'triage.d/context.d',
   'triage.d/deadlocks.d',
@@ -50,6 +51,7 @@ included_files = files(
   'triage.d/jobs.d',
   'triage.d/locks.d',
   'triage.d/memory.d',
+  'triage.d/network.d',
   'triage.d/out-of-memory.d',
   'triage.d/requests.d',
   'triage.d/run-queues.d',

@@ -23,7 +23,9 @@ finding tcp_loss of tcp-retransmit = fact:::resends {
 	column resends = sum(resends), needless = sum(needless);
 	column timeouts = sum(timeouts), lost = sum(lost), drops = sum(drops);
 	column sent = sum(sent);
-	needs drops || (timeouts >= 2 && lost >= watched / 20) ||
+	needs drops ||
+		(timeouts >= 2 && lost >= watched / 20 &&
+		timeouts >= sent / 1000) ||
 		(resends - needless >= 50 && resends - needless >= sent / 100 &&
 		resends - needless >= 10 * watched / SECOND);
 	harm lost + drops * watched + (pid > 0);
@@ -34,4 +36,22 @@ finding tcp_loss of tcp-retransmit = fact:::resends {
 	evidence /others/ "; {others} more resent too";
 	next "tcp-retransmit";
 	explains tcp_loss /port == cause.port || peer == cause.peer/;
+}
+
+/* A server's distant client may have paused its download. */
+finding peer_not_reading of net = fact:::connection
+    /cause == "zero-window" && (is_client || is_local)/ {
+	each netns = netns, service = service, pid = pid;
+	column execname = execname, reason = reason;
+	column culprit = culprit, culprit_pid = culprit_pid;
+	column count = sum(count), lost = sum(ns);
+	needs lost >= 2 * SECOND * (count ? count : 1);
+	harm lost;
+	summary "Peer does not read: {execname}[{pid}] waited {lost:time} "
+		"to send on {service}";
+	evidence "{reason}";
+	effect "{execname}[{pid}] waited {lost:time} to send on {service}";
+	culprit culprit, culprit_pid /culprit_pid > 0/;
+	chain culprit_pid;
+	next "net-stalled";
 }

@@ -10,6 +10,7 @@ const struct derived_kind *const derived_kinds[] = {
 
 void analyses_take(struct analyses *all, const struct fact *f, struct fact_sink to)
 {
+	to = network_blames_before(&all->network, to);
 	deaths_take(&all->deaths, f, to);
 	failures_take(&all->failures, f, to);
 	growths_take(&all->growths, f, to);
@@ -23,4 +24,5 @@ void analyses_free(struct analyses *all)
 	failures_free(&all->failures);
 	growths_free(&all->growths);
 	memory_sums_free(&all->memory);
+	network_blames_free(&all->network);
 }

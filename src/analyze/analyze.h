@@ -5,6 +5,7 @@
 #include "analyze/failures.h"
 #include "analyze/growth.h"
 #include "analyze/memory.h"
+#include "analyze/network.h"
 
 /* What they can send. NULL ends the list. */
 extern const struct derived_kind *const derived_kinds[];
@@ -15,6 +16,7 @@ struct analyses {
 	struct failures failures;
 	struct growths growths;
 	struct memory_sums memory;
+	struct network_blames network;
 };
 
 /* Sends what follows from a fact, and then the fact itself. */

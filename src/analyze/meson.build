@@ -10,4 +10,5 @@ sources += files(
   'wait/words.c',
   'growth.c',
   'memory.c',
+  'network.c',
 )

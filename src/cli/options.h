@@ -5,7 +5,7 @@
 #include "base/diag.h"
 
 /* What --record means without -X, and where --since and --until look without --replay. */
-#define LIGHT_RECORDER "recorder,proc-failed"
+#define LIGHT_RECORDER "recorder,proc-failed,net"
 #define SERVICE_RECORDING "/var/lib/dwatch"
 
 /* A piece of the program on dtrace's command line. */

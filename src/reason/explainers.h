@@ -33,7 +33,7 @@ bool may_access(const struct failed_call *f, const struct walk_node *n, unsigned
 explainer busy_text, busy_mount, mount_point_in_the_way, busy_device, held_lock;
 
 /* sockets.c */
-explainer address_in_use, broken_pipe;
+explainer address_in_use, no_route, no_listener, broken_pipe;
 
 /* space.c */
 explainer full_device, full_file_system, over_quota, file_too_large;

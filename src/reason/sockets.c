@@ -265,3 +265,19 @@ bool broken_pipe(const struct failed_call *f, struct reason *r)
 	return say(r, "its reader %s has ended, or closed it",
 		   peer_words(f, r, pipe->reader_pid, pipe->reader_name));
 }
+
+/* The socket has forgotten the address by now. What lies behind these is for the profile `net`. */
+bool no_route(const struct failed_call *f, struct reason *r)
+{
+	struct endpoint e;
+
+	return wanted_endpoint(f, &e) && say(r, "no route leads to %s", endpoint_words(f, &e));
+}
+
+bool no_listener(const struct failed_call *f, struct reason *r)
+{
+	struct endpoint e;
+
+	return wanted_endpoint(f, &e) &&
+	       say(r, "nothing listens on %s, or a firewall rejects it", endpoint_words(f, &e));
+}

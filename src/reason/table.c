@@ -81,6 +81,9 @@ static const struct row {
 	{ EPERM, LIKE(PINNING), DW_TAKE_MEMORY, locked_memory_limit },
 	{ EAGAIN, LIKE(BY(MMAP)), DW_TAKE_MEMORY, locked_memory_limit },
 
+	{ ENETUNREACH, IN(CALL_CONNECTS), PATHS | DW_TAKE_SOCKET, no_route },
+	{ EHOSTUNREACH, IN(CALL_CONNECTS), PATHS | DW_TAKE_SOCKET, no_route },
+	{ ECONNREFUSED, IN(CALL_CONNECTS), PATHS | DW_TAKE_SOCKET, no_listener },
 	{ EPIPE, IN(CALL_WRITES | CALL_SENDS | CALL_COPIES), DW_TAKE_SOCKET, broken_pipe },
 	{ ESTALE, ON_FILE, PATHS, stale_handle },
 	{ EIO, IN(CALL_TAKES_FD), PATHS, terminal_error },

@@ -17,7 +17,7 @@ static void tell(void *context, const struct lookup *l)
 {
 	CLEANUP(arena_release) struct arena a = { 0 };
 	struct inquiry nobody = { 0 };
-	struct summary s = summarise(l, &nobody, &a);
+	struct lookup_summary s = summarise(l, &nobody, &a);
 
 	for (const char *c = arena_printf(&a, "%s%s", s.name, s.note); *c; c++)
 		if (*c < ' ' || *c > '~')

@@ -77,6 +77,8 @@ WORKLOAD(name_server)
 
 	prctl(PR_SET_NAME, args[3] ? "stub" : "named");
 
+	end_well_at(SIGTERM);
+
 	pid_t pid = (pid_t)must(fork());
 
 	if (pid)

@@ -90,6 +90,16 @@ void await_children(void)
 			exit(1);
 }
 
+static void end_well(int number)
+{
+	_exit(0);
+}
+
+void end_well_at(int number)
+{
+	signal(number, end_well);
+}
+
 static void send_to(int fd, const char *host, int port, size_t size)
 {
 	union address a = address_of(host, port);

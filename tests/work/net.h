@@ -32,3 +32,6 @@ pid_t fork_as(const char *name);
 
 /* Waits for all children, and ends the workload if one has failed. */
 void await_children(void);
+
+/* Makes the signal an exit with status 0, as a real server has it. */
+void end_well_at(int number);

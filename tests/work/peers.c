@@ -86,6 +86,7 @@ WORKLOAD(serve)
 		close(ready[1]);
 		exit(read(ready[0], bytes, 1) != 1);
 	}
+	end_well_at(SIGTERM);
 	prctl(PR_SET_NAME, "server");
 	tell(args[0], "%d", getpid());
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);

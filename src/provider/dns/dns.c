@@ -128,7 +128,7 @@ static bool note_outcome(struct dns *dns, const char *name, bool has_failed)
 
 /* The subject is a stub's client, so that a filter for that shows both hops; or else the server. */
 static void set_subject(struct dns *dns, struct dw_user_fire *u, const struct lookup *l,
-			struct summary *s)
+			struct lookup_summary *s)
 {
 	const struct query *q = s->decisive;
 	bool is_inside = address_is_loopback(q->flow.remote, q->flow.version) &&
@@ -155,7 +155,7 @@ static void tell(void *context, const struct lookup *l)
 	if (dns->is_released || hooks_holds_back(dns->hooks))
 		return;
 
-	struct summary s = summarise(l, &dns->inquiry, &a);
+	struct lookup_summary s = summarise(l, &dns->inquiry, &a);
 	struct lookup_data data = { l->asker, s.decisive->flow };
 	struct dw_user_fire u = {
 		.fire = { .time = s.ended, .actor = DW_USER_ANCESTRY },
@@ -232,6 +232,12 @@ static void take_message(void *context, const struct dns_message *m)
 	struct dns *dns = context;
 	const struct dns_packet *p = dns->packet;
 
+	if (drop_is(&dns->inquiry, &p->drop, "NETFILTER_DROP")) {
+		CLEANUP(arena_release) struct arena a = { 0 };
+
+		/* The inquiry keeps its answer. By the look-up's end, the namespace may be gone. */
+		inquiry_explain_drop(&dns->inquiry, &a, &p->drop, 0);
+	}
 	if (p->kind == DNS_DROPPED &&
 	    !(m->is_answer && drop_is(&dns->inquiry, &p->drop, "NO_SOCKET")))
 		lookups_take_drop(&dns->lookups, p, m);

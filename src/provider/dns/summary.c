@@ -161,11 +161,11 @@ static uint64_t cost_of(const struct query *q)
 	return end - q->sent;
 }
 
-struct summary summarise(const struct lookup *l, struct inquiry *inquiry, struct arena *a)
+struct lookup_summary summarise(const struct lookup *l, struct inquiry *inquiry, struct arena *a)
 {
 	const struct query *first = l->queries.at[0], *slowest = first;
 	const struct upstream *u = &l->upstream;
-	struct summary s = { first, l->name, types_of(a, l) };
+	struct lookup_summary s = { first, l->name, types_of(a, l) };
 	struct buf note = { 0 };
 
 	note_walk(&note, l);

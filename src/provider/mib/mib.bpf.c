@@ -39,6 +39,16 @@ struct {
 	__uint(value_size, sizeof(__u64));
 } polled SEC(".maps");
 
+/* For each peer that has been resent to: the segments of connections that have ended since. So a
+ * resend is set against the short connections that went well, too. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, MAX_POLLED);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u64));
+} traffic SEC(".maps");
+
+__u32 has_resent;
 __u32 is_polling; /* the C half knows that there is something to poll */
 
 /* Leaves the event to the C half, which can wait for a search for the owner. */
@@ -202,18 +212,45 @@ DW_ROUTINE long kind_of_retransmit(__u64 sock)
 	return congestion == CA_RECOVERY ? RESEND_FAST : RESEND_LOSS_PROBE;
 }
 
-/* Returns how many segments of data the socket has sent since the last call. */
-DW_ROUTINE long claim_segments(__u64 sock)
+static __always_inline __u64 peer_key(const struct flow *f)
+{
+	return dw_mix(dw_mix(f->netns, ((const __u64 *)f->remote)[0]),
+		      ((const __u64 *)f->remote)[1]);
+}
+
+/* Returns how many segments of data the socket has sent since the last call, and those that have
+ * ended meanwhile with the same peer. */
+DW_ROUTINE long claim_segments(__u64 sock, __u64 peer)
 {
 	struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
+	__u64 *others = bpf_map_lookup_elem(&traffic, &peer);
 
+	has_resent = true;
+	if (!others)
+		dw_insert(&traffic, &peer, &(__u64){ 0 });
 	if (!t)
 		return 0;
 
 	__u32 before = t->segments;
 
 	t->segments = NET_READ(tcp_sock, sock, data_segs_out);
-	return t->segments - before;
+	return t->segments - before + (others ? __sync_lock_test_and_set(others, 0) : 0);
+}
+
+DW_ROUTINE long leave_segments(__u64 sock)
+{
+	const struct reported *t = bpf_map_lookup_elem(&retrans_counts, &sock);
+	const struct owner *o = owner_entry(sock);
+	struct flow f = {};
+
+	flow_of(&f, sock);
+
+	__u64 peer = peer_key(&f), *sum = bpf_map_lookup_elem(&traffic, &peer);
+
+	if (sum && o)
+		__sync_fetch_and_add(sum, NET_READ(tcp_sock, sock, data_segs_out) -
+						  (t ? t->segments : o->segments_before));
+	return 0;
 }
 
 DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
@@ -227,7 +264,7 @@ DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 		return 0;
 	describe(&e, sock);
 	e.count = count;
-	e.segments = claim_segments(sock);
+	e.segments = claim_segments(sock, peer_key(&e.flow));
 	e.kind = kind_of_retransmit(sock);
 	if (settings.retransmit_has_error && (int)ctx[2]) {
 		e.kind = RESEND_NOT_SENT;
@@ -350,6 +387,8 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 
 	if (to != STATE_CLOSE)
 		return 0;
+	if (has_resent)
+		leave_segments(sock);
 	forget(sock);
 
 	long error = describe_drop(&e, sock, from);

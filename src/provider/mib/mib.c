@@ -100,6 +100,7 @@ static int choose(struct hooks *h, struct diag *d)
 	}
 	if (!hooks_wants_site(h, HOOKED)) {
 		hooks_size_map(h, "retrans_counts", 1);
+		hooks_size_map(h, "traffic", 1);
 		return 0;
 	}
 	if (hooks_wants_site(h, AT_POLL))

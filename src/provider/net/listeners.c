@@ -47,7 +47,7 @@ static void note_drops(struct listener *l, const struct port *now, uint64_t time
 
 void listener_say_full(struct net_watch *w, struct trouble *t, const struct port *p)
 {
-	const char *doing = machine_doing(w, &p->owner);
+	const char *doing = is_full(p) ? machine_doing(w, &p->owner) : NULL;
 
 	t->kind = NET_QUEUE_FULL;
 	t->cause = "not-accepting";

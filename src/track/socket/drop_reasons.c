@@ -60,7 +60,7 @@ struct kept_verdict {
 		struct flow flow;
 		uint32_t stage, tcp_flags, is_large, is_tracked;
 	} key;
-	uint64_t until;
+	uint64_t asked;
 	struct firewall_question question;
 };
 
@@ -118,23 +118,24 @@ static const struct firewall_question *ask_firewall(struct inquiry *q, const str
 {
 	struct verdict_key key = { d->flow, d->packet.stage, d->tcp_flags,
 				   d->packet.length > LARGE_PACKET, d->packet.is_tracked };
-	uint64_t now = now_ns();
+	struct kept_verdict *kept = NULL;
 
 	*(key.flow.lport > key.flow.rport ? &key.flow.lport : &key.flow.rport) = 0;
 	if (!q->verdicts)
 		q->verdicts = arena_alloc(&q->arena, KEPT_VERDICTS * sizeof(*q->verdicts));
 	for (struct kept_verdict *v = q->verdicts; v < q->verdicts + KEPT_VERDICTS; v++)
-		if (v->until > now && !memcmp(&v->key, &key, sizeof(key)))
-			return &v->question;
+		if (v->asked && !memcmp(&v->key, &key, sizeof(key)))
+			kept = v;
+	/* The rules of the time of the drop are the ones that count. */
+	if (kept && kept->asked + VERDICT_KEPT_FOR > d->time)
+		return &kept->question;
 
-	struct kept_verdict *v = &q->verdicts[q->next_verdict++ % KEPT_VERDICTS];
+	struct kept_verdict *v = kept ?: &q->verdicts[q->next_verdict++ % KEPT_VERDICTS];
 	uint64_t begun = inquiry_begin(q);
 
 	if (!begun)
 		return NULL;
-	*v = (struct kept_verdict){ key,
-				    now + VERDICT_KEPT_FOR,
-				    { d->packet, q->has_builtin_nftables } };
+	*v = (struct kept_verdict){ key, now_ns(), { d->packet, q->has_builtin_nftables } };
 	firewall_ask(&v->question);
 	inquiry_end(q, begun);
 	return &v->question;
