@@ -37,6 +37,7 @@ finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
 	explains blocked, stopped, stuck, slow_call, standoff
 		/pid == cause.link_pid/;
 	explains peer_not_reading /pid == cause.pid || pid == cause.link_pid/;
+	explains failed_job /pid == cause.pid/;
 	explains throttled, starved, never_ran /pid == cause.culprit_pid/;
 }
 

@@ -400,7 +400,7 @@ static void send_holdup(const struct chain *c, struct fact_sink to)
 		stuck += c->stuck[i].doing == DOING_FUTEX && link_is_demand(&c->stuck[i]);
 	for (const struct link *l = first; l <= last; l++) {
 		requests += l->doing == DOING_REPLY && l < last;
-		has_lock |= link_is_demand(l) && l->doing >= DOING_EVENTS && l->doing != DOING_FUSE;
+		has_lock |= link_waits_for_lock(l);
 		is_inferred |= l->known_by == KNOWN_BY_INFERENCE;
 		is_unread |= l->is_unread;
 	}

@@ -120,15 +120,20 @@ struct link link_at(const struct timeline *all, struct thread *t, int64_t tick)
 	return l;
 }
 
-static bool waits_for_lock(const struct link *l)
+static bool has_lock_frames(const struct link *l)
 {
 	return *l->frames && (l->doing == DOING_FUTEX || l->doing == DOING_EVENTS) &&
 	       streq(frames_role(l->frames), "lock");
 }
 
+bool link_waits_for_lock(const struct link *l)
+{
+	return (l->doing >= DOING_MUTEX && l->doing <= DOING_KERNEL_LOCK) || has_lock_frames(l);
+}
+
 bool link_is_demand(const struct link *l)
 {
-	return doings[l->doing].is_demand || (l->span && l->span->is_demand) || waits_for_lock(l);
+	return doings[l->doing].is_demand || (l->span && l->span->is_demand) || has_lock_frames(l);
 }
 
 enum urgency link_urgency(const struct link *l)
@@ -314,7 +319,7 @@ static bool follow_nobody(struct walk *w)
 		return go_to_child(w, INT64_MIN) || (!w->path->trail && end_with(w, trail));
 	if (l->doing != DOING_FUTEX && l->doing != DOING_EVENTS && l->doing != DOING_EVENTFD)
 		return end_with(w, trail);
-	if (waits_for_lock(l))
+	if (has_lock_frames(l))
 		return end_with(w, TRAIL_NO_OWNER);
 	if (l->span->ending == ENDING_TIMEOUT && l->span->to < w->all->until) {
 		l->doing = DOING_TIMER;
@@ -437,7 +442,7 @@ static bool is_handover(const struct walk *w)
 	return w->path->count > 1 && l->doing == DOING_FUTEX &&
 	       w->thread->spans[thread_index_at(w->thread, w->tick)]->who->pid == l->who.pid &&
 	       (streq(frames_role(l->frames), "idle") ||
-		(l[-1].doing == DOING_FUTEX && l[-1].who.pid == l->who.pid && !waits_for_lock(l)));
+		(l[-1].doing == DOING_FUTEX && l[-1].who.pid == l->who.pid && !has_lock_frames(l)));
 }
 
 void follow(const struct timeline *all, struct thread *t, int64_t tick, struct wait_path *out)

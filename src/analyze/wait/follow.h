@@ -63,6 +63,8 @@ enum urgency link_urgency(const struct link *l);
 /* Whether it is a server's or a worker's wait for something to do. */
 bool link_awaits_work(const struct link *l);
 
+bool link_waits_for_lock(const struct link *l);
+
 /* Whether it has asked for something that someone owes it. */
 bool link_is_demand(const struct link *l);
 

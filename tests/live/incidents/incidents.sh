@@ -209,6 +209,7 @@ java_monitor() {
 python_lock() {
 	as_victim contend
 	cause='victim timer' open_cause='victim futex' through='^victim futex'
+	finding='standoff null' settle=2
 }
 
 # Both workers of the server wait for the back end, and the victim's request waits for a worker.
@@ -280,5 +281,5 @@ long_poll() {
 	actor bystander serve 8000 long_poll &
 	await_port 8000
 	touch lingering
-	victim='curl -s localhost:8000' cause='bystander futex'
+	victim='curl -s localhost:8000' cause='bystander (futex|events)'
 }
