@@ -2,6 +2,7 @@ library_files = files(
   'base.d',
   'call.d',
   'dtrace.d',
+  'cpu.d',
   host_machine.cpu_family() + '.d',
   'proc.d',
   'sched.d',

@@ -1,6 +1,7 @@
 profile_files = files(
   'chmod',
   'coredump',
+  'cpu',
   'dns',
   'dtmalloc',
   'dtmalloc-top',
@@ -38,15 +39,19 @@ profile_files = files(
 )
 
 included_files = files(
+  'cpu.d/facts.d',
   'memory.d/facts.d',
   'memory.d/samples.d',
   'net.d/facts.d',
+  'triage.d/busy-code.d',
   'triage.d/containers.d',
   'triage.d/context.d',
+  'triage.d/cpu-storms.d',
   'triage.d/deadlocks.d',
   'triage.d/deaths.d',
   'triage.d/disks.d',
   'triage.d/failures.d',
+  'triage.d/gil.d',
   'triage.d/growth.d',
   'triage.d/jobs.d',
   'triage.d/locks.d',

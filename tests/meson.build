@@ -28,6 +28,7 @@ work = executable(
   'work',
   files(
     'work/ailments.c',
+    'work/busy.c',
     'work/calls.c',
     'work/chains.c',
     'work/crashes.c',

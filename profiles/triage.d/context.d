@@ -1,9 +1,5 @@
 /* What is notable but harms nobody, so that "No findings" is not all. */
 
-fact cpu_time = scan:::ran {
-	column execname = execname, pid = pid, used = sum(ran_ns);
-}
-
 /* Any sleep in a call that ended during the watch, idle or not. */
 fact long_sleep = sched:::wakeup /sleep_ns >= 100 * MS && sleep_call != ""/ {
 	column execname = subject->execname, pid = subject->pid;
@@ -35,11 +31,17 @@ context expected = fact:::failure
 	summary /count > 1/ " ({count} x)";
 }
 
-context busiest = fact:::cpu_time {
-	each pid = pid;
-	column execname = execname, used = sum(used);
+context busiest = fact:::cpu_thread {
+	each pid = pid, execname = execname;
+	column used = sum(used), sleeps = max(sleeps);
+	column count = sum(is_brief ? count : 0);
 	harm used;
-	summary "Busiest process: {execname}[{pid}] used {used:time} of CPU";
+	summary /count <= 1/ "Busiest process: {execname}";
+	summary /count <= 1 && pid/ "[{pid}]";
+	summary /count > 1/ "Busiest processes: {count} short-lived {execname}";
+	summary " used {used:time} of CPU";
+	summary /sleeps >= 1000 && sleeps >= watched / MS/
+		", between {sleeps} short waits";
 }
 
 context longest_wait = fact:::long_sleep {

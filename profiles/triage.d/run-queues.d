@@ -44,6 +44,7 @@ finding throttled of sched-latency = fact:::queue_waits /by_quota/ {
 	explains lock_wait, blocked /holder_pid == cause.pid/;
 	explains never_ran /pid == cause.pid && waited <= cause.total/;
 	explains stuck /child_pid == cause.pid/;
+	explains spinning /pid == cause.pid/;
 }
 
 /* Among equals, a wait is shared work more than starvation. */
@@ -70,6 +71,7 @@ finding starved of sched-latency = fact:::queue_waits /!by_quota/ {
 	explains starved /runner == cause.runner || execname == cause.runner/;
 	explains never_ran /pid == cause.pid && waited <= cause.total/;
 	explains lock_wait /holder_pid == cause.pid && total <= cause.total/;
+	explains spinning /pid == cause.runner_pid/;
 }
 
 /* Behind a real-time thread a wait may never end, so that ranks higher. */
@@ -89,4 +91,5 @@ finding never_ran of sched-latency = fact:::queued {
 	culprit runner, runner_pid /runner_pid > 0/;
 	next "sched-latency -k {execname}";
 	explains never_ran /runner != "" && runner_pid == cause.runner_pid/;
+	explains spinning /pid == cause.runner_pid/;
 }

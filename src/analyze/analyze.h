@@ -1,6 +1,7 @@
 /* analyze.h - all the analyses. Each is a pure function from facts to further facts. */
 #pragma once
 
+#include "analyze/cpu/cpu.h"
 #include "analyze/deaths.h"
 #include "analyze/failures.h"
 #include "analyze/growth.h"
@@ -12,6 +13,7 @@ extern const struct derived_kind *const derived_kinds[];
 
 /* A zeroed one is ready. */
 struct analyses {
+	struct cpu_accounts cpu;
 	struct deaths deaths;
 	struct failures failures;
 	struct growths growths;

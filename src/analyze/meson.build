@@ -1,6 +1,9 @@
 sources += files(
   'analyze.c',
   'blame.c',
+  'cpu/accounts.c',
+  'cpu/hot_paths.c',
+  'cpu/summary.c',
   'deaths.c',
   'failures.c',
   'wait/chains.c',

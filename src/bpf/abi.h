@@ -170,6 +170,7 @@ enum dw_member {
 	DW_MEMBER_GID,
 	DW_MEMBER_JID,
 	DW_MEMBER_CGROUP,
+	DW_MEMBER_AGE, /* of the process */
 	DW_MEMBER_PARENT,
 	DW_MEMBER_TASK,
 	DW_MEMBER_KEY, /* the same for every firing by one thread, and for no other thread */
@@ -300,7 +301,8 @@ struct dw_name_filter {
 
 /* Fixed before loading, so the verifier drops the code that a run does not need. */
 struct dw_config {
-	__u32 pidns; /* dwatch's pid namespace; 0 for the initial one */
+	__u64 sample_period; /* of cpu:::sample; 0 for the default */
+	__u32 pidns;	     /* dwatch's pid namespace; 0 for the initial one */
 	__s32 self, child;
 	__u32 child_mark;		      /* what the child becomes at its exec */
 	__u32 marking;			      /* descendants are being marked */

@@ -13,7 +13,7 @@ enum dw_context {
 /* How far some of a CPU's variables lie from its run queue; 0 for one that the kernel lacks. */
 struct dw_cpu_layout {
 	__s64 preempt_count; /* or the struct pcpu_hot that holds it */
-	__s64 hrtimer_bases, timer_bases;
+	__s64 hrtimer_bases, timer_bases, cpustat;
 	__u32 timer_bases_size;
 	__u32 hard_mask; /* the bits of the preempt count for hard interrupts and NMIs */
 };

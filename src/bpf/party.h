@@ -188,6 +188,8 @@ DW_ROUTINE long dw_member(__u64 party, __u64 member)
 		return who.pidns;
 	case DW_MEMBER_CGROUP:
 		return (long)who.cgroup;
+	case DW_MEMBER_AGE:
+		return (long)(bpf_ktime_get_boot_ns() - who.image.start);
 	default:
 		return (long)((who.image.start + who.generation) * DW_PID_LIMIT +
 			      (who.tid > 0 ? who.tid : 0));

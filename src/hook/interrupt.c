@@ -56,6 +56,7 @@ int interrupt_configure(struct hooks *h, struct diag *d)
 		.preempt_count = distance(queue, count),
 		.hrtimer_bases = distance(queue, variable(types, section, "hrtimer_bases")),
 		.timer_bases = distance(queue, timers),
+		.cpustat = distance(queue, variable(types, section, "kernel_cpustat")),
 		.timer_bases_size = timers ? timers->size : 0,
 		.hard_mask = variable(types, section, "local_interrupt_disable_state")
 				     ? HARD_MASK_ABOVE_DISABLE_COUNT

@@ -1,5 +1,6 @@
 # Each has NAME/NAME.c, which defines provider_NAME, and NAME/NAME.bpf.c.
 providers = [
+  'cpu',
   'dns',
   'dtmalloc',
   'dtrace',
@@ -26,6 +27,7 @@ providers = [
 ]
 
 sources += files(
+  'cpu/times.c',
   'dns/lookup.c',
   'dns/message.c',
   'dns/summary.c',

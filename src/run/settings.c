@@ -183,6 +183,17 @@ static const char *set_redraw(struct settings *s, const char *value)
 	return wrong;
 }
 
+static const char *set_sample_rate(struct settings *s, const char *value)
+{
+	uint64_t period = 0;
+	const char *wrong = read_period(value, &period);
+
+	if (!wrong && (period < NS_PER_SEC / 5000 || period > 60 * NS_PER_SEC))
+		return "takes from one sample a minute to 5000 a second, as in 99hz or 10ms";
+	s->config.sample_period = period;
+	return wrong;
+}
+
 static const struct known {
 	const char *name;
 	const char *(*set)(struct settings *s, const char *value); /* NULL: nothing to set here */
@@ -210,6 +221,7 @@ static const struct known {
 	{ "nspec", check_count },
 	{ "pid", set_pid },
 	{ "redraw", set_redraw },
+	{ "samplerate", set_sample_rate },
 	{ "specsize", set_speculation_size },
 	{ "stack", .is_flag = true },
 	{ "stackframes", check_count },

@@ -23,7 +23,7 @@ check("widths follow the time", ["main", "parse", "parse2"].map(percent), [80, 6
 check("a callee is under its caller", box("parse").offsetTop > box("main").offsetTop, true);
 check("a frame tells its time", box("parse").title, "parse: 6.00 s, 60.0%");
 check("the kernel has its own colour", box("vfs_read").classList.contains("flame-kernel"), true);
-check("markup in a name is text", percent("</script><img src=x>"), 20);
+check("markup in a name is text", percent("<" + "/script><img src=x>"), 20);
 check("nothing is fetched", all("[src], [href]").length, 0);
 check("a recursive function counts once", lookFor("^parse$"), ["Matched 6.00 s, 60.0%", 2]);
 check("what is no regex is searched as text", lookFor("OPERATOR("), ["Matched 1.00 s, 10.0%", 1]);

@@ -432,6 +432,7 @@ static const struct {
 	{ "retry", take_retry },
 	{ "wait_frames", take_wait_frames },
 	{ "run_frames", take_run_frames },
+	{ "cpu_sample", take_run_frames },
 	{ "wait_grid", take_grid },
 	{ FACT_WATCH, take_watch },
 	{ FACT_LOSS, take_loss },

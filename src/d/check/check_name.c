@@ -162,6 +162,7 @@ struct node *check_party_member(struct checker *c, const struct node *at, struct
 		{ "gid", "gid_t", NULL, DW_MEMBER_GID },
 		{ "jid", "unsigned", NULL, DW_MEMBER_JID },
 		{ "cgroup_id", "uint64_t", NULL, DW_MEMBER_CGROUP },
+		{ "age", "int64_t", NULL, DW_MEMBER_AGE },
 		{ "parent", "party", NULL, DW_MEMBER_PARENT },
 		{ "task", "struct task_struct *", NULL, DW_MEMBER_TASK },
 		{ "key", "uint64_t", NULL, DW_MEMBER_KEY },

@@ -30,3 +30,12 @@ struct thread_info {
 struct pcpu_hot {
 	int preempt_count;
 } CORE;
+
+enum cpu_usage_stat {
+	CPUTIME_IRQ,
+	CPUTIME_STEAL,
+};
+
+struct kernel_cpustat {
+	__u64 cpustat[1];
+} CORE;

@@ -1,26 +1,126 @@
-/* profile-N: a sample of what a CPU is running. */
+/* profile-N and cpu:::sample: what a CPU is running. */
 #include "bpf/interrupt.h"
 #include "bpf/provider.h"
 #include "bpf/registers.h"
+#include "provider/sample/sample.h"
 
-/* D's arg0 and arg1. One of the two is 0. */
-struct sample_payload {
-	__u64 kernel_pc, user_pc;
+#define X86_REGISTERS 15 /* the general ones, with which a struct pt_regs begins */
+#define ARM64_REGISTERS 31
+#define POSES 1024
+
+DW_SETTINGS(struct sample_settings, settings);
+
+/* A CPU's totals at its last sample. */
+struct taken {
+	__u64 is_known, interrupt_ns, stolen_ns;
 };
 
-DW_PAYLOAD(sample);
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct taken));
+} taken_times SEC(".maps");
 
-/* The sample is itself an interrupt. The task is the culprit unless it was interrupted already. */
+/* Hashes of the last two sets of registers that a thread was seen with. Threads that share a slot
+ * only hide each other's repeats. */
+struct pose {
+	__u64 latest, earlier, repeats;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, POSES);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct pose));
+} poses SEC(".maps");
+
+/* The sample is itself an interrupt. Returns whether it has interrupted a soft one. */
+DW_INLINE bool note_place(struct dw_fire *fire, struct pt_regs *ctx)
+{
+	if (dw_was_in_user_code(ctx)) {
+		sample_payload(fire)->user_pc = dw_program_counter(ctx);
+		return false;
+	}
+	sample_payload(fire)->kernel_pc = dw_program_counter(ctx);
+	return dw_preempt_count() & DW_SERVING_SOFTIRQ;
+}
+
 DW_HOOK("perf_event") int on_sample(struct pt_regs *ctx)
 {
 	struct dw_fire fire = { .probe = bpf_get_attach_cookie(ctx) };
 
-	if (dw_was_in_user_code(ctx)) {
-		sample_payload(&fire)->user_pc = dw_program_counter(ctx);
-		fire.actor = dw_current();
+	fire.actor = note_place(&fire, ctx) ? 0 : dw_current();
+	dw_fire(ctx, &fire, NULL);
+	return 0;
+}
+
+/* No sample can fall into a hard interrupt, or into time that the hypervisor took. */
+DW_ROUTINE long note_taken_time(struct dw_fire *fire)
+{
+	__u32 zero = 0;
+	struct taken *before = bpf_map_lookup_elem(&taken_times, &zero);
+
+	if (!fire || !before || !dw_cpu_layout.cpustat)
+		return 0;
+
+	__u64 totals = dw_run_queue() + dw_cpu_layout.cpustat +
+		       bpf_core_field_offset(struct kernel_cpustat, cpustat);
+	struct taken now = {
+		true,
+		dw_read64(totals +
+			  sizeof(__u64) * bpf_core_enum_value(enum cpu_usage_stat, CPUTIME_IRQ)),
+		dw_read64(totals +
+			  sizeof(__u64) * bpf_core_enum_value(enum cpu_usage_stat, CPUTIME_STEAL)),
+	};
+
+	if (before->is_known) {
+		sample_payload(fire)->interrupt_ns = now.interrupt_ns - before->interrupt_ns;
+		sample_payload(fire)->stolen_ns = now.stolen_ns - before->stolen_ns;
+	}
+	*before = now;
+	return 0;
+}
+
+/* Code that gets anywhere has a counter or a pointer that moves. */
+DW_ROUTINE long count_repeats(__u64 is_in_user_code)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 slot = (__u32)task->pid % POSES;
+	struct pose *pose = bpf_map_lookup_elem(&poses, &slot);
+	__u64 registers = dw_address((void *)bpf_task_pt_regs(task)), hash = task->pid;
+
+	if (!pose)
+		return 0;
+	if (!is_in_user_code)
+		return (long)(pose->repeats = 0);
+	for (__u64 i = 0; i < (DW_ARM64 ? ARM64_REGISTERS : X86_REGISTERS); i++)
+		hash = dw_mix(hash, dw_read64(registers + i * sizeof(__u64)));
+	pose->repeats = hash == pose->latest || hash == pose->earlier ? pose->repeats + 1 : 0;
+	if (hash != pose->latest)
+		*pose = (struct pose){ hash, pose->latest, pose->repeats };
+	return (long)pose->repeats;
+}
+
+DW_HOOK("perf_event") int on_busy(struct pt_regs *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct dw_fire fire = { .probe = bpf_get_attach_cookie(ctx), .actor = dw_current() };
+	struct sample_payload *s = sample_payload(&fire);
+	bool is_in_softirq = note_place(&fire, ctx);
+
+	note_taken_time(&fire);
+	if (!task->pid && !is_in_softirq)
+		return 0;
+	s->ns = settings.period;
+	s->mode = s->user_pc ? SAMPLE_USER : SAMPLE_KERNEL;
+	if (is_in_softirq &&
+	    (!task->pid || (!(task->flags & PF_KTHREAD) &&
+			    dw_call_number((struct pt_regs *)bpf_task_pt_regs(task)) < 0))) {
+		s->mode = SAMPLE_INTERRUPT;
+		s->interrupt_ns += settings.period;
 	} else {
-		sample_payload(&fire)->kernel_pc = dw_program_counter(ctx);
-		fire.actor = dw_preempt_count() & DW_SERVING_SOFTIRQ ? 0 : dw_current();
+		s->repeats = count_repeats(s->user_pc != 0);
 	}
 	dw_fire(ctx, &fire, NULL);
 	return 0;

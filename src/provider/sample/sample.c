@@ -1,4 +1,7 @@
-/* profile:::profile-N, which fires at that rate on every CPU. */
+/* profile:::profile-N, which fires at that rate on every CPU; and cpu:::sample, which fires on
+ * those that are busy, and says what it stands for. */
+#include "provider/sample/sample.h"
+
 #include "base/units.h"
 #include "catalog/catalog.h"
 #include "hook/interrupt.h"
@@ -13,6 +16,10 @@
 #define PREFIX "profile-"
 #define SHORTEST_PERIOD (NS_PER_SEC / 5000)
 #define MOST_RATES 8
+#define USUAL_PERIOD (NS_PER_SEC / 99)
+#define CPUS_AT_FULL_RATE 16 /* more CPUs share as many samples, so that the cost has a bound */
+#define AT_PROFILE SITE(0)
+#define AT_BUSY SITE(1)
 #define LOOK_EVERY NS_PER_SEC
 
 /* The kernel stops a CPU's clocks for good when it goes off line. This one is read to notice. */
@@ -24,7 +31,25 @@ struct witness {
 struct cpus {
 	struct witness *at;
 	int count;
+	struct sample_settings settings;
 };
+
+static const struct probe_value busy_values[] = {
+	{ "sample_ns", "int64_t", FROM_PAYLOAD(sample, ns) },
+	{ "sample_mode", "int", FROM_PAYLOAD(sample, mode) },
+	{ "sample_interrupt_ns", "int64_t", FROM_PAYLOAD(sample, interrupt_ns) },
+	{ "sample_stolen_ns", "int64_t", FROM_PAYLOAD(sample, stolen_ns) },
+	{ "sample_repeats", "int64_t", FROM_PAYLOAD(sample, repeats) },
+	{ 0 },
+};
+
+static uint64_t busy_period(const struct hooks *h)
+{
+	uint64_t period = MAX(hooks_config(h)->sample_period ?: USUAL_PERIOD, SHORTEST_PERIOD);
+	uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), CPUS_AT_FULL_RATE);
+
+	return period * cpus / CPUS_AT_FULL_RATE;
+}
 
 /* The period of "profile-997" or "profile-10ms"; else 0. */
 static uint64_t period_of(const char *name)
@@ -38,6 +63,8 @@ static int list(struct listing *l, struct diag *d)
 {
 	const char *name = listing_made_up_name(l, PREFIX, PREFIX "997");
 
+	listing_offer(l, &(struct probe){ "cpu", "", "", "sample", PROBE_NEXT_ID, busy_values,
+					  AT_BUSY, PROBE_ACTOR_RUNS });
 	if (!name)
 		return 0;
 	if (period_of(name) < SHORTEST_PERIOD)
@@ -45,14 +72,21 @@ static int list(struct listing *l, struct diag *d)
 				 "'%s' is no usable rate; give at most 5000 a second, as in "
 				 "profile-997, profile-97hz or profile-10ms",
 				 name);
-	listing_offer(l, &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID, .sites = SITE(0),
-					  .flags = PROBE_ACTOR_RUNS });
+	listing_offer(l, &(struct probe){ "profile", "", "", name, PROBE_NEXT_ID,
+					  .sites = AT_PROFILE, .flags = PROBE_ACTOR_RUNS });
 	return 0;
 }
 
 static int choose(struct hooks *h, struct diag *d)
 {
-	hooks_use(h, "on_sample", SITE(0));
+	struct cpus *all = hooks_state(h);
+
+	all->settings.period = busy_period(h);
+	hooks_configure(h, "settings", &all->settings, sizeof(all->settings));
+	if (hooks_wants_site(h, AT_PROFILE))
+		hooks_use(h, "on_sample", AT_PROFILE);
+	if (hooks_wants_site(h, AT_BUSY))
+		hooks_use(h, "on_busy", AT_BUSY);
 	return interrupt_configure(h, d);
 }
 
@@ -67,8 +101,11 @@ static int sample_cpu(struct hooks *h, struct cpus *all, int cpu)
 	if (fd < 0)
 		return -1;
 	vec_each(p, hooks_probes(h)) {
-		clock.sample_period = period_of((*p)->name);
-		if (hooks_attach_event(h, "on_sample", &clock, -1, cpu, (*p)->id) < 0)
+		bool is_busy = (*p)->sites == AT_BUSY;
+
+		clock.sample_period = is_busy ? all->settings.period : period_of((*p)->name);
+		if (hooks_attach_event(h, is_busy ? "on_busy" : "on_sample", &clock, -1, cpu,
+				       (*p)->id) < 0)
 			return -1;
 	}
 	return 0;

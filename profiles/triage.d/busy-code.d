@@ -1,0 +1,194 @@
+/*
+ * Code that runs and gets little done. After each sample of a thread, its next
+ * calls are looked at. All other calls cost one read of an array.
+ */
+
+inline int LOOK = 48;	/* calls at the most */
+inline int ENOUGH = 32; /* from then on, a call of the worst kind ends a look */
+inline int here = cpu % 256;
+
+enum { NEUTRAL, POLLED, FUTILE, TINY, PROGRESS };
+
+int look_left[256];
+int look_worst[256];
+uint64_t look_thread[256];
+uint64_t look_at[256];
+int64_t look_took[256];
+uint64_t look_counts[256]; /* a byte for each kind of call */
+
+inline int is_looked_at =
+	look_left[here] > 0 && look_thread[here] == curproc->key;
+inline int looked[int kind] = look_counts[here] >> 8 * kind & 0xff;
+
+cpu:::sample /curproc->age >= YOUNGEST_SAMPLED/ {
+	look_left[here] = sample_mode == SAMPLE_INTERRUPT ? 0 : LOOK;
+	look_thread[here] = curproc->key;
+	look_at[here] = timestamp;
+	look_took[here] = look_counts[here] = 0;
+	look_worst[here] = NEUTRAL;
+}
+
+/* Searches fail on many paths, and a busy lock changes under its waiters. */
+inline int failed_in_vain = !(callclass & CALL_TAKES_PATH) &&
+	(errno != EAGAIN || probefunc != "futex");
+inline int got_nothing = arg0 == 0 &&
+	(callclass & (CALL_READS | CALL_RECEIVES | CALL_REAPS) ||
+	probefunc == "sched_yield" || index(probefunc, "nanosleep") >= 0);
+inline int is_stored[string file] = file[0] == '/' && !is_pseudo[file] &&
+	!starts[file, "/dev/"];
+inline int moved_little = callclass & (CALL_READS | CALL_WRITES) &&
+	arg0 <= 64 && (is_stored[callfile] ||
+	(arg0 == 1 && starts[callfile, "pipe:"]));
+inline int did_work = callclass & (CALL_READS | CALL_WRITES | CALL_RECEIVES |
+	CALL_SENDS | CALL_COPIES | CALL_SYNCS | CALL_ACCEPTS | CALL_CONNECTS |
+	CALL_FORKS | CALL_MAPS_MEMORY | CALL_LISTS_DIRECTORY | CALL_TAKES_PATH |
+	CALL_CHANGES_FILE | CALL_REAPS) || index(probefunc, "io_") == 0;
+
+/* Time on the run queue does not count. */
+sched:::on-cpu /is_looked_at && queue_ns > 0/ { look_at[here] += queue_ns; }
+
+/* Code that runs for long between two calls is at work. */
+syscall:::return /is_looked_at/ {
+	this->gap = (int64_t)(timestamp - look_at[here]);
+	this->follows_closely = this->gap < MS / 10;
+	look_left[here] = this->follows_closely ? look_left[here] - 1 : 0;
+}
+syscall:::return /this->follows_closely/ {
+	look_at[here] = timestamp;
+	look_took[here] += this->gap > 0 ? this->gap : 0;
+	this->kind = errno && errno != EINPROGRESS ?
+	    (failed_in_vain ? FUTILE : NEUTRAL) :
+	    callclass & CALL_POLLS ? POLLED : got_nothing ? FUTILE :
+	    moved_little ? TINY : did_work ? PROGRESS : NEUTRAL;
+	look_counts[here] += 1ULL << 8 * this->kind;
+	look_worst[here] = this->kind > look_worst[here] &&
+	    this->kind != PROGRESS ? this->kind : look_worst[here];
+	this->calls = LOOK - look_left[here];
+	this->took = look_took[here];
+	this->vain = looked[POLLED] + looked[FUTILE];
+	this->habit = this->calls < ENOUGH ? NEUTRAL :
+	    looked[TINY] * 4 >= this->calls &&
+	    this->took < looked[TINY] * MS / 20 ? TINY :
+	    !looked[TINY] && !looked[PROGRESS] &&
+	    this->took < this->vain * MS / 20 ? FUTILE :
+	    this->took < this->calls * MS / 50 ? PROGRESS : NEUTRAL;
+	this->ends_look = this->habit == PROGRESS ||
+	    (this->habit && this->kind == look_worst[here]);
+	look_left[here] = this->ends_look ? 0 : look_left[here];
+}
+
+fact close_calls = syscall:::return /this->ends_look/ {
+	column pid = pid, tid = tid, call = probefunc;
+	column habit = this->habit == TINY ? "tiny" :
+	    this->habit == FUTILE ? "futile" : "dense";
+	column error = errno ? strerror[errno] : "";
+	column object = this->habit == PROGRESS ? "" : kept[callfile];
+	column bytes = this->habit == TINY ? arg0 : 0;
+	column gap = this->took / (this->habit == TINY ? looked[TINY] :
+	    this->habit == FUTILE ? looked[this->kind] : this->calls);
+}
+
+/* The time is much by itself, and most of the thread's or much of the watch. */
+inline int is_habit[int64_t ns, int64_t used, int64_t watched] =
+	ns >= 500 * MS && ns >= watched / 10 &&
+	(ns >= used * 2 / 3 || ns >= watched / 4);
+
+finding collecting of cpu = fact:::cpu_thread /!is_brief/ {
+	each pid = pid;
+	column execname = execname, used = sum(used);
+	column ns = sum(thread_role[thread] == "collector" ? used : collector);
+	let own = used - ns;
+	needs ns >= 500 * MS && ns >= watched / 5 && ns > own;
+	harm ns - own / 2;
+	summary "Garbage collector: {execname}[{pid}] spent {ns:time} of its "
+		"{used:time} of CPU collecting";
+	evidence "its heap is nearly full of live objects, or it allocates "
+		"very fast";
+	effect /ns > own/ "{execname}[{pid}] mostly collects garbage";
+	next "cpu -k {execname}";
+	explains spinning /pid == cause.pid/;
+}
+
+finding spinning of cpu =
+    fact:::cpu_habit /habit == "still" || habit == "futile"/ {
+	each pid = pid, tid = tid;
+	column execname = execname, thread = thread, path = path, call = call;
+	column error = error, object = object, rate = rate;
+	column ns = sum(ns), used = max(used);
+	needs is_habit[ns, used, watched];
+	harm ns;
+	summary "Spinning: {execname}[{pid}] burned {ns:time} of CPU without "
+		"progress";
+	summary /path != ""/ ", in {path}";
+	evidence /tid != pid/ "in thread {thread}[{tid}], ";
+	evidence /call == ""/ "it makes no calls, and its registers never "
+		"change";
+	evidence /call != ""/ "{call}(2)";
+	evidence /object != ""/ " on {object}";
+	evidence /call != "" && error == ""/ " returns at once";
+	evidence /error != ""/ " fails at once ({error})";
+	evidence /call != ""/ ", {rate} times a second";
+	effect /ns >= used / 2/ "{execname}[{pid}] spins without progress";
+	effect /ns >= used / 2 && path != ""/ ", in {path}";
+	culprit execname, pid;
+	next "cpu -k {execname}";
+	explains spinning /execname == cause.execname && call == cause.call/;
+}
+
+finding call_flood of cpu = fact:::cpu_habit /habit == "tiny"/ {
+	each pid = pid;
+	column execname = execname, path = path, call = call, object = object;
+	column bytes = bytes, rate = rate, ns = sum(ns), used = sum(used);
+	needs is_habit[ns, used, watched];
+	harm ns;
+	summary "Flood of calls: {execname}[{pid}] spent {ns:time} in "
+		"{call}(2) on {object}, {bytes} byte";
+	summary /bytes != 1/ "s";
+	summary " at a time";
+	evidence "{rate} such calls a second";
+	evidence /path != ""/ ", from {path}";
+	evidence "; a buffer would save most of them";
+	culprit execname, pid;
+	next "cpu -k {execname}";
+	explains call_flood /execname == cause.execname/;
+}
+
+/* Each is too quick to make a disk slow. A stream is read in large pieces. */
+fact small_reads = io:::done /args[0]->b_cmd == BIO_READ && !io_is_layer &&
+    args[0]->b_bcount <= 16384 && io_elapsed < 50 * MS && pid > 0/ {
+	column execname = execname, pid = pid, disk = args[1]->dev_name;
+	column count = count(), total = sum(io_elapsed);
+	column bytes = sum(args[0]->b_bcount);
+}
+
+/* Reads that overlap by far are a load on the disk, and nobody's one wait. */
+finding read_flood of io-slow = fact:::small_reads {
+	each pid = pid;
+	column execname = execname, disk = disk, count = sum(count);
+	column total = sum(total), bytes = sum(bytes);
+	let mean_us = total / count / 1000, kb = bytes / count / 1024;
+	needs count >= 2000 && total >= 500 * MS && total >= watched / 3;
+	needs total <= 2 * watched;
+	harm total < watched ? total : watched;
+	summary "Flood of reads: {execname}[{pid}] waited {total:time} for "
+		"{count} small reads from {disk}";
+	evidence "each took {mean_us} us and got {kb} KB; its data is not "
+		"cached, and is not read in order";
+	next "io-done -k {execname}";
+	explains read_flood /execname == cause.execname/;
+}
+
+/* The process at the end of a chain is sampled, whatever the filters. */
+int awaited_pid[256];
+uint64_t awaited_until[256];
+
+wait:::open /wait_is_awaited && !wait_is_victim && pid > 0/ {
+	awaited_pid[pid % 256] = pid;
+	awaited_until[pid % 256] = timestamp + 2 * SECOND;
+}
+
+fact run_frames = cpu:::sample /pid > 0 && awaited_pid[pid % 256] == pid &&
+    timestamp < awaited_until[pid % 256]/ {
+	unfiltered;
+	column tid = tid, frames = ustack();
+}
