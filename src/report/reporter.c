@@ -293,7 +293,8 @@ static void take_analysed(void *reporter, const struct fact *f)
 			return;
 		}
 	}
-	check_types(r, f);
+	if (r->rules != RULES_BUT_FINDINGS || !r->report->topics.count) /* or another does it */
+		check_types(r, f);
 	if (!r->wants || r->wants(r->context, f))
 		note_topics(r, f, rows_add(&r->rows, f, r->rules));
 }
