@@ -10,6 +10,9 @@ inline string net_culprit = net_is[NET_PEER_CAUSES] ? net_peer_name :
 inline int net_culprit_pid = net_is[NET_PEER_CAUSES] ? net_peer_pid :
 	net_is[NET_ACTOR_CAUSES] ? pid : 0;
 
+inline string net_outcome =
+	strjoin(net_kind_string[net_kind], strjoin(": ", net_reason));
+
 /* A client that gives up at once has found a quicker way. */
 fact connection = net:socket:: {
 	column execname = execname, pid = pid, time = timestamp;
@@ -24,8 +27,10 @@ fact connection = net:socket:: {
 	column is_local = net_is[NET_IS_LOCAL];
 	column was_waiting = net_is[NET_WAS_WAITING];
 	column culprit = net_culprit, culprit_pid = net_culprit_pid;
-	column chain_end = net_waits ? net_reason : "";
-	column chain_object = net_service;
+	column chain_end = net_waits ? net_outcome : "";
+	column chain_object =
+	    net_kind == "queue-full" ? strjoin(":", lltostr(rport)) :
+	    net_service;
 }
 
 fact socket_call = net:call::, net:socket::recovered {
@@ -53,6 +58,6 @@ fact lookup = dns:::lookup /!dns_is[DNS_IS_HOP] &&
 	column was_ignored = dns_is[DNS_WAS_IGNORED];
 	column resolver = dns_resolver_name, resolver_pid = dns_resolver_pid;
 	column chain_end = dns_is_slow ?
-	    strjoin("it looked up ", dns_outcome) : "";
+	    strjoin("the look-up of ", dns_outcome) : "";
 	column chain_object = ":53";
 }

@@ -85,7 +85,8 @@ finding accept_queue of net = fact:::connection /kind == "queue-full"/ {
 	next "net-queue-full";
 	explains tcp_loss /port == cause.port/;
 	explains failed_job /cause.clients && execname == cause.execname/;
-	explains stalled /cause.clients && pid == cause.pid/;
+	explains stalled /(cause.clients && pid == cause.pid) ||
+		link_pid == cause.culprit_pid/;
 	explains stalled, stopped, blocked /pid == cause.culprit_pid/;
 }
 

@@ -250,12 +250,36 @@ static void count_waits(struct link *l)
 	}
 }
 
+static bool waits_at(const struct link *l, const char *address)
+{
+	for (const char *at = l->object; *address && (at = strstr(at, address)); at++)
+		if (at[strlen(address)] < '0' || at[strlen(address)] > '9')
+			return true;
+	return false;
+}
+
+/* A note about an address counts only for a link that waits at that, or in an event loop. Such a
+ * link may be the last but one, as the chain goes on to the process at the other end. */
+static const char *find_note(const struct timeline *all, const struct wait_path *path)
+{
+	for (size_t back = 0; back < MIN(path->count, 2); back++) {
+		const struct link *l = &path->links[path->count - 1 - back];
+		const struct process *p = timeline_process(all, l->who.pid);
+
+		if (p && p->note &&
+		    (waits_at(l, p->note_object) ||
+		     (!back && (!*p->note_object || l->doing == DOING_EVENTS))))
+			return p->note;
+	}
+	return no_text;
+}
+
 static void find_stuck(const struct timeline *all, struct chain *c, int64_t tick)
 {
 	const struct link *last = &c->path.links[c->path.count - 1];
 	const struct process *p = timeline_process(all, last->who.pid);
 
-	c->note = p && p->note ? p->note : no_text;
+	c->note = find_note(all, &c->path);
 	if (!p || c->path.trail != TRAIL_NO_OWNER || last->doing != DOING_FUTEX)
 		return;
 	vec_each(t, &p->threads) {

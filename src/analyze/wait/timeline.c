@@ -444,9 +444,12 @@ void timeline_take(struct timeline *all, const struct fact *f, bool is_victim)
 	for (size_t i = 0; i < ARRAY_SIZE(takers); i++)
 		if (fact_is(f, takers[i].kind))
 			takers[i].take(all, f, is_victim);
-	if (*fact_text(f, "chain_end") && fact_number(f, "pid") > 0)
-		add_process(all, fact_number(f, "pid"))->note =
-			keep(all, fact_text(f, "chain_end"));
+	if (*fact_text(f, "chain_end") && fact_number(f, "pid") > 0) {
+		struct process *p = add_process(all, fact_number(f, "pid"));
+
+		p->note = keep(all, fact_text(f, "chain_end"));
+		p->note_object = keep(all, fact_text(f, "chain_object"));
+	}
 	if (all->size > MAX(all->most, LEAST_ROOM))
 		rebuild(all, MIN(all->grain + 1, COARSEST_GRAIN), all->since);
 }
