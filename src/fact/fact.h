@@ -20,7 +20,7 @@
 #define FACT_BIRTH "birth"	   /* a profile declares this one, and -p follows it in a replay */
 
 /* The reason of a FACT_UNSEEN for what the light recorder leaves out on purpose. */
-#define NOT_IN_LIGHT_RECORDER "not seen by the light recorder"
+#define NOT_IN_LIGHT_RECORDER "the light recorder misses some or all"
 
 #define MAX_FACT_VALUES 64
 
