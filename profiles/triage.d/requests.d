@@ -9,7 +9,8 @@ inline int is_working[string cause] = cause == "running" || cause == "cpu";
 inline int is_held_up[string cause] = is_working[cause] || cause == "quota" ||
 	cause == "disk" || cause == "stopped" || cause == "traced" ||
 	cause == "frozen" || cause == "connect";
-inline int is_output[string reason] = reason == "pipe-write" || reason == "send";
+inline int is_output[string reason] =
+	reason == "pipe-write" || reason == "send";
 
 finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
     (reason == "lock-retry" || reason == "fuse" ||

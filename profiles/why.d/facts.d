@@ -49,8 +49,7 @@ fact request = wait:::request {
 	column pid = pid, object = wait_file, channel = wait_channel;
 	column asked = wait_asked_ns, is_inbound = wait_kind == WAIT_CLIENT;
 	column other = other_name, other_pid = wait_other->pid;
-	column other_tid = wait_other->tid, others = wait_others;
-	column is_unread = wait_is_unread;
+	column other_tid = wait_other->tid, is_unread = wait_is_unread;
 }
 
 fact retry = wait:::retry {

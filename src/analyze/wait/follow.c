@@ -275,7 +275,6 @@ static bool follow_request(struct walk *w, const struct open_request *r)
 				     r->is_answered ? r->seen_at : w->errand.answered_at };
 	if (!r->other.pid)
 		return end_with(w, TRAIL_REMOTE);
-	w->peers = r->others;
 	if (r->is_answered)
 		return go_to_waker(w, r->other, r->seen_at,
 				   is_last ? KNOWN_BY_WAKEUP : KNOWN_BY_INFERENCE);
@@ -334,15 +333,23 @@ static bool follow_nobody(struct walk *w)
 	       end_with(w, streq(frames_role(l->frames), "idle") ? TRAIL_IDLE : trail);
 }
 
+/* A connection or a terminal has one other end, which another wait on it may have shown. */
+static const struct other *other_of(const struct walk *w, const struct time_span *s)
+{
+	bool has_one_end = s->doing == DOING_REPLY || s->doing == DOING_SEND ||
+			   s->doing == DOING_CLIENT || s->doing == DOING_TERMINAL;
+
+	if (s->other.pid || !s->channel || !has_one_end)
+		return &s->other;
+	return hash_find(&w->all->peers, &s->channel, sizeof(s->channel));
+}
+
 static bool follow_wait(struct walk *w)
 {
 	struct link *l = last_link(w);
 	const struct time_span *s = l->span;
 	bool is_woken = s->ending == ENDING_WOKEN && !s->is_held;
-	const struct other *known =
-		s->other.pid || !s->channel
-			? &s->other
-			: hash_find(&w->all->peers, &s->channel, sizeof(s->channel));
+	const struct other *known = other_of(w, s);
 
 	if (w->errand.is_request && s->serves && !is_for_errand(w, s))
 		return follow_idle(w);
@@ -365,7 +372,6 @@ static bool follow_wait(struct walk *w)
 	if (is_request || known->pid != l->who.pid)
 		w->errand = (struct errand){ is_request, s->is_unread && is_request, s->channel,
 					     s->asked_at, is_woken ? s->to : INT64_MAX };
-	w->peers = l->doing == DOING_PIPE_READ || l->doing == DOING_TERMINAL ? 0 : s->others;
 	if (is_woken && l->doing != DOING_CHILD)
 		return go_to_waker(w, *known, s->to, KNOWN_BY_WAKEUP);
 	if (is_woken)

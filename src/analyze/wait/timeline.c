@@ -255,7 +255,6 @@ static void take_request(struct timeline *all, const struct fact *f, bool is_vic
 	note_request(all, (int32_t)fact_number(f, "pid"),
 		     (struct open_request){ fact_number(f, "channel"), now - amount(f, "asked"),
 					    now, buf_text(&object), read_other(f),
-					    (uint16_t)fact_number(f, "others"),
 					    fact_number(f, "is_inbound"), amount(f, "asked"),
 					    fact_number(f, "is_unread") });
 }

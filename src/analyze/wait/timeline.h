@@ -103,7 +103,6 @@ struct open_request {
 	int64_t channel, asked_at, seen_at;
 	const char *object;
 	struct other other;
-	uint16_t others;
 	bool is_inbound, is_timed, is_unread, is_answered;
 };
 

@@ -175,7 +175,8 @@ void add_link_words(struct buf *out, const struct link *l)
 		buf_printf(out, " (%" PRId64 " x)", l->count);
 	if (l->is_unread && l->doing == DOING_REPLY)
 		buf_add_text(out, ", its request unread");
-	if (frames_chief(l->frames, &chief) && (frame_has_name(&chief) || l->doing == DOING_RUNNING)) {
+	if (frames_chief(l->frames, &chief) &&
+	    (frame_has_name(&chief) || l->doing == DOING_RUNNING)) {
 		buf_add_text(out, ", in ");
 		frames_add_path(out, l->frames, SHOWN_FRAMES);
 	}
