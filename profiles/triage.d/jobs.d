@@ -60,7 +60,5 @@ finding failed_job of proc-failed =
 	evidence /words == ""/ "it had written to stderr";
 	evidence /origin_pid/ "; before that, {origin}[{origin_pid}] failed";
 	evidence /origin_words != ""/ ": {origin_words}";
-	effect /words != "" && count == 1/
-		"{execname}[{pid}] failed, saying: {words}";
 	next "proc-failed -k {execname}";
 }

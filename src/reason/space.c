@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define BLOCK 512
+#define LEAST_COUNTER_BATCH 32
 #define FULL_DEVICE makedev(1, 7)
 #define SLACK (1U << 20) /* a file system refuses a little before its last block is gone */
 #define NOTABLE_SHARE 10 /* a tenth of what is in use */
@@ -170,8 +171,15 @@ static const char *key_of(const struct failed_call *f)
 		     S_ISDIR(n->mode) ? 0 : n->inode, wanted_bytes(f));
 }
 
-/* A tmpfs is measured in the hook, since it often ends with its container. Its count of blocks is
- * rough, but a write that finds inodes left can lack nothing else. */
+static uint64_t counter_lag(void)
+{
+	uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_CONF);
+
+	return cpus * MAX(LEAST_COUNTER_BATCH, 2 * cpus);
+}
+
+/* A tmpfs is measured in the hook, since it often ends with its container. Its count of blocks
+ * lags by a batch for each CPU. */
 bool full_file_system(const struct failed_call *f, struct reason *r)
 {
 	const struct dw_tmpfs *t = PART(f, DW_PART_TMPFS, struct dw_tmpfs);
@@ -186,7 +194,7 @@ bool full_file_system(const struct failed_call *f, struct reason *r)
 
 	if (say_no_inodes(f, r, &room))
 		return true;
-	if (f->call->classes & (CALL_WRITES | CALL_COPIES))
+	if (f->call->classes & (CALL_WRITES | CALL_COPIES) && free <= counter_lag() * t->block_size)
 		room.free = room.available = 0;
 	if (!say_no_blocks(f, r, &room))
 		return false;

@@ -80,9 +80,10 @@ DW_CALLBACK long descriptor_step(__u32 fd, struct dw_str **where)
 	return 0;
 }
 
-DW_ROUTINE long add_descriptors(struct dw_str *m, struct dw_str *s)
+/* Returns the last regular file among them. */
+DW_ROUTINE long count_descriptors(struct dw_str *m)
 {
-	if (!m || !s)
+	if (!m)
 		return 0;
 
 	struct dw_descriptors *d = NEW_PART(m, struct dw_descriptors);
@@ -91,16 +92,22 @@ DW_ROUTINE long add_descriptors(struct dw_str *m, struct dw_str *s)
 	d->looked_at = dw_at_most(snapshot_of(m)->rlimits[RLIMIT_NOFILE], MOST_DESCRIPTORS);
 	*steps_taken(m) += 2 * bpf_loop(d->looked_at, descriptor_step, &where, 0);
 
-	struct file *file = (struct file *)d->last_file;
+	long file = (long)d->last_file;
 
 	d->last_file = 0;
 	ADD_PART(m, DW_PART_DESCRIPTORS, d);
+	return file;
+}
+
+DW_INLINE void add_descriptors(struct dw_str *m, struct dw_str *s)
+{
+	struct file *file = (struct file *)count_descriptors(m);
+
 	if (!file)
-		return 0;
+		return;
 	dw_path(s, (__u64)BPF_CORE_READ(file, f_path.mnt),
 		(__u64)BPF_CORE_READ(file, f_path.dentry), dw_current(), DW_STR_MAX);
 	add_text(m, s->b);
-	return 0;
 }
 
 struct task_count {

@@ -236,11 +236,8 @@ DW_ROUTINE long add_end(struct dw_str *m, struct dw_str *s, __u64 which)
 }
 
 /* Adds the node at this struct path with its whole path, as the start of a walk. */
-DW_ROUTINE long start_walk_at(struct dw_str *m, struct dw_str *s, __u64 path, __u64 takes)
+DW_INLINE void start_walk_at(struct dw_str *m, struct dw_str *s, __u64 path, __u64 takes)
 {
-	if (!m || !s)
-		return 0;
-
 	struct path_walk *w = walk_of(s);
 	struct vfsmount *mnt = BPF_CORE_READ((struct path *)path, mnt);
 	struct dentry *dentry = BPF_CORE_READ((struct path *)path, dentry);
@@ -252,12 +249,11 @@ DW_ROUTINE long start_walk_at(struct dw_str *m, struct dw_str *s, __u64 path, __
 	w->takes = takes;
 	add_place(m, s, DW_STEP_START);
 	add_name(m, s->b);
-	return 0;
 }
 
 /* Readies the walk along one of the call's paths. Returns 0 if there is none to make. */
-DW_ROUTINE long start_walk(struct dw_fire *fire, struct dw_str *m, struct dw_str *s, __u64 which,
-			   __u64 takes)
+DW_INLINE long start_walk(struct dw_fire *fire, struct dw_str *m, struct dw_str *s, __u64 which,
+			  __u64 takes)
 {
 	struct dw_call_span span = {};
 

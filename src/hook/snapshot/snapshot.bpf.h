@@ -48,7 +48,7 @@ DW_ROUTINE long take_head(struct dw_fire *fire, struct dw_str *m)
 	s->error = fire->error;
 	s->call = call_payload(fire)->call & DW_CALL_ID;
 	s->is_compat = (call_payload(fire)->call & DW_CALL_COMPAT) / DW_CALL_COMPAT;
-	s->pid = (__s32)dw_member((__u64)task, DW_MEMBER_PID);
+	s->pid = (__s32)dw_pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 	s->path_lengths[0] = s->path_lengths[1] = s->is_cut = 0;
 #pragma nounroll
 	for (int i = 0; i < 6; i++)
@@ -110,7 +110,7 @@ DW_ROUTINE long find_failed_file(struct dw_fire *fire)
 						     : (long)dw_own_file((int)dw_call_arg(fire, 4));
 }
 
-/* All but the walks along paths. */
+/* Those that are not about the call's files. */
 DW_ROUTINE long take_parts(struct dw_fire *fire, struct dw_str *m, struct dw_str *s, __u64 takes)
 {
 	if (!fire || !m || !s)
@@ -123,8 +123,6 @@ DW_ROUTINE long take_parts(struct dw_fire *fire, struct dw_str *m, struct dw_str
 		add_id_map(m, DW_PART_UID_MAP, &ns->uid_map);
 		add_id_map(m, DW_PART_GID_MAP, &ns->gid_map);
 	}
-	if (takes & DW_TAKE_SOCKET)
-		add_peer(m, find_failed_file(fire));
 	if (takes & DW_TAKE_DESCRIPTORS)
 		add_descriptors(m, s);
 	if (takes & DW_TAKE_TASKS)
@@ -180,28 +178,8 @@ DW_ROUTINE long send_snapshot(struct dw_fire *fire, struct dw_str *m)
 	return (long)snapshot_of(m)->id;
 }
 
-/* The resolver needs nearly all the frames that BPF allows, so the walks are made from here. */
-DW_INLINE void take_paths(struct dw_fire *fire, struct walk_frames *frames, __u64 takes)
-{
-	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
-	__u64 which = c->flags & DW_CALL_TEXT && c->decoder != DECODE_MOUNT;
-
-#pragma nounroll
-	for (; which < 2; which++) {
-		dw_opaque(which);
-		if (start_walk(fire, frames->m, frames->s, which, takes)) {
-			bpf_loop(MAX_STEPS, walk_step, frames, 0);
-			add_end(frames->m, frames->s, which);
-		}
-		if (which)
-			break;
-	}
-	if (!snapshot_of(frames->m)->path_lengths[0])
-		add_open_file(frames->m, frames->s, find_failed_file(fire), takes);
-}
-
-/* An id, DW_LEFT_OUT or 0. In a flood this returns after a few reads. */
-DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
+/* Returns what to take of this failure if there is time for it; else 0, or -1 in a flood. */
+DW_ROUTINE long plan_snapshot(struct dw_fire *fire)
 {
 	if (!fire || !fire->error || !call_payload(fire)->regs || !takes_for(fire))
 		return 0;
@@ -210,8 +188,30 @@ DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
 
 	if (!fire->time)
 		fire->time = bpf_ktime_get_ns();
-	if (!spent_until || *spent_until > fire->time + MOST_CREDIT)
-		return DW_LEFT_OUT;
+	return spent_until && *spent_until <= fire->time + MOST_CREDIT ? (long)takes_for(fire) : -1;
+}
+
+/* Readies the walk along one of the paths. Returns 0 if there is none to make. */
+DW_ROUTINE long next_walk(struct dw_fire *fire, struct dw_str *m, struct dw_str *s, __u64 which)
+{
+	if (!fire || !(takes_for(fire) & DW_TAKE_PATHS))
+		return 0;
+
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
+
+	if (!which && c->flags & DW_CALL_TEXT && c->decoder != DECODE_MOUNT)
+		return 0;
+	return start_walk(fire, m, s, which, takes_for(fire));
+}
+
+/* An id, DW_LEFT_OUT or 0. On Linux 6 all frames share 512 bytes, and the resolver needs nearly all
+ * the frames there are. So this keeps almost nothing on the stack, and calls each part itself. */
+DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
+{
+	long plan = plan_snapshot(fire);
+
+	if (plan <= 0)
+		return plan ? DW_LEFT_OUT : 0;
 
 	struct dw_str *m = dw_scratch();
 
@@ -219,16 +219,31 @@ DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
 		return DW_LEFT_OUT;
 
 	struct dw_str *s = dw_scratch();
-	long id = DW_LEFT_OUT;
 
-	if (s) {
-		take_head(fire, m);
-		take_parts(fire, m, s, takes_for(fire));
-		if (takes_for(fire) & DW_TAKE_PATHS)
-			take_paths(fire, &(struct walk_frames){ s, m }, takes_for(fire));
-		id = send_snapshot(fire, m);
-		dw_release(s);
+	if (!s) {
+		dw_release(m);
+		return DW_LEFT_OUT;
 	}
+
+	struct walk_frames frames = { s, m };
+
+	take_head(fire, m);
+	take_parts(fire, m, s, plan);
+	if (plan & DW_TAKE_SOCKET)
+		add_peer(m, find_failed_file(fire));
+#pragma unroll
+	for (__u64 which = 0; which < 2; which++) {
+		if (next_walk(fire, m, s, which)) {
+			bpf_loop(MAX_STEPS, walk_step, &frames, 0);
+			add_end(m, s, which);
+		}
+	}
+	if (plan & DW_TAKE_PATHS && !snapshot_of(m)->path_lengths[0])
+		add_open_file(m, s, find_failed_file(fire), plan);
+
+	long id = send_snapshot(fire, m);
+
+	dw_release(s);
 	dw_release(m);
 	return id;
 }

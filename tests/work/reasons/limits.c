@@ -52,6 +52,8 @@ SCENE(limits, another_fills_the_disk)
 
 SCENE(limits, other_lacks_of_space)
 {
+	mount_tmpfs("roomy", 0, "size=64g");
+	FORGED(SYS_pwrite64, ENOSPC, filled("roomy/file", 0), "x", 1L, 0L);
 	mount_tmpfs("disk", 0, "size=8m,nr_inodes=2");
 	FORGED(SYS_mkdirat, ENOSPC, AT_FDCWD, "disk/first", 0);
 
