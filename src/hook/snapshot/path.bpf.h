@@ -283,9 +283,9 @@ DW_INLINE long start_walk(struct dw_fire *fire, struct dw_str *m, struct dw_str 
 }
 
 /* A descriptor's file counts as a walk that has arrived at once. */
-DW_ROUTINE long add_open_file(struct dw_str *m, struct dw_str *s, __u64 file, __u64 takes)
+DW_INLINE long add_open_file(struct dw_str *m, struct dw_str *s, __u64 file, __u64 takes)
 {
-	if (!m || !s || file <= DW_FILE_CLOSED)
+	if (file <= DW_FILE_CLOSED)
 		return 0;
 	start_walk_at(m, s, (__u64) & ((struct file *)file)->f_path, takes);
 	walk_of(s)->ending = DW_END_ARRIVED;

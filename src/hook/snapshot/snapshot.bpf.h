@@ -204,6 +204,20 @@ DW_ROUTINE long next_walk(struct dw_fire *fire, struct dw_str *m, struct dw_str 
 	return start_walk(fire, m, s, which, takes_for(fire));
 }
 
+DW_ROUTINE long take_file(struct dw_fire *fire, struct dw_str *m, struct dw_str *s, __u64 file)
+{
+	if (!fire || !m || !s)
+		return 0;
+
+	__u64 takes = takes_for(fire);
+
+	if (takes & DW_TAKE_SOCKET)
+		add_peer(m, file);
+	if (takes & DW_TAKE_PATHS && !snapshot_of(m)->path_lengths[0])
+		add_open_file(m, s, file, takes);
+	return 0;
+}
+
 /* An id, DW_LEFT_OUT or 0. On Linux 6 all frames share 512 bytes, and the resolver needs nearly all
  * the frames there are. So this keeps almost nothing on the stack, and calls each part itself. */
 DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
@@ -229,8 +243,6 @@ DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
 
 	take_head(fire, m);
 	take_parts(fire, m, s, plan);
-	if (plan & DW_TAKE_SOCKET)
-		add_peer(m, find_failed_file(fire));
 #pragma unroll
 	for (__u64 which = 0; which < 2; which++) {
 		if (next_walk(fire, m, s, which)) {
@@ -238,8 +250,7 @@ DW_ROUTINE long dw_call_failure(struct dw_fire *fire)
 			add_end(m, s, which);
 		}
 	}
-	if (plan & DW_TAKE_PATHS && !snapshot_of(m)->path_lengths[0])
-		add_open_file(m, s, find_failed_file(fire), plan);
+	take_file(fire, m, s, find_failed_file(fire));
 
 	long id = send_snapshot(fire, m);
 
