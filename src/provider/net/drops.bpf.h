@@ -8,11 +8,12 @@
 #include "provider/net/sighting.bpf.h"
 
 #define DROP_SLOTS 1024
-#define PINNED_FOR (2 * SECOND)
+#define NEEDED_FOR (2 * SECOND)
 
 struct drop_slot {
-	__u64 pinned_until; /* a connection in trouble keeps others out for so long */
-	__u64 contested;    /* when a drop last found the slot taken, or took it from another */
+	__u64 needed_until;
+	__u64 is_pinned; /* a connection in trouble keeps others out until then */
+	__u64 contested; /* when a number that could be here last lost its place */
 	__u64 number;
 	struct drop drop;
 };
@@ -23,53 +24,82 @@ NET_TABLE(drops, ARRAY, DROP_SLOTS, sizeof(__u32), struct drop_slot);
 #define BY_SEQ(seq) ((__u64)(__u32)(seq))
 #define BY_ACK(ack) (1ULL << 32 | (__u32)(ack))
 
-DW_INLINE struct drop_slot *drop_slot(__u64 number)
+DW_INLINE struct drop_slot *drop_slot(__u32 index)
 {
-	__u32 index = dw_mix(0, number) % DROP_SLOTS;
-
+	index %= DROP_SLOTS;
 	return bpf_map_lookup_elem(&drops, &index);
+}
+
+/* A number has two slots to choose from. Returns the index of the one that has it, or else of the
+ * one that is needed for the shorter time. */
+DW_ROUTINE long choose_slot(__u64 number)
+{
+	__u64 hash = dw_mix(0, number);
+	struct drop_slot *one = drop_slot(hash), *other = drop_slot(hash >> 32);
+
+	if (!one || !other || one->number == number)
+		return (__u32)hash;
+	return other->number == number || other->needed_until < one->needed_until ? hash >> 32
+										  : (__u32)hash;
+}
+
+/* Says in both of a number's slots that a drop of it may be missing. */
+DW_ROUTINE long note_miss(__u64 number, __u64 now)
+{
+	__u64 hash = dw_mix(0, number);
+	struct drop_slot *one = drop_slot(hash), *other = drop_slot(hash >> 32);
+
+	if (one && other)
+		one->contested = other->contested = now;
+	return 0;
+}
+
+/* Returns false if a connection in trouble needs the slot for another number. */
+DW_INLINE bool take_slot(struct drop_slot *slot, __u64 number, __u64 now)
+{
+	if (slot->number == number)
+		return true;
+
+	bool is_refused = slot->is_pinned && slot->needed_until > now;
+
+	if (slot->needed_until > now)
+		note_miss(is_refused ? number : slot->number, now);
+	if (is_refused)
+		return false;
+	slot->drop.time = 0;
+	slot->is_pinned = false;
+	slot->number = number;
+	return true;
 }
 
 DW_ROUTINE long drop_keep(__u64 number, const struct packet *p, __u64 skb, __u64 reason)
 {
-	struct drop_slot *slot = drop_slot(number);
+	struct drop_slot *slot = drop_slot(choose_slot(number));
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!slot)
+	if (!slot || !take_slot(slot, number, now) ||
+	    (slot->drop.time && drop_class(reason) == DROP_IS_UNSPECIFIED &&
+	     drop_class(slot->drop.reason) != DROP_IS_UNSPECIFIED))
 		return 0;
-	if (slot->number != number) {
-		slot->contested = slot->number ? now : 0;
-		if (slot->pinned_until > now)
-			return 0;
-	} else if (slot->drop.time && drop_class(reason) == DROP_IS_UNSPECIFIED &&
-		   drop_class(slot->drop.reason) != DROP_IS_UNSPECIFIED) {
-		return 0;
-	}
-	slot->number = number;
+	slot->needed_until = now + NEEDED_FOR;
 	return drop_describe(&slot->drop, p, skb, reason);
 }
 
 DW_ROUTINE long drop_recall_one(struct sighting *s, __u64 number)
 {
-	struct drop_slot *slot = drop_slot(number);
+	struct drop_slot *slot = drop_slot(choose_slot(number));
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!s || !slot)
 		return 0;
-	if (slot->number != number) {
-		if (slot->contested > s->may_miss_drop)
-			s->may_miss_drop = slot->contested;
-		if (s->kind != SEEN_WAITING || slot->pinned_until > now)
-			return 0;
-		slot->drop.time = 0;
-		slot->number = number;
+	if (s->kind == SEEN_WAITING && take_slot(slot, number, now)) {
+		slot->is_pinned = true;
+		slot->needed_until = now + NEEDED_FOR;
 	}
-	if (s->kind == SEEN_WAITING)
-		slot->pinned_until = now + PINNED_FOR;
-	if (!slot->drop.time && slot->contested > s->may_miss_drop)
-		s->may_miss_drop = slot->contested;
-	if (slot->drop.time > s->drop.time)
+	if (slot->number == number && slot->drop.time > s->drop.time)
 		bpf_probe_read_kernel(&s->drop, sizeof(s->drop), &slot->drop);
+	if (slot->contested > s->may_miss_drop)
+		s->may_miss_drop = slot->contested;
 	return 0;
 }
 
