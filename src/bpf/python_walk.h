@@ -176,6 +176,22 @@ DW_ROUTINE long dw_python_note_code(struct dw_python_walk *w)
 	return (long)id;
 }
 
+/* Without the GIL, 3.14 gives each thread a copy of the bytecode. The first in the code object's
+ * list of them is its own. Returns how far this frame's copy is from that one. */
+DW_ROUTINE long dw_python_copy_distance(struct dw_python_walk *w, __u64 code)
+{
+	const __u64 co_tlbc = 224, tlbc_index = 72, word = sizeof(__u64);
+
+	if (!w || w->stack.shape != DW_PYTHON_3_13_FREE)
+		return 0;
+
+	__u64 copies = dw_python_word(w, code + co_tlbc) + word, own = dw_python_word(w, copies);
+	__u64 index = (__u32)dw_python_word(w, w->frame + tlbc_index);
+
+	return own == code + co_tlbc + word ? (long)(dw_python_word(w, copies + index * word) - own)
+					    : 0;
+}
+
 /* Notes one frame, and moves to its caller. Returns 1 at the end. */
 DW_INLINE long dw_python_frame_step(struct dw_python_walk *w)
 {
@@ -193,7 +209,7 @@ DW_INLINE long dw_python_frame_step(struct dw_python_walk *w)
 			f->position = (__u32)f->position |
 				      dw_python_word(w, w->frame + s->instruction + 8) << 32;
 		else
-			f->position -= code;
+			f->position -= code + dw_python_copy_distance(w, code);
 		f->code = dw_python_note_code(w);
 		w->stack.head.id = dw_mix(dw_mix(w->stack.head.id, f->code), f->position);
 		w->count++;

@@ -95,11 +95,11 @@ FRAME void *dozer(void *nothing)
 	return nothing;
 }
 
-/* Needs no relocation, so a copy of it runs anywhere. */
-FRAME __attribute__((optimize("no-omit-frame-pointer"))) void relay(void (*next)(void))
+/* Needs no relocation, so a copy of it runs anywhere. It keeps a frame pointer. */
+FRAME void relay(void (*next)(void))
 {
 	next();
-	__asm__ volatile("nop");
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 }
 
 /* Acts as a JIT does: it names one place twice in its perf map, and then writes more code. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#define FRAME static __attribute__((noinline, noclone))
+#define FRAME static __attribute__((noinline))
 
 static volatile long sum;
 
@@ -30,8 +30,10 @@ int main(int argc, char **argv)
 {
 	puts("ready");
 	fflush(stdout);
-	while (argc > 1)
-		clock_gettime(CLOCK_MONOTONIC, &(struct timespec){ 0 });
-	for (;;)
-		serve();
+	for (;;) {
+		if (argc > 1)
+			clock_gettime(CLOCK_MONOTONIC, &(struct timespec){ 0 });
+		else
+			serve();
+	}
 }
