@@ -20,9 +20,9 @@
 #define FRESH NS_PER_SEC
 #define TOO_LATE (30 * NS_PER_SEC) /* the machine says little about a failure that is this old */
 
-/* Looks take a tenth of the time at most, after a burst of 3 s. */
+/* Looks take a tenth of the time at most, after a burst of 10 s. */
 #define TIME_PRICE 10
-#define MOST_CREDIT (30 * NS_PER_SEC)
+#define MOST_CREDIT (100 * NS_PER_SEC)
 
 struct answer {
 	char *key;
