@@ -49,8 +49,16 @@ static bool ends_part(const char *at)
 	       (islower((unsigned char)at[-1]) && isupper((unsigned char)*at));
 }
 
+static bool ends_in(const char *name, size_t length, const char *end)
+{
+	return length >= strlen(end) && !strncmp(name + length - strlen(end), end, strlen(end));
+}
+
+/* What follows the class of an exception, such as KeyError, is its message. */
 static const struct secret_word *find_secret_word(const char *name, size_t length)
 {
+	if (ends_in(name, length, "Error") || ends_in(name, length, "Exception"))
+		return NULL;
 	for (const char *at = name + length; at-- > name;) {
 		for (size_t i = 0; i < ARRAY_SIZE(secret_words); i++) {
 			size_t size = strlen(secret_words[i].text);
