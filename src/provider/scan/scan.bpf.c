@@ -1,7 +1,8 @@
-/* The scan probes, which fire in a walk over all threads: for each that is asleep, waits for a
- * CPU, or has run. So does wait:::open, and wait:::request fires in a walk over all open files. */
+/* The scan probes, which fire in a walk over all threads: for each that is asleep or waits for a
+ * CPU. So does wait:::open, and wait:::request fires in a walk over all open files. */
 #define DW_TAKES_SLEEPERS_STACKS 1
 
+#include "hook/task_iterator.bpf.h"
 #include "provider/scan/retry.bpf.h"
 
 /* Bits of a thread's is_deferred. */
@@ -20,15 +21,9 @@ struct {
 	__uint(value_size, sizeof(struct dw_fire));
 } firing SEC(".maps");
 
-/* A scan can report far more than a ring or an aggregation has room for, so it waits for the reader
- * when they fill. Since other probes may keep them full, it always does a little work first. */
 DW_INLINE bool must_pause(struct scan_progress *scan)
 {
-	if (scan->work++ < LEAST_WORK)
-		return false;
-	return dw_state.rows_made >= DW_MANY_ROWS ||
-	       bpf_ringbuf_query(&dw_ring, BPF_RB_AVAIL_DATA) >
-		       bpf_ringbuf_query(&dw_ring, BPF_RB_RING_SIZE) / 4;
+	return scan->work++ >= LEAST_WORK && dw_reader_lags();
 }
 
 DW_INLINE void defer(struct scan_progress *scan, struct thread_state *state, __u8 which)
@@ -53,22 +48,6 @@ DW_INLINE bool needs_second_walk(struct scan_progress *scan, struct thread_state
 	return !scan->is_second_walk &&
 	       ((settings.finds_holders && await_mutex(scan, state, fire)) ||
 		(v && want_peer(v->channel.id, fire->actor)));
-}
-
-/* `state` may be NULL for a thread that no scan has met. */
-DW_INLINE bool fire_ran(void *ctx, struct dw_fire *fire, struct task_struct *t,
-			struct thread_state *state)
-{
-	__u64 total = t->se.sum_exec_runtime, known = state ? state->ran : 0;
-
-	if (state)
-		state->ran = total;
-	if (total <= known || (!known && t->start_time < settings.began))
-		return false;
-	*fire = (struct dw_fire){ .probe = SCAN_RAN, .actor = dw_address(t) };
-	ran_payload(fire)->ns = total - known;
-	dw_fire(ctx, fire, t);
-	return fire->reported;
 }
 
 /* Returns whether a clause has reported the thread. */
@@ -201,13 +180,10 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 	if (!scan || !fire || !t)
 		return 0;
 
-	/* What an exiting thread has run is told by on_exit(). */
-	bool counts_time =
-		dw_enabled(SCAN_RAN) && !scan->is_second_walk && !(t->flags & PF_EXITING);
 	bool may_be_queued = dw_enabled(SCAN_RUNNABLE) && !scan->is_second_walk && !t->__state;
 	bool may_wait = dw_enabled(SCAN_OPEN_WAIT) && !t->exit_state;
 
-	if (!counts_time && !may_be_queued && !may_wait && !sleep_state_of(t))
+	if (!may_be_queued && !may_wait && !sleep_state_of(t))
 		return 0;
 	if (must_pause(scan))
 		return 1;
@@ -220,8 +196,6 @@ DW_HOOK("iter/task") int on_scan(struct bpf_iter__task *ctx)
 	__u8 turns = scan->is_second_walk ? state->is_deferred : DEFERS_SLEEP | DEFERS_WAIT;
 
 	state->is_deferred = 0;
-	if (counts_time && fire_ran(ctx, fire, t, state))
-		scan->work = LEAST_WORK;
 	if (may_be_queued && fire_runnable(ctx, fire, t, state))
 		scan->work = LEAST_WORK;
 	if (turns & DEFERS_SLEEP && (dw_enabled(SCAN_ASLEEP) || dw_enabled(SCAN_WAITING)) &&
@@ -253,15 +227,6 @@ DW_HOOK("iter/task_file") int on_file(struct bpf_iter__task_file *ctx)
 				  .actor = task };
 	if (prepare_request(v, task, fire->time) && dw_visible(fire))
 		dw_fire(ctx, fire, NULL);
-	return 0;
-}
-
-DW_HOOK("tp_btf/sched_process_exit") int on_exit(__u64 *ctx)
-{
-	struct task_struct *t = bpf_get_current_task_btf();
-	struct dw_fire fire;
-
-	fire_ran(ctx, &fire, t, find_state(dw_address(t)));
 	return 0;
 }
 

@@ -19,7 +19,6 @@
 #include <time.h>
 
 #define AT_WALK SITE(0)
-#define AT_EXIT SITE(1)
 #define AT_FILE SITE(2)
 #define AT_LOCK SITE(3)
 
@@ -70,11 +69,6 @@ static const struct probe_value retry_values[] = {
 	{ 0 },
 };
 
-static const struct probe_value ran_values[] = {
-	{ "ran_ns", "int64_t", FROM_PAYLOAD(ran, ns) },
-	{ 0 },
-};
-
 static const struct probe_value runnable_values[] = {
 	{ "queue_ns", "int64_t", FROM_PAYLOAD(queue, ns) },
 	{ "queue_cpu", "int", FROM_PAYLOAD(queue, cpu) },
@@ -85,7 +79,6 @@ static const struct probe_value runnable_values[] = {
 /* The scan is no event of the scheduler's, so "sched:::" leaves it out. */
 static const struct probe scan_probes[] = {
 	{ "scan", "", "", "asleep", SCAN_ASLEEP, sleep_values, AT_WALK, PROBE_TASK_STORAGE },
-	{ "scan", "", "", "ran", SCAN_RAN, ran_values, AT_WALK | AT_EXIT, PROBE_TASK_STORAGE },
 	{ "scan", "", "", "runnable", SCAN_RUNNABLE, runnable_values, AT_WALK, PROBE_TASK_STORAGE },
 	{ "scan", "", "", "waiting", SCAN_WAITING, sleep_values, AT_WALK, PROBE_TASK_STORAGE },
 	{ "wait", "", "", "open", SCAN_OPEN_WAIT, thread_wait_values, AT_WALK, PROBE_TASK_STORAGE },
@@ -117,7 +110,7 @@ static bool walks_files(const struct hooks *h)
 static int choose(struct hooks *h, struct diag *d)
 {
 	struct scanner *s = hooks_state(h);
-	struct scan_settings settings = { .began = now_ns() };
+	struct scan_settings settings = { 0 };
 
 	s->samples = thread_configure_waits(h);
 	settings.finds_holders = hooks_reads(h, "sleep_hold") || hooks_reads(h, "sleep_holder") ||
@@ -126,8 +119,6 @@ static int choose(struct hooks *h, struct diag *d)
 	settings.follows_victims = s->samples && hooks_config(h)->filters;
 	s->finds_holders = settings.finds_holders || hooks_enabled(h, SCAN_OPEN_WAIT);
 	hooks_use(h, "on_scan", AT_WALK);
-	if (hooks_wants_site(h, AT_EXIT))
-		hooks_use(h, "on_exit", AT_EXIT);
 	if (hooks_wants_site(h, AT_LOCK)) {
 		hooks_use(h, "on_posix_lock", AT_LOCK);
 		hooks_use(h, "on_flock", AT_LOCK);
@@ -311,8 +302,8 @@ static void refresh(struct hooks *h)
 	struct scanner *s = hooks_state(h);
 	uint64_t limit = now_ns() + REFRESH_PATIENCE;
 
-	if (!hooks_enabled(h, SCAN_RAN) && !hooks_enabled(h, SCAN_RUNNABLE) &&
-	    !hooks_enabled(h, SCAN_WAITING) && !hooks_enabled(h, SCAN_OPEN_WAIT))
+	if (!hooks_enabled(h, SCAN_RUNNABLE) && !hooks_enabled(h, SCAN_WAITING) &&
+	    !hooks_enabled(h, SCAN_OPEN_WAIT))
 		return;
 	s->is_asked_for_last = true;
 

@@ -5,7 +5,6 @@
 
 enum scan_probe {
 	SCAN_ASLEEP,
-	SCAN_RAN,
 	SCAN_RUNNABLE,
 	SCAN_WAITING,
 	SCAN_OPEN_WAIT,
@@ -39,12 +38,6 @@ struct scan_payload {
 
 DW_PAYLOAD_BESIDE_CALL(scan);
 
-struct ran_payload {
-	__u64 ns;
-};
-
-DW_PAYLOAD(ran);
-
 struct retry_payload {
 	__u64 file, holder;
 };
@@ -69,5 +62,4 @@ struct scan_progress {
 struct scan_settings {
 	__u64 finds_holders, finds_peers;
 	__u64 follows_victims; /* Any wait of theirs starts a chain. */
-	__u64 began;	       /* A thread that is older had used CPU time before the watch. */
 };

@@ -89,7 +89,6 @@ struct thread_state {
 		} exited;
 	};
 
-	__u64 ran; /* Its CPU time when scan:::ran last looked. */
 	struct wait_account account;
 };
 
