@@ -1,24 +1,20 @@
 /*
- * Python's global interpreter lock. A thread that waits for it wakes every
- * 5 ms, so only fresh sleeps are looked at, and of those only a few by lot.
+ * Python's global interpreter lock. A thread that waits for it times out every
+ * 5 ms, and only then asks the holder to let go. One timeout in 100 ms is
+ * looked at, and stands for all since the last.
  */
 
-inline int FEW_SLEEPERS = $light ? 1 : 4;
-
-scan:::waiting /timestamp - scanned_at > 100 * MS/ {
-	scan_gap = scanned_at ? timestamp - scanned_at : 0;
-	scanned_at = timestamp;
-	sleeper_odds = fresh_sleepers / (FEW_SLEEPERS + 1) + 1;
-	fresh_sleepers = 0;
-}
-scan:::waiting /sleep_ns < 20 * MS && sleep_call == "futex" && runs_python()/ {
-	fresh_sleepers++;
-	this->is_drawn = scan_gap && rand() % sleeper_odds == 0;
+syscall:::return /errno == ETIMEDOUT && probefunc == "futex" && runs_python()/ {
+	python_timeouts++;
+	this->timeouts = timestamp - python_seen_at >= 100 * MS ?
+	    python_timeouts : 0;
+	python_timeouts -= this->timeouts;
+	python_seen_at = this->timeouts ? timestamp : python_seen_at;
 }
 
-fact python_sleeper = scan:::waiting /this->is_drawn/ {
+fact python_sleeper = syscall:::return /errno && this->timeouts/ {
 	column execname = execname, pid = pid, frames = ustack();
-	column ns = scan_gap / MS * MS * sleeper_odds;
+	column ns = this->timeouts * 5 * MS;
 }
 
 finding gil_queue of cpu = fact:::gil_queue {

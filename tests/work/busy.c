@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#define NAMED __attribute__((noipa))
+#define NAMED __attribute__((noinline, used))
 
 static volatile sig_atomic_t is_over;
 static volatile unsigned long sink;

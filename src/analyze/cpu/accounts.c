@@ -151,7 +151,7 @@ static void take_sample(struct cpu_accounts *all, const struct fact *f)
 		a->advice = arena_printf(&all->arena, "%s", buf_text(&advice));
 }
 
-/* A look at a Python thread that has just begun to sleep. */
+/* A look at a Python thread whose wait has just timed out. */
 static void take_sleeper(struct cpu_accounts *all, const struct fact *f)
 {
 	struct account_key key = { fact_number(f, "pid"), GIL_WAITERS };
