@@ -20,7 +20,7 @@ static bool was_awake(const struct timeline *all, const struct time_span *s)
 	return gap >> all->grain < 4 || s->ran + s->queued >= gap / 8;
 }
 
-static const char *frames_near(const struct thread *t, int64_t tick)
+static const char *frames_near(const struct thread *t, int64_t tick, int64_t reach)
 {
 	size_t low = 0, high = t->samples.count;
 
@@ -35,7 +35,7 @@ static const char *frames_near(const struct thread *t, int64_t tick)
 	if (low + 1 < t->samples.count &&
 	    t->samples.at[low + 1].time - tick < tick - t->samples.at[low].time)
 		low++;
-	return t->samples.count && llabs(t->samples.at[low].time - tick) < SAMPLE_REACH
+	return t->samples.count && llabs(t->samples.at[low].time - tick) < reach
 		       ? t->samples.at[low].frames
 		       : no_text;
 }
@@ -49,7 +49,8 @@ static void describe_awake(struct link *l, const struct time_span *s, int64_t ti
 
 	if (place * (double)(s->ran + s->queued) >= (double)s->queued) {
 		l->doing = DOING_RUNNING;
-		l->frames = frames_near(l->thread, tick);
+		/* A culprit may be sampled only from when a scan has found it. */
+		l->frames = frames_near(l->thread, tick, MAX(SAMPLE_REACH, s->ran + s->queued));
 	} else {
 		l->doing = *s->quota ? DOING_THROTTLED : DOING_RUNNABLE;
 		l->object = s->quota;
@@ -411,7 +412,7 @@ static bool follow_queue(struct walk *w)
 	*next = link_at(w->all, hog, w->tick);
 	next->doing = DOING_RUNNING;
 	next->object = no_text;
-	next->frames = frames_near(hog, w->tick);
+	next->frames = frames_near(hog, w->tick, SAMPLE_REACH);
 	next->known_by = KNOWN_BY_INFERENCE;
 	return false;
 }
