@@ -144,6 +144,8 @@ int main(int argc, char **argv)
 		pthread_join(thread, NULL);
 	} else if (!strcmp(how, "doze")) {
 		pthread_create(&thread, NULL, dozer, NULL);
+		puts("ready");
+		fflush(stdout);
 		pthread_join(thread, NULL);
 	} else if (!strcmp(how, "compile")) {
 		compile();
