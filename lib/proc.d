@@ -85,6 +85,12 @@ inline string signal_reason[string cause] = {
 /* At signal-outcome: what the address of a fault was, or "". */
 inline string fault_page = strjoin(
 	strjoin("byte ", lltostr(fault_offset)), strjoin(" of ", fault_file));
+inline string fault_lacks[string lack] = {
+	"tmpfs": ", whose tmpfs is full",
+	"huge-page": ", for which no huge page was free",
+	"read": ", which could not be read",
+	default: ", which found no space or could not be read",
+};
 inline string fault_places[string place] = {
 	"null": "the address is that of a null pointer",
 	"thread-stack": "the address is beyond the end of its thread's stack",
@@ -94,7 +100,7 @@ inline string fault_places[string place] = {
 	    strjoin(lltostr(fault_size >> 10), " KB")),
 	"file": strjoin(strjoin("the address is ", fault_page),
 	    signal_number != SIGBUS ? "" : fault_offset < fault_size ?
-	    ", which found no space or could not be read" :
+	    fault_lacks[fault_lack] :
 	    strjoin(", which has only ",
 	    strjoin(lltostr(fault_size), " bytes"))),
 	default: "",

@@ -43,6 +43,7 @@ included_files = files(
   'memory.d/facts.d',
   'memory.d/samples.d',
   'net.d/facts.d',
+  'triage.d/allocations.d',
   'triage.d/busy-code.d',
   'triage.d/containers.d',
   'triage.d/context.d',

@@ -39,6 +39,8 @@ finding exhausted of priv = fact:::no_room /!has_own_meaning/ {
 	explains missing_exit, failed_call_exit, restart_loop, failed_job
 		/pid == cause.pid/;
 	explains failed_job /origin_pid == cause.pid/;
+	explains descriptor_leak /pid == cause.pid && cause.errno == EMFILE/;
+	explains zombies /pid == cause.pid && cause.errno == EAGAIN/;
 }
 
 finding refused_exit of priv =

@@ -203,3 +203,24 @@ WORKLOAD(revisit)
 			sleep_ms(5);
 	}
 }
+
+/* settle_for_less NAME: reserves as much address space as it can get, up to 1 GB. */
+WORKLOAD(settle_for_less)
+{
+	size_t size = 1 << 30;
+
+	must(prctl(PR_SET_NAME, args[0]));
+	while (mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+		size /= 2;
+}
+
+/* fill_mapping FILE: writes a megabyte through a mapping of a new, sparse file. */
+WORKLOAD(fill_mapping)
+{
+	const size_t size = 1 << 20;
+	int fd = (int)must(open(args[0], O_RDWR | O_CREAT, 0600));
+
+	tell("FILLER", "%d", getpid());
+	must(ftruncate(fd, (off_t)size));
+	touch(mmap(NULL, size, PROT_WRITE, MAP_SHARED, fd, 0), size);
+}

@@ -83,6 +83,7 @@ static const struct probe_value send_values[] = {
 
 static const struct probe_value outcome_values[] = {
 	{ "fault_place", "string", FROM_ROUTINE, FAULT(place), "fault_text" },
+	{ "fault_lack", "string", FROM_ROUTINE, FAULT(lack), "fault_text" },
 	{ "fault_file", "string", FROM_ROUTINE, FAULT(file), "fault_text" },
 	{ "fault_offset", "uint64_t", FROM_ROUTINE, FAULT(file_offset), "fault_number" },
 	{ "fault_size", "uint64_t", FROM_ROUTINE, FAULT(size), "fault_number" },

@@ -102,7 +102,7 @@ struct proc_origin {
 
 /* What the address of a process's latest fault was. */
 struct proc_fault {
-	char place[PROC_WORD], file[PROC_FILE_CHARS + 1];
+	char place[PROC_WORD], lack[PROC_WORD], file[PROC_FILE_CHARS + 1];
 	__u64 file_offset, size; /* of the file, or the limit on the stack */
 };
 
