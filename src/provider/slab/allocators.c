@@ -9,6 +9,7 @@
 #define LEAST_CHANGE (256 << 10)
 #define HOOKS_LAST (10 * NS_PER_SEC)
 #define CACHE_RESTS (60 * NS_PER_SEC)
+#define NEXT_SAMPLE (2500 * NS_PER_MS) /* even if it is late */
 #define OWNERS 8192
 
 int allocators_choose(struct hooks *h, struct diag *d)
@@ -114,6 +115,24 @@ static void find_chief(struct followed_cache *c, struct hooks *h, int64_t grown)
 	c->chief = chief.who;
 }
 
+/* Caches jump all the time, so one is followed only if it grows in two samples in a row. */
+static bool has_grown_before(struct allocators *all, const struct slab_size *cache)
+{
+	struct suspect *oldest = all->suspects;
+	uint64_t now = now_ns();
+
+	for (struct suspect *s = all->suspects; s < all->suspects + ARRAY_SIZE(all->suspects);
+	     s++) {
+		if (now < s->grew_at + NEXT_SAMPLE &&
+		    !strncmp(s->name, cache->name, sizeof(s->name) - 1))
+			return true;
+		oldest = s->grew_at < oldest->grew_at ? s : oldest;
+	}
+	snprintf(oldest->name, sizeof(oldest->name), "%s", cache->name);
+	oldest->grew_at = now;
+	return false;
+}
+
 const struct dw_who *allocators_find(struct allocators *all, struct hooks *h,
 				     const struct slab_size *cache, int64_t change)
 {
@@ -125,7 +144,8 @@ const struct dw_who *allocators_find(struct allocators *all, struct hooks *h,
 		else if (!strncmp(c->key.name, cache->name, sizeof(c->key.name) - 1))
 			own = c;
 	}
-	if (!own && spare && change >= LEAST_CHANGE && hooks_is_live(h))
+	if (!own && spare && change >= LEAST_CHANGE && has_grown_before(all, cache) &&
+	    hooks_is_live(h))
 		follow(all, h, spare, cache);
 	if (own && own->number && cache->bytes - own->bytes >= LEAST_CHANGE / 2)
 		find_chief(own, h, cache->bytes - own->bytes);

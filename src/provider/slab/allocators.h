@@ -20,12 +20,16 @@ struct allocators {
 		struct dw_who chief;
 		uint64_t rests_until; /* so long it keeps its chief */
 	} caches[MOST_FOLLOWED];
+	struct suspect {
+		char name[32];
+		uint64_t grew_at;
+	} suspects[2 * MOST_FOLLOWED];
 };
 
 int allocators_choose(struct hooks *h, struct diag *d);
 
 /* Call it at each sample for a cache that has grown. Returns the process that accounts for at least
- * half of its growth, or NULL. The first call only starts to look. */
+ * half of its growth, or NULL. The first calls only start to look. */
 const struct dw_who *allocators_find(struct allocators *all, struct hooks *h,
 				     const struct slab_size *cache, int64_t change);
 

@@ -75,7 +75,7 @@ struct usage {
 	uint64_t walk_at, walk_due, walk_cost, alert_until;
 
 	struct hash volumes; /* by device */
-	uint64_t volumes_at, volumes_due, volumes_cost;
+	uint64_t volumes_due, volumes_cost;
 	int writers_link;
 	uint64_t writers_since;
 

@@ -10,6 +10,10 @@
 #define PERIOD_PER_COST 500
 #define LONGEST_PERIOD (10 * NS_PER_SEC)
 #define FULL_WITHIN_SECONDS (12 * 3600LL)
+#define SOON_SECONDS 1500
+#define FORESIGHT 150
+#define LITTLE_ROOM 16384 /* steps */
+#define PAUSE (3 * NS_PER_SEC)
 #define HOOK_LASTS (15 * NS_PER_SEC)
 #define HOOK_RESTS (60 * NS_PER_SEC)
 #define SPACE_STEP (MB / 8)
@@ -21,6 +25,9 @@
 /* Its bytes, or its inodes. */
 struct store {
 	int64_t used, room, change;
+	unsigned rises; /* since it last fell or paused */
+	int64_t risen_from;
+	uint64_t rising_since, rose_at;
 	struct gauge gauge;
 	struct writer filler; /* its `who` is zeroed while that is unknown */
 	unsigned misses;      /* readings in a row at which nobody accounted for the growth */
@@ -37,7 +44,17 @@ struct volume {
 
 static void update_store(struct store *s, int64_t used, int64_t room, bool is_new)
 {
+	uint64_t now = now_ns();
+
 	s->change = is_new ? 0 : used - s->used;
+	if (s->change > 0) {
+		s->rises++;
+		s->rose_at = now;
+	} else if (is_new || s->change < 0 || now >= s->rose_at + PAUSE) {
+		s->rises = 0;
+		s->rising_since = now;
+		s->risen_from = used;
+	}
 	s->used = used;
 	s->room = room;
 }
@@ -137,18 +154,41 @@ static void choose_filler(const struct hash *shares, struct volume *v, struct st
 	}
 }
 
-static bool is_filling(const struct store *s, int64_t room, uint64_t elapsed)
+/* Whether it is worth the hook. Most machines write a burst now and then, and many write steadily
+ * to a large disk. The longer a rise has lasted, the further ahead it is taken to go on. */
+static bool is_filling(const struct volume *v, const struct store *s, int64_t step, uint64_t now)
 {
-	return s->change > 0 && (double)room / (double)s->change * (double)elapsed / NS_PER_SEC <
-					FULL_WITHIN_SECONDS;
+	if (s->change < step)
+		return false;
+
+	double lasted = (double)(now - s->rising_since) / NS_PER_SEC;
+	double left = (double)s->room / (double)(s->used - s->risen_from) * lasted;
+
+	if (s->rises < (s->room / step < LITTLE_ROOM ? 1 : 3))
+		return false;
+	if (v->is_in_memory || left < MAX(SOON_SECONDS, lasted * FORESIGHT))
+		return true;
+	return s->room < s->used / 8 && left < FULL_WITHIN_SECONDS;
 }
 
-static void aim_hook(struct usage *u, uint64_t now, uint64_t elapsed)
+static bool any_hooked_rises(const struct usage *u, uint64_t now)
+{
+	hash_each(entry, &u->volumes) {
+		const struct volume *v = entry->value;
+
+		if (v->is_hooked && now < MAX(v->bytes.rose_at, v->inodes.rose_at) + PAUSE)
+			return true;
+	}
+	return false;
+}
+
+static void aim_hook(struct usage *u, uint64_t now)
 {
 	int map = hooks_map_fd(u->hooks, "filling");
 	bool is_wanted = false;
+	bool is_spent = now >= u->writers_since + HOOK_LASTS;
 
-	if (u->writers_link >= 0 && now >= u->writers_since + HOOK_LASTS) {
+	if (u->writers_link >= 0 && (is_spent || !any_hooked_rises(u, now))) {
 		close_fd(&u->writers_link);
 		u->writers_link = -1;
 	}
@@ -158,12 +198,11 @@ static void aim_hook(struct usage *u, uint64_t now, uint64_t elapsed)
 		if (v->is_hooked && u->writers_link < 0) {
 			bpf_map_delete_elem(map, &v->device);
 			v->is_hooked = false;
-			v->rests_until = now + HOOK_RESTS;
+			v->rests_until = is_spent ? now + HOOK_RESTS : 0;
 		}
 		if (v->is_hooked || now < v->rests_until ||
-		    !(is_filling(&v->bytes, v->is_in_memory ? 0 : v->bytes.room, elapsed) ||
-		      is_filling(&v->inodes, v->inodes.room, elapsed)) ||
-		    (v->bytes.change < SPACE_STEP && v->inodes.change < INODE_STEP))
+		    !(is_filling(v, &v->bytes, SPACE_STEP, now) ||
+		      is_filling(v, &v->inodes, INODE_STEP, now)))
 			continue;
 		v->is_hooked = !bpf_map_update_elem(map, &v->device, &v->device, BPF_ANY);
 		is_wanted = true;
@@ -223,8 +262,7 @@ void volumes_read(struct usage *u)
 		if (!hash_find(&spaces, &v->device, sizeof(v->device)))
 			remove_volume(u, v);
 	}
-	aim_hook(u, now, now - u->volumes_at);
-	u->volumes_at = now;
+	aim_hook(u, now_ns());
 	u->volumes_due = now + MIN(MIN(cost, u->volumes_cost) * period_per_cost, LONGEST_PERIOD);
 	u->volumes_cost = cost;
 }
