@@ -33,15 +33,6 @@ fact connection = net:socket:: {
 	    net_service;
 }
 
-fact socket_call = net:call::, net:socket::recovered {
-	column execname = execname, pid = pid, time = timestamp;
-	column kind = net_kind, cause = net_cause, reason = net_reason;
-	column service = net_service, netns = netns, count = net_count;
-	column is_fatal = net_is[NET_HAS_FAILED], status = 0;
-	column is_datagram = net_is[NET_IS_DATAGRAM];
-	column culprit = net_culprit, culprit_pid = net_culprit_pid;
-}
-
 inline int dns_is[int flag] = (dns_flags & flag) != 0;
 inline int dns_is_slow = dns_ns >= 50000000;
 inline string dns_outcome = strjoin(dns_name, strjoin(": ",

@@ -3,6 +3,16 @@
  * has failed because of one.
  */
 
+/* No chain ends in these, so `why` does without their hook on every call. */
+fact socket_call = net:call::, net:socket::recovered {
+	column execname = execname, pid = pid, time = timestamp;
+	column kind = net_kind, cause = net_cause, reason = net_reason;
+	column service = net_service, netns = netns, count = net_count;
+	column is_fatal = net_is[NET_HAS_FAILED], status = 0;
+	column is_datagram = net_is[NET_IS_DATAGRAM];
+	column culprit = net_culprit, culprit_pid = net_culprit_pid;
+}
+
 /*
  * A failure counts while nothing has succeeded since: a client may go on to the
  * next address, or be waiting for its service to come up.

@@ -26,6 +26,7 @@ struct {
 } copies SEC(".maps");
 
 __u32 last_copy;
+__u32 has_asked;       /* until then, no packet that arrives is read */
 __u16 translated_port; /* the last to which NAT has sent a query, in network order */
 
 DW_INLINE __u64 port_key(const struct flow *f)
@@ -147,6 +148,7 @@ DW_ROUTINE long describe_query(struct dns_packet *d, __u64 sock)
 	else if (!d->length || d->asker.node[0].who.pid == DW_PID_OUTSIDE || !is_asked(name_key(d)))
 		return false;
 	note_asked(port_key(&d->flow));
+	has_asked = true;
 	return true;
 }
 
@@ -199,7 +201,7 @@ DW_HOOK("tp_btf/netif_receive_skb") int on_receive(__u64 *ctx)
 {
 	struct sk_buff *skb = (struct sk_buff *)ctx[0];
 
-	if (!dw_rarely(may_be_answer(skb)))
+	if (!has_asked || !dw_rarely(may_be_answer(skb)))
 		return 0;
 
 	struct packet p = { .is_inbound = true };
