@@ -306,7 +306,9 @@ static void note_sibling(struct failure *f, const struct fact *exit, bool is_exp
 		return;
 	child->commands++;
 	child->is_over |= has_failed || is_retry;
-	f->has_succeeded |= is_retry;
+	/* A child that cannot exec still has its parent's name, and tells only its parent. */
+	f->has_succeeded |= is_retry || (!has_failed && fact_number(&f->fact, "in_exec") &&
+					 !fact_number(&f->fact, "has_spoken"));
 }
 
 /* Whether a caller exits because of this failure. Of those it has got past, only the last can. */
