@@ -143,9 +143,10 @@ DW_INLINE bool is_worth_telling(__u64 now, __u64 asleep_since, __u64 start)
 }
 
 /* For each wake-up of a thread whose sleep was timed. Returns whether the probe is to fire. The
- * timeouts of a wait that has been reported are silent. */
-DW_INLINE bool account_wakeup(struct dw_fire *fire, struct thread_state *state,
-			      struct task_struct *t)
+ * timeouts of a wait that has been reported are silent. Its frame is its own, as the hook has no
+ * stack to spare on Linux 6.1. */
+DW_STATIC_ROUTINE long account_wakeup(struct dw_fire *fire, struct thread_state *state,
+				      struct task_struct *t)
 {
 	struct wait_account *a = &state->account;
 	__u64 now = fire->time, slept = less(now, state->since), start = wait_start(state, t);
