@@ -1,10 +1,16 @@
 /*
  * Memory that a limit refuses. Runtimes reserve more address space than they
- * need, and settle for less. One reason a second keeps a flood in few rows.
+ * need, databases ask for huge pages first, and both settle for less. One
+ * reason a second keeps a flood in few rows.
  */
 
-syscall:::return /errno && errno == ENOMEM &&
-    !(starts[probefunc, "mmap"] && !callarg2)/ {
+inline int MAP_HUGETLB = 0x40000;
+inline int SHM_HUGETLB = 04000;
+inline int is_first_try = starts[probefunc, "mmap"] ?
+	!callarg2 || callarg3 & MAP_HUGETLB :
+	probefunc == "shmget" && callarg2 & SHM_HUGETLB;
+
+syscall:::return /errno && errno == ENOMEM && !is_first_try/ {
 	this->second = timestamp / SECOND + 1;
 	memory_why[pid] = this->second == memory_second[pid] ? memory_why[pid] :
 	    this->why;

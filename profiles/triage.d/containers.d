@@ -1,6 +1,7 @@
 /* Containers that cannot be made, or whose init fails. */
 
-fact no_namespace = syscall:::return /errno && callclass & CALL_MAKES_NAMESPACE/ {
+fact no_namespace = syscall:::return
+    /errno && callclass & CALL_MAKES_NAMESPACE/ {
 	column execname = execname, pid = pid, call = probefunc;
 	column errno = errno, count = count();
 }

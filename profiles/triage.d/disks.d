@@ -26,7 +26,7 @@ finding disk_error of io-slow = fact:::disk_errors /errno == EIO ||
 	summary "Failing disk: {disk} failed with {error}";
 	evidence "{count} x, mostly for {execname}[{pid}]";
 	next "io-done -t errno";
-	explains disk_error /pid == cause.pid/;
+	explains disk_error, failed_call_exit, failed_job /pid == cause.pid/;
 }
 
 finding slow_disk of io-slow = fact:::disk_waits {
