@@ -3,7 +3,8 @@
 /*
  * A server that has read a request and is idle, or sleeps, may be holding it on
  * purpose, unless its client is itself being waited for. A reader may be
- * waiting for its user, and one that runs is a stage of a pipeline.
+ * waiting for its user, and one that runs, or has made room more than once, is
+ * a stage of a pipeline.
  */
 inline int is_working[string cause] = cause == "running" || cause == "cpu";
 inline int is_held_up[string cause] = is_working[cause] || cause == "quota" ||
@@ -14,11 +15,12 @@ inline int is_output[string reason] =
 
 finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
     (reason == "lock-retry" || reason == "fuse" ||
-    (reason == "reply" && (is_unread || has_lock || is_held_up[cause] ||
-    trail == "deadlock" ||
+    (reason == "reply" && (is_unread || has_lock || trail == "deadlock" ||
+    (is_held_up[cause] && trail != "idle") ||
     (requests > 1 && (cause == "timer" || trail == "no-owner")))) ||
-    (is_output[reason] && !is_working[cause] && cause != "terminal" &&
-    cause != "disk" && cause != "unknown" && trail != "remote"))/ {
+    (is_output[reason] && !is_working[cause] && cause != "disk" &&
+    cause != "unknown" && trail != "remote" && !has_terminal &&
+    (count <= 1 || has_lock || is_held_up[cause])))/ {
 	each culprit_pid = culprit_pid;
 	column pid = pid, execname = execname, reason = reason, doing = doing;
 	column culprit = culprit, culprit_doing = culprit_doing;

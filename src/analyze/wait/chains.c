@@ -16,7 +16,7 @@
 const struct derived_kind holdup_kind = {
 	"holdup", "wait", "execname reason doing culprit cause culprit_doing trail",
 	"pid waited ns count is_unread culprit_pid links requests has_lock is_inferred stuck "
-	"link_pid"
+	"has_terminal link_pid"
 };
 
 const struct derived_kind wait_stack_kind = { "wait_stack", "wait", "execname frames", "pid ns" };
@@ -280,13 +280,15 @@ static void find_stuck(const struct timeline *all, struct chain *c, int64_t tick
 	const struct process *p = timeline_process(all, last->who.pid);
 
 	c->note = find_note(all, &c->path);
-	if (!p || c->path.trail != TRAIL_NO_OWNER || last->doing != DOING_FUTEX)
+	if (!p || (c->path.trail != TRAIL_AMBIGUOUS &&
+		   (c->path.trail != TRAIL_NO_OWNER || last->doing != DOING_FUTEX)))
 		return;
 	vec_each(t, &p->threads) {
 		struct link l = link_at(all, *t, tick);
 
 		bool may_be_stuck = l.doing == DOING_FUTEX && !l.span->ending && *l.frames &&
-				    !*frames_role(l.frames) && !link_is_demand(last);
+				    !*frames_role(l.frames) && last->thread &&
+				    !link_is_demand(last);
 
 		if (*t != last->thread && c->stuck_count < MOST_STUCK &&
 		    (link_urgency(&l) > URGENCY_IDLE || may_be_stuck))
@@ -418,6 +420,7 @@ static void send_holdup(const struct chain *c, struct fact_sink to)
 	const struct link *first = c->path.links, *last = first + c->path.count - 1;
 	struct link victim = *first;
 	int64_t requests = 0, has_lock = 0, is_inferred = 0, is_unread = 0, stuck = 0;
+	int64_t has_terminal = 0;
 	struct fact f;
 
 	for (size_t i = 0; i < c->stuck_count; i++)
@@ -425,6 +428,7 @@ static void send_holdup(const struct chain *c, struct fact_sink to)
 	for (const struct link *l = first; l <= last; l++) {
 		requests += l->doing == DOING_REPLY && l < last;
 		has_lock |= link_waits_for_lock(l);
+		has_terminal |= l->doing == DOING_TERMINAL;
 		is_inferred |= l->known_by == KNOWN_BY_INFERENCE;
 		is_unread |= l->is_unread;
 	}
@@ -449,6 +453,7 @@ static void send_holdup(const struct chain *c, struct fact_sink to)
 	fact_set_number(&f, "links", (int64_t)c->path.count);
 	fact_set_number(&f, "requests", requests);
 	fact_set_number(&f, "has_lock", has_lock);
+	fact_set_number(&f, "has_terminal", has_terminal);
 	fact_set_number(&f, "is_inferred", is_inferred);
 	fact_set_number(&f, "stuck", stuck);
 	for (const struct link *l = first; l <= last; l++) {

@@ -32,6 +32,43 @@ bool leads_to_answer(const struct errand *e, const struct thread *t, int64_t tim
 	return false;
 }
 
+/* The nearest sleep in its poll, from the span at this index on. `step` is 1 or -1. */
+static const struct time_span *nearest_poll(const struct thread *t, size_t i, int step)
+{
+	for (size_t n = 0; i < t->count && n < MOST_EARLIER_SPANS; n++, i += (size_t)step)
+		if (t->spans[i]->serves && t->spans[i]->start < t->spans[i]->to)
+			return t->spans[i];
+	return NULL;
+}
+
+static bool is_woken_by_rival(const struct time_span *s, const struct errand *e)
+{
+	return s->ending == ENDING_WOKEN && s->channel != (e->channel ^ 1) &&
+	       (s->doing == DOING_CLIENT || s->doing == DOING_ACCEPT);
+}
+
+bool works_for_others(const struct timeline *all, const struct thread *loop, const struct errand *e,
+		      int64_t tick, int64_t until)
+{
+	size_t i = thread_index_at(loop, tick);
+	const struct time_span *s = loop->spans[i], *before = nearest_poll(loop, i - 1, -1),
+			       *after = nearest_poll(loop, i, 1);
+
+	if (!e->is_request || e->is_unread)
+		return false;
+	if (before && before->to <= e->asked_at + PROMPT)
+		before = NULL;
+	if (after && after->start >= MIN(until, e->answered_at) - JUST_BEFORE)
+		after = NULL;
+	/* A scan meets few of its sleeps, but any shows that the loop is not held up. */
+	if (!all->is_sampled)
+		return after ||
+		       (before && s->ran + s->queued < (MIN(s->start, s->to) - s->from) / 8 * 7);
+	if (before)
+		return (after || e->answered_at == INT64_MAX) && is_woken_by_rival(before, e);
+	return after && e->asked_at < all->since && is_woken_by_rival(after, e);
+}
+
 static bool is_out(const struct open_request *r, int64_t time)
 {
 	int64_t silence = MAX(LEAST_SILENCE, (r->seen_at - r->asked_at) / 2);
@@ -251,6 +288,17 @@ static struct choice most_urgent(const struct census *c)
 	return outcome(&c->by_urgency[urgency]);
 }
 
+/* A lock or a pipe belongs to the whole process, so its first thread is only the likeliest. */
+static struct choice choose_first_thread(const struct census *c)
+{
+	const struct ballot *quiet = &c->by_urgency[URGENCY_QUIET],
+			    *busy = &c->by_urgency[URGENCY_BUSY];
+
+	return (struct choice){ c->main.thread,
+				quiet->alike + quiet->unlike + busy->alike + busy->unlike > 1,
+				c->main.doing == DOING_TIMER && c->demands.alike };
+}
+
 struct choice choose_thread(const struct timeline *all, int64_t pid, const struct errand *e,
 			    int64_t tick)
 {
@@ -265,11 +313,12 @@ struct choice choose_thread(const struct timeline *all, int64_t pid, const struc
 	struct census c = take_census(all, p, e, NULL, tick);
 
 	if (c.main.thread &&
-	    (c.alive == 1 || c.main.doing == DOING_STOPPED || c.main.doing == DOING_FROZEN ||
-	     (!e->is_request && link_urgency(&c.main) > URGENCY_IDLE)))
+	    (c.alive == 1 || c.main.doing == DOING_STOPPED || c.main.doing == DOING_FROZEN))
 		return (struct choice){ c.main.thread };
 	if (!e->is_request)
-		return most_urgent(&c);
+		return c.main.thread && link_urgency(&c.main) > URGENCY_IDLE
+			       ? choose_first_thread(&c)
+			       : most_urgent(&c);
 	/* An event loop that is held up holds up all its clients. */
 	if (c.loop.thread && (choose_request(all, pid, e, tick) ||
 			      (link_urgency(&c.loop) > URGENCY_IDLE && !c.prompt.alike &&
@@ -316,6 +365,28 @@ struct choice choose_sibling(const struct timeline *all, const struct link *wait
 	else if (!e->is_request && has_word("idle join gil", role))
 		choice = most_urgent(&c);
 	return choice.is_inferred && !choice.is_ambiguous ? choice : (struct choice){ 0 };
+}
+
+struct other choose_holder(const struct timeline *all, struct other youngest, size_t others,
+			   const struct errand *e, int64_t tick)
+{
+	const struct thread *t = timeline_thread(all, youngest.pid);
+
+	for (; others && e->is_request && !e->is_unread && t && t->count; others--) {
+		const struct who *child = t->spans[thread_index_at(t, tick)]->who;
+		struct choice parent = choose_thread(all, child->parent_pid, e, tick);
+
+		if (child->born < e->asked_at || !parent.thread || !parent.thread->count)
+			break;
+
+		struct link l = link_at(all, parent.thread, tick);
+
+		if (link_urgency(&l) <= URGENCY_IDLE)
+			break;
+		youngest = (struct other){ l.who.execname, l.who.pid, l.who.pid };
+		t = timeline_thread(all, l.who.pid);
+	}
+	return youngest;
 }
 
 const struct who *choose_child(const struct timeline *all, int64_t pid, int64_t since, int64_t tick)

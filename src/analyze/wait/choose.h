@@ -24,6 +24,11 @@ struct choice {
 /* Whether a wait of this thread that ended at this time was its last before the answer. */
 bool leads_to_answer(const struct errand *e, const struct thread *t, int64_t time);
 
+/* For an event loop that is awake: whether it has put the errand aside. Its client is known to wait
+ * until `until`. */
+bool works_for_others(const struct timeline *all, const struct thread *loop, const struct errand *e,
+		      int64_t tick, int64_t until);
+
 /* The request that an event loop has made for the errand, or NULL. */
 const struct open_request *choose_request(const struct timeline *all, int64_t pid,
 					  const struct errand *e, int64_t tick);
@@ -34,6 +39,11 @@ struct choice choose_thread(const struct timeline *all, int64_t pid, const struc
 /* For a thread whose wait has no owner: another of its process that it must be waiting for. */
 struct choice choose_sibling(const struct timeline *all, const struct link *waiter,
 			     const struct errand *e, int64_t tick);
+
+/* Of the processes that have a request's connection. One that was born after the request has only
+ * inherited it, unless its parent has gone back to waiting for work. */
+struct other choose_holder(const struct timeline *all, struct other youngest, size_t others,
+			   const struct errand *e, int64_t tick);
 
 /* The youngest child that is alive, and was born after `since`; or NULL. */
 const struct who *choose_child(const struct timeline *all, int64_t pid, int64_t since,

@@ -380,7 +380,7 @@ static bool follow_wait(struct walk *w)
 				   s->to, KNOWN_BY_WAKEUP);
 	if (doings[l->doing].names_thread)
 		return go_to_waker(w, *known, s->to, KNOWN_BY_OWNER);
-	return go_to_process(w, *known,
+	return go_to_process(w, choose_holder(w->all, *known, s->others, &w->errand, w->tick),
 			     s->others || s->serves ? KNOWN_BY_INFERENCE : KNOWN_BY_OWNER);
 }
 
@@ -420,7 +420,7 @@ static bool follow_queue(struct walk *w)
 /* Returns whether the walk goes on. */
 static bool step(struct walk *w)
 {
-	struct link *l = last_link(w);
+	struct link *first = w->path->links, *l = last_link(w);
 	bool polls = l->thread->is_loop && (!l->span || l->span->serves);
 	const struct open_request *r =
 		polls ? choose_request(w->all, l->who.pid, &w->errand, w->tick) : NULL;
@@ -429,6 +429,9 @@ static bool step(struct walk *w)
 		return follow_request(w, r);
 	if (l->doing == DOING_UNKNOWN)
 		return end_with(w, TRAIL_LOST);
+	if (polls && !l->span && l->doing != DOING_THROTTLED && first->span &&
+	    works_for_others(w->all, l->thread, &w->errand, w->tick, first->span->to))
+		return end_with(w, TRAIL_IDLE);
 	if (l->doing == DOING_RUNNABLE)
 		return follow_queue(w);
 	if (l->doing == DOING_RETRY) {

@@ -21,7 +21,7 @@ enum trail {
 	TRAIL_REMOTE,	 /* nobody here has the other end */
 	TRAIL_OUTSIDE,	 /* of dwatch's pid namespace */
 	TRAIL_NO_OWNER,	 /* the kernel knows none for this kind of wait */
-	TRAIL_IDLE,	 /* it has the request, and waits for more work */
+	TRAIL_IDLE,	 /* it has the request, and has gone on to other work */
 	TRAIL_AMBIGUOUS, /* several of its threads are busy, with different things */
 	TRAIL_CYCLE,
 	TRAIL_TOO_LONG,

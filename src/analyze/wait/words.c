@@ -85,8 +85,7 @@ static const char *const trail_words[TRAIL_COUNT] = {
 	[TRAIL_REMOTE] = "no process here is known to have the other end",
 	[TRAIL_OUTSIDE] = "the trail leads outside dwatch's pid namespace",
 	[TRAIL_NO_OWNER] = "the trail ends here: the kernel knows no owner for this wait",
-	[TRAIL_IDLE] =
-		"the trail ends here: nothing that it waits for is known to be for this client",
+	[TRAIL_IDLE] = "the trail ends here: nothing that it does is known to be for this client",
 	[TRAIL_AMBIGUOUS] = "the trail ends here: nothing shows which of them is waited for",
 	[TRAIL_CYCLE] = "DEADLOCK: that leads back to ",
 	[TRAIL_TOO_LONG] = "the chain goes on, but is too long to follow",
