@@ -28,9 +28,13 @@ cpu:::sample /curproc->age >= YOUNGEST_SAMPLED/ {
 	look_worst[here] = NEUTRAL;
 }
 
-/* Searches fail on many paths, and a busy lock changes under its waiters. */
-inline int failed_in_vain = !(callclass & CALL_TAKES_PATH) &&
-	(errno != EAGAIN || probefunc != "futex");
+/*
+ * A search fails on many paths, unlike a wait for one file or for a lock file.
+ * A busy lock changes under its waiters.
+ */
+inline int failed_in_vain = callclass & CALL_TAKES_PATH ?
+	errno == EEXIST || this->is_again :
+	errno != EAGAIN || probefunc != "futex";
 inline int got_nothing = arg0 == 0 &&
 	(callclass & (CALL_READS | CALL_RECEIVES | CALL_REAPS) ||
 	probefunc == "sched_yield" || index(probefunc, "nanosleep") >= 0);

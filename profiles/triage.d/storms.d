@@ -126,4 +126,5 @@ finding miss_storm of namei-enoent = fact:::misses {
 	effect /count >= 200/ "it had looked in vain {count} times or more";
 	next "namei-enoent -k {execname}";
 	explains miss_storm /execname == cause.execname/;
+	explains spinning /pid == cause.pid && error == strerror[ENOENT]/;
 }

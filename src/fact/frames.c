@@ -124,6 +124,25 @@ bool frames_chief(const char *frames, struct named_frame *out)
 	return find_chief(&frames, out) != RANK_NONE;
 }
 
+/* An interpreter's native frames are at work for the innermost function of the script. */
+bool frames_run_own_code(const char *frames)
+{
+	struct named_frame f;
+
+	for (bool is_first = true; frames_next(&frames, &f); is_first = false) {
+		enum rank rank = rank_of(&f);
+
+		if (streq(f.module, MODULE_PYTHON))
+			return rank == RANK_SCRIPT;
+		if (is_first && rank == RANK_C_LIBRARY)
+			return false;
+		if (is_first &&
+		    (rank == RANK_NATIVE || rank == RANK_UNNAMED || streq(f.module, MODULE_JIT)))
+			return true;
+	}
+	return false;
+}
+
 void frames_add_path(struct buf *out, const char *frames, size_t depth)
 {
 	struct named_frame f, last;

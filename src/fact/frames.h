@@ -46,6 +46,9 @@ void frame_add_text(struct buf *out, const struct named_frame *f);
  * False if there are no frames. */
 bool frames_chief(const char *frames, struct named_frame *out);
 
+/* Whether the program's own code is running, and not a library or a runtime that it has called. */
+bool frames_run_own_code(const char *frames);
+
 /* "f (a.py:3) < g < h": that frame, and up to `depth` - 1 of its callers that are as telling. */
 void frames_add_path(struct buf *out, const char *frames, size_t depth);
 

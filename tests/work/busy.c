@@ -130,6 +130,11 @@ NAMED static void compute_and_poll(int fd)
 		ignore_hangup(fd);
 }
 
+NAMED static void await_lock_file(int unused)
+{
+	sink += (unsigned long)syscall(SYS_mkdirat, AT_FDCWD, ".", 0700);
+}
+
 static void read_pieces(size_t size)
 {
 	static char buffer[4096];
@@ -161,7 +166,7 @@ WORKLOAD(habit)
 	} all[] = {
 		{ "flag", await_flag },		 { "hangup", ignore_hangup },
 		{ "compute", compute_and_poll }, { "bytes", read_bytes },
-		{ "blocks", read_blocks },
+		{ "blocks", read_blocks },	 { "lock", await_lock_file },
 	};
 	int ends[2];
 

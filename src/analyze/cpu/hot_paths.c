@@ -13,7 +13,7 @@
 struct sampled_stack {
 	const char *innermost; /* the first function, with its place */
 	const char *within;
-	bool is_in_kernel;
+	bool is_in_kernel, is_in_own_code;
 	size_t depth;
 	const char *functions[]; /* the program's own, the innermost first, each once */
 };
@@ -44,7 +44,10 @@ static void add_kernel_work(struct buf *out, const char *frames)
 			if (!starts_with(f.function, prefixes[i]))
 				continue;
 			out->length = 0;
-			buf_printf(out, "%s(2)", f.function + strlen(prefixes[i]));
+			buf_printf(out, "%s(2)",
+				   streq(f.function, "ksys_mmap_pgoff")
+					   ? "mmap"
+					   : f.function + strlen(prefixes[i]));
 		}
 		if (has_word("asm_exc_page_fault el0_da el0_ia", f.function)) {
 			out->length = 0;
@@ -114,6 +117,7 @@ const struct sampled_stack *stack_pool_add(struct stack_pool *pool, const char *
 
 	s->within = stack_pool_word(pool, buf_text(&within));
 	s->is_in_kernel = is_in_kernel && frames != kernel_frames;
+	s->is_in_own_code = !is_in_kernel && frames_run_own_code(frames);
 	s->functions[s->depth++] = stack_pool_word(pool, chief.function);
 	read_path(pool, s, buf_text(&path));
 
@@ -162,6 +166,15 @@ static int64_t total_of(const weighed_stacks *samples)
 
 	vec_each(s, samples)
 		ns += s->ns;
+	return ns;
+}
+
+int64_t time_in_own_code(const weighed_stacks *samples)
+{
+	int64_t ns = 0;
+
+	vec_each(s, samples)
+		ns += s->stack->is_in_own_code ? s->ns : 0;
 	return ns;
 }
 

@@ -35,6 +35,9 @@ const struct sampled_stack *stack_pool_add(struct stack_pool *pool, const char *
 /* The pool's one copy of a text; "" if it is overfull. */
 const char *stack_pool_word(struct stack_pool *pool, const char *text);
 
+/* The time of the samples that are neither in the kernel nor in a library or a runtime. */
+int64_t time_in_own_code(const weighed_stacks *samples);
+
 /* Finds paths that share no sample, the hottest first, and returns how many. Each text names at
  * most so many callers. */
 size_t hot_paths_find(struct arena *a, const weighed_stacks *samples, int callers,

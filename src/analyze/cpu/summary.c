@@ -9,6 +9,7 @@
 #define CALLERS_IN_SENTENCE 2
 #define MANY_SLEEPS 2000
 #define BRIEF_RUN 500000 /* ns between two of them */
+#define LEAST_WORK 5000	 /* ns of its own code between two calls; a bare loop takes less */
 #define FEW_THREADS 3	 /* with more, the process as a whole gets paths too */
 
 const struct derived_kind cpu_thread_kind = {
@@ -309,6 +310,19 @@ static void send_gil_queue(const struct summary *s, const struct account *whole,
 	fact_send(s->to, &f);
 }
 
+/* A thread that works in small pieces, and looks for events between them, does not spin. */
+static void excuse_work_between_calls(struct arena *arena, struct account *a)
+{
+	struct habit *h = a->habits ? &a->habits[HABIT_FUTILE] : NULL;
+	int64_t own = h && h->looks ? time_in_own_code(&h->samples.stacks) : 0;
+
+	if (!own || own < h->samples.ns / 3 ||
+	    scaled(h->gaps / h->looks, own, h->samples.ns) < LEAST_WORK)
+		return;
+	merge_habit(arena, &a->habits[HABIT_DENSE], h);
+	*h = (struct habit){ 0 };
+}
+
 static void send_process(const struct summary *s, struct account *const *threads, size_t count)
 {
 	CLEANUP(arena_release) struct arena arena = { 0 };
@@ -321,6 +335,7 @@ static void send_process(const struct summary *s, struct account *const *threads
 	memcpy(whole.execname, first->execname, NAME_SIZE);
 	whole.parties = first->parties;
 	for (size_t i = 0; i < count; i++) {
+		excuse_work_between_calls(&s->all->arena, threads[i]);
 		send_thread(s, threads[i], has_threads);
 		if (has_threads)
 			send_paths(s, threads[i], false);
