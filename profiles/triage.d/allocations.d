@@ -23,8 +23,12 @@ fact no_memory = syscall:::return /errno && this->second/ {
 	column reason = reason(memory_why[pid]), count = count();
 }
 
-/* ENOMEM has other meanings too, such as that nothing is mapped there. */
-finding allocation_refused of memory = fact:::no_memory /reason != ""/ {
+/*
+ * ENOMEM has other meanings too, such as that nothing is mapped there. Programs
+ * try for huge or locked pages, and do without.
+ */
+finding allocation_refused of memory = fact:::no_memory /reason != "" &&
+    index(reason, "huge pages") < 0 && index(reason, "RLIMIT_MEMLOCK") < 0/ {
 	each execname = execname;
 	column pid = pid, call = call, reason = reason, count = sum(count);
 	harm watched + count;
