@@ -191,6 +191,9 @@ DW_ROUTINE long dw_member(__u64 party, __u64 member)
 	case DW_MEMBER_AGE:
 		return (long)(bpf_ktime_get_boot_ns() - who.image.start);
 	default:
+		/* A thread outside has no tid to tell it from its fellows, so the kernel's does. */
+		if (who.tid < 0)
+			who.image.start += (__u64)BPF_CORE_READ(task, pid) << 16;
 		return (long)((who.image.start + who.generation) * DW_PID_LIMIT +
 			      (who.tid > 0 ? who.tid : 0));
 	}

@@ -45,8 +45,8 @@ struct member {
 struct record {
 	VEC(struct member) members;
 	uint32_t alignment; /* 0 until it is complete */
-	VEC(struct type *)
-		types; /* one for its tag and one for each typedef, to be given its size */
+	/* One for its tag and one for each typedef, to be given its size. */
+	VEC(struct type *) types;
 };
 
 extern const struct type type_void, type_bool, type_int, type_uint, type_long, type_ulong,

@@ -163,9 +163,14 @@ static void add_zones(struct buf *out, const struct chart *t, int64_t buckets)
 	buf_add_char(out, ']');
 }
 
+static int64_t buckets_until(const struct chart *t, int64_t us)
+{
+	return t->step_us ? (us - t->start_us) / t->step_us + 1 : 1;
+}
+
 void chart_add_json(struct buf *out, const struct chart *t, const strings *topics)
 {
-	int64_t buckets = t->step_us ? (t->last_us - t->start_us) / t->step_us + 1 : 1;
+	int64_t buckets = buckets_until(t, t->last_us);
 
 	buf_add_char(out, '{');
 	json_number(out, "from", t->first_us / 1000);
@@ -185,9 +190,7 @@ void chart_add_json(struct buf *out, const struct chart *t, const strings *topic
 			if ((*lane)->kind == kind &&
 			    (kind != LANE_TOPIC || is_listed(topics, (*lane)->name)))
 				add_lane(out, *lane,
-					 kind == LANE_PRESSURE
-						 ? ((*lane)->until_us - t->start_us) / t->step_us +
-							   1
-						 : buckets);
+					 kind == LANE_PRESSURE ? buckets_until(t, (*lane)->until_us)
+							       : buckets);
 	buf_add_text(out, "]}");
 }

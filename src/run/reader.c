@@ -66,6 +66,8 @@ static int take(void *reader, void *data, size_t size)
 		append(&r->stacks, h, size);
 	else if (h->clause != DW_MESSAGE || !reasons_take(h))
 		hold(r, h, size);
+	else
+		return 0; /* a snapshot, whose record comes next and counts for it */
 	r->newest_taken = h->time;
 	r->taken += size;
 	return r->taken < BATCH ? 0 : -EAGAIN;

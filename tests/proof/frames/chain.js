@@ -1,3 +1,4 @@
+/* eslint-env node */
 let sum = 0;
 
 function hot() {
