@@ -159,7 +159,7 @@ static accounts settle(struct summary *s)
 		const struct account *a = entry->value;
 		struct account *home = a->is_timed || !a->key.pid ? NULL : home_of(s, a);
 
-		if (home && a->key.tid != GIL_WAITERS)
+		if (home && home != a && a->key.tid != GIL_WAITERS)
 			merge(arena, home, a);
 	}
 	if (kept.count)
