@@ -112,6 +112,11 @@ DW_INLINE bool sock_may_share_port(__u64 sock)
 DW_STATIC_ROUTINE long index_add_key(struct flow *f, struct owner *o)
 {
 	struct index_entry entry = { o->sock };
+
+	/* Of two that bind one port at the same moment, only one can find it free. */
+	if (!f->rport && !(int)bpf_map_update_elem(&socket_index, f, &entry, BPF_NOEXIST))
+		return 0;
+
 	struct index_entry *old = f->rport ? NULL : bpf_map_lookup_elem(&socket_index, f);
 
 	if (old && sock_may_share_port(o->sock)) {

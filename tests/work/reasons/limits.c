@@ -239,11 +239,11 @@ SCENE(machine, memory_settings)
 
 SCENE(machine, threads_max)
 {
-	write_text("/proc/sys/kernel/threads-max", "200");
+	write_text("/proc/sys/kernel/threads-max", "500");
 	while (fork_bare() > 0)
 		continue;
 	FAILS(fork_bare(), EAGAIN,
-	      "kernel.threads-max is 200, and the machine has * tasks; it has * unreaped");
+	      "kernel.threads-max is 500, and the machine has * tasks; it has * unreaped");
 	write_text("/proc/sys/kernel/threads-max", "10000");
 }
 
