@@ -48,6 +48,20 @@ static int hold_lock(pthread_t *holder, void *(*call)(void *))
 	return faults;
 }
 
+/* A waiter has its state a moment before its wait begins. This file is read only after that. */
+static void await_off_cpu(pid_t waiter)
+{
+	char text[256];
+
+	await_state(waiter, 'D');
+	snprintf(text, sizeof(text), "/proc/%d/syscall", waiter);
+
+	int fd = (int)must(open(text, O_RDONLY));
+
+	must(read(fd, text, sizeof(text)));
+	close(fd);
+}
+
 /* holdlock pipe|file MS: ${WAITER}, a process named "waiter", sleeps at least MS and at most
  * ${MOST_US} on a lock that ${WORK} holds: a pipe's mutex, or the i_rwsem of "memfd:ledger". */
 WORKLOAD(holdlock)
@@ -73,7 +87,7 @@ WORKLOAD(holdlock)
 	long long start = clock_ns();
 
 	must(write(go[1], "x", 1));
-	await_state(waiter, 'D');
+	await_off_cpu(waiter);
 	sleep_ms(number_arg(args[1]));
 	close(faults);
 	pthread_join(holder, NULL);
