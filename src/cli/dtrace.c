@@ -4,7 +4,6 @@
 #include "base/typed.h"
 #include "d/syntax/parse.h"
 
-#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 

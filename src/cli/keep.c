@@ -1,7 +1,6 @@
 /* The options that keep a report: --record, --keep and --html. */
 #include "cli/job.h"
 
-#include "base/typed.h"
 #include "base/units.h"
 
 #define USUAL_SIZE (1ULL << 30)

@@ -8,7 +8,6 @@
 #include "run/session.h"
 #include "run/signals.h"
 #include "system/container/jail.h"
-#include "system/file.h"
 #include "system/process.h"
 #include "track/process/process.h"
 

@@ -14,7 +14,6 @@
 #define MODULE_KERNEL "[kernel]"
 #define MODULE_PYTHON "[python]"
 #define MODULE_JIT "[jit]"
-#define MODULE_VDSO "[vdso]"
 
 #define FRAMES_CUT "..."
 #define UNNAMED_JIT_CODE "(JIT code)" /* all of it, since its functions cannot be told apart */

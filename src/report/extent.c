@@ -31,7 +31,6 @@ void extent_take(struct extent *e, const struct fact *f)
 		if (!e->stretches++ || extent_wall_us(e, f->time) < e->first_us)
 			e->first_us = extent_wall_us(e, f->time);
 	}
-	e->looks += fact_is(f, FACT_CLOSER);
 	e->recorded += MIN(MAX(f->time - e->latest, 0), INT64_MAX - e->recorded);
 	e->latest = MAX(e->latest, f->time);
 	e->last_us = MAX(e->last_us, extent_wall_us(e, e->latest));

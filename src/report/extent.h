@@ -17,7 +17,7 @@ struct extent {
 	struct arena arena;
 	int64_t first_us, last_us;
 	int64_t recorded; /* in nanoseconds */
-	size_t stretches, gaps, looks;
+	size_t stretches, gaps;
 	VEC(struct extent_break) breaks; /* the first MOST_BREAKS */
 	size_t break_count;
 

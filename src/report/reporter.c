@@ -1,6 +1,5 @@
 #include "report/page.h"
 
-#include "base/dates.h"
 #include "report/extent.h"
 #include "report/incidents.h"
 #include "report/chart.h"

@@ -2,8 +2,6 @@
  */
 #include "d/check/checker.h"
 
-#include "bpf/abi.h"
-
 #define BTF_SEARCH_STEPS 20000 /* see spend() */
 #define MAX_OBJECT (16U << 20)
 

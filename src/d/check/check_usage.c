@@ -40,7 +40,7 @@ void note_usage(struct checker *c, const struct decl *d)
 	if (d->kind == DECL_VARIABLE)
 		mention(c, &(struct node){ .scope = d->scope, .text = d->name })->is_assigned =
 			true;
-	if (decl_is_rule(d) && names_fact(d))
+	if (names_fact(d))
 		return;
 	tree_walk(d->test, visit, c);
 	tree_walk(d->flags & INLINE_OF_ENUM ? NULL : d->value, visit, c);

@@ -133,7 +133,8 @@ static struct agg_key read_key(struct arena *arena, const struct type *t, const 
 	return (struct agg_key){ arena_strndup(arena, buf_text(&text), text.length) };
 }
 
-void agg_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words)
+/* Adds the words of one row to those of another. */
+static void merge_words(const struct aggregation *a, uint64_t *into, const uint64_t *words)
 {
 	vec_each(s, &a->summaries) {
 		uint64_t *to = into + s->word;
@@ -189,7 +190,8 @@ bool aggs_add(void *aggs, const struct aggregation *a, const char *key, size_t b
 	if (!row)
 		row = add_row(t, keys);
 	row->is_cleared = false;
-	agg_merge(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0), words);
+	merge_words(a, row->words + (a->bounds.count ? MIN(bucket, a->bounds.count - 1) : 0),
+		    words);
 	return true;
 }
 

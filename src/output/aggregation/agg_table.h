@@ -97,9 +97,6 @@ int agg_compare_ranks(struct agg_rank a, struct agg_rank b);
 /* `row` may be NULL, which ranks as 0. */
 struct agg_rank agg_rank(const struct agg_table *t, const struct agg_row *row, size_t summary);
 
-/* Adds the words of one row to those of another. */
-void agg_merge(const struct aggregation *a, uint64_t *into, const uint64_t *words);
-
 void agg_clear(struct agg_table *t);
 
 /* Keeps the first rows of t->rows. */
