@@ -170,6 +170,19 @@ void buf_add_escaped(struct buf *b, const char *text, size_t length)
 	}
 }
 
+void buf_add_escaped_but(struct buf *b, const char *text, size_t length, const char *kept)
+{
+	for (const char *end = text + length; text < end;) {
+		size_t run = strcspn(text, kept);
+
+		run = MIN(run, (size_t)(end - text));
+		buf_add_escaped(b, text, run);
+		text += run;
+		if (text < end)
+			buf_add_char(b, *text++);
+	}
+}
+
 void buf_add_json(struct buf *b, const char *text, size_t length)
 {
 	const unsigned char *s = (const unsigned char *)text;

@@ -19,6 +19,10 @@ void buf_fill(struct buf *b, char byte, size_t count);
  * escaped, and valid UTF-8 is kept. */
 void buf_add_escaped(struct buf *b, const char *text, size_t length);
 
+/* The same, but the characters of `kept` stay as they are. `text` is a C string of at least that
+ * length. */
+void buf_add_escaped_but(struct buf *b, const char *text, size_t length, const char *kept);
+
 bool is_utf8(const char *text, size_t length);
 
 /* A JSON string with its quotes. A byte that is not UTF-8 becomes the four characters \xNN. */

@@ -40,14 +40,7 @@ static void print_error(const char *name, const char *text)
 {
 	CLEANUP(buf_free) struct buf line = { 0 };
 
-	while (*text) {
-		size_t length = strcspn(text, "\n\\");
-
-		buf_add_escaped(&line, text, length);
-		text += length;
-		if (*text)
-			buf_add_char(&line, *text++);
-	}
+	buf_add_escaped_but(&line, text, strlen(text), "\n\\");
 	fprintf(stderr, "%s: %s\n", name, buf_text(&line));
 }
 

@@ -69,19 +69,6 @@ void event_to_fact(struct arena *a, struct event *e, struct fact *f)
 	set_fields(a, e, f);
 }
 
-/* The details were escaped when they were recorded, but a file can hold anything. */
-static void add_details(struct buf *out, const char *text)
-{
-	while (*text) {
-		size_t length = strcspn(text, "\\");
-
-		buf_add_escaped(out, text, length);
-		text += length;
-		if (*text)
-			buf_add_char(out, *text++);
-	}
-}
-
 static void read_fields(struct arena *a, struct event *e, const struct fact *f)
 {
 	char *rest = arena_printf(a, "%s", fact_text(f, "fields"));
@@ -147,6 +134,7 @@ void output_event_fact(struct output *o, const struct fact *f, uint64_t wall_ns)
 	struct dw_record record = read_parties(f);
 	struct clause clause = { .profile = fact_text(f, "profile"), .is_event = true };
 	struct probe probe = read_probe(&a, f);
+	const char *details = fact_text(f, "details");
 	struct event *e = &o->event;
 	uint64_t before = o->count;
 
@@ -155,7 +143,8 @@ void output_event_fact(struct output *o, const struct fact *f, uint64_t wall_ns)
 	e->probe = &probe;
 	e->wall_ns = wall_ns;
 	e->details.length = e->field_count = 0;
-	add_details(&e->details, fact_text(f, "details"));
+	/* They were escaped when they were recorded, but a file can hold anything. */
+	buf_add_escaped_but(&e->details, details, strlen(details), "\\");
 	e->reason = fact_text(f, "explanation");
 	read_fields(&a, e, f);
 	o->json_head.clause = NULL;

@@ -64,18 +64,11 @@ void source_add_excerpt(struct buf *b, const char *from, const char *to)
 	while (from < to) {
 		const char *tab = memchr(from, '\t', (size_t)(to - from));
 
-		for (const char *end = tab ? tab : to; from < end;) {
-			size_t run = MIN(strcspn(from, "\\"), (size_t)(end - from));
-
-			buf_add_escaped(b, from, run);
-			from += run;
-			if (from < end)
-				buf_add_char(b, *from++);
-		}
-		if (tab) {
-			buf_add_char(b, ' ');
-			from++;
-		}
+		buf_add_escaped_but(b, from, (size_t)((tab ? tab : to) - from), "\\");
+		if (!tab)
+			return;
+		buf_add_char(b, ' ');
+		from = tab + 1;
 	}
 }
 
