@@ -80,6 +80,17 @@ static size_t decode_utf8(const unsigned char *s, size_t left, uint32_t *code)
 	return length;
 }
 
+size_t encode_utf8(char bytes[4], uint32_t code)
+{
+	static const unsigned char leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+	size_t length = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	for (size_t i = length - 1; i > 0; i--, code >>= 6)
+		bytes[i] = (char)(0x80 | (code & 0x3f));
+	bytes[0] = (char)(leads[length] | code);
+	return length;
+}
+
 bool is_utf8(const char *text, size_t length)
 {
 	const unsigned char *at = (const unsigned char *)text, *end = at + length;

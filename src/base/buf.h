@@ -25,6 +25,9 @@ void buf_add_escaped_but(struct buf *b, const char *text, size_t length, const c
 
 bool is_utf8(const char *text, size_t length);
 
+/* Writes a code point up to U+10FFFF, and returns how many bytes it takes. */
+size_t encode_utf8(char bytes[4], uint32_t code);
+
 /* A JSON string with its quotes. A byte that is not UTF-8 becomes the four characters \xNN. */
 void buf_add_json(struct buf *b, const char *text, size_t length);
 

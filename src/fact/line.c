@@ -77,17 +77,6 @@ static char *read_code_unit(char *at, unsigned *unit)
 	return at + 6;
 }
 
-static char *put_utf8(char *to, unsigned code)
-{
-	static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	*to++ = (char)(leads[more] | code >> 6 * more);
-	while (more--)
-		*to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-	return to;
-}
-
 static char *read_escape(char *at, char **to)
 {
 	static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
@@ -104,7 +93,7 @@ static char *read_escape(char *at, char **to)
 		code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
 		at += 6;
 	}
-	*to = put_utf8(*to, code);
+	*to += encode_utf8(*to, code);
 	return at;
 }
 

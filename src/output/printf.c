@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#define REPLACEMENT_CHARACTER 0xfffd
+
 void add_date(struct buf *out, uint64_t wall_ns)
 {
 	static time_t last = -1;
@@ -41,19 +43,6 @@ static void add_mail_date(struct buf *out, uint64_t wall_ns)
 		strftime(text, sizeof(text), "%a, %d %b %Y %T %Z", localtime_r(&seconds, &parts)));
 }
 
-/* Returns the length. What is no character becomes U+FFFD. */
-static size_t encode_utf8(char bytes[4], uint64_t code)
-{
-	code = code > 0x10ffff ? 0xfffd : code;
-
-	size_t length = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	for (size_t i = length - 1; i > 0; i--, code >>= 6)
-		bytes[i] = (char)(0x80 | (code & 0x3f));
-	bytes[0] = (char)(length > 1 ? code | 0xf00U >> length : code);
-	return length;
-}
-
 static inline void add_string(struct buf *out, const struct item *item, struct value v)
 {
 	if (item->taint && !item->taint->is_traced)
@@ -86,8 +75,10 @@ static void print_text(struct buf *out, const struct piece *p, const struct item
 	char character[4] = { (char)v.number };
 
 	if (strchr("cCw", p->conversion)) {
+		uint32_t code = v.number > 0x10ffff ? REPLACEMENT_CHARACTER : (uint32_t)v.number;
+
 		v.bytes = character;
-		v.length = p->conversion == 'w' ? encode_utf8(character, v.number) : 1;
+		v.length = p->conversion == 'w' ? encode_utf8(character, code) : 1;
 	} else if (p->precision >= 0) {
 		v.length = MIN(v.length, (size_t)p->precision);
 	}

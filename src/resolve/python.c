@@ -114,15 +114,6 @@ bool python_is_known(unsigned number)
 	return number >= versions[0].number && number <= versions[ARRAY_SIZE(versions) - 1].number;
 }
 
-static void add_utf8(struct buf *out, uint32_t point)
-{
-	unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-
-	buf_add_char(out, (char)(more ? 0xff80U >> more | point >> 6 * more : point));
-	while (more--)
-		buf_add_char(out, (char)(0x80 | (point >> 6 * more & 63)));
-}
-
 /* A string that is longer than its copy ends in "...". */
 static void add_string(struct buf *out, const struct python_version *v, const char *object,
 		       size_t size)
@@ -145,6 +136,7 @@ static void add_string(struct buf *out, const struct python_version *v, const ch
 
 	for (size_t i = 0; i < count; i++) {
 		uint32_t point = 0;
+		char bytes[4];
 
 		memcpy(&point, object + start + i * width, width);
 		if (!point || point > 0x10ffff) {
@@ -152,7 +144,7 @@ static void add_string(struct buf *out, const struct python_version *v, const ch
 			buf_add_text(out, UNKNOWN);
 			return;
 		}
-		add_utf8(out, point);
+		buf_add(out, bytes, encode_utf8(bytes, point));
 	}
 	if (count < length)
 		buf_add_text(out, "...");
