@@ -115,6 +115,14 @@ const char *read_quantity(const char *text, enum measure measure, uint64_t bare,
 	return NULL;
 }
 
+bool is_time_unit(const char *name)
+{
+	CLEANUP(arena_release) struct arena a = { 0 };
+	uint64_t ignored;
+
+	return parse_quantity(arena_printf(&a, "1%s", name), MEASURE_TIME, 0, &ignored);
+}
+
 const char *read_period(const char *text, uint64_t *ns)
 {
 	struct term t;

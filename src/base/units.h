@@ -15,6 +15,9 @@ const char *read_quantity(const char *text, enum measure measure, uint64_t bare,
 /* The same for a time, or for a rate as DTrace writes it: "10hz", or "10" alone. */
 const char *read_period(const char *text, uint64_t *ns);
 
+/* Whether the name is that of a unit of time. "m" is one, for minutes. */
+bool is_time_unit(const char *name);
+
 /* For callers that have a message of their own. */
 static inline bool parse_quantity(const char *text, enum measure measure, uint64_t bare,
 				  uint64_t *value)

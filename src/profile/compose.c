@@ -160,14 +160,9 @@ struct knob {
 
 static int read_knob(struct arena *a, const struct decl *decl, struct knob *k, struct diag *d)
 {
-	*k = (struct knob){ decl->name, strchr(decl->words, ' ') + 1,
-			    strtoull(decl->words, NULL, 10), MEASURE_TIME };
-
-	const char *one = arena_printf(a, "1%s", k->unit);
-
-	if (!parse_quantity(one, MEASURE_TIME, 0, &k->scale))
-		k->measure = MEASURE_SIZE;
-	if (!parse_quantity(one, k->measure, 0, &k->scale))
+	*k = (struct knob){ decl->name, knob_unit(decl), strtoull(decl->words, NULL, 10) };
+	k->measure = is_time_unit(k->unit) ? MEASURE_TIME : MEASURE_SIZE;
+	if (!parse_quantity(arena_printf(a, "1%s", k->unit), k->measure, 0, &k->scale))
 		return place_fail(d, decl->place, "unknown unit '%s'; use us, ms, s or bytes",
 				  k->unit);
 	if (k->preset > INT64_MAX / k->scale)

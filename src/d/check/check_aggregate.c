@@ -376,17 +376,11 @@ void check_event_meters(struct checker *c, const struct decl *event, const struc
 	const char *question = c->symtab->profile ? c->symtab->profile : "probe";
 	struct node name = { N_NAME, event->place, .text = "execname" };
 	struct node *update = meter_update(c, METER_EVENTS, question, "count", &name);
-	uint64_t unit;
 
 	vec_push(c->arena, out, update);
 	if (knob)
-		check_meter(
-			c,
-			parse_quantity(arena_printf(c->arena, "1%s", strchr(knob->words, ' ') + 1),
-				       MEASURE_TIME, 0, &unit)
-				? METER_TIME
-				: METER_SIZE,
-			question, knob->value, out);
+		check_meter(c, is_time_unit(knob_unit(knob)) ? METER_TIME : METER_SIZE, question,
+			    knob->value, out);
 }
 
 /* Where -N or a filter of text decides which events count, they have to come to user space. */

@@ -203,6 +203,12 @@ struct decl {
 	struct span text, test_text, value_text;
 };
 
+/* A knob's `words` are its default and its unit, as in "100 ms". */
+static inline const char *knob_unit(const struct decl *knob)
+{
+	return strchr(knob->words, ' ') + 1;
+}
+
 static inline bool decl_is_rule(const struct decl *d)
 {
 	return d->kind == DECL_FINDING || d->kind == DECL_CONTEXT || d->kind == DECL_SECTION ||

@@ -239,12 +239,7 @@ void distribution_add_json(struct buf *out, const struct agg_table *t, const str
 
 static bool measures_time(const struct agg_table *t)
 {
-	const char *unit = strchr(t->of->knob->words, ' ') + 1;
-	char one[LABEL];
-	uint64_t ignored;
-
-	snprintf(one, sizeof(one), "1%s", unit);
-	return parse_quantity(one, MEASURE_TIME, 0, &ignored);
+	return is_time_unit(knob_unit(t->of->knob));
 }
 
 static int64_t percentile(const struct agg_table *t, const struct agg_row *row, unsigned percent)
