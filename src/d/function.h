@@ -79,3 +79,8 @@ static inline bool type_is_numeric(const struct type *t)
 {
 	return t->deferred && t->deferred->traits & FUNCTION_NUMERIC;
 }
+
+static inline bool type_prints_as_text(const struct type *t)
+{
+	return t->kind == TY_STRING || (t->kind == TY_DEFERRED && !type_is_numeric(t));
+}

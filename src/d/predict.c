@@ -47,9 +47,8 @@ static bool fails_at_first(const struct node *test, bool succeeds)
 		return false;
 	if (at_first(test, succeeds, &passes))
 		return !passes;
-	return test->kind == N_BINARY && test->op == T_AND &&
-	       (fails_at_first(test->a, succeeds) ||
-		(!tree_has(test->a, may_act) && fails_at_first(test->b, succeeds)));
+	return is_and(test) && (fails_at_first(test->a, succeeds) ||
+				(!tree_has(test->a, may_act) && fails_at_first(test->b, succeeds)));
 }
 
 bool clause_needs_another(const struct clause *c)

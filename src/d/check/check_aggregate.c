@@ -268,7 +268,7 @@ static struct node *make_update(struct checker *c, const struct node *at, struct
 
 struct node *check_update(struct checker *c, const struct node *n)
 {
-	const struct node *name = n->a->kind == N_INDEX ? n->a->a : n->a;
+	const struct node *name = without_index(n->a);
 	struct node *call = n->b;
 
 	if (n->op || !is_summary(call))

@@ -324,9 +324,15 @@ static const struct builtin {
 	{ "probename", N_TABLE, NULL, offsetof(struct probe, name) },
 };
 
+/* arg0 to arg9 */
+static bool is_raw_arg(const char *name)
+{
+	return starts_with(name, "arg") && isdigit((unsigned char)name[3]) && !name[4];
+}
+
 bool is_reserved(const struct checker *c, const char *name)
 {
-	if (starts_with(name, "arg") && isdigit((unsigned char)name[3]) && !name[4])
+	if (is_raw_arg(name))
 		return true;
 	if (name[0] == 'E' || starts_with(name, "SIG"))
 		return hash_find_text(&c->library.named_inlines, name);
@@ -406,7 +412,7 @@ static struct node *builtin(struct checker *c, const struct node *n)
 			   "with a probe such as profile-97",
 			   n->text);
 	}
-	if (starts_with(n->text, "arg") && isdigit((unsigned char)n->text[3]) && !n->text[4])
+	if (is_raw_arg(n->text))
 		return fire_arg(c, n, (unsigned)(n->text[3] - '0'));
 	for (const struct builtin *b = builtins; b < builtins + ARRAY_SIZE(builtins); b++) {
 		if (!streq(b->name, n->text) || is_hidden(c, n))

@@ -34,7 +34,7 @@ struct node *check_trace(struct checker *c, const struct node *call)
 		value = to_scalar(c, value);
 
 	const struct type *t = value->type;
-	bool is_text = t->kind == TY_STRING || (t->kind == TY_DEFERRED && !type_is_numeric(t));
+	bool is_text = type_prints_as_text(t);
 
 	format_parse(c->arena,
 		     is_text					     ? "%s"

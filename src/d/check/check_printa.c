@@ -17,7 +17,7 @@ static const struct aggregation *named(struct checker *c, const struct node *n)
 
 static bool is_textual(const struct type *t)
 {
-	return t && (t->kind == TY_STRING || (t->kind == TY_DEFERRED && !type_is_numeric(t)));
+	return t && type_prints_as_text(t);
 }
 
 static void check_joinable(struct checker *c, const struct node *at, const struct aggregation *a,

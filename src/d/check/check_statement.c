@@ -35,8 +35,7 @@ void note_action(struct checker *c, const struct node *at, unsigned traits)
 
 static bool is_update(const struct node *n)
 {
-	return n->kind == N_ASSIGN &&
-	       (n->a->kind == N_INDEX ? n->a->a : n->a)->kind == N_AGGREGATION;
+	return n->kind == N_ASSIGN && without_index(n->a)->kind == N_AGGREGATION;
 }
 
 static const struct function *called(struct checker *c, const struct node *n)

@@ -22,7 +22,7 @@ static void visit(const struct node *n, void *checker)
 	if (n->kind != N_ASSIGN)
 		return;
 
-	const struct node *name = n->a->kind == N_INDEX ? n->a->a : n->a;
+	const struct node *name = without_index(n->a);
 
 	if (name->kind != N_NAME)
 		return;

@@ -308,7 +308,7 @@ static struct node *assign_object(struct checker *c, const struct node *n, struc
 struct node *check_assignment(struct checker *c, const struct node *n)
 {
 	const nodes *keys = n->a->kind == N_INDEX ? &n->a->list : NULL;
-	const struct node *name = keys ? n->a->a : n->a;
+	const struct node *name = without_index(n->a);
 
 	if (name->kind == N_AGGREGATION)
 		check_fail(c, n,

@@ -103,11 +103,6 @@ struct generator {
 	size_t self_map, record_size;
 };
 
-static inline bool is_and(const struct node *n)
-{
-	return n->kind == N_BINARY && n->op == T_AND;
-}
-
 /* generate.c: fails early once the code is certain to be too long for the kernel. */
 void check_length(struct generator *g);
 void gen_effect(struct generator *g, const struct node *n); /* computes it, for no value */

@@ -21,7 +21,8 @@ struct source *source_new(struct arena *a, const char *name, const char *text, s
 
 	struct source *s = arena_new(a, struct source);
 	char *clean = arena_alloc(a, length + 1);
-	size_t start = length >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+	size_t mark = strlen(BYTE_ORDER_MARK);
+	size_t start = length >= mark && !memcmp(text, BYTE_ORDER_MARK, mark) ? mark : 0;
 
 	for (size_t i = start; i < length; i++)
 		if (text[i] != '\r')

@@ -111,6 +111,17 @@ static inline unsigned tree_depth(const struct node *n)
 	return n ? n->depth : 0;
 }
 
+static inline bool is_and(const struct node *n)
+{
+	return n->kind == N_BINARY && n->op == T_AND;
+}
+
+/* The operand that a subscript applies to, as x in x[i]; any other node as it is. */
+static inline const struct node *without_index(const struct node *n)
+{
+	return n->kind == N_INDEX ? n->a : n;
+}
+
 enum decl_kind {
 	DECL_CLAUSE,	 /* probes /test/ { body } */
 	DECL_OPTION,	 /* #pragma D option name=words */

@@ -53,11 +53,6 @@ static void add_value(struct buf *out, const struct line *l, size_t i, const str
 			(struct value){ l->rows[i] ? (uint64_t)agg_value(t, l->rows[i], 0) : 0 });
 }
 
-static bool is_stack(const struct type *t)
-{
-	return t->deferred && has_word("stack ustack", t->name);
-}
-
 /* As in DTrace, each frame has a line. */
 static void add_frames(struct buf *out, const char *text, size_t indent)
 {
@@ -134,7 +129,7 @@ static void add_keys(struct buf *out, const struct line *l, bool is_charted)
 					 };
 		if (t->kind == TY_POINTER && !l->layout->is_dtrace)
 			p.conversion = 'x';
-		if (is_stack(t))
+		if (type_is_stack(t))
 			p.conversion = 'k';
 		else
 			buf_add_text(out, l->keys[i].text ? "  " : " ");
