@@ -110,13 +110,6 @@ static void send_what_lies_between(const struct reader *r, int64_t time)
 		send_gap(r, now, r->why_new);
 }
 
-static void forget_births(struct reader *r)
-{
-	hash_each(entry, &r->births)
-		free(entry->value);
-	hash_free(&r->births);
-}
-
 static void remember_birth(struct reader *r, const struct fact *f)
 {
 	struct birth *b = xcalloc(1, sizeof(*b));
@@ -151,7 +144,7 @@ static void enter_window(struct reader *r, int64_t time)
 		fact_set_number(&f, "is_old", true);
 		fact_send(r->to, &f);
 	}
-	forget_births(r);
+	hash_free_values(&r->births);
 	r->place = IN_WINDOW;
 }
 
@@ -226,7 +219,7 @@ static void take_watch(struct reader *r, const struct fact *f)
 	if (why || offset_us != r->offset_us)
 		begin_stretch(r, f->time, why);
 	if (why)
-		forget_births(r);
+		hash_free_values(&r->births);
 	keep(&r->watch, f);
 	memset(&r->unseen, 0, sizeof(r->unseen));
 	r->offset_us = offset_us;
@@ -365,7 +358,7 @@ int window_read(const char *path, struct window w, struct fact_sink to,
 	end_stretch(&r, r.latest);
 	if (result == 0)
 		send_last_gap(&r);
-	forget_births(&r);
+	hash_free_values(&r.births);
 	arena_release(&r.watch.arena);
 	arena_release(&r.sent.arena);
 	return result;

@@ -46,8 +46,7 @@ static void add_array(struct buf *out, const char *key, const struct buf *frames
 	json_key(out, key);
 	buf_add_char(out, '[');
 	each_frame(frame, frames) {
-		if (frame != frames->data)
-			buf_add_char(out, ',');
+		json_item(out);
 		buf_add_json(out, frame, strlen(frame));
 	}
 	buf_add_char(out, ']');

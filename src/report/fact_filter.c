@@ -39,17 +39,10 @@ static void add_pid(struct hash *set, int64_t pid)
 	free(hash_insert(set, key, sizeof(*key), key));
 }
 
-static void empty(struct hash *set)
-{
-	hash_each(entry, set)
-		free(entry->value);
-	hash_free(set);
-}
-
 static void learn_watch(struct fact_filter *s, const struct fact *f)
 {
 	if (fact_number(f, "run") != s->run)
-		empty(&s->descendants);
+		hash_free_values(&s->descendants);
 	s->run = fact_number(f, "run");
 	s->own_jid = fact_number(f, "jid");
 	if (strncmp(s->boot_id, fact_text(f, "boot_id"), sizeof(s->boot_id) - 1) != 0)
@@ -141,6 +134,6 @@ bool fact_filter_wants(void *filter, const struct fact *f)
 
 void fact_filter_free(struct fact_filter *s)
 {
-	empty(&s->descendants);
-	empty(&s->born);
+	hash_free_values(&s->descendants);
+	hash_free_values(&s->born);
 }

@@ -231,10 +231,10 @@ static void add_json_frames(struct buf *out, const char *frames)
 
 	json_key(out, "frames");
 	buf_add_char(out, '[');
-	for (bool is_first = true; frames_next(&frames, &frame); is_first = false) {
+	while (frames_next(&frames, &frame)) {
 		text.length = 0;
 		frame_add_text(&text, &frame);
-		buf_add_text(out, is_first ? "" : ",");
+		json_item(out);
 		buf_add_json(out, buf_text(&text), text.length);
 	}
 	buf_add_char(out, ']');
@@ -245,7 +245,8 @@ static void add_json_link(struct buf *out, const struct chain *c, const struct l
 	CLEANUP(buf_free) struct buf words = { 0 };
 
 	add_words(&words, c, l);
-	buf_add_text(out, out->data[out->length - 1] == '[' ? "{" : ",{");
+	json_item(out);
+	buf_add_char(out, '{');
 	json_text(out, "execname", l->who.execname);
 	json_number(out, "pid", l->who.pid);
 	json_number(out, "tid", l->who.tid);

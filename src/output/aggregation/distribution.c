@@ -220,19 +220,18 @@ static void add_end(struct buf *out, const char *key, int64_t value, bool is_abs
 void distribution_add_json(struct buf *out, const struct agg_table *t, const struct agg_row *row)
 {
 	CLEANUP(buckets_free) struct buckets b = { 0 };
-	const char *before = "{";
 
 	gather(&b, t, row);
 	buf_add_char(out, '[');
 	vec_each(one, &b.list) {
 		if (!one->weight)
 			continue;
-		buf_add_text(out, before);
+		json_item(out);
+		buf_add_char(out, '{');
 		add_end(out, "min", one->low, one->low == INT64_MIN);
 		add_end(out, "max", one->high, one->high == INT64_MAX);
 		json_number(out, "count", one->weight / t->divisor);
 		buf_add_char(out, '}');
-		before = ",{";
 	}
 	buf_add_char(out, ']');
 }

@@ -200,7 +200,7 @@ static void add_json(struct buf *out, const struct line *l, uint64_t wall_ns)
 	json_key(out, "keys");
 	buf_add_char(out, '[');
 	for (size_t i = 0; i < l->first->keys.count; i++) {
-		buf_add_text(out, i ? "," : "");
+		json_item(out);
 		key_add_json(out, l->first->keys.at[i], &l->keys[i]);
 	}
 	buf_add_char(out, ']');
