@@ -3,6 +3,7 @@
 #include "analyze/analyze.h"
 #include "cli/privileges.h"
 #include "output/json.h"
+#include "output/sink.h"
 #include "resolve/deferred.h"
 #include "resolve/frames.h"
 #include "system/symbols/symbols.h"
@@ -123,13 +124,6 @@ void job_free(struct job *j)
 	filters_free(&j->filters);
 	kernel_free(&j->kernel);
 	arena_release(&j->arena);
-}
-
-bool is_capable_terminal(int fd)
-{
-	const char *kind = getenv("TERM");
-
-	return isatty(fd) && !(kind && streq(kind, "dumb"));
 }
 
 bool job_colour(const struct job *j, int fd)

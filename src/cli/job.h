@@ -96,9 +96,6 @@ const char *job_scope(struct job *j, const struct child *c, bool is_in_pid_names
 /* Lists the program around the place of an error, on stderr. */
 void job_show_error(const struct job *j, const struct diag *d);
 
-/* Whether it is a terminal, and one that understands escape sequences. */
-bool is_capable_terminal(int fd);
-
 /* Whether to use colour on this descriptor; -1 for a file. */
 bool job_colour(const struct job *j, int fd);
 

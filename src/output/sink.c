@@ -19,6 +19,13 @@ int sink_open(struct sink *s, const char *path, struct diag *d)
 	return s->fd < 0 ? output_file_fail(d, "-o", path, errno) : 0;
 }
 
+bool is_capable_terminal(int fd)
+{
+	const char *kind = getenv("TERM");
+
+	return isatty(fd) && !(kind && streq(kind, "dumb"));
+}
+
 void sink_measure(const struct sink *s, size_t *width, size_t *height)
 {
 	struct winsize size;

@@ -26,6 +26,9 @@ void sink_close(struct sink *s);
 int sink_reopen(struct sink *s, const char *path);
 void sink_truncate(struct sink *s);
 
+/* Whether it is a terminal, and one that understands escape sequences. */
+bool is_capable_terminal(int fd);
+
 /* The size of its terminal, or else of a usual one. */
 void sink_measure(const struct sink *s, size_t *width, size_t *height);
 

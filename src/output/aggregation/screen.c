@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #define HOME_AND_CLEAR "\033[H\033[J"
 
@@ -34,9 +33,7 @@ static uint64_t interval(const struct output *o)
 /* Clearing the screen would wipe out whatever else is printed there. */
 static bool owns_terminal(const struct output *o)
 {
-	const char *kind = getenv("TERM");
-
-	return !o->json && !o->has_events && isatty(o->sink.fd) && !(kind && streq(kind, "dumb"));
+	return !o->json && !o->has_events && is_capable_terminal(o->sink.fd);
 }
 
 static struct table_view view_of(const struct output *o)
