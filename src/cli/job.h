@@ -36,6 +36,9 @@ struct job {
 void job_init(struct job *j);
 void job_free(struct job *j);
 
+/* The part of job_init() that fills in `world`. */
+void job_init_world(struct job *j);
+
 /* Checks the options' values, and finds the profiles and probes that they name. */
 int job_request(struct job *j, struct diag *d);
 

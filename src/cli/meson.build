@@ -20,4 +20,5 @@ sources += files(
   'script.c',
   'target.c',
   'watch.c',
+  'world.c',
 )
