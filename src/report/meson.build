@@ -6,6 +6,7 @@ sources += files(
   'history.c',
   'incidents.c',
   'page_chains.c',
+  'page_finding.c',
   'page_html.c',
   'page_json.c',
   'page_sections.c',

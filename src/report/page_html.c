@@ -1,12 +1,42 @@
 /* A report as one page. This writes its data, and web/report.js draws that. */
 #include "report/page.h"
 
+#include "base/embedded.h"
 #include "output/json.h"
 #include "report/incidents.h"
 #include "report/chart.h"
 
 #define WIDTH 130
 #define TABLE_LINES 100
+
+void page_add_web_file(struct buf *out, const char *name)
+{
+	const struct embedded *file = embedded_find(embedded_web, name);
+
+	buf_add(out, file->start, (size_t)(file->end - file->start));
+}
+
+void page_add_html_head(struct buf *out, const char *title)
+{
+	buf_printf(out,
+		   "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+		   "<meta name=\"viewport\" content=\"width=device-width\">\n"
+		   "<meta name=\"color-scheme\" content=\"light dark\">\n"
+		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		   "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+		   "<title>%s</title>\n<style>\n",
+		   title);
+}
+
+void page_add_inert(struct buf *out, const char *json)
+{
+	for (; *json; json++) {
+		if (*json == '<')
+			buf_add_text(out, "\\u003c");
+		else
+			buf_add_char(out, *json);
+	}
+}
 
 static void add_part(struct buf *out, const char *key, struct buf *text)
 {

@@ -1,7 +1,6 @@
 /* What the `stacks` rules of a report have gathered: as folded lines, or as a flame graph. */
 #include "report/page.h"
 
-#include "base/embedded.h"
 #include "rules/phrase.h"
 
 #include <inttypes.h>
@@ -91,16 +90,6 @@ const char *page_stacks_gap(struct page *p)
 	return NULL;
 }
 
-void page_add_inert(struct buf *out, const char *json)
-{
-	for (; *json; json++) {
-		if (*json == '<')
-			buf_add_text(out, "\\u003c");
-		else
-			buf_add_char(out, *json);
-	}
-}
-
 static void add_script_text(struct buf *out, const char *text, size_t length)
 {
 	CLEANUP(buf_free) struct buf json = { 0 };
@@ -162,25 +151,6 @@ void page_add_flame_data(struct page *p, struct buf *out)
 		add_stack(out, f, f == all.at ? "" : f[-1].line);
 	out->length -= all.count ? strlen(",\n") : 0;
 	buf_add_text(out, "]}");
-}
-
-void page_add_web_file(struct buf *out, const char *name)
-{
-	const struct embedded *file = embedded_find(embedded_web, name);
-
-	buf_add(out, file->start, (size_t)(file->end - file->start));
-}
-
-void page_add_html_head(struct buf *out, const char *title)
-{
-	buf_printf(out,
-		   "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		   "<meta name=\"viewport\" content=\"width=device-width\">\n"
-		   "<meta name=\"color-scheme\" content=\"light dark\">\n"
-		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		   "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-		   "<title>%s</title>\n<style>\n",
-		   title);
 }
 
 void page_add_flame(struct page *p, struct buf *out)
