@@ -19,14 +19,12 @@ struct options {
 	/* option_rows says which option sets each of these. */
 	bool ancestry, check, compile_only, dump, flow, help, json, list_profiles, one_per_line;
 	bool folded, hist, list_probes, stack, destructive, mark_clauses, last_words;
-	bool quiet, verbose, version, colour;
+	bool quiet, verbose, version, colour, preprocess, list_code;
 	const char *command, *details_regex, *explain, *group, *max_args, *max_depth, *count;
 	const char *minimum, *output, *pid, *regex, *script, *time, *user;
 	const char *flame, *jail, *metrics, *record, *replay, *since, *until, *html;
 	strings details, names, profiles, tests, environment, keep;
 	int probe_part; /* the letter of the last of -f, -m, -n and -P, or 0 */
-
-	bool preprocess, list_code;
 
 	/* From dtrace's command line. */
 	bool is_dtrace;
@@ -48,7 +46,7 @@ enum option_kind {
 	OPTION_REST,   /* takes all that follows */
 };
 
-/* The parser, --help and the completions all read this table, which ends with a zeroed row. */
+/* The parser and --help read this table, and the completions read --help. A zeroed row ends it. */
 struct option_row {
 	char letter; /* or 0 */
 	const char *name, *value_name;

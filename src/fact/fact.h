@@ -57,7 +57,7 @@ static inline bool fact_is(const struct fact *f, const char *kind)
 	return *f->kind == *kind && streq(f->kind, kind);
 }
 
-/* Whether it is one of the kinds above. */
+/* Whether it is one of the kinds above that dwatch makes itself: all but FACT_BIRTH. */
 bool fact_is_about_watch(const char *kind);
 
 void fact_begin(struct fact *f, const char *kind, int64_t time);

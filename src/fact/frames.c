@@ -161,7 +161,8 @@ void frames_add_path(struct buf *out, const char *frames, size_t depth)
 }
 
 /* The outermost of the runtime's frames knows best: a queue's get() also waits on a lock, and a
- * collector's thread on its queue. What lies beyond the program's own code is history. */
+ * collector's thread on its queue. The search stops at the program's own code, as the frames that
+ * called it say nothing of what the thread does now. */
 const char *frames_role(const char *frames)
 {
 	const char *role = "";

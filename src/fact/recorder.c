@@ -141,8 +141,9 @@ static void next_segment(struct recorder *r, int64_t time)
 	r->wants_births = true;
 }
 
-/* A birth is the commonest fact, and only -p reads it. Its parties would double its size, and so
- * would its nanoseconds. Only a single watch, which is replayed to the byte, keeps those. */
+/* A birth is the commonest fact, and only -p reads it, so it is written without its parties. A
+ * periodic watch also rounds its time to milliseconds. A single watch keeps the nanoseconds, since
+ * its replay must print the same bytes. */
 static void write_line(struct recorder *r, const struct fact *f)
 {
 	struct fact bare;

@@ -55,9 +55,10 @@ void output_record(struct output *o, const struct dw_record *r);
 void output_backlog(struct output *o);		      /* once the last record has come */
 void output_event(struct output *o, struct event *e); /* one that is decoded already */
 void output_lost(struct output *o, uint64_t count);
-void output_report_skipped(
-	struct output *o); /* -O commands and speculations, since the last call */
 void output_flush(struct output *o);
+
+/* Tells of the -O commands, reasons and speculative records left out since the last call. */
+void output_report_skipped(struct output *o);
 
 /* Whether the watch should end: -N is reached, the backlog is full, or nothing more can be written.
  */

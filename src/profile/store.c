@@ -79,7 +79,7 @@ static struct profile_file *parsed(struct arena *a, struct profile_file *f)
 	return f;
 }
 
-/* From the binary if `directory` is NULL. Those are parsed only when needed: all take 1.4 MB. */
+/* From the binary if `directory` is NULL. Those are parsed only when needed, to save memory. */
 static struct profile_file *load(struct arena *a, const char *directory, const char *name)
 {
 	struct profile_file *f = arena_new(a, struct profile_file);

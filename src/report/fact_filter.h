@@ -6,7 +6,7 @@
 #include "fact/fact.h"
 #include "output/filter.h"
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct fact_filter {
 	const struct filters *filters;
 	const struct dw_config *config; /* for the names of -k */

@@ -74,7 +74,8 @@ static int64_t interval_length(const struct history *h)
 	return (int64_t)h->whole.report->interval;
 }
 
-/* Little would seem much in the scrap of an interval that ends a stretch, so that is padded. */
+/* The last interval of a stretch can be very short, and a few events would then look like a high
+ * rate. So it counts as at least half an interval. */
 static void end_interval(struct history *h)
 {
 	int64_t since = h->interval.since;

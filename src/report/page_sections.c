@@ -84,7 +84,7 @@ static size_t height_of(const lines *all)
 	return height;
 }
 
-/* Among equals the last goes first, so a row outlasts those under it. */
+/* Of rows with equal weight the last is hidden first, so a row outlasts those under it. */
 static bool hide_least(const lines *all)
 {
 	struct line *least = NULL;

@@ -149,8 +149,6 @@ struct code_site stack_store_locate(uint64_t layout, uint64_t address, bool is_r
 	return at;
 }
 
-/* A file that cannot be read may keep anything in the frame pointer's register, and so may skip
- * callers: the stack is cut there. */
 /* In the middle of an exec, the registers still point into the memory that is gone. */
 static bool is_left_behind(const struct dw_stack_head *h, const char *copy)
 {
@@ -158,6 +156,8 @@ static bool is_left_behind(const struct dw_stack_head *h, const char *copy)
 	       !stack_store_locate(h->layout, h->pc, false).area;
 }
 
+/* A file that cannot be read may keep anything in the frame pointer's register, and so may skip
+ * callers: the stack is cut there. */
 static size_t unwind_copy(const struct dw_stack_head *h, const char *copy,
 			  uint64_t frames[DW_STACK_DEPTH])
 {

@@ -88,7 +88,8 @@ static void add_folded(struct buf *out, const char *frames)
 	}
 }
 
-/* A name that cannot be typed is matched by its start, as -k allows. */
+/* Text is cut at the first byte that would be escaped, and ends in a * there, which -k takes for
+ * the rest of a name. */
 void add_shell_word(struct buf *out, const char *text)
 {
 	CLEANUP(buf_free) struct buf escaped = { 0 };

@@ -1,5 +1,5 @@
-/* A table over a long time meets ever new processes. Were it closed once it is full, it would miss
- * the worst of those that come late. */
+/* Makes room in a full table. Over a long time new processes keep coming, and a table that refused
+ * them would miss the worst of the late ones. */
 #include "rules/findings.h"
 
 struct weighed {

@@ -300,8 +300,8 @@ static void declare_all(struct checker *c, const decls *script)
 	c->kernel_types.arena = c->kernel_constants.arena = c->arena;
 	c->scratch_by_name.arena = c->arena;
 	c->string_size = c->string_limit = string_size(script);
-	/* A script raises strsize to have more room, and dwatch's strings have all that there is.
-	 */
+	/* A script that raises strsize only wants more room, so its strings are not cut to that
+	 * size. */
 	if (!c->world->is_dtrace && c->string_size >= DTRACE_STRING_SIZE)
 		c->string_limit = DW_STR_CHARS + 1;
 	open_space(c, &c->library);

@@ -94,7 +94,7 @@ static inline struct arena *node_arena(struct checker *c)
 	return c->inferring ? &c->drafts : c->arena;
 }
 
-/* Whether to reject here what DTrace rejects, although dwatch has always given it a meaning. */
+/* Whether to reject here what DTrace rejects and dwatch, under its own name, accepts. */
 static inline bool is_strict(const struct checker *c, const struct node *at)
 {
 	return c->world->is_dtrace && at->place.source == c->script;
@@ -130,8 +130,9 @@ void infer_changed(struct checker *c, const char *name);
 void infer_lacks(struct checker *c, const struct node *name);
 bool infer_is_diverging(const struct checker *c);
 
-/* check_usage.c. The first returns whether the script reads a name that it does not assign. */
+/* check_usage.c */
 void note_usage(struct checker *c, const struct decl *d);
+/* Whether the script reads this name, and neither assigns it nor declares it as an inline. */
 bool reads_builtin(struct checker *c, const char *name);
 struct usage usage_of(const struct checker *c, enum scope scope, const char *name);
 
@@ -186,7 +187,7 @@ struct clause *add_clause(struct checker *c, struct place at);
 void note_action(struct checker *c, const struct node *at, unsigned traits);
 
 /* check_event.c */
-struct node *whole_stack(struct checker *c, const struct node *at, bool of_user, unsigned form);
+struct node *whole_stack(struct checker *c, const struct node *at, bool of_user, unsigned which);
 void fill_event(struct checker *c, const struct decl *d);
 void infer_event(struct checker *c, const struct decl *d);
 

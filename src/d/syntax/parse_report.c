@@ -92,7 +92,7 @@ static void part(struct parser *p, struct decl *d)
 		parse_words(p, d);
 }
 
-/* fact, finding, context, section:
+/* fact, finding, context, section, stacks:
  *     name ('of' word)? '=' probes predicate '{' (item ';')... '}'
  * item: ('each' | 'column' | 'example' | 'let') columns | part */
 void parse_rule(struct parser *p, struct decl *d)
