@@ -88,21 +88,21 @@ static struct hash_entry *entry_of(const struct hash *h, const void *key, size_t
 /* Also drops the removed entries. */
 void hash_reserve(struct hash *h, size_t count)
 {
-	struct hash new = { h->arena, h->count, .room = FIRST_ROOM };
+	struct hash rebuilt = { h->arena, h->count, .room = FIRST_ROOM };
 
-	while (new.room < MAX(count, h->count))
-		new.room *= 2;
+	while (rebuilt.room < MAX(count, h->count))
+		rebuilt.room *= 2;
 
-	size_t size = new.room *(sizeof(*new.entries) + 2 * sizeof(*new.slots));
+	size_t size = rebuilt.room * (sizeof(*rebuilt.entries) + 2 * sizeof(*rebuilt.slots));
 
-	new.entries = h->arena ? arena_alloc(h->arena, size) : xcalloc(1, size);
-	new.slots = (uint32_t *)(new.entries + new.room);
+	rebuilt.entries = h->arena ? arena_alloc(h->arena, size) : xcalloc(1, size);
+	rebuilt.slots = (uint32_t *)(rebuilt.entries + rebuilt.room);
 	hash_each(e, h) {
-		new.entries[new.used++] = *e;
-		*slot_of(&new, e->key, e->length, e->hash) = (uint32_t) new.used;
+		rebuilt.entries[rebuilt.used++] = *e;
+		*slot_of(&rebuilt, e->key, e->length, e->hash) = (uint32_t)rebuilt.used;
 	}
 	hash_free(h);
-	*h = new;
+	*h = rebuilt;
 }
 
 void *hash_find(const struct hash *h, const void *key, size_t length)

@@ -1,12 +1,12 @@
 /* job.h - from the options to a compiled program, and the things that the commands do with it. */
 #pragma once
 
+#include "catalog/operand.h"
 #include "cli/options.h"
 #include "fact/archive.h"
 #include "output/filter.h"
 #include "profile/compose.h"
 #include "profile/store.h"
-#include "catalog/operand.h"
 #include "run/child.h"
 #include "run/settings.h"
 

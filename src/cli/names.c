@@ -134,8 +134,8 @@ static int add_name(struct job *j, const char *name, struct diag *d)
 	job_set(j, "execname", name);
 	if (may_be_relative_path(name))
 		job_set(j, "execname", last);
-	if (fits("?*.\\*",
-		 name)) /* python3.* is a prefix, but may be meant as a regular expression */
+	/* python3.* is a prefix, but may be meant as a regular expression. */
+	if (fits("?*.\\*", name))
 		job_set(j, "execname", arena_strndup(&j->arena, name, strlen(name) - 2));
 	return 0;
 }

@@ -2,8 +2,8 @@
 #include "cli/replay.h"
 
 #include "base/dates.h"
-#include "report/event_fact.h"
 #include "output/notice.h"
+#include "report/event_fact.h"
 
 #define BATCH (64 << 10)
 

@@ -5,9 +5,9 @@
 #include "output/notice.h"
 #include "output/page_file.h"
 #include "output/sink.h"
+#include "report/chart.h"
 #include "report/history.h"
 #include "rules/phrase.h"
-#include "report/chart.h"
 
 struct report_replay {
 	struct replay *replay;

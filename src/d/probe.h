@@ -61,8 +61,7 @@ enum probe_flag {
 	PROBE_ASKS_HELPER = 128, /* its provider forks for it: see system/subprocess.h */
 	PROBE_ON_FAULT = 256,	 /* it has no hook, and fires in any clause that faults: ERROR */
 	PROBE_LAST = 512,	 /* it fires once the watch is over: END */
-	PROBE_NO_PC =
-		1 << 15, /* it interrupts nothing, so it lacks the arg0 and arg1 of DTrace's tick */
+	PROBE_NO_PC = 1024,	 /* it interrupts no code, so it lacks DTrace's arg0 and arg1 */
 };
 
 struct probe {

@@ -45,8 +45,7 @@ struct rule_column {
 	bool is_key;
 	enum summary_kind summary; /* if it is no key */
 	const struct node *value;  /* NULL for count() */
-	const struct node
-		*weight; /* how many numbers the value of an avg() is the sum of, if not 1 */
+	const struct node *weight; /* of avg(): how many numbers `value` sums; NULL for 1 */
 };
 
 enum phrase_kind {

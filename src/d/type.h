@@ -24,8 +24,8 @@ struct type {
 	bool is_signed;
 	bool is_wide; /* an int or an unsigned int whose value has all 64 bits: see type_widen() */
 	bool holds_float; /* an integer that has the bits of one, to be printed */
-	const struct type
-		*to;	 /* what is pointed at, an element, or what a deferred value carries */
+	/* What is pointed at, an element, or what a deferred value carries. */
+	const struct type *to;
 	uint32_t btf_id; /* of a structure */
 	const char *name;
 	const struct function *deferred;
@@ -38,9 +38,8 @@ struct type {
 struct member {
 	const struct type *type;
 	uint32_t bit_offset, bits; /* `bits` is 0 unless it is a bit field */
-	const char
-		*name; /* "" for padding, and for a structure whose members count as its parent's */
-	const char *spelling; /* of its type, as it was declared */
+	const char *name;	   /* "" for padding, and for an anonymous structure */
+	const char *spelling;	   /* of its type, as it was declared */
 };
 
 struct record {

@@ -14,12 +14,10 @@ struct variable {
 	bool is_declared;
 	bool stays_unsigned; /* its first assignment has made it an unsigned long */
 	struct taint taint;
-	const struct class
-		*last_class; /* of a this-> variable: the latest to list it in its locals */
-	bool is_scratch;     /* room in the frame for a field's value, which needs no clearing */
-	bool is_atomic;	     /* it is updated as a 64-bit word, so it is narrowed when it is read */
-	bool lacks_task_storage; /* a self-> variable that some probe cannot reach by task storage
-				  */
+	const struct class *last_class; /* of a this-> variable: the last to list it as a local */
+	bool is_scratch; /* room in the frame for a field's value, which needs no clearing */
+	bool is_atomic;	 /* it is updated as a 64-bit word, so it is narrowed when it is read */
+	bool lacks_task_storage; /* a self-> variable, used at a probe that has no task */
 
 	/* Set by the generator. */
 	size_t map;

@@ -1,7 +1,7 @@
 #include "output/command.h"
 
-#include "system/thread.h"
 #include "system/file.h"
+#include "system/thread.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
 #include "output/event.h"
 
 #include "output/aggregation/printa.h"
-#include "output/script/dtrace.h"
 #include "output/notice.h"
-#include "output/system.h"
+#include "output/script/dtrace.h"
 #include "output/script/trace.h"
+#include "output/system.h"
 
 static void add_field(struct event *e, struct cursor *c, const struct action *a)
 {

@@ -1,8 +1,8 @@
 /* event.h - a record, decoded. One struct event is reused for every record. */
 #pragma once
 
-#include "output/script/layout.h"
 #include "output/printf.h"
+#include "output/script/layout.h"
 #include "output/script/speculations.h"
 #include "output/stack.h"
 

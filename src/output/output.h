@@ -1,12 +1,12 @@
 /* output.h - records in; filtered, counted and printed events out. */
 #pragma once
 
-#include "output/script/backlog.h"
-#include "output/script/dtrace.h"
-#include "output/filter.h"
-#include "output/json.h"
 #include "output/aggregation/metrics.h"
 #include "output/aggregation/printa.h"
+#include "output/filter.h"
+#include "output/json.h"
+#include "output/script/backlog.h"
+#include "output/script/dtrace.h"
 #include "output/sink.h"
 
 /* The state of screen.c. */

@@ -352,9 +352,9 @@ static int find_profile(struct store *s, const char *name, struct profile *out, 
 
 		if (find_profile(s, meant, out, d) < 0)
 			return -1;
+		/* A spelling that a pattern allows is shown as it was typed. */
 		if (profile_select(a, out->file, name, true, &as_typed))
-			out->name = name; /* a spelling that a pattern allows is shown as it was
-					     typed */
+			out->name = name;
 		return 0;
 	}
 	vec_each(f, loaded_files(s))

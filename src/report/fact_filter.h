@@ -17,8 +17,7 @@ struct fact_filter {
 	int64_t run;
 	char boot_id[40];
 	bool is_after_boot;
-	struct hash
-		born; /* the pids of -p that a process has had, in this run or an earlier boot */
+	struct hash born;   /* the pids of -p that a process has had, in any boot */
 	int64_t reused_pid; /* one of those that several have had, or 0 */
 	uint64_t offered, chosen;
 };

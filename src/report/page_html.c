@@ -3,8 +3,8 @@
 
 #include "base/embedded.h"
 #include "output/json.h"
-#include "report/incidents.h"
 #include "report/chart.h"
+#include "report/incidents.h"
 
 #define WIDTH 130
 #define TABLE_LINES 100

@@ -4,8 +4,8 @@
 
 #include "analyze/analyze.h"
 #include "analyze/wait/chains.h"
-#include "output/filter.h"
 #include "output/aggregation/metrics.h"
+#include "output/filter.h"
 #include "rules/findings.h"
 
 struct report_style {

@@ -1,7 +1,7 @@
 #include "resolve/frames.h"
 
-#include "fact/frames.h"
 #include "bpf/python_abi.h"
+#include "fact/frames.h"
 #include "resolve/user_frames.h"
 #include "system/symbols/symbols.h"
 

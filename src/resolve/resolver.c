@@ -1,8 +1,8 @@
 #include "resolve/resolver.h"
 
 #include "bpf/args.h"
-#include "resolve/frames.h"
 #include "reason/store.h"
+#include "resolve/frames.h"
 #include "resolve/stack_store.h"
 #include "system/container/cache.h"
 #include "system/process.h"

@@ -501,6 +501,14 @@ static const struct type *result_type(struct checker *c, const struct node *call
 	return size ? type_string_of(c->arena, size) : t;
 }
 
+/* The option stackframes or ustackframes; 0 for all frames. */
+static unsigned default_depth(struct checker *c, const struct function *f)
+{
+	uint64_t depth = option_number(c, arena_printf(c->arena, "%sframes", f->name), 0);
+
+	return (unsigned)MIN(depth, INT32_MAX);
+}
+
 static struct node *deferred_call(struct checker *c, const struct node *call,
 				  const struct function *f, struct node **args)
 {
@@ -510,15 +518,9 @@ static struct node *deferred_call(struct checker *c, const struct node *call,
 			    .deferred = f };
 	c->program->asks_helper |= f->asks_helper;
 	if (f->parameters[0].kind == TAKES_DEPTH)
-		t->depth =
-			(unsigned)(args[0]->number
-					   ?: MIN(option_number(c,
-								arena_printf(c->arena, "%sframes",
-									     f->name),
-								0),
-						  INT32_MAX));
-	if (type_is_numeric(
-		    args[0]->type)) { /* the frame of ucaller, in the stack that that has taken */
+		t->depth = (unsigned)args[0]->number ?: default_depth(c, f);
+	/* The argument is ucaller, which stands for a frame of a stack that is taken already. */
+	if (type_is_numeric(args[0]->type)) {
 		t->depth = args[0]->type->depth;
 		t->to = &type_long;
 		t->size = t->to->size;

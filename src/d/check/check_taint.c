@@ -59,8 +59,8 @@ static bool follow(struct checker *c, const struct node *n, const struct enclosi
 	case N_CAST:
 	case N_FIELD:
 		return follow(c, n->a, lets, to);
-	case N_PART: /* a number's bytes may come from anywhere, and a union can make text of them
-		      */
+	case N_PART:
+		/* A number's bytes may come from anywhere, and a union can make text of them. */
 		return !has_union(c, n->a->type) &&
 		       (n->type->kind != TY_INT || n->type->size == 1) && follow(c, n->a, lets, to);
 	case N_COMMA:

@@ -105,8 +105,7 @@ static void check_new_name(struct checker *c, const struct node *name)
 	static const char keywords[] =
 		"auto break case char const continue counter default double enum extern float "
 		"import inline int long probe provider register restrict short signed static "
-		"string "
-		"struct translator typedef union unsigned void volatile";
+		"string struct translator typedef union unsigned void volatile";
 
 	if (name->scope == SCOPE_GLOBAL && hash_find_text(&c->symtab->types, name->text))
 		check_fail(c, name, "%s is a type; give the variable another name", name->text);

@@ -1,10 +1,10 @@
 /* checker.h - what the parts of the checker share. */
 #pragma once
 
-#include "d/syntax/parse.h"
 #include "base/hash.h"
 #include "d/program.h"
 #include "d/routine.h"
+#include "d/syntax/parse.h"
 #include "d/variable.h"
 
 /* A declaration with its probes looked up. */

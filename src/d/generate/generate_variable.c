@@ -474,8 +474,8 @@ static void gen_atomic_update(struct generator *g, const struct node *n)
 		asm_jump(&g->as, done);
 		asm_mark(&g->as, no_room);
 		asm_call(&g->as, "dw_lose_variable");
-		location_load(g, 8, R0,
-			      slot); /* the expression's value is that of an update of 0 */
+		/* The expression has the value that it would if the entry had held 0. */
+		location_load(g, 8, R0, slot);
 		if (n->postfix || n->op == '&')
 			asm_number(&g->as, R0, 0);
 		else if (n->op == '-')

@@ -82,8 +82,7 @@ struct node {
 	unsigned depth; /* parsed, of the deepest branch; typed, the number of all nodes below */
 	int op;
 	bool postfix;
-	bool is_parenthesized; /* parsed: a name alone in parentheses, which may be meant as a cast
-				*/
+	bool is_parenthesized; /* parsed: a name alone in parentheses, so perhaps a cast */
 	bool has_effect;       /* typed: computing it twice is not the same as computing it once */
 	bool is_traced;	       /* typed: a string or table whose text the traced system chose */
 	uint8_t fault;	       /* as in struct routine */

@@ -1,9 +1,9 @@
 #include "output/aggregation/screen.h"
 
 #include "output/aggregation/distribution.h"
+#include "output/aggregation/table.h"
 #include "output/json.h"
 #include "output/notice.h"
-#include "output/aggregation/table.h"
 
 #include <inttypes.h>
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 #include "output/aggregation/table.h"
 
-#include "output/json.h"
 #include "output/aggregation/printa.h"
+#include "output/json.h"
 
 #include <inttypes.h>
 
