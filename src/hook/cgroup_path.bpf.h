@@ -10,11 +10,11 @@ struct cgroup_walk {
 
 DW_INLINE __u64 kernfs_parent(__u64 node)
 {
-	struct kernfs_node *renamed = (void *)node;
+	struct kernfs_node *kn = (void *)node;
 
-	if (bpf_core_field_exists(renamed->__parent))
-		return (__u64)BPF_CORE_READ(renamed, __parent);
-	return (__u64)BPF_CORE_READ((struct kernfs_node *)node, parent);
+	if (bpf_core_field_exists(kn->__parent))
+		return (__u64)BPF_CORE_READ(kn, __parent);
+	return (__u64)BPF_CORE_READ(kn, parent);
 }
 
 DW_CALLBACK long cgroup_path_step(__u32 i, struct dw_str **where)

@@ -14,7 +14,5 @@ DW_INLINE struct pt_regs *current_regs(void)
 /* `task` must be a pointer that the kernel gave. The mode is 0 on a kernel without seccomp. */
 DW_INLINE int seccomp_mode_of(struct task_struct *task)
 {
-	struct task_struct *t = (void *)task;
-
-	return bpf_core_field_exists(t->seccomp.mode) ? t->seccomp.mode : 0;
+	return bpf_core_field_exists(task->seccomp.mode) ? task->seccomp.mode : 0;
 }

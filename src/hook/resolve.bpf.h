@@ -161,7 +161,7 @@ DW_INLINE bool may_be_mount_point(struct dentry *dentry)
 
 	if (bpf_core_enum_value_exists(enum dentry_flags, DCACHE_MOUNTED))
 		flag = bpf_core_enum_value(enum dentry_flags, DCACHE_MOUNTED);
-	return BPF_CORE_READ((struct dentry *)dentry, d_flags) & flag;
+	return BPF_CORE_READ(dentry, d_flags) & flag;
 }
 
 /* The next three return 1 to stop. */
@@ -226,7 +226,7 @@ DW_INLINE long go_up(struct resolver *r)
 DW_INLINE long follow_link(struct dw_str *s, struct inode *inode)
 {
 	struct resolver *r = resolver_of(s);
-	const char *link = BPF_CORE_READ((struct inode *)inode, i_link);
+	const char *link = BPF_CORE_READ(inode, i_link);
 	long length = bpf_probe_read_kernel_str(s->b, MAX_LINK, link) - 1;
 	__u64 at = r->at + r->length - length;
 

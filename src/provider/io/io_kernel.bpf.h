@@ -59,7 +59,7 @@ DW_INLINE __u64 inode_of_pages(struct bio_vec *pages)
 /* The queue of the disk that a directory of sysfs stands for. */
 DW_INLINE struct request_queue *queue_of_directory(struct inode *inode)
 {
-	struct kernfs_node *node = BPF_CORE_READ((struct inode *)inode, i_private);
+	struct kernfs_node *node = BPF_CORE_READ(inode, i_private);
 	struct block_device *whole =
 		(void *)((__u64)BPF_CORE_READ(node, priv) -
 			 bpf_core_field_offset(struct block_device, bd_device.kobj));

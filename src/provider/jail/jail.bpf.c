@@ -75,7 +75,7 @@ DW_CALLBACK long ancestor_step(__u32 i, struct member_search *s)
 
 DW_CALLBACK long member_step(__u32 i, struct member_search *s)
 {
-	struct task_struct *last = (void *)s->task;
+	struct task_struct *last = s->task;
 	__u64 link = (__u64)BPF_CORE_READ(last, tasks.next);
 	struct task_struct *task =
 		(void *)(link - bpf_core_field_offset(struct task_struct, tasks));
@@ -118,13 +118,13 @@ DW_ROUTINE long set_namespace(struct dw_fire *fire, long fd)
 	if (!fire || BPF_CORE_READ(inode, i_sb, s_magic) != NSFS_MAGIC)
 		return 0;
 
-	void *ns = BPF_CORE_READ((struct inode *)inode, i_private);
+	struct ns_common *ns = BPF_CORE_READ(inode, i_private);
 	__u32 flag = bpf_core_field_exists(struct ns_common, ns_type)
-			     ? BPF_CORE_READ((struct ns_common *)ns, ns_type)
-			     : (__u32)BPF_CORE_READ((struct ns_common *)ns, ops, type);
+			     ? BPF_CORE_READ(ns, ns_type)
+			     : (__u32)BPF_CORE_READ(ns, ops, type);
 
 	jail_payload(fire)->kinds = flag;
-	jail_payload(fire)->numbers = BPF_CORE_READ((struct ns_common *)ns, inum);
+	jail_payload(fire)->numbers = BPF_CORE_READ(ns, inum);
 	set_target(fire, oldest_member(kind_of(flag), jail_payload(fire)->numbers));
 	return 1;
 }
@@ -141,7 +141,7 @@ DW_ROUTINE long task_of_pidfd(long fd)
 	char name[8] = "";
 
 	if (magic == PIDFS_MAGIC)
-		return (long)task_of_pid(BPF_CORE_READ((struct inode *)inode, i_private));
+		return (long)task_of_pid(BPF_CORE_READ(inode, i_private));
 	bpf_probe_read_kernel_str(name, sizeof(name),
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
 	if (magic != ANON_INODE_FS_MAGIC || !IS_NAMED(name, "[pidfd]"))
@@ -197,8 +197,7 @@ DW_ROUTINE long wrote(struct dw_fire *fire)
 	jail_payload(fire)->file = file;
 	if (IS_NAMED(name, "cgroup.procs") || IS_NAMED(name, "cgroup.threads") ||
 	    IS_NAMED(name, "tasks")) {
-		struct inode *directory =
-			(void *)BPF_CORE_READ(file, f_path.dentry, d_parent, d_inode);
+		struct inode *directory = BPF_CORE_READ(file, f_path.dentry, d_parent, d_inode);
 		struct kernfs_node *node = BPF_CORE_READ(directory, i_private);
 
 		jail_payload(fire)->jid = NO_JID;
@@ -305,10 +304,9 @@ DW_ROUTINE long new_kinds(__u64 child)
 DW_HOOK("tp_btf/sched_process_fork") int on_fork(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf(), *child = (void *)ctx[1];
-	struct task_struct *old = (void *)task, *new = (void *)child;
 	bool has_namespaces =
-		dw_address(old->nsproxy) != dw_address(new->nsproxy) ||
-		dw_address(old->real_cred->user_ns) != dw_address(new->real_cred->user_ns);
+		dw_address(task->nsproxy) != dw_address(child->nsproxy) ||
+		dw_address(task->real_cred->user_ns) != dw_address(child->real_cred->user_ns);
 	bool has_moved =
 		dw_address(task->cgroups->dfl_cgrp) != dw_address(child->cgroups->dfl_cgrp);
 

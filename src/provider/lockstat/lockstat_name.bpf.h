@@ -58,7 +58,7 @@ DW_ROUTINE long is_task(__u64 address)
 
 	void *signal = BPF_CORE_READ((struct task_struct *)address, signal);
 
-	return signal && BPF_CORE_READ((struct task_struct *)leader, signal) == signal;
+	return signal && BPF_CORE_READ(leader, signal) == signal;
 }
 
 DW_ROUTINE long is_run_queue(__u64 address)

@@ -147,9 +147,7 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
  * finds, so ENOENT after a read means that the interpreter is missing. */
 static __always_inline __u64 reads_of(struct task_struct *task)
 {
-	struct task_struct *t = (void *)task;
-
-	return bpf_core_field_exists(t->ioac.syscr) ? t->ioac.syscr + 1 : 0;
+	return bpf_core_field_exists(task->ioac.syscr) ? task->ioac.syscr + 1 : 0;
 }
 
 static __always_inline bool needs_state(__u64 call)

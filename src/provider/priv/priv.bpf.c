@@ -225,7 +225,7 @@ DW_INLINE int checked(void *ctx, __u64 credentials, __u64 target, int capability
 
 	/* Most checks are root's, in the first namespace, with no check deferred. */
 	if (!result && !dw_enabled(PRIV_OK) && !state_of(task, false) &&
-	    !((struct task_struct *)task)->cred->user_ns->parent)
+	    !task->cred->user_ns->parent)
 		return 0;
 	if (dw_interrupt())
 		return 0;
@@ -368,7 +368,6 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct priv_state *state)
 		return false;
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_struct *t = (void *)task;
 	enum phase phase = state->phase;
 
 	state->phase = PHASE_OUTSIDE;
@@ -379,7 +378,7 @@ DW_ROUTINE long judge_seccomp(struct dw_fire *fire, struct priv_state *state)
 		describe_refusal(fire, BY_SECCOMP, HOW_KILL);
 		return true;
 	}
-	if (t->pending.signal.sig[0] & SIGSYS_BIT && dw_call_was_undone(current_regs())) {
+	if (task->pending.signal.sig[0] & SIGSYS_BIT && dw_call_was_undone(current_regs())) {
 		describe_refusal(fire, BY_SECCOMP, HOW_TRAP);
 		return true;
 	}

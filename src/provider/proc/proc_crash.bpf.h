@@ -22,11 +22,10 @@ struct {
 
 DW_INLINE __u32 dumpable_of(struct task_struct *task)
 {
-	struct task_struct *t = (void *)task;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
-	if (bpf_core_field_exists(t->exec_state))
-		return BPF_CORE_READ(t, exec_state, dumpable);
+	if (bpf_core_field_exists(task->exec_state))
+		return BPF_CORE_READ(task, exec_state, dumpable);
 	if (bpf_core_field_exists(mm->flags))
 		return BPF_CORE_READ(mm, flags) & DUMPABLE_MASK;
 	return dw_read64((__u64)mm + bpf_core_field_offset(struct mm_struct___bitmap, flags)) &
@@ -93,8 +92,8 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	if (!c || !text)
 		return 0;
 	c->exe_mode = BPF_CORE_READ(inode, i_mode);
-	c->exe_uid = BPF_CORE_READ((struct inode *)inode, i_uid.val);
-	c->exe_gid = BPF_CORE_READ((struct inode *)inode, i_gid.val);
+	c->exe_uid = BPF_CORE_READ(inode, i_uid.val);
+	c->exe_gid = BPF_CORE_READ(inode, i_gid.val);
 	dw_dentry_name(text, (__u64)BPF_CORE_READ(exe, f_path.mnt),
 		       (__u64)BPF_CORE_READ(exe, f_path.dentry), (__u64)task);
 	dw_strfit(text, text, CRASH_PATH); /* keeps the file name, for %f */
@@ -104,7 +103,7 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	struct vfsmount *mnt = BPF_CORE_READ(fs, root.mnt);
 	struct dentry *dentry = BPF_CORE_READ(fs, root.dentry);
 
-	c->root_mount = BPF_CORE_READ((struct mount *)dw_real_mount(mnt), mnt_id);
+	c->root_mount = BPF_CORE_READ(dw_real_mount(mnt), mnt_id);
 	c->root_inode = BPF_CORE_READ(dentry, d_inode, i_ino);
 	dw_path(text, (__u64)mnt, (__u64)dentry, 0, DW_STR_MAX);
 	size += dw_at_most(bpf_probe_read_kernel_str(c->paths + size, CRASH_PATH, text->b),
@@ -113,9 +112,9 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 	mnt = BPF_CORE_READ(fs, pwd.mnt);
 	dentry = BPF_CORE_READ(fs, pwd.dentry);
 	inode = BPF_CORE_READ(dentry, d_inode);
-	c->cwd_is_removed = BPF_CORE_READ((struct inode *)inode, i_flags) & S_DEAD;
-	c->cwd_is_read_only = (BPF_CORE_READ((struct vfsmount *)mnt, mnt_flags) & MNT_READONLY) |
-			      (BPF_CORE_READ((struct inode *)inode, i_sb, s_flags) & SB_RDONLY);
+	c->cwd_is_removed = BPF_CORE_READ(inode, i_flags) & S_DEAD;
+	c->cwd_is_read_only = (BPF_CORE_READ(mnt, mnt_flags) & MNT_READONLY) |
+			      (BPF_CORE_READ(inode, i_sb, s_flags) & SB_RDONLY);
 	dw_path(text, (__u64)mnt, (__u64)dentry, (__u64)task, DW_STR_MAX);
 	return size + bpf_probe_read_kernel_str(c->paths + size, DW_STR_MAX, text->b);
 }
@@ -123,8 +122,8 @@ DW_ROUTINE long gather_places(struct proc_crash *c, struct dw_str *text)
 DW_ROUTINE long gather_process(struct proc_crash *c)
 {
 	struct task_struct *task = (struct task_struct *)dw_current();
-	struct signal_struct *signal = BPF_CORE_READ(task_at((__u64)task), signal);
-	struct nsproxy *spaces = BPF_CORE_READ((struct task_struct *)task, nsproxy);
+	struct signal_struct *signal = BPF_CORE_READ(task, signal);
+	struct nsproxy *spaces = BPF_CORE_READ(task, nsproxy);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	if (!c)

@@ -151,7 +151,7 @@ DW_ROUTINE long find_killed_cgroup(__u64 call)
 	if (BPF_CORE_READ(inode, i_sb, s_magic) != CGROUP2_SUPER_MAGIC ||
 	    !IS_TEXT(BPF_CORE_READ(file, f_path.dentry, d_name.name), "cgroup.kill"))
 		return 0;
-	return (long)kernfs_parent((__u64)BPF_CORE_READ((struct inode *)inode, i_private));
+	return (long)kernfs_parent((__u64)BPF_CORE_READ(inode, i_private));
 }
 
 /* Sets the cause of a signal that the kernel sends in the course of one of the running task's

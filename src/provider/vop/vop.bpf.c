@@ -253,7 +253,7 @@ DW_INLINE bool open_creates(struct dw_fire *fire, enum call_decoder decoder)
 	struct file *file = dw_own_file(call_payload(fire)->result);
 
 	use_path(fire, &file->f_path);
-	return BPF_CORE_READ((struct file *)file, f_mode) & FMODE_CREATED;
+	return BPF_CORE_READ(file, f_mode) & FMODE_CREATED;
 }
 
 /* With these errors a call ends at the lookup, before the operation. */
