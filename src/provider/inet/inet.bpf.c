@@ -27,19 +27,18 @@ struct {
 } last_queued SEC(".maps");
 
 /* Whether it is a SYN on its way to a listener, or the listener's answer. */
-static __always_inline bool opens_connection(const struct packet *p)
+DW_INLINE bool opens_connection(const struct packet *p)
 {
 	return (p->flags & (TCP_SYN | TCP_ACK)) == (p->is_inbound ? TCP_SYN : TCP_SYN | TCP_ACK);
 }
 
-static __always_inline void fire_as(void *ctx, struct dw_fire *fire, __u32 probe)
+DW_INLINE void fire_as(void *ctx, struct dw_fire *fire, __u32 probe)
 {
 	fire->probe = probe;
 	dw_fire(ctx, fire, NULL);
 }
 
-static __always_inline void describe_packet(struct dw_fire *fire, struct packet *p,
-					    struct sk_buff *skb)
+DW_INLINE void describe_packet(struct dw_fire *fire, struct packet *p, struct sk_buff *skb)
 {
 	flow_payload(fire)->flow = dw_pointer(&p->flow);
 	flow_payload(fire)->is_inbound = p->is_inbound;
@@ -71,7 +70,7 @@ DW_ROUTINE long is_repeat(struct packet *p, __u64 skb, __u64 device, __u32 hook)
 	return repeats;
 }
 
-static __always_inline __u32 transport_probe(struct packet *p)
+DW_INLINE __u32 transport_probe(struct packet *p)
 {
 	return p->flow.protocol == PROTOCOL_TCP	  ? INET_TCP_SEND
 	       : p->flow.protocol == PROTOCOL_UDP ? INET_UDP_SEND
@@ -79,7 +78,7 @@ static __always_inline __u32 transport_probe(struct packet *p)
 }
 
 /* A packet's description is in scratch space, which leaves the stack to the clauses. */
-static __always_inline struct packet *packet_new(bool is_inbound)
+DW_INLINE struct packet *packet_new(bool is_inbound)
 {
 	struct packet *p = (struct packet *)dw_scratch();
 
@@ -88,8 +87,7 @@ static __always_inline struct packet *packet_new(bool is_inbound)
 	return p;
 }
 
-static __always_inline void fire_packet(void *ctx, struct sk_buff *skb, struct packet *p,
-					const bool is_inbound)
+DW_INLINE void fire_packet(void *ctx, struct sk_buff *skb, struct packet *p, const bool is_inbound)
 {
 	bool is_forwarded = !is_inbound && skb->skb_iif;
 	struct dw_fire fire = {};
@@ -118,7 +116,7 @@ static __always_inline void fire_packet(void *ctx, struct sk_buff *skb, struct p
 }
 
 /* What a bridge's port carries for this host also passes the bridge itself. */
-static __always_inline int on_packet(void *ctx, struct sk_buff *skb, const bool is_inbound)
+DW_INLINE int on_packet(void *ctx, struct sk_buff *skb, const bool is_inbound)
 {
 	__u64 device = dw_address(skb->dev);
 
@@ -184,7 +182,7 @@ DW_HOOK("tp_btf/net_dev_queue") int on_refusal(__u64 *ctx)
 	return 0;
 }
 
-static __always_inline void describe_sock(struct dw_fire *fire, struct flow *f, __u64 sock)
+DW_INLINE void describe_sock(struct dw_fire *fire, struct flow *f, __u64 sock)
 {
 	flow_of(f, sock);
 	owner_describe(fire, sock);
@@ -204,8 +202,8 @@ DW_ROUTINE long claim_new_connection(__u64 sock)
 
 /* A connection's first change of state comes before it has its ports. So that change is reported
  * later, with its first packet or its next change of state. */
-static __always_inline void fire_first_change(void *ctx, struct dw_fire *fire, struct flow *f,
-					      __u64 sock, __u32 state)
+DW_INLINE void fire_first_change(void *ctx, struct dw_fire *fire, struct flow *f, __u64 sock,
+				 __u32 state)
 {
 	if ((state != STATE_SYN_SENT && state != STATE_SYN_RECV) || !claim_new_connection(sock))
 		return;
@@ -220,7 +218,7 @@ static __always_inline void fire_first_change(void *ctx, struct dw_fire *fire, s
 		fire_as(ctx, fire, INET_CONNECT_REQUEST);
 }
 
-static __always_inline int on_syn_sent(void *ctx, struct sock_common *sk)
+DW_INLINE int on_syn_sent(void *ctx, struct sock_common *sk)
 {
 	if (!sk || sk->skc_state != STATE_SYN_SENT)
 		return 0;

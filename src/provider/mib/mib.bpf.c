@@ -75,7 +75,7 @@ DW_ROUTINE long post(__u64 sock, struct mib_event *e)
 	return 0;
 }
 
-static __always_inline void report(void *ctx, __u64 sock, struct mib_event *e, __u32 probe)
+DW_INLINE void report(void *ctx, __u64 sock, struct mib_event *e, __u32 probe)
 {
 	struct dw_fire fire = {};
 
@@ -104,7 +104,7 @@ DW_ROUTINE long describe(struct mib_event *e, __u64 sock)
 	return 0;
 }
 
-static __always_inline void keep_polled(__u64 sock)
+DW_INLINE void keep_polled(__u64 sock)
 {
 	union {
 		__u64 until;
@@ -133,7 +133,7 @@ DW_ROUTINE long start_counting(__u64 sock, __u64 retrans, __u64 spurious)
 
 /* Returns how far a counter has grown since it was last reported. If the poll and a hook look at
  * once, only one of them gets the increase. */
-static __always_inline __u32 claim_increase(__u64 *reported, __u32 now)
+DW_INLINE __u32 claim_increase(__u64 *reported, __u32 now)
 {
 	__u64 before = *reported;
 
@@ -194,7 +194,7 @@ DW_ROUTINE long report_missed(__u64 sock, __u64 fresh)
 	return (long)fresh;
 }
 
-static __always_inline __u32 kind_in_handshake(__u32 state)
+DW_INLINE __u32 kind_in_handshake(__u32 state)
 {
 	return state == STATE_SYN_SENT ? RESEND_SYN : state == STATE_SYN_RECV ? RESEND_SYN_ACK : 0;
 }
@@ -212,7 +212,7 @@ DW_ROUTINE long kind_of_retransmit(__u64 sock)
 	return congestion == CA_RECOVERY ? RESEND_FAST : RESEND_LOSS_PROBE;
 }
 
-static __always_inline __u64 peer_key(const struct flow *f)
+DW_INLINE __u64 peer_key(const struct flow *f)
 {
 	return dw_mix(dw_mix(f->netns, ((const __u64 *)f->remote)[0]),
 		      ((const __u64 *)f->remote)[1]);
@@ -275,7 +275,7 @@ DW_HOOK("tp_btf/tcp_retransmit_skb") int on_retransmit(__u64 *ctx)
 }
 
 /* The kernel clears icsk_pending just before it runs the timer's handler. */
-static __always_inline bool timer_is_running(__u64 sock)
+DW_INLINE bool timer_is_running(__u64 sock)
 {
 	return !NET_READ(inet_connection_sock, sock, icsk_pending);
 }
@@ -300,7 +300,7 @@ DW_HOOK("tp_btf/tcp_retransmit_synack") int on_synack(__u64 *ctx)
 }
 
 /* The kernel does not count a timeout while the peer has merely closed its window. */
-static __always_inline bool window_is_zero(__u64 sock, __u32 state)
+DW_INLINE bool window_is_zero(__u64 sock, __u32 state)
 {
 	return !NET_READ(tcp_sock, sock, snd_wnd) && sock_file(sock) && !kind_in_handshake(state);
 }
@@ -339,7 +339,7 @@ DW_HOOK("tp_btf/tcp_cong_state_set") int on_congestion(__u64 *ctx)
 }
 
 /* What the kernel was waiting for when it gave up. Plain data has no kind. */
-static __always_inline __u32 kind_of_drop(__u64 sock, __u32 state)
+DW_INLINE __u32 kind_of_drop(__u64 sock, __u32 state)
 {
 	__u32 sent = NET_READ(tcp_sock, sock, snd_nxt);
 
@@ -361,7 +361,7 @@ DW_ROUTINE long describe_drop(struct mib_event *e, __u64 sock, __u64 state)
 	return error;
 }
 
-static __always_inline void forget(__u64 sock)
+DW_INLINE void forget(__u64 sock)
 {
 	/* Most sockets have no entry, and a look-up takes no lock. */
 	if (bpf_map_lookup_elem(&retrans_counts, &sock) &&

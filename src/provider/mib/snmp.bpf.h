@@ -19,7 +19,7 @@ struct {
 } known_namespaces SEC(".maps");
 
 /* Returns whether the namespace was not known yet. */
-static __always_inline bool add_namespace(__u64 net)
+DW_INLINE bool add_namespace(__u64 net)
 {
 	__u64 cookie = NET_READ(net, net, net_cookie);
 	int error = dw_insert(&known_namespaces, &cookie, &net);

@@ -47,12 +47,12 @@ struct {
 	__uint(value_size, sizeof(struct uring_open));
 } requests SEC(".maps");
 
-static __always_inline struct lookup_state *state_of(struct task_struct *task, bool create)
+DW_INLINE struct lookup_state *state_of(struct task_struct *task, bool create)
 {
 	return dw_task_storage(&states, task, create);
 }
 
-static __always_inline __u64 request_member(struct dw_fire *fire, __u64 offset)
+DW_INLINE __u64 request_member(struct dw_fire *fire, __u64 offset)
 {
 	return dw_read64(namei_payload(fire)->uring_open + offset);
 }
@@ -145,12 +145,12 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
 
 /* The number of reads that the task has made, plus 1. Exec reads the start of the file that it
  * finds, so ENOENT after a read means that the interpreter is missing. */
-static __always_inline __u64 reads_of(struct task_struct *task)
+DW_INLINE __u64 reads_of(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->ioac.syscr) ? task->ioac.syscr + 1 : 0;
 }
 
-static __always_inline bool needs_state(__u64 call)
+DW_INLINE bool needs_state(__u64 call)
 {
 	return dw_call_in(call, CALL_EXECS) ||
 	       (dw_call_decoder(call) == DECODE_CHDIR && !only_failures);
@@ -183,7 +183,7 @@ DW_HOOK("tp_btf/sys_enter") int on_entry(__u64 *ctx)
 	return 0;
 }
 
-static __always_inline void returned(void *ctx, struct dw_fire *fire, struct task_struct *task)
+DW_INLINE void returned(void *ctx, struct dw_fire *fire, struct task_struct *task)
 {
 	__u64 call = call_payload(fire)->call;
 	__s32 error = fire->error;
@@ -243,7 +243,7 @@ DW_HOOK("tp_btf/signal_deliver") int on_handler(__u64 *ctx)
 	return 0;
 }
 
-static __always_inline bool is_open(struct io_kiocb *req)
+DW_INLINE bool is_open(struct io_kiocb *req)
 {
 	__u8 opcode = BPF_CORE_READ(req, opcode);
 
@@ -251,7 +251,7 @@ static __always_inline bool is_open(struct io_kiocb *req)
 }
 
 /* A struct filename starts with the address of its text. */
-static __always_inline const char *name_of(struct io_open *open)
+DW_INLINE const char *name_of(struct io_open *open)
 {
 	__u64 offset = bpf_core_field_exists(open->filename)
 			       ? bpf_core_field_offset(struct io_open, filename)
@@ -300,7 +300,7 @@ DW_ROUTINE long save_request(__u64 address, __u64 refused)
 
 /* While the submitter is the running task it is the actor itself, which has a command line and
  * ancestors. Otherwise its saved identity is. */
-static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, int result)
+DW_INLINE void fire_request(void *ctx, __u64 address, __u32 probe, int result)
 {
 	struct uring_open *r = bpf_map_lookup_elem(&requests, &address);
 	struct dw_fire fire = { .probe = probe, .error = result < 0 ? -result : 0 };
@@ -316,7 +316,7 @@ static __always_inline void fire_request(void *ctx, __u64 address, __u32 probe, 
 	dw_fire(ctx, &fire, bpf_get_current_task_btf());
 }
 
-static __always_inline int submitted(void *ctx, __u64 address, __u64 refused)
+DW_INLINE int submitted(void *ctx, __u64 address, __u64 refused)
 {
 	if (!is_open((struct io_kiocb *)address))
 		return 0;
