@@ -10,8 +10,6 @@
 #define MAX_CHILDREN 16384 /* that are searched, of one directory or one mount */
 #define MAX_LINK 1023
 #define CACHED_CHILDREN 4096
-#define TYPE_MASK 0170000
-#define TYPE_LINK 0120000
 
 /* The lower half of the string buffer holds two names, and room for links to grow the text
  * backwards. */

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "hook/snapshot/parts.bpf.h"
+#include "kernel/pid_tree.bpf.h"
 
 #define KNOWN_PIPES 512
 #define MOST_SCRIPT_LEVELS 8
-#define TYPE_FIFO 0010000
-#define TYPE_SOCKET 0140000
 
 /* A pipe keeps no record of its readers, so these are noted as they start. */
 struct pipe_reader {
@@ -72,13 +71,11 @@ DW_INLINE void describe_unix_peer(struct dw_socket *s, struct sock *sk)
 {
 	struct sock *peer = BPF_CORE_READ((struct unix_sock *)sk, peer);
 	struct pid *pid = BPF_CORE_READ(sk, sk_peer_pid);
-	__u64 link = dw_read64((__u64)pid + bpf_core_field_offset(struct pid, tasks));
-	struct task_struct *task =
-		(void *)(link - bpf_core_field_offset(struct task_struct, pid_links));
+	struct task_struct *task = (struct task_struct *)thread_of_pid((__u64)pid);
 
 	s->peer_is_closed = peer && !BPF_CORE_READ(peer, sk_socket);
 	s->peer_pid = pid ? (__s32)dw_pid_number((__u64)pid) : 0;
-	if (link)
+	if (task)
 		BPF_CORE_READ_STR_INTO(&s->peer_name, task, comm);
 }
 

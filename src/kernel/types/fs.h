@@ -3,6 +3,13 @@
 
 #include "kernel/types/lock.h"
 
+/* In an inode's i_mode: the kernel's S_IFMT, S_IFIFO, S_IFREG, S_IFLNK and S_IFSOCK. */
+#define TYPE_MASK 0170000
+#define TYPE_FIFO 0010000
+#define TYPE_REGULAR 0100000
+#define TYPE_LINK 0120000
+#define TYPE_SOCKET 0140000
+
 enum dentry_flags {
 	DCACHE_MOUNTED
 };

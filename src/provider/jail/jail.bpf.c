@@ -6,6 +6,7 @@
 #include "provider/jail/jail_values.bpf.h"
 #include "hook/current.bpf.h"
 #include "hook/snapshot/snapshot.bpf.h"
+#include "kernel/pid_tree.bpf.h"
 
 #define NEW_NAMESPACES                                                                             \
 	(CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID |              \
@@ -17,13 +18,6 @@
 #define PIDFS_MAGIC 0x50494446
 
 DW_SETTINGS(struct jail_settings, settings);
-
-DW_INLINE __u64 task_of_pid(void *pid)
-{
-	__u64 link = (__u64)BPF_CORE_READ((struct pid *)pid, tasks[0].first);
-
-	return link ? link - bpf_core_field_offset(struct task_struct, pid_links) : 0;
-}
 
 /* Takes the container from this task. It is the subject too, unless it is the actor or dwatch. */
 DW_ROUTINE long set_target(struct dw_fire *fire, __u64 address)
@@ -141,12 +135,12 @@ DW_ROUTINE long task_of_pidfd(long fd)
 	char name[8] = "";
 
 	if (magic == PIDFS_MAGIC)
-		return (long)task_of_pid(BPF_CORE_READ(inode, i_private));
+		return (long)thread_of_pid((__u64)BPF_CORE_READ(inode, i_private));
 	bpf_probe_read_kernel_str(name, sizeof(name),
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
 	if (magic != ANON_INODE_FS_MAGIC || !IS_NAMED(name, "[pidfd]"))
 		return 0;
-	return (long)task_of_pid(BPF_CORE_READ(file, private_data));
+	return (long)thread_of_pid((__u64)BPF_CORE_READ(file, private_data));
 }
 
 /* setns(2) takes a namespace or a pidfd. */
@@ -210,7 +204,7 @@ DW_ROUTINE long wrote(struct dw_fire *fire)
 
 	struct proc_inode *entry =
 		(void *)((__u64)inode - bpf_core_field_offset(struct proc_inode, vfs_inode));
-	__u64 task = task_of_pid(BPF_CORE_READ(entry, pid));
+	__u64 task = thread_of_pid((__u64)BPF_CORE_READ(entry, pid));
 
 	set_target(fire, task);
 	return set_event(fire, JAIL_SET, JAIL_MAP, CLONE_NEWUSER, task);

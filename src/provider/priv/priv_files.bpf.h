@@ -11,7 +11,6 @@
 
 #define INODE_APPEND_ONLY 4
 #define INODE_IMMUTABLE 8
-#define TYPE_REGULAR 0100000
 
 /* Each is 0 if the call does not depend on it, or if it was not found. */
 struct inodes {

@@ -10,7 +10,6 @@
 
 #define FMODE_CREATED 0x100000
 #define AT_REMOVEDIR 0x200
-#define TYPE_FILE 0100000
 
 /* The calls that may do more to the file system than look up a path. */
 #define OPERATES                                                                                   \
@@ -275,7 +274,7 @@ DW_ROUTINE long operation_of(struct dw_fire *fire)
 
 	switch (dw_call_decoder(call)) {
 	case DECODE_MKNOD:
-		return after_path(fire) & TYPE_MASK & ~TYPE_FILE ? VOP_MKNOD : VOP_CREATE;
+		return after_path(fire) & TYPE_MASK & ~TYPE_REGULAR ? VOP_MKNOD : VOP_CREATE;
 	case DECODE_RMDIR:
 		return VOP_RMDIR;
 	case DECODE_SYMLINK:
