@@ -18,7 +18,7 @@
 #define CALL_CLASS_MASK(name) CALL_##name = 1ULL << CALL_BIT_##name,
 
 enum {
-	CALL_CLASSES(CALL_CLASS_BIT) CALL_CLASS_COUNT
+	CALL_CLASSES(CALL_CLASS_BIT)
 };
 
 enum call_class {

@@ -22,9 +22,10 @@ static int64_t value_of(struct buf *text, const char *key)
 	return sum;
 }
 
-static int64_t stalled_ns(struct buf *text, const char *line)
+/* The total on the first line of a pressure file, which is that of "some". */
+static int64_t stalled_ns(struct buf *text)
 {
-	const char *at = strstr(buf_text(text), line), *total = at ? strstr(at, "total=") : NULL;
+	const char *total = strstr(buf_text(text), "total=");
 
 	return total ? strtoll(total + strlen("total="), NULL, 10) * NS_PER_US : 0;
 }
@@ -37,7 +38,7 @@ bool pressure_of_machine(const char *resource, struct pressure *p)
 	snprintf(path, sizeof(path), "/proc/pressure/%s", resource);
 	if (file_read(path, MOST_TEXT, &text) < 0)
 		return false;
-	*p = (struct pressure){ stalled_ns(&text, "some"), stalled_ns(&text, "full") };
+	*p = (struct pressure){ stalled_ns(&text) };
 	return true;
 }
 
@@ -139,7 +140,7 @@ static void read_v2(const struct cgroups *c, const char *path, struct buf *stat,
 		.swapped_in = value_of(stat, "workingset_refault_anon ") * page,
 		.reclaimed = value_of(stat, "pgsteal ") * page,
 		.shortages = value_of(&events, "high ") + value_of(&events, "max "),
-		.stalled_ns = stalled_ns(&pressure, "some"),
+		.stalled_ns = stalled_ns(&pressure),
 	};
 }
 

@@ -33,9 +33,9 @@ int64_t memory_used_by_cgroup(const struct cgroups *c, const char *path);
 struct memory_counts memory_counts_since(const struct memory_state *now,
 					 const struct memory_state *before);
 
-/* The time for which some thread, and for which all that had work, waited for a resource. */
+/* The time for which some thread waited for a resource. */
 struct pressure {
-	int64_t some_ns, full_ns;
+	int64_t some_ns;
 };
 
 /* Of "cpu", "io" or "memory" since boot. False if the kernel does not keep that. */

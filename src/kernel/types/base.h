@@ -37,7 +37,7 @@ struct list_head {
 } CORE;
 
 struct hlist_node {
-	struct hlist_node *next, **pprev;
+	struct hlist_node **pprev;
 } CORE;
 
 struct hlist_head {

@@ -90,7 +90,6 @@ struct request_queue {
 } CORE;
 
 struct blkcg {
-	struct cgroup_subsys_state css;
 	struct hlist_head blkg_list;
 } CORE;
 

@@ -26,7 +26,6 @@ struct cgroup_subsys_state {
 } CORE;
 
 struct cgroup {
-	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
 	struct cgroup_root *root;
 	int level;

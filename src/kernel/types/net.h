@@ -34,7 +34,7 @@ struct nf_hook_ops {
 } CORE;
 
 struct nf_hook_entry {
-	void *hook, *priv;
+	void *priv;
 } CORE;
 
 /* A pointer to each hook's struct nf_hook_ops follows the array. */
