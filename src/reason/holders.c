@@ -29,10 +29,9 @@ const char *process_file(const struct failed_call *f, int pid, const char *name)
 
 const char *holder_words(const struct failed_call *f, struct reason *r, int pid)
 {
-	const char *name = process_file(f, pid, "comm");
-	int length = (int)strlen(name) - 1;
+	CLEANUP(buf_free) struct buf name = { 0 };
 
-	return who_words(f, r, pid, length < 0 ? "unknown" : words(f, "%.*s", length, name));
+	return who_words(f, r, pid, process_add_name(pid, &name) ? buf_text(&name) : "unknown");
 }
 
 /* A subvolume of btrfs shows another device number than its file system has. */

@@ -106,6 +106,11 @@ static uint64_t status_number(int pid, const char *label, int base)
 	return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
+int process_parent(int pid)
+{
+	return (int)status_number(pid, "\nPPid:", 10);
+}
+
 static int by_pid(const void *a, const void *b)
 {
 	return ((const struct process_entry *)a)->pid - ((const struct process_entry *)b)->pid;
@@ -129,7 +134,7 @@ struct process_entry *process_list(size_t *count)
 		if (!parse_digits(entry->d_name, &pid))
 			continue;
 
-		struct process_entry e = { (int)pid, (int)status_number((int)pid, "\nPPid:", 10) };
+		struct process_entry e = { (int)pid, process_parent((int)pid) };
 
 		buf_add(&list, &e, sizeof(e));
 	}

@@ -12,6 +12,9 @@ bool process_args(const struct dw_who *who, struct dw_args *out);
 /* When it started, in clock ticks since boot; or UINT64_MAX. */
 uint64_t process_start_ticks(int pid);
 
+/* 0 if it is gone, or has no parent in our pid namespace. */
+int process_parent(int pid);
+
 struct process_entry {
 	int pid, parent;
 	unsigned depth; /* the number of its ancestors */

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "system/thread.h"
 #include "system/file.h"
+#include "system/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -89,7 +90,7 @@ static bool is_found(const struct readers *r, int pid)
 	return false;
 }
 
-static void add_reader(struct arena *a, struct readers *r, int pid)
+static void add_reader(struct readers *r, int pid)
 {
 	CLEANUP(buf_free) struct buf name = { 0 };
 
@@ -99,10 +100,9 @@ static void add_reader(struct arena *a, struct readers *r, int pid)
 		r->is_partial = true;
 		return;
 	}
-	file_read(arena_printf(a, "/proc/%d/comm", pid), DW_NAME_MAX, &name);
+	process_add_name(pid, &name);
 	r->at[r->count].pid = pid;
-	snprintf(r->at[r->count++].name, DW_NAME_MAX, "%.*s", (int)MAX(name.length, 1) - 1,
-		 buf_text(&name));
+	snprintf(r->at[r->count++].name, DW_NAME_MAX, "%s", buf_text(&name));
 }
 
 /* A reader passes text on by its standard output or, as tmux does, by a terminal that it holds. */
@@ -113,17 +113,6 @@ static bool carries_output(const struct search *s, const struct end *e)
 	if (e->pid == getpid())
 		return e->fd == s->fds[0] || e->fd == s->fds[1];
 	return is_found(&s->found, e->pid) && (e->fd == STDOUT_FILENO || e->is_terminal);
-}
-
-static int parent_of(struct arena *a, int pid)
-{
-	CLEANUP(buf_free) struct buf status = { 0 };
-
-	file_read(arena_printf(a, "/proc/%d/status", pid), 4096, &status);
-
-	const char *line = strstr(buf_text(&status), "\nPPid:");
-
-	return line ? (int)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
 }
 
 static bool is_among(const pids *list, int pid)
@@ -144,7 +133,7 @@ static pids likely_readers(struct arena *a)
 	for (int pid = getppid(), depth = 0; pid > 0 && depth < NEAR; depth++) {
 		if (!is_among(&likely, pid))
 			vec_push(a, &likely, pid);
-		pid = parent_of(a, pid);
+		pid = process_parent(pid);
 	}
 	return likely;
 }
@@ -186,7 +175,7 @@ static void search(void *data)
 			vec_each(to, &all)
 				if (to->reads && to->is_terminal == from->is_terminal &&
 				    to->number == from->number)
-					add_reader(&a, &s->found, to->pid);
+					add_reader(&s->found, to->pid);
 		}
 	}
 }

@@ -168,7 +168,5 @@ void crash_release(struct hooks *h)
 {
 	struct crashes *all = hooks_state(h);
 
-	hash_each(entry, &all->open)
-		free(entry->value);
-	hash_free(&all->open);
+	hash_free_values(&all->open);
 }

@@ -17,6 +17,11 @@ struct container {
 	size_t path_length; /* of the part of the path that is the container's own cgroup */
 };
 
+static inline bool container_is_named(const struct container *c)
+{
+	return *c->name || *c->pod;
+}
+
 struct known_cgroup {
 	uint64_t id;
 	char *path; /* NULL if it was not found */

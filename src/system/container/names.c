@@ -29,11 +29,6 @@ struct batch {
 	struct container at[];
 };
 
-static bool is_named(const struct container *c)
-{
-	return *c->name || *c->pod;
-}
-
 static void search(void *batch)
 {
 	CLEANUP(buf_free) struct buf user = { 0 }, home = { 0 };
@@ -42,7 +37,7 @@ static void search(void *batch)
 
 	for (struct container *c = b->at; c < b->at + b->count; c++) {
 		runtime_read_names("", has_home ? buf_text(&home) : NULL, c);
-		if (!is_named(c) && access(HOST_ROOT, F_OK) == 0)
+		if (!container_is_named(c) && access(HOST_ROOT, F_OK) == 0)
 			runtime_read_names(HOST_ROOT, NULL, c);
 	}
 }
@@ -58,10 +53,10 @@ static void remember(const struct container *c, bool has_hung)
 		a->container = *c;
 		hash_insert_text(&answers, a->container.id, a);
 	}
-	if (is_named(c))
+	if (container_is_named(c))
 		a->container = *c;
 	a->wait = a->wait ? MIN(2 * a->wait, LONGEST_WAIT) : CONTAINER_RETRY_MS * NS_PER_MS;
-	a->until = now_ns() + (has_hung || is_named(c) ? LONGEST_WAIT : a->wait);
+	a->until = now_ns() + (has_hung || container_is_named(c) ? LONGEST_WAIT : a->wait);
 	if (*c->pod)
 		a->until = UINT64_MAX;
 }
@@ -94,20 +89,13 @@ static void search_batch(const struct container *all, size_t count, uint64_t now
 	free(b);
 }
 
-static void forget_all(void)
-{
-	hash_each(entry, &answers)
-		free(entry->value);
-	hash_free(&answers);
-}
-
 void containers_find_names(struct container *all, size_t count)
 {
 	uint64_t now = now_ns();
 
 	pthread_mutex_lock(&lock);
 	if (answers.count > MOST_ANSWERS)
-		forget_all();
+		hash_free_values(&answers);
 	for (size_t i = 0; i < count; i++) {
 		struct container *c = &all[i];
 		size_t path_length = c->path_length;
@@ -117,7 +105,7 @@ void containers_find_names(struct container *all, size_t count)
 
 		const struct answer *a = hash_find_text(&answers, c->id);
 
-		if (a && is_named(&a->container)) {
+		if (a && container_is_named(&a->container)) {
 			*c = a->container;
 			c->path_length = path_length;
 		}

@@ -114,11 +114,6 @@ static void take_kubelet_labels(struct container *c, json_object *labels)
 		text_of(member(labels, "io.kubernetes.container.name")));
 }
 
-static bool is_named(const struct container *c)
-{
-	return *c->name || *c->pod;
-}
-
 typedef void json_reader(struct search *s, json_object *top);
 
 /* `directory` is taken literally, and `pattern` is for glob(3). */
@@ -141,9 +136,9 @@ static void read_files(struct search *s, const char *directory, const char *patt
 {
 	glob_t found;
 
-	if (is_named(s->container) || !find_files(s, directory, pattern, &found))
+	if (container_is_named(s->container) || !find_files(s, directory, pattern, &found))
 		return;
-	for (size_t i = 0; i < found.gl_pathc && !is_named(s->container); i++) {
+	for (size_t i = 0; i < found.gl_pathc && !container_is_named(s->container); i++) {
 		json_object *top = runtime_read_json(found.gl_pathv[i]);
 
 		read(s, top);
@@ -225,7 +220,7 @@ static void search_graph_root(struct search *s, const char *directory, const cha
 	CLEANUP(buf_free) struct buf text = { 0 };
 	char path[1024];
 
-	if (is_named(s->container) ||
+	if (container_is_named(s->container) ||
 	    !read_regular(arena_printf(&s->arena, "%s%s%s", s->root, directory, config), &text))
 		return;
 	for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
@@ -316,11 +311,11 @@ void runtime_read_names(const char *root, const char *home, struct container *c)
 {
 	struct search s = { .root = root, .home = home, .container = c };
 
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && !is_named(c); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && !container_is_named(c); i++) {
 		if (c->runtime && !streq(c->runtime, runtimes[i].name))
 			continue;
 		runtimes[i].search(&s);
-		if (is_named(c))
+		if (container_is_named(c))
 			c->runtime = runtimes[i].name;
 	}
 	if (!*c->pod)
