@@ -2,6 +2,7 @@
 #include "reason/explainers.h"
 #include "reason/look.h"
 #include "system/file.h"
+#include "system/symbols/code_files.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -15,7 +16,6 @@
 
 #define HEAD_SIZE 256 /* what the kernel reads */
 #define MOST_INTERPRETERS 5
-#define MOST_SEGMENTS 256
 #define STRING_PAGES 32 /* the kernel's MAX_ARG_STRLEN */
 #define LEAST_ARGUMENT_ROOM (128U << 10)
 #define MOST_ARGUMENT_ROOM (6U << 20)
@@ -78,22 +78,9 @@ static const char *machine_words(const struct failed_call *f, unsigned machine)
 
 static const char *loader_of(const struct failed_call *f, const struct program_file *p)
 {
-	bool is_wide = p->head.text[EI_CLASS] == ELFCLASS64;
-	uint64_t at = is_wide ? p->head.wide.e_phoff : p->head.narrow.e_phoff;
-	unsigned count = is_wide ? p->head.wide.e_phnum : p->head.narrow.e_phnum;
-	size_t size = is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	char path[PATH_MAX] = "";
-	union {
-		Elf32_Phdr narrow;
-		Elf64_Phdr wide;
-	} segment;
 
-	for (unsigned i = 0; i < MIN(count, MOST_SEGMENTS); i++, at += size)
-		if (pread(p->fd, &segment, size, (off_t)at) == (ssize_t)size &&
-		    segment.narrow.p_type == PT_INTERP &&
-		    pread(p->fd, path, sizeof(path) - 1,
-			  (off_t)(is_wide ? segment.wide.p_offset : segment.narrow.p_offset)) > 0)
-			break;
+	code_file_find_linker(p->fd, path);
 	return words(f, "%s", path);
 }
 

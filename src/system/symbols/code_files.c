@@ -15,6 +15,7 @@
 #define TIMEOUT_MS 5000
 #define MOST_TEXT (256 << 10)
 #define MOST_SCRIPTS 4 /* the longest chain of scripts as interpreters */
+#define MOST_SEGMENTS 256
 #define DELETED " (deleted)"
 
 struct reading {
@@ -91,8 +92,7 @@ int code_files_of_process(struct arena *a, pid_t pid, code_files *out, struct di
 	return 0;
 }
 
-/* Leaves `linker` empty for a static program. */
-static void find_linker(int fd, char linker[PATH_MAX])
+void code_file_find_linker(int fd, char linker[PATH_MAX])
 {
 	union {
 		Elf32_Ehdr narrow;
@@ -108,7 +108,7 @@ static void find_linker(int fd, char linker[PATH_MAX])
 	if (pread(fd, &file, sizeof(file), 0) < 0 ||
 	    memcmp(file.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		return;
-	for (size_t i = 0; i < FIELD(file, e_phnum); i++) {
+	for (size_t i = 0; i < MIN(FIELD(file, e_phnum), MOST_SEGMENTS); i++) {
 		off_t at = (off_t)(FIELD(file, e_phoff) + i * FIELD(file, e_phentsize));
 
 		if (pread(fd, &part, sizeof(part), at) == sizeof(part) &&
@@ -139,7 +139,7 @@ static _Noreturn void list_files(const char *program)
 		program = strsep(&word, " \t\n");
 	}
 	dprintf(STDOUT_FILENO, "%s\n", path);
-	find_linker(fd, linker);
+	code_file_find_linker(fd, linker);
 	close(STDERR_FILENO);
 	if (*linker)
 		execl(linker, linker, "--list", path, NULL);

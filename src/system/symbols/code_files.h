@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/diag.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 struct code_file {
@@ -20,6 +21,10 @@ static inline bool code_file_has_nickname(const struct code_file *f, const char 
 	return (f->is_program && streq(word, "a.out")) ||
 	       (starts_with(f->name, word) && f->name[strlen(word)] == '.');
 }
+
+/* Reads the path of an open ELF program's dynamic linker into a zeroed `linker`, which stays empty
+ * for any other file. It can block. */
+void code_file_find_linker(int fd, char linker[PATH_MAX]);
 
 int code_files_of_process(struct arena *a, pid_t pid, code_files *out, struct diag *d);
 
