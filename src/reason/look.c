@@ -9,10 +9,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MOST_ANSWERS 256
@@ -175,13 +173,6 @@ const char *namespace_member(const struct failed_call *f, const char *kind, uint
 	return found;
 }
 
-int open_inside(int root, const char *path)
-{
-	struct open_how how = { O_PATH, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-
-	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-}
-
 /* Closes the descriptor unless it is of that inode. */
 static int verify(int fd, uint64_t inode)
 {
@@ -199,15 +190,15 @@ int open_root(const struct failed_call *f)
 {
 	const char *member = namespace_member(f, "mnt", f->state->mount_namespace);
 	CLEANUP(close_fd) int top = member ? open(words(f, "%s/root", member), O_PATH) : -1;
-	int root = verify(open_inside(top, f->parts[DW_PART_ROOT].text), f->state->root_inode);
+	int root = verify(file_find_inside(top, f->parts[DW_PART_ROOT].text), f->state->root_inode);
 
-	return root >= 0 ? root : verify(open_inside(top, "/"), f->state->root_inode);
+	return root >= 0 ? root : verify(file_find_inside(top, "/"), f->state->root_inode);
 }
 
 int open_mount(const struct failed_call *f, const struct walk_node *n)
 {
 	CLEANUP(close_fd) int root = open_root(f);
-	int fd = open_inside(root, *n->mount_point ? n->mount_point : n->path);
+	int fd = file_find_inside(root, *n->mount_point ? n->mount_point : n->path);
 	struct statx st;
 
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &st) == 0 &&
@@ -221,5 +212,5 @@ int open_node(const struct failed_call *f, const struct walk_node *n)
 {
 	CLEANUP(close_fd) int root = open_root(f);
 
-	return verify(open_inside(root, n->path), n->is.inode);
+	return verify(file_find_inside(root, n->path), n->is.inode);
 }

@@ -29,9 +29,6 @@ const char *namespace_member(const struct failed_call *f, const char *kind, uint
 /* The failing process's root with O_PATH, even if the process is gone; or -1. */
 int open_root(const struct failed_call *f);
 
-/* A path within that root, with O_PATH; or -1 with errno set. */
-int open_inside(int root, const char *path);
-
 /* The top of a node's mount with O_PATH, even if the file has been removed since; or -1. */
 int open_mount(const struct failed_call *f, const struct walk_node *n);
 

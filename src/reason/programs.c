@@ -134,7 +134,7 @@ static bool follow_interpreters(const struct failed_call *f, struct reason *r)
 			return *wanted && f->state->error == ENOENT &&
 			       say(r,
 				   "which counts from the working directory, and not along PATH");
-		fd = open_inside(root, path = wanted);
+		fd = file_find_inside(root, path = wanted);
 		if (fd >= 0 && f->state->error == EACCES && say_unfit(f, r, fd))
 			return true;
 		if (fd >= 0)

@@ -202,7 +202,7 @@ static bool say_project_quota(const struct failed_call *f, struct reason *r, int
 	CLEANUP(close_fd) int root = open_root(f);
 	const char *directory = S_ISDIR(n->is.mode) ? n->path : dirname(strdupa(n->path));
 
-	if (fstatvfs(mount, &all) < 0 || fstatvfs(open_inside(root, directory), &own) < 0 ||
+	if (fstatvfs(mount, &all) < 0 || fstatvfs(file_find_inside(root, directory), &own) < 0 ||
 	    own.f_fsid != all.f_fsid)
 		return false;
 	if (S_ISDIR(n->is.mode) && own.f_files < all.f_files / 2 && !own.f_ffree)

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CHUNK 16384
@@ -25,6 +28,31 @@ int file_read(const char *path, size_t most, struct buf *out)
 	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	return fd < 0 ? -1 : file_read_fd(fd, most, out);
+}
+
+int file_find_inside(int root, const char *path)
+{
+	struct open_how how = { O_PATH, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+int file_find_under(const char *root, const char *path)
+{
+	if (!*path)
+		return open(root, O_PATH);
+
+	CLEANUP(close_fd) int top = open(root, O_PATH);
+
+	return file_find_inside(top, path);
+}
+
+int file_open_found(int place)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", place);
+	return open(path, O_RDONLY | O_NONBLOCK);
 }
 
 void close_fd(const int *fd)

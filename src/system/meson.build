@@ -31,7 +31,6 @@ sources += files(
   'symbols/elf.c',
   'symbols/elf_digest.c',
   'symbols/elf_notes.c',
-  'symbols/find_file.c',
   'symbols/jit_names.c',
   'symbols/mapped.c',
   'symbols/pclntab.c',

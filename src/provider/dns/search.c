@@ -2,7 +2,6 @@
 
 #include "system/file.h"
 #include "system/subprocess.h"
-#include "system/symbols/find_file.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "system/file.h"
-#include "system/symbols/find_file.h"
 
 #include <elf.h>
 #include <errno.h>

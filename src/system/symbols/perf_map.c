@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "system/file.h"
 #include "system/subprocess.h"
-#include "system/symbols/find_file.h"
 #include "system/symbols/jit_names.h"
 
 #include <errno.h>
