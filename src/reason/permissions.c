@@ -291,8 +291,7 @@ bool privileged_port(const struct failed_call *f, struct reason *r)
 	       port < f->state->first_free_port && !has_capability(f, CAP_NET_BIND_SERVICE) &&
 	       say(r,
 		   "port %u is below net.ipv4.ip_unprivileged_port_start, which is %u, and so "
-		   "needs "
-		   "CAP_NET_BIND_SERVICE",
+		   "needs CAP_NET_BIND_SERVICE",
 		   port, f->state->first_free_port);
 }
 

@@ -1,4 +1,4 @@
-/* io_kernel.bpf.h - the block layer's structures, as far as the io provider reads them. */
+/* io_kernel.bpf.h - the block layer's numbers, and the links between its structures. */
 #pragma once
 
 #include "bpf/string.h"

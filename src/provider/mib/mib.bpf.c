@@ -381,8 +381,7 @@ DW_HOOK("tp_btf/inet_sock_set_state") int on_state(__u64 *ctx)
 		forget(sock);
 	else if (from != STATE_SYN_RECV)
 		report_missed(sock, 0);
-	else if (NET_READ(tcp_sock, sock,
-			  total_retrans)) /* its SYN-ACKs, which have been reported */
+	else if (NET_READ(tcp_sock, sock, total_retrans)) /* SYN-ACKs, already reported */
 		start_counting(sock, NET_READ(tcp_sock, sock, total_retrans), 0);
 
 	if (to != STATE_CLOSE)

@@ -24,6 +24,8 @@ DW_CALLBACK long ignored_step(__u32 i, struct inherited_signals *s)
 DW_HOOK("tp_btf/sched_process_exec") int on_inheriting(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	/* dw_read64(0) is a zero that the verifier does not follow through each step of the loop.
+	 */
 	struct inherited_signals s = { task->start_time, task->blocked.sig[0], dw_read64(0) };
 	__u32 tgid = task->tgid;
 

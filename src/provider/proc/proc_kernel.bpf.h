@@ -12,7 +12,8 @@
 #define SIGNAL_UNKILLABLE 0x40
 #define NO_LIMIT (~0ULL)
 
-/* The kernel's own header for these defines a sigset_t that clashes with the one in BTF. */
+/* The kernel's own header for these defines a sigset_t that clashes with the one in kernel/types.
+ */
 enum {
 	SIGHUP = 1,
 	SIGINT,

@@ -20,6 +20,12 @@ void netlink_close(struct mnl_socket **s); /* for CLEANUP() */
 /* Adds the messages of the answer to `answer`. Returns 0 or an errno. */
 int netlink_ask(struct mnl_socket *s, const struct nlmsghdr *request, struct buf *answer);
 
+/* NULL if there is none. */
+static inline const struct nlmsghdr *first_message(const struct buf *answer)
+{
+	return answer->length ? (const struct nlmsghdr *)answer->data : NULL;
+}
+
 #define each_message(m, answer)                                                                    \
 	for (const struct nlmsghdr *m = (const void *)(answer)->data;                              \
 	     m && (const char *)m < (answer)->data + (answer)->length;                             \

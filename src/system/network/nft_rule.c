@@ -150,10 +150,9 @@ static void run_cmp(struct machine *m, const struct attributes *a)
 	const uint8_t *value = load(m, a->of[NFTA_CMP_SREG], wanted.size);
 	int order = value ? memcmp(value, wanted.bytes, wanted.size) : 0;
 	const bool holds[] = {
-		[NFT_CMP_EQ] = !order,
-		[NFT_CMP_NEQ] = order,
-		[NFT_CMP_LT] = order<0, [NFT_CMP_LTE] = order <= 0, [NFT_CMP_GT] = order> 0,
-		[NFT_CMP_GTE] = order >= 0,
+		[NFT_CMP_EQ] = (order == 0), [NFT_CMP_NEQ] = (order != 0),
+		[NFT_CMP_LT] = (order < 0),  [NFT_CMP_LTE] = (order <= 0),
+		[NFT_CMP_GT] = (order > 0),  [NFT_CMP_GTE] = (order >= 0),
 	};
 	uint32_t op = nft_number(a->of[NFTA_CMP_OP]);
 
@@ -237,9 +236,10 @@ static size_t key_size(struct machine *m, const char *set)
 
 	mnl_attr_put_strz(request, NFTA_SET_NAME, set);
 	nft_ask(m->run, request, &sets);
-	each_message(s, &sets) return nft_number(
-		attributes_of(s, sizeof(struct nfgenmsg)).of[NFTA_SET_KEY_LEN]);
-	return 0;
+
+	const struct nlmsghdr *s = first_message(&sets);
+
+	return s ? nft_number(attributes_of(s, sizeof(struct nfgenmsg)).of[NFTA_SET_KEY_LEN]) : 0;
 }
 
 static int find_element(struct machine *m, const char *set, struct data key, struct buf *answer)
@@ -367,8 +367,12 @@ struct outcome nft_run_rule(struct nft_run *r, const struct nlattr *list, struct
 	struct machine m = { r, r->packet, { YES }, chain };
 	const struct nlattr *element;
 
-	if (list)
-		mnl_attr_for_each_nested(element, list) if (m.outcome.matches && !m.outcome.verdict)
+	if (!list)
+		return m.outcome;
+	mnl_attr_for_each_nested(element, list)
+	{
+		if (m.outcome.matches && !m.outcome.verdict)
 			run_expression(&m, element);
+	}
 	return m.outcome;
 }

@@ -120,10 +120,11 @@ static bool is_dormant(struct nft_run *r)
 	uint32_t space[NETLINK_REQUEST / sizeof(uint32_t)];
 
 	nft_ask(r, nft_request(r, space, NFT_MSG_GETTABLE, 0), &tables);
-	each_message(m, &tables) if (nft_number(attributes_of(m, sizeof(struct nfgenmsg))
-							.of[NFTA_TABLE_FLAGS]) &
-				     NFT_TABLE_F_DORMANT) return true;
-	return false;
+
+	const struct nlmsghdr *m = first_message(&tables);
+
+	return m && nft_number(attributes_of(m, sizeof(struct nfgenmsg)).of[NFTA_TABLE_FLAGS]) &
+			    NFT_TABLE_F_DORMANT;
 }
 
 /* A chain at a device's ingress or egress lists its devices. */
@@ -134,8 +135,11 @@ static bool is_on_device(const struct attributes *hook, const char *device)
 	if (!hook->of[NFTA_HOOK_DEVS])
 		return !hook->of[NFTA_HOOK_DEV] ||
 		       streq(attribute_text(hook->of[NFTA_HOOK_DEV]), device);
-	mnl_attr_for_each_nested(name, hook->of[NFTA_HOOK_DEVS]) if (streq(attribute_text(name),
-									   device)) return true;
+	mnl_attr_for_each_nested(name, hook->of[NFTA_HOOK_DEVS])
+	{
+		if (streq(attribute_text(name), device))
+			return true;
+	}
 	return false;
 }
 
@@ -184,7 +188,11 @@ void nftables_find_suspects(const struct packet_copy *p, struct suspects *s)
 	s->error =
 		socket ? nft_ask(&r, nft_request(&r, space, NFT_MSG_GETCHAIN, NLM_F_DUMP), &chains)
 		       : errno;
-	each_message(m, &chains) if (read_base_chain(m, p, &one)) vec_push(&arena, &passed, one);
+	each_message(m, &chains)
+	{
+		if (read_base_chain(m, p, &one))
+			vec_push(&arena, &passed, one);
+	}
 	if (passed.count)
 		qsort(passed.at, passed.count, sizeof(one), in_order_of_passing);
 	vec_each(c, &passed) {

@@ -1,6 +1,6 @@
 /* inquiry.h - what a provider of the network asks of the machine, to explain an event.
  *
- * Answers are kept for a moment, and all inquiries together take at most a twentieth of a CPU. The
+ * Answers are kept for a moment, and all inquiries together take about 4% of a CPU at most. The
  * BPF half includes drop.bpf.h and port.bpf.h. */
 #pragma once
 
