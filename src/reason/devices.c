@@ -3,6 +3,7 @@
 #include "reason/holders.h"
 #include "reason/look.h"
 #include "system/file.h"
+#include "system/mountinfo.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -11,7 +12,7 @@
 
 struct mount_search {
 	const struct failed_call *f;
-	const char *column; /* of the device in mountinfo */
+	uint32_t device;
 	const char *point;
 	int pid; /* that has it there */
 };
@@ -30,21 +31,22 @@ static const char *judge_opener(const struct failed_call *f, const struct use *u
 		       : NULL;
 }
 
-/* "36 35 98:0 /root /point rw,noatime" */
 static void seek_mount(int pid, void *search)
 {
 	struct mount_search *s = search;
 	CLEANUP(buf_free) struct buf mounts = { 0 };
-	const char *at;
+	struct mount_line m;
 
 	if (s->point ||
-	    file_read(words(s->f, "/proc/%d/mountinfo", pid), MOST_MOUNT_TEXT, &mounts) < 0 ||
-	    !(at = strstr(buf_text(&mounts), s->column)))
+	    file_read(words(s->f, "/proc/%d/mountinfo", pid), MOST_MOUNT_TEXT, &mounts) < 0)
 		return;
-	at += strlen(s->column);
-	at += strcspn(at, " ") + 1;
-	s->point = words(s->f, "%.*s", (int)strcspn(at, " "), at);
-	s->pid = pid;
+	for (char *rest = buf_text(&mounts); mountinfo_next(&rest, &m);) {
+		if (m.device == s->device) {
+			s->point = words(s->f, "%s", m.point);
+			s->pid = pid;
+			return;
+		}
+	}
 }
 
 /* `place` is the directory of a disk or a partition in /sys. */
@@ -52,7 +54,7 @@ static bool say_if_mounted(const struct failed_call *f, struct reason *r, const 
 			   const char *what)
 {
 	const char *number = machine_file(words(f, "%s/dev", place));
-	struct mount_search s = { f, words(f, " %.*s ", (int)strcspn(number, "\n"), number) };
+	struct mount_search s = { f, mountinfo_device(number) };
 
 	if (!*number)
 		return false;

@@ -11,6 +11,7 @@ sources += files(
   'file.c',
   'kernel.c',
   'memory.c',
+  'mountinfo.c',
   'network/firewall.c',
   'network/iptables.c',
   'network/netlink.c',

@@ -1,6 +1,7 @@
 #include "system/space.h"
 
 #include "system/file.h"
+#include "system/mountinfo.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -11,22 +12,7 @@
 #include <unistd.h>
 
 #define MOST_TEXT (4 << 20)
-#define MINOR_BITS 20
 #define LOCAL_TYPES "bcachefs btrfs exfat ext2 ext3 ext4 f2fs jfs ntfs3 tmpfs vfat xfs zfs"
-
-/* /proc/PID/mountinfo writes a space as \040. */
-static void unescape(char *text)
-{
-	char *to = text;
-
-	for (const char *at = text; *at; to++) {
-		bool is_escape = *at == '\\' && strspn(at + 1, "01234567") >= 3;
-
-		*to = (char)(is_escape ? (at[1] & 7) << 6 | (at[2] & 7) << 3 | (at[3] & 7) : *at);
-		at += is_escape ? 4 : 1;
-	}
-	*to = '\0';
-}
 
 /* The walk uses only what the kernel has cached, and a mount that hides this one is not asked. */
 static bool ask_mount(int root, const char *point, uint64_t id, struct statvfs *out)
@@ -39,32 +25,6 @@ static bool ask_mount(int root, const char *point, uint64_t id, struct statvfs *
 	return fd >= 0 &&
 	       statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &found) == 0 &&
 	       found.stx_mnt_id == id && fstatvfs(fd, out) == 0;
-}
-
-struct mount_line {
-	uint64_t id, parent;
-	uint32_t device;
-	char *point, *type;
-	const char *options; /* of the file system: a sandbox may see a writable one read-only */
-};
-
-static bool parse_line(char *line, struct mount_line *m)
-{
-	char *field[5], *type = strstr(line, " - "), *minor;
-
-	if (!type)
-		return false;
-	type += strlen(" - ");
-	for (size_t i = 0; i < ARRAY_SIZE(field); i++)
-		if (!(field[i] = strsep(&line, " ")))
-			return false;
-	m->device = (uint32_t)strtoul(field[2], &minor, 10) << MINOR_BITS;
-	m->device |= (uint32_t)strtoul(minor + (*minor == ':'), NULL, 10);
-	m->point = field[4];
-	m->type = strsep(&type, " ");
-	m->options = type && strrchr(type, ' ') ? strrchr(type, ' ') + 1 : "";
-	unescape(m->point);
-	return parse_digits(field[0], &m->id) && parse_digits(field[1], &m->parent);
 }
 
 static void measure(int root, const struct mount_line *m, struct hash *all)
@@ -97,14 +57,10 @@ void space_measure(int pid, struct hash *all)
 	CLEANUP(close_fd)
 	int root = open(arena_printf(all->arena, "%s/root", process), O_PATH | O_CLOEXEC);
 	struct hash automounters = { all->arena };
+	struct mount_line m;
 
 	file_read(arena_printf(all->arena, "%s/mountinfo", process), MOST_TEXT, &text);
-	for (char *rest = buf_text(&text); rest && root >= 0;) {
-		struct mount_line m;
-
-		if (!parse_line(strsep(&rest, "\n"), &m))
-			continue;
-
+	for (char *rest = buf_text(&text); root >= 0 && mountinfo_next(&rest, &m);) {
 		/* A look at what an automounter has mounted would keep that from expiring. */
 		if (streq(m.type, "autofs") ||
 		    hash_find(&automounters, &m.parent, sizeof(m.parent))) {

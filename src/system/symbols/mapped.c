@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "system/file.h"
+#include "system/mountinfo.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -15,7 +16,6 @@
 #define LEAST_CACHED 16
 #define MAX_CACHED 512
 #define MAX_CACHED_BYTES (40U << 20)
-#define MINOR_BITS 20
 #define HUNG_BACKOFF (30 * NS_PER_SEC)
 
 struct mapped_file {
@@ -123,37 +123,18 @@ static int open_as_seen_by(int pid, const struct dw_mapping *m)
 	return open_under(root, m->path, &m->file);
 }
 
-/* mountinfo writes a space as \040. */
-static char *unescape(char *text)
-{
-	for (char *at = text; (at = strchr(at, '\\')) && strlen(at) >= 4; at++) {
-		*at = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-		memmove(at + 1, at + 4, strlen(at + 4) + 1);
-	}
-	return text;
-}
-
 /* Opens the file through any mount in our namespace that holds it. This finds the files of a
  * container that has ended. */
 static int open_by_device(const struct dw_mapping *m)
 {
 	CLEANUP(buf_free) struct buf mounts = { 0 };
-	char device[32];
+	struct mount_line mount;
 	int fd = -1;
 
-	snprintf(device, sizeof(device), "%llu:%llu", m->file.device >> MINOR_BITS,
-		 m->file.device % (1U << MINOR_BITS));
 	file_read("/proc/self/mountinfo", 64 << 20, &mounts);
-	for (char *rest = buf_text(&mounts), *line; fd < 0 && (line = strsep(&rest, "\n"));) {
-		char *words[5]; /* id, parent, device, root, mount point */
-
-		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-			words[i] = strsep(&line, " ");
-		if (!line || !streq(words[2], device) ||
-		    !starts_with(m->inside, unescape(words[3])))
-			continue;
-		fd = open_under(unescape(words[4]), m->inside + strlen(words[3]), &m->file);
-	}
+	for (char *rest = buf_text(&mounts); fd < 0 && mountinfo_next(&rest, &mount);)
+		if (mount.device == m->file.device && starts_with(m->inside, mount.root))
+			fd = open_under(mount.point, m->inside + strlen(mount.root), &m->file);
 	return fd;
 }
 

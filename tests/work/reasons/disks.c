@@ -19,7 +19,7 @@ static void mount_disk(void)
 static void mount_elsewhere(void)
 {
 	must(unshare(CLONE_NEWNS));
-	mount_disk();
+	must(mount(device, "far disk", "ext4", 0, NULL));
 }
 
 static void set_quota(int type, unsigned id, unsigned kilobytes, unsigned files)
@@ -46,11 +46,12 @@ SCENE(disks, ext4)
 	attach_loop((int)must(open("../image", O_RDWR)), 0, device);
 	keeper(NULL); /* has the device open, and does not claim it */
 	make_directory("disk", 0755);
+	make_directory("far disk", 0755);
 
 	pid_t other = keeper(mount_elsewhere);
 
 	FAILS(open(device, O_RDONLY | O_EXCL), EBUSY,
-	      "the device is mounted at */disk in the mount namespace of keeper?%d?", other);
+	      "the device is mounted at */far disk in the mount namespace of keeper?%d?", other);
 	mount_disk();
 	FAILS(open(device, O_RDONLY | O_EXCL), EBUSY, "the device is mounted at /s/disk");
 
