@@ -44,6 +44,7 @@ included_files = files(
   'memory.d/facts.d',
   'memory.d/samples.d',
   'net.d/facts.d',
+  'recorder.d/hunches.d',
   'triage.d/allocations.d',
   'triage.d/busy-code.d',
   'triage.d/clock.d',

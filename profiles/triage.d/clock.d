@@ -11,12 +11,12 @@ cpu:::time {
 }
 
 fact clock_step = cpu:::time /this->clock_step/ {
-	column step = this->clock_step;
+	column step = this->clock_step, count = count();
 }
 
 finding clock_stepped of clock = fact:::clock_step {
 	each is_back = step < 0;
-	column size = max(step < 0 ? -step : step), count = count();
+	column size = max(step < 0 ? -step : step), count = sum(count);
 	needs size >= SECOND;
 	/* Nobody has waited for that long. */
 	harm SECOND;

@@ -13,5 +13,5 @@ inline int is_no_rest = wait_is_demand || (wait_end != WAIT_TIMEOUT &&
 inline int is_told = probename == "done" ?
 	wait_was_open || (wait_ns >= LONG_WAIT && (is_no_rest || !$light)) :
 	wait_is_awaited || wait_starts_chain ||
-	(wait_ns >= 2 * LONG_WAIT && wait_wants_frames && !$light &&
+	(wait_ns >= 2 * SECOND && wait_wants_frames &&
 	sleep_call == "futex" && wait_is_victim);

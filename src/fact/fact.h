@@ -17,6 +17,7 @@
 #define FACT_CLOSER "closer_look"  /* the light recorder has attached all its hooks */
 #define FACT_PRESSURE "pressure"   /* how busy the whole machine was */
 #define FACT_EVENT "event"	   /* a line of a profile that prints events */
+#define FACT_HUNCH "hunch"	   /* a profile declares this one, to ask for a closer look */
 #define FACT_BIRTH "birth"	   /* a profile declares this one, and -p follows it in a replay */
 
 #define MAX_FACT_VALUES 64
@@ -57,7 +58,7 @@ static inline bool fact_is(const struct fact *f, const char *kind)
 	return *f->kind == *kind && streq(f->kind, kind);
 }
 
-/* Whether it is one of the kinds above that dwatch makes itself: all but FACT_BIRTH. */
+/* Whether it is one of the kinds above that dwatch makes itself, and no profile declares. */
 bool fact_is_about_watch(const char *kind);
 
 void fact_begin(struct fact *f, const char *kind, int64_t time);

@@ -93,6 +93,8 @@ void tracer_look_closer(struct tracer *t, bool is_on)
 	while (t->closer_links.count)
 		close(t->closer_links.at[--t->closer_links.count]);
 	vec_each(h, &t->hooks) {
+		if (is_on)
+			hooks_tick_by(*h, now_ns()); /* Its pause may have been a slowed one. */
 		vec_each(u, &(*h)->uses) {
 			bool is_wanted = is_on && !(*h)->why_absent && closer_holds_back(t, u);
 			int fd = is_wanted ? use_attach(*h, u) : -1;

@@ -110,7 +110,7 @@ bool closer_alone_fills(const struct tracer *t, size_t map);
 bool closer_holds_back(const struct tracer *t, const struct use *u);
 
 /* pace.c: when a provider that wants its next tick at `due` gets it. */
-uint64_t pace_tick(const struct hooks *h, uint64_t now, uint64_t due);
+uint64_t pace_tick(struct hooks *h, uint64_t now, uint64_t due);
 
 /* sweep.c: frees the self-> variables of threads that have ended, if that is due. */
 void sweep_thread_variables(struct tracer *t, uint64_t now);

@@ -62,6 +62,9 @@ struct provider {
 	/* Called after `start`, and then whenever the time that it returned has come. */
 	uint64_t (*tick)(struct hooks *h, uint64_t now);
 
+	/* Whether it is measuring some trouble, so that the light recorder must not slow `tick`. */
+	bool (*is_alert)(struct hooks *h);
+
 	/* Called before tables are drawn and at a report's end, for what is sampled and not
 	 * counted. */
 	void (*refresh)(struct hooks *h);

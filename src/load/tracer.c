@@ -384,6 +384,7 @@ uint64_t tracer_next_tick(const struct tracer *t)
 
 void tracer_refresh(struct tracer *t)
 {
+	follow_wall_clock(t);
 	vec_each(h, &t->hooks)
 		if (!(*h)->why_absent && (*h)->provider->refresh)
 			(*h)->provider->refresh(*h);

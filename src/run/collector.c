@@ -97,14 +97,16 @@ void collector_send_process_tree(struct collector *c, int root, struct fact_sink
 	free(all);
 }
 
+bool collector_clock_has_stepped(const struct collector *c)
+{
+	return llabs((long long)(wall_offset_ns() - c->wall_offset)) >= LEAST_CLOCK_STEP;
+}
+
 void collector_follow_clock(struct collector *c)
 {
-	uint64_t offset = wall_offset_ns();
 	struct fact f;
 
-	if (llabs((long long)(offset - c->wall_offset)) < LEAST_CLOCK_STEP)
-		return;
-	c->wall_offset = offset;
+	c->wall_offset = wall_offset_ns();
 	begin_dated(c, &f, FACT_CLOCK, now_ns());
 	fact_send(c->to, &f);
 }

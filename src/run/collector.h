@@ -22,7 +22,9 @@ void collector_start(struct collector *c, const char *scope, bool is_periodic);
  * a `root` other than 0, only for that process and its descendants. */
 void collector_send_process_tree(struct collector *c, int root, struct fact_sink to);
 
-/* Sends a FACT_CLOCK if the date has been set since the last call. */
+/* Whether the date has been set since the start, or since the last FACT_CLOCK, which the second of
+ * these sends. */
+bool collector_clock_has_stepped(const struct collector *c);
 void collector_follow_clock(struct collector *c);
 
 /* For `record_event` of struct output. */

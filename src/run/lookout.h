@@ -16,17 +16,23 @@ struct lookout {
 };
 
 /* Whether to be looking now. `troubles` has a bit for each kind of finding that there is. One that
- * lasts gets a further look only from a whole budget, so that a new one still finds some. */
-static inline bool lookout_decide(struct lookout *l, uint64_t now, uint64_t troubles)
+ * lasts gets a further look only from a whole budget, so that a new one still finds some. A hunch,
+ * which is less than a finding, always needs a whole budget. */
+static inline bool lookout_decide(struct lookout *l, uint64_t now, uint64_t troubles, bool has_hunch)
 {
 	if (l->ends) {
 		l->seen |= troubles;
 		l->ends = now < l->ends ? l->ends : 0;
 		return l->ends;
 	}
-	if (now >= l->paid_off_at)
+
+	bool is_whole = now >= l->paid_off_at;
+
+	if (is_whole)
 		*l = (struct lookout){ .paid_off_at = now };
-	if (!(troubles & ~l->seen) || l->paid_off_at > now + (SAVED_LOOKS - 1) * LOOK_EVERY)
+	if (!(troubles & ~l->seen) && !(has_hunch && is_whole))
+		return false;
+	if (l->paid_off_at > now + (SAVED_LOOKS - 1) * LOOK_EVERY)
 		return false;
 	*l = (struct lookout){ now + LOOK_LENGTH, l->paid_off_at + LOOK_EVERY, l->seen | troubles };
 	return true;

@@ -47,6 +47,7 @@ static void take_fact(void *reporting, const struct fact *f)
 		recorder_take(r->recorder, f);
 	if (r->html_path)
 		chart_take(&r->chart, f);
+	r->has_hunch |= fact_is(f, FACT_HUNCH);
 	reporter_take(&r->reporter, f);
 }
 
@@ -120,10 +121,11 @@ static void consider_closer_look(struct reporting *r, uint64_t now)
 	int64_t time = watched_at(r, now);
 	int64_t interval_end = r->reporter.since + (int64_t)r->reporter.report->interval;
 	bool was_looking = r->lookout.ends;
-	bool is_looking = lookout_decide(&r->lookout, now,
-					 reporter_troubles(&r->reporter, MAX(time, interval_end)));
+	uint64_t troubles = reporter_troubles(&r->reporter, MAX(time, interval_end));
+	bool is_looking = lookout_decide(&r->lookout, now, troubles, r->has_hunch);
 	struct fact f;
 
+	r->has_hunch = false;
 	if (is_looking != was_looking)
 		tracer_look_closer(r->collector.tracer, is_looking);
 	if (was_looking || !is_looking)
@@ -217,13 +219,24 @@ static void collect_sums(struct reporting *r, uint64_t now)
 	r->next_sums = now + (is_light(r) ? LIGHT_SUMS_EVERY : NS_PER_SEC);
 }
 
+/* A step may lead out of the window that someone later asks about. So all that came before it,
+ * and the step itself, are summed up while the old date still holds. */
+static void follow_clock(struct reporting *r, uint64_t now)
+{
+	if (r->recorder) {
+		tracer_refresh(r->collector.tracer);
+		collect_sums(r, now);
+	}
+	collector_follow_clock(&r->collector);
+}
+
 uint64_t reporting_tick(struct reporting *r, uint64_t now)
 {
 	struct output *o = r->output;
 	bool has_sums = now >= r->next_sums || (r->recorder && now >= r->interval_ends);
 
-	if (o->program->report)
-		collector_follow_clock(&r->collector);
+	if (o->program->report && collector_clock_has_stepped(&r->collector))
+		follow_clock(r, now);
 	if (has_sums)
 		collect_sums(r, now);
 	if (now >= r->interval_ends) {
@@ -234,7 +247,7 @@ uint64_t reporting_tick(struct reporting *r, uint64_t now)
 		}
 		r->interval_ends = now + interval(o);
 	}
-	if (has_sums && is_light(r))
+	if ((has_sums || r->has_hunch) && is_light(r))
 		consider_closer_look(r, now);
 	if (has_sums && r->recorder)
 		save(r);

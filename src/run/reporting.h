@@ -33,6 +33,7 @@ struct reporting {
 	uint64_t began, interval_ends, next_sums;
 	struct pressure_gauge pressure;
 	struct lookout lookout;
+	bool has_hunch;	    /* since a closer look was last considered */
 	bool is_obstructed; /* the recorder was, when it was last asked */
 };
 

@@ -63,6 +63,14 @@ static struct memory_counts counts_of_machine(void)
 	};
 }
 
+int64_t memory_in_unreclaimable_slabs(void)
+{
+	CLEANUP(buf_free) struct buf text = { 0 };
+
+	file_read("/proc/meminfo", MOST_TEXT, &text);
+	return value_of(&text, "SUnreclaim:") * KB;
+}
+
 bool memory_of_machine(struct memory_state *m)
 {
 	CLEANUP(buf_free) struct buf text = { 0 };

@@ -29,6 +29,9 @@ bool memory_of_cgroup(const struct cgroups *c, const char *path, struct memory_s
 /* Only `used`, which is far cheaper; or -1. */
 int64_t memory_used_by_cgroup(const struct cgroups *c, const char *path);
 
+/* The machine's slabs that the kernel cannot take back; 0 if unknown. */
+int64_t memory_in_unreclaimable_slabs(void);
+
 /* What has been counted between two readings. */
 struct memory_counts memory_counts_since(const struct memory_state *now,
 					 const struct memory_state *before);

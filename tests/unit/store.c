@@ -312,7 +312,7 @@ static int seconds_of_looking(struct lookout *l, int from, int to, bool is_ever_
 
 	for (int now = from; now < to; now++)
 		seconds += lookout_decide(l, (uint64_t)now * NS_PER_SEC,
-					  1ULL << (is_ever_new ? now / 20 % 64 : 63));
+					  1ULL << (is_ever_new ? now / 20 % 64 : 63), false);
 	return seconds;
 }
 
@@ -320,8 +320,19 @@ TEST(closer_looks_keep_to_their_budget_and_save_some_for_new_trouble)
 {
 	struct lookout l = { 0 };
 
-	assert_false(lookout_decide(&l, NS_PER_SEC, 0));
+	assert_false(lookout_decide(&l, NS_PER_SEC, 0, false));
 	assert_int_equal(seconds_of_looking(&l, 1, 3500, false), 60);
 	assert_int_equal(seconds_of_looking(&l, 3500, 3590, true), 20);
 	assert_in_range(seconds_of_looking(&l, 3590, 4190, true), 0, 10);
+}
+
+TEST(a_hunch_that_lasts_leaves_two_closer_looks_for_findings)
+{
+	struct lookout l = { 0 };
+	int seconds = 0;
+
+	for (uint64_t now = 1; now < 1300; now++)
+		seconds += lookout_decide(&l, now * NS_PER_SEC, 0, true);
+	assert_int_equal(seconds, 30);
+	assert_int_equal(seconds_of_looking(&l, 1300, 1400, true), 20);
 }

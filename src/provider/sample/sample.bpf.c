@@ -16,6 +16,19 @@ struct {
 	__uint(value_size, sizeof(struct taken));
 } taken_times SEC(".maps");
 
+/* What a CPU's glances have found since its last sample. */
+struct glances {
+	__u64 count, interrupted, in_vain;
+	__u64 tid, progress; /* of the thread that the last one found */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct glances));
+} glances SEC(".maps");
+
 /* The sample is itself an interrupt. Returns whether it has interrupted a soft one. */
 DW_INLINE bool note_place(struct dw_fire *fire, struct pt_regs *ctx)
 {
@@ -63,26 +76,51 @@ DW_ROUTINE long note_taken_time(struct dw_fire *fire)
 	return 0;
 }
 
+/* A call is in vain if the thread has neither slept nor moved a byte since the glance before. */
+DW_ROUTINE long note_vain_call(struct glances *g, bool is_in_call)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 progress = task->nvcsw + traffic_of((void *)task);
+
+	if (!g)
+		return 0;
+	if (g->tid != (__u64)task->pid)
+		g->in_vain = 0;
+	else if (is_in_call && progress == g->progress)
+		g->in_vain++;
+	g->tid = task->pid;
+	g->progress = progress;
+	return 0;
+}
+
 DW_HOOK("perf_event") int on_busy(struct pt_regs *ctx)
 {
+	__u32 zero = 0;
+	struct glances *g = bpf_map_lookup_elem(&glances, &zero);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct dw_fire fire = { .probe = bpf_get_attach_cookie(ctx), .actor = dw_current() };
 	struct sample_payload *s = sample_payload(&fire);
 	bool is_in_softirq = note_place(&fire, ctx);
+	bool is_users = task->pid && !(task->flags & PF_KTHREAD);
+	bool has_called = is_users && dw_call_number(own_registers()) >= 0;
+	bool is_interrupt = is_in_softirq && (!task->pid || (is_users && !has_called));
 
+	if (!g)
+		return 0;
+	note_vain_call(g, has_called && !s->user_pc);
+	g->interrupted += is_interrupt && task->pid;
+	if (++g->count < settings.glances)
+		return 0;
 	note_taken_time(&fire);
+	s->ns = settings.glances * settings.glance_ns;
+	s->interrupt_ns += task->pid ? g->interrupted * settings.glance_ns : s->ns;
+	s->vain_ns = g->in_vain * settings.glance_ns;
+	s->mode = is_interrupt ? SAMPLE_INTERRUPT : s->user_pc ? SAMPLE_USER : SAMPLE_KERNEL;
+	g->count = g->interrupted = g->in_vain = 0;
 	if (!task->pid && !is_in_softirq)
 		return 0;
-	s->ns = settings.period;
-	s->mode = s->user_pc ? SAMPLE_USER : SAMPLE_KERNEL;
-	if (is_in_softirq &&
-	    (!task->pid || (!(task->flags & PF_KTHREAD) &&
-			    dw_call_number((struct pt_regs *)bpf_task_pt_regs(task)) < 0))) {
-		s->mode = SAMPLE_INTERRUPT;
-		s->interrupt_ns += settings.period;
-	} else {
+	if (!is_interrupt)
 		count_repeats(&fire);
-	}
 	dw_fire(ctx, &fire, NULL);
 	return 0;
 }

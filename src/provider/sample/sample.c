@@ -17,6 +17,7 @@
 #define SHORTEST_PERIOD (NS_PER_SEC / 5000)
 #define MOST_RATES 8
 #define USUAL_PERIOD (NS_PER_SEC / 99)
+#define LONGEST_GLANCE (NS_PER_SEC / 18)
 #define CPUS_AT_FULL_RATE 16 /* more CPUs share as many samples, so that the cost has a bound */
 #define AT_PROFILE SITE(0)
 #define AT_BUSY SITE(1)
@@ -41,15 +42,19 @@ static const struct probe_value busy_values[] = {
 	{ "sample_stolen_ns", "int64_t", FROM_PAYLOAD(sample, stolen_ns) },
 	{ "sample_repeats", "int", FROM_PAYLOAD(sample, repeats) },
 	{ "sample_counts", "int", FROM_PAYLOAD(sample, counts) },
+	{ "sample_vain_ns", "int64_t", FROM_PAYLOAD(sample, vain_ns) },
 	{ 0 },
 };
 
-static uint64_t busy_period(const struct hooks *h)
+/* A few samples a second cannot tell how a CPU's time divides. Glances between them can, and cost
+ * little, as they take no stack. */
+static struct sample_settings busy_settings(const struct hooks *h)
 {
 	uint64_t period = MAX(hooks_config(h)->sample_period ?: USUAL_PERIOD, SHORTEST_PERIOD);
 	uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), CPUS_AT_FULL_RATE);
+	uint64_t glances = MAX(period / LONGEST_GLANCE, 1);
 
-	return period * cpus / CPUS_AT_FULL_RATE;
+	return (struct sample_settings){ glances, period * cpus / CPUS_AT_FULL_RATE / glances };
 }
 
 /* The period of "profile-997" or "profile-10ms"; else 0. */
@@ -82,7 +87,7 @@ static int choose(struct hooks *h, struct diag *d)
 {
 	struct cpus *all = hooks_state(h);
 
-	all->settings.period = busy_period(h);
+	all->settings = busy_settings(h);
 	hooks_configure(h, "settings", &all->settings, sizeof(all->settings));
 	if (hooks_wants_site(h, AT_PROFILE))
 		hooks_use(h, "on_sample", AT_PROFILE);
@@ -104,7 +109,7 @@ static int sample_cpu(struct hooks *h, struct cpus *all, int cpu)
 	vec_each(p, hooks_probes(h)) {
 		bool is_busy = (*p)->sites == AT_BUSY;
 
-		clock.sample_period = is_busy ? all->settings.period : period_of((*p)->name);
+		clock.sample_period = is_busy ? all->settings.glance_ns : period_of((*p)->name);
 		if (hooks_attach_event(h, is_busy ? "on_busy" : "on_sample", &clock, -1, cpu,
 				       (*p)->id) < 0)
 			return -1;

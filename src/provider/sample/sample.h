@@ -15,11 +15,12 @@ struct sample_payload {
 	__u64 kernel_pc, user_pc;
 	__u64 ns, mode;
 	__u64 interrupt_ns, stolen_ns;
-	__u64 repeats, counts;
+	__u64 repeats, counts, vain_ns;
 };
 
 DW_PAYLOAD(sample);
 
 struct sample_settings {
-	__u64 period; /* of cpu:::sample */
+	/* cpu:::sample fires at the last of so many glances at a CPU, which are this far apart. */
+	__u64 glances, glance_ns;
 };

@@ -1,10 +1,13 @@
 /* slab:::sample, for each slab cache whose size has changed. */
 #include "provider/slab/allocators.h"
 
+#include "system/memory.h"
+
 #include <stdio.h>
 
 #define PAUSE NS_PER_SEC
-#define CALM_PAUSE (3 * NS_PER_SEC) /* a reading takes milliseconds, with interrupts off */
+#define CALM_PAUSE (7 * NS_PER_SEC) /* a reading takes milliseconds, with interrupts off */
+#define JUMP (4 << 20)		    /* of all caches together, which cuts a calm pause short */
 
 struct slab_payload {
 	int64_t change, size;
@@ -20,6 +23,7 @@ DW_PAYLOAD(slab);
 struct snapshot {
 	struct arena arena;
 	slab_sizes sizes;
+	int64_t unreclaimable;
 	uint64_t due;
 };
 
@@ -101,6 +105,7 @@ static void sample(struct hooks *h)
 	struct sampler *sampler = hooks_state(h);
 	struct snapshot *s = &sampler->last, now = { 0 };
 
+	now.unreclaimable = memory_in_unreclaimable_slabs();
 	now.sizes = slab_measure(&now.arena);
 	if (!now.sizes.count)
 		hooks_skipped(h, 1);
@@ -129,9 +134,9 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 {
 	const struct snapshot *s = &((struct sampler *)hooks_state(h))->last;
 
-	if (now >= s->due)
+	if (now >= s->due || memory_in_unreclaimable_slabs() >= s->unreclaimable + JUMP)
 		sample(h);
-	return s->due;
+	return MIN(s->due, now + PAUSE);
 }
 
 static void release(struct hooks *h)

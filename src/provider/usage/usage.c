@@ -310,6 +310,11 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	return MIN(u->walk_due, u->census_due);
 }
 
+static bool is_alert(struct hooks *h)
+{
+	return now_ns() < ((const struct usage *)hooks_state(h))->alert_until;
+}
+
 static void refresh(struct hooks *h)
 {
 	struct usage *u = hooks_state(h);
@@ -356,6 +361,7 @@ const struct provider provider_usage = {
 	.choose = choose,
 	.prepare = prepare,
 	.tick = tick,
+	.is_alert = is_alert,
 	.refresh = refresh,
 	.message = message,
 	.release = release,
