@@ -13,13 +13,14 @@ sched:::wakeup /sleep_ns >= 5 * MS && sleep_ns < 6 * MS &&
 	gil_timeouts_since[this->slot] = gil_timeouts[this->slot]++ ?
 	    gil_timeouts_since[this->slot] : timestamp;
 }
-cpu:::sample /pid > 0 && gil_timeouts[pid % 256] >= 20/ {
+cpu:::sample /pid > 0 && gil_timeouts[pid % 256] >= 20 && is_chosen()/ {
 	this->awaits_gil = runs_python() && gil_timeouts[pid % 256] * 5 * MS >=
 	    (timestamp - gil_timeouts_since[pid % 256]) / 4;
 	gil_timeouts[pid % 256] = 0;
 }
 
-cpu:::sample { this->calls_in_vain = sample_vain_ns >= sample_ns / 3; }
+cpu:::sample /sample_vain_ns >= sample_ns / 3/
+	{ this->calls_in_vain = is_chosen(); }
 slab:::sample { this->slab_jumps = !slab_reclaimable && slab_change >= 8 * MB; }
 
 cpu:::sample, slab:::sample /timestamp - hunch_at >= 10 * SECOND/ {

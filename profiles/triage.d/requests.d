@@ -34,6 +34,7 @@ finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
 	/* Unlike a futex, such a lock is held in another process. */
 	column only_waits = trail == "no-owner" &&
 	    (cause == "semaphore" || (cause == "events" && has_lock));
+	column only_asks = trail == "remote" && cause == "reply";
 	harm ns;
 	summary /reason == "reply" || reason == "fuse"/ "Stalled request: ";
 	summary /is_output[reason]/ "Stalled output: ";
@@ -41,12 +42,14 @@ finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
 	summary "{execname}[{pid}] waited {waited:time}";
 	summary /reason == "pipe-write"/ " on a full pipe";
 	summary /only_waits/ ", behind a lock whose holder is unknown";
-	summary /!only_waits/ ", held up by {culprit}[{culprit_pid}]";
+	summary /only_asks/ ", as {culprit}[{culprit_pid}] got no reply itself";
+	summary /!only_waits && !only_asks/
+		", held up by {culprit}[{culprit_pid}]";
 	evidence "{culprit}[{culprit_pid}] {culprit_doing}";
 	evidence /is_cycle/ ", which closes a cycle: a deadlock";
 	evidence /others/ "; {others} more waited for it too";
 	effect "{execname}[{pid}] {doing}, for {waited:time}";
-	culprit culprit, culprit_pid /!only_waits/;
+	culprit culprit, culprit_pid /!only_waits && !only_asks/;
 	chain pid;
 	next "why -p {pid}";
 	explains blocked, stopped, stuck, slow_call, standoff

@@ -45,6 +45,7 @@ finding throttled of sched-latency = fact:::queue_waits /by_quota/ {
 	explains never_ran /pid == cause.pid && waited <= cause.total/;
 	explains stuck /child_pid == cause.pid/;
 	explains spinning /pid == cause.pid/;
+	explains gil_queue /pid == cause.pid && waited <= 2 * cause.total/;
 }
 
 /* Among equals, a wait is shared work more than starvation. */

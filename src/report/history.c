@@ -74,19 +74,14 @@ static int64_t interval_length(const struct history *h)
 	return (int64_t)h->whole.report->interval;
 }
 
-/* The last interval of a stretch can be very short, and a few events would then look like a high
- * rate. So it counts as at least half an interval. */
 static void end_interval(struct history *h)
 {
-	int64_t since = h->interval.since;
-
 	if (h->interval.report)
-		send_end(&h->interval,
-			 MAX(h->extent.latest,
-			     since + MIN(interval_length(h) / 2, INT64_MAX - since)),
-			 0);
+		send_end(&h->interval, MAX(h->extent.latest, h->interval.since), 0);
 }
 
+/* The last interval of a stretch can be very short, and a few events would then look like a high
+ * rate. So it counts as at least half an interval. */
 static void open_interval(struct history *h)
 {
 	const struct reporter *whole = &h->whole;
@@ -100,6 +95,7 @@ static void open_interval(struct history *h)
 					 .context = whole->context,
 					 .chart = whole->chart,
 					 .rules = RULES_OF_FINDINGS,
+					 .least_watched = interval_length(h) / 2,
 					 .review = review_interval,
 					 .reviewer = h };
 	reporter_open(&h->interval);

@@ -120,7 +120,7 @@ static bool row_passes(struct page *p, const struct outline_row *e)
 
 static void judge(struct page *p, struct reporter *r, int64_t time)
 {
-	*p = (struct page){ .reporter = r, .watched = MAX(time - r->since, 0) };
+	*p = (struct page){ .reporter = r, .watched = MAX(time - r->since, r->least_watched) };
 
 	struct verdict all = findings_judge(&p->arena, &r->rows, p->watched);
 

@@ -149,16 +149,45 @@ static struct time_span read_span(const struct fact *f, const struct who *who, s
 	return s;
 }
 
+#define REQUEST_SLOT (1 << 24) /* ns, within which a connection is taken to have one request */
+
+struct request_key {
+	int64_t pid, channel, slot;
+};
+
+static struct request_key key_of(int64_t pid, const struct open_request *r, int64_t shift)
+{
+	return (struct request_key){ pid, r->channel,
+				     r->is_timed ? (r->asked_at + shift) / REQUEST_SLOT : 0 };
+}
+
+/* Each scan tells of a request with a slightly different time, which may be in the next slot. */
+static struct open_request *find_request(const struct timeline *all, int64_t pid,
+					 const struct open_request *r)
+{
+	static const int64_t shifts[] = { 0, -CLOCK_SLACK, CLOCK_SLACK };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shifts); i++) {
+		struct request_key key = key_of(pid, r, shifts[i]);
+		struct open_request *known = hash_find(&all->requests, &key, sizeof(key));
+
+		if (known && (!shifts[i] || (!known->is_answered &&
+					     llabs(known->asked_at - r->asked_at) <= CLOCK_SLACK)))
+			return known;
+	}
+	return NULL;
+}
+
 static void note_request(struct timeline *all, int64_t pid, struct open_request r)
 {
-	int64_t key[] = { pid, r.channel, r.is_timed ? r.asked_at >> 24 : 0 };
-	struct open_request *known = hash_find(&all->requests, key, sizeof(key));
+	struct open_request *known = find_request(all, pid, &r);
 
 	if (!known) {
+		struct request_key *key = arena_new(&all->arena, struct request_key);
+
+		*key = key_of(pid, &r, 0);
 		known = arena_new(&all->arena, struct open_request);
-		hash_insert(&all->requests,
-			    memcpy(arena_alloc(&all->arena, sizeof(key)), key, sizeof(key)),
-			    sizeof(key), known);
+		hash_insert(&all->requests, key, sizeof(*key), known);
 		vec_push(&all->arena, &add_process(all, pid)->requests, known);
 		all->size++;
 	} else {

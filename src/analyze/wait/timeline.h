@@ -8,6 +8,9 @@
 #include "base/hash.h"
 #include "fact/fact.h"
 
+/* A server's end of a connection is timed in jiffies. */
+#define CLOCK_SLACK (10 * (int64_t)NS_PER_MS)
+
 #define FINEST_TICKS 20U /* as a grain */
 
 /* What a thread is doing. The table in words.c has a row for each. */

@@ -30,6 +30,7 @@ struct store {
 	uint64_t rising_since, rose_at;
 	struct gauge gauge;
 	struct writer filler; /* its `who` is zeroed while that is unknown */
+	bool has_recurred;    /* more than one process of the filler's name has written */
 	unsigned misses;      /* readings in a row at which nobody accounted for the growth */
 };
 
@@ -87,7 +88,7 @@ struct share {
 		char name[DW_NAME_MAX];
 	} key;
 	struct writer sum; /* with the file and the identity of the busiest */
-	int64_t most;
+	int64_t most, processes;
 };
 
 static void add_writer(struct hash *shares, uint32_t device, const struct writer *w)
@@ -112,6 +113,7 @@ static void add_writer(struct hash *shares, uint32_t device, const struct writer
 	}
 	s->sum.bytes = bytes;
 	s->sum.files = files;
+	s->processes++;
 }
 
 static void collect_writers(struct usage *u, struct hash *shares)
@@ -129,7 +131,7 @@ static void collect_writers(struct usage *u, struct hash *shares)
  * that. One that adds far more removes its files again. A new file counts as a whole block. */
 static void choose_filler(const struct hash *shares, struct volume *v, struct store *s)
 {
-	const struct writer *best = NULL;
+	const struct share *best = NULL;
 	double least_misfit = MOST_MISFIT;
 
 	if (s->change <= 0 || !v->is_hooked)
@@ -142,12 +144,17 @@ static void choose_filler(const struct hash *shares, struct volume *v, struct st
 
 		if (share->key.device == v->device && part >= 0.5 &&
 		    MAX(part, 1 / part) < least_misfit) {
-			best = w;
+			best = share;
 			least_misfit = MAX(part, 1 / part);
 		}
 	}
 	if (best) {
-		s->filler = *best;
+		const struct dw_who *last = &s->filler.who, *now = &best->sum.who;
+
+		s->has_recurred = best->processes > 1 ||
+				  (!memcmp(last->name, now->name, sizeof(now->name)) &&
+				   (s->has_recurred || last->image.tgid != now->image.tgid));
+		s->filler = best->sum;
 		s->misses = 0;
 	} else if (++s->misses >= MOST_MISSES) {
 		s->filler = (struct writer){ 0 };
@@ -268,11 +275,11 @@ void volumes_read(struct usage *u)
 }
 
 /* A command that is run again and again stands for whoever runs it. */
-static const struct process *living_filler(const struct usage *u, const struct writer *w)
+static const struct process *living_filler(const struct usage *u, const struct store *s)
 {
-	const struct dw_who *candidates[] = { &w->who, &w->parent };
+	const struct dw_who *candidates[] = { &s->filler.who, &s->filler.parent };
 
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
+	for (size_t i = 0; i < (s->has_recurred ? 2U : 1U); i++) {
 		const struct process *p = processes_find(u, candidates[i]->image.tgid);
 
 		if (p && p->round == u->round && p->sample.is_watched &&
@@ -285,7 +292,7 @@ static const struct process *living_filler(const struct usage *u, const struct w
 static void tell_store(struct usage *u, const struct volume *v, struct store *s,
 		       const char *resource, int64_t step)
 {
-	const struct process *filler = living_filler(u, &s->filler);
+	const struct process *filler = living_filler(u, s);
 	struct level_values level = { resource,
 				      v->mount_point,
 				      filler ? s->filler.file : NULL,
