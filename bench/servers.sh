@@ -8,13 +8,17 @@ start_server() {
 }
 
 # The client runs only while the server is asked, so that tracers start quickly.
+rest_client() {
+	kill -STOP "$client"
+}
+
 start_client() {
 	taskset -c 1 "$@" >/dev/null &
 	client=$!
 	# shellcheck disable=SC2034 # for turn
 	ask=ask_server
 	sleep 1
-	kill -STOP "$client"
+	rest_client
 }
 
 start_nginx() {
@@ -52,5 +56,5 @@ ask_server() {
 	sleep 0.03
 	# shellcheck disable=SC2154 # the row sets it
 	echo "$(answers) $(sleep "$seconds" && answers)" | awk '{ print ($4 - $2) * 1e9 / ($3 - $1) }'
-	kill -STOP "$client"
+	rest_client
 }
