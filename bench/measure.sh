@@ -162,7 +162,11 @@ lost() {
 compare() {
 	local own peer
 	own=$(added "$1") peer=$(added "$2")
-	target "$1 adds ${own%.*} ns, $2 ${peer%.*}" "$own / $peer" "$3"
+	if awk "BEGIN { exit $peer <= 0 }"; then
+		target "$1 adds ${own%.*} ns, $2 ${peer%.*}" "$own / $peer" "$3"
+	else
+		echo "  => $1 adds ${own%.*} ns; there is no ratio, as the cost of $2 is lost in the noise"
+	fi
 }
 
 # show UNIT NAME...

@@ -87,15 +87,20 @@ bool hooks_needs_error(const struct hooks *h, unsigned sites)
 	return true;
 }
 
-bool hooks_is_thrifty(const struct hooks *h)
+bool hooks_serve_more_than_report(const struct hooks *h)
 {
 	const struct program *p = h->tracer->program;
 
 	vec_each(c, &p->clauses)
-		if (fires_at(h, (*c)->class, ~0U) && p->report &&
-		    (*c)->profile != p->report->profile)
-			return false;
-	return h->config.thrift;
+		if (p->report && (*c)->profile != p->report->profile &&
+		    (*c)->class->probes.at[0]->owner == h->provider)
+			return true;
+	return false;
+}
+
+bool hooks_is_thrifty(const struct hooks *h)
+{
+	return h->config.thrift && !hooks_serve_more_than_report(h);
 }
 
 struct kernel *hooks_kernel(struct hooks *h)

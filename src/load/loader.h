@@ -94,6 +94,7 @@ int hooks_choose(struct hooks *h, struct diag *d);
 int hooks_load(struct hooks *h, struct diag *d);
 int hooks_await(struct hooks *h);
 int hooks_attach(struct hooks *h, struct diag *d);
+bool hooks_serve_more_than_report(const struct hooks *h); /* false if there is no report */
 void hooks_complain(const char *verifier_log);
 void *object_unpack(const char *file, size_t *size); /* to be freed; or NULL */
 int use_attach(const struct hooks *h,

@@ -139,16 +139,12 @@ static void detach(links *all, const volatile sig_atomic_t *hurry)
 static bool do_without(struct hooks *h, struct diag *d)
 {
 	struct tracer *t = h->tracer;
-	const struct report *r = t->program->report;
 	size_t left = 0;
 
 	vec_each(other, &t->hooks)
 		left += *other != h && !(*other)->why_absent && (*other)->probes.count;
-	if (!r || !left || h == t->processes)
+	if (!t->program->report || !left || h == t->processes || hooks_serve_more_than_report(h))
 		return false;
-	vec_each(c, &t->program->clauses)
-		if ((*c)->class->probes.at[0]->owner == h->provider && (*c)->profile != r->profile)
-			return false;
 	h->why_absent = arena_printf(&t->arena, "%.*s", (int)strcspn(d->text, "\n"), d->text);
 	if (!d->unsupported && !t->first_fault)
 		t->first_fault = arena_printf(&t->arena, "%s", d->text);
