@@ -14,7 +14,13 @@ inline int is_held_up[string cause] = is_working[cause] || cause == "quota" ||
 inline int is_output[string reason] =
 	reason == "pipe-write" || reason == "send";
 
-finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
+/* Unread requests need not wait so long each, if it keeps happening. */
+inline int is_long_enough[int64_t waited, int64_t ns, int is_unread] =
+	waited >= SECOND ||
+	(is_unread && waited >= 500 * MS && ns >= 2 * SECOND);
+
+finding stalled of why = fact:::holdup
+    /is_long_enough[waited, ns, is_unread] && links > 1 &&
     (reason == "lock-retry" || reason == "fuse" ||
     (reason == "reply" && (is_unread || has_lock || trail == "deadlock" ||
     (is_held_up[cause] && trail != "idle") ||
@@ -35,11 +41,14 @@ finding stalled of why = fact:::holdup /waited >= SECOND && links > 1 &&
 	column only_waits = trail == "no-owner" &&
 	    (cause == "semaphore" || (cause == "events" && has_lock));
 	column only_asks = trail == "remote" && cause == "reply";
+	needs waited >= SECOND || ns >= watched / 3;
 	harm ns;
 	summary /reason == "reply" || reason == "fuse"/ "Stalled request: ";
 	summary /is_output[reason]/ "Stalled output: ";
 	summary /reason == "lock-retry"/ "Lock retried: ";
-	summary "{execname}[{pid}] waited {waited:time}";
+	summary /waited >= SECOND/ "{execname}[{pid}] waited {waited:time}";
+	summary /waited < SECOND/ "{execname}[{pid}] waited {ns:time} in all, "
+		"up to {waited:time} at a time";
 	summary /reason == "pipe-write"/ " on a full pipe";
 	summary /only_waits/ ", behind a lock whose holder is unknown";
 	summary /only_asks/ ", as {culprit}[{culprit_pid}] got no reply itself";
