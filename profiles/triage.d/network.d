@@ -48,7 +48,7 @@ finding resolver_trouble of dns = fact:::lookup
 		"such as ";
 	evidence "{name}: {result}";
 	evidence /note != ""/ "; {note}";
-	evidence /status/ "; then it exited with status {status}";
+	evidence /status/ "; then {execname} exited with status {status}";
 	effect "{execname}[{pid}] waited {lost:time} for {slowest}";
 	culprit resolver, resolver_pid /resolver_pid > 0 && slowest == server/;
 	next /failures * 2 > count/ "dns-failure";
@@ -76,7 +76,7 @@ finding unresolved of dns = fact:::lookup /is_address || status/ {
 	summary /count > 1/ " {count} times";
 	evidence "{result} from {server}";
 	evidence /note != ""/ "; {note}";
-	evidence /status/ "; then it exited with status {status}";
+	evidence /status/ "; then {execname} exited with status {status}";
 	next "dns-failure";
 	explains restart_loop, failed_job /execname == cause.execname/;
 }
@@ -157,7 +157,7 @@ finding no_answer of net = fact:::connection
 	summary "{service}";
 	evidence "{reason}";
 	evidence /count > 1/ "; {count} connections waited";
-	evidence /status/ "; then it exited with status {status}";
+	evidence /status/ "; then {execname} exited with status {status}";
 	effect "{execname}[{pid}] waited {lost:time} on {service}";
 	next "net";
 	explains no_answer /reason == cause.reason && cause.is_local ||
@@ -182,7 +182,7 @@ finding refused of net = fact:::connection
 	summary "Connection refused: {execname}[{pid}] to {service}";
 	summary /count > 1/ ", {count} times";
 	evidence "{reason}";
-	evidence /status/ "; then it exited with status {status}";
+	evidence /status/ "; then {execname} exited with status {status}";
 	effect "{execname}[{pid}] was refused at {service} too";
 	next "net-refused";
 	explains refused /pid == cause.pid/;
@@ -217,7 +217,7 @@ finding call_fails of net = fact:::socket_call
 	summary /service != ""/ " to {service}";
 	summary /count > 1/ ", {count} times";
 	evidence "{reason}";
-	evidence /status/ "; then it exited with status {status}";
+	evidence /status/ "; then {execname} exited with status {status}";
 	effect "{execname}[{pid}] did not reach {service}: {reason}";
 	culprit culprit, culprit_pid /culprit_pid > 0/;
 	chain culprit_pid;
@@ -240,7 +240,7 @@ finding reset of net = fact:::connection /kind == "reset" && has_failed &&
 	summary "Connection reset: {execname}[{pid}] to {service}";
 	summary /count > 1/ ", {count} times";
 	evidence "{reason}";
-	evidence /status/ "; then it exited with status {status}";
+	evidence /status/ "; then {execname} exited with status {status}";
 	effect "{execname}[{pid}] had its connection to {service} reset";
 	culprit culprit, culprit_pid /culprit_pid > 0/;
 	next "net-reset";

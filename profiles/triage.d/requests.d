@@ -14,13 +14,10 @@ inline int is_held_up[string cause] = is_working[cause] || cause == "quota" ||
 inline int is_output[string reason] =
 	reason == "pipe-write" || reason == "send";
 
-/* Unread requests need not wait so long each, if it keeps happening. */
-inline int is_long_enough[int64_t waited, int64_t ns, int is_unread] =
-	waited >= SECOND ||
-	(is_unread && waited >= 500 * MS && ns >= 2 * SECOND);
-
+/* Unread requests need not wait so long each, if that keeps happening. */
 finding stalled of why = fact:::holdup
-    /is_long_enough[waited, ns, is_unread] && links > 1 &&
+    /waited >= (is_unread && reason == "reply" ? 500 * MS : SECOND) &&
+    links > 1 &&
     (reason == "lock-retry" || reason == "fuse" ||
     (reason == "reply" && (is_unread || has_lock || trail == "deadlock" ||
     (is_held_up[cause] && trail != "idle") ||
@@ -41,14 +38,19 @@ finding stalled of why = fact:::holdup
 	column only_waits = trail == "no-owner" &&
 	    (cause == "semaphore" || (cause == "events" && has_lock));
 	column only_asks = trail == "remote" && cause == "reply";
-	needs waited >= SECOND || ns >= watched / 3;
-	harm ns;
+	column total = sum(link_pid == pid ? ns : 0);
+	column first = min(time), last = max(time);
+	needs waited >= SECOND || ns >= 2 * SECOND ||
+		(total >= 2 * SECOND && last - first >= SECOND);
+	harm waited >= SECOND ? ns : total < watched ? total : watched;
 	summary /reason == "reply" || reason == "fuse"/ "Stalled request: ";
 	summary /is_output[reason]/ "Stalled output: ";
 	summary /reason == "lock-retry"/ "Lock retried: ";
-	summary /waited >= SECOND/ "{execname}[{pid}] waited {waited:time}";
-	summary /waited < SECOND/ "{execname}[{pid}] waited {ns:time} in all, "
-		"up to {waited:time} at a time";
+	summary "{execname}[{pid}]";
+	summary /waited < SECOND && others/ " and others";
+	summary /waited >= SECOND/ " waited {waited:time}";
+	summary /waited < SECOND/ " waited {total:time} in all, up to "
+		"{waited:time} at a time";
 	summary /reason == "pipe-write"/ " on a full pipe";
 	summary /only_waits/ ", behind a lock whose holder is unknown";
 	summary /only_asks/ ", as {culprit}[{culprit_pid}] got no reply itself";

@@ -63,9 +63,9 @@ struct reporter {
 	const char *scope, *host;
 	const char *stacks_gap; /* why some folded stacks were incomplete; or NULL */
 	int64_t cpus;
-	bool is_periodic; /* so an interval without findings prints nothing */
+	bool is_periodic;      /* so an interval without findings prints nothing */
 	int64_t least_watched; /* a shorter interval is judged as if it were this long */
-	int64_t since;	  /* when this interval began */
+	int64_t since;	       /* when this interval began */
 	uint64_t last_troubles;
 };
 

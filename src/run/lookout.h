@@ -18,7 +18,8 @@ struct lookout {
 /* Whether to be looking now. `troubles` has a bit for each kind of finding that there is. One that
  * lasts gets a further look only from a whole budget, so that a new one still finds some. A hunch,
  * which is less than a finding, always needs a whole budget. */
-static inline bool lookout_decide(struct lookout *l, uint64_t now, uint64_t troubles, bool has_hunch)
+static inline bool lookout_decide(struct lookout *l, uint64_t now, uint64_t troubles,
+				  bool has_hunch)
 {
 	if (l->ends) {
 		l->seen |= troubles;

@@ -17,7 +17,7 @@
 const struct derived_kind holdup_kind = {
 	"holdup", "wait", "execname reason doing culprit cause culprit_doing trail",
 	"pid waited ns count is_unread culprit_pid links requests has_lock is_inferred stuck "
-	"has_terminal link_pid blocked usual"
+	"has_terminal link_pid blocked usual time"
 };
 
 const struct derived_kind wait_stack_kind = { "wait_stack", "wait", "execname frames", "pid ns" };
@@ -497,6 +497,7 @@ static void send_holdup(const struct chain *c, struct fact_sink to)
 	fact_set_number(&f, "pid", first->who.pid);
 	fact_set_text(&f, "reason", doings[first->doing].name);
 	fact_set_text(&f, "doing", buf_text(&doing));
+	fact_set_number(&f, "time", c->last_seen);
 	fact_set_number(&f, "waited", first->longest);
 	fact_set_number(&f, "ns", c->ns);
 	fact_set_number(&f, "count", first->count);

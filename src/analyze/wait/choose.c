@@ -3,7 +3,7 @@
 #include "fact/frames.h"
 
 #define MS ((int64_t)NS_PER_MS)
-#define PROMPT (100 * MS)     /* what follows a request so soon is taken to be for it */
+#define PROMPT (100 * MS) /* what follows a request so soon is taken to be for it */
 #define JUST_BEFORE (20 * MS)
 #define LEAST_SILENCE (800 * MS) /* after which a request that is still out is told again */
 #define MOST_EARLIER_SPANS 64
