@@ -31,13 +31,6 @@ struct traffic {
 	uint64_t read, written;
 };
 
-static void free_all(struct hash *h)
-{
-	hash_each(entry, h)
-		free(entry->value);
-	hash_free(h);
-}
-
 static void add_traffic(struct usage *u, struct stall *to, const struct sample *s)
 {
 	struct traffic *t = hash_find(&u->threads, &s->who.tid, sizeof(s->who.tid));
@@ -211,15 +204,15 @@ void stalls_tell(struct usage *u)
 {
 	hash_each(entry, &u->stalls)
 		tell_stall(u, entry->value);
-	free_all(&u->stalls);
+	hash_free_values(&u->stalls);
 	if (u->threads.count > MOST_THREADS)
-		free_all(&u->threads);
+		hash_free_values(&u->threads);
 	if (is_short_of_memory(u))
 		be_alert(u, now_ns());
 }
 
 void stalls_free(struct usage *u)
 {
-	free_all(&u->stalls);
-	free_all(&u->threads);
+	hash_free_values(&u->stalls);
+	hash_free_values(&u->threads);
 }
