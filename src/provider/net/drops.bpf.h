@@ -130,7 +130,8 @@ DW_ROUTINE long count_lost_datagram(const struct packet *p, __u64 receiver)
 	if (receiver)
 		s->flow.netns = NET_READ(sock_common, receiver, skc_net.net, ns.inum);
 	__builtin_memcpy(s->flow.local, p->flow.remote, sizeof(s->flow.local));
-	if (burst_admits(s, dw_mix(hash_destination(s), receiver), 1))
+	/* The next socket may well have this one's address, but not its inode. */
+	if (burst_admits(s, dw_mix(dw_mix(hash_destination(s), receiver), sock_inode(receiver)), 1))
 		sighting_send(s);
 	sighting_free(s);
 	return 0;

@@ -234,13 +234,9 @@ static struct dw_who one_on_port(struct net_watch *w, const struct sighting *s)
 
 void failure_take_full_buffer(struct net_watch *w, const struct sighting *s)
 {
-	struct trouble t;
-
-	if (flood_absorbs(w, s))
-		return;
-
 	const struct port *p = find_datagram_socket(w, s);
 	const char *doing = p && p->is_wanted ? machine_doing(w, &p->owner) : NULL;
+	struct trouble t;
 
 	trouble_begin(w, &t, NET_UDP_LOST, s);
 	trouble_set_service(w, &t, p ? &p->flow : &s->flow);
@@ -256,6 +252,5 @@ void failure_take_full_buffer(struct net_watch *w, const struct sighting *s)
 	}
 	if (doing)
 		trouble_say(&t, "; %s", doing);
-	flood_follow(w, &t, s);
-	flood_absorbs(w, s);
+	flood_count(w, &t, s);
 }

@@ -146,17 +146,6 @@ void flood_follow(struct net_watch *w, const struct trouble *t, const struct sig
 		f->trouble = *t;
 }
 
-bool flood_absorbs(struct net_watch *w, const struct sighting *s)
-{
-	struct flood *f = hash_find(&w->floods, &s->burst, sizeof(s->burst));
-
-	if (f) {
-		f->untold++;
-		f->last_time = s->header.time;
-	}
-	return f;
-}
-
 void trouble_tell(struct net_watch *w, const struct trouble *t, const struct sighting *s)
 {
 	trouble_fire(w, t, t->kind);
@@ -175,6 +164,23 @@ static void tell_flood(struct net_watch *w, struct flood *f)
 	if (!f->is_silent)
 		trouble_fire(w, &t, t.kind);
 	f->untold = 0;
+}
+
+void flood_count(struct net_watch *w, const struct trouble *t, const struct sighting *s)
+{
+	struct flood *f = hash_find(&w->floods, &s->burst, sizeof(s->burst));
+
+	/* The port has changed hands, and what came before this is the former owner's. */
+	if (f && f->trouble.owner.node[0].who.image.tgid != t->owner.node[0].who.image.tgid) {
+		f->untold += s->skipped - MIN(s->skipped, f->skipped);
+		f->skipped = MAX(f->skipped, s->skipped);
+		if (f->untold)
+			tell_flood(w, f);
+	}
+	flood_follow(w, t, s);
+	f = hash_find(&w->floods, &s->burst, sizeof(s->burst));
+	if (f)
+		f->untold++;
 }
 
 void floods_tell(struct net_watch *w, bool is_over)

@@ -77,8 +77,8 @@ void trouble_tell(struct net_watch *w, const struct trouble *t, const struct sig
 /* The same without firing now. `t` is NULL for a flood that nobody is to be told of. */
 void flood_follow(struct net_watch *w, const struct trouble *t, const struct sighting *s);
 
-/* If the sighting's flood is being followed, counts it in and returns true. */
-bool flood_absorbs(struct net_watch *w, const struct sighting *s);
+/* Follows the flood, and counts the sighting in for the next line. */
+void flood_count(struct net_watch *w, const struct trouble *t, const struct sighting *s);
 void floods_tell(struct net_watch *w, bool is_over);
 
 /* net.c */
