@@ -123,7 +123,7 @@ peak_mb() {
 	tracer=$!
 	while [ $looks -gt 0 ] && kill -STOP "$tracer"; do
 		memory_mb "$tracer"
-		! grep -q 'INFO Watching\|^Attaching' tracer.out || looks=$((looks - 1))
+		! grep -q 'INFO Watching\|^Attached' tracer.out || looks=$((looks - 1))
 		kill -CONT "$tracer"
 		read -r -t 0.001 <>silence || :
 	done | sort -g | tail -n 1

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define LEAST_CLOCK_STEP_NS 100000
+#define LOADED_AHEAD 3 /* providers */
 
 static struct hooks *hooks_of(struct tracer *t, const struct provider *provider)
 {
@@ -176,10 +177,11 @@ static bool starts_subprocesses(const struct tracer *t)
 
 static bool is_settled(struct hooks *h, struct diag *d)
 {
-	if (h && hooks_await(h) < 0)
+	if (h->why_absent)
+		return true;
+	if (hooks_await(h) < 0)
 		return do_without(h, d);
-	if (h && !h->why_absent)
-		parts_keep_only(h);
+	parts_keep_only(h);
 	return true;
 }
 
@@ -222,20 +224,21 @@ static int load_provider(struct tracer *t, struct hooks **h, struct diag *d)
 	return hooks_load(*h, d);
 }
 
-/* Each provider is verified while the next is loaded; more at once would take more memory. */
+/* Each provider is verified while the next few are loaded; more at once would take more memory. */
 static int load_providers(struct tracer *t, struct diag *d)
 {
-	struct hooks *pending = NULL;
+	struct hooks **all = t->hooks.at;
+	size_t count = t->hooks.count;
 
-	vec_each(h, &t->hooks) {
-		if ((*h)->why_absent)
-			continue;
-		if ((load_provider(t, h, d) < 0 && !do_without(*h, d)) || !is_settled(pending, d))
+	for (size_t i = 0; i < count + LOADED_AHEAD; i++) {
+		if (i < count && !all[i]->why_absent && load_provider(t, all + i, d) < 0 &&
+		    !do_without(all[i], d))
 			return -1;
-		pending = *h;
+		if (i >= LOADED_AHEAD && !is_settled(all[i - LOADED_AHEAD], d))
+			return -1;
 	}
-	free_types_if_unneeded(t, t->hooks.at + t->hooks.count);
-	return is_settled(pending, d) ? 0 : -1;
+	free_types_if_unneeded(t, all + count);
+	return 0;
 }
 
 /* The objects are opened while the kernel's types are still being read. */
