@@ -190,6 +190,13 @@ void hooks_omit(struct hooks *h, const char *program, const char *routine)
 			u->omitted = routine;
 }
 
+void hooks_omit_but_in(struct hooks *h, const char *program, const char *routine)
+{
+	vec_each(u, &h->uses)
+		if (!streq(u->name, program))
+			u->omitted = routine;
+}
+
 void hooks_configure(struct hooks *h, const char *name, const void *value, size_t size)
 {
 	struct bpf_map *map = bpf_object__find_map_by_name(

@@ -106,6 +106,9 @@ void hooks_ignore_misses(struct hooks *h, const char *program);
 /* In this program the routine could only give 0, so its clauses are linked without it. */
 void hooks_omit(struct hooks *h, const char *program, const char *routine);
 
+/* The same for all the other programs that have been chosen so far. */
+void hooks_omit_but_in(struct hooks *h, const char *program, const char *routine);
+
 /* Loads a clone of a DW_HOOK("cloned") for one probe, and attaches that. */
 struct program_clone {
 	const struct probe *probe; /* without a function, its name is a tracepoint's */

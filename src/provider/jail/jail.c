@@ -67,6 +67,7 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_exit", AT_REMOVE);
 		hooks_use(h, "on_rmdir", AT_REMOVE);
 	}
+	hooks_omit_but_in(h, "on_return", "dw_call_failure");
 	return 0;
 }
 

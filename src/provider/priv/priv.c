@@ -114,8 +114,10 @@ static int choose(struct hooks *h, struct diag *d)
 		hooks_use(h, "on_exit", AT_REFUSAL);
 	if (hooks_enabled(h, PRIV_MODULE) && choose_modules(h, d) < 0)
 		return -1;
-	if (hooks_wants_site(h, AT_DENIAL | AT_GRANT) || hooks_enabled(h, PRIV_ATTRIBUTE))
-		return choose_checks(h, d);
+	if ((hooks_wants_site(h, AT_DENIAL | AT_GRANT) || hooks_enabled(h, PRIV_ATTRIBUTE)) &&
+	    choose_checks(h, d) < 0)
+		return -1;
+	hooks_omit_but_in(h, "on_return", "dw_call_failure");
 	return 0;
 }
 
