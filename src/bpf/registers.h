@@ -44,6 +44,17 @@ DW_INLINE long dw_call_result(struct pt_regs *regs)
 	return (long)(DW_ARM64 ? DW_ARM64_REGISTER(regs, regs[0]) : regs->ax);
 }
 
+/* Of a call from 64-bit code. */
+DW_INLINE __u64 dw_first_arg(struct pt_regs *regs)
+{
+	return DW_ARM64 ? DW_ARM64_REGISTER(regs, orig_x0) : regs->di;
+}
+
+DW_INLINE __u64 dw_second_arg(struct pt_regs *regs)
+{
+	return DW_ARM64 ? DW_ARM64_REGISTER(regs, regs[1]) : regs->si;
+}
+
 /* Whether the result's register holds what it did before the call, as after a seccomp trap. */
 DW_INLINE bool dw_call_was_undone(struct pt_regs *regs)
 {

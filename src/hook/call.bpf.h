@@ -276,6 +276,14 @@ DW_ROUTINE long dw_call_arg(struct dw_fire *fire, __u64 n)
 	__u64 call = call_payload(fire)->call, regs = call_payload(fire)->regs;
 	__u32 value = 0;
 
+	/* Paths are mostly among the first two, and the running task's need no helper. */
+	if (n < 2 && !(call & DW_CALL_COMPAT)) {
+		struct pt_regs *own =
+			(struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+		if (dw_address(own) == regs)
+			return (long)(n ? dw_second_arg(own) : dw_first_arg(own));
+	}
 	if (!(call & DW_CALL_INDIRECT))
 		return dw_register_arg(regs, n, call & DW_CALL_COMPAT);
 
@@ -299,7 +307,14 @@ DW_INLINE int dw_call_fd(struct dw_fire *fire, bool second)
 
 DW_ROUTINE long dw_call_name(struct dw_fire *fire, struct dw_str *out)
 {
-	return fire ? dw_add(out, 0, dw_call_of(call_payload(fire)->call)->name) : -1;
+	if (!fire || !out)
+		return -1;
+
+	const volatile struct dw_call *c = dw_call_of(call_payload(fire)->call);
+
+	for (__u64 at = 0; at < sizeof(c->name); at += sizeof(__u64))
+		*(__u64 *)(out->b + at) = *(const volatile __u64 *)(c->name + at);
+	return 0;
 }
 
 /* The call's classes, or 0 where there is no call, as in a kernel thread. */
@@ -356,6 +371,12 @@ DW_INLINE bool dw_call_overwrote(struct dw_fire *fire, __u64 text, __u64 length)
 	return buffer <= text + length && text < buffer + size;
 }
 
+/* Cheaper than dw_call_find_path(), where the answer is mostly no. */
+DW_INLINE bool dw_call_takes_path(const struct dw_fire *fire, __u64 which)
+{
+	return dw_call_of(call_payload(fire)->call)->path[which & 1];
+}
+
 /* Finds the call's first or second path in the caller's memory. Returns 0 if it has none. */
 DW_ROUTINE long dw_call_find_path(struct dw_fire *fire, struct dw_call_span *s, __u64 which)
 {
@@ -385,7 +406,7 @@ DW_ROUTINE long dw_call_has_path(struct dw_fire *fire, __u64 which)
 {
 	struct dw_call_span s = {};
 
-	return dw_call_find_path(fire, &s, which);
+	return fire && dw_call_takes_path(fire, which) && dw_call_find_path(fire, &s, which);
 }
 
 /* `out` has the start of a path that is too long for the kernel. Puts its end in the second half.

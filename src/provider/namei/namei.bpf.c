@@ -75,11 +75,17 @@ DW_ROUTINE long lookup_class(struct dw_fire *fire)
 
 DW_ROUTINE long lookup_path(struct dw_fire *fire, struct dw_str *out, __u64 which)
 {
-	if (!fire || !namei_payload(fire)->uring_open || which)
+	if (!fire || !out)
+		return -1;
+	if (which)
 		return dw_call_path(fire, out, which);
-	return dw_append(out, 0,
-			 namei_payload(fire)->uring_open + offsetof(struct uring_open, open.path),
-			 0);
+
+	__u64 request = namei_payload(fire)->uring_open;
+	long result = request ? dw_add(out, 0, &((struct uring_open *)request)->open.path)
+			      : dw_call_path(fire, out, 0);
+
+	namei_payload(fire)->is_absolute = out->b[0] == '/';
+	return result;
 }
 
 DW_ROUTINE long is_relative(struct dw_fire *fire, __u64 which)
@@ -105,7 +111,10 @@ DW_ROUTINE long lookup_base(struct dw_fire *fire, struct dw_str *out, __u64 whic
 	__u64 n = c->dirfd[which & 1];
 
 	out->b[0] = '\0';
-	if (!is_relative(fire, which) || (c->flags & DW_CALL_TEXT && !which))
+	if (which ? !dw_call_takes_path(fire, 1)
+		  : namei_payload(fire)->is_absolute || c->flags & DW_CALL_TEXT)
+		return 0;
+	if (!is_relative(fire, which))
 		return 0;
 	if (namei_payload(fire)->uring_open)
 		return dw_dentry_name(
@@ -131,7 +140,7 @@ DW_ROUTINE long looks_up(struct dw_fire *fire)
 
 	if (!fire)
 		return 0;
-	if (dw_call_find_path(fire, &s, 1))
+	if (dw_call_takes_path(fire, 1) && dw_call_find_path(fire, &s, 1))
 		return 1;
 	if (!dw_call_find_path(fire, &s, 0))
 		return 0;

@@ -11,7 +11,8 @@ enum namei_probe {
 struct namei_payload {
 	__s64 error;
 	__u64 lacks_interpreter, is_by_io_uring;
-	__u64 uring_open; /* the address of a struct uring_open, or 0 for a system call */
+	__u64 uring_open;  /* the address of a struct uring_open, or 0 for a system call */
+	__u64 is_absolute; /* the first path, as far as it has been read */
 };
 
 DW_PAYLOAD_BESIDE_CALL(namei);

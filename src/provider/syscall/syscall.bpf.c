@@ -69,8 +69,7 @@ DW_INLINE void fire_call(void *ctx, struct dw_fire *fire, struct task_struct *ta
 	if (settings.reads_first_arg && dw_rarely(call & DW_CALL_COMPAT))
 		syscall_payload(fire)->first_arg = dw_call_arg(fire, 0);
 	else if (settings.reads_first_arg)
-		syscall_payload(fire)->first_arg =
-			DW_ARM64 ? DW_ARM64_REGISTER(regs, orig_x0) : regs->di;
+		syscall_payload(fire)->first_arg = dw_first_arg(regs);
 	dw_fire(ctx, fire, task);
 }
 
