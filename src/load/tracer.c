@@ -381,12 +381,12 @@ uint64_t tracer_next_tick(const struct tracer *t)
 	return next;
 }
 
-void tracer_refresh(struct tracer *t)
+void tracer_refresh(struct tracer *t, bool is_last)
 {
 	follow_wall_clock(t);
 	vec_each(h, &t->hooks)
 		if (!(*h)->why_absent && (*h)->provider->refresh)
-			(*h)->provider->refresh(*h);
+			(*h)->provider->refresh(*h, is_last);
 }
 
 const char *tracer_warning(struct tracer *t)

@@ -46,7 +46,7 @@ void tracer_tick(struct tracer *t, uint64_t now);
 uint64_t tracer_next_tick(const struct tracer *t);
 
 /* Lets them bring up to date what the tables are about to show. */
-void tracer_refresh(struct tracer *t);
+void tracer_refresh(struct tracer *t, bool is_last);
 
 /* The next thing that they have said with hooks_warn(), or NULL. */
 const char *tracer_warning(struct tracer *t);

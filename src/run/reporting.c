@@ -224,7 +224,7 @@ static void collect_sums(struct reporting *r, uint64_t now)
 static void follow_clock(struct reporting *r, uint64_t now)
 {
 	if (r->recorder) {
-		tracer_refresh(r->collector.tracer);
+		tracer_refresh(r->collector.tracer, false);
 		collect_sums(r, now);
 	}
 	collector_follow_clock(&r->collector);

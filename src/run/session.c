@@ -137,7 +137,7 @@ static enum ending watch(struct session *s, struct gaps *told, int pidfd, uint64
 
 		serve_tracer(s, now);
 		if (s->output->screen.due && now >= s->output->screen.due)
-			tracer_refresh(s->tracer);
+			tracer_refresh(s->tracer, true);
 
 		uint64_t redraw = screen_tick(s->output, now);
 		uint64_t report = reporting_tick(&s->reporting, now);
@@ -202,7 +202,7 @@ static void take_last_samples(struct session *s)
 {
 	uint64_t limit = now_ns() + LAST_SAMPLES_TIME;
 
-	tracer_refresh(s->tracer);
+	tracer_refresh(s->tracer, true);
 	for (uint64_t now; (now = now_ns()) < limit && tracer_next_tick(s->tracer) <= now;)
 		serve_tracer(s, now);
 }

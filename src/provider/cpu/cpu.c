@@ -128,7 +128,7 @@ static void start(struct hooks *h)
 }
 
 /* A walk that is under way has passed some threads already, so it is begun anew. */
-static void refresh(struct hooks *h)
+static void refresh(struct hooks *h, bool is_last)
 {
 	struct accounts *a = hooks_state(h);
 

@@ -372,7 +372,7 @@ static void scan(struct hooks *h)
 }
 
 /* While a table asks for a scan before each redraw, none is taken in between. */
-static void refresh(struct hooks *h)
+static void refresh(struct hooks *h, bool is_last)
 {
 	scan(h);
 	((struct state *)hooks_state(h))->due = now_ns() + 2 * SCAN_EVERY;

@@ -213,7 +213,7 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 	return MIN(now + PERIOD, w->scanned + w->scan_period);
 }
 
-static void refresh(struct hooks *h)
+static void refresh(struct hooks *h, bool is_last)
 {
 	struct net_watch *w = hooks_state(h);
 

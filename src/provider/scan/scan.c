@@ -298,7 +298,7 @@ static uint64_t tick(struct hooks *h, uint64_t now)
 /* Scans can be seconds apart, and a table or a report should not lag by that much. The reader does
  * not run meanwhile, so a walk that pauses is left to the next tick. Time in which dwatch waits for
  * a CPU does not count against the walks. */
-static void refresh(struct hooks *h)
+static void refresh(struct hooks *h, bool is_last)
 {
 	struct scanner *s = hooks_state(h);
 	uint64_t limit = now_ns() + REFRESH_PATIENCE, most_work = worked_ns() + REFRESH_PATIENCE;

@@ -315,11 +315,11 @@ static bool is_alert(struct hooks *h)
 	return now_ns() < ((const struct usage *)hooks_state(h))->alert_until;
 }
 
-static void refresh(struct hooks *h)
+static void refresh(struct hooks *h, bool is_last)
 {
 	struct usage *u = hooks_state(h);
 
-	u->is_last_census = true;
+	u->is_last_census = is_last;
 	take_census(u, NULL);
 	u->is_last_census = false;
 }
