@@ -32,6 +32,18 @@ context expected = fact:::failure
 	summary /count > 1/ " ({count} x)";
 }
 
+context brief_stall = fact:::stall /is_shortage/ {
+	each cgroup = cgroup, kind = cause;
+	column pid = pid, execname = execname, how = lost_how[cause];
+	column total = sum(ns), samples = sum(samples);
+	needs samples >= 3 && total >= watched / 20 &&
+		!is_stalled[total, samples, watched / 5];
+	harm total;
+	summary "Briefly short of memory: {execname}[{pid}]";
+	summary /others/ " and {others} more";
+	summary " lost {total:time} {how}";
+}
+
 context busiest = fact:::cpu_thread {
 	each pid = pid, execname = execname;
 	column used = sum(used), sleeps = max(sleeps);

@@ -39,20 +39,22 @@ finding thrashing of memory =
  * Whoever streams through files in a full cgroup reclaims all the time, at
  * little cost. It is trouble only if there is little left to reclaim.
  */
-finding memory_stall of memory = fact:::stall /cause == "high" ||
-    cause == "compaction" || (cause == "reclaim" && room < size / 4)/ {
+inline int is_shortage = cause == "high" || cause == "compaction" ||
+	(cause == "reclaim" && room < size / 4);
+inline string lost_how[string cause] = cause == "high" ? "to throttling" :
+	cause == "reclaim" ? "in direct reclaim" : "in compaction";
+
+finding memory_stall of memory = fact:::stall /is_shortage/ {
 	each cgroup = cgroup, kind = cause;
 	column pid = pid, execname = execname, limit = limit, size = size;
-	column filler = filler, filler_pid = filler_pid;
+	column how = lost_how[cause], filler = filler, filler_pid = filler_pid;
 	column total = sum(ns), samples = sum(samples);
 	example filler_size = max(filler_size);
 	needs is_stalled[total, samples, watched / 5];
 	harm total;
 	summary "Short of memory: {execname}[{pid}]";
 	summary /others/ " and {others} more";
-	summary /kind == "high"/ " lost {total:time} to throttling";
-	summary /kind == "reclaim"/ " lost {total:time} in direct reclaim";
-	summary /kind == "compaction"/ " lost {total:time} in compaction";
+	summary " lost {total:time} {how}";
 	evidence /kind == "compaction"/ "free memory is too fragmented for "
 		"huge pages or large buffers";
 	evidence /kind != "compaction"/ "at {limit} ({size:size})";

@@ -155,3 +155,15 @@ WORKLOAD(call)
 		pause();
 	exit(failures > 0);
 }
+
+/* binds NAME PORT COUNT: binds so many sockets to the port, and tells how many could not be. */
+WORKLOAD(binds)
+{
+	union place p;
+	socklen_t size = place_of("127.0.0.1", args[1], &p);
+	long failures = 0;
+
+	for (long i = number_arg(args[2]); i > 0; i--)
+		failures += bind((int)must(socket(AF_INET, SOCK_STREAM, 0)), &p.inet.any, size) < 0;
+	tell(args[0], "%ld", failures);
+}

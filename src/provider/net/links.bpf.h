@@ -33,14 +33,14 @@ DW_ROUTINE long send_link(__u64 device, __u64 kind, __u64 losses)
 	return 0;
 }
 
-DW_ROUTINE long compare_link(__u64 device, __u64 cookie)
+DW_ROUTINE long compare_link(__u64 device)
 {
 	struct link l = {};
 
 	link_describe(&l, device);
 
 	struct link_state now = { l.carrier_losses, l.is_up && l.has_carrier };
-	__u64 key = dw_mix(dw_mix(cookie, l.index), device);
+	__u64 key = dw_mix(dw_mix(l.netns_cookie, l.index), device);
 	struct link_state *before = bpf_map_lookup_elem(&links, &key);
 
 	if (!before)
@@ -99,7 +99,7 @@ DW_CALLBACK long device_step(__u32 i, struct device_walk *w)
 	if (w->is_for_address)
 		note_home(device);
 	else
-		compare_link(device, NET_READ(net, w->net, net_cookie));
+		compare_link(device);
 	return 0;
 }
 

@@ -11,16 +11,21 @@
 
 struct outage {
 	struct link_key {
-		uint32_t netns, index;
+		uint32_t netns, netns_cookie, index;
 	} key;
 	uint64_t last, count; /* of those that follow each other within FLAP_WINDOW */
 	struct link link;
 	bool is_hung;
 };
 
+static struct link_key key_of(const struct sighting *s)
+{
+	return (struct link_key){ s->flow.netns, s->link.netns_cookie, s->link.index };
+}
+
 static struct outage *find_outage(struct net_watch *w, const struct sighting *s)
 {
-	struct link_key key = { s->flow.netns, s->link.index };
+	struct link_key key = key_of(s);
 
 	return hash_find(&w->links, &key, sizeof(key));
 }
@@ -67,7 +72,7 @@ void link_take(struct net_watch *w, const struct sighting *s)
 
 	if (!o) {
 		o = xcalloc(1, sizeof(*o));
-		o->key = (struct link_key){ s->flow.netns, s->link.index };
+		o->key = key_of(s);
 		hash_insert(&w->links, &o->key, sizeof(o->key), o);
 	}
 	trouble_begin(w, &t, NET_LINK_DOWN, s);

@@ -140,6 +140,7 @@ DW_ROUTINE long link_describe(struct link *l, __u64 device)
 
 	device_name(l->name, device);
 	l->index = NET_READ(net_device, device, ifindex);
+	l->netns_cookie = NET_READ(net_device, device, nd_net.net, net_cookie);
 	l->carrier_losses = NET_READ(net_device, device, carrier_down_count.counter);
 	l->is_up = flags & IFF_UP;
 	l->is_loopback = !!(flags & IFF_LOOPBACK);

@@ -29,7 +29,8 @@ struct link {
 	char name[DEVICE_NAME];
 	__u32 index; /* 0 if the device is not known */
 	__u32 carrier_losses;
-	__u8 is_up, has_carrier, is_loopback, pad[5];
+	__u32 netns_cookie; /* which is never used again, unlike the namespace's inode */
+	__u8 is_up, has_carrier, is_loopback, pad;
 };
 
 /* The state of a TCP connection. Sizes are in bytes, and times in nanoseconds. */
