@@ -352,6 +352,14 @@ static bool follow_nobody(struct walk *w)
 	       end_with(w, streq(frames_role(l->frames), "idle") ? TRAIL_IDLE : trail);
 }
 
+static bool lives_during(const struct walk *w, int32_t pid, const struct time_span *s)
+{
+	const struct thread *t = timeline_thread(w->all, pid);
+
+	return !t || !t->last ||
+	       (t->last->who->born <= s->to && !(t->last->has_exited && t->last->to < s->start));
+}
+
 /* A connection or a terminal has one other end, which another wait on it may have shown. */
 static const struct other *other_of(const struct walk *w, const struct time_span *s)
 {
@@ -360,7 +368,11 @@ static const struct other *other_of(const struct walk *w, const struct time_span
 
 	if (s->other.pid || !s->channel || !has_one_end)
 		return &s->other;
-	return hash_find(&w->all->peers, &s->channel, sizeof(s->channel));
+
+	/* A server's successor on a UDP port has the same channel. */
+	const struct other *peer = hash_find(&w->all->peers, &s->channel, sizeof(s->channel));
+
+	return peer && lives_during(w, peer->pid, s) ? peer : NULL;
 }
 
 /* Whether a server waits on the very socket by which the request came. The id of a UDP socket that

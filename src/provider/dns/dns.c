@@ -79,6 +79,22 @@ static const struct probe dns_probes[] = {
 	{ "dns", "", "", "lookup", 0, values, SITE_USER | AT_PACKET, PROBE_ASKS_HELPER },
 };
 
+static bool socket_is_open(struct dns *dns, uint64_t sock, uint64_t inode)
+{
+	return hooks_run(dns->hooks, "on_check", sock, inode) > 0;
+}
+
+/* One that was listed before the query was sent may have made way for another since. */
+static const struct port *listed_server(struct dns *dns, const struct query *q, uint64_t since,
+					const struct flow *at)
+{
+	const struct port *p = inquiry_udp_port(&dns->inquiry, since, at);
+
+	return p && (dns->inquiry.ports_listed >= q->sent || socket_is_open(dns, p->sock, p->inode))
+		       ? p
+		       : NULL;
+}
+
 /* A server that is not in the list may be newer than it. */
 static const struct port *find_server(struct dns *dns, const struct query *q, uint32_t netns)
 {
@@ -88,8 +104,8 @@ static const struct port *find_server(struct dns *dns, const struct query *q, ui
 			   .version = q->flow.version };
 
 	memcpy(at.local, q->flow.remote, sizeof(at.local));
-	return inquiry_udp_port(&dns->inquiry, q->sent - MIN(q->sent, PORTS_FRESH), &at)
-		       ?: inquiry_udp_port(&dns->inquiry, q->sent, &at);
+	return listed_server(dns, q, q->sent - MIN(q->sent, PORTS_FRESH), &at)
+		       ?: listed_server(dns, q, q->sent, &at);
 }
 
 static bool serves(void *context, const struct dns_packet *p, const struct query *q)
@@ -114,7 +130,7 @@ static bool may_join(void *context, const struct dns_packet *p, const char *one,
 
 static bool is_open(void *context, const struct query *q)
 {
-	return hooks_run(((struct dns *)context)->hooks, "on_check", q->sock, q->inode) > 0;
+	return socket_is_open(context, q->sock, q->inode);
 }
 
 /* Returns whether the name had failed before. */

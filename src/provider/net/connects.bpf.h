@@ -8,7 +8,7 @@
 #define DNS_PORT 53
 #define SOCKADDR_IN6 24
 
-NET_TABLE(diallers, LRU_HASH, 1, sizeof(struct dialler_key), struct dialler);
+NET_TABLE(diallers, LRU_HASH, 1, sizeof(struct dialler_key), struct dial_history);
 
 /* Where connections have failed: by that place, and by the process, the port and the IP version.
  * The second is for a client that goes on to the other version. */
@@ -57,14 +57,27 @@ DW_ROUTINE long count_dialler(__u64 destination, const struct dw_who *who)
 		return 0;
 	__builtin_memcpy(key.name, who->name, sizeof(key.name));
 
-	struct dialler *d = bpf_map_lookup_elem(&diallers, &key);
+	struct dial_history *d = bpf_map_lookup_elem(&diallers, &key);
+	__u64 period = bpf_ktime_get_ns() / DIAL_PERIOD;
+	__u64 at = dw_at_most(period % DIAL_PERIODS, DIAL_PERIODS - 1);
 
+	if (!d) {
+		dw_insert(&diallers, &key, &(struct dial_history){ *who });
+		d = bpf_map_lookup_elem(&diallers, &key);
+	}
 	if (!d)
-		return dw_insert(&diallers, &key, &(struct dialler){ *who, 1 });
+		return 0;
 	d->has_namesakes |= d->last.image.tgid != who->image.tgid;
 	d->last = *who;
-	d->count++;
+	d->recent[at].count = d->recent[at].period == period ? d->recent[at].count + 1 : 1;
+	d->recent[at].period = period;
 	return 0;
+}
+
+/* A new namespace may have an old one's inode, but has none of its ports in use. */
+DW_INLINE __u64 dialled_place(const struct sighting *s)
+{
+	return dw_mix(hash_destination(s), NET_READ(sock_common, s->sock, skc_net.net, net_cookie));
 }
 
 DW_ROUTINE long note_connected(__u64 sock)
@@ -75,12 +88,11 @@ DW_ROUTINE long note_connected(__u64 sock)
 	if (!s)
 		return 0;
 
-	__u64 destination = hash_destination(s);
 	__u64 attempt = hash_attempt(o->who.image.tgid, s->flow.rport, s->flow.version != 6);
 
-	count_dialler(destination, &o->who);
+	count_dialler(dialled_place(s), &o->who);
 	if (has_inet_failed) {
-		send_recovery(s, destination, owner_of(sock));
+		send_recovery(s, hash_destination(s), owner_of(sock));
 		send_recovery(s, attempt, owner_of(sock));
 	}
 	sighting_free(s);
@@ -95,7 +107,7 @@ DW_ROUTINE long describe_range(struct sighting *s)
 	__u32 range = local_port_range(s->sock);
 
 	s->kind = SEEN_NO_PORT;
-	s->range.destination = hash_destination(s);
+	s->range.destination = dialled_place(s);
 	s->range.lowest = (__u16)range;
 	s->range.highest = range >> 16;
 	s->range.time_waits = NET_READ(sock_common, s->sock, skc_net.net,

@@ -143,13 +143,24 @@ static void add_user(struct net_watch *w, struct hash *users, const struct diall
 	d->count = is_total ? MAX(d->count, more->count) : d->count + more->count;
 }
 
-/* Counts the connections that are open, and then those that were made during the watch. */
+static struct dialler recent_dials(const struct dial_history *h)
+{
+	struct dialler d = { h->last, 0, h->has_namesakes };
+
+	for (size_t i = 0; i < DIAL_PERIODS; i++)
+		if (h->recent[i].period + DIAL_PERIODS > now_ns() / DIAL_PERIOD)
+			d.count += h->recent[i].count;
+	return d;
+}
+
+/* Counts the connections that are open, and then those that were made lately. */
 static struct dialler find_port_user(struct net_watch *w, const struct sighting *s)
 {
 	int diallers = hooks_map_fd(w->hooks, "diallers");
 	struct hash users = { &w->words };
 	struct dialler_key key, *before = NULL;
-	struct dialler d, most = { 0 };
+	struct dial_history history;
+	struct dialler most = { 0 };
 
 	each_sighting(other, &w->scan)
 	{
@@ -162,9 +173,13 @@ static struct dialler find_port_user(struct net_watch *w, const struct sighting 
 	for (int i = 0; i < MOST_DIALLERS * 2 && bpf_map_get_next_key(diallers, before, &key) == 0;
 	     i++) {
 		before = &key;
-		if (key.destination == s->range.destination &&
-		    !bpf_map_lookup_elem(diallers, &key, &d))
-			add_user(w, &users, &d, true);
+		if (key.destination != s->range.destination ||
+		    bpf_map_lookup_elem(diallers, &key, &history))
+			continue;
+
+		struct dialler d = recent_dials(&history);
+
+		add_user(w, &users, &d, true);
 	}
 	hash_each(entry, &users)
 		if (((struct dialler *)entry->value)->count > most.count)

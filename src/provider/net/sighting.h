@@ -125,6 +125,19 @@ struct dialler {
 	__u64 count, has_namesakes;
 };
 
+/* A closed connection keeps its port for 60 s, which so many periods always cover. */
+#define DIAL_PERIOD 12000000000ULL
+#define DIAL_PERIODS 6
+
+/* A value of the map `diallers`. Its counts are by the number of the period. */
+struct dial_history {
+	struct dw_who last;
+	__u64 has_namesakes;
+	struct {
+		__u32 period, count;
+	} recent[DIAL_PERIODS];
+};
+
 /* A key of the map `sought`. A local port of 0 stands for any. */
 #define SOUGHT_KEY(lport, rport) ((__u32)(lport) << 16 | (rport))
 

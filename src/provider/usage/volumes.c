@@ -60,11 +60,23 @@ static void update_store(struct store *s, int64_t used, int64_t room, bool is_ne
 	s->room = room;
 }
 
+static void remove_volume(struct usage *u, struct volume *v)
+{
+	if (v->is_hooked)
+		bpf_map_delete_elem(hooks_map_fd(u->hooks, "filling"), &v->device);
+	hash_remove(&u->volumes, &v->device, sizeof(v->device));
+	free(v->mount_point);
+	free(v);
+}
+
 static void update_volume(struct usage *u, const struct space *s)
 {
 	struct volume *v = hash_find(&u->volumes, &s->device, sizeof(s->device));
-	bool is_new = !v;
+	/* A new file system gets the number of one that has just gone. */
+	bool is_new = !v || !streq(v->mount_point, s->mount_point);
 
+	if (v && is_new)
+		remove_volume(u, v);
 	if (is_new) {
 		v = xcalloc(1, sizeof(*v));
 		*v = (struct volume){ s->device, xstrdup(s->mount_point), s->is_in_memory };
@@ -72,13 +84,6 @@ static void update_volume(struct usage *u, const struct space *s)
 	}
 	update_store(&v->bytes, s->bytes, s->free_bytes, is_new);
 	update_store(&v->inodes, s->inodes, s->free_inodes, is_new);
-}
-
-static void remove_volume(struct usage *u, struct volume *v)
-{
-	hash_remove(&u->volumes, &v->device, sizeof(v->device));
-	free(v->mount_point);
-	free(v);
 }
 
 /* What the writers of one name have added. */

@@ -8,7 +8,7 @@
 struct port {
 	struct flow flow; /* of a Unix socket, only the namespace */
 	struct dw_who owner;
-	__u64 sock;
+	__u64 sock, inode;
 	__u64 file; /* the dentry of a Unix socket that has a path */
 	__u32 is_dual_stack;
 	__u32 limit;	      /* a listener's backlog, or the bytes of a datagram socket's buffer */
