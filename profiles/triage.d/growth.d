@@ -8,7 +8,7 @@ inline int64_t HOUR = 60 * MINUTE;
 inline int is_heading[int64_t within] = is_steady && left <= within &&
 	(!is_batch || (left <= MINUTE && !has_ended));
 
-inline int is_full = size > 0 && room == 0 && !has_ended;
+inline int is_full = size > 0 && room == 0 && (!has_ended || grown > 0);
 
 /* Nothing has been lost yet, so these rank below any lost time. */
 inline int64_t urgency[int64_t left] = 400 * MS / (1 + left / SECOND);
@@ -42,7 +42,7 @@ finding leak of memory = fact:::growth /resource == "memory" &&
  */
 finding filling of limits = fact:::growth
     /(resource == "inodes" || resource == "space" || resource == "tmpfs") &&
-    (is_full || (is_heading[6 * HOUR] &&
+    (is_full || (is_heading[6 * HOUR] && !has_ended &&
     (left <= 20 * MINUTE || left / 120 <= lasted || room < size / 10) &&
     grown >= (resource == "inodes" ? 20 : MB)))/ {
 	each mount = object;
@@ -75,7 +75,8 @@ finding filling of limits = fact:::growth
 
 /* No one process need grow: there may be ever more of them. */
 finding cgroup_growth of memory = fact:::growth /resource == "cgroup" &&
-    is_heading[HOUR] && grown >= 8 * MB && index(limit, "cgroup") >= 0/ {
+    is_heading[HOUR] && !has_ended && grown >= 8 * MB &&
+    index(limit, "cgroup") >= 0/ {
 	each limit = limit;
 	column pid = pid, execname = execname, cgroup = object, part = part;
 	column used = used, grown = grown, rate = rate, lasted = lasted;

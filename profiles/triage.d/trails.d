@@ -297,7 +297,7 @@ proc:::exit /this->error/ {
 inline int64_t REAPED = 1LL << 32;
 inline int64_t MAY_BE_TEST = 1LL << 33;
 
-proc:::exit /exit_status && ppid > 0/
+proc:::exit /exit_status && ppid > 0 && !exit_parent_has_ended/
 	{ failed_child[ppid] = pid |
 	    (this->status && !exit_leads_session ? 0 : MAY_BE_TEST); }
 syscall:::return /callclass & CALL_REAPS && failed_child[pid] &&
@@ -319,7 +319,8 @@ fact exit = proc:::exit
 	column status = this->status, signal = WTERMSIG[exit_status];
 	column parent = curproc->parent->execname, parent_pid = ppid;
 	column parent_is_watched = exit_parent_is_watched;
-	column is_orphan = first_parent[pid] && first_parent[pid] != ppid;
+	column is_orphan = exit_parent_has_ended ||
+		(first_parent[pid] && first_parent[pid] != ppid);
 	column leads_session = exit_leads_session;
 	column is_shell_job = exit_is_shell_job;
 	column in_background = exit_in_background;

@@ -65,8 +65,8 @@ struct provider {
 	/* Whether it is measuring some trouble, so that the light recorder must not slow `tick`. */
 	bool (*is_alert)(struct hooks *h);
 
-	/* Brings up to date what is sampled and not counted. `is_last` says that a table or a report
-	 * is made of it next. */
+	/* Brings up to date what is sampled and not counted. `is_last` says that a table or a
+	 * report is made of it next. */
 	void (*refresh)(struct hooks *h, bool is_last);
 
 	/* What the BPF half sent with dw_post(), in time order with the events. */

@@ -48,6 +48,7 @@ static const struct probe_value exit_values[] = {
 	{ "exit_is_shell_job", "int", FROM_ROUTINE, PROC_EXIT_IS_SHELL_JOB, "exit_number" },
 	{ "exit_in_background", "int", FROM_ROUTINE, PROC_EXIT_IN_BACKGROUND, "exit_number" },
 	{ "exit_has_execed", "int", FROM_ROUTINE, PROC_EXIT_HAS_EXECED, "exit_number" },
+	{ "exit_parent_has_ended", "int", FROM_ROUTINE, PROC_EXIT_PARENT_HAS_ENDED, "exit_number" },
 	{ "exit_parent_is_watched", "int", FROM_ROUTINE, PROC_EXIT_PARENT_IS_WATCHED,
 	  "exit_number" },
 	{ 0 },

@@ -135,8 +135,11 @@ void pools_read(struct usage *u)
 		struct pool *p = entry->value;
 
 		if (p->member) {
+			p->last_member = p->member->sample.who;
 			read_pool(u, p);
-		} else if (p->round != u->round) {
+		} else if (p->round != u->round && !u->is_last_census) {
+			usage_tell_end(u, &p->gauge, &p->last_member,
+				       (struct level_values){ "cgroup", p->path });
 			hash_remove(&u->pools, &p->id, sizeof(p->id));
 			free_pool(p);
 		}

@@ -46,8 +46,7 @@ struct process *processes_find(const struct usage *u, uint32_t tgid)
 
 static void tell_end(struct usage *u, struct process *p, struct gauge *g, const char *resource)
 {
-	if (g->told)
-		usage_tell(u, g, 0, p, &(struct level_values){ resource, .has_ended = true });
+	usage_tell_end(u, g, &p->sample.who, (struct level_values){ resource });
 }
 
 static void end_process(struct usage *u, struct process *p)

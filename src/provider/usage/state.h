@@ -37,6 +37,7 @@ struct pool {
 	uint64_t counted_for;
 	char *limit_name;
 	struct process *member; /* of those that are watched, the one that has grown most */
+	struct dw_who last_member;
 	struct gauge gauge;
 };
 
@@ -92,6 +93,10 @@ void usage_fire(struct usage *u, enum usage_probe probe, const struct dw_who *ac
 /* Tells a level if it has risen by `step`, or has fallen far. `actor` may be NULL. */
 void usage_tell(struct usage *u, struct gauge *g, int64_t step, const struct process *actor,
 		struct level_values *v);
+
+/* Tells that a level, if it has been told at all, is no more. `actor` may be NULL. */
+void usage_tell_end(struct usage *u, const struct gauge *g, const struct dw_who *actor,
+		    struct level_values v);
 
 /* Whether usage_tell() would. */
 bool gauge_has_moved(const struct usage *u, const struct gauge *g, int64_t step,

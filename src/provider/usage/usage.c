@@ -16,7 +16,8 @@
 #define LONGEST_PERIOD (3 * NS_PER_SEC)
 #define PERIOD_PER_COST 400
 #define STILL_RISING (3 * NS_PER_SEC)
-#define LEVELS_AT_ONCE 500 /* so that the ring holds them */
+#define FULL_RETOLD_EVERY (60 * NS_PER_SEC) /* a file system, as old levels are forgotten */
+#define LEVELS_AT_ONCE 500		    /* so that the ring holds them */
 
 #define NUMBER(name, type, member)                                                                 \
 	{                                                                                          \
@@ -155,7 +156,8 @@ bool gauge_has_moved(const struct usage *u, const struct gauge *g, int64_t step,
 
 	if (u->is_last_census && g->rises && now_ns() < g->told_at + STILL_RISING)
 		return true;
-	if (v->limit.size && !v->limit.room && v->used > g->told)
+	if (v->limit.size && !v->limit.room &&
+	    (v->used > g->told || (v->device && now_ns() >= g->told_at + FULL_RETOLD_EVERY)))
 		return true;
 	return v->used >= g->told + step || v->used <= g->told - far;
 }
@@ -163,9 +165,9 @@ bool gauge_has_moved(const struct usage *u, const struct gauge *g, int64_t step,
 void usage_tell(struct usage *u, struct gauge *g, int64_t step, const struct process *actor,
 		struct level_values *v)
 {
-	if (!v->has_ended && (!gauge_has_moved(u, g, step, v) || !u->levels_left))
+	if (!gauge_has_moved(u, g, step, v) || !u->levels_left)
 		return;
-	u->levels_left -= !v->has_ended;
+	u->levels_left--;
 	*g = (struct gauge){ v->used, v->used > g->told ? g->rises + 1 : 0, now_ns() };
 	v->unseen = u->census_gap > PERIOD * 5 / 4 ? (int64_t)u->census_gap : 0;
 	v->is_last = u->is_last_census;
@@ -174,6 +176,14 @@ void usage_tell(struct usage *u, struct gauge *g, int64_t step, const struct pro
 		v->is_busy = actor->is_busy;
 	}
 	usage_fire(u, USAGE_LEVEL, actor ? &actor->sample.who : NULL, v, sizeof(*v));
+}
+
+void usage_tell_end(struct usage *u, const struct gauge *g, const struct dw_who *actor,
+		    struct level_values v)
+{
+	v.has_ended = true;
+	if (g->told_at)
+		usage_fire(u, USAGE_LEVEL, actor, &v, sizeof(v));
 }
 
 static bool walk(struct usage *u, bool is_census, struct buf *out)

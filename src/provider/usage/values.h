@@ -20,7 +20,8 @@ struct level_values {
 	int64_t untouched; /* heap that it has mapped and not used yet; 0 if that says nothing */
 	int64_t unseen;	   /* the time since the census before, if that was long */
 	int64_t is_last;
-	int64_t age, is_busy, has_ended; /* of the actor */
+	int64_t age, is_busy; /* of the actor */
+	int64_t has_ended;
 };
 
 /* Who has filled a cgroup's memory or the machine's: all processes of one name. */

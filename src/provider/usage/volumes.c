@@ -38,7 +38,9 @@ struct volume {
 	uint32_t device;
 	char *mount_point;
 	bool is_in_memory;
-	bool is_hooked; /* since the reading before */
+	bool is_hooked;	   /* since the reading before */
+	unsigned absences; /* readings in a row without it; one may only have met a mount under way
+			    */
 	uint64_t rests_until;
 	struct store bytes, inodes;
 };
@@ -69,6 +71,34 @@ static void remove_volume(struct usage *u, struct volume *v)
 	free(v);
 }
 
+static struct level_values level_of(const struct volume *v, const struct store *s)
+{
+	bool is_bytes = s == &v->bytes;
+
+	return (struct level_values){
+		!is_bytes	  ? "inodes"
+		: v->is_in_memory ? "tmpfs"
+				  : "space",
+		v->mount_point,
+		.used = s->used,
+		.limit = { is_bytes ? "its size" : "its inodes", s->used + s->room, s->room },
+		.device = v->device,
+	};
+}
+
+static void end_volume(struct usage *u, struct volume *v)
+{
+	const struct store *both[] = { &v->bytes, &v->inodes };
+
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+		const struct dw_who *filler = &both[i]->filler.who;
+
+		usage_tell_end(u, &both[i]->gauge, filler->image.tgid ? filler : NULL,
+			       level_of(v, both[i]));
+	}
+	remove_volume(u, v);
+}
+
 static void update_volume(struct usage *u, const struct space *s)
 {
 	struct volume *v = hash_find(&u->volumes, &s->device, sizeof(s->device));
@@ -76,7 +106,7 @@ static void update_volume(struct usage *u, const struct space *s)
 	bool is_new = !v || !streq(v->mount_point, s->mount_point);
 
 	if (v && is_new)
-		remove_volume(u, v);
+		end_volume(u, v);
 	if (is_new) {
 		v = xcalloc(1, sizeof(*v));
 		*v = (struct volume){ s->device, xstrdup(s->mount_point), s->is_in_memory };
@@ -212,7 +242,7 @@ static void aim_hook(struct usage *u, uint64_t now)
 			v->is_hooked = false;
 			v->rests_until = is_spent ? now + HOOK_RESTS : 0;
 		}
-		if (v->is_hooked || now < v->rests_until ||
+		if (v->is_hooked || v->absences || now < v->rests_until ||
 		    !(is_filling(v, &v->bytes, SPACE_STEP, now) ||
 		      is_filling(v, &v->inodes, INODE_STEP, now)))
 			continue;
@@ -269,10 +299,13 @@ void volumes_read(struct usage *u)
 	hash_each(entry, &u->volumes) {
 		struct volume *v = entry->value;
 
-		choose_filler(&shares, v, &v->bytes);
-		choose_filler(&shares, v, &v->inodes);
-		if (!hash_find(&spaces, &v->device, sizeof(v->device)))
-			remove_volume(u, v);
+		if (hash_find(&spaces, &v->device, sizeof(v->device))) {
+			v->absences = 0;
+			choose_filler(&shares, v, &v->bytes);
+			choose_filler(&shares, v, &v->inodes);
+		} else if (++v->absences == MOST_MISSES) {
+			end_volume(u, v);
+		}
 	}
 	aim_hook(u, now_ns());
 	u->volumes_due = now + MIN(MIN(cost, u->volumes_cost) * period_per_cost, LONGEST_PERIOD);
@@ -294,18 +327,12 @@ static const struct process *living_filler(const struct usage *u, const struct s
 	return NULL;
 }
 
-static void tell_store(struct usage *u, const struct volume *v, struct store *s,
-		       const char *resource, int64_t step)
+static void tell_store(struct usage *u, const struct volume *v, struct store *s, int64_t step)
 {
 	const struct process *filler = living_filler(u, s);
-	struct level_values level = { resource,
-				      v->mount_point,
-				      filler ? s->filler.file : NULL,
-				      s->used,
-				      { s == &v->bytes ? "its size" : "its inodes",
-					s->used + s->room, s->room },
-				      .device = v->device };
+	struct level_values level = level_of(v, s);
 
+	level.detail = filler ? s->filler.file : NULL;
 	if (v->is_in_memory && s == &v->bytes)
 		limit_prefer(&level.limit,
 			     pool_nearest_limit(u, filler ? filler->pool : &u->machine));
@@ -317,9 +344,11 @@ void volumes_tell(struct usage *u)
 	hash_each(entry, &u->volumes) {
 		struct volume *v = entry->value;
 
-		tell_store(u, v, &v->bytes, v->is_in_memory ? "tmpfs" : "space",
+		if (v->absences)
+			continue;
+		tell_store(u, v, &v->bytes,
 			   MAX(SPACE_STEP, v->bytes.room / FULL_WITHIN_SECONDS / 4));
-		tell_store(u, v, &v->inodes, "inodes",
+		tell_store(u, v, &v->inodes,
 			   MAX(INODE_STEP, v->inodes.room / FULL_WITHIN_SECONDS / 4));
 	}
 }
