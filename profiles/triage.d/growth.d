@@ -8,7 +8,7 @@ inline int64_t HOUR = 60 * MINUTE;
 inline int is_heading[int64_t within] = is_steady && left <= within &&
 	(!is_batch || (left <= MINUTE && !has_ended));
 
-inline int is_full = size > 0 && room == 0 && (!has_ended || grown > 0);
+inline int is_full = size > 0 && room == 0;
 
 /* Nothing has been lost yet, so these rank below any lost time. */
 inline int64_t urgency[int64_t left] = 400 * MS / (1 + left / SECOND);
@@ -49,7 +49,7 @@ finding filling of limits = fact:::growth
 	column pid = pid, execname = execname, file = detail;
 	column of_inodes = resource == "inodes", rate = rate, grown = grown;
 	column lasted = lasted, room = room, is_full = is_full;
-	column left = is_full ? 0 : left;
+	column left = is_full ? 0 : left, has_ended = has_ended;
 	column limit = limit, size = size, in_memory = resource == "tmpfs";
 	harm urgency[left];
 	summary /is_full && grown <= 0/ "Full: {mount} has no room left";
@@ -65,6 +65,7 @@ finding filling of limits = fact:::growth
 		"{room:size} until {limit} ({size:size})";
 	evidence /file != ""/ "; such as in {file}";
 	evidence /grown > 0 && pid <= 0/ "; the writer is unknown";
+	evidence /has_ended/ "; it has gone since";
 	culprit execname, pid /pid > 0/;
 	next /grown <= 0 && pid <= 0/ "errno-ENOSPC";
 	next /grown > 0 && pid <= 0/ "io-start";

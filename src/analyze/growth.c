@@ -332,7 +332,8 @@ static void take_level(struct growths *all, const struct fact *f, struct fact_si
 		if (!s)
 			return;
 		s->ended = bounded(f->time);
-		if (s->ended - s->points[0].time >= LEAST_WINDOW)
+		if (s->ended - s->points[0].time >= LEAST_WINDOW ||
+		    (fact_number(f, "device") && !last_point(s)->room))
 			send_growth(all, s, s->ended, to);
 		remove_series(all, s);
 		return;

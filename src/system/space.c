@@ -40,6 +40,7 @@ static void measure(int root, const struct mount_line *m, struct hash *all)
 
 	*s = (struct space){
 		.device = m->device,
+		.fsid = v.f_fsid,
 		.mount_point = arena_printf(all->arena, "%s", m->point),
 		.is_in_memory = streq(m->type, "tmpfs"),
 		.bytes = (int64_t)((v.f_blocks - v.f_bfree) * v.f_frsize),

@@ -5,6 +5,7 @@
 
 struct space {
 	uint32_t device; /* as the kernel numbers it */
+	uint64_t fsid;
 	const char *mount_point;
 	bool is_in_memory;
 	int64_t bytes, free_bytes; /* in use; and left for any user */

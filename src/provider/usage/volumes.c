@@ -29,13 +29,15 @@ struct store {
 	int64_t risen_from;
 	uint64_t rising_since, rose_at;
 	struct gauge gauge;
-	struct writer filler; /* its `who` is zeroed while that is unknown */
-	bool has_recurred;    /* more than one process of the filler's name has written */
-	unsigned misses;      /* readings in a row at which nobody accounted for the growth */
+	struct dw_who last_told; /* as its filler, so that a filter lets the end through too */
+	struct writer filler;	 /* its `who` is zeroed while that is unknown */
+	bool has_recurred;	 /* more than one process of the filler's name has written */
+	unsigned misses;	 /* readings in a row at which nobody accounted for the growth */
 };
 
 struct volume {
 	uint32_t device;
+	uint64_t fsid;
 	char *mount_point;
 	bool is_in_memory;
 	bool is_hooked;	   /* since the reading before */
@@ -91,7 +93,7 @@ static void end_volume(struct usage *u, struct volume *v)
 	const struct store *both[] = { &v->bytes, &v->inodes };
 
 	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
-		const struct dw_who *filler = &both[i]->filler.who;
+		const struct dw_who *filler = &both[i]->last_told;
 
 		usage_tell_end(u, &both[i]->gauge, filler->image.tgid ? filler : NULL,
 			       level_of(v, both[i]));
@@ -102,14 +104,16 @@ static void end_volume(struct usage *u, struct volume *v)
 static void update_volume(struct usage *u, const struct space *s)
 {
 	struct volume *v = hash_find(&u->volumes, &s->device, sizeof(s->device));
-	/* A new file system gets the number of one that has just gone. */
-	bool is_new = !v || !streq(v->mount_point, s->mount_point);
+	/* A new file system gets the number of one that has just gone. Another path alone may
+	 * be a bind mount. */
+	bool is_new = !v || (v->fsid != s->fsid && !streq(v->mount_point, s->mount_point));
 
 	if (v && is_new)
 		end_volume(u, v);
 	if (is_new) {
 		v = xcalloc(1, sizeof(*v));
-		*v = (struct volume){ s->device, xstrdup(s->mount_point), s->is_in_memory };
+		*v = (struct volume){ s->device, s->fsid, xstrdup(s->mount_point),
+				      s->is_in_memory };
 		hash_insert(&u->volumes, &v->device, sizeof(v->device), v);
 	}
 	update_store(&v->bytes, s->bytes, s->free_bytes, is_new);
@@ -332,7 +336,10 @@ static void tell_store(struct usage *u, const struct volume *v, struct store *s,
 	const struct process *filler = living_filler(u, s);
 	struct level_values level = level_of(v, s);
 
-	level.detail = filler ? s->filler.file : NULL;
+	if (filler) {
+		level.detail = s->filler.file;
+		s->last_told = filler->sample.who;
+	}
 	if (v->is_in_memory && s == &v->bytes)
 		limit_prefer(&level.limit,
 			     pool_nearest_limit(u, filler ? filler->pool : &u->machine));
