@@ -293,7 +293,7 @@ DW_HOOK("tp_btf/inet_sk_error_report") int on_error(__u64 *ctx)
 /* Whether the socket at the first argument still has the inode of the second. */
 DW_HOOK("user") int on_check(__u64 *ctx)
 {
-	return NET_READ(sock, ctx[0], sk_socket, file, f_inode, i_ino) == ctx[1];
+	return sock_inode(ctx[0]) == ctx[1];
 }
 
 DW_PROVIDER(FLOW_ROUTINES);

@@ -75,9 +75,9 @@ DW_ROUTINE long count_dialler(__u64 destination, const struct dw_who *who)
 }
 
 /* A new namespace may have an old one's inode, but has none of its ports in use. */
-DW_INLINE __u64 dialled_place(const struct sighting *s)
+DW_INLINE __u64 dialled_place(__u64 destination, __u64 sock)
 {
-	return dw_mix(hash_destination(s), NET_READ(sock_common, s->sock, skc_net.net, net_cookie));
+	return dw_mix(destination, NET_READ(sock_common, sock, skc_net.net, net_cookie));
 }
 
 DW_ROUTINE long note_connected(__u64 sock)
@@ -88,11 +88,12 @@ DW_ROUTINE long note_connected(__u64 sock)
 	if (!s)
 		return 0;
 
+	__u64 destination = hash_destination(s);
 	__u64 attempt = hash_attempt(o->who.image.tgid, s->flow.rport, s->flow.version != 6);
 
-	count_dialler(dialled_place(s), &o->who);
+	count_dialler(dialled_place(destination, sock), &o->who);
 	if (has_inet_failed) {
-		send_recovery(s, hash_destination(s), owner_of(sock));
+		send_recovery(s, destination, owner_of(sock));
 		send_recovery(s, attempt, owner_of(sock));
 	}
 	sighting_free(s);
@@ -107,7 +108,7 @@ DW_ROUTINE long describe_range(struct sighting *s)
 	__u32 range = local_port_range(s->sock);
 
 	s->kind = SEEN_NO_PORT;
-	s->range.destination = dialled_place(s);
+	s->range.destination = dialled_place(hash_destination(s), s->sock);
 	s->range.lowest = (__u16)range;
 	s->range.highest = range >> 16;
 	s->range.time_waits = NET_READ(sock_common, s->sock, skc_net.net,

@@ -171,11 +171,8 @@ void flood_count(struct net_watch *w, const struct trouble *t, const struct sigh
 	struct flood *f = hash_find(&w->floods, &s->burst, sizeof(s->burst));
 
 	/* A socket that has been closed since is still its last owner's. */
-	if (f && s->sock && t->is_unknown) {
-		f->untold++;
-		f->last_time = s->header.time;
-		return;
-	}
+	if (f && s->sock && t->is_unknown)
+		t = &f->trouble;
 	/* The port has changed hands, and what came before this is the former owner's. */
 	if (f && f->trouble.owner.node[0].who.image.tgid != t->owner.node[0].who.image.tgid) {
 		f->untold += s->skipped - MIN(s->skipped, f->skipped);

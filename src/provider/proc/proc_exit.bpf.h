@@ -55,8 +55,7 @@ DW_ROUTINE long exit_number(struct dw_fire *fire, __u64 which)
 		return is_deaf(leader) && !is_deaf((struct task_struct *)parent);
 	case PROC_EXIT_HAS_EXECED:
 		return !(BPF_CORE_READ(leader, flags) & PF_FORKNOEXEC);
-	case PROC_EXIT_PARENT_HAS_ENDED: /* as a namespace's init has, when it takes the rest along
-					  */
+	case PROC_EXIT_PARENT_HAS_ENDED: /* as an init has that takes its namespace along */
 		return parent && !BPF_CORE_READ((struct task_struct *)parent, signal, live.counter);
 	default:
 		return fire && parent && passes_filters(fire, parent);

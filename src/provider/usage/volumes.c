@@ -41,8 +41,7 @@ struct volume {
 	char *mount_point;
 	bool is_in_memory;
 	bool is_hooked;	   /* since the reading before */
-	unsigned absences; /* readings in a row without it; one may only have met a mount under way
-			    */
+	unsigned absences; /* readings in a row without it; any mount can spoil one */
 	uint64_t rests_until;
 	struct store bytes, inodes;
 };

@@ -40,6 +40,19 @@ DW_INLINE __u32 sock_state(__u64 sock)
 }
 
 /* Requests and sockets in TIME_WAIT have only a struct sock_common. */
+/* NULL before accept and after close, and for the kernel's own sockets. */
+DW_INLINE struct file *sock_file(__u64 sock)
+{
+	return NET_READ(sock, sock, sk_socket, file);
+}
+
+DW_INLINE __u64 sock_inode(__u64 sock)
+{
+	struct file *file = sock_file(sock);
+
+	return BPF_CORE_READ(file, f_inode, i_ino);
+}
+
 DW_INLINE bool state_is_full(__u32 state)
 {
 	return state != STATE_TIME_WAIT && state != STATE_REQUEST;

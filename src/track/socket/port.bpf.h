@@ -42,7 +42,7 @@ DW_ROUTINE long port_describe(struct port *p, __u64 sock, __u64 owner)
 	dw_who(&p->owner, owner);
 	p->flow.netns = NET_READ(sock_common, sock, skc_net.net, ns.inum);
 	p->sock = sock;
-	p->inode = BPF_CORE_READ((struct sock *)sock, sk_socket, file, f_inode, i_ino);
+	p->inode = sock_inode(sock);
 	p->is_wanted = dw_party_is_wanted(owner);
 	p->is_dual_stack = p->flow.version == 6 && !NET_READ_BITS(sock_common, sock, skc_ipv6only);
 	if (p->flow.protocol == PROTOCOL_UDP) {

@@ -59,23 +59,10 @@ DW_INLINE struct owner *owner_entry(__u64 sock)
 	return bpf_map_lookup_elem(&socket_owners, &sock);
 }
 
-/* NULL before accept and after close, and for the kernel's own sockets. */
-DW_INLINE struct file *sock_file(__u64 sock)
-{
-	return NET_READ(sock, sock, sk_socket, file);
-}
-
 /* A raw socket can have TCP as its protocol too. */
 DW_INLINE bool sock_is_tcp(__u64 sock)
 {
 	return sock_protocol(sock) == PROTOCOL_TCP && NET_READ(sock, sock, sk_type) == TYPE_STREAM;
-}
-
-DW_INLINE __u64 sock_inode(__u64 sock)
-{
-	struct file *file = sock_file(sock);
-
-	return BPF_CORE_READ(file, f_inode, i_ino);
 }
 
 /* Whether the entry's socket is still open. Its address may be another's by now. */
